@@ -1,0 +1,54 @@
+cmake_minimum_required(VERSION 3.25)
+project(contextd VERSION 1.0.0 LANGUAGES C CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+
+include(cmake/dependencies.cmake)
+include(cmake/generated.cmake)
+
+# GCC 12 reports overlaps that cannot happen inside std::string.
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+
+# One library for each layer, so that a dependency pointing the wrong way does not link.
+function(contextd_layer name)
+  list(TRANSFORM ARGN APPEND "/*.cc" OUTPUT_VARIABLE patterns)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
+  add_library(${name} STATIC ${sources})
+  target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
+  add_dependencies(${name} generated)
+endfunction()
+
+contextd_layer(retrieval retrieval)
+target_link_libraries(retrieval
+  PUBLIC messages absl::flat_hash_map absl::flat_hash_set absl::statusor absl::strings absl::str_format
+         absl::synchronization absl::time absl::cleanup absl::random_random spdlog::spdlog PkgConfig::re2
+  PRIVATE onnxruntime PkgConfig::text stemmer yaml-cpp)
+# The dot products rely on the vectoriser.
+set_source_files_properties(retrieval/index/vector.cc PROPERTIES COMPILE_OPTIONS -O3)
+
+contextd_layer(memory memory)
+target_link_libraries(memory PUBLIC retrieval PRIVATE SQLite::SQLite3)
+
+contextd_layer(engine service/assembly service/engine service/formats)
+target_link_libraries(engine PUBLIC memory PRIVATE LibXml2::LibXml2 PkgConfig::stb)
+
+contextd_layer(rpc service/rpc)
+target_link_libraries(rpc PUBLIC engine stubs PRIVATE prometheus-cpp::pull grpc++_reflection)
+
+file(GLOB cli_sources CONFIGURE_DEPENDS service/cli/*.cc)
+add_executable(contextd ${cli_sources})
+target_link_libraries(contextd PRIVATE rpc)
+set_source_files_properties(service/cli/main.cc PROPERTIES
+  COMPILE_DEFINITIONS CONTEXTD_VERSION="${PROJECT_VERSION}" COMPILE_OPTIONS -O0)
+
+include(CTest)
+if(BUILD_TESTING)
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,37 @@
+BUILD ?= build
+CMAKE_FLAGS ?=
+FLAGS ?=
+SOURCES = $(shell find service memory retrieval tests -name '*.cc' -o -name '*.h')
+
+.PHONY: build run test lint format setup configure clean
+
+build: configure
+	cmake --build $(BUILD) --target contextd --parallel $$(nproc)
+
+run: build
+	$(BUILD)/contextd serve $(FLAGS)
+
+test: configure
+	cmake --build $(BUILD) --parallel $$(nproc)
+	ctest --test-dir $(BUILD) --output-on-failure --no-tests=error --parallel $$(nproc)
+
+lint: configure
+	cmake/setup.sh $(BUILD) lint
+	cmake --build $(BUILD) --target generated
+	clang-format-22 --dry-run --Werror $(SOURCES)
+	cd proto && PATH="$(abspath $(BUILD))/tools/bin:$$PATH" buf lint
+	shellcheck cmake/setup.sh .ci/run
+	printf '%s\n' $(filter %.cc,$(SOURCES)) | xargs -P $$(nproc) -n 1 clang-tidy-22 -p $(BUILD) --quiet
+
+format:
+	cmake/setup.sh $(BUILD) lint
+	clang-format-22 -i $(SOURCES)
+
+setup:
+	@cmake/setup.sh $(BUILD)
+
+configure: setup
+	@if [ ! -f $(BUILD)/build.ninja ] || [ -n "$(CMAKE_FLAGS)" ]; then cmake -S . -B $(BUILD) -G Ninja $(CMAKE_FLAGS); fi
+
+clean:
+	rm -rf $(BUILD)

@@ -1,0 +1,36 @@
+# Code made from proto/, and data files turned into string literals.
+set(generated_dir ${PROJECT_BINARY_DIR}/generated)
+file(MAKE_DIRECTORY ${generated_dir})
+
+file(GLOB_RECURSE protos CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/proto/*.proto)
+foreach(proto ${protos})
+  file(RELATIVE_PATH name ${PROJECT_SOURCE_DIR}/proto ${proto})
+  string(REGEX REPLACE "\\.proto$" "" name ${name})
+  list(APPEND message_files ${generated_dir}/${name}.pb.cc ${generated_dir}/${name}.pb.h)
+endforeach()
+set(stub_files ${generated_dir}/contextd/v1/service.grpc.pb.cc ${generated_dir}/contextd/v1/service.grpc.pb.h)
+
+add_custom_command(
+  OUTPUT ${message_files} ${stub_files}
+  COMMAND protobuf::protoc -I ${PROJECT_SOURCE_DIR}/proto --cpp_out=${generated_dir} ${protos}
+  COMMAND protobuf::protoc -I ${PROJECT_SOURCE_DIR}/proto --grpc_out=${generated_dir}
+          --plugin=protoc-gen-grpc=${GRPC_CPP_PLUGIN} ${PROJECT_SOURCE_DIR}/proto/contextd/v1/service.proto
+  DEPENDS ${protos})
+add_custom_target(generated DEPENDS ${message_files} ${stub_files})
+
+add_library(messages STATIC ${message_files})
+target_include_directories(messages SYSTEM PUBLIC ${generated_dir})
+target_link_libraries(messages PUBLIC protobuf::libprotobuf)
+add_dependencies(messages generated)
+
+add_library(stubs STATIC ${stub_files})
+target_link_libraries(stubs PUBLIC messages PkgConfig::grpc)
+target_compile_options(stubs PRIVATE -O1)
+add_dependencies(stubs generated)
+
+# `#include "retrieval/text/cues.yaml.inc"` gives that file's text as a literal.
+foreach(file retrieval/text/cues.yaml service/assembly/catalog.yaml)
+  file(READ ${PROJECT_SOURCE_DIR}/${file} text)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+  file(CONFIGURE OUTPUT ${generated_dir}/${file}.inc CONTENT "R\"embedded(@text@)embedded\"\n" @ONLY)
+endforeach()

@@ -1,0 +1,24 @@
+#include "memory/session.h"
+
+#include <algorithm>
+
+#include "memory/store/users.h"
+
+namespace contextd {
+
+void Session::Adopt(storage::Checkpoint checkpoint) {
+  checkpoint.set_sequence(record.last_sequence());
+  std::erase_if(history.window, [&](const WindowItem& item) {
+    return item.sequence() <= checkpoint.window().folded_through() && item.sequence() != checkpoint.window().pinned();
+  });
+  history.checkpoint = std::make_shared<storage::Checkpoint>(std::move(checkpoint));
+  record.set_history_stamp(RandomStamp());
+  changes.folded = true;
+  AddCause(v1::EPOCH_CAUSE_FOLD);
+}
+
+void Session::AddCause(v1::EpochCause cause) {
+  if (std::ranges::count(record.frame().causes(), cause) == 0) record.mutable_frame()->add_causes(cause);
+}
+
+}  // namespace contextd

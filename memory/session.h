@@ -1,0 +1,55 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "contextd/storage/memory.pb.h"
+#include "memory/store/sessions.h"
+
+namespace contextd {
+
+struct WindowItem {
+  const v1::Message& message() const { return entry->message(); }
+  int64_t sequence() const { return message().sequence(); }
+
+  std::shared_ptr<const storage::LogEntry> entry;
+  // Whatever the assembler last derived from the entry, cached along with it.
+  std::shared_ptr<const void> memo;
+};
+
+// The part of a session that a request is built from.
+struct History {
+  // Never null.
+  std::shared_ptr<const storage::Checkpoint> checkpoint = std::make_shared<storage::Checkpoint>();
+  // The pinned message, if any, then every message that is not folded.
+  std::vector<WindowItem> window;
+};
+
+// What has been done to a Session beyond its record, for ShortTerm::Commit to store.
+struct SessionChanges {
+  std::optional<int64_t> rewound_to;
+  std::vector<MessageRow> appended;
+  std::string request_id;
+  int64_t request_fingerprint = 0;
+  bool folded = false;
+  std::vector<storage::Memory> memories;
+};
+
+// One call's private copy of a session. Nothing done to it is stored, or seen by others, until it is committed.
+struct Session : SessionRow {
+  // Replaces the checkpoint, and drops from the window what it folds.
+  void Adopt(storage::Checkpoint checkpoint);
+
+  // Makes the next request start an epoch.
+  void AddCause(v1::EpochCause cause);
+
+  // Empty unless ShortTerm::LoadHistory filled it.
+  History history;
+  SessionChanges changes;
+  // The record as it was read, to tell whether there is anything to commit.
+  std::string stored_record;
+};
+
+}  // namespace contextd

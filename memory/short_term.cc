@@ -1,0 +1,145 @@
+#include "memory/short_term.h"
+
+#include "memory/store/memories.h"
+#include "memory/summary.h"
+#include "memory/turn.h"
+
+namespace contextd {
+namespace {
+
+// The bytes that a cached message takes for each of its tokens, and whatever its size. Both allow for its memo.
+constexpr size_t kBytesPerToken = 6;
+constexpr size_t kBytesPerItem = 600;
+
+size_t SizeOf(const History& history) {
+  size_t bytes = 4 * history.checkpoint->ByteSizeLong();
+  for (const WindowItem& item : history.window) {
+    bytes += kBytesPerItem + (kBytesPerToken * item.entry->tokens());
+    for (const v1::Part& part : item.message().parts()) {
+      bytes += part.image().url().size() + part.opaque().json().size() + part.reasoning().size();
+    }
+  }
+  return bytes;
+}
+
+absl::Status WriteChanges(Transaction& txn, Session& session) {
+  SessionChanges& changes = session.changes;
+  if (changes.rewound_to) {
+    RETURN_IF_ERROR(TruncateSession(txn, session.key, *changes.rewound_to));
+    RETURN_IF_ERROR(DeleteMemoriesAfter(txn, session.key, *changes.rewound_to));
+  }
+  for (const MessageRow& row : changes.appended) RETURN_IF_ERROR(InsertMessage(txn, session.key, row));
+  if (!changes.request_id.empty()) {
+    RETURN_IF_ERROR(InsertRequest(txn, session.key, changes.request_id, changes.request_fingerprint));
+  }
+  if (changes.folded) RETURN_IF_ERROR(WriteCheckpoint(txn, session.key, *session.history.checkpoint));
+  return InsertMemories(txn, session.key, session.record.memory_namespace(), absl::MakeSpan(changes.memories));
+}
+
+absl::Status ScrubCheckpoints(Transaction& txn, const SessionKey& key, int64_t sequence) {
+  for (int64_t before = kNewest;;) {
+    ASSIGN_OR_RETURN(storage::Checkpoint checkpoint, ReadCheckpoint(txn, key, before));
+    if (checkpoint.sequence() < sequence) return absl::OkStatus();
+    ForgetMessage(sequence, *checkpoint.mutable_digest());
+    RETURN_IF_ERROR(WriteCheckpoint(txn, key, checkpoint));
+    before = checkpoint.sequence() - 1;
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<Session> ShortTerm::Open(Transaction& txn, const SessionKey& key, absl::Time now) {
+  ASSIGN_OR_RETURN(SessionRow row, ReadSession(txn, key));
+  Session session{std::move(row)};
+  session.record.set_updated(absl::ToUnixMicros(now));
+  if (session.version == 0) {
+    session.record.set_created(session.record.updated());
+    session.record.set_history_stamp(RandomStamp());
+  } else {
+    session.stored_record = session.record.SerializeAsString();
+  }
+  return session;
+}
+
+absl::Status ShortTerm::LoadHistory(Transaction& txn, Session& session) {
+  History& history = session.history;
+  const auto add = [&](storage::LogEntry entry) {
+    history.window.push_back({.entry = std::make_shared<storage::LogEntry>(std::move(entry))});
+  };
+  const int64_t stored = session.record.last_sequence() - std::ssize(session.changes.appended);
+  int64_t loaded = 0;
+  if (const auto cached = cache_.Get(session.key.Joined());
+      cached && cached->stamp == session.record.history_stamp() && cached->last_sequence <= stored) {
+    history = cached->history;
+    loaded = cached->last_sequence;
+  } else {
+    ASSIGN_OR_RETURN(storage::Checkpoint checkpoint, ReadCheckpoint(txn, session.key, stored));
+    loaded = checkpoint.window().folded_through();
+    RETURN_IF_ERROR(ReadEntries(txn, session.key, checkpoint.window().pinned(), checkpoint.window().pinned(), add));
+    history.checkpoint = std::make_shared<storage::Checkpoint>(std::move(checkpoint));
+  }
+  RETURN_IF_ERROR(ReadEntries(txn, session.key, loaded + 1, stored, add));
+  for (const MessageRow& row : session.changes.appended) add(row.entry);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<bool> ShortTerm::Commit(Session& session) {
+  if (session.changes.request_id.empty() && session.record.SerializeAsString() == session.stored_record) return true;
+  bool lost = false;
+  const absl::Status status = store_.Write([&](Transaction& txn) -> absl::Status {
+    RETURN_IF_ERROR(BeginUserWrite(txn, session.key).status());
+    ASSIGN_OR_RETURN(const bool written, WriteSession(txn, session));
+    lost = !written;
+    return lost ? absl::AbortedError("the session changed") : WriteChanges(txn, session);
+  });
+  if (lost) return false;
+  RETURN_IF_ERROR(status);
+  return true;
+}
+
+void ShortTerm::Cache(Session session) {
+  const size_t bytes = SizeOf(session.history);
+  cache_.Put(session.key.Joined(),
+             std::make_shared<Cached>(
+                 Cached{session.record.history_stamp(), session.record.last_sequence(), std::move(session.history)}),
+             bytes);
+}
+
+absl::Status ShortTerm::Redact(const SessionKey& key, int64_t sequence, const std::string& replacement,
+                               const TokenCounter& counter) {
+  cache_.Erase(key.Joined());
+  return store_.Write([&](Transaction& txn) -> absl::Status {
+    RETURN_IF_ERROR(BeginUserWrite(txn, key).status());
+    ASSIGN_OR_RETURN(SessionRow row, ReadExistingSession(txn, key));
+    ASSIGN_OR_RETURN(MessageRow target, ReadMessage(txn, key, sequence));
+    v1::Message& message = *target.entry.mutable_message();
+    message.clear_parts();
+    message.add_parts()->set_text(replacement);
+    for (v1::ToolCall& call : *message.mutable_tool_calls()) call.set_arguments_json("{}");
+    message.set_redacted(true);
+
+    Session session{std::move(row)};
+    const int tokens = LoggedTokens(message, counter);
+    session.record.set_log_tokens(session.record.log_tokens() - target.entry.tokens() + tokens);
+    session.record.set_history_stamp(RandomStamp());
+    session.AddCause(v1::EPOCH_CAUSE_REDACTION);
+    target.entry.set_tokens(tokens);
+    target.entry.clear_original_format();
+    RETURN_IF_ERROR(ReplaceMessage(txn, key, target.entry));
+    RETURN_IF_ERROR(ScrubCheckpoints(txn, key, sequence));
+    RETURN_IF_ERROR(DeleteMemoriesOf(txn, key, sequence));
+    return WriteSession(txn, session).status();
+  });
+}
+
+absl::Status ShortTerm::Delete(const SessionKey& key) {
+  cache_.Erase(key.Joined());
+  return store_.Write([&](Transaction& txn) -> absl::Status {
+    RETURN_IF_ERROR(BeginUserWrite(txn, key).status());
+    RETURN_IF_ERROR(ReadExistingSession(txn, key).status());
+    RETURN_IF_ERROR(DeleteMemoriesAfter(txn, key, 0));
+    return DeleteSessionRows(txn, key);
+  });
+}
+
+}  // namespace contextd

@@ -1,0 +1,106 @@
+#include "memory/store/memories.h"
+
+#define OF_USER " WHERE tenant = $1 AND user_id = $2"
+
+namespace contextd {
+namespace {
+
+// Runs a DELETE that returns a row for each memory, and tells caches if there were any.
+absl::Status Delete(Transaction& txn, const UserKey& key, absl::string_view sql, absl::Span<const Value> parameters) {
+  ASSIGN_OR_RETURN(const int64_t any, txn.Number(sql, parameters));
+  return any == 0 ? absl::OkStatus()
+                  : txn.Run("UPDATE users SET last_deletion = revision" OF_USER, {key.tenant, key.user});
+}
+
+}  // namespace
+
+absl::Status InsertMemories(Transaction& txn, const UserKey& key, absl::string_view memory_namespace,
+                            absl::Span<storage::Memory> memories) {
+  if (memories.empty()) return absl::OkStatus();
+  ASSIGN_OR_RETURN(UserRow user, ReadUser(txn, key));
+  for (storage::Memory& memory : memories) {
+    memory.set_id(++user.last_memory);
+    RETURN_IF_ERROR(txn.Run("INSERT INTO memories VALUES ($1, $2, $3, $4, $5, $6, $7, $8, '', $9, $10)",
+                            {key.tenant, key.user, memory.id(), memory_namespace, user.revision, int64_t{memory.kind()},
+                             memory.source(), memory.sequence(), Blob{}, Blob{memory.SerializeAsString()}}));
+  }
+  return txn.Run("UPDATE users SET last_memory = $3" OF_USER, {key.tenant, key.user, user.last_memory});
+}
+
+absl::Status DeleteMemoriesAfter(Transaction& txn, const SessionKey& key, int64_t sequence) {
+  return Delete(txn, key, "DELETE FROM memories" OF_USER " AND source = $3 AND sequence > $4 RETURNING 1",
+                {key.tenant, key.user, key.session, sequence});
+}
+
+absl::Status DeleteMemoriesOf(Transaction& txn, const SessionKey& key, int64_t sequence) {
+  return Delete(txn, key,
+                "DELETE FROM memories" OF_USER
+                " AND source = $3 AND sequence >= $4 AND (sequence = $4 OR kind = $5) RETURNING 1",
+                {key.tenant, key.user, key.session, sequence, int64_t{storage::MEMORY_KIND_SUMMARY}});
+}
+
+absl::StatusOr<std::optional<storage::Memory>> ReadMemory(Transaction& txn, const UserKey& key, int64_t id) {
+  std::optional<storage::Memory> memory;
+  RETURN_IF_ERROR(txn.Query("SELECT body FROM memories" OF_USER " AND id = $3", {key.tenant, key.user, id},
+                            [&](const Row& row) { return row.Parse(0, memory.emplace()); }));
+  return memory;
+}
+
+absl::StatusOr<std::vector<int64_t>> ReadMemoryIds(Transaction& txn, const UserKey& key,
+                                                   absl::string_view memory_namespace) {
+  std::vector<int64_t> ids;
+  RETURN_IF_ERROR(txn.Query("SELECT id FROM memories" OF_USER " AND namespace = $3",
+                            {key.tenant, key.user, memory_namespace}, [&](const Row& row) {
+                              ids.push_back(row.Int(0));
+                              return absl::OkStatus();
+                            }));
+  return ids;
+}
+
+absl::Status ReadMemoriesSince(Transaction& txn, const UserKey& key, absl::string_view memory_namespace,
+                               int64_t revision, absl::string_view embedder,
+                               absl::FunctionRef<void(storage::Memory, const Vector&)> each) {
+  // "+ 0" keeps the planner on the revision index, where it would rather walk every id to save the sort.
+  return txn.Query("SELECT body, embedder, vector FROM memories" OF_USER
+                   " AND namespace = $3 AND revision > $4 ORDER BY id + 0",
+                   {key.tenant, key.user, memory_namespace, revision}, [&](const Row& row) {
+                     storage::Memory memory;
+                     RETURN_IF_ERROR(row.Parse(0, memory));
+                     each(std::move(memory), row.Bytes(1) == embedder ? row.Text(2) : Vector());
+                     return absl::OkStatus();
+                   });
+}
+
+absl::StatusOr<std::vector<Unembedded>> ReadUnembedded(Transaction& txn, absl::string_view embedder, int64_t limit) {
+  std::vector<Unembedded> found;
+  // Two ranges use the index; "<>" would read every row.
+  RETURN_IF_ERROR(
+      txn.Query("SELECT tenant, user_id, generation, body FROM ("
+                "SELECT tenant, user_id, body FROM memories WHERE embedder < $1 UNION ALL "
+                "SELECT tenant, user_id, body FROM memories WHERE embedder > $1 LIMIT $2) AS waiting JOIN users USING "
+                "(tenant, user_id)",
+                {embedder, limit}, [&](const Row& row) {
+                  found.push_back({.key = {row.Text(0), row.Text(1)}, .generation = row.Int(2)});
+                  return row.Parse(3, found.back().memory);
+                }));
+  return found;
+}
+
+absl::StatusOr<int64_t> CountUnembedded(Transaction& txn, absl::string_view embedder) {
+  return txn.Number(
+      "SELECT (SELECT COUNT(*) FROM memories WHERE embedder < $1) + (SELECT COUNT(*) FROM memories WHERE embedder > "
+      "$1)",
+      {embedder});
+}
+
+absl::Status WriteVector(Transaction& txn, const Unembedded& source, absl::string_view embedder, const Vector& vector) {
+  const UserKey& key = source.key;
+  ASSIGN_OR_RETURN(const int64_t revision, txn.Number("UPDATE users SET revision = revision + 1" OF_USER
+                                                      " AND generation = $3 RETURNING revision",
+                                                      {key.tenant, key.user, source.generation}));
+  if (revision == 0) return absl::OkStatus();
+  return txn.Run("UPDATE memories SET revision = $4, embedder = $5, vector = $6" OF_USER " AND id = $3",
+                 {key.tenant, key.user, source.memory.id(), revision, embedder, Blob{vector}});
+}
+
+}  // namespace contextd

@@ -1,0 +1,66 @@
+#include "memory/store/schema.h"
+
+#include <array>
+
+#include "absl/strings/str_split.h"
+
+namespace contextd {
+namespace {
+
+// Entry N takes a store from version N to N + 1. A released entry is never edited.
+constexpr auto kMigrations = std::to_array<absl::string_view>({R"(
+CREATE TABLE agents (
+  tenant TEXT NOT NULL, agent_id TEXT NOT NULL, version BIGINT NOT NULL, fingerprint BIGINT NOT NULL,
+  body BYTEA NOT NULL,
+  PRIMARY KEY (tenant, agent_id));
+CREATE TABLE users (
+  tenant TEXT NOT NULL, user_id TEXT NOT NULL, generation BIGINT NOT NULL, revision BIGINT NOT NULL,
+  last_memory BIGINT NOT NULL, last_deletion BIGINT NOT NULL,
+  PRIMARY KEY (tenant, user_id));
+CREATE TABLE sessions (
+  tenant TEXT NOT NULL, user_id TEXT NOT NULL, session_id TEXT NOT NULL, version BIGINT NOT NULL,
+  updated BIGINT NOT NULL, body BYTEA NOT NULL,
+  PRIMARY KEY (tenant, user_id, session_id));
+CREATE TABLE messages (
+  tenant TEXT NOT NULL, user_id TEXT NOT NULL, session_id TEXT NOT NULL, sequence BIGINT NOT NULL,
+  fingerprint BIGINT NOT NULL, body BYTEA NOT NULL, original BYTEA NOT NULL,
+  PRIMARY KEY (tenant, user_id, session_id, sequence));
+CREATE TABLE requests (
+  tenant TEXT NOT NULL, user_id TEXT NOT NULL, session_id TEXT NOT NULL, request_id TEXT NOT NULL,
+  fingerprint BIGINT NOT NULL,
+  PRIMARY KEY (tenant, user_id, session_id, request_id));
+CREATE TABLE checkpoints (
+  tenant TEXT NOT NULL, user_id TEXT NOT NULL, session_id TEXT NOT NULL, sequence BIGINT NOT NULL,
+  body BYTEA NOT NULL,
+  PRIMARY KEY (tenant, user_id, session_id, sequence));
+CREATE TABLE memories (
+  tenant TEXT NOT NULL, user_id TEXT NOT NULL, id BIGINT NOT NULL, namespace TEXT NOT NULL, revision BIGINT NOT NULL,
+  kind BIGINT NOT NULL, source TEXT NOT NULL, sequence BIGINT NOT NULL, embedder TEXT NOT NULL, vector BYTEA NOT NULL,
+  body BYTEA NOT NULL,
+  PRIMARY KEY (tenant, user_id, id));
+CREATE INDEX memories_by_revision ON memories (tenant, user_id, namespace, revision, id);
+CREATE INDEX memories_by_source ON memories (tenant, user_id, source, sequence);
+CREATE INDEX memories_by_embedder ON memories (embedder))"});
+
+}  // namespace
+
+absl::Status Migrate(Store& store) {
+  return store.Write([](Transaction& txn) -> absl::Status {
+    RETURN_IF_ERROR(txn.Run("CREATE TABLE IF NOT EXISTS migrations (version BIGINT PRIMARY KEY)", {}));
+    ASSIGN_OR_RETURN(int64_t version, txn.Number("SELECT version FROM migrations ORDER BY version", {}));
+    if (version > std::ssize(kMigrations)) {
+      return absl::FailedPreconditionError(absl::StrCat("the store has format version ", version,
+                                                        " and this release reads ", kMigrations.size(),
+                                                        " at most; run a newer contextd"));
+    }
+    while (version < std::ssize(kMigrations)) {
+      for (const absl::string_view statement : absl::StrSplit(kMigrations[version], ';')) {
+        RETURN_IF_ERROR(txn.Run(statement, {}));
+      }
+      RETURN_IF_ERROR(txn.Run("INSERT INTO migrations VALUES ($1)", {++version}));
+    }
+    return absl::OkStatus();
+  });
+}
+
+}  // namespace contextd

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+
+#include "memory/store/store.h"
+
+namespace contextd {
+
+// Opens or creates `<folder>/contextd.db`, migrated. Every commit is synced; writers that arrive while one is being
+// synced share the next.
+absl::StatusOr<std::unique_ptr<Store>> OpenSqlite(const std::filesystem::path& folder);
+
+}  // namespace contextd

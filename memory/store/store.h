@@ -1,0 +1,87 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <variant>
+
+#include "absl/functional/function_ref.h"
+#include "absl/strings/string_view.h"
+#include "absl/types/span.h"
+#include "retrieval/base/status.h"
+
+namespace contextd {
+
+struct Blob {
+  absl::string_view bytes;
+};
+
+// A statement's parameter. It borrows its bytes.
+using Value = std::variant<int64_t, absl::string_view, Blob>;
+
+// Valid only inside the callback that receives it.
+class Row {
+ public:
+  virtual ~Row() = default;
+  virtual int64_t Int(int column) const = 0;
+  virtual absl::string_view Bytes(int column) const = 0;
+
+  std::string Text(int column) const { return std::string(Bytes(column)); }
+
+  template <typename Proto>
+  absl::Status Parse(int column, Proto& proto) const {
+    const absl::string_view bytes = Bytes(column);
+    if (proto.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) return absl::OkStatus();
+    return absl::DataLossError(absl::StrCat("the store holds a damaged ", proto.GetTypeName()));
+  }
+};
+
+class Transaction {
+ public:
+  using RowReader = absl::FunctionRef<absl::Status(const Row&)>;
+
+  virtual ~Transaction() = default;
+
+  // `sql` is a literal, with parameters $1, $2…. `each` must not run the same statement again.
+  virtual absl::Status Query(absl::string_view sql, absl::Span<const Value> parameters, RowReader each) = 0;
+
+  absl::Status Run(absl::string_view sql, absl::Span<const Value> parameters) {
+    return Query(sql, parameters, [](const Row&) { return absl::OkStatus(); });
+  }
+
+  // The first column of the last row, or 0 if there is none.
+  absl::StatusOr<int64_t> Number(absl::string_view sql, absl::Span<const Value> parameters) {
+    int64_t number = 0;
+    RETURN_IF_ERROR(Query(sql, parameters, [&](const Row& row) {
+      number = row.Int(0);
+      return absl::OkStatus();
+    }));
+    return number;
+  }
+};
+
+// A SQL database with the schema of schema.h. The other files of this folder hold every statement run on it.
+// Thread-safe. A full disk is RESOURCE_EXHAUSTED, damage is DATA_LOSS, and a passing failure is UNAVAILABLE.
+class Store {
+ public:
+  using Work = absl::FunctionRef<absl::Status(Transaction&)>;
+
+  virtual ~Store() = default;
+
+  // `work` sees one snapshot.
+  virtual absl::Status Read(Work work) = 0;
+
+  // Read, for `work` that returns a StatusOr.
+  template <typename Fetcher>
+  auto Fetch(Fetcher work) {
+    std::invoke_result_t<Fetcher, Transaction&> result = absl::UnknownError("");
+    const absl::Status status = Read([&](Transaction& txn) { return (result = work(txn)).status(); });
+    if (!status.ok()) result = status;
+    return result;
+  }
+
+  // Durable if it returns OK, and undone otherwise. `work` may run on another caller's thread, so it must be quick and
+  // must not call the store.
+  virtual absl::Status Write(Work work) = 0;
+};
+
+}  // namespace contextd

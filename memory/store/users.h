@@ -1,0 +1,27 @@
+#pragma once
+
+#include "memory/keys.h"
+#include "memory/store/store.h"
+
+namespace contextd {
+
+// What a cache checks to learn whether a user's data has changed. All zero for an unknown user.
+struct UserRow {
+  // Random, so that a user who is erased and returns is never taken for the old one.
+  int64_t generation = 0;
+  // Raised by every write.
+  int64_t revision = 0;
+  int64_t last_memory = 0;
+  // The revision that last deleted a memory.
+  int64_t last_deletion = 0;
+};
+
+absl::StatusOr<UserRow> ReadUser(Transaction& txn, const UserKey& key);
+
+// The first step of every write to a user's data: creates or locks their row, and raises its revision.
+absl::StatusOr<UserRow> BeginUserWrite(Transaction& txn, const UserKey& key);
+
+// Never 0, and never the same twice.
+int64_t RandomStamp();
+
+}  // namespace contextd

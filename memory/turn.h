@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "memory/session.h"
+#include "retrieval/text/tokenizer.h"
+
+namespace contextd {
+
+// A v1::Turn, read and checked. Its fields mean the same.
+struct Turn {
+  // The field that the messages came in, for errors.
+  std::string field;
+  // Each with its time.
+  std::vector<MessageRow> messages;
+  std::string request_id;
+  int64_t fingerprint = 0;
+  std::optional<int64_t> expected_sequence;
+  std::optional<int64_t> rewind_to;
+  bool whole_history = false;
+  bool do_not_remember = false;
+};
+
+// Rewinds and appends as `turn` asks, on a session whose history is not loaded yet. Only reads from `txn`.
+// Returns false, having changed nothing, if the turn is a retry of one that is stored.
+absl::StatusOr<bool> ApplyTurn(Transaction& txn, const Turn& turn, const TokenCounter& counter, Session& session);
+
+// The calls of the newest reply that have no result yet.
+absl::StatusOr<std::vector<v1::ToolCall>> PendingCalls(Transaction& txn, const Session& session);
+
+// The size of a message for LogEntry.tokens.
+int LoggedTokens(const v1::Message& message, const TokenCounter& counter);
+
+}  // namespace contextd

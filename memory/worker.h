@@ -1,0 +1,38 @@
+#pragma once
+
+#include <thread>
+
+#include "absl/synchronization/mutex.h"
+#include "memory/long_term.h"
+
+namespace contextd {
+
+// The background thread. Its work is whatever the store says is not yet derived, so a crash loses none of it.
+class Worker {
+ public:
+  // The arguments must outlive it. `embedder` may be null.
+  Worker(Store& store, const Embedder* embedder, LongTerm& long_term);
+  ~Worker();
+
+  // Says that there may be work. Without it, the worker looks once a second.
+  void Wake();
+
+  // The memories that await a vector.
+  absl::StatusOr<int64_t> Backlog();
+
+ private:
+  void Run();
+  // Each returns whether it found anything to do.
+  absl::StatusOr<bool> Step();
+  absl::StatusOr<bool> EmbedSome();
+
+  Store& store_;
+  const Embedder* const embedder_;
+  LongTerm& long_term_;
+  absl::Mutex mutex_;
+  bool woken_ ABSL_GUARDED_BY(mutex_) = false;
+  bool stopping_ ABSL_GUARDED_BY(mutex_) = false;
+  std::thread thread_;
+};
+
+}  // namespace contextd

@@ -1,0 +1,30 @@
+#include "retrieval/base/files.h"
+
+#include <cerrno>
+#include <fstream>
+#include <sstream>
+
+#include "absl/strings/match.h"
+#include "retrieval/base/status.h"
+#include "retrieval/text/unicode.h"
+
+namespace contextd {
+
+absl::StatusOr<std::string> ReadFile(const std::filesystem::path& path) {
+  std::error_code ignored;
+  if (std::filesystem::is_directory(path, ignored)) return Invalid(path.string(), " is a folder, not a file");
+  const std::ifstream file(path, std::ios::binary);
+  if (!file) return absl::ErrnoToStatus(errno, absl::StrCat("cannot read ", path.string()));
+  std::ostringstream bytes;
+  bytes << file.rdbuf();
+  return std::move(bytes).str();
+}
+
+absl::StatusOr<std::string> ReadTextFile(const std::filesystem::path& path) {
+  ASSIGN_OR_RETURN(std::string text, ReadFile(path));
+  if (!IsUtf8(text)) return Invalid(path.string(), " is not UTF-8; save it as UTF-8");
+  if (absl::StartsWith(text, "\xEF\xBB\xBF")) text.erase(0, 3);
+  return text;
+}
+
+}  // namespace contextd

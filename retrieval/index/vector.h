@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+
+#include "absl/strings/string_view.h"
+#include "absl/types/span.h"
+
+namespace contextd {
+
+// A unit vector as it is stored and searched: a little-endian float32 scale, then one signed byte per dimension.
+// Empty means "no vector".
+using Vector = std::string;
+
+Vector Quantize(absl::Span<const float> values);
+
+// The cosine of two vectors of the same size.
+float Similarity(absl::string_view a, absl::string_view b);
+
+}  // namespace contextd

@@ -1,0 +1,74 @@
+#include "retrieval/index/vectors.h"
+
+#include "retrieval/base/status.h"
+
+namespace contextd {
+
+void VectorIndex::Add(int64_t id, const Vector& vector) {
+  if (vector.empty() || !slots_.try_emplace(id, ids_.size()).second) return;
+  vector_bytes_ = vector.size();
+  data_ += vector;
+  ids_.push_back(id);
+  waiting_.insert(id);
+}
+
+void VectorIndex::Remove(int64_t id) {
+  const auto found = slots_.find(id);
+  if (found == slots_.end()) return;
+  const size_t slot = found->second;
+  data_.replace(slot * vector_bytes_, vector_bytes_, data_, data_.size() - vector_bytes_, vector_bytes_);
+  data_.resize(data_.size() - vector_bytes_);
+  ids_[slot] = ids_.back();
+  slots_[ids_.back()] = slot;
+  ids_.pop_back();
+  slots_.erase(id);
+  waiting_.erase(id);
+  if (!graph_) return;
+  graph_->Remove(id);
+  if (graph_->removed() > ids_.size()) {
+    graph_.reset();
+    waiting_.insert(ids_.begin(), ids_.end());
+  }
+}
+
+absl::Status VectorIndex::Link(size_t count) {
+  for (count = std::min(count, unlinked()); count > 0; --count) {
+    if (!graph_) graph_ = std::make_unique<Graph>(vector_bytes_);
+    const int64_t id = *waiting_.begin();
+    RETURN_IF_ERROR(graph_->Add(id, Vector(At(slots_.at(id)))));
+    waiting_.erase(id);
+  }
+  return absl::OkStatus();
+}
+
+std::vector<Scored> VectorIndex::Search(const Vector& query, size_t count, Eligible eligible) const {
+  std::vector<Scored> found;
+  if (query.empty() || query.size() != vector_bytes_) return found;
+  if (graph_) {
+    // hnswlib has no filter, so ask for more. If too few are eligible even then, only a scan can find the rest.
+    found = graph_->Search(query, count * 2);
+    std::erase_if(found, [&](const Scored& hit) { return !eligible(hit.id); });
+  }
+  if (graph_ && found.size() >= count) {
+    for (const int64_t id : waiting_) {
+      if (eligible(id)) found.push_back({id, Similarity(query, At(slots_.at(id)))});
+    }
+  } else {
+    found.clear();
+    for (size_t slot = 0; slot < ids_.size(); ++slot) {
+      if (eligible(ids_[slot])) found.push_back({ids_[slot], Similarity(query, At(slot))});
+    }
+  }
+  KeepBest(found, count);
+  return found;
+}
+
+std::optional<float> VectorIndex::SimilarityTo(const Vector& query, int64_t id) const {
+  const auto found = slots_.find(id);
+  if (found == slots_.end() || query.size() != vector_bytes_) return std::nullopt;
+  return Similarity(query, At(found->second));
+}
+
+size_t VectorIndex::bytes() const { return data_.capacity() + (ids_.size() * 48) + (graph_ ? graph_->bytes() : 0); }
+
+}  // namespace contextd

@@ -1,0 +1,80 @@
+#include "retrieval/models/word_piece.h"
+
+#include <unicode/normalizer2.h>
+#include <unicode/uchar.h>
+
+#include "absl/strings/ascii.h"
+#include "retrieval/base/status.h"
+#include "retrieval/text/unicode.h"
+
+namespace contextd {
+namespace {
+
+constexpr size_t kLongestWord = 100;
+
+bool StandsAlone(UChar32 character) {
+  if (character < 0x80) return absl::ascii_ispunct(character);
+  return u_ispunct(character) != 0 || (character >= 0x3400 && IsHan(character));
+}
+
+}  // namespace
+
+absl::StatusOr<WordPiece> WordPiece::Create(const Json& tokenizer) {
+  WordPiece result;
+  for (const Json& entry : tokenizer["model"]["vocab"].items) result.ids_[entry.key] = entry.AsInteger().value_or(0);
+  if (!result.ids_.contains("[CLS]") || !result.ids_.contains("[SEP]") || !result.ids_.contains("[UNK]")) {
+    return Invalid("not a WordPiece vocabulary with [CLS], [SEP] and [UNK]");
+  }
+  result.opening_ = result.ids_["[CLS]"];
+  result.closing_ = result.ids_["[SEP]"];
+  result.unknown_ = result.ids_["[UNK]"];
+  result.lowercase_ = tokenizer["normalizer"]["lowercase"].text == "true";
+  return result;
+}
+
+std::vector<int64_t> WordPiece::Encode(absl::string_view text) const {
+  icu::UnicodeString characters = icu::UnicodeString::fromUTF8({text.data(), static_cast<int32_t>(text.size())});
+  UErrorCode error = U_ZERO_ERROR;
+  if (lowercase_) characters = icu::Normalizer2::getNFDInstance(error)->normalize(characters, error);
+  std::vector<int64_t> ids;
+  icu::UnicodeString word;
+  const auto end_word = [&] {
+    std::string bytes;
+    AddWord(word.toUTF8String(bytes), ids);
+    word.remove();
+  };
+  for (int32_t at = 0; at < characters.length(); at = characters.moveIndex32(at, 1)) {
+    const UChar32 character = characters.char32At(at);
+    const uint32_t category = U_GET_GC_MASK(character);
+    if (u_isUWhiteSpace(character) != 0) {
+      end_word();
+    } else if (StandsAlone(character)) {
+      end_word();
+      word.append(character);
+      end_word();
+    } else if ((category & U_GC_C_MASK) == 0 && character != 0xFFFD && !(lowercase_ && category == U_GC_MN_MASK)) {
+      word.append(lowercase_ ? u_tolower(character) : character);
+    }
+  }
+  end_word();
+  return ids;
+}
+
+void WordPiece::AddWord(absl::string_view word, std::vector<int64_t>& ids) const {
+  const size_t before = ids.size();
+  const bool too_long = CountCharacters(word) > kLongestWord;
+  for (size_t start = 0; start < word.size();) {
+    std::string piece = absl::StrCat(start == 0 ? "" : "##", too_long ? "" : word.substr(start));
+    const size_t mark = start == 0 ? 0 : 2;
+    while (piece.size() > mark && !ids_.contains(piece)) piece.resize(CharacterStart(piece, piece.size() - 1));
+    if (piece.size() == mark) {
+      ids.resize(before);
+      ids.push_back(unknown_);
+      return;
+    }
+    ids.push_back(ids_.at(piece));
+    start += piece.size() - mark;
+  }
+}
+
+}  // namespace contextd

@@ -1,0 +1,59 @@
+#include "retrieval/text/cues.h"
+
+#include <re2/re2.h>
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
+#include "retrieval/text/yaml.h"
+
+namespace contextd {
+namespace {
+
+struct Cues {
+  std::vector<std::unique_ptr<RE2>> patterns;           // By Cue.
+  std::vector<absl::flat_hash_set<std::string>> lists;  // By WordList.
+};
+
+Cues Load() {
+  const Json file = ParseYaml(
+#include "retrieval/text/cues.yaml.inc"
+                        )
+                        .value();
+  Cues cues;
+  for (const char* name :
+       {"small_talk", "recall", "personal", "follow_up", "question", "request", "firm_rule", "soft_rule", "not_a_rule",
+        "todo", "done", "not_done", "decision", "conclusion", "pleasantry", "error_line", "key_noun", "name_ending"}) {
+    std::string any;
+    for (const Json& pattern : file["patterns"][name].items) {
+      absl::StrAppend(&any, any.empty() ? "(?i)" : "|", absl::StrReplaceAll(pattern.text, {{"'", "['’]"}}));
+    }
+    cues.patterns.push_back(std::make_unique<RE2>(any));
+  }
+  for (const char* name : {"stop", "everyday", "not_names"}) {
+    cues.lists.push_back(absl::StrSplit(file["words"][name].text, ' '));
+  }
+  return cues;
+}
+
+const Cues& Loaded() {
+  static const Cues* const kCues = new Cues(Load());
+  return *kCues;
+}
+
+}  // namespace
+
+bool HasCue(absl::string_view text, Cue cue) {
+  return RE2::PartialMatch({text.data(), text.size()}, *Loaded().patterns[static_cast<size_t>(cue)]);
+}
+
+bool IsListed(absl::string_view word, WordList list) {
+  return Loaded().lists[static_cast<size_t>(list)].contains(word);
+}
+
+}  // namespace contextd

@@ -1,0 +1,150 @@
+#include "retrieval/text/json.h"
+
+#include <rapidjson/error/en.h>
+#include <rapidjson/memorystream.h>
+#include <rapidjson/reader.h>
+#include <rapidjson/writer.h>
+
+#include <algorithm>
+
+#include "absl/strings/numbers.h"
+#include "retrieval/base/status.h"
+#include "retrieval/text/unicode.h"
+
+namespace contextd {
+namespace {
+
+using rapidjson::SizeType;
+
+// Builds a Json from RapidJSON's events. Its own tree would turn numbers into doubles or into strings.
+class Builder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Builder> {
+ public:
+  bool Null() { return Add({}); }
+  bool Bool(bool value) { return Add({.type = Json::Type::kBool, .text = value ? "true" : "false"}); }
+  bool RawNumber(const char* text, SizeType size, bool /*copy*/) {
+    return Add({.type = Json::Type::kNumber, .text = std::string(text, size)});
+  }
+  bool String(const char* text, SizeType size, bool /*copy*/) {
+    return CheckText({text, size}) && Add(Json::String({text, size}));
+  }
+  bool Key(const char* text, SizeType size, bool /*copy*/) {
+    key_.assign(text, size);
+    return CheckText(key_);
+  }
+  bool StartObject() { return Open(Json::Object()); }
+  bool StartArray() { return Open(Json::Array()); }
+  bool EndObject(SizeType /*count*/) { return Close(); }
+  bool EndArray(SizeType /*count*/) { return Close(); }
+
+  Json TakeRoot() { return std::move(holder_.items.front()); }
+  const std::string& refusal() const { return refusal_; }
+
+ private:
+  bool Refuse(std::string reason) {
+    refusal_ = std::move(reason);
+    return false;
+  }
+  bool CheckText(absl::string_view text) { return IsUtf8(text) || Refuse("a string is not valid Unicode"); }
+  bool Add(Json value) {
+    if (++values_ > Json::kMaxValues) return Refuse(absl::StrCat("more than ", Grouped(Json::kMaxValues), " values"));
+    value.key = std::exchange(key_, {});
+    open_.back()->items.push_back(std::move(value));
+    return true;
+  }
+  bool Open(Json value) {
+    if (open_.size() > Json::kMaxDepth) return Refuse(absl::StrCat("nested deeper than ", Json::kMaxDepth));
+    if (!Add(std::move(value))) return false;
+    open_.push_back(&open_.back()->items.back());
+    return true;
+  }
+  bool Close() {
+    open_.pop_back();
+    return true;
+  }
+
+  Json holder_;
+  std::vector<Json*> open_ = {&holder_};
+  std::string key_;
+  std::string refusal_;
+  int values_ = 0;
+};
+
+using Writer = rapidjson::Writer<rapidjson::StringBuffer>;
+
+void Write(const Json& value, Writer& writer) {
+  switch (value.type) {
+    case Json::Type::kNull:
+      writer.Null();
+      break;
+    case Json::Type::kBool:
+    case Json::Type::kNumber:
+    case Json::Type::kRaw:
+      writer.RawValue(value.text.data(), value.text.size(), rapidjson::kNumberType);
+      break;
+    case Json::Type::kString:
+      writer.String(value.text.data(), static_cast<SizeType>(value.text.size()));
+      break;
+    case Json::Type::kArray:
+      writer.StartArray();
+      for (const Json& item : value.items) Write(item, writer);
+      writer.EndArray();
+      break;
+    case Json::Type::kObject:
+      writer.StartObject();
+      for (const Json& item : value.items) {
+        writer.Key(item.key.data(), static_cast<SizeType>(item.key.size()));
+        Write(item, writer);
+      }
+      writer.EndObject();
+      break;
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<Json> Json::Parse(absl::string_view text) {
+  Builder builder;
+  rapidjson::MemoryStream stream(text.data(), text.size());
+  const rapidjson::ParseResult result =
+      rapidjson::Reader().Parse<rapidjson::kParseNumbersAsStringsFlag>(stream, builder);
+  if (result.IsError()) {
+    return Invalid("not valid JSON at byte ", result.Offset(), ": ",
+                   builder.refusal().empty() ? rapidjson::GetParseError_En(result.Code()) : builder.refusal());
+  }
+  if (stream.Tell() != text.size()) return Invalid("not valid JSON at byte ", stream.Tell(), ": a NUL byte");
+  return builder.TakeRoot();
+}
+
+const Json& Json::operator[](absl::string_view name) const {
+  static const Json kMissing;
+  if (!is_object()) return kMissing;
+  const auto found = std::find_if(items.rbegin(), items.rend(), [&](const Json& item) { return item.key == name; });
+  return found == items.rend() ? kMissing : *found;
+}
+
+std::optional<int64_t> Json::AsInteger() const {
+  int64_t number = 0;
+  if (type != Type::kNumber || !absl::SimpleAtoi(text, &number)) return std::nullopt;
+  return number;
+}
+
+Json& Json::Add(absl::string_view name, Json value) {
+  value.key = std::string(name);
+  items.push_back(std::move(value));
+  return *this;
+}
+
+void Json::Remove(absl::string_view name) {
+  std::erase_if(items, [&](const Json& item) { return item.key == name; });
+}
+
+std::string Json::Dump() const {
+  rapidjson::StringBuffer buffer;
+  Writer writer(buffer);
+  Write(*this, writer);
+  return {buffer.GetString(), buffer.GetSize()};
+}
+
+std::string Quoted(absl::string_view text) { return Json::String(text).Dump(); }
+
+}  // namespace contextd

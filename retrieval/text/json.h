@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+
+namespace contextd {
+
+// A JSON value that keeps what a model would notice: the order of members and every digit of a number.
+struct Json {
+  enum class Type : uint8_t { kNull, kBool, kNumber, kString, kArray, kObject, kRaw };
+
+  static constexpr int kMaxDepth = 64;
+  static constexpr int kMaxValues = 1'000'000;
+
+  static absl::StatusOr<Json> Parse(absl::string_view text);
+  static Json String(absl::string_view text) { return {.type = Type::kString, .text = std::string(text)}; }
+  static Json Number(int64_t number) { return {.type = Type::kNumber, .text = std::to_string(number)}; }
+  // Valid JSON text, which Dump writes as it is.
+  static Json Raw(absl::string_view json) { return {.type = Type::kRaw, .text = std::string(json)}; }
+  static Json Array() { return {.type = Type::kArray}; }
+  static Json Object() { return {.type = Type::kObject}; }
+
+  bool is_null() const { return type == Type::kNull; }
+  bool is_string() const { return type == Type::kString; }
+  bool is_array() const { return type == Type::kArray; }
+  bool is_object() const { return type == Type::kObject; }
+
+  // An object's member. A null value when there is none, so lookups chain.
+  const Json& operator[](absl::string_view name) const;
+  std::optional<int64_t> AsInteger() const;
+
+  // Appends a member to an object.
+  Json& Add(absl::string_view name, Json value);
+  void Remove(absl::string_view name);
+
+  // Compact, with characters outside ASCII left as they are.
+  std::string Dump() const;
+
+  Type type = Type::kNull;
+  std::string key;          // Its name, when it is a member of an object.
+  std::string text;         // A string's value, or a number or boolean as it was written.
+  std::vector<Json> items;  // An array's elements or an object's members.
+};
+
+// `text` as a JSON string, quotes included.
+std::string Quoted(absl::string_view text);
+
+}  // namespace contextd

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "absl/strings/string_view.h"
+
+namespace contextd {
+
+// A hashed search term.
+using Term = uint64_t;
+
+// The terms of `text`, in order, without stop words. English is stemmed. Chinese gives its dictionary words and, since
+// no dictionary knows every name, each pair of neighbouring characters.
+std::vector<Term> Terms(absl::string_view text);
+
+// Sorted, without repeats.
+std::vector<Term> Distinct(std::vector<Term> terms);
+
+// How many terms two Distinct lists share.
+int Shared(const std::vector<Term>& a, const std::vector<Term>& b);
+
+// Splits a run of Han characters into words. The views point into `run`.
+std::vector<absl::string_view> ChineseWords(absl::string_view run);
+
+}  // namespace contextd

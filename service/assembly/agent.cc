@@ -1,0 +1,77 @@
+#include "service/assembly/agent.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_split.h"
+#include "retrieval/base/fingerprint.h"
+#include "retrieval/base/status.h"
+#include "service/formats/openai_tokens.h"
+#include "service/formats/tools.h"
+
+namespace contextd {
+namespace {
+
+absl::Status CheckToolOptions(const Agent& agent, const std::string& tool, const v1::ToolOptions& options) {
+  const std::string path = absl::StrCat("agent.tool_options[", tool, "]");
+  if (!agent.tools().empty() && !agent.FindTool(tool)) return Invalid(path, ": the agent has no such tool");
+  if (options.verbatim() && !options.fields().empty()) return Invalid(path, ": a verbatim tool cannot have fields");
+  for (const std::string& field : options.fields()) {
+    for (const absl::string_view step : absl::StrSplit(field, '.')) {
+      if (step.empty()) return Invalid(path, ".fields: \"", field, "\" is not a dotted path such as \"items.price\"");
+    }
+  }
+  return CheckFigures(options, path);
+}
+
+}  // namespace
+
+absl::StatusOr<std::shared_ptr<const Agent>> Agent::Compile(const v1::Agent& definition, const Catalog& catalog) {
+  RETURN_IF_ERROR(CheckFigures(definition, "agent"));
+  if (!v1::Retention_IsValid(definition.history().retention()))
+    return Invalid("agent.history.retention: not a retention");
+  auto agent = std::make_shared<Agent>();
+  agent->definition_ = definition;
+  ASSIGN_OR_RETURN(agent->tools_, ReadTools(definition.tools_json()));
+  for (const auto& [tool, options] : definition.tool_options())
+    RETURN_IF_ERROR(CheckToolOptions(*agent, tool, options));
+  ASSIGN_OR_RETURN(agent->settings_, catalog.FindProfile(definition.profile()));
+  agent->settings_.mutable_budget()->MergeFrom(definition.budget());
+  agent->settings_.mutable_history()->MergeFrom(definition.history());
+  agent->settings_.mutable_retrieval()->MergeFrom(definition.retrieval());
+
+  v1::Agent shaping;
+  shaping.set_system(definition.system());
+  *shaping.mutable_history() = agent->settings_.history();
+  *shaping.mutable_tool_options() = definition.tool_options();
+  agent->fingerprint_ = Fingerprint(shaping);
+  for (const v1::Tool& tool : agent->tools_) agent->fingerprint_ = Fingerprint(tool, agent->fingerprint_);
+  return agent;
+}
+
+std::optional<size_t> Agent::FindTool(absl::string_view name) const {
+  const auto found = std::ranges::partition_point(tools_, [&](const v1::Tool& tool) { return tool.name() < name; });
+  if (found == tools_.end() || found->name() != name) return std::nullopt;
+  return found - tools_.begin();
+}
+
+const std::vector<int>& Agent::ToolSizes(const Model& model) const {
+  const absl::MutexLock lock(&mutex_);
+  std::vector<int>& sizes = tool_sizes_[model.facts];
+  while (sizes.size() < tools_.size()) sizes.push_back(ToolTokens(tools_[sizes.size()], model));
+  return sizes;
+}
+
+const ToolRouter& Agent::router() const {
+  const absl::MutexLock lock(&mutex_);
+  if (!router_) router_ = std::make_unique<ToolRouter>(tools_);
+  return *router_;
+}
+
+v1::ToolOptions Agent::OptionsFor(const std::string& tool) const {
+  const auto found = definition_.tool_options().find(tool);
+  v1::ToolOptions options = found == definition_.tool_options().end() ? v1::ToolOptions() : found->second;
+  if (!options.has_verbatim()) options.set_verbatim(settings_.history().verbatim_results() && options.fields().empty());
+  return options;
+}
+
+}  // namespace contextd

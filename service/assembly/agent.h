@@ -1,0 +1,50 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/synchronization/mutex.h"
+#include "retrieval/tool_router.h"
+#include "service/assembly/catalog.h"
+
+namespace contextd {
+
+// A v1::Agent, checked and laid over its profile. Thread-safe.
+class Agent {
+ public:
+  static absl::StatusOr<std::shared_ptr<const Agent>> Compile(const v1::Agent& definition, const Catalog& catalog);
+
+  // What the caller wrote.
+  const v1::Agent& definition() const { return definition_; }
+  // With every field set, as in Catalog::FindProfile.
+  const v1::Profile& settings() const { return settings_; }
+  // Of all that shapes the prefix, but for the budget.
+  uint64_t fingerprint() const { return fingerprint_; }
+
+  // Sorted by name.
+  const std::vector<v1::Tool>& tools() const { return tools_; }
+  // A position in tools().
+  std::optional<size_t> FindTool(absl::string_view name) const;
+  // In the order of tools().
+  const std::vector<int>& ToolSizes(const Model& model) const;
+  const ToolRouter& router() const;
+
+  // With `verbatim` set.
+  v1::ToolOptions OptionsFor(const std::string& tool) const;
+
+ private:
+  v1::Agent definition_;
+  v1::Profile settings_;
+  uint64_t fingerprint_ = 0;
+  std::vector<v1::Tool> tools_;
+
+  // Worked out on first use.
+  mutable absl::Mutex mutex_;
+  mutable std::map<const v1::Model*, std::vector<int>> tool_sizes_ ABSL_GUARDED_BY(mutex_);
+  mutable std::unique_ptr<const ToolRouter> router_ ABSL_GUARDED_BY(mutex_);
+};
+
+}  // namespace contextd

@@ -1,0 +1,238 @@
+#include "service/assembly/assemble.h"
+
+#include <algorithm>
+
+#include "memory/message.h"
+#include "retrieval/base/fingerprint.h"
+#include "retrieval/base/status.h"
+#include "retrieval/text/blocks.h"
+#include "service/assembly/budget.h"
+#include "service/assembly/call_ids.h"
+#include "service/assembly/epoch.h"
+#include "service/assembly/fold.h"
+#include "service/assembly/live_turn.h"
+#include "service/assembly/report.h"
+#include "service/assembly/retrieved.h"
+#include "service/formats/openai_chat.h"
+#include "service/formats/openai_tokens.h"
+
+namespace contextd {
+namespace {
+
+// The agent's prompt, then the session's own system messages; or those alone, for a whole-history caller.
+std::string SystemPrompt(const Agent& agent, const storage::Session& record) {
+  std::string prompt = record.preamble_replaces_system() ? "" : agent.definition().system();
+  for (const storage::Preamble& preamble : record.preamble()) {
+    const std::string text = TextOf(preamble.entry().message());
+    if (!IsBlank(text) && text != prompt) absl::StrAppend(&prompt, prompt.empty() ? "" : "\n\n", text);
+  }
+  return prompt;
+}
+
+class Assembler {
+ public:
+  Assembler(const Call& call, ShownMemories memories, Session& session)
+      : call_(call),
+        request_(call.request),
+        agent_(call.agent),
+        model_(call.model),
+        memories_(std::move(memories)),
+        session_(session),
+        frame_(*session.record.mutable_frame()),
+        live_(RequestSequence(session)) {}
+
+  absl::StatusOr<Assembly> Run() {
+    DropDeletedMemories(memories_, session_);
+    const bool rewrote_last_turn = RetireLastTurn(memories_, agent_, model_, session_);
+    InjectInstructions(request_, session_);
+    Render();
+    RETURN_IF_ERROR(FixPrefix());
+    InjectDocuments();
+    RETURN_IF_ERROR(FitHistory());
+    RETURN_IF_ERROR(InjectMemories());
+    Finish(rewrote_last_turn);
+    return std::move(assembly_);
+  }
+
+ private:
+  void Render() { conversation_ = RenderConversation(session_, memories_, agent_, model_); }
+
+  int Tokens(v1::Slot slot) const { return conversation_.Tokens(slot); }
+
+  // What max_input leaves for history and retrieval.
+  int Room() const { return allowance_.max_input() - system_tokens_ - offer_.tokens - Tokens(v1::SLOT_TASK); }
+
+  // Settles what stays the same through an epoch: the system slot, the tools and the allowances.
+  absl::Status FixPrefix() {
+    if (request_.has_session_context()) session_.record.set_session_context(request_.session_context());
+    const std::string& context = session_.record.session_context();
+    const std::string prompt = SystemPrompt(agent_, session_.record);
+    if (!IsBlank(prompt)) system_.push_back(Entry::Text(v1::ROLE_SYSTEM, prompt, model_));
+    if (!IsBlank(context))
+      system_.push_back(Entry::Text(v1::ROLE_USER, Block(Label::kSessionContext, context), model_));
+    system_tokens_ = model_.facts->overhead().request() + model_.counter.Count(call_.params.schema);
+    for (const Entry& entry : system_) system_tokens_ += entry.tokens;
+
+    ASSIGN_OR_RETURN(Budget budget, Budget::Create(agent_, model_, call_.params.output_limit, system_tokens_));
+    allowance_ = budget.allowance();
+    const OfferRules rules{.allowed = request_.has_allowed_tools() ? &request_.allowed_tools() : nullptr,
+                           .limit = std::min(budget.ToolLimit(), Room()),
+                           .overhead = ToolsOverhead(!IsBlank(prompt), model_)};
+    ASSIGN_OR_RETURN(offer_, ChooseTools(session_, rules, call_.params, agent_, model_));
+    budget.Settle(offer_.tokens);
+    allowance_ = budget.allowance();
+
+    storage::Setting setting;
+    setting.set_agent(Fingerprint(prompt, agent_.fingerprint()));
+    setting.set_model(model_.name);
+    setting.set_format(request_.format());
+    setting.set_budget(Fingerprint(agent_.settings().budget()));
+    setting.set_session_context(Fingerprint(context));
+    *setting.mutable_history() = agent_.settings().history();
+    setting.set_history_allowance(allowance_.history());
+    AdoptSetting(std::move(setting), offer_, session_);
+    return absl::OkStatus();
+  }
+
+  void InjectDocuments() {
+    // What was retrieved for this turn under a larger budget is chosen again.
+    const bool budget_changed = std::ranges::count(frame_.causes(), v1::EPOCH_CAUSE_BUDGET_CHANGED) > 0;
+    if (const int held = Tokens(v1::SLOT_RETRIEVED);
+        held > 0 && (held > Room() || (budget_changed && held > allowance_.retrieved()))) {
+      RemoveInjections(frame_, [&](const auto& old) {
+        return old.request() == live_ && old.kind() <= storage::INJECTION_KIND_DOCUMENTS;
+      });
+      frame_.clear_request();
+      Render();
+    }
+    if (request_.documents().empty()) return;
+    uint64_t fingerprint = 0;
+    for (const v1::Document& document : request_.documents()) fingerprint = Fingerprint(document, fingerprint);
+    const storage::Injection* current = FindCurrent(storage::INJECTION_KIND_DOCUMENTS, frame_, live_);
+    if (current != nullptr && current->fingerprint() == fingerprint) return;
+
+    // Memory that was recalled at this same point shares the slot, so it is recalled again after the documents.
+    if (RemoveInjections(frame_, [&](const auto& old) {
+          return old.kind() == storage::INJECTION_KIND_MEMORY && old.made_at() == session_.record.last_sequence();
+        })) {
+      frame_.clear_request();
+    }
+    const int room =
+        std::min(allowance_.retrieved(), Room() - std::min(Tokens(v1::SLOT_HISTORY), allowance_.history()));
+    storage::Injection injection = ChooseDocuments(request_.documents(), SearchQuery(request_, session_),
+                                                   agent_.settings().retrieval(), room, model_);
+    injection.set_fingerprint(fingerprint);
+    Inject(std::move(injection), live_, session_);
+    Render();
+  }
+
+  absl::Status FitHistory() {
+    const int room = Room() - Tokens(v1::SLOT_RETRIEVED);
+    if (room < 0) return TooLarge(Usage(), allowance_, model_);
+    const int limit = std::min(allowance_.history(), room);
+    if (!Overflows(conversation_, limit, agent_.settings().history())) return absl::OkStatus();
+    if (!Fold(session_, limit, agent_, model_)) {
+      Warn(v1::WARNING_CODE_HISTORY_TOO_SMALL,
+           absl::StrCat("the history slot (", Grouped(limit), " tokens) cannot hold the newest tool exchange, so the ",
+                        "model does not see it; raise budget.history or budget.max_input"),
+           assembly_.reply);
+    }
+    Render();
+    return absl::OkStatus();
+  }
+
+  absl::Status InjectMemories() {
+    if (frame_.request() == live_ && frame_.gate() != v1::GATE_DECISION_UNSPECIFIED) return absl::OkStatus();
+    assembly_.gated = true;
+    frame_.set_gate(v1::GATE_DECISION_CLOSED_DISABLED);
+    const int room = std::min(allowance_.retrieved(), Room() - Tokens(v1::SLOT_HISTORY)) - Tokens(v1::SLOT_RETRIEVED);
+    // Memory injected later than the turn's documents would turn them into history.
+    const storage::Injection* documents = FindCurrent(storage::INJECTION_KIND_DOCUMENTS, frame_, live_);
+    if (room <= 0 || (documents != nullptr && documents->made_at() != session_.record.last_sequence()))
+      return absl::OkStatus();
+    ASSIGN_OR_RETURN(Recall recall, call_.recall(SearchQuery(request_, session_)));
+    frame_.set_gate(recall.gate);
+    std::erase_if(recall.memories, [&](const Recalled& found) { return IsOnShow(found.id); });
+    storage::Injection injection;
+    injection.set_kind(storage::INJECTION_KIND_MEMORY);
+    for (const MemoryPtr& memory : ChooseMemories(recall.memories, agent_.settings().retrieval(), room, model_)) {
+      injection.add_memories(memory->id());
+      memories_[memory->id()] = memory;
+    }
+    if (injection.memories().empty()) return absl::OkStatus();
+    Inject(std::move(injection), live_, session_);
+    Render();
+    return absl::OkStatus();
+  }
+
+  bool IsOnShow(int64_t memory) const {
+    return std::ranges::any_of(frame_.injections(), [&](const auto& injection) {
+      return std::ranges::count(injection.memories(), memory) > 0;
+    });
+  }
+
+  v1::Budget Usage() const {
+    v1::Budget usage;
+    usage.set_system(system_tokens_);
+    usage.set_tools(offer_.tokens);
+    usage.set_history(Tokens(v1::SLOT_HISTORY));
+    usage.set_retrieved(Tokens(v1::SLOT_RETRIEVED));
+    usage.set_task(Tokens(v1::SLOT_TASK));
+    return usage;
+  }
+
+  void Finish(bool rewrote_last_turn) {
+    v1::AssembleContextResponse& reply = assembly_.reply;
+    ReportSlots(Usage(), allowance_, model_, reply);
+    ReportConversation(conversation_, offer_, session_, agent_, assembly_);
+    MakeCallIdsPortable(conversation_.entries);
+
+    Prompt prompt{.tools = offer_.tools, .output_tokens = std::min(allowance_.output(), model_.facts->max_output())};
+    std::vector<SentBlock> blocks = {{static_cast<uint32_t>(offer_.fingerprint), offer_.tokens}};
+    bool exact = model_.facts->token_scale() == 1 && offer_.tools.empty() && call_.params.schema.empty();
+    for (const std::vector<Entry>* entries : {&system_, &conversation_.entries}) {
+      for (const Entry& entry : *entries) {
+        prompt.messages.push_back(entry.message.get());
+        blocks.push_back({entry.fingerprint, entry.tokens});
+        exact = exact && IsCountedExactly(*entry.message);
+      }
+    }
+    reply.set_exact_count(exact);
+    if (request_.format() == v1::FORMAT_UNSPECIFIED) {
+      for (const v1::Message* message : prompt.messages) *reply.add_messages() = *message;
+      for (const v1::Tool* tool : prompt.tools) *reply.add_tools() = *tool;
+    } else {
+      reply.set_request_json(WriteChatRequest(prompt, model_, call_.params.json));
+    }
+    frame_.set_sent_through(session_.record.last_sequence());
+    frame_.set_request(live_);
+    CloseFrame(blocks, rewrote_last_turn, model_, frame_, reply);
+  }
+
+  const Call& call_;
+  const v1::AssembleContextRequest& request_;
+  const Agent& agent_;
+  const Model& model_;
+  ShownMemories memories_;
+  Session& session_;
+  storage::Frame& frame_;
+  const int64_t live_;
+
+  std::vector<Entry> system_;
+  int system_tokens_ = 0;
+  Offer offer_;
+  v1::Budget allowance_;
+  Conversation conversation_;
+  Assembly assembly_;
+};
+
+}  // namespace
+
+absl::StatusOr<Assembly> Assemble(const Call& call, ShownMemories memories, Session& session) {
+  if (session.record.last_sequence() == 0 && IsBlank(call.request.task())) {
+    return absl::FailedPreconditionError("the session has no messages; send the user's message in turn, or a task");
+  }
+  return Assembler(call, std::move(memories), session).Run();
+}
+
+}  // namespace contextd

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "service/assembly/injections.h"
+#include "service/formats/params.h"
+
+namespace contextd {
+
+struct Recall {
+  v1::GateDecision gate = v1::GATE_DECISION_UNSPECIFIED;
+  // Best first.
+  std::vector<Recalled> memories;
+};
+
+// What one assembly is built from, besides the session.
+struct Call {
+  const v1::AssembleContextRequest& request;
+  const Agent& agent;
+  const Model& model;
+  const Params& params;
+  // Asked once a turn, after any fold, so that it can leave out what the window holds.
+  absl::FunctionRef<absl::StatusOr<Recall>(const std::string& query)> recall;
+};
+
+struct ResultSize {
+  std::string tool;
+  int stored_tokens = 0;
+  int sent_tokens = 0;
+};
+
+struct Assembly {
+  v1::AssembleContextResponse reply;
+  // The results that this request is the first to send.
+  std::vector<ResultSize> new_results;
+  // The gate judged a new turn.
+  bool gated = false;
+};
+
+// Builds the request for one model call, and records its decisions in `session` for the caller to commit.
+// `memories` are those that the frame names and that still exist.
+absl::StatusOr<Assembly> Assemble(const Call& call, ShownMemories memories, Session& session);
+
+}  // namespace contextd

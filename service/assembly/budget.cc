@@ -1,0 +1,55 @@
+#include "service/assembly/budget.h"
+
+#include <algorithm>
+
+#include "retrieval/base/status.h"
+
+namespace contextd {
+
+absl::StatusOr<Budget> Budget::Create(const Agent& agent, const Model& model, int output_limit, int system_tokens) {
+  Budget budget;
+  budget.set_ = agent.definition().budget();
+  budget.system_tokens_ = system_tokens;
+  v1::Budget& allowance = budget.allowance_ = agent.settings().budget();
+  const v1::Model& facts = *model.facts;
+
+  // A profile's reserve bends to the model. One that the caller asked for is taken at its word.
+  const int asked = std::max(budget.set_.output(), output_limit);
+  allowance.set_output(std::max(asked, std::min(allowance.output(), facts.max_output())));
+  if (!model.known && allowance.has_max_input()) return budget;  // The caller knows its window better.
+  if (allowance.output() >= facts.window()) {
+    return absl::FailedPreconditionError(absl::StrCat(
+        "the output reserve (", Grouped(allowance.output()), " tokens) leaves no room for input in the window of ",
+        model.name, " (", Grouped(facts.window()), "); lower ",
+        output_limit == allowance.output() ? "the output limit in params_json" : "budget.output"));
+  }
+  const int room = facts.window() - allowance.output();
+  allowance.set_max_input(allowance.has_max_input() ? std::min(allowance.max_input(), room) : room);
+  return budget;
+}
+
+int Budget::ToolLimit() const {
+  if (set_.has_tools()) return allowance_.tools();
+  const int system_claim = set_.has_system() ? std::min(system_tokens_, allowance_.system()) : system_tokens_;
+  return allowance_.tools() + std::max(0, allowance_.system() - system_claim + HistorySpare());
+}
+
+void Budget::Settle(int tool_tokens) {
+  const int tools_left = allowance_.tools() - tool_tokens;
+  const int system_figure = allowance_.system();
+  const int spare = HistorySpare();
+  if (!set_.has_system()) {
+    allowance_.set_system(std::clamp(system_tokens_, system_figure, system_figure + std::max(0, tools_left + spare)));
+  }
+  if (!set_.has_tools()) allowance_.set_tools(std::max(allowance_.tools(), tool_tokens));
+  if (!set_.has_history()) {
+    const int system_left = system_figure - std::min(system_tokens_, allowance_.system());
+    allowance_.set_history(allowance_.history() + std::max(system_left + tools_left, -spare));
+  }
+  // Under a tight max_input, history leaves the live turn its share.
+  const int64_t room = std::max(0, allowance_.max_input() - system_tokens_ - tool_tokens);
+  const int64_t wanted = allowance_.history() + allowance_.retrieved() + allowance_.task();
+  if (room < wanted) allowance_.set_history(static_cast<int>(room * allowance_.history() / wanted));
+}
+
+}  // namespace contextd

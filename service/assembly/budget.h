@@ -1,0 +1,32 @@
+#pragma once
+
+#include "absl/status/statusor.h"
+#include "service/assembly/agent.h"
+
+namespace contextd {
+
+// Shares out a request's tokens. System, tools and history borrow what the others of the three leave, in that order,
+// but history keeps at least half its figure. A figure that the agent set is never raised, and history's is not lent.
+class Budget {
+ public:
+  // `output_limit` is the caller's own limit on the reply, or 0. `system_tokens` is what the system slot holds.
+  static absl::StatusOr<Budget> Create(const Agent& agent, const Model& model, int output_limit, int system_tokens);
+
+  // The most that tools may take.
+  int ToolLimit() const;
+
+  // Fixes the allowances, once the tools are chosen. They stay the same for as long as the system text and tools do.
+  void Settle(int tool_tokens);
+
+  // Each slot's allowance, and max_input.
+  const v1::Budget& allowance() const { return allowance_; }
+
+ private:
+  int HistorySpare() const { return set_.has_history() ? 0 : allowance_.history() / 2; }
+
+  v1::Budget set_;
+  v1::Budget allowance_;
+  int system_tokens_ = 0;
+};
+
+}  // namespace contextd

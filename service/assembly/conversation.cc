@@ -1,0 +1,64 @@
+#include "service/assembly/conversation.h"
+
+#include "absl/strings/str_cat.h"
+#include "memory/digest_text.h"
+
+namespace contextd {
+
+int64_t RequestSequence(const Session& session) {
+  const WindowItem* request = LiveRequest(session.history.window);
+  return request == nullptr ? 0 : request->sequence();
+}
+
+Conversation RenderConversation(Session& session, const ShownMemories& memories, const Agent& agent,
+                                const Model& model) {
+  const storage::Frame& frame = session.record.frame();
+  const storage::Checkpoint& checkpoint = *session.history.checkpoint;
+  const int64_t folded_through = checkpoint.window().folded_through();
+  const int64_t request = RequestSequence(session);
+  Conversation out;
+  if (folded_through > 0) {
+    v1::Omission& folded = out.omissions.emplace_back();
+    folded.set_reason(v1::OMISSION_REASON_FOLDED);
+    folded.set_first_sequence(1);
+    folded.set_last_sequence(folded_through);
+  }
+  if (std::string digest = DigestBlock(checkpoint.digest()); !digest.empty()) {
+    out.summary_tokens = out.entries.emplace_back(Entry::Text(v1::ROLE_USER, std::move(digest), model)).tokens;
+  }
+
+  auto injection = frame.injections().begin();
+  const auto inject_before = [&](int64_t sequence) {
+    for (; injection != frame.injections().end() && injection->after() < sequence; ++injection) {
+      if (!injection->text().empty() || !injection->memories().empty()) {
+        out.entries.push_back(RenderInjection(*injection, frame, request, memories, model));
+        out.memory_tokens += injection->memories().empty() ? 0 : out.entries.back().tokens;
+      }
+      if (!IsCurrent(*injection, frame, request)) continue;
+      out.omissions.insert(out.omissions.end(), injection->omissions().begin(), injection->omissions().end());
+    }
+  };
+  const UnitRenderer renderer(checkpoint.window(), agent, model);
+  for (const Unit unit : SplitUnits(session.history.window)) {
+    inject_before(unit.front().sequence());
+    const size_t first = out.entries.size();
+    renderer.Render(unit, out);
+    out.turns += unit.front().message().role() == v1::ROLE_USER ? 1 : 0;
+    if (unit.front().sequence() == request) {
+      out.entries.back().slot = v1::SLOT_TASK;
+      continue;
+    }
+    for (size_t i = first; i < out.entries.size(); ++i) out.raw_tokens += out.entries[i].tokens;
+  }
+  inject_before(kNewest);
+
+  if (!out.entries.empty() && out.entries.front().message->role() != v1::ROLE_USER) {
+    out.entries.insert(
+        out.entries.begin(),
+        Entry::Text(v1::ROLE_USER, folded_through > 0 ? "[earlier messages left out]" : "[start of conversation]",
+                    model));
+  }
+  return out;
+}
+
+}  // namespace contextd

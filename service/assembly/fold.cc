@@ -1,0 +1,248 @@
+#include "service/assembly/fold.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "absl/container/flat_hash_set.h"
+#include "memory/message.h"
+#include "retrieval/base/fingerprint.h"
+#include "retrieval/base/status.h"
+#include "service/assembly/checkpoint_builder.h"
+
+namespace contextd {
+namespace {
+
+double Knob(const char* name, double value) { return getenv(name) ? atof(getenv(name)) : value; }
+
+// Shares of the history slot. Lower means rarer folds and more cache hits, but less kept word for word.
+// The most that a fold leaves in use, unless the newest exchange alone is larger.
+const double kCeiling = Knob("CEIL", 2.0 / 3);
+// What it leaves in use when there are older turns to fill it with.
+const double kKeep = Knob("KEEP", 0.5);
+// For tool exchanges kept whole.
+const double kWhole = Knob("WHOLE", 0.4);
+// For the digest, even at the expense of the newest exchange.
+const double kDigestReserve = Knob("RESERVE", 0.25);
+
+const int kRecentTurns = Knob("RECENT", 3);
+// A message cut below this says too little to be worth keeping.
+constexpr int kLeastLimit = 32;
+// For the user message that must open a request which has no digest.
+constexpr int kOpenerTokens = 16;
+
+int Share(int tokens, double share) { return static_cast<int>(tokens * share); }
+
+bool IsRequest(Unit unit) { return unit.front().message().role() == v1::ROLE_USER; }
+
+bool IsExchange(Unit unit) { return !unit.front().message().tool_calls().empty() || unit.front().entry->has_call(); }
+
+// The first unit of the newest `turns` turns, or of all if there are fewer.
+size_t StartOfTurns(const std::vector<Unit>& units, int turns) {
+  size_t start = units.size();
+  while (turns > 0 && start > 0) turns -= IsRequest(units[--start]) ? 1 : 0;
+  return start;
+}
+
+// Works back from the newest unit, deciding how each is sent, until no more fit.
+class Folder {
+ public:
+  Folder(Session& session, int limit, const Agent& agent, const Model& model)
+      : options_(agent.settings().history()),
+        model_(model),
+        request_(RequestSequence(session)),
+        builder_(session, true, options_, model),
+        units_(builder_.units()),
+        renderer_(session.history.checkpoint->window(), agent, model),
+        limit_(limit),
+        raw_limit_(options_.max_raw_tokens() > 0 ? std::min(limit, options_.max_raw_tokens()) : limit),
+        first_kept_(units_.size()) {
+    renderer_.reasoning_from = request_;
+    if (options_.max_raw_turns() > 0) first_allowed_ = StartOfEarlierTurns((options_.max_raw_turns() - 1) / 2);
+  }
+
+  bool Run() {
+    const bool in_loop = !units_.empty() && units_.back().front().sequence() > request_;
+    const int reserve =
+        std::max(kOpenerTokens, DigestTokens(units_.size() - (units_.empty() ? 0 : 1), Share(limit_, kDigestReserve)));
+    const bool kept_newest = KeepNewest(in_loop, reserve);
+    if (kept_newest) KeepWholeExchanges();
+    const int digest_room = std::min(limit_ - used_, std::max(reserve, Share(limit_, kCeiling) - used_));
+    const int digest = std::max(kOpenerTokens, DigestTokens(first_kept_, digest_room));
+    if (kept_newest) KeepMasked(digest);
+
+    CheckpointBuilder::Draft draft = builder_.Build(
+        first_kept_, std::min(limit_ - used_, std::max(digest, Share(limit_, kCeiling) - used_)), RawText());
+    storage::Window& window = *draft.checkpoint.mutable_window();
+    window.set_reasoning_from(request_);
+    window.clear_cuts();
+    for (const auto& [sequence, cut] : renderer_.cuts) *window.add_cuts() = cut;
+    const bool lost_exchange = in_loop && !kept_newest && IsExchange(units_.back());
+    builder_.Commit(std::move(draft));
+    return !lost_exchange;
+  }
+
+ private:
+  // The first unit to keep for the live turn and `turns` before it.
+  size_t StartOfEarlierTurns(int turns) const {
+    const auto live =
+        std::ranges::partition_point(units_, [&](Unit unit) { return unit.front().sequence() < request_; });
+    return std::min<size_t>(StartOfTurns(units_, turns), live - units_.begin());
+  }
+
+  int DigestTokens(size_t folded, int room) const { return builder_.Build(folded, room, RawText()).tokens; }
+
+  std::string RawText() const {
+    Rendering kept;
+    for (size_t i = first_kept_; i < units_.size(); ++i) renderer_.Render(units_[i], kept);
+    std::string text;
+    for (const Entry& entry : kept.entries) {
+      absl::StrAppend(&text, TextOf(*entry.message), "\n");
+      for (const v1::ToolCall& call : entry.message->tool_calls()) absl::StrAppend(&text, call.arguments_json(), "\n");
+    }
+    return text;
+  }
+
+  void SetCut(const WindowItem& item, bool masked, int limit) {
+    storage::Cut& cut = renderer_.cuts[item.sequence()];
+    cut.set_sequence(item.sequence());
+    cut.set_masked(masked);
+    cut.set_limit(limit);
+  }
+
+  // Takes the next older unit if that keeps the raw messages within `room`.
+  bool Take(int room) {
+    const int tokens = renderer_.Tokens(units_[first_kept_ - 1]);
+    if (used_ + tokens > room) return false;
+    used_ += tokens;
+    --first_kept_;
+    return true;
+  }
+
+  // Takes the next older unit under the highest limit on its texts that fits, so that its short results stay whole.
+  bool TakeShortened(int room, bool mask_first, bool mask_rest) {
+    const Unit unit = units_[first_kept_ - 1];
+    std::vector<int> sizes;
+    for (const WindowItem& item : unit) sizes.push_back(model_.counter.Count(TextOf(item.message())));
+    std::ranges::sort(sizes);
+    for (int for_text = room - used_; for_text > 0;) {
+      int limit = 0;
+      for (int i = 0, left = for_text; i < std::ssize(sizes); left -= sizes[i++]) {
+        limit = left / static_cast<int>(sizes.size() - i);
+        if (sizes[i] > limit) break;
+      }
+      if (limit < kLeastLimit) return false;
+      for (const WindowItem& item : unit) SetCut(item, &item == unit.data() ? mask_first : mask_rest, limit);
+      if (Take(room)) return true;
+      for_text = std::min(for_text, std::accumulate(sizes.begin(), sizes.end(), 0)) -
+                 std::max(used_ + renderer_.Tokens(unit) - room, for_text / 20);
+    }
+    return false;
+  }
+
+  bool KeepNewest(bool in_loop, int reserve) {
+    if (first_kept_ == first_allowed_) return false;
+    const Unit unit = units_.back();
+    const int most = std::min(raw_limit_, limit_ - reserve);
+    const int roomy = std::min(Share(raw_limit_, kCeiling), Share(limit_, kCeiling) - reserve);
+    for (const WindowItem& item : unit) renderer_.cuts.erase(item.sequence());
+    if (Take(in_loop ? most : roomy)) return true;
+    // What must be cut anyway leaves room for the next steps, or the very next call would fold again. The model wrote
+    // the arguments itself and has not seen the results, so bulky arguments go first.
+    const bool bulky = unit.front().entry->tokens() > roomy / 2 && !unit.front().entry->has_call();
+    if (bulky && in_loop) {
+      SetCut(unit.front(), true, 0);
+      if (Take(most)) return true;
+    }
+    if (TakeShortened(roomy, bulky, false)) return true;
+    if (!in_loop) return false;
+    if (TakeShortened(most, true, false)) return true;
+    for (const WindowItem& item : unit) SetCut(item, true, kLeastLimit);
+    return Take(most);
+  }
+
+  void KeepWholeExchanges() {
+    size_t first = first_kept_;
+    int used = used_;
+    absl::flat_hash_set<uint64_t> seen;
+    const auto mask_repeats = [&](Unit unit) {
+      for (const WindowItem& item : unit) {
+        if (item.entry->has_call() && !seen.insert(Fingerprint(TextOf(item.message()))).second &&
+            unit.data() != units_.back().data()) {
+          SetCut(item, true, 0);
+        }
+      }
+    };
+    mask_repeats(units_.back());
+    while (first_kept_ > first_allowed_) {
+      mask_repeats(units_[first_kept_ - 1]);
+      if (!Take(Share(raw_limit_, kWhole))) break;
+      if (IsExchange(units_[first_kept_])) std::tie(first, used) = std::pair(first_kept_, used_);
+    }
+    std::tie(first_kept_, used_) = std::pair(first, used);  // Plain talk before them has no such claim.
+  }
+
+  void KeepMasked(int digest) {
+    const size_t first_recent = StartOfEarlierTurns(kRecentTurns - 1);
+    while (first_kept_ > first_allowed_) {
+      const Unit unit = units_[first_kept_ - 1];
+      const bool recent = first_kept_ > first_recent;
+      const double share = recent ? kCeiling : kKeep;
+      const int room = std::min(Share(raw_limit_, share), Share(limit_, share) - digest);
+      for (const WindowItem& item : unit) SetCut(item, true, 0);
+      if (Take(room)) continue;
+      const bool bulky = unit.front().entry->tokens() > Share(limit_, kDigestReserve);
+      if (!recent || !bulky || !TakeShortened(used_ + ((room - used_) / 2), true, true)) return;
+    }
+  }
+
+  const v1::HistoryOptions& options_;
+  const Model& model_;
+  const int64_t request_;
+  CheckpointBuilder builder_;
+  const std::vector<Unit>& units_;
+  UnitRenderer renderer_;
+  const int limit_;
+  const int raw_limit_;
+  size_t first_allowed_ = 0;
+  size_t first_kept_;
+  int used_ = 0;  // By the units kept so far.
+};
+
+}  // namespace
+
+bool Overflows(const Conversation& conversation, int limit, const v1::HistoryOptions& options) {
+  return conversation.Tokens(v1::SLOT_HISTORY) > limit ||
+         (options.max_raw_turns() > 0 && conversation.turns > options.max_raw_turns()) ||
+         (options.max_raw_tokens() > 0 && conversation.raw_tokens > options.max_raw_tokens());
+}
+
+bool Fold(Session& session, int limit, const Agent& agent, const Model& model) {
+  return Folder(session, limit, agent, model).Run();
+}
+
+absl::StatusOr<v1::FoldSessionResponse> FoldNow(Session& session, const v1::FoldSessionRequest& request, int limit,
+                                                const v1::HistoryOptions& options, const Model& model) {
+  v1::FoldSessionResponse reply;
+  const std::vector<Unit> all = SplitUnits(session.history.window);
+  const bool open =
+      !all.empty() && (all.back().front().message().role() != v1::ROLE_ASSISTANT || IsExchange(all.back()));
+  const size_t start = StartOfTurns(all, request.keep_turns());
+  const int64_t first_kept = start < all.size() ? all[start].front().sequence()
+                             : open             ? all.back().front().sequence()
+                                                : kNewest;
+  CheckpointBuilder builder(session, open || request.keep_turns() > 0, options, model);
+  const std::vector<Unit>& units = builder.units();
+  const size_t count = std::ranges::count_if(units, [&](Unit unit) { return unit.front().sequence() < first_kept; });
+  if (count == 0) {
+    if (!request.has_summary()) return reply;
+    return absl::FailedPreconditionError(
+        "there are no messages for the summary to replace; lower keep_turns or append first");
+  }
+  reply.set_first_sequence(units.front().front().sequence());
+  reply.set_last_sequence(units[count - 1].back().sequence());
+  builder.Commit(
+      builder.Build(count, Share(limit, kCeiling), "", request.has_summary() ? &request.summary() : nullptr));
+  return reply;
+}
+
+}  // namespace contextd

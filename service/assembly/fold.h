@@ -1,0 +1,21 @@
+#pragma once
+
+#include "contextd/v1/session.pb.h"
+#include "service/assembly/conversation.h"
+
+// History only grows until it overflows. Then one fold frees a large part of the slot, so that the prefix holds still,
+// and the provider's cache hits, for many calls more.
+namespace contextd {
+
+bool Overflows(const Conversation& conversation, int limit, const v1::HistoryOptions& options);
+
+// Brings the history slot within `limit`, whatever that is, and usually within two thirds of it. Keeps, in order of
+// worth: the newest tool exchanges, whole; the digest; the newest turns, with their results masked.
+// Returns false if even the newest exchange of the live turn had to go.
+bool Fold(Session& session, int limit, const Agent& agent, const Model& model);
+
+// Folds at the caller's request. `limit` is the history slot's allowance.
+absl::StatusOr<v1::FoldSessionResponse> FoldNow(Session& session, const v1::FoldSessionRequest& request, int limit,
+                                                const v1::HistoryOptions& options, const Model& model);
+
+}  // namespace contextd

@@ -1,0 +1,97 @@
+#include "service/assembly/live_turn.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "memory/message.h"
+#include "retrieval/base/fingerprint.h"
+#include "retrieval/text/blocks.h"
+#include "retrieval/text/unicode.h"
+
+namespace contextd {
+namespace {
+
+// A long request is searched by its two ends, where the question is.
+constexpr size_t kQueryEndBytes = 1000;
+
+storage::Injection NewInjection(storage::InjectionKind kind, std::string text) {
+  storage::Injection injection;
+  injection.set_kind(kind);
+  injection.set_text(std::move(text));
+  return injection;
+}
+
+// Whether the request would end on the assistant, or hold nothing but a digest.
+bool ModelSpokeLast(const Session& session) {
+  const auto& injections = session.record.frame().injections();
+  for (auto item = session.history.window.rbegin(); item != session.history.window.rend(); ++item) {
+    if (!injections.empty() && injections.rbegin()->after() >= item->sequence() &&
+        injections.rbegin()->kind() >= storage::INJECTION_KIND_TASK)
+      return false;
+    const v1::Message& message = item->message();
+    if (message.role() != v1::ROLE_ASSISTANT || !message.tool_calls().empty()) return false;
+    if (message.interrupted() || !IsBlank(TextOf(message))) return true;
+  }
+  return injections.empty() || injections.rbegin()->kind() < storage::INJECTION_KIND_TASK;
+}
+
+}  // namespace
+
+void DropDeletedMemories(const ShownMemories& memories, Session& session) {
+  for (storage::Injection& injection : *session.record.mutable_frame()->mutable_injections()) {
+    auto& ids = *injection.mutable_memories();
+    const auto end = std::remove_if(ids.begin(), ids.end(), [&](int64_t id) { return !memories.contains(id); });
+    if (end != ids.end()) session.AddCause(v1::EPOCH_CAUSE_MEMORY_DELETED);
+    ids.erase(end, ids.end());
+  }
+}
+
+bool RetireLastTurn(const ShownMemories& memories, const Agent& agent, const Model& model, Session& session) {
+  storage::Frame& frame = *session.record.mutable_frame();
+  if (frame.request() == RequestSequence(session)) return false;
+  // The turn's context stays: it is small, and says when the turn took place.
+  const auto stale = [&](const storage::Injection& injection) {
+    return injection.request() == frame.request() && injection.kind() != storage::INJECTION_KIND_TURN_CONTEXT &&
+           injection.kind() != storage::INJECTION_KIND_RESUME;
+  };
+  int saving = 0;
+  int64_t first_changed = kNewest;
+  for (const storage::Injection& injection : frame.injections()) {
+    if (!stale(injection)) continue;
+    saving += RenderInjection(injection, frame, 0, memories, model).tokens;
+    first_changed = std::min(first_changed, injection.after() + 1);
+  }
+  if (saving == 0) return false;
+  const UnitRenderer renderer(session.history.checkpoint->window(), agent, model);
+  for (const Unit unit : SplitUnits(session.history.window)) {
+    const int64_t sequence = unit.front().sequence();
+    if (sequence >= first_changed && sequence <= frame.sent_through()) saving -= renderer.Tokens(unit);
+  }
+  return saving > 0 && RemoveInjections(frame, stale);
+}
+
+void InjectInstructions(const v1::AssembleContextRequest& request, Session& session) {
+  const storage::Frame& frame = *session.record.mutable_frame();
+  const int64_t live = RequestSequence(session);
+  if (!IsBlank(request.turn_context()) && FindCurrent(storage::INJECTION_KIND_TURN_CONTEXT, frame, live) == nullptr) {
+    Inject(NewInjection(storage::INJECTION_KIND_TURN_CONTEXT, Block(Label::kTurnContext, request.turn_context())), live,
+           session);
+  }
+  if (!IsBlank(request.task())) {
+    std::string text = Block(Label::kTask, request.task());
+    const storage::Injection* task = FindCurrent(storage::INJECTION_KIND_TASK, frame, live);
+    if (task == nullptr || task->text() != text)
+      Inject(NewInjection(storage::INJECTION_KIND_TASK, std::move(text)), live, session);
+  }
+  if (ModelSpokeLast(session)) Inject(NewInjection(storage::INJECTION_KIND_RESUME, "Continue."), live, session);
+}
+
+std::string SearchQuery(const v1::AssembleContextRequest& request, const Session& session) {
+  const WindowItem* live = LiveRequest(session.history.window);
+  std::string text = live != nullptr ? TextOf(live->message()) : request.task();
+  if (text.size() <= 2 * kQueryEndBytes) return text;
+  return absl::StrCat(Prefix(text, kQueryEndBytes), "\n",
+                      text.substr(CharacterStart(text, text.size() - kQueryEndBytes)));
+}
+
+}  // namespace contextd

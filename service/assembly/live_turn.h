@@ -1,0 +1,21 @@
+#pragma once
+
+#include "service/assembly/conversation.h"
+
+// Keeps a frame's injections in step with the turn that is being answered.
+namespace contextd {
+
+// Takes memories that have been deleted out of the frame.
+void DropDeletedMemories(const ShownMemories& memories, Session& session);
+
+// On a new turn, sends the one before it again without its retrieved blocks and task, if they are larger than what
+// would have to be cached again. Returns whether it did.
+bool RetireLastTurn(const ShownMemories& memories, const Agent& agent, const Model& model, Session& session);
+
+// Injects the turn's context, the task if it is new, and a prompt to go on if the model spoke last.
+void InjectInstructions(const v1::AssembleContextRequest& request, Session& session);
+
+// What to search for: the live request, or the task where there is none.
+std::string SearchQuery(const v1::AssembleContextRequest& request, const Session& session);
+
+}  // namespace contextd

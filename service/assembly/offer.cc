@@ -1,0 +1,146 @@
+#include "service/assembly/offer.h"
+
+#include <algorithm>
+
+#include "memory/message.h"
+#include "retrieval/base/fingerprint.h"
+#include "retrieval/base/status.h"
+#include "retrieval/text/cues.h"
+#include "retrieval/text/unicode.h"
+#include "service/assembly/units.h"
+
+namespace contextd {
+namespace {
+
+constexpr size_t kMostOffered = 128;  // Providers refuse more.
+constexpr size_t kLeastRouted = 3;
+constexpr size_t kMostRouted = 5;
+constexpr size_t kQueryBytes = 4096;
+
+// The live request or, when that is only "go ahead", the reply that it answers.
+std::string RoutingQuery(const std::vector<WindowItem>& window) {
+  const WindowItem* request = LiveRequest(window);
+  if (request == nullptr) return "";
+  std::string text = TextOf(request->message());
+  if (request != window.data() && HasCue(text, Cue::kSmallTalk)) text = TextOf(request[-1].message());
+  return std::string(Prefix(text, kQueryBytes));
+}
+
+class Chooser {
+ public:
+  Chooser(const OfferRules& rules, const Agent& agent, const Model& model)
+      : rules_(rules),
+        agent_(agent),
+        sizes_(agent.ToolSizes(model)),
+        allowed_(sizes_.size(), rules.allowed == nullptr),
+        chosen_(sizes_.size()) {
+    if (rules.allowed == nullptr) return;
+    for (const std::string& name : rules.allowed->names()) {
+      if (const std::optional<size_t> tool = agent.FindTool(name)) allowed_[*tool] = true;
+    }
+  }
+
+  absl::Status Force(const std::string& name) {
+    const std::optional<size_t> tool = agent_.FindTool(name);
+    if (!tool) return Invalid("params_json.tool_choice: the agent has no tool \"", name, "\"");
+    if (!allowed_[*tool]) return Invalid("params_json.tool_choice: \"", name, "\" is not in allowed_tools");
+    Add(*tool);
+    return absl::OkStatus();
+  }
+
+  Offer Choose(const Session& session) {
+    const storage::Frame& frame = session.record.frame();
+    std::vector<size_t> allowed;
+    for (size_t tool = 0; tool < sizes_.size(); ++tool) {
+      if (!allowed_[tool]) continue;
+      offer_.whole_tokens += sizes_[tool] + (allowed.empty() ? rules_.overhead : 0);
+      allowed.push_back(tool);
+    }
+    std::vector<size_t> previous;
+    for (const std::string& name : frame.offered_tools()) {
+      const std::optional<size_t> tool = agent_.FindTool(name);
+      if (tool && allowed_[*tool]) previous.push_back(*tool);
+      offer_.revoked |= tool && !allowed_[*tool];
+    }
+    offer_.routed = !allowed.empty() && (offer_.whole_tokens > rules_.limit || allowed.size() > kMostOffered);
+    if (offer_.routed) {
+      if (!frame.routed()) previous.clear();
+      Route(session, previous);
+      Fill(allowed, kLeastRouted);
+    } else {
+      Fill(allowed, kMostOffered);
+    }
+    return Finish();
+  }
+
+ private:
+  void Add(size_t tool) {
+    if (chosen_[tool]) return;
+    chosen_[tool] = true;
+    offer_.tokens += sizes_[tool] + (count_++ == 0 ? rules_.overhead : 0);
+  }
+
+  void Fill(const std::vector<size_t>& tools, size_t most) {
+    for (const size_t tool : tools) {
+      if (count_ < most && std::max(offer_.tokens, rules_.overhead) + sizes_[tool] <= rules_.limit) Add(tool);
+    }
+  }
+
+  void Route(const Session& session, const std::vector<size_t>& previous) {
+    const WindowItem* request = LiveRequest(session.history.window);
+    const bool new_turn = request != nullptr && request->sequence() != session.record.frame().request();
+    if (new_turn || previous.empty()) {
+      std::vector<size_t> ranked;
+      for (const Scored& tool :
+           agent_.router().Rank(RoutingQuery(session.history.window), [&](int64_t id) { return allowed_[id]; })) {
+        ranked.push_back(tool.id);
+      }
+      if (!ranked.empty() && std::ranges::count(previous, ranked.front()) == 0) Fill(ranked, kMostRouted);
+    }
+    Fill(previous, std::max(kMostRouted, previous.size()));
+  }
+
+  Offer Finish() {
+    v1::Omission forbidden;
+    v1::Omission unrouted;
+    forbidden.set_reason(v1::OMISSION_REASON_TOOL_NOT_ALLOWED);
+    unrouted.set_reason(v1::OMISSION_REASON_TOOL_NOT_ROUTED);
+    for (size_t tool = 0; tool < sizes_.size(); ++tool) {
+      if (chosen_[tool]) {
+        const v1::Tool& offered = *offer_.tools.emplace_back(&agent_.tools()[tool]);
+        for (const std::string* field : {&offered.name(), &offered.description(), &offered.parameters_json()}) {
+          offer_.fingerprint = Fingerprint(*field, offer_.fingerprint);
+        }
+      } else {
+        (allowed_[tool] ? unrouted : forbidden).add_names(agent_.tools()[tool].name());
+      }
+    }
+    for (v1::Omission* omission : {&forbidden, &unrouted}) {
+      if (!omission->names().empty()) offer_.omissions.push_back(std::move(*omission));
+    }
+    return std::move(offer_);
+  }
+
+  const OfferRules& rules_;
+  const Agent& agent_;
+  const std::vector<int>& sizes_;
+  std::vector<bool> allowed_;
+  std::vector<bool> chosen_;
+  size_t count_ = 0;
+  Offer offer_;
+};
+
+}  // namespace
+
+absl::StatusOr<Offer> ChooseTools(const Session& session, const OfferRules& rules, const Params& params,
+                                  const Agent& agent, const Model& model) {
+  Chooser chooser(rules, agent, model);
+  for (const std::string& name : params.forced_tools) RETURN_IF_ERROR(chooser.Force(name));
+  Offer offer = chooser.Choose(session);
+  if (params.needs_a_tool && offer.tools.empty()) {
+    return Invalid("params_json.tool_choice: a tool is required, but none is allowed or fits budget.tools");
+  }
+  return offer;
+}
+
+}  // namespace contextd

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <vector>
+
+#include "memory/session.h"
+#include "service/assembly/agent.h"
+#include "service/formats/params.h"
+
+namespace contextd {
+
+struct Offer {
+  // Sorted by name.
+  std::vector<const v1::Tool*> tools;
+  int tokens = 0;
+  uint64_t fingerprint = 0;
+  // What every allowed tool would take.
+  int64_t whole_tokens = 0;
+  bool routed = false;
+  // A tool of the last request is no longer allowed.
+  bool revoked = false;
+  std::vector<v1::Omission> omissions;
+};
+
+struct OfferRules {
+  // Null: every tool.
+  const v1::ToolNames* allowed = nullptr;
+  int limit = 0;
+  // What offering any tool at all costs.
+  int overhead = 0;
+};
+
+// Offers every allowed tool if they fit, since cached tokens are cheap. Otherwise offers the few that match the live
+// request, and keeps to those until a new request needs another. Tools that `params` force are always offered.
+absl::StatusOr<Offer> ChooseTools(const Session& session, const OfferRules& rules, const Params& params,
+                                  const Agent& agent, const Model& model);
+
+}  // namespace contextd

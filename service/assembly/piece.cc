@@ -1,0 +1,206 @@
+#include "service/assembly/piece.h"
+
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
+#include "memory/message.h"
+#include "retrieval/base/fingerprint.h"
+#include "retrieval/text/blocks.h"
+#include "service/assembly/marker.h"
+#include "service/assembly/shape_json.h"
+#include "service/assembly/shape_result.h"
+#include "service/formats/openai_tokens.h"
+#include "service/formats/tools.h"
+
+namespace contextd {
+namespace {
+
+struct Memo {
+  Treatment treatment;
+  uint64_t agent = 0;
+  const v1::Model* model = nullptr;
+  Piece piece;
+};
+
+// Providers refuse a name with spaces or punctuation. A speaker's may be in any script; a tool's must be ASCII.
+std::string LegalName(const std::string& name, bool is_tool) {
+  std::string legal = name;
+  std::ranges::replace_if(
+      legal, [&](char c) { return absl::ascii_isascii(c) ? !absl::ascii_isalnum(c) && c != '-' : is_tool; }, '_');
+  return is_tool ? legal.substr(0, kLongestName) : legal;
+}
+
+class Presenter {
+ public:
+  Presenter(const storage::LogEntry& stored, const Treatment& treatment, const Agent& agent, const Model& model)
+      : stored_(stored), original_(stored.message()), treatment_(treatment), agent_(agent), model_(model) {}
+
+  Piece Run() && {
+    v1::Message message = original_.role() == v1::ROLE_TOOL        ? Result()
+                          : original_.role() == v1::ROLE_ASSISTANT ? Reply()
+                          : original_.role() == v1::ROLE_SYSTEM    ? Instruction()
+                                                                   : Request();
+    if (reason_ != v1::OMISSION_REASON_EMPTY_MESSAGE) {
+      message.set_sequence(original_.sequence());
+      piece_.entry = Entry::Of(std::move(message), model_);
+    }
+    if (reason_ != v1::OMISSION_REASON_UNSPECIFIED) {
+      v1::Omission& omission = piece_.omission.emplace();
+      omission.set_reason(reason_);
+      omission.set_first_sequence(original_.sequence());
+      omission.set_last_sequence(original_.sequence());
+      omission.set_original_tokens(MessageTokens(original_, model_));
+      omission.set_sent_tokens(piece_.entry.tokens + piece_.attachments.tokens);
+      if (stored_.has_call()) omission.add_names(stored_.call().name());
+    }
+    return std::move(piece_);
+  }
+
+ private:
+  Shortening ToLimit() const { return {treatment_.limit, original_.sequence(), model_.counter}; }
+
+  std::optional<std::string> Shortened() {
+    if (treatment_.limit == 0) return std::nullopt;
+    const std::string text = TextOf(original_);
+    if (model_.counter.Fits(text, treatment_.limit)) return std::nullopt;
+    reason_ = v1::OMISSION_REASON_SHORTENED;
+    return ShortenProse(text, ToLimit());
+  }
+
+  void AddAttachment(const v1::Part& part, v1::Message& message) {
+    if (!part.has_image() && !part.has_opaque()) return;
+    if (treatment_.masked) {
+      reason_ = v1::OMISSION_REASON_MASKED;
+      message.add_parts()->set_text(Marker(part.has_image() ? "image" : "attachment", original_.sequence()));
+    } else {
+      *message.add_parts() = part;
+    }
+  }
+
+  // The speaker, the text and the attachments.
+  v1::Message Speech() {
+    v1::Message message;
+    message.set_role(original_.role());
+    message.set_name(LegalName(original_.name(), false));
+    const std::optional<std::string> shortened = Shortened();
+    if (shortened) message.add_parts()->set_text(*shortened);
+    for (const v1::Part& part : original_.parts()) {
+      if (!shortened && !IsBlank(part.text())) *message.add_parts() = part;
+      AddAttachment(part, message);
+    }
+    return message;
+  }
+
+  v1::Message Request() {
+    v1::Message message = Speech();
+    if (message.parts().empty()) {
+      piece_.repair = "is empty, and is sent as a placeholder";
+      message.add_parts()->set_text("[empty message]");
+    }
+    return message;
+  }
+
+  v1::Message Instruction() {
+    return TextMessage(v1::ROLE_USER, Block(Label::kInstruction, Shortened().value_or(TextOf(original_))));
+  }
+
+  v1::Message Reply() {
+    v1::Message message = Speech();
+    if (original_.interrupted()) {
+      if (message.parts().empty() || !message.parts().rbegin()->has_text()) message.add_parts();
+      std::string& text = *message.mutable_parts()->rbegin()->mutable_text();
+      text += text.empty() ? "[interrupted]" : " [interrupted]";
+    }
+    for (const v1::ToolCall& call : original_.tool_calls()) *message.add_tool_calls() = Call(call);
+    if (message.parts().empty() && message.tool_calls().empty()) reason_ = v1::OMISSION_REASON_EMPTY_MESSAGE;
+    if (model_.facts->sends_reasoning()) {  // Such a model needs the field even when it is empty.
+      std::string& reasoning = *message.add_parts()->mutable_reasoning();
+      for (const v1::Part& part : original_.parts()) reasoning += treatment_.with_reasoning ? part.reasoning() : "";
+    }
+    return message;
+  }
+
+  v1::ToolCall Call(v1::ToolCall call) {
+    call.set_name(LegalName(call.name(), true));
+    if (IsBlank(call.arguments_json())) {
+      call.set_arguments_json("{}");
+    } else if (!Json::Parse(call.arguments_json()).value_or(Json{}).is_object()) {
+      piece_.repair = "has call arguments that are not a JSON object; they are sent inside one";
+      call.set_arguments_json(Json::Object().Add("invalid_json", Json::String(call.arguments_json())).Dump());
+    }
+    if (!treatment_.masked) return call;
+    std::string masked = MaskArguments(call.arguments_json(), original_.sequence(), model_.counter);
+    if (masked != call.arguments_json()) reason_ = v1::OMISSION_REASON_MASKED;
+    call.set_arguments_json(std::move(masked));
+    return call;
+  }
+
+  std::string ResultText() {
+    const std::string& tool = stored_.call().name();
+    const std::string whole = TextOf(original_);
+    const bool attached = !std::ranges::all_of(original_.parts(), &v1::Part::has_text);
+    if (treatment_.masked) {
+      std::string marker = Marker(absl::StrCat("result of ", tool), original_.sequence());
+      if (attached || !model_.counter.Fits(whole, 2 * model_.counter.Count(marker))) {
+        reason_ = v1::OMISSION_REASON_MASKED;
+        return marker;
+      }
+    }
+    if (attached) {
+      v1::Message attachments = TextMessage(v1::ROLE_USER, absl::StrCat("[attached to the result of ", tool, "]"));
+      for (const v1::Part& part : original_.parts()) AddAttachment(part, attachments);
+      piece_.attachments = Entry::Of(std::move(attachments), model_);
+    }
+    if (IsBlank(whole)) return attached ? "[attached below]" : "[empty result]";
+    ShapedResult shaped = ShapeResult(whole, agent_.OptionsFor(tool), ToLimit());
+    reason_ = shaped.reason;
+    return std::move(shaped.text);
+  }
+
+  v1::Message Result() {
+    const storage::CallRef& call = stored_.call();
+    if (treatment_.late) {
+      return TextMessage(v1::ROLE_USER,
+                         Block(Label::kLateResult, absl::StrCat(call.name(), " (", call.id(), "):\n", ResultText())));
+    }
+    v1::Message message = TextMessage(v1::ROLE_TOOL, ResultText());
+    message.set_tool_call_id(call.id());
+    message.set_name(LegalName(call.name(), true));
+    return message;
+  }
+
+  const storage::LogEntry& stored_;
+  const v1::Message& original_;
+  const Treatment& treatment_;
+  const Agent& agent_;
+  const Model& model_;
+  Piece piece_;
+  v1::OmissionReason reason_ = v1::OMISSION_REASON_UNSPECIFIED;
+};
+
+}  // namespace
+
+Entry Entry::Of(v1::Message message, const Model& model) {
+  const int tokens = MessageTokens(message, model);
+  uint64_t fingerprint = ContentFingerprint(message);
+  for (const v1::Part& part : message.parts()) {
+    if (part.has_reasoning()) fingerprint = Fingerprint(part.reasoning(), fingerprint);
+  }
+  return {std::make_shared<v1::Message>(std::move(message)), tokens, static_cast<uint32_t>(fingerprint)};
+}
+
+Entry Entry::Text(v1::Role role, std::string text, const Model& model) {
+  return Of(TextMessage(role, std::move(text)), model);
+}
+
+const Piece& Present(WindowItem& item, const Treatment& treatment, const Agent& agent, const Model& model) {
+  const auto* memo = static_cast<const Memo*>(item.memo.get());
+  if (memo == nullptr || memo->treatment != treatment || memo->agent != agent.fingerprint() ||
+      memo->model != model.facts) {
+    item.memo = std::make_shared<Memo>(
+        Memo{treatment, agent.fingerprint(), model.facts, Presenter(*item.entry, treatment, agent, model).Run()});
+  }
+  return static_cast<const Memo*>(item.memo.get())->piece;
+}
+
+}  // namespace contextd

@@ -1,0 +1,100 @@
+#include "service/assembly/report.h"
+
+#include "absl/strings/str_join.h"
+#include "retrieval/base/status.h"
+
+namespace contextd {
+namespace {
+
+constexpr size_t kMostRepairsReported = 10;
+
+}  // namespace
+
+void Warn(v1::WarningCode code, std::string message, v1::AssembleContextResponse& reply) {
+  v1::Warning& warning = *reply.add_warnings();
+  warning.set_code(code);
+  warning.set_message(std::move(message));
+}
+
+absl::Status TooLarge(const v1::Budget& usage, const v1::Budget& allowance, const Model& model) {
+  std::string others;
+  if (usage.tools() > 0) absl::StrAppend(&others, ", the forced tools (", Grouped(usage.tools()), ")");
+  if (usage.retrieved() > 0) absl::StrAppend(&others, ", the pinned documents (", Grouped(usage.retrieved()), ")");
+  const bool by_window = allowance.max_input() == model.facts->window() - allowance.output();
+  return absl::FailedPreconditionError(absl::StrCat(
+      "the system prompt (", Grouped(usage.system()), " tokens)", others, " and the request with its task (",
+      Grouped(usage.task()), ") exceed max_input (", Grouped(allowance.max_input()), "); shorten them or ",
+      by_window && model.known ? absl::StrCat("lower budget.output (", Grouped(allowance.output()),
+                                              ") or use a model with a window above ", Grouped(model.facts->window()))
+                               : "raise budget.max_input"));
+}
+
+void ReportSlots(const v1::Budget& usage, const v1::Budget& allowance, const Model& model,
+                 v1::AssembleContextResponse& reply) {
+  const auto add = [&](v1::Slot slot, absl::string_view name, int tokens, int budget) {
+    v1::SlotUsage& entry = *reply.add_slots();
+    entry.set_slot(slot);
+    entry.set_tokens(tokens);
+    entry.set_budget(budget);
+    if (tokens <= budget) return;
+    Warn(v1::WARNING_CODE_SLOT_OVERRUN,
+         absl::StrCat("the ", name, " slot holds ", Grouped(tokens), " tokens that are never cut, over its budget of ",
+                      Grouped(budget), "; shorten them or raise budget.", name),
+         reply);
+  };
+  add(v1::SLOT_SYSTEM, "system", usage.system(), allowance.system());
+  add(v1::SLOT_TOOLS, "tools", usage.tools(), allowance.tools());
+  add(v1::SLOT_HISTORY, "history", usage.history(), allowance.history());
+  add(v1::SLOT_RETRIEVED, "retrieved", usage.retrieved(), allowance.retrieved());
+  add(v1::SLOT_TASK, "task", usage.task(), allowance.task());
+  add(v1::SLOT_OUTPUT, "output", allowance.output(), allowance.output());
+  reply.set_input_tokens(usage.system() + usage.tools() + usage.history() + usage.retrieved() + usage.task());
+  reply.set_output_reserve(allowance.output());
+  if (!model.known) {
+    Warn(v1::WARNING_CODE_UNKNOWN_MODEL,
+         absl::StrCat("the model \"", model.name, "\" is unknown, so tokens are estimated high and max_input is ",
+                      Grouped(allowance.max_input()), "; describe it in --catalog_file"),
+         reply);
+  }
+}
+
+void ReportConversation(const Conversation& conversation, const Offer& offer, const Session& session,
+                        const Agent& agent, Assembly& assembly) {
+  v1::AssembleContextResponse& reply = assembly.reply;
+  reply.set_last_sequence(session.record.last_sequence());
+  reply.set_summary_tokens(conversation.summary_tokens);
+  reply.set_gate(session.record.frame().gate());
+  reply.mutable_omissions()->Add(conversation.omissions.begin(), conversation.omissions.end());
+  reply.mutable_omissions()->Add(offer.omissions.begin(), offer.omissions.end());
+  const size_t repairs = conversation.repairs.size();
+  for (size_t i = repairs - std::min(repairs, kMostRepairsReported); i < repairs; ++i) {
+    Warn(v1::WARNING_CODE_REPAIRED, conversation.repairs[i], reply);
+  }
+
+  // What was sent, less what contextd added, plus what it left out.
+  int64_t full = reply.input_tokens() - conversation.summary_tokens - conversation.memory_tokens - offer.tokens +
+                 offer.whole_tokens + session.record.log_tokens();
+  absl::flat_hash_map<int64_t, const storage::LogEntry*> new_results;
+  for (const WindowItem& item : session.history.window) {
+    full -= item.entry->tokens();
+    if (item.entry->has_call() && item.sequence() > session.record.frame().sent_through())
+      new_results[item.sequence()] = item.entry.get();
+  }
+  absl::flat_hash_map<int64_t, int> saved;
+  for (const v1::Omission& omission : conversation.omissions) {
+    if (omission.sent_tokens() > 0)
+      full += saved[omission.first_sequence()] = omission.original_tokens() - omission.sent_tokens();
+  }
+  reply.set_full_history_tokens(full);
+
+  for (const Entry& entry : conversation.entries) {
+    const auto result = new_results.find(entry.message->sequence());
+    if (result == new_results.end()) continue;
+    const std::string& tool = result->second->call().name();
+    // A model can call any name, and these become metric labels.
+    assembly.new_results.push_back(
+        {agent.FindTool(tool) ? tool : "other", entry.tokens + saved[result->first], entry.tokens});
+  }
+}
+
+}  // namespace contextd

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+
+#include "service/assembly/assemble.h"
+#include "service/assembly/conversation.h"
+#include "service/assembly/offer.h"
+
+// Tells the caller what an assembly did. `usage` holds the tokens in each slot.
+namespace contextd {
+
+void Warn(v1::WarningCode code, std::string message, v1::AssembleContextResponse& reply);
+
+// The error for what is never cut exceeding max_input.
+absl::Status TooLarge(const v1::Budget& usage, const v1::Budget& allowance, const Model& model);
+
+// The slots and the totals, with a warning for each overrun.
+void ReportSlots(const v1::Budget& usage, const v1::Budget& allowance, const Model& model,
+                 v1::AssembleContextResponse& reply);
+
+// Omissions, repairs, savings and new results. Comes after ReportSlots, and before the frame is closed.
+void ReportConversation(const Conversation& conversation, const Offer& offer, const Session& session,
+                        const Agent& agent, Assembly& assembly);
+
+}  // namespace contextd

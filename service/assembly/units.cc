@@ -1,0 +1,78 @@
+#include "service/assembly/units.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "memory/message.h"
+
+namespace contextd {
+
+std::vector<Unit> SplitUnits(std::vector<WindowItem>& window) {
+  std::vector<Unit> units;
+  for (WindowItem& item : window) {
+    if (!units.empty() && !item.entry->late() && item.entry->call().sequence() == units.back().front().sequence()) {
+      units.back() = {units.back().data(), units.back().size() + 1};
+    } else {
+      units.emplace_back(&item, 1);
+    }
+  }
+  return units;
+}
+
+const WindowItem* LiveRequest(const std::vector<WindowItem>& window) {
+  const auto found = std::find_if(window.rbegin(), window.rend(),
+                                  [](const WindowItem& item) { return item.message().role() == v1::ROLE_USER; });
+  return found == window.rend() ? nullptr : &*found;
+}
+
+int Rendering::Tokens(v1::Slot slot) const {
+  int tokens = 0;
+  for (const Entry& entry : entries) tokens += entry.slot == slot ? entry.tokens : 0;
+  return tokens;
+}
+
+UnitRenderer::UnitRenderer(const storage::Window& window, const Agent& agent, const Model& model)
+    : reasoning_from(window.reasoning_from()), agent_(agent), model_(model) {
+  for (const storage::Cut& cut : window.cuts()) cuts[cut.sequence()] = cut;
+}
+
+void UnitRenderer::Render(Unit unit, Rendering& out) const {
+  std::vector<bool> answered(unit.front().message().tool_calls_size());
+  std::vector<Entry> attachments;
+  const size_t head = out.entries.size();
+  for (WindowItem& item : unit) {
+    const bool leads = &item == unit.data();
+    Treatment treatment{.with_reasoning = model_.facts->sends_reasoning() && item.sequence() >= reasoning_from,
+                        .late = leads && item.entry->has_call()};
+    if (const auto cut = cuts.find(item.sequence()); cut != cuts.end()) {
+      treatment.masked = cut->second.masked();
+      treatment.limit = cut->second.limit();
+      treatment.with_reasoning &= !treatment.masked;
+    }
+    const Piece& piece = Present(item, treatment, agent_, model_);
+    if (piece.entry.message) out.entries.push_back(piece.entry);
+    if (piece.attachments.message) attachments.push_back(piece.attachments);
+    if (piece.omission) out.omissions.push_back(*piece.omission);
+    if (!piece.repair.empty()) out.repairs.push_back(absl::StrCat("message ", item.sequence(), " ", piece.repair));
+    if (!leads) answered[item.entry->call().index()] = true;
+  }
+  for (int i = 0; i < std::ssize(answered); ++i) {
+    if (answered[i]) continue;
+    const v1::ToolCall& call = out.entries[head].message->tool_calls(i);
+    v1::Message result = TextMessage(v1::ROLE_TOOL, "[cancelled: no result]");
+    result.set_tool_call_id(call.id());
+    result.set_name(call.name());
+    out.repairs.push_back(absl::StrCat("message ", unit.front().sequence(), " has an unanswered call to ", call.name(),
+                                       "; it is closed as cancelled"));
+    out.entries.push_back(Entry::Of(std::move(result), model_));
+  }
+  out.entries.insert(out.entries.end(), attachments.begin(), attachments.end());
+}
+
+int UnitRenderer::Tokens(Unit unit) const {
+  Rendering rendering;
+  Render(unit, rendering);
+  return rendering.Tokens(v1::SLOT_HISTORY);
+}
+
+}  // namespace contextd

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <vector>
+
+#include "absl/container/btree_map.h"
+#include "absl/types/span.h"
+#include "service/assembly/piece.h"
+
+namespace contextd {
+
+// Messages that stay or go together: a reply with the results of its calls, or any other message alone.
+using Unit = absl::Span<WindowItem>;
+
+std::vector<Unit> SplitUnits(std::vector<WindowItem>& window);
+
+// The newest user message in the window, or null.
+const WindowItem* LiveRequest(const std::vector<WindowItem>& window);
+
+// Part of a request, with what was done to it.
+struct Rendering {
+  // The tokens of one slot.
+  int Tokens(v1::Slot slot) const;
+
+  std::vector<Entry> entries;
+  std::vector<v1::Omission> omissions;
+  std::vector<std::string> repairs;
+};
+
+// Renders units under a window's cuts.
+class UnitRenderer {
+ public:
+  UnitRenderer(const storage::Window& window, const Agent& agent, const Model& model);
+
+  // Appends the unit in a shape that providers accept: every call has a result, and nothing comes between them.
+  void Render(Unit unit, Rendering& out) const;
+  int Tokens(Unit unit) const;
+
+  absl::btree_map<int64_t, storage::Cut> cuts;
+  int64_t reasoning_from;
+
+ private:
+  const Agent& agent_;
+  const Model& model_;
+};
+
+}  // namespace contextd

@@ -1,0 +1,67 @@
+#include "service/cli/transcript.h"
+
+#include "memory/message.h"
+#include "retrieval/base/files.h"
+#include "retrieval/base/status.h"
+#include "retrieval/text/sentences.h"
+#include "service/formats/openai_chat.h"
+
+namespace contextd {
+namespace {
+
+bool IsConversation(const Json& json) { return json.is_array() || json["messages"].is_array(); }
+
+absl::Status AddMessage(const Json& message, absl::string_view place, Transcript& transcript) {
+  if (const absl::Status status = ReadChatMessage(message).status(); !status.ok())
+    return Invalid(place, status.message());
+  transcript.messages.push_back(message);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Transcript> ReadConversation(const Json& json) {
+  Transcript transcript{.tools_json = json["tools"].is_null() ? "" : json["tools"].Dump(), .model = json["model"].text};
+  for (const Json& message : (json.is_array() ? json : json["messages"]).items) {
+    RETURN_IF_ERROR(AddMessage(message, absl::StrCat("messages[", transcript.messages.size(), "]"), transcript));
+  }
+  if (transcript.messages.empty()) return Invalid("there are no messages");
+  return transcript;
+}
+
+absl::StatusOr<std::vector<Transcript>> Parse(absl::string_view text) {
+  if (IsBlank(text)) return Invalid("the file is empty");
+  const absl::StatusOr<Json> whole = Json::Parse(text);
+  if (whole.ok() && IsConversation(*whole)) {
+    ASSIGN_OR_RETURN(Transcript transcript, ReadConversation(*whole));
+    return std::vector{std::move(transcript)};
+  }
+  std::vector<Transcript> transcripts;
+  bool in_messages = false;
+  int number = 0;
+  for (const absl::string_view line : Lines(text)) {
+    const std::string place = absl::StrCat("line ", ++number);
+    if (IsBlank(line)) continue;
+    const absl::StatusOr<Json> json = Json::Parse(line);
+    if (!json.ok() && transcripts.empty()) {  // Then it is one value over many lines.
+      return whole.ok() ? Invalid("expected an array of messages, or an object with \"messages\"") : whole.status();
+    }
+    if (!json.ok()) return Within(place, json.status());
+    if (IsConversation(*json)) {
+      ASSIGN_OR_RETURN(Transcript transcript, Within(place, ReadConversation(*json)));
+      transcripts.push_back(std::move(transcript));
+    } else {
+      if (!in_messages) transcripts.emplace_back();
+      RETURN_IF_ERROR(AddMessage(*json, place + ": message", transcripts.back()));
+    }
+    in_messages = !IsConversation(*json);
+  }
+  return transcripts;
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<Transcript>> ReadTranscripts(const std::filesystem::path& file) {
+  ASSIGN_OR_RETURN(const std::string text, ReadTextFile(file));
+  return Within(file.string(), Parse(text));
+}
+
+}  // namespace contextd

@@ -1,0 +1,50 @@
+#include "service/engine/agent_files.h"
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "retrieval/base/files.h"
+#include "retrieval/text/yaml.h"
+#include "service/engine/checks.h"
+
+namespace contextd {
+namespace {
+
+std::string Ending(const std::filesystem::path& file) { return absl::AsciiStrToLower(file.extension().string()); }
+
+absl::StatusOr<v1::Agent> ParseAgent(absl::string_view text, bool is_json) {
+  ASSIGN_OR_RETURN(Json json, is_json ? Json::Parse(text) : ParseYaml(text));
+  if (const Json& tools = json["tools"]; !tools.is_null()) {
+    if (!json["tools_json"].is_null()) return Invalid("set tools or tools_json, not both");
+    json.Add("tools_json", Json::String(tools.Dump()));
+  }
+  json.Remove("tools");
+  v1::Agent agent;
+  RETURN_IF_ERROR(JsonToProto(json, agent));
+  return agent;
+}
+
+}  // namespace
+
+absl::StatusOr<v1::Agent> ReadAgentFile(const std::filesystem::path& file) {
+  ASSIGN_OR_RETURN(const std::string text, ReadTextFile(file));
+  return Within(file.string(), ParseAgent(text, Ending(file) == ".json"));
+}
+
+absl::StatusOr<Agents::ById> ReadAgentFolder(const std::filesystem::path& folder, const Catalog& catalog) {
+  Agents::ById agents;
+  std::error_code error;
+  for (const std::filesystem::directory_entry& entry : std::filesystem::directory_iterator(folder, error)) {
+    const std::filesystem::path& file = entry.path();
+    const std::string ending = Ending(file);
+    const std::string id = file.stem().string();
+    if ((ending != ".yaml" && ending != ".yml" && ending != ".json") || absl::StartsWith(id, ".")) continue;
+    RETURN_IF_ERROR(CheckId(id, file.string()));
+    if (agents.contains(id)) return Invalid(folder.string(), ": two files define the agent \"", id, "\"");
+    ASSIGN_OR_RETURN(const v1::Agent definition, ReadAgentFile(file));
+    ASSIGN_OR_RETURN(agents[id], Within(file.string(), Agent::Compile(definition, catalog)));
+  }
+  if (error) return absl::ErrnoToStatus(error.value(), absl::StrCat("cannot read ", folder.string()));
+  return agents;
+}
+
+}  // namespace contextd

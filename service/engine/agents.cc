@@ -1,0 +1,108 @@
+#include "service/engine/agents.h"
+
+#include "memory/store/agents.h"
+#include "retrieval/base/fingerprint.h"
+#include "service/engine/checks.h"
+
+namespace contextd {
+namespace {
+
+// A compiled agent holds its definition, its tools and perhaps their index.
+constexpr size_t kExpansion = 6;
+constexpr size_t kAgentBytes = 2048;
+
+int64_t DefinitionFingerprint(const v1::Agent& definition) { return static_cast<int64_t>(Fingerprint(definition) | 1); }
+
+std::string CacheKey(const std::string& tenant, int64_t fingerprint) { return absl::StrCat(tenant, "\n", fingerprint); }
+
+v1::AgentInfo FileInfo(const std::string& id) {
+  v1::AgentInfo info;
+  info.set_agent_id(id);
+  info.set_version(1);
+  info.set_from_file(true);
+  return info;
+}
+
+}  // namespace
+
+absl::StatusOr<std::shared_ptr<const Agent>> Agents::Compile(const std::string& tenant, const v1::Agent& definition) {
+  const std::string key = CacheKey(tenant, DefinitionFingerprint(definition));
+  if (std::shared_ptr<const Agent> known = compiled_.Get(key)) return known;
+  ASSIGN_OR_RETURN(std::shared_ptr<const Agent> agent, Agent::Compile(definition, catalog_));
+  compiled_.Put(key, agent, kAgentBytes + (kExpansion * definition.ByteSizeLong()));
+  return agent;
+}
+
+absl::StatusOr<std::shared_ptr<const Agent>> Agents::Resolve(const std::string& tenant,
+                                                             const v1::AssembleContextRequest& request) {
+  if (!request.has_agent_id()) return Compile(tenant, request.agent());
+  const std::string& id = request.agent_id();
+  RETURN_IF_ERROR(CheckId(id, "agent_id"));
+  if (const auto file = from_files_.find(id); file != from_files_.end()) return file->second;
+  return store_.Fetch([&](Transaction& txn) -> absl::StatusOr<std::shared_ptr<const Agent>> {
+    ASSIGN_OR_RETURN(const int64_t fingerprint, ReadAgentFingerprint(txn, tenant, id));
+    if (std::shared_ptr<const Agent> known = compiled_.Get(CacheKey(tenant, fingerprint))) return known;
+    ASSIGN_OR_RETURN(const v1::GetAgentResponse stored, ReadAgent(txn, tenant, id));
+    return Compile(tenant, stored.agent());
+  });
+}
+
+absl::Status Agents::CheckChangeable(const std::string& id) const {
+  RETURN_IF_ERROR(CheckId(id, "agent_id"));
+  if (!from_files_.contains(id)) return absl::OkStatus();
+  return absl::FailedPreconditionError(
+      absl::StrCat("agent \"", id, "\" comes from --agents_dir; change its file and restart"));
+}
+
+absl::StatusOr<v1::PutAgentResponse> Agents::Put(const std::string& tenant, const v1::PutAgentRequest& request) {
+  RETURN_IF_ERROR(CheckChangeable(request.agent_id()));
+  RETURN_IF_ERROR(Compile(tenant, request.agent()).status());
+  const int64_t fingerprint = DefinitionFingerprint(request.agent());
+  v1::PutAgentResponse reply;
+  RETURN_IF_ERROR(store_.Write([&](Transaction& txn) -> absl::Status {
+    ASSIGN_OR_RETURN(const int64_t version, WriteAgent(txn, tenant, request.agent_id(), request.agent(), fingerprint));
+    reply.set_version(version);
+    return absl::OkStatus();
+  }));
+  return reply;
+}
+
+absl::StatusOr<v1::GetAgentResponse> Agents::Get(const std::string& tenant, const v1::GetAgentRequest& request) {
+  RETURN_IF_ERROR(CheckId(request.agent_id(), "agent_id"));
+  const auto file = from_files_.find(request.agent_id());
+  if (file == from_files_.end())
+    return store_.Fetch([&](Transaction& txn) { return ReadAgent(txn, tenant, request.agent_id()); });
+  v1::GetAgentResponse reply;
+  *reply.mutable_agent() = file->second->definition();
+  *reply.mutable_info() = FileInfo(file->first);
+  return reply;
+}
+
+absl::StatusOr<v1::ListAgentsResponse> Agents::List(const std::string& tenant, const v1::ListAgentsRequest& request) {
+  ASSIGN_OR_RETURN(const Page page, ReadPage(request.page_size(), request.page_token(), 1));
+  ASSIGN_OR_RETURN(const std::vector<v1::AgentInfo> stored, store_.Fetch([&](Transaction& txn) {
+    return ReadAgentsAfter(txn, tenant, page.after[0], page.size + 1);
+  }));
+  std::map<std::string, v1::AgentInfo> agents;
+  for (const v1::AgentInfo& info : stored) agents[info.agent_id()] = info;
+  for (auto file = from_files_.upper_bound(page.after[0]); file != from_files_.end(); ++file)
+    agents[file->first] = FileInfo(file->first);
+  v1::ListAgentsResponse reply;
+  for (const auto& [id, info] : agents) {
+    if (reply.agents_size() == page.size) {
+      reply.set_next_page_token(PageToken({reply.agents().rbegin()->agent_id()}));
+      break;
+    }
+    *reply.add_agents() = info;
+  }
+  return reply;
+}
+
+absl::StatusOr<v1::DeleteAgentResponse> Agents::Delete(const std::string& tenant,
+                                                       const v1::DeleteAgentRequest& request) {
+  RETURN_IF_ERROR(CheckChangeable(request.agent_id()));
+  RETURN_IF_ERROR(store_.Write([&](Transaction& txn) { return DeleteAgentRow(txn, tenant, request.agent_id()); }));
+  return v1::DeleteAgentResponse();
+}
+
+}  // namespace contextd

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+
+#include "memory/store/store.h"
+#include "retrieval/base/lru_cache.h"
+#include "service/assembly/agent.h"
+
+namespace contextd {
+
+// Each tenant's agents, and those from files, which every tenant sees and none can change. Thread-safe.
+class Agents {
+ public:
+  using ById = std::map<std::string, std::shared_ptr<const Agent>>;
+
+  Agents(Store& store, const Catalog& catalog, ById from_files, size_t cache_bytes)
+      : store_(store), catalog_(catalog), from_files_(std::move(from_files)), compiled_(cache_bytes) {}
+
+  // The agent that a request names or carries.
+  absl::StatusOr<std::shared_ptr<const Agent>> Resolve(const std::string& tenant,
+                                                       const v1::AssembleContextRequest& request);
+
+  absl::StatusOr<v1::PutAgentResponse> Put(const std::string& tenant, const v1::PutAgentRequest& request);
+  absl::StatusOr<v1::GetAgentResponse> Get(const std::string& tenant, const v1::GetAgentRequest& request);
+  absl::StatusOr<v1::ListAgentsResponse> List(const std::string& tenant, const v1::ListAgentsRequest& request);
+  absl::StatusOr<v1::DeleteAgentResponse> Delete(const std::string& tenant, const v1::DeleteAgentRequest& request);
+
+ private:
+  absl::StatusOr<std::shared_ptr<const Agent>> Compile(const std::string& tenant, const v1::Agent& definition);
+  absl::Status CheckChangeable(const std::string& id) const;
+
+  Store& store_;
+  const Catalog& catalog_;
+  const ById from_files_;
+  LruCache<const Agent> compiled_;  // By tenant and content.
+};
+
+}  // namespace contextd

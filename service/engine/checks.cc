@@ -1,0 +1,75 @@
+#include "service/engine/checks.h"
+
+#include <google/protobuf/util/time_util.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "retrieval/base/status.h"
+#include "service/formats/openai_chat.h"
+
+namespace contextd {
+namespace {
+
+constexpr int kDefaultPage = 100;
+constexpr int kLargestPage = 1000;
+constexpr absl::string_view kTokenMark = "after";
+
+}  // namespace
+
+absl::Status CheckId(absl::string_view id, absl::string_view field) {
+  return id.empty() ? Invalid(field, ": is required") : CheckOptionalId(id, field);
+}
+
+absl::Status CheckOptionalId(absl::string_view id, absl::string_view field) {
+  if (id.size() > kLongestId)
+    return Invalid(field, ": is ", Grouped(std::ssize(id)), " bytes long; the limit is ", kLongestId);
+  if (std::ranges::any_of(id, absl::ascii_iscntrl)) return Invalid(field, ": must not hold control characters");
+  return absl::OkStatus();
+}
+
+absl::Status CheckTime(const google::protobuf::Timestamp& time, absl::string_view field) {
+  using google::protobuf::util::TimeUtil;
+  if (time.seconds() < TimeUtil::kTimestampMinSeconds || time.seconds() > TimeUtil::kTimestampMaxSeconds ||
+      time.nanos() < 0 || time.nanos() > 999'999'999) {
+    return Invalid(field, ": is not a time in the years 1 to 9999; are its seconds really milliseconds?");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckAssembleRequest(const v1::AssembleContextRequest& request) {
+  RETURN_IF_ERROR(CheckFormat(request.format(), "format"));
+  RETURN_IF_ERROR(request.format() == v1::FORMAT_UNSPECIFIED ? CheckOptionalId(request.model(), "model")
+                                                             : CheckId(request.model(), "model"));
+  if (!v1::RecallMode_IsValid(request.recall())) return Invalid("recall: ", request.recall(), " is not a mode");
+  if (request.documents_size() > kMostDocuments) return Invalid("documents: more than ", Grouped(kMostDocuments));
+  for (int i = 0; i < request.documents_size(); ++i) {
+    RETURN_IF_ERROR(CheckOptionalId(request.documents(i).id(), absl::StrCat("documents[", i, "].id")));
+    if (!std::isfinite(request.documents(i).score()))
+      return Invalid("documents[", i, "].score: must be a finite number");
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Page> ReadPage(int page_size, absl::string_view page_token, size_t key_parts) {
+  if (page_size < 0) return Invalid("page_size: must not be negative");
+  Page page{page_size == 0 ? kDefaultPage : std::min(page_size, kLargestPage), std::vector<std::string>(key_parts)};
+  if (page_token.empty()) return page;
+  std::string joined;
+  if (absl::WebSafeBase64Unescape(page_token, &joined)) page.after = absl::StrSplit(joined, '\n');
+  if (page.after.size() != key_parts + 1 || page.after.front() != kTokenMark) {
+    return Invalid("page_token: is not the next_page_token of an earlier reply");
+  }
+  page.after.erase(page.after.begin());
+  return page;
+}
+
+std::string PageToken(const std::vector<std::string>& after) {
+  return absl::WebSafeBase64Escape(absl::StrCat(kTokenMark, "\n", absl::StrJoin(after, "\n")));
+}
+
+}  // namespace contextd

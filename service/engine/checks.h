@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "contextd/v1/assemble.pb.h"
+#include "memory/keys.h"
+
+// The API's limits, and the checks that several calls share.
+namespace contextd {
+
+inline constexpr size_t kLongestId = 256;
+inline constexpr size_t kMostMessagesPerTurn = 20'000;
+inline constexpr int kMostDocuments = 1'000;
+
+// 1 to kLongestId bytes, with no control characters.
+absl::Status CheckId(absl::string_view id, absl::string_view field);
+// The same, or empty.
+absl::Status CheckOptionalId(absl::string_view id, absl::string_view field);
+
+template <typename Request>
+absl::StatusOr<SessionKey> SessionKeyOf(const std::string& tenant, const Request& request) {
+  if (absl::Status status = CheckId(request.user_id(), "user_id"); !status.ok()) return status;
+  if (absl::Status status = CheckId(request.session_id(), "session_id"); !status.ok()) return status;
+  return SessionKey{{tenant, request.user_id()}, request.session_id()};
+}
+
+absl::Status CheckTime(const google::protobuf::Timestamp& time, absl::string_view field);
+
+// The fields that only AssembleContext has.
+absl::Status CheckAssembleRequest(const v1::AssembleContextRequest& request);
+
+struct Page {
+  int size = 0;
+  // The key of the last item of the page before; all empty for the first page.
+  std::vector<std::string> after;
+};
+
+absl::StatusOr<Page> ReadPage(int page_size, absl::string_view page_token, size_t key_parts);
+std::string PageToken(const std::vector<std::string>& after);
+
+}  // namespace contextd

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+
+#include "absl/time/clock.h"
+#include "service/engine/options.h"
+#include "service/engine/sessions.h"
+#include "service/engine/turns.h"
+
+namespace contextd {
+
+// The whole service but for its transport. Each part's methods are the API's calls, given the caller's tenant.
+class Engine {
+ public:
+  static absl::StatusOr<std::unique_ptr<Engine>> Create(const EngineOptions& options, Observer observer = {},
+                                                        std::function<absl::Time()> clock = absl::Now);
+
+  Turns& turns() { return turns_; }
+  Sessions& sessions() { return sessions_; }
+  Agents& agents() { return agents_; }
+  Worker& worker() { return worker_; }
+  bool has_embedder() const { return resources_.embedder != nullptr; }
+
+ private:
+  struct Resources {
+    std::unique_ptr<const Catalog> catalog;
+    Agents::ById agent_files;
+    std::unique_ptr<Embedder> embedder;
+    std::unique_ptr<Store> store;
+  };
+
+  Engine(Resources resources, size_t cache_bytes, Observer observer, std::function<absl::Time()> clock);
+
+  Resources resources_;
+  ShortTerm short_term_;
+  LongTerm long_term_;
+  Worker worker_;
+  Agents agents_;
+  Sessions sessions_;
+  Turns turns_;
+};
+
+}  // namespace contextd

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "contextd/v1/session.pb.h"
+#include "service/assembly/assemble.h"
+
+namespace contextd {
+
+// Told of each call after it commits, on the call's thread. `agent_id` is empty for an inline agent.
+struct Observer {
+  std::function<void(const std::string& agent_id, const Assembly&)> assembled = [](auto&&...) {};
+  std::function<void(const std::string& agent_id, const v1::Usage&)> billed = [](auto&&...) {};
+};
+
+}  // namespace contextd

@@ -1,0 +1,72 @@
+#include "service/engine/original.h"
+
+#include <re2/re2.h>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/strip.h"
+#include "memory/message.h"
+#include "retrieval/base/status.h"
+#include "retrieval/text/json.h"
+#include "retrieval/text/sentences.h"
+
+namespace contextd {
+namespace {
+
+absl::StatusOr<std::string> SelectLines(const std::vector<absl::string_view>& lines, const v1::LineRange& range) {
+  if (range.first() < 1 || (range.last() != 0 && range.last() < range.first())) {
+    return Invalid("lines: first must be 1 or more, and last 0 or not before it");
+  }
+  if (range.first() > std::ssize(lines))
+    return absl::OutOfRangeError(absl::StrCat("lines.first: the text has ", lines.size(), " lines"));
+  const size_t last = range.last() == 0 ? lines.size() : std::min<size_t>(range.last(), lines.size());
+  return std::string(Spanning(lines[range.first() - 1], lines[last - 1]));
+}
+
+absl::StatusOr<std::string> SelectPath(absl::string_view text, absl::string_view path) {
+  static const LazyRE2 kStep = {R"re(\["([^"]*)"\]|\['([^']*)'\]|\[(\d+)\]|\.?([^.\[\]]+))re"};
+  const absl::StatusOr<Json> json = Json::Parse(text);
+  if (!json.ok()) return absl::FailedPreconditionError("json_path: the text is not JSON; select lines instead");
+  const Json* value = &*json;
+  const absl::string_view steps = absl::StripPrefix(path, "$");
+  for (re2::StringPiece rest(steps.data(), steps.size()); !rest.empty();) {
+    std::array<std::string, 4> spellings;
+    if (!RE2::Consume(&rest, *kStep, &spellings.at(0), &spellings.at(1), &spellings.at(2), &spellings.at(3))) {
+      return Invalid("json_path: expected a path such as $.items[3].price");
+    }
+    const std::string step = absl::StrCat(spellings[0], spellings[1], spellings[2], spellings[3]);
+    size_t index = std::ranges::find(value->items, step, &Json::key) - value->items.begin();
+    if ((value->is_array() && !absl::SimpleAtoi(step, &index)) || index >= value->items.size()) {
+      return absl::NotFoundError(absl::StrCat("json_path: nothing is at ", path.substr(0, path.size() - rest.size())));
+    }
+    value = &value->items[index];
+  }
+  return value->Dump();
+}
+
+}  // namespace
+
+absl::StatusOr<v1::GetOriginalResponse> SelectOriginal(const v1::Message& message,
+                                                       const v1::GetOriginalRequest& request) {
+  if (request.has_call_index() && (request.call_index() < 0 || request.call_index() >= message.tool_calls_size())) {
+    return absl::OutOfRangeError(absl::StrCat("call_index: the message has ", message.tool_calls_size(), " calls"));
+  }
+  const std::string text =
+      request.has_call_index() ? message.tool_calls(request.call_index()).arguments_json() : TextOf(message);
+  const std::vector<absl::string_view> lines = Lines(text);
+  v1::GetOriginalResponse reply;
+  reply.set_total_lines(static_cast<int>(lines.size()));
+  if (request.has_lines()) {
+    ASSIGN_OR_RETURN(*reply.mutable_text(), SelectLines(lines, request.lines()));
+  } else if (request.has_json_path()) {
+    ASSIGN_OR_RETURN(*reply.mutable_text(), SelectPath(text, request.json_path()));
+  } else {
+    reply.set_text(text);
+    for (const v1::Part& part : message.parts()) {
+      if (part.has_image() || part.has_opaque()) *reply.add_attachments() = part;
+    }
+    if (!request.has_call_index()) *reply.mutable_tool_calls() = message.tool_calls();
+  }
+  return reply;
+}
+
+}  // namespace contextd

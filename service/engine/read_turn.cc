@@ -1,0 +1,166 @@
+#include "service/engine/read_turn.h"
+
+#include <google/protobuf/util/time_util.h>
+
+#include "memory/message.h"
+#include "retrieval/base/fingerprint.h"
+#include "service/engine/checks.h"
+#include "service/formats/images.h"
+#include "service/formats/openai_chat.h"
+
+namespace contextd {
+namespace {
+
+// Gemini's OpenAI-compatible endpoint and some routers put a whole signature in the id.
+constexpr size_t kLongestGivenCallId = 16 << 10;
+
+absl::Status CheckPart(const v1::Part& part, v1::Role role) {
+  if (part.kind_case() == v1::Part::KIND_NOT_SET) return Invalid("is empty");
+  if (part.has_reasoning() && role != v1::ROLE_ASSISTANT) return Invalid("only an assistant message has reasoning");
+  if (!part.has_image() && !part.has_opaque()) return absl::OkStatus();
+  if (role != v1::ROLE_USER && role != v1::ROLE_TOOL)
+    return Invalid("only a user message or a result has images or files");
+  if (part.has_image()) return part.image().url().empty() ? Invalid("an image needs a url") : absl::OkStatus();
+  RETURN_IF_ERROR(CheckFormat(part.opaque().format(), "opaque.format"));
+  ASSIGN_OR_RETURN(const Json json, Within("opaque.json", Json::Parse(part.opaque().json())));
+  return json.is_object() ? absl::OkStatus() : Invalid("opaque.json: must be an object");
+}
+
+// An error starts with the path inside the message. `parts` is what the caller's spelling calls them.
+absl::Status CheckMessage(const v1::Message& message, absl::string_view parts) {
+  const v1::Role role = message.role();
+  if (role == v1::ROLE_UNSPECIFIED || !v1::Role_IsValid(role)) return Invalid(".role: is required");
+  RETURN_IF_ERROR(CheckOptionalId(message.name(), ".name"));
+  RETURN_IF_ERROR(CheckTime(message.time(), ".time"));
+  if (role != v1::ROLE_TOOL && !message.tool_call_id().empty()) return Invalid(".tool_call_id: only a result has one");
+  if (message.tool_call_id().size() > kLongestGivenCallId) return Invalid(".tool_call_id: is longer than 16 KB");
+  if (role != v1::ROLE_ASSISTANT && !message.tool_calls().empty())
+    return Invalid(".tool_calls: only an assistant makes calls");
+  if (role != v1::ROLE_ASSISTANT && message.interrupted())
+    return Invalid(".interrupted: only a reply can be interrupted");
+  for (int i = 0; i < message.parts_size(); ++i) {
+    if (const absl::Status status = CheckPart(message.parts(i), role); !status.ok()) {
+      return Within(absl::StrCat(".", parts, "[", i, "]"), status);
+    }
+  }
+  for (int i = 0; i < message.tool_calls_size(); ++i) {
+    RETURN_IF_ERROR(CheckId(message.tool_calls(i).name(), absl::StrCat(".tool_calls[", i, "].name")));
+    if (message.tool_calls(i).id().size() > kLongestGivenCallId)
+      return Invalid(".tool_calls[", i, "].id: is longer than 16 KB");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Add(absl::StatusOr<v1::Message> message, absl::string_view parts, Turn& turn) {
+  const absl::Status status = message.ok() ? CheckMessage(*message, parts) : message.status();
+  if (!status.ok()) return {status.code(), absl::StrCat(turn.field, "[", turn.messages.size(), "]", status.message())};
+  message->clear_sequence();
+  message->clear_redacted();
+  for (v1::Part& part : *message->mutable_parts()) {
+    if (part.has_image()) MeasureImage(*part.mutable_image());
+  }
+  *turn.messages.emplace_back().entry.mutable_message() = *std::move(message);
+  return absl::OkStatus();
+}
+
+absl::Status CheckCount(size_t messages, const Turn& turn) {
+  if (messages <= kMostMessagesPerTurn) return absl::OkStatus();
+  return Invalid(turn.field, ": ", Grouped(static_cast<int64_t>(messages)), " messages; the limit for one turn is ",
+                 Grouped(kMostMessagesPerTurn));
+}
+
+absl::Status ReadMessages(const v1::Turn& given, Turn& turn) {
+  if (given.messages_json().empty()) {
+    turn.field = "turn.messages";
+    RETURN_IF_ERROR(CheckCount(given.messages_size(), turn));
+    for (const v1::Message& message : given.messages()) RETURN_IF_ERROR(Add(message, "parts", turn));
+    return absl::OkStatus();
+  }
+  if (!given.messages().empty()) return Invalid("turn: set messages or messages_json, not both");
+  turn.field = "turn.messages_json";
+  ASSIGN_OR_RETURN(const Json json, Within(turn.field, Json::Parse(given.messages_json())));
+  const absl::Span<const Json> items =
+      json.is_array() ? absl::MakeConstSpan(json.items) : absl::MakeConstSpan(&json, 1);
+  RETURN_IF_ERROR(CheckCount(items.size(), turn));
+  for (const Json& item : items) {
+    RETURN_IF_ERROR(Add(ReadChatMessage(item), "content", turn));
+    MessageRow& row = turn.messages.back();
+    // The original is stored only where writing the message again would not give it back.
+    if (std::string original = item.Dump(); original != WriteChatMessage(row.entry.message()).Dump()) {
+      row.original = std::move(original);
+      row.entry.set_original_format(v1::FORMAT_OPENAI_CHAT);
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status SetTimes(const v1::Turn& given, absl::Time now, Turn& turn) {
+  RETURN_IF_ERROR(CheckTime(given.time(), "turn.time"));
+  if (!given.message_times().empty() && given.message_times_size() != std::ssize(turn.messages)) {
+    return Invalid("turn.message_times: has ", given.message_times_size(), " times for ", turn.messages.size(),
+                   " messages");
+  }
+  const google::protobuf::Timestamp fallback =
+      given.has_time() ? given.time()
+                       : google::protobuf::util::TimeUtil::MicrosecondsToTimestamp(absl::ToUnixMicros(now));
+  for (int i = 0; i < std::ssize(turn.messages); ++i) {
+    v1::Message& message = *turn.messages[i].entry.mutable_message();
+    if (!message.has_time())
+      *message.mutable_time() = given.message_times().empty() ? fallback : given.message_times(i);
+    if (!given.message_times().empty())
+      RETURN_IF_ERROR(CheckTime(message.time(), absl::StrCat("turn.message_times[", i, "]")));
+  }
+  return absl::OkStatus();
+}
+
+// Leaves out times and spelling, which a retry may not repeat exactly.
+int64_t TurnFingerprint(const Turn& turn) {
+  std::string content = absl::StrCat(turn.whole_history, ",", turn.rewind_to.value_or(-1));
+  for (const MessageRow& row : turn.messages) absl::StrAppend(&content, ",", ContentFingerprint(row.entry.message()));
+  return static_cast<int64_t>(Fingerprint(content) | 1);
+}
+
+}  // namespace
+
+absl::StatusOr<Turn> ReadTurn(const v1::Turn& given, absl::Time now) {
+  RETURN_IF_ERROR(CheckFormat(given.format(), "turn.format"));
+  RETURN_IF_ERROR(CheckOptionalId(given.request_id(), "turn.request_id"));
+  Turn turn{.request_id = given.request_id(),
+            .whole_history = given.whole_history(),
+            .do_not_remember = given.do_not_remember()};
+  if (given.has_expected_sequence()) turn.expected_sequence = given.expected_sequence();
+  if (given.has_rewind_to()) turn.rewind_to = given.rewind_to();
+  if (given.rewind_to() < 0) return Invalid("turn.rewind_to: must not be negative");
+  if (given.has_rewind_to() && given.whole_history())
+    return Invalid("turn.rewind_to: whole_history rewinds by itself; set only one");
+  RETURN_IF_ERROR(ReadMessages(given, turn));
+  if (given.whole_history() && turn.messages.empty()) {
+    return Invalid("turn.whole_history: there are no messages; to empty the session, use rewind_to or DeleteSession");
+  }
+  RETURN_IF_ERROR(SetTimes(given, now, turn));
+  if (given.interrupted()) {
+    const auto reply = std::find_if(turn.messages.rbegin(), turn.messages.rend(), [](const MessageRow& row) {
+      return row.entry.message().role() == v1::ROLE_ASSISTANT;
+    });
+    if (reply == turn.messages.rend()) return Invalid("turn.interrupted: the turn holds no assistant message");
+    reply->entry.mutable_message()->set_interrupted(true);
+  }
+  if (!turn.request_id.empty()) turn.fingerprint = TurnFingerprint(turn);
+  return turn;
+}
+
+absl::StatusOr<std::optional<v1::Usage>> ReadUsage(const v1::AppendTurnRequest& request) {
+  v1::Usage usage = request.usage();
+  if (!request.has_usage()) {
+    if (request.usage_json().empty()) return std::nullopt;
+    ASSIGN_OR_RETURN(const Json json, Within("usage_json", Json::Parse(request.usage_json())));
+    if (json.is_null()) return std::nullopt;  // As a streamed reply has.
+    ASSIGN_OR_RETURN(usage, Within("usage_json", ReadChatUsage(json)));
+  }
+  if (std::min({usage.input_tokens(), usage.cached_input_tokens(), usage.output_tokens()}) < 0) {
+    return Invalid(request.has_usage() ? "usage" : "usage_json", ": token counts must not be negative");
+  }
+  return usage;
+}
+
+}  // namespace contextd

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "absl/time/time.h"
+#include "contextd/v1/session.pb.h"
+#include "memory/turn.h"
+
+namespace contextd {
+
+// Checks all that can be checked without the session. An error names the field and the message's index.
+absl::StatusOr<Turn> ReadTurn(const v1::Turn& given, absl::Time now);
+
+absl::StatusOr<std::optional<v1::Usage>> ReadUsage(const v1::AppendTurnRequest& request);
+
+}  // namespace contextd

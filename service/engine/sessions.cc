@@ -1,0 +1,150 @@
+#include "service/engine/sessions.h"
+
+#include <google/protobuf/util/time_util.h>
+
+#include "absl/strings/numbers.h"
+#include "memory/summary.h"
+#include "memory/turn.h"
+#include "service/engine/checks.h"
+#include "service/engine/original.h"
+#include "service/formats/openai_chat.h"
+
+namespace contextd {
+namespace {
+
+// Below the 4 MB that a gRPC client accepts by default.
+constexpr size_t kPageBytes = 3 << 20;
+
+v1::SessionInfo InfoOf(const SessionRow& row) {
+  using google::protobuf::util::TimeUtil;
+  v1::SessionInfo info;
+  info.set_user_id(row.key.user);
+  info.set_session_id(row.key.session);
+  info.set_memory_namespace(row.record.memory_namespace());
+  info.set_agent_id(row.record.agent_id());
+  info.set_last_sequence(row.record.last_sequence());
+  info.set_epoch(row.record.frame().epoch());
+  *info.mutable_create_time() = TimeUtil::MicrosecondsToTimestamp(row.record.created());
+  *info.mutable_update_time() = TimeUtil::MicrosecondsToTimestamp(row.record.updated());
+  return info;
+}
+
+class MessagePage {
+ public:
+  MessagePage(int size, bool typed) : size_(size), typed_(typed) {}
+
+  // False if the page is full.
+  bool Add(const storage::LogEntry& entry, const std::string& original) {
+    const std::string json = original.empty() ? WriteChatMessage(entry.message()).Dump() : original;
+    bytes_ += json.size() + (typed_ ? entry.message().ByteSizeLong() : 0);
+    if (!json_.empty() && (reply_.sequences_size() == size_ || bytes_ > kPageBytes)) return false;
+    absl::StrAppend(&json_, json_.empty() ? "" : ",", json);
+    reply_.add_sequences(entry.message().sequence());
+    if (typed_) *reply_.add_messages() = entry.message();
+    return true;
+  }
+
+  v1::ListMessagesResponse Finish(const std::string& next_page_token) && {
+    reply_.set_messages_json(absl::StrCat("[", json_, "]"));
+    reply_.set_next_page_token(next_page_token);
+    return std::move(reply_);
+  }
+
+ private:
+  const int size_;
+  const bool typed_;
+  size_t bytes_ = 0;
+  std::string json_;
+  v1::ListMessagesResponse reply_;
+};
+
+}  // namespace
+
+absl::StatusOr<v1::GetSessionResponse> Sessions::Get(const std::string& tenant, const v1::GetSessionRequest& request) {
+  ASSIGN_OR_RETURN(const SessionKey key, SessionKeyOf(tenant, request));
+  return store_.Fetch([&](Transaction& txn) -> absl::StatusOr<v1::GetSessionResponse> {
+    ASSIGN_OR_RETURN(const SessionRow row, ReadExistingSession(txn, key));
+    ASSIGN_OR_RETURN(const storage::Checkpoint checkpoint, ReadCheckpoint(txn, key, kNewest));
+    ASSIGN_OR_RETURN(const std::vector<v1::ToolCall> pending, PendingCalls(txn, {row}));
+    v1::GetSessionResponse reply;
+    *reply.mutable_session() = InfoOf(row);
+    Describe(checkpoint.digest(), reply);
+    reply.set_first_raw_sequence(checkpoint.window().folded_through() + 1);
+    reply.mutable_pending_calls()->Assign(pending.begin(), pending.end());
+    reply.set_session_context(row.record.session_context());
+    return reply;
+  });
+}
+
+absl::StatusOr<v1::ListSessionsResponse> Sessions::List(const std::string& tenant,
+                                                        const v1::ListSessionsRequest& request) {
+  const std::string& user = request.user_id();
+  RETURN_IF_ERROR(CheckOptionalId(user, "user_id"));
+  ASSIGN_OR_RETURN(const Page page, ReadPage(request.page_size(), request.page_token(), 2));
+  const SessionKey after{{tenant, user.empty() ? page.after[0] : user}, page.after[1]};
+  ASSIGN_OR_RETURN(const std::vector<SessionRow> rows,
+                   store_.Fetch([&](Transaction& txn) { return ReadSessionsAfter(txn, after, page.size + 1); }));
+  v1::ListSessionsResponse reply;
+  for (const SessionRow& row : rows) {
+    if (!user.empty() && row.key.user != user) break;
+    if (reply.sessions_size() == page.size) {
+      reply.set_next_page_token(PageToken({rows[page.size - 1].key.user, rows[page.size - 1].key.session}));
+    } else {
+      *reply.add_sessions() = InfoOf(row);
+    }
+  }
+  return reply;
+}
+
+absl::StatusOr<v1::ListMessagesResponse> Sessions::ListMessages(const std::string& tenant,
+                                                                const v1::ListMessagesRequest& request) {
+  ASSIGN_OR_RETURN(const SessionKey key, SessionKeyOf(tenant, request));
+  RETURN_IF_ERROR(CheckFormat(request.format(), "format"));
+  ASSIGN_OR_RETURN(const Page page, ReadPage(request.page_size(), request.page_token(), 1));
+  // Positions from 1 are sequence numbers. The opening system messages stand before them, ending at 0.
+  int64_t next = 0;
+  if (!request.page_token().empty() && !absl::SimpleAtoi(page.after[0], &next))
+    return Invalid("page_token: is not from ListMessages");
+  return store_.Fetch([&](Transaction& txn) -> absl::StatusOr<v1::ListMessagesResponse> {
+    ASSIGN_OR_RETURN(const SessionRow session, ReadSession(txn, key));
+    const int64_t first = 1 - session.record.preamble_size();
+    MessagePage messages(page.size, request.format() == v1::FORMAT_UNSPECIFIED);
+    for (int64_t at = request.page_token().empty() ? first : std::max(next, first);
+         at <= session.record.last_sequence(); ++at) {
+      MessageRow row;
+      if (at > 0) {
+        ASSIGN_OR_RETURN(row, ReadMessage(txn, key, at));
+      } else {
+        const storage::Preamble& preamble = session.record.preamble(static_cast<int>(at - first));
+        row = {preamble.entry(), preamble.original()};
+      }
+      if (!messages.Add(row.entry, row.original)) return std::move(messages).Finish(PageToken({absl::StrCat(at)}));
+    }
+    return std::move(messages).Finish("");
+  });
+}
+
+absl::StatusOr<v1::GetOriginalResponse> Sessions::GetOriginal(const std::string& tenant,
+                                                              const v1::GetOriginalRequest& request) {
+  ASSIGN_OR_RETURN(const SessionKey key, SessionKeyOf(tenant, request));
+  ASSIGN_OR_RETURN(const MessageRow row,
+                   store_.Fetch([&](Transaction& txn) { return ReadMessage(txn, key, request.sequence()); }));
+  return SelectOriginal(row.entry.message(), request);
+}
+
+absl::StatusOr<v1::RedactMessageResponse> Sessions::Redact(const std::string& tenant,
+                                                           const v1::RedactMessageRequest& request) {
+  ASSIGN_OR_RETURN(const SessionKey key, SessionKeyOf(tenant, request));
+  const std::string replacement = request.replacement().empty() ? "[redacted]" : request.replacement();
+  RETURN_IF_ERROR(short_term_.Redact(key, request.sequence(), replacement, counter_));
+  return v1::RedactMessageResponse();
+}
+
+absl::StatusOr<v1::DeleteSessionResponse> Sessions::Delete(const std::string& tenant,
+                                                           const v1::DeleteSessionRequest& request) {
+  ASSIGN_OR_RETURN(const SessionKey key, SessionKeyOf(tenant, request));
+  RETURN_IF_ERROR(short_term_.Delete(key));
+  return v1::DeleteSessionResponse();
+}
+
+}  // namespace contextd

@@ -1,0 +1,122 @@
+#include "service/engine/turns.h"
+
+#include "service/assembly/fold.h"
+#include "service/engine/checks.h"
+#include "service/engine/read_turn.h"
+#include "service/engine/recall.h"
+
+namespace contextd {
+namespace {
+
+constexpr int kAttempts = 32;
+constexpr size_t kLongestGivenSummary = 64 << 10;
+
+absl::Status JoinNamespace(const std::string& given, Session& session) {
+  RETURN_IF_ERROR(CheckOptionalId(given, "memory_namespace"));
+  if (session.version == 0) session.record.set_memory_namespace(given);
+  if (given.empty() || given == session.record.memory_namespace()) return absl::OkStatus();
+  return Invalid("memory_namespace: the session belongs to \"", session.record.memory_namespace(),
+                 "\"; start a new one for \"", given, "\"");
+}
+
+}  // namespace
+
+absl::StatusOr<Session> Turns::Update(const SessionKey& key, bool commit,
+                                      absl::FunctionRef<absl::Status(Transaction&, Session&)> load,
+                                      absl::FunctionRef<absl::Status(Session&)> change) {
+  std::optional<SessionLocks::Hold> hold;
+  if (commit) hold.emplace(locks_, key.Joined());
+  for (int attempt = 0; attempt < kAttempts; ++attempt) {
+    ASSIGN_OR_RETURN(Session session, parts_.store.Fetch([&](Transaction& txn) -> absl::StatusOr<Session> {
+      ASSIGN_OR_RETURN(Session opened, ShortTerm::Open(txn, key, parts_.clock()));
+      RETURN_IF_ERROR(load(txn, opened));
+      return opened;
+    }));
+    RETURN_IF_ERROR(change(session));
+    if (!commit) return session;
+    ASSIGN_OR_RETURN(const bool committed, parts_.short_term.Commit(session));
+    if (!committed) continue;
+    if (!session.changes.memories.empty()) parts_.worker.Wake();
+    return session;
+  }
+  return absl::AbortedError("other writers keep changing the session; try again");
+}
+
+absl::StatusOr<v1::AssembleContextResponse> Turns::Assemble(const std::string& tenant,
+                                                            const v1::AssembleContextRequest& request) {
+  ASSIGN_OR_RETURN(const SessionKey key, SessionKeyOf(tenant, request));
+  RETURN_IF_ERROR(CheckAssembleRequest(request));
+  ASSIGN_OR_RETURN(const Turn turn, ReadTurn(request.turn(), parts_.clock()));
+  ASSIGN_OR_RETURN(const Params params, ReadParams(request.params_json(), request.model()));
+  ASSIGN_OR_RETURN(const std::shared_ptr<const Agent> agent, parts_.agents.Resolve(tenant, request));
+  const Model model = parts_.catalog.FindModel(request.model());
+
+  ShownMemories shown;
+  const auto load = [&](Transaction& txn, Session& session) -> absl::Status {
+    RETURN_IF_ERROR(JoinNamespace(request.memory_namespace(), session));
+    RETURN_IF_ERROR(ApplyTurn(txn, turn, parts_.catalog.counter(), session).status());
+    ASSIGN_OR_RETURN(shown, ReadShownMemories(txn, session));
+    return parts_.short_term.LoadHistory(txn, session);
+  };
+  Assembly assembly;
+  const auto assemble = [&](Session& session) -> absl::Status {
+    session.record.set_agent_id(request.agent_id());
+    const auto recall = [&](const std::string& query) {
+      return RecallFor(query, request.recall(), session, parts_.long_term);
+    };
+    ASSIGN_OR_RETURN(assembly, contextd::Assemble({request, *agent, model, params, recall}, shown, session));
+    return absl::OkStatus();
+  };
+  ASSIGN_OR_RETURN(Session session, Update(key, !request.preview(), load, assemble));
+  if (!request.preview()) {
+    parts_.short_term.Cache(std::move(session));
+    parts_.observer.assembled(request.agent_id(), assembly);
+  }
+  return std::move(assembly.reply);
+}
+
+absl::StatusOr<v1::AppendTurnResponse> Turns::Append(const std::string& tenant, const v1::AppendTurnRequest& request) {
+  ASSIGN_OR_RETURN(const SessionKey key, SessionKeyOf(tenant, request));
+  ASSIGN_OR_RETURN(const Turn turn, ReadTurn(request.turn(), parts_.clock()));
+  ASSIGN_OR_RETURN(const std::optional<v1::Usage> usage, ReadUsage(request));
+  if (turn.messages.empty() && !turn.rewind_to) return Invalid(turn.field, ": there are no messages to append");
+
+  v1::AppendTurnResponse reply;
+  const auto load = [&](Transaction& txn, Session& session) -> absl::Status {
+    RETURN_IF_ERROR(JoinNamespace(request.memory_namespace(), session));
+    ASSIGN_OR_RETURN(const bool applied, ApplyTurn(txn, turn, parts_.catalog.counter(), session));
+    ASSIGN_OR_RETURN(const std::vector<v1::ToolCall> pending, PendingCalls(txn, session));
+    reply.set_already_stored(!applied);
+    reply.set_last_sequence(session.record.last_sequence());
+    reply.mutable_pending_calls()->Assign(pending.begin(), pending.end());
+    return absl::OkStatus();
+  };
+  ASSIGN_OR_RETURN(const Session session, Update(key, true, load, [](Session&) { return absl::OkStatus(); }));
+  if (usage && !reply.already_stored()) parts_.observer.billed(session.record.agent_id(), *usage);
+  return reply;
+}
+
+absl::StatusOr<v1::FoldSessionResponse> Turns::Fold(const std::string& tenant, const v1::FoldSessionRequest& request) {
+  ASSIGN_OR_RETURN(const SessionKey key, SessionKeyOf(tenant, request));
+  if (request.keep_turns() < 0) return Invalid("keep_turns: must not be negative");
+  if (request.summary().ByteSizeLong() > kLongestGivenSummary) return Invalid("summary: is longer than 64 KB");
+  ASSIGN_OR_RETURN(const v1::Profile defaults, parts_.catalog.FindProfile(""));
+
+  const auto load = [&](Transaction& txn, Session& session) -> absl::Status {
+    RETURN_IF_ERROR(ReadExistingSession(txn, key).status());
+    return parts_.short_term.LoadHistory(txn, session);
+  };
+  v1::FoldSessionResponse reply;
+  const auto fold = [&](Session& session) -> absl::Status {
+    const storage::Setting setting = session.record.frame().setting();
+    const bool assembled = session.record.frame().epoch() > 0;
+    ASSIGN_OR_RETURN(
+        reply, FoldNow(session, request, assembled ? setting.history_allowance() : defaults.budget().history(),
+                       assembled ? setting.history() : defaults.history(), parts_.catalog.FindModel(setting.model())));
+    return absl::OkStatus();
+  };
+  RETURN_IF_ERROR(Update(key, true, load, fold).status());
+  return reply;
+}
+
+}  // namespace contextd

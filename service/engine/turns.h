@@ -1,0 +1,45 @@
+#pragma once
+
+#include <functional>
+
+#include "memory/short_term.h"
+#include "memory/worker.h"
+#include "service/engine/agents.h"
+#include "service/engine/observer.h"
+#include "service/engine/session_locks.h"
+
+namespace contextd {
+
+// The calls that move a session forward, each from end to end: load, change, commit. Thread-safe.
+class Turns {
+ public:
+  struct Parts {
+    Store& store;
+    const Catalog& catalog;
+    Agents& agents;
+    ShortTerm& short_term;
+    LongTerm& long_term;
+    Worker& worker;
+    Observer observer;
+    std::function<absl::Time()> clock;
+  };
+
+  explicit Turns(Parts parts) : parts_(std::move(parts)) {}
+
+  absl::StatusOr<v1::AssembleContextResponse> Assemble(const std::string& tenant,
+                                                       const v1::AssembleContextRequest& request);
+  absl::StatusOr<v1::AppendTurnResponse> Append(const std::string& tenant, const v1::AppendTurnRequest& request);
+  absl::StatusOr<v1::FoldSessionResponse> Fold(const std::string& tenant, const v1::FoldSessionRequest& request);
+
+ private:
+  // Opens the session, runs `load` in the same snapshot, then `change`, and commits. If another writer got there first,
+  // it starts again.
+  absl::StatusOr<Session> Update(const SessionKey& key, bool commit,
+                                 absl::FunctionRef<absl::Status(Transaction&, Session&)> load,
+                                 absl::FunctionRef<absl::Status(Session&)> change);
+
+  const Parts parts_;
+  SessionLocks locks_;
+};
+
+}  // namespace contextd

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+
+#include "contextd/v1/assemble.pb.h"
+#include "service/formats/model.h"
+
+// What OpenAI bills for the parts of a chat request. The overheads are in the model table.
+namespace contextd {
+
+// A result is billed under its tool's name, which must be its `name`.
+int MessageTokens(const v1::Message& message, const Model& model);
+
+// Whether MessageTokens follows a published rule for this message, given the model's own tokenizer.
+bool IsCountedExactly(const v1::Message& message);
+
+// Tools are billed as TypeScript-like declarations, not as their JSON.
+int ToolTokens(const v1::Tool& tool, const Model& model);
+
+// Billed once when any tool is offered.
+int ToolsOverhead(bool has_system, const Model& model);
+
+}  // namespace contextd

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "service/engine/observer.h"
+
+namespace contextd {
+
+// What Prometheus scrapes. No label holds a user's or a session's id. Thread-safe.
+class Metrics {
+ public:
+  Metrics();
+  ~Metrics();
+
+  // Serves /metrics on "host:port" until StopServing, and returns the port. `backlog` is asked at each scrape.
+  absl::StatusOr<int> Serve(const std::string& address, bool has_embedder,
+                            std::function<absl::StatusOr<int64_t>()> backlog);
+  void StopServing();
+
+  // Valid while this object lives.
+  Observer observer();
+
+  void RecordRpc(const std::string& method, absl::StatusCode code, absl::Duration time);
+
+ private:
+  class Families;
+  std::unique_ptr<Families> families_;
+};
+
+}  // namespace contextd
