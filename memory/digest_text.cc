@@ -37,6 +37,9 @@ std::string Heading(const storage::Summary& summary) {
   return absl::StrCat("Messages ", summary.first_sequence(), "-", summary.last_sequence());
 }
 
+// A space before a Latin letter is free; before anything else it is a token of its own.
+absl::string_view Separator(const Note& entity) { return absl::ascii_isalpha(entity.text()[0]) ? "; " : ";"; }
+
 struct Candidate {
   Note* note;
   std::string heading;  // The line that must be there for it to be shown, if any.
@@ -87,7 +90,7 @@ void FitDigest(const DigestRoom& room, const TokenCounter& counter, storage::Dig
     }
     if (note->kind() > storage::NOTE_KIND_STATED && Holds(shown_text, note->text())) continue;
     const int cost =
-        (entity ? counter.Count(absl::StrCat(" ", note->text(), ";")) : counter.Count(NoteLine(*note) + "\n")) +
+        (entity ? counter.Count(absl::StrCat(Separator(*note), note->text())) : counter.Count(NoteLine(*note) + "\n")) +
         (headings.contains(heading) ? 0 : counter.Count(heading) + 1);
     if (cost > left || (entity && cost > left_for_entities)) continue;
     left -= cost;
@@ -117,7 +120,7 @@ std::string DigestBlock(const storage::Digest& digest) {
   for (const Note& note : digest.entities()) {
     if (note.hidden()) continue;
     std::string& row = rows[{note.key(), note.kind() == storage::NOTE_KIND_STATED}];
-    absl::StrAppend(&row, row.empty() ? Heading(note) + ": " : "; ", note.text());
+    absl::StrAppend(&row, row.empty() ? Heading(note) + ": " : std::string(Separator(note)), note.text());
   }
   for (const auto& [key, row] : rows) absl::StrAppend(&text, row, "\n");
   return text.empty() ? text : Block(Label::kSummary, absl::StripSuffix(text, "\n"));

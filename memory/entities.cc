@@ -47,8 +47,9 @@ const LazyRE2 kFigure = {
 #define CAPITALISED R"(\p{Lu}[\p{Latin}\d'’&-]*)"
 const LazyRE2 kName = {R"(((?:\b\d+ )?\b)" CAPITALISED R"((?:(?: (?:of the|of|the|de|la|&) |\. | ))" CAPITALISED ")*)"};
 const LazyRE2 kQuoted = {R"(["“「《`]([^"“”「」《》`]{2,60})["”」》`])"};
-// A run of Han characters, with the Latin letters and the bracketed branch that a name may carry.
-const LazyRE2 kHanRun = {R"(([\p{Han}·]+)([(（][^()（）]{1,20}[)）])?)"};
+// A run of Han characters, with the digits, Latin letters and the bracketed branch that a name may carry.
+const LazyRE2 kHanRun = {
+    R"(((?:\d{1,4}|[A-Za-z]{2,8})?[\p{Han}·]+(?:[A-Za-z]{2,8}\p{Han}+)?)([(（][^()（）]{1,20}[)）])?)"};
 
 const LazyRE2 kStatedInEnglish = {
     R"(((?:[\w'’-]+ ){0,3}[A-Za-z][\w-]*)(?: (?:is|are|was|has been|should be)(?: now| actually| changed to| set to)?)"
@@ -126,6 +127,17 @@ void AddEnglishNames(absl::string_view sentence, std::vector<absl::string_view>&
   });
 }
 
+// The segmenter joins some everyday characters into words of its own, such as 我想 and 请在.
+bool IsEveryday(absl::string_view word) {
+  bool all = true;
+  for (size_t at = 0; all && at < word.size();) {
+    const size_t start = at;
+    NextCharacter(word, at);
+    all = IsListed(word.substr(start, at - start), WordList::kEveryday);
+  }
+  return all || IsListed(word, WordList::kEveryday);
+}
+
 // Chinese has no capitals. A name is a stretch of uncommon words that ends the way names do.
 void AddChineseNames(absl::string_view sentence, std::vector<absl::string_view>& found) {
   ForEachMatch(sentence, *kHanRun, [&](absl::string_view run, absl::string_view branch) {
@@ -136,7 +148,7 @@ void AddChineseNames(absl::string_view sentence, std::vector<absl::string_view>&
       stretch = name = {};
     };
     for (const absl::string_view word : ChineseWords(run)) {
-      if (IsListed(word, WordList::kEveryday)) {
+      if (IsEveryday(word)) {
         close();
         continue;
       }

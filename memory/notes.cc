@@ -7,6 +7,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/types/span.h"
 #include "memory/entities.h"
 #include "memory/message.h"
 #include "retrieval/text/cues.h"
@@ -141,7 +142,11 @@ Notes TakeNotes(const storage::LogEntry& entry) {
     Reader reader(message.role() == v1::ROLE_USER, notes);
     for (const absl::string_view sentence : Statements(text)) reader.Read(sentence);
   }
+  const size_t said = notes.notes.size();
   for (const v1::ToolCall& call : message.tool_calls()) NoteFields(Prefix(call.arguments_json(), kBytesRead), notes);
+  for (storage::Note& argument : absl::MakeSpan(notes.notes).subspan(said)) {
+    argument.set_worth(worth::kArgument);
+  }
   return notes;
 }
 

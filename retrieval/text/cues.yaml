@@ -40,7 +40,8 @@ patterns:
     - 不要|不能|不可以|务必|必须|一定要|只能|不超过|(?:^|[，,；、请也就可])别[^的人墅处]
   # Worded like a rule, but not one.
   not_a_rule:
-    - \b(?:never ?mind|don'?t (?:worry|know|think|care|mind|forget to|bother)|(?:i|we)(?: have|'ve)? never \w+ed|must (?:be (?:a|the)|have been))\b
+    - >-
+      \b(?:never ?mind|don'?t (?:worry|know|think|care|mind|forget to|bother)|(?:i|we)(?: have|'ve)? never \w+ed|must (?:be (?:a|the)|have been))\b
     - 不要紧|别客气|别忘了|别担心
   todo:
     - \b(?:to-?do|action item|next steps?|remind me to|remember to|don'?t forget to|(?:still|also) (?:need|needs|have|has) to|yet to|follow up)\b
@@ -71,7 +72,7 @@ patterns:
     - (?:号|号码|编码|单号|姓名|名字|邮箱|预算|端口|版本|分支|路径|日期|期限|密码|账户|金额|我的\p{Han}{1,4})$
   # The end of a Chinese name of a place, a business or a body.
   name_ending:
-    - (?:[店馆园院厦场宫寺庙塔城街巷村庄楼阁居轩斋府苑山湖海河岛桥站厅吧坊堂殿门陵峡谷湾区省市县镇校部局行社所]|中心|公司|集团|大学|胡同|公寓|客栈|世界|基地|遗址|项目|系统|平台)$
+    - (?:[店馆园院厦场宫寺庙塔城街巷村庄楼阁居轩斋府苑山湖海河岛桥站厅吧坊堂殿门陵峡谷湾区省市县镇校部局社所]|银行|酒家|人家|中心|公司|集团|大学|胡同|公寓|客栈|世界|基地|遗址|项目|系统|平台)$
 
 words:
   # Never search terms.
@@ -88,7 +89,7 @@ words:
   # Everyday Chinese words. A name is what lies between them.
   everyday: >-
     的 了 是 在 有 我 你 您 他 她 它 们 这 那 吗 呢 吧 啊 呀 哦 嗯 恩 啦 呗 嘛 么 就 都 也 还 又 很 挺 太 再 被 把 给 对 从 到 为 和 与 或
-    去 来 找 要 想 能 会 可 帮 请 让 看 查 问 说 吃 住 玩 用 个 家 些 下 不 没 好 行 哪 啥 谁 等 但 而 且 比较 非常 特别 真的 确实
+    该 祝 出 关于 去 来 找 要 想 能 会 可 帮 请 让 看 查 问 说 吃 住 玩 用 个 家 些 下 不 没 好 行 哪 啥 谁 等 但 而 且 比较 非常 特别 真的 确实
     我们 你们 他们 咱们 这个 那个 这家 那家 这里 那里 这些 那些 这儿 那儿 这样 那么 这么 他家 它家 一个 一家 一下 一些 几个 几家 其他 其它 别的
     什么 怎么 怎么样 如何 哪个 哪些 哪里 哪儿 哪家 多少 多久 多长 是否 可以 能够 需要 想要 希望 打算 准备 喜欢 觉得 知道 听说 告诉 看看 问问
     推荐 建议 介绍 选择 考虑 提供 符合 满足 要求 条件 帮忙 麻烦 请问 谢谢 感谢 你好 您好 好的 不错 没有 还有 就是 都是 也是 还是 只有 但是 不过

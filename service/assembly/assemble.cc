@@ -131,7 +131,7 @@ class Assembler {
     if (room < 0) return TooLarge(Usage(), allowance_, model_);
     const int limit = std::min(allowance_.history(), room);
     if (!Overflows(conversation_, limit, agent_.settings().history())) return absl::OkStatus();
-    if (!Fold(session_, limit, agent_, model_)) {
+    if (!Fold(session_, {limit, system_tokens_ + offer_.tokens}, agent_, model_)) {
       Warn(v1::WARNING_CODE_HISTORY_TOO_SMALL,
            absl::StrCat("the history slot (", Grouped(limit), " tokens) cannot hold the newest tool exchange, so the ",
                         "model does not see it; raise budget.history or budget.max_input"),

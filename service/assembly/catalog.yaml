@@ -16,10 +16,10 @@ profiles:
     budget: {system: 800, tools: 1000, history: 3000, retrieved: 1500, task: 500, output: 1000}
   code:
     budget: {system: 1000, tools: 2000, history: 5000, retrieved: 2000, task: 500, output: 4000}
-    history: {verbatim_results: true}
+    history: {verbatim_results: true, entities_tokens: 1500}
   code-large:
     budget: {system: 1000, tools: 2000, history: 32000, retrieved: 2000, task: 500, output: 4000}
-    history: {verbatim_results: true}
+    history: {verbatim_results: true, entities_tokens: 1500}
   analysis:
     budget: {system: 800, tools: 1500, history: 4000, retrieved: 3000, task: 500, output: 3000}
   writing:

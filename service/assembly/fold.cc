@@ -12,19 +12,21 @@
 namespace contextd {
 namespace {
 
-double Knob(const char* name, double value) { return getenv(name) ? atof(getenv(name)) : value; }
+// Shares of the history slot that a fold leaves in use. Lower means rarer folds and more cache hits, but less kept word
+// for word. Only the newest exchange may take it past the most.
+constexpr double kLeastKept = 0.5;
+constexpr double kMostKept = 0.6;
+// Where the whole request is too short for the provider to cache, folding often costs nothing.
+constexpr double kKeptUncached = 0.9;
+// Between the least and the most, a fold makes room for this many calls.
+constexpr double kCallsPerEpoch = 16;
+// Of what is kept: the share for tool exchanges that stay whole.
+constexpr double kWhole = 0.85;
+// Of the slot: the share for the digest, even at the expense of the newest exchange.
+constexpr double kDigestReserve = 0.25;
 
-// Shares of the history slot. Lower means rarer folds and more cache hits, but less kept word for word.
-// The most that a fold leaves in use, unless the newest exchange alone is larger.
-const double kCeiling = Knob("CEIL", 2.0 / 3);
-// What it leaves in use when there are older turns to fill it with.
-const double kKeep = Knob("KEEP", 0.5);
-// For tool exchanges kept whole.
-const double kWhole = Knob("WHOLE", 0.4);
-// For the digest, even at the expense of the newest exchange.
-const double kDigestReserve = Knob("RESERVE", 0.25);
-
-const int kRecentTurns = Knob("RECENT", 3);
+// In these, a long message is shortened rather than folded.
+constexpr int kRecentTurns = 3;
 // A message cut below this says too little to be worth keeping.
 constexpr int kLeastLimit = 32;
 // For the user message that must open a request which has no digest.
@@ -43,18 +45,31 @@ size_t StartOfTurns(const std::vector<Unit>& units, int turns) {
   return start;
 }
 
+double KeptShare(const std::vector<WindowItem>& window, const FoldRoom& room, const Model& model) {
+  if (room.prefix + room.limit < model.facts->min_cached_tokens()) return kKeptUncached;
+  double tokens = 0;
+  int calls = 1;
+  for (const WindowItem& item : window) {
+    tokens += item.entry->tokens();
+    calls += item.message().role() == v1::ROLE_ASSISTANT ? 1 : 0;
+  }
+  return std::clamp(1 - (kCallsPerEpoch * tokens / calls / std::max(room.limit, 1)), kLeastKept, kMostKept);
+}
+
 // Works back from the newest unit, deciding how each is sent, until no more fit.
 class Folder {
  public:
-  Folder(Session& session, int limit, const Agent& agent, const Model& model)
+  Folder(Session& session, const FoldRoom& room, const Agent& agent, const Model& model)
       : options_(agent.settings().history()),
         model_(model),
         request_(RequestSequence(session)),
         builder_(session, true, options_, model),
         units_(builder_.units()),
         renderer_(session.history.checkpoint->window(), agent, model),
-        limit_(limit),
-        raw_limit_(options_.max_raw_tokens() > 0 ? std::min(limit, options_.max_raw_tokens()) : limit),
+        limit_(room.limit),
+        raw_limit_(options_.max_raw_tokens() > 0 ? std::min(limit_, options_.max_raw_tokens()) : limit_),
+        keep_(KeptShare(session.history.window, room, model)),
+        ceiling_(std::max(keep_, kMostKept)),
         first_kept_(units_.size()) {
     renderer_.reasoning_from = request_;
     if (options_.max_raw_turns() > 0) first_allowed_ = StartOfEarlierTurns((options_.max_raw_turns() - 1) / 2);
@@ -66,12 +81,12 @@ class Folder {
         std::max(kOpenerTokens, DigestTokens(units_.size() - (units_.empty() ? 0 : 1), Share(limit_, kDigestReserve)));
     const bool kept_newest = KeepNewest(in_loop, reserve);
     if (kept_newest) KeepWholeExchanges();
-    const int digest_room = std::min(limit_ - used_, std::max(reserve, Share(limit_, kCeiling) - used_));
+    const int digest_room = std::min(limit_ - used_, std::max(reserve, Share(limit_, keep_) - used_));
     const int digest = std::max(kOpenerTokens, DigestTokens(first_kept_, digest_room));
     if (kept_newest) KeepMasked(digest);
 
     CheckpointBuilder::Draft draft = builder_.Build(
-        first_kept_, std::min(limit_ - used_, std::max(digest, Share(limit_, kCeiling) - used_)), RawText());
+        first_kept_, std::min(limit_ - used_, std::max(digest, Share(limit_, keep_) - used_)), RawText());
     storage::Window& window = *draft.checkpoint.mutable_window();
     window.set_reasoning_from(request_);
     window.clear_cuts();
@@ -143,7 +158,7 @@ class Folder {
     if (first_kept_ == first_allowed_) return false;
     const Unit unit = units_.back();
     const int most = std::min(raw_limit_, limit_ - reserve);
-    const int roomy = std::min(Share(raw_limit_, kCeiling), Share(limit_, kCeiling) - reserve);
+    const int roomy = std::min(Share(raw_limit_, ceiling_), Share(limit_, ceiling_) - reserve);
     for (const WindowItem& item : unit) renderer_.cuts.erase(item.sequence());
     if (Take(in_loop ? most : roomy)) return true;
     // What must be cut anyway leaves room for the next steps, or the very next call would fold again. The model wrote
@@ -175,7 +190,7 @@ class Folder {
     mask_repeats(units_.back());
     while (first_kept_ > first_allowed_) {
       mask_repeats(units_[first_kept_ - 1]);
-      if (!Take(Share(raw_limit_, kWhole))) break;
+      if (!Take(Share(raw_limit_, kWhole * keep_))) break;
       if (IsExchange(units_[first_kept_])) std::tie(first, used) = std::pair(first_kept_, used_);
     }
     std::tie(first_kept_, used_) = std::pair(first, used);  // Plain talk before them has no such claim.
@@ -186,8 +201,7 @@ class Folder {
     while (first_kept_ > first_allowed_) {
       const Unit unit = units_[first_kept_ - 1];
       const bool recent = first_kept_ > first_recent;
-      const double share = recent ? kCeiling : kKeep;
-      const int room = std::min(Share(raw_limit_, share), Share(limit_, share) - digest);
+      const int room = std::min(Share(raw_limit_, keep_), Share(limit_, keep_) - digest);
       for (const WindowItem& item : unit) SetCut(item, true, 0);
       if (Take(room)) continue;
       const bool bulky = unit.front().entry->tokens() > Share(limit_, kDigestReserve);
@@ -203,6 +217,8 @@ class Folder {
   UnitRenderer renderer_;
   const int limit_;
   const int raw_limit_;
+  const double keep_;
+  const double ceiling_;
   size_t first_allowed_ = 0;
   size_t first_kept_;
   int used_ = 0;  // By the units kept so far.
@@ -216,8 +232,8 @@ bool Overflows(const Conversation& conversation, int limit, const v1::HistoryOpt
          (options.max_raw_tokens() > 0 && conversation.raw_tokens > options.max_raw_tokens());
 }
 
-bool Fold(Session& session, int limit, const Agent& agent, const Model& model) {
-  return Folder(session, limit, agent, model).Run();
+bool Fold(Session& session, const FoldRoom& room, const Agent& agent, const Model& model) {
+  return Folder(session, room, agent, model).Run();
 }
 
 absl::StatusOr<v1::FoldSessionResponse> FoldNow(Session& session, const v1::FoldSessionRequest& request, int limit,
@@ -241,7 +257,7 @@ absl::StatusOr<v1::FoldSessionResponse> FoldNow(Session& session, const v1::Fold
   reply.set_first_sequence(units.front().front().sequence());
   reply.set_last_sequence(units[count - 1].back().sequence());
   builder.Commit(
-      builder.Build(count, Share(limit, kCeiling), "", request.has_summary() ? &request.summary() : nullptr));
+      builder.Build(count, Share(limit, kMostKept), "", request.has_summary() ? &request.summary() : nullptr));
   return reply;
 }
 

@@ -9,10 +9,17 @@ namespace contextd {
 
 bool Overflows(const Conversation& conversation, int limit, const v1::HistoryOptions& options);
 
-// Brings the history slot within `limit`, whatever that is, and usually within two thirds of it. Keeps, in order of
+struct FoldRoom {
+  // For the history slot.
+  int limit = 0;
+  // The tokens that come before it.
+  int prefix = 0;
+};
+
+// Brings the history slot within its limit, whatever that is, and usually to about half of it. Keeps, in order of
 // worth: the newest tool exchanges, whole; the digest; the newest turns, with their results masked.
 // Returns false if even the newest exchange of the live turn had to go.
-bool Fold(Session& session, int limit, const Agent& agent, const Model& model);
+bool Fold(Session& session, const FoldRoom& room, const Agent& agent, const Model& model);
 
 // Folds at the caller's request. `limit` is the history slot's allowance.
 absl::StatusOr<v1::FoldSessionResponse> FoldNow(Session& session, const v1::FoldSessionRequest& request, int limit,

@@ -20,8 +20,11 @@ std::string DateLine(const storage::Memory& memory) {
 std::string MemoryLine(const storage::Memory& memory) { return absl::StrCat(memory.speaker(), ": ", memory.text()); }
 
 std::string SourceLine(const v1::Document& document) {
-  return absl::StrCat("[", document.id(), "]", document.title().empty() ? "" : " ", document.title(),
-                      document.url().empty() ? "" : " ", document.url(), "\n");
+  std::string line = document.id().empty() ? "" : absl::StrCat("[", document.id(), "]");
+  for (const std::string* part : {&document.title(), &document.url()}) {
+    if (!part->empty()) absl::StrAppend(&line, line.empty() ? "" : " ", *part);
+  }
+  return line + "\n";
 }
 
 // What a message with an empty block costs.

@@ -1,0 +1,147 @@
+#include "tests/support/chat.h"
+
+#include <re2/re2.h>
+
+#include <set>
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_join.h"
+#include "retrieval/base/status.h"
+
+namespace contextd::test {
+namespace {
+
+std::string TextOf(const Json& message) {
+  std::string text = message["content"].text;
+  for (const Json& part : message["content"].items) text += part["text"].text;
+  for (const Json& call : message["tool_calls"].items) {
+    text += call["function"]["name"].text + call["function"]["arguments"].text;
+  }
+  return text;
+}
+
+// Why OpenAI, or a stricter compatible server, would refuse this body. It shares no code with the renderer.
+std::vector<std::string> Faults(const Json& body) {
+  std::vector<std::string> faults;
+  const auto check = [&](bool holds, const char* fault) {
+    if (!holds) faults.emplace_back(fault);
+  };
+  std::string roles;
+  std::set<std::string> ids;
+  std::set<std::string> waiting;
+  for (const Json& message : body["messages"].items) {
+    roles += message["role"].text.substr(0, 1);
+    if (roles.back() == 't') {
+      check(waiting.erase(message["tool_call_id"].text) == 1, "a result without its call");
+      check(std::ranges::all_of(message["content"].items, [](const Json& part) { return part["type"].text == "text"; }),
+            "a result that is not text");
+    } else {
+      check(waiting.empty(), "a call without its result");
+    }
+    for (const Json& call : message["tool_calls"].items) {
+      waiting.insert(call["id"].text);
+      check(ids.insert(call["id"].text).second, "a repeated call id");
+      check(RE2::FullMatch(call["id"].text, R"([\w-]{1,40})"), "an illegal call id");
+      check(RE2::FullMatch(call["function"]["name"].text, R"([\w-]{1,64})"), "an illegal tool name");
+      check(Json::Parse(call["function"]["arguments"].text).value_or(Json{}).is_object(), "broken arguments");
+    }
+    check(!TextOf(message).empty() || !message["content"].items.empty(), "an empty message");
+  }
+  check(waiting.empty(), "a call without its result at the end");
+  check(RE2::FullMatch(roles, "s?u([uat]*[ut])?"), "roles out of order");
+  check(body["tools"].is_null() || !body["tools"].items.empty(), "empty tools");
+  return faults;
+}
+
+void CheckBudget(const Context& context, const v1::Budget& budget) {
+  int sum = 0;
+  for (const v1::SlotUsage& slot : context.reply.slots()) {
+    sum += slot.slot() == v1::SLOT_OUTPUT ? 0 : slot.tokens();
+    EXPECT_TRUE(slot.tokens() <= slot.budget() || context.Warns(v1::WARNING_CODE_SLOT_OVERRUN)) << slot.DebugString();
+  }
+  EXPECT_EQ(sum, context.reply.input_tokens());
+  EXPECT_LE(context.slot(v1::SLOT_HISTORY).tokens(), context.slot(v1::SLOT_HISTORY).budget());
+  EXPECT_TRUE(!budget.has_history() || context.slot(v1::SLOT_HISTORY).budget() <= budget.history());
+  EXPECT_TRUE(!budget.has_max_input() || context.reply.input_tokens() <= budget.max_input())
+      << context.reply.input_tokens();
+}
+
+}  // namespace
+
+Context::Context(v1::AssembleContextResponse given)
+    : reply(std::move(given)), body(Json::Parse(reply.request_json()).value()) {
+  for (const Json& message : body["messages"].items) texts.push_back(TextOf(message));
+  text = absl::StrJoin(texts, "\n");
+  for (const Json& tool : body["tools"].items) tool_names.push_back(tool["function"]["name"].text);
+}
+
+const v1::SlotUsage& Context::slot(v1::Slot which) const {
+  return *std::ranges::find(reply.slots(), which, &v1::SlotUsage::slot);
+}
+
+bool Context::Omits(v1::OmissionReason reason) const {
+  return std::ranges::count(reply.omissions(), reason, &v1::Omission::reason) > 0;
+}
+
+bool Context::Warns(v1::WarningCode code) const {
+  return std::ranges::count(reply.warnings(), code, &v1::Warning::code) > 0;
+}
+
+bool Context::Extends(const Context& earlier) const {
+  std::string start = earlier.body["messages"].Dump();
+  start.pop_back();
+  return body["tools"].Dump() == earlier.body["tools"].Dump() && body["messages"].Dump().starts_with(start);
+}
+
+std::string Context::Block(const std::string& label) const {
+  const auto found = std::find_if(texts.rbegin(), texts.rend(),
+                                  [&](const std::string& each) { return each.starts_with("<" + label + ">"); });
+  return found == texts.rend() ? "" : *found;
+}
+
+Chat::Chat(const Service& service, const std::string& agent, const std::string& user, const std::string& session)
+    : service_(service), ids_(absl::StrCat("user_id:", Literal(user), " session_id:", Literal(session), " ")) {
+  Merge(absl::StrCat(ids_, "model:'gpt-4o' format:FORMAT_OPENAI_CHAT agent{", agent, "}"), base);
+}
+
+absl::StatusOr<Context> Chat::TryAssemble(const Messages& messages, const std::string& fields) const {
+  v1::AssembleContextRequest request = base;
+  if (!messages.empty()) request.mutable_turn()->set_messages_json(Array(messages));
+  Merge(fields, request);
+  ASSIGN_OR_RETURN(auto reply, service_.client().Call<v1::AssembleContextResponse>(request));
+  Context context(std::move(reply));
+  EXPECT_THAT(Faults(context.body), IsEmpty()) << context.reply.request_json().substr(0, 4000);
+  CheckBudget(context, request.agent().budget());
+  return context;
+}
+
+absl::StatusOr<v1::AppendTurnResponse> Chat::TryAppend(const Messages& messages, const std::string& fields) const {
+  auto request = Proto<v1::AppendTurnRequest>(ids_);
+  if (!messages.empty()) request.mutable_turn()->set_messages_json(Array(messages));
+  Merge(fields, request);
+  return service_.client().Call<v1::AppendTurnResponse>(request);
+}
+
+Context Chat::TalkUntilFolded(int folds) const {
+  for (unsigned turn = 0; turn < 1000; ++turn) {
+    Context context = Assemble({Assistant(Prose(60, turn)), User(Prose(30, turn + 1000))}, "recall:RECALL_MODE_NEVER");
+    folds -= static_cast<int>(std::ranges::count(context.reply.epoch_causes(), v1::EPOCH_CAUSE_FOLD));
+    if (folds == 0) return context;
+  }
+  throw std::runtime_error("the session does not fold");
+}
+
+Messages Chat::Log() const {
+  Messages log;
+  for (std::string token;;) {
+    const auto page = Call<v1::ListMessagesResponse>("format:FORMAT_OPENAI_CHAT page_token:" + Literal(token));
+    const Json messages = Json::Parse(page.messages_json()).value();
+    for (const Json& message : messages.items) log.push_back(message.Dump());
+    token = page.next_page_token();
+    if (token.empty()) return log;
+  }
+}
+
+std::string Literal(const std::string& text) { return "\"" + absl::CEscape(text) + "\""; }
+
+}  // namespace contextd::test
