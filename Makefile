@@ -3,7 +3,7 @@ CMAKE_FLAGS ?=
 FLAGS ?=
 SOURCES = $(shell find service memory retrieval tests -name '*.cc' -o -name '*.h')
 
-.PHONY: build run test lint format setup configure clean
+.PHONY: build run models test lint format setup configure clean
 
 build: configure
 	cmake --build $(BUILD) --target contextd --parallel $$(nproc)
@@ -11,7 +11,10 @@ build: configure
 run: build
 	$(BUILD)/contextd serve $(FLAGS)
 
-test: configure
+models: setup
+	@cmake/setup.sh $(BUILD) models
+
+test: configure models
 	cmake --build $(BUILD) --parallel $$(nproc)
 	ctest --test-dir $(BUILD) --output-on-failure --no-tests=error --parallel $$(nproc)
 
@@ -21,6 +24,8 @@ lint: configure
 	clang-format-22 --dry-run --Werror $(SOURCES)
 	cd proto && PATH="$(abspath $(BUILD))/tools/bin:$$PATH" buf lint
 	shellcheck cmake/setup.sh .ci/run
+	$(BUILD)/venv/bin/ruff check --no-cache --line-length=120 --extend-select=B,E,I,UP cmake
+	$(BUILD)/venv/bin/mypy --strict --ignore-missing-imports --cache-dir=$(BUILD)/mypy cmake
 	printf '%s\n' $(filter %.cc,$(SOURCES)) | xargs -P $$(nproc) -n 1 clang-tidy-22 -p $(BUILD) --quiet
 
 format:

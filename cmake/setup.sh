@@ -1,14 +1,17 @@
 #!/usr/bin/env bash
 # Installs what the build needs and is missing: Debian packages, ONNX Runtime, vocabularies and the embedding model.
 #
-#   cmake/setup.sh BUILD_DIR        what `make build` and `make test` need
-#   cmake/setup.sh BUILD_DIR lint   the linters
+#   cmake/setup.sh BUILD_DIR          what `make build` needs
+#   cmake/setup.sh BUILD_DIR models   the multilingual embedder and the reranker
+#   cmake/setup.sh BUILD_DIR lint     the linters
 set -euo pipefail
 
 mkdir -p "$1"
 build=$(realpath "$1")
 assets=$build/assets
-scratch=$(mktemp -d)
+here=$(dirname "$0")
+hub=${HF_ENDPOINT:-https://huggingface.co}
+scratch=$(mktemp -d -p "$build")
 trap 'rm -rf "$scratch"' EXIT
 
 say() { echo "setup: $*" >&2; }
@@ -76,12 +79,45 @@ onnx_runtime() {
 }
 
 embedding_model() {
-  local hub=${HF_ENDPOINT:-https://huggingface.co}/Xenova/all-MiniLM-L6-v2/resolve/751bff37182d3f1213fa05d7196b954e230abad9
-  fetch "$hub/tokenizer.json" da0e79933b9ed51798a3ae27893d3c5fa4a201126cef75586296df9b4d2c62a0 "$assets/embedder/tokenizer.json" &&
-    fetch "$hub/onnx/model_quantized.onnx" afdb6f1a0e45b715d0bb9b11772f032c399babd23bfc31fed1c170afc848bdb1 "$assets/embedder/model.onnx"
+  local files=$hub/Xenova/all-MiniLM-L6-v2/resolve/751bff37182d3f1213fa05d7196b954e230abad9
+  fetch "$files/tokenizer.json" da0e79933b9ed51798a3ae27893d3c5fa4a201126cef75586296df9b4d2c62a0 "$assets/embedder/tokenizer.json" &&
+    fetch "$files/onnx/model_quantized.onnx" afdb6f1a0e45b715d0bb9b11772f032c399babd23bfc31fed1c170afc848bdb1 "$assets/embedder/model.onnx"
 }
 
+# python_tools PACKAGE...: installs them beside the exporter's, in the build folder.
+python_tools() {
+  debian_packages python3-venv
+  [ -x "$build/venv/bin/pip" ] || /usr/bin/python3 -m venv "$build/venv"
+  "$build/venv/bin/pip" install --quiet --disable-pip-version-check --requirement "$here/export_requirements.txt" "$@"
+}
+
+# exported_model FOLDER REPOSITORY/resolve/COMMIT CONFIG_SHA256 WEIGHTS_SHA256 TOKENIZER_SHA256
+exported_model() {
+  [ ! -f "$assets/$1/model.onnx" ] || return 0
+  python_tools
+  fetch "$hub/$2/config.json" "$3" "$scratch/config.json"
+  fetch "$hub/$2/model.safetensors" "$4" "$scratch/model.safetensors"
+  fetch "$hub/$2/tokenizer.json" "$5" "$assets/$1/tokenizer.json"
+  say "exporting $assets/$1"
+  "$build/venv/bin/python" "$here/export_model.py" "$scratch"/{config.json,model.safetensors,model.onnx}
+  mv "$scratch/model.onnx" "$assets/$1"
+}
+
+if [ "${2:-}" = models ]; then
+  exported_model multilingual \
+    sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2/resolve/e8f8c211226b894fcb81acc59f3b34ba3efd5f42 \
+    6300193cb75e01cf80c96decef7187dfb33094d97cc1490b7ead6ff134476e4e \
+    eaa086f0ffee582aeb45b36e34cdd1fe2d6de2bef61f8a559a1bbc9bd955917b \
+    2c3387be76557bd40970cec13153b3bbf80407865484b209e655e5e4729076b8
+  exported_model reranker cross-encoder/ms-marco-MiniLM-L6-v2/resolve/233902d25c440f23af6f7d6e94d2946bac0bee0a \
+    380e02c93f431831be65d99a4e7e5f67c133985bf2e77d9d4eba46847190bacc \
+    821d1aa69520101d6e0737f78a042ae25b19e5cb9160701909d10434f4aeb0ae \
+    d241a60d5e8f04cc1b2b3e9ef7a4921b27bf526d9f6050ab90f9267a1f9e5c66
+  exit
+fi
+
 if [ "${2:-}" = lint ]; then
+  python_tools mypy==1.15.0 ruff==0.11.13
   debian_packages clang-format-22 clang-tidy-22 shellcheck
   if ! have buf && [ ! -x "$build/tools/bin/buf" ]; then
     have npm || debian_packages npm
@@ -92,8 +128,8 @@ fi
 
 debian_packages ca-certificates ccache cmake curl g++ mold ninja-build pkg-config \
   libabsl-dev libcivetweb-dev libcli11-dev libgmock-dev libgrpc++-dev libgtest-dev libhnswlib-dev libicu-dev \
-  libpcre2-dev libprotobuf-dev libre2-dev libspdlog-dev libsqlite3-dev libstb-dev libstemmer-dev libxml2-dev \
-  libxxhash-dev libyaml-cpp-dev prometheus-cpp-dev protobuf-compiler protobuf-compiler-grpc rapidjson-dev zlib1g-dev
+  libpcre2-dev libprotobuf-dev libre2-dev libspdlog-dev libsqlite3-dev libstb-dev libstemmer-dev \
+  libxml2-dev libxxhash-dev libyaml-cpp-dev prometheus-cpp-dev protobuf-compiler protobuf-compiler-grpc rapidjson-dev zlib1g-dev
 onnx_runtime
 vocabulary o200k_base 446a9538cb6c348e3516120d7c08b09f57c36495e2acfffe59a5bf8b0cfb1a2d
 vocabulary cl100k_base 223921b76ee99bde995b7ff738513eef100fb51d18c93597a113bcffe865b2a7

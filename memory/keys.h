@@ -14,6 +14,17 @@ struct UserKey {
   std::string user;
 };
 
+// One user's memories in one namespace. Scopes share nothing, not even an index.
+struct Scope : UserKey {
+  // A collection is kept as a namespace of the user "", which no caller can name.
+  static Scope OfKnowledge(const std::string& tenant, const std::string& collection) {
+    return {{tenant, ""}, collection};
+  }
+  std::string Joined() const { return Prefix() + memory_namespace; }
+
+  std::string memory_namespace;
+};
+
 struct SessionKey : UserKey {
   std::string Joined() const { return Prefix() + session; }
 

@@ -1,78 +1,139 @@
 #include "memory/long_term.h"
 
+#include <spdlog/spdlog.h>
+
 #include "memory/store/memories.h"
+#include "memory/store/snapshots.h"
+#include "retrieval/text/json.h"
 
 namespace contextd {
 namespace {
 
 // Searches of a scope wait while this many of its vectors are linked.
 constexpr size_t kLinkedAtOnce = 8;
+// A graph is saved again once one part in this many is new.
+constexpr size_t kStaleShare = 8;
+// Below what SQLite takes in one value.
+constexpr size_t kLargestSnapshot = 900 << 20;
 
 }  // namespace
 
-absl::Status LongTerm::Refresh(Transaction& txn, const Scope& scope, Cached& cached) {
+absl::Status LongTerm::Refresh(Transaction& txn, Cached& cached) {
+  const Scope& scope = cached.scope;
+  MemoryIndex& index = cached.index;
   ASSIGN_OR_RETURN(const UserRow user, ReadUser(txn, scope));
   if (user.generation != cached.generation) {
-    cached.index = MemoryIndex();
+    index = MemoryIndex();
+    index.vectors() = VectorIndex(graph_from_);
     cached.generation = user.generation;
     cached.revision = 0;
+    cached.sought_snapshot = false;
   }
   if (user.revision == cached.revision) return absl::OkStatus();
-  if (user.last_deletion > cached.revision && !cached.index.empty()) {
+  if (user.last_deletion > cached.revision && !index.empty()) {
     ASSIGN_OR_RETURN(const std::vector<int64_t> ids, ReadMemoryIds(txn, scope, scope.memory_namespace));
-    cached.index.KeepOnly(ids);
+    index.KeepOnly(ids);
   }
   RETURN_IF_ERROR(ReadMemoriesSince(
       txn, scope, scope.memory_namespace, cached.revision, embedder_ != nullptr ? embedder_->identity() : "",
-      [&](storage::Memory memory, const Vector& vector) { cached.index.Add(std::move(memory), vector); }));
+      [&](storage::Memory memory, const Vector& vector) { index.Add(std::move(memory), vector); }));
   cached.revision = user.revision;
   return absl::OkStatus();
 }
 
 absl::StatusOr<std::shared_ptr<LongTerm::Cached>> LongTerm::Current(const Scope& scope) {
-  const std::string key = scope.Prefix() + scope.memory_namespace;
-  std::shared_ptr<Cached> cached = indexes_.Get(key);
-  if (!cached) cached = std::make_shared<Cached>();
+  std::shared_ptr<Cached> cached = indexes_.Get(scope.Joined());
+  if (!cached) {
+    cached = std::make_shared<Cached>();
+    cached->scope = scope;
+    // Cached before it is filled, so that searches that arrive meanwhile wait for it rather than build their own.
+    indexes_.Put(scope.Joined(), cached, 0);
+  }
   // The snapshot is taken under the lock, so an index never sees an older one after a newer.
   const absl::MutexLock lock(&cached->mutex);
-  RETURN_IF_ERROR(store_.Read([&](Transaction& txn) { return Refresh(txn, scope, *cached); }));
-  indexes_.Put(key, cached, cached->index.bytes());
-  if (cached->index.vectors().unlinked() > 0) {
-    const absl::MutexLock due_lock(&due_mutex_);
-    due_[key] = cached;
-  }
+  RETURN_IF_ERROR(store_.Read([&](Transaction& txn) {
+    cached->mutex.AssertHeld();
+    return Refresh(txn, *cached);
+  }));
+  indexes_.Resize(scope.Joined(), sizeof(Cached) + cached->index.bytes());
+  if (cached->index.vectors().unlinked() > 0) MarkDue(cached);
   return cached;
 }
 
-absl::StatusOr<std::vector<Recalled>> LongTerm::Search(const Scope& scope, const MemoryQuery& query) {
+absl::StatusOr<std::vector<Recalled>> LongTerm::Search(const Scope& scope, MemoryQuery& query) {
   ASSIGN_OR_RETURN(const std::shared_ptr<Cached> cached, Current(scope));
-  {
-    const absl::ReaderMutexLock lock(&cached->mutex);
-    if (!cached->index.Any(query.accepts)) return std::vector<Recalled>();  // Spares the embedder.
-  }
-  Vector vector;
-  if (embedder_ != nullptr) {
-    ASSIGN_OR_RETURN(vector, embedder_->Embed(query.text));
+  if (embedder_ != nullptr && !query.vector) {
+    {
+      const absl::ReaderMutexLock lock(&cached->mutex);
+      if (!cached->index.Any(query)) return std::vector<Recalled>();
+    }
+    ASSIGN_OR_RETURN(query.vector, embedder_->Embed(query.question.Joined()));
   }
   const absl::ReaderMutexLock lock(&cached->mutex);
-  return cached->index.Search(query, std::move(vector));
+  return cached->index.Search(query, embedder_ != nullptr ? embedder_->unrelated() : 0);
+}
+
+absl::StatusOr<std::vector<MemoryPtr>> LongTerm::FindKeys(const Scope& scope, absl::Span<const std::string> keys,
+                                                          absl::Time now) {
+  std::vector<MemoryPtr> found;
+  if (keys.empty()) return found;
+  ASSIGN_OR_RETURN(const std::shared_ptr<Cached> cached, Current(scope));
+  const absl::ReaderMutexLock lock(&cached->mutex);
+  for (const std::string& key : keys) found.push_back(cached->index.Current(key, now));
+  return found;
+}
+
+void LongTerm::MarkDue(const std::shared_ptr<Cached>& cached) {
+  const absl::MutexLock lock(&due_mutex_);
+  due_[cached->scope.Joined()] = cached;
+}
+
+absl::StatusOr<bool> LongTerm::Grow(Cached& cached) {
+  const absl::MutexLock lock(&cached.mutex);
+  VectorIndex& vectors = cached.index.vectors();
+  if (vectors.unlinked() > 0 && !std::exchange(cached.sought_snapshot, true)) {
+    ASSIGN_OR_RETURN(const std::string saved, store_.Fetch([&](Transaction& txn) {
+      return ReadSnapshot(txn, cached.scope, embedder_->identity());
+    }));
+    if (const absl::Status status = saved.empty() ? absl::OkStatus() : vectors.Restore(saved); !status.ok()) {
+      spdlog::warn(R"("event":"snapshot_rebuilding","error":{})", Quoted(status.message()));
+    }
+  }
+  cached.unsaved += std::min(kLinkedAtOnce, vectors.unlinked());
+  RETURN_IF_ERROR(vectors.Link(kLinkedAtOnce));
+  indexes_.Resize(cached.scope.Joined(), sizeof(Cached) + cached.index.bytes());
+  return vectors.unlinked() > 0;
+}
+
+absl::Status LongTerm::SaveIfStale(Cached& cached) {
+  std::string saved;
+  int64_t generation = 0;
+  {
+    const absl::MutexLock lock(&cached.mutex);
+    const VectorIndex& vectors = cached.index.vectors();
+    if (vectors.graph() == nullptr || cached.unsaved * kStaleShare < vectors.size()) return absl::OkStatus();
+    cached.unsaved = 0;
+    if (vectors.graph()->bytes() > kLargestSnapshot) return absl::OkStatus();
+    ASSIGN_OR_RETURN(saved, vectors.graph()->Save());
+    generation = cached.generation;
+  }
+  return store_.Write(
+      [&](Transaction& txn) { return WriteSnapshot(txn, cached.scope, generation, embedder_->identity(), saved); });
 }
 
 absl::StatusOr<bool> LongTerm::Maintain() {
-  std::pair<std::string, std::weak_ptr<Cached>> next;
+  std::shared_ptr<Cached> cached;
   {
     const absl::MutexLock lock(&due_mutex_);
     if (due_.empty()) return false;
-    next = *due_.begin();
-    due_.erase(due_.begin());
+    cached = due_.extract(due_.begin()).mapped().lock();
   }
-  const std::shared_ptr<Cached> cached = next.second.lock();
   if (!cached) return true;
-  const absl::MutexLock lock(&cached->mutex);
-  RETURN_IF_ERROR(cached->index.vectors().Link(kLinkedAtOnce));
-  if (cached->index.vectors().unlinked() > 0) {
-    const absl::MutexLock due_lock(&due_mutex_);
-    due_.insert(std::move(next));
+  ASSIGN_OR_RETURN(const bool more, Grow(*cached));
+  if (more) {
+    MarkDue(cached);
+  } else {
+    RETURN_IF_ERROR(SaveIfStale(*cached));
   }
   return true;
 }

@@ -1,23 +1,37 @@
 #include "memory/memory_index.h"
 
 #include <algorithm>
+#include <limits>
 
 #include "absl/container/flat_hash_set.h"
+#include "memory/ranking.h"
+#include "memory/store/memories.h"
 #include "retrieval/base/fingerprint.h"
 
 namespace contextd {
 namespace {
 
 constexpr size_t kCandidates = 100;
-constexpr size_t kBytesPerMemory = 300;
-constexpr float kNeighbourShare = 0.4F;
+constexpr size_t kBytesPerMemory = 500;
+
+bool HasOwnName(const storage::Memory& memory) {
+  return memory.kind() == storage::MEMORY_KIND_TURN && memory.speaker() != "user" && memory.speaker() != "assistant";
+}
+
+size_t SizeOf(const storage::Memory& memory) { return kBytesPerMemory + memory.ByteSizeLong(); }
 
 }  // namespace
 
-std::string SearchText(const storage::Memory& memory) { return memory.text(); }
+std::string SearchText(const storage::Memory& memory) {
+  const std::string& label = HasOwnName(memory)     ? memory.speaker()
+                             : memory.key().empty() ? memory.title()
+                                                    : memory.key();
+  return label.empty() ? memory.text() : absl::StrCat(label, ": ", memory.text());
+}
 
 MemoryIndex::Position MemoryIndex::PositionOf(const storage::Memory& memory) {
-  return {Fingerprint(memory.source(), memory.kind()), memory.id()};
+  const bool turn = memory.kind() == storage::MEMORY_KIND_TURN;
+  return {Fingerprint(memory.source(), turn ? 0 : memory.id()), memory.sequence(), memory.id()};
 }
 
 void MemoryIndex::Add(storage::Memory memory, const Vector& vector) {
@@ -25,9 +39,13 @@ void MemoryIndex::Add(storage::Memory memory, const Vector& vector) {
   index_.vectors.Add(id, vector);
   if (memories_.contains(id)) return;
   index_.keywords.Add(id, Terms(SearchText(memory)));
-  text_bytes_ += kBytesPerMemory + memory.text().size();
+  text_bytes_ += SizeOf(memory);
+  if (HasOwnName(memory) && speakers_[memory.speaker()].memories++ == 0) {
+    speakers_[memory.speaker()].name = Terms(memory.speaker());
+  }
   const MemoryPtr shared = std::make_shared<storage::Memory>(std::move(memory));
   memories_[id] = order_[PositionOf(*shared)] = shared;
+  if (!shared->key().empty()) versions_[{shared->key(), shared->time(), id}] = shared;
 }
 
 void MemoryIndex::KeepOnly(const std::vector<int64_t>& ids) {
@@ -37,33 +55,86 @@ void MemoryIndex::KeepOnly(const std::vector<int64_t>& ids) {
     if (kept.contains(id)) return false;
     index_.keywords.Remove(id, Terms(SearchText(*memory)));
     index_.vectors.Remove(id);
-    text_bytes_ -= kBytesPerMemory + memory->text().size();
+    text_bytes_ -= SizeOf(*memory);
+    if (HasOwnName(*memory) && --speakers_[memory->speaker()].memories == 0) speakers_.erase(memory->speaker());
     order_.erase(PositionOf(*memory));
+    versions_.erase(Version{memory->key(), memory->time(), id});
     return true;
   });
 }
 
-bool MemoryIndex::Any(const MemoryFilter& accepts) const {
-  return std::ranges::any_of(memories_, [&](const auto& entry) { return accepts(*entry.second); });
+MemoryPtr MemoryIndex::Current(const std::string& key, absl::Time now) const {
+  for (auto version = versions_.lower_bound(Version{key, std::numeric_limits<int64_t>::max(), 0});
+       version != versions_.end() && version->second->key() == key; ++version) {
+    if (!HasExpired(*version->second, now)) return version->second;
+  }
+  return nullptr;
 }
 
-std::vector<Recalled> MemoryIndex::Search(const MemoryQuery& query, Vector vector) const {
-  const std::vector<Hit> hits = index_.Search({Terms(query.text), std::move(vector)}, kCandidates,
-                                              [&](int64_t id) { return query.accepts(*memories_.at(id)); });
-  absl::flat_hash_map<int64_t, Recalled> found;
-  for (const Hit& hit : hits) found[hit.id] = {hit, memories_.at(hit.id)};
-  for (const Hit& hit : hits) {
-    const auto here = order_.find(PositionOf(*memories_.at(hit.id)));
-    const auto share = [&](auto neighbour) {
-      if (neighbour->first.first != here->first.first || !query.accepts(*neighbour->second)) return;
-      const int64_t id = neighbour->second->id();
-      found.try_emplace(id, Recalled{{.id = id}, neighbour->second}).first->second.score += kNeighbourShare * hit.score;
-    };
-    if (here != order_.begin()) share(std::prev(here));
-    if (std::next(here) != order_.end()) share(std::next(here));
+bool MemoryIndex::Admits(const MemoryQuery& query, const storage::Memory& memory) const {
+  return !HasExpired(memory, query.now) &&
+         (memory.key().empty() || query.include_superseded || Current(memory.key(), query.now).get() == &memory) &&
+         query.accepts(memory);
+}
+
+bool MemoryIndex::Any(const MemoryQuery& query) const {
+  return std::ranges::any_of(memories_, [&](const auto& entry) { return Admits(query, *entry.second); });
+}
+
+std::vector<int64_t> MemoryIndex::NewestIn(const Period& period, const MemoryQuery& query) const {
+  std::vector<Scored> found;
+  for (const auto& [id, memory] : memories_) {
+    if (period.Holds(DayOf(*memory)) && Admits(query, *memory)) found.push_back({id});
   }
-  std::vector<Recalled> ranked;
-  for (auto& [id, recalled] : found) ranked.push_back(std::move(recalled));
+  KeepBest(found, kCandidates);
+  std::vector<int64_t> ids(found.size());
+  std::ranges::transform(found, ids.begin(), &Scored::id);
+  return ids;
+}
+
+bool MemoryIndex::IsNamed(const std::string& speaker, absl::Span<const WeightedTerm> terms) const {
+  const auto found = speakers_.find(speaker);
+  return found != speakers_.end() &&
+         std::ranges::find_first_of(terms, found->second.name, {}, &WeightedTerm::term) != terms.end();
+}
+
+std::vector<Recalled> MemoryIndex::Search(const MemoryQuery& query, float unrelated) const {
+  const Query search{query.question.Terms(), query.vector.value_or(Vector()), unrelated};
+  std::vector<int64_t> seeds =
+      index_.Candidates(search, kCandidates, [&](int64_t id) { return Admits(query, *memories_.at(id)); });
+  if (query.period) std::ranges::copy(NewestIn(*query.period, query), std::back_inserter(seeds));
+
+  std::vector<decltype(order_)::const_iterator> turns;
+  for (const int64_t id : seeds) {
+    auto turn = order_.find(PositionOf(*memories_.at(id)));
+    const uint64_t thread = turn->first.thread;
+    int reach = kTurnsAfter + 1;
+    for (int i = 0; i < kTurnsBefore && turn != order_.begin() && std::prev(turn)->first.thread == thread; ++i, ++reach)
+      --turn;
+    for (; reach-- > 0 && turn != order_.end() && turn->first.thread == thread; ++turn) turns.push_back(turn);
+  }
+  std::ranges::sort(turns, {}, [](const auto& turn) { return turn->first; });
+  turns.erase(std::ranges::unique(turns).begin(), turns.end());
+  std::erase_if(turns, [&](const auto& turn) { return !Admits(query, *turn->second); });
+
+  std::vector<int64_t> ids(turns.size());
+  std::vector<Place> places(turns.size());
+  for (size_t i = 0; i < turns.size(); ++i) {
+    ids[i] = turns[i]->first.id;
+    places[i].thread = turns[i]->first.thread;
+    places[i].follows = i > 0 && places[i - 1].thread == places[i].thread && std::next(turns[i - 1]) == turns[i];
+  }
+  const std::vector<KeywordIndex::Match> parts = index_.keywords.Explain(search.terms, ids);
+  std::vector<Hit> hits = index_.Measure(search, ids, parts);
+  SpreadTerms(places, parts, absl::MakeSpan(hits));
+  Fuse(absl::MakeSpan(hits));
+  ShareScores(places, absl::MakeSpan(hits));
+
+  std::vector<Recalled> ranked(hits.size());
+  for (size_t i = 0; i < hits.size(); ++i) {
+    ranked[i] = {hits[i], turns[i]->second, IsNamed(turns[i]->second->speaker(), search.terms)};
+    Boost(query.period, ranked[i]);
+  }
   KeepBest(ranked, ranked.size());
   return ranked;
 }

@@ -2,13 +2,15 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/container/btree_map.h"
+#include "absl/time/time.h"
 #include "contextd/storage/memory.pb.h"
-#include "memory/keys.h"
 #include "retrieval/index/fusion.h"
+#include "retrieval/text/dates.h"
 
 namespace contextd {
 
@@ -16,12 +18,21 @@ using MemoryPtr = std::shared_ptr<const storage::Memory>;
 using MemoryFilter = std::function<bool(const storage::Memory&)>;
 
 struct MemoryQuery {
-  std::string text;
+  Question question;
+  // LongTerm fills it in when it is first needed. An empty vector means keywords alone.
+  std::optional<Vector> vector;
+  // What was said in it ranks higher.
+  std::optional<Period> period;
+  // What has expired by then is never found.
+  absl::Time now;
+  bool include_superseded = false;
   MemoryFilter accepts = [](const storage::Memory&) { return true; };
 };
 
 struct Recalled : Hit {
   MemoryPtr memory;
+  bool by_named_speaker = false;
+  bool in_period = false;
 };
 
 // One scope's memories, searchable. Const calls may run together; the owner keeps other calls apart.
@@ -32,22 +43,42 @@ class MemoryIndex {
   void KeepOnly(const std::vector<int64_t>& ids);
 
   bool empty() const { return memories_.empty(); }
-  bool Any(const MemoryFilter& accepts) const;
+  // Whether the query could find anything at all.
+  bool Any(const MemoryQuery& query) const;
+  // The latest memory with this key that has not expired, or null.
+  MemoryPtr Current(const std::string& key, absl::Time now) const;
 
-  // Best first. A turn beside a hit shares its score, since an answer rarely repeats the words of its question.
-  std::vector<Recalled> Search(const MemoryQuery& query, Vector vector) const;
+  // The best matches and the turns around them, best first. `unrelated` is the embedder's.
+  std::vector<Recalled> Search(const MemoryQuery& query, float unrelated) const;
 
   VectorIndex& vectors() { return index_.vectors; }
   size_t bytes() const { return index_.bytes() + text_bytes_; }
 
  private:
-  // In the order they were said, session by session.
-  using Position = std::pair<uint64_t, int64_t>;
+  // A session's turns in the order they were said. Any other memory has a thread to itself.
+  struct Position {
+    auto operator<=>(const Position&) const = default;
+
+    uint64_t thread = 0;
+    int64_t sequence = 0;
+    int64_t id = 0;
+  };
+  struct Speaker {
+    std::vector<Term> name;
+    size_t memories = 0;
+  };
+  using Version = std::tuple<std::string, int64_t, int64_t>;  // Key, time, id.
+
   static Position PositionOf(const storage::Memory& memory);
+  bool Admits(const MemoryQuery& query, const storage::Memory& memory) const;
+  std::vector<int64_t> NewestIn(const Period& period, const MemoryQuery& query) const;
+  bool IsNamed(const std::string& speaker, absl::Span<const WeightedTerm> terms) const;
 
   HybridIndex index_;
   absl::flat_hash_map<int64_t, MemoryPtr> memories_;
   absl::btree_map<Position, MemoryPtr> order_;
+  absl::btree_map<Version, MemoryPtr, std::greater<>> versions_;
+  absl::flat_hash_map<std::string, Speaker> speakers_;
   size_t text_bytes_ = 0;
 };
 

@@ -14,6 +14,7 @@ constexpr int kMemoryTokens = 150;
 
 void AddChunks(absl::string_view text, storage::Memory memory, const TokenCounter& counter, Session& session) {
   memory.set_source(session.key.session);
+  memory.set_memory_namespace(session.record.memory_namespace());
   for (const absl::string_view chunk : Chunks(text, kMemoryTokens, counter)) {
     session.changes.memories.emplace_back(memory).set_text(std::string(chunk));
   }

@@ -33,7 +33,7 @@ absl::Status WriteChanges(Transaction& txn, Session& session) {
     RETURN_IF_ERROR(InsertRequest(txn, session.key, changes.request_id, changes.request_fingerprint));
   }
   if (changes.folded) RETURN_IF_ERROR(WriteCheckpoint(txn, session.key, *session.history.checkpoint));
-  return InsertMemories(txn, session.key, session.record.memory_namespace(), absl::MakeSpan(changes.memories));
+  return InsertMemories(txn, session.key, absl::MakeSpan(changes.memories));
 }
 
 absl::Status ScrubCheckpoints(Transaction& txn, const SessionKey& key, int64_t sequence) {

@@ -27,6 +27,8 @@ class ShortTerm {
   absl::Status Redact(const SessionKey& key, int64_t sequence, const std::string& replacement,
                       const TokenCounter& counter);
   absl::Status Delete(const SessionKey& key);
+  // Drops the user's cached windows.
+  void Forget(const UserKey& key) { cache_.EraseStartingWith(key.Prefix()); }
 
  private:
   struct Cached {

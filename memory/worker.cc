@@ -12,11 +12,21 @@ namespace {
 
 constexpr int64_t kBatch = 32;
 constexpr int kNiceness = 10;
+// A purge rewrites the whole store, so erasures wait this long to share one.
+constexpr absl::Duration kPurgeInterval = absl::Seconds(30);
+// An index goes when it has not been searched for between one and two of these.
+constexpr absl::Duration kEvictionInterval = absl::Minutes(10);
 
 }  // namespace
 
-Worker::Worker(Store& store, const Embedder* embedder, LongTerm& long_term)
-    : store_(store), embedder_(embedder), long_term_(long_term), thread_([this] { Run(); }) {}
+Worker::Worker(Store& store, const Embedder* embedder, LongTerm& long_term, Purger& purger,
+               std::function<absl::Time()> clock)
+    : store_(store),
+      embedder_(embedder),
+      long_term_(long_term),
+      purger_(purger),
+      clock_(std::move(clock)),
+      thread_([this] { Run(); }) {}
 
 Worker::~Worker() {
   {
@@ -39,20 +49,46 @@ absl::StatusOr<int64_t> Worker::Backlog() {
 void Worker::Run() {
   setpriority(PRIO_PROCESS, gettid(), kNiceness);  // Requests come first.
   while (true) {
-    const absl::StatusOr<bool> worked = Step();
-    if (!worked.ok()) spdlog::error(R"("event":"background_failed","error":{})", Quoted(worked.status().ToString()));
+    bool worked = false;
+    bool failed = false;
+    // One kind of work that keeps failing must not stop the others.
+    for (const absl::StatusOr<bool>& step : {Tidy(), DeleteExpired(), EmbedSome(), long_term_.Maintain()}) {
+      if (!step.ok()) spdlog::error(R"("event":"background_failed","error":{})", Quoted(step.status().ToString()));
+      worked |= step.value_or(false);
+      failed |= !step.ok();
+    }
     const absl::MutexLock lock(&mutex_);
-    if (!worked.value_or(false))
-      mutex_.AwaitWithTimeout(absl::Condition(worked.ok() ? &woken_ : &stopping_), absl::Seconds(1));
+    if (failed || !worked) mutex_.AwaitWithTimeout(absl::Condition(failed ? &stopping_ : &woken_), absl::Seconds(1));
     if (stopping_) return;
     woken_ = false;
   }
 }
 
-absl::StatusOr<bool> Worker::Step() {
-  ASSIGN_OR_RETURN(const bool embedded, EmbedSome());
-  ASSIGN_OR_RETURN(const bool linked, long_term_.Maintain());
-  return embedded || linked;
+absl::StatusOr<bool> Worker::Tidy() {
+  const absl::Time now = clock_();
+  if (now >= next_eviction_) {
+    next_eviction_ = now + kEvictionInterval;
+    long_term_.EvictIdle();
+  }
+  if (now >= next_purge_) {
+    next_purge_ = now + kPurgeInterval;
+    RETURN_IF_ERROR(purger_.Purge());
+  }
+  return false;
+}
+
+absl::StatusOr<bool> Worker::DeleteExpired() {
+  const auto read = [&](Transaction& txn) { return ReadExpired(txn, clock_(), kBatch); };
+  ASSIGN_OR_RETURN(const auto seen, store_.Fetch(read));
+  if (seen.empty()) return false;
+  return store_.Change([&](Transaction& txn) -> absl::StatusOr<bool> {
+    ASSIGN_OR_RETURN(const auto expired, read(txn));  // Again, since a user may have been erased meanwhile.
+    for (const auto& [key, id] : expired) {
+      RETURN_IF_ERROR(BeginUserWrite(txn, key).status());
+      RETURN_IF_ERROR(DeleteMemory(txn, key, id));
+    }
+    return true;
+  });
 }
 
 absl::StatusOr<bool> Worker::EmbedSome() {

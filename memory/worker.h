@@ -4,6 +4,7 @@
 
 #include "absl/synchronization/mutex.h"
 #include "memory/long_term.h"
+#include "memory/purger.h"
 
 namespace contextd {
 
@@ -11,7 +12,8 @@ namespace contextd {
 class Worker {
  public:
   // The arguments must outlive it. `embedder` may be null.
-  Worker(Store& store, const Embedder* embedder, LongTerm& long_term);
+  Worker(Store& store, const Embedder* embedder, LongTerm& long_term, Purger& purger,
+         std::function<absl::Time()> clock);
   ~Worker();
 
   // Says that there may be work. Without it, the worker looks once a second.
@@ -23,12 +25,18 @@ class Worker {
  private:
   void Run();
   // Each returns whether it found anything to do.
-  absl::StatusOr<bool> Step();
   absl::StatusOr<bool> EmbedSome();
+  absl::StatusOr<bool> DeleteExpired();
+  absl::StatusOr<bool> Tidy();
 
   Store& store_;
   const Embedder* const embedder_;
   LongTerm& long_term_;
+  Purger& purger_;
+  const std::function<absl::Time()> clock_;
+  // The first purge is at once, for what a crash left owed.
+  absl::Time next_purge_ = absl::InfinitePast();
+  absl::Time next_eviction_ = absl::InfinitePast();
   absl::Mutex mutex_;
   bool woken_ ABSL_GUARDED_BY(mutex_) = false;
   bool stopping_ ABSL_GUARDED_BY(mutex_) = false;

@@ -8,11 +8,18 @@ namespace contextd {
 namespace {
 
 // The evidence that opens the gate.
-constexpr float kAfterCue = 0.2F;
-constexpr float kWhenPersonal = 0.3F;
-constexpr float kOtherwise = 0.45F;
+constexpr float kAfterCue = 0.15F;
+constexpr float kWhenPersonal = 0.25F;
+constexpr float kOtherwise = 0.4F;
+constexpr float kOnTopic = 0.3F;
 
-float Evidence(const Hit& hit) { return std::max(hit.coverage, hit.similarity); }
+constexpr size_t kLongestFollowUp = 6;  // In terms.
+
+// Two signals that agree are worth more than either.
+float Strength(const Hit& hit) {
+  const float similarity = hit.similarity.value_or(0);
+  return std::max({hit.coverage, similarity, 0.7F * (hit.coverage + similarity)});
+}
 
 }  // namespace
 
@@ -22,19 +29,27 @@ std::optional<v1::GateDecision> CloseWithoutSearch(absl::string_view request, v1
   return std::nullopt;
 }
 
-v1::GateDecision JudgeEvidence(absl::string_view request, v1::RecallMode mode, const std::vector<Hit>& hits) {
+void Evidence::Add(const Hit& hit) { strength = std::max(strength, Strength(hit)); }
+
+v1::GateDecision JudgeEvidence(absl::string_view request, v1::RecallMode mode, const Evidence& evidence) {
   if (mode == v1::RECALL_MODE_ALWAYS) return v1::GATE_DECISION_OPEN_FORCED;
-  float evidence = 0;
-  for (const Hit& hit : hits) evidence = std::max(evidence, Evidence(hit));
-  if (evidence >= kAfterCue && HasCue(request, Cue::kRecall)) return v1::GATE_DECISION_OPEN_CUE;
-  return evidence >= (HasCue(request, Cue::kPersonal) ? kWhenPersonal : kOtherwise)
-             ? v1::GATE_DECISION_OPEN_EVIDENCE
-             : v1::GATE_DECISION_CLOSED_NO_EVIDENCE;
+  if ((evidence.strength >= kAfterCue || evidence.in_period) && HasCue(request, Cue::kRecall)) {
+    return v1::GATE_DECISION_OPEN_CUE;
+  }
+  const bool personal = evidence.names_speaker || HasCue(request, Cue::kPersonal);
+  return evidence.strength >= (personal ? kWhenPersonal : kOtherwise) ? v1::GATE_DECISION_OPEN_EVIDENCE
+                                                                      : v1::GATE_DECISION_CLOSED_NO_EVIDENCE;
+}
+
+bool IsOnTopic(const Hit& hit) { return Strength(hit) >= kOnTopic; }
+
+bool IsFollowUp(absl::string_view request) {
+  return HasCue(request, Cue::kFollowUp) && Terms(request).size() <= kLongestFollowUp;
 }
 
 bool IsOpen(v1::GateDecision decision) {
   return decision == v1::GATE_DECISION_OPEN_CUE || decision == v1::GATE_DECISION_OPEN_EVIDENCE ||
-         decision == v1::GATE_DECISION_OPEN_FORCED;
+         decision == v1::GATE_DECISION_OPEN_FORCED || decision == v1::GATE_DECISION_OPEN_PROFILE;
 }
 
 }  // namespace contextd

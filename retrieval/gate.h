@@ -13,8 +13,26 @@ namespace contextd {
 // A decision that needs no search, and so no embedding. Nothing means that memory should be probed.
 std::optional<v1::GateDecision> CloseWithoutSearch(absl::string_view request, v1::RecallMode mode);
 
-// Judges what the probe found. The more the request points at the past or at the user, the less evidence it needs.
-v1::GateDecision JudgeEvidence(absl::string_view request, v1::RecallMode mode, const std::vector<Hit>& hits);
+// What a probe found.
+struct Evidence {
+  void Add(const Hit& hit);
+
+  // Of the best hit: about 0 for unrelated text, and 1 for the request's own words.
+  float strength = 0;
+  // The request names someone who speaks in these memories.
+  bool names_speaker = false;
+  // The request names a period in which something was said.
+  bool in_period = false;
+};
+
+// The more the request points at the past, the user or a known speaker, the less evidence it needs.
+v1::GateDecision JudgeEvidence(absl::string_view request, v1::RecallMode mode, const Evidence& evidence);
+
+// Whether a hit has enough to do with the request on its own, whatever else was found.
+bool IsOnTopic(const Hit& hit);
+
+// Whether a request leans on the turn before it: "and her sister?", "那地址呢".
+bool IsFollowUp(absl::string_view request);
 
 bool IsOpen(v1::GateDecision decision);
 

@@ -13,11 +13,16 @@ namespace {
 
 constexpr size_t kShortlist = 10;
 constexpr double kDuplicateOverlap = 0.9;
-// The weight of the caller's score, and of a sentence's own match, beside a document's keywords.
-constexpr float kCallerWeight = 0.5F;
-constexpr float kSentenceWeight = 0.7F;
+// Beside a document's keywords: the weights of its source's own score, of the reranker's and of a sentence's match.
+constexpr float kPriorWeight = 0.5F;
+constexpr float kRerankerWeight = 3;
+constexpr float kSentenceWeight = 0.5F;
 // A sentence that matches nothing inherits this share of its neighbour's match.
 constexpr float kNeighbourShare = 0.6F;
+// A document this many logits below the reranker's favourite gets nothing from it.
+constexpr float kLogitRange = 10;
+// The reranker reads a longer document from just before its best sentence.
+constexpr size_t kRerankedBytes = 1200;
 
 struct Candidate {
   int64_t id = 0;  // Minus its position, so that ties keep the caller's order.
@@ -25,13 +30,14 @@ struct Candidate {
   const v1::Document* document = nullptr;
   std::vector<absl::string_view> sentences;
   std::vector<std::vector<Term>> sentence_terms;
+  std::vector<float> sentence_scores;
   std::vector<Term> terms;
   std::map<size_t, absl::string_view> kept;  // By sentence.
   int tokens = 0;
 };
 
 // Each item's keyword score as a share of the best.
-std::vector<float> RelativeScores(const KeywordIndex& index, size_t items, const std::vector<Term>& query) {
+std::vector<float> RelativeScores(const KeywordIndex& index, size_t items, const std::vector<WeightedTerm>& query) {
   std::vector<float> scores(items);
   float best = 0;
   for (const auto& [id, match] : index.Search(query)) best = std::max(best, scores[id] = match.score);
@@ -39,35 +45,29 @@ std::vector<float> RelativeScores(const KeywordIndex& index, size_t items, const
   return scores;
 }
 
-std::vector<Candidate> Shortlist(const std::vector<Term>& query, absl::Span<const v1::Document* const> documents,
+std::vector<Candidate> Shortlist(const std::vector<WeightedTerm>& query, absl::Span<const Source> sources,
                                  int sentence_tokens, const TokenCounter& counter) {
   std::vector<Candidate> candidates;
-  std::vector<double> given;
   KeywordIndex index;
-  for (const v1::Document* document : documents) {
-    Candidate candidate{.id = -std::ssize(candidates), .document = document, .terms = Terms(document->title())};
+  for (const auto& [document, prior] : sources) {
+    Candidate candidate{.id = -std::ssize(candidates),
+                        .score = kPriorWeight * prior,
+                        .document = document,
+                        .terms = Terms(document->title(), Grain::kCharacters)};
     for (const absl::string_view sentence : Sentences(document->text())) {
       for (const absl::string_view piece : counter.Fits(sentence, sentence_tokens)
                                                ? std::vector{sentence}
                                                : Chunks(sentence, sentence_tokens, counter)) {
         candidate.sentences.push_back(piece);
-        const std::vector<Term>& terms = candidate.sentence_terms.emplace_back(Terms(piece));
+        const std::vector<Term>& terms = candidate.sentence_terms.emplace_back(Terms(piece, Grain::kCharacters));
         candidate.terms.insert(candidate.terms.end(), terms.begin(), terms.end());
       }
     }
     index.Add(std::ssize(candidates), candidate.terms);
     candidates.push_back(std::move(candidate));
-    if (document->has_score()) given.push_back(document->score());
   }
   const std::vector<float> scores = RelativeScores(index, candidates.size(), query);
-  const auto [lowest, highest] = std::ranges::minmax_element(given);
-  for (Candidate& candidate : candidates) {
-    candidate.score = scores[-candidate.id];
-    if (candidate.document->has_score() && *highest > *lowest) {
-      candidate.score +=
-          kCallerWeight * static_cast<float>((candidate.document->score() - *lowest) / (*highest - *lowest));
-    }
-  }
+  for (Candidate& candidate : candidates) candidate.score += scores[-candidate.id];
   KeepBest(candidates, kShortlist);
   return candidates;
 }
@@ -90,6 +90,38 @@ void DropDuplicates(std::vector<Candidate>& candidates, std::vector<const v1::Do
   candidates = std::move(distinct);
 }
 
+void ScoreSentences(const std::vector<WeightedTerm>& query, std::vector<Candidate>& candidates) {
+  KeywordIndex index;
+  int64_t count = 0;
+  for (Candidate& candidate : candidates) {
+    for (std::vector<Term>& terms : candidate.sentence_terms) index.Add(count++, std::move(terms));
+  }
+  const std::vector<float> scores = RelativeScores(index, count, query);
+  const float* next = scores.data();
+  for (Candidate& candidate : candidates) {
+    candidate.sentence_scores.assign(next, next + candidate.sentences.size());
+    next += candidate.sentences.size();
+  }
+}
+
+void Rerank(const Question& question, const Reranker& reranker, std::vector<Candidate>& candidates) {
+  std::vector<float> logits;
+  for (const Candidate& candidate : candidates) {
+    absl::string_view text = candidate.document->text();
+    if (text.size() > kRerankedBytes && !candidate.sentences.empty()) {
+      const auto best = std::ranges::max_element(candidate.sentence_scores) - candidate.sentence_scores.begin();
+      text = Spanning(candidate.sentences[best > 0 ? best - 1 : 0], candidate.sentences.back());
+    }
+    const std::optional<float> logit = reranker.Score(question.Joined(), text);
+    if (!logit) return;  // Scores for only some would not be comparable.
+    logits.push_back(*logit);
+  }
+  const float best = std::ranges::max(logits);
+  for (size_t i = 0; i < candidates.size(); ++i) {
+    candidates[i].score += kRerankerWeight * std::max(1 - ((best - logits[i]) / kLogitRange), 0.0F);
+  }
+}
+
 struct RankedSentence {
   int64_t id = 0;
   float score = 0;
@@ -98,17 +130,11 @@ struct RankedSentence {
 };
 
 // The sentences worth sending, best first. A document in which none matches offers them from its start.
-std::vector<RankedSentence> RankSentences(const std::vector<Term>& query, std::vector<Candidate>& candidates) {
-  KeywordIndex index;
-  int64_t count = 0;
-  for (Candidate& candidate : candidates) {
-    for (std::vector<Term>& terms : candidate.sentence_terms) index.Add(count++, std::move(terms));
-  }
-  const std::vector<float> all_scores = RelativeScores(index, count, query);
+std::vector<RankedSentence> RankSentences(std::vector<Candidate>& candidates) {
   std::vector<RankedSentence> ranked;
   size_t offset = 0;
   for (Candidate& candidate : candidates) {
-    const auto scores = absl::MakeConstSpan(all_scores).subspan(offset, candidate.sentences.size());
+    const std::vector<float>& scores = candidate.sentence_scores;
     const bool any = std::ranges::any_of(scores, [](float score) { return score > 0; });
     for (size_t i = 0; i < scores.size(); ++i) {
       const float beside = std::max(i > 0 ? scores[i - 1] : 0, i + 1 < scores.size() ? scores[i + 1] : 0);
@@ -139,21 +165,10 @@ Passage Excerpt(const Candidate& candidate) {
   return passage;
 }
 
-}  // namespace
-
-Passages SelectPassages(absl::string_view query, absl::Span<const v1::Document* const> documents,
-                        const PassageOptions& options, const TokenCounter& counter,
-                        absl::FunctionRef<int(const v1::Document&)> label_tokens) {
-  Passages passages;
-  const int longest_sentence = std::min(options.passage_tokens, options.budget) * 2 / 3;
-  if (longest_sentence <= 0) return passages;
-  const std::vector<Term> terms = Terms(query);
-  std::vector<Candidate> candidates = Shortlist(terms, documents, longest_sentence, counter);
-  DropDuplicates(candidates, passages.duplicates);
-
-  std::vector<const Candidate*> chosen;
-  int room = options.budget;
-  for (const RankedSentence& next : RankSentences(terms, candidates)) {
+std::vector<Passage> Fill(const std::vector<RankedSentence>& ranked, int room, const PassageOptions& options,
+                          const TokenCounter& counter, absl::FunctionRef<int(const v1::Document&)> label_tokens) {
+  std::vector<Candidate*> chosen;
+  for (const RankedSentence& next : ranked) {
     Candidate& candidate = *next.candidate;
     const bool opens = candidate.kept.empty();
     if (opens && std::ssize(chosen) >= options.max_passages) continue;
@@ -166,8 +181,34 @@ Passages SelectPassages(absl::string_view query, absl::Span<const v1::Document* 
     candidate.tokens += tokens;
     room -= cost;
   }
-  for (const Candidate* candidate : chosen) passages.chosen.push_back(Excerpt(*candidate));
+  std::vector<Passage> passages;
+  for (Candidate* candidate : chosen) {
+    passages.push_back(Excerpt(*candidate));
+    candidate->kept.clear();
+    candidate->tokens = 0;
+  }
   return passages;
+}
+
+}  // namespace
+
+Passages SelectPassages(const Question& question, absl::Span<const Source> sources, const PassageOptions& options,
+                        const TokenCounter& counter, absl::FunctionRef<int(const v1::Document&)> label_tokens,
+                        absl::FunctionRef<bool(const std::vector<Passage>&)> fits) {
+  Passages passages;
+  const int longest_sentence = std::min(options.passage_tokens, options.budget) * 2 / 3;
+  if (longest_sentence <= 0) return passages;
+
+  const std::vector<WeightedTerm> terms = question.Terms(Grain::kCharacters);
+  std::vector<Candidate> candidates = Shortlist(terms, sources, longest_sentence, counter);
+  DropDuplicates(candidates, passages.duplicates);
+  ScoreSentences(terms, candidates);
+  if (options.reranker != nullptr && candidates.size() > 1) Rerank(question, *options.reranker, candidates);
+  const std::vector<RankedSentence> ranked = RankSentences(candidates);
+  for (int room = options.budget;; room -= std::max(4, room / 20)) {
+    passages.chosen = Fill(ranked, room, options, counter, label_tokens);
+    if (passages.chosen.empty() || fits(passages.chosen)) return passages;
+  }
 }
 
 }  // namespace contextd

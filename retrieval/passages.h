@@ -6,6 +6,8 @@
 #include "absl/functional/function_ref.h"
 #include "absl/types/span.h"
 #include "contextd/v1/assemble.pb.h"
+#include "retrieval/index/keywords.h"
+#include "retrieval/models/reranker.h"
 #include "retrieval/text/tokenizer.h"
 
 namespace contextd {
@@ -15,6 +17,14 @@ struct PassageOptions {
   int passage_tokens = 300;
   // For all passages, with their labels.
   int budget = 0;
+  // Null: keywords and the sources' own scores decide.
+  const Reranker* reranker = nullptr;
+};
+
+struct Source {
+  const v1::Document* document = nullptr;
+  // What the search that found it thought of it, from 0 to 1.
+  float prior = 0;
 };
 
 struct Passage {
@@ -31,8 +41,9 @@ struct Passages {
 
 // Picks what best answers `query`: the best documents, less near-duplicates, and in each the sentences that match with
 // a sentence either side. `label_tokens` is what naming a document costs.
-Passages SelectPassages(absl::string_view query, absl::Span<const v1::Document* const> documents,
-                        const PassageOptions& options, const TokenCounter& counter,
-                        absl::FunctionRef<int(const v1::Document&)> label_tokens);
+// `fits` has the last word on the budget, since token counts do not add up exactly across joins.
+Passages SelectPassages(const Question& question, absl::Span<const Source> sources, const PassageOptions& options,
+                        const TokenCounter& counter, absl::FunctionRef<int(const v1::Document&)> label_tokens,
+                        absl::FunctionRef<bool(const std::vector<Passage>&)> fits);
 
 }  // namespace contextd

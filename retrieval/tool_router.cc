@@ -42,7 +42,7 @@ ToolRouter::ToolRouter(const std::vector<v1::Tool>& tools) {
 
 std::vector<Scored> ToolRouter::Rank(absl::string_view request, Eligible eligible) const {
   std::vector<Scored> ranked;
-  for (const auto& [id, match] : index_.Search(Terms(request))) {
+  for (const auto& [id, match] : index_.Search(Question{std::string(request)}.Terms())) {
     if (eligible(id)) ranked.push_back({id, match.score});
   }
   KeepBest(ranked, ranked.size());

@@ -12,19 +12,39 @@ absl::Status Delete(Transaction& txn, const UserKey& key, absl::string_view sql,
                   : txn.Run("UPDATE users SET last_deletion = revision" OF_USER, {key.tenant, key.user});
 }
 
+absl::StatusOr<std::optional<storage::Memory>> ReadOne(Transaction& txn, absl::string_view sql,
+                                                       absl::Span<const Value> parameters) {
+  std::optional<storage::Memory> memory;
+  RETURN_IF_ERROR(txn.Query(sql, parameters, [&](const Row& row) { return row.Parse(0, memory.emplace()); }));
+  return memory;
+}
+
 }  // namespace
 
-absl::Status InsertMemories(Transaction& txn, const UserKey& key, absl::string_view memory_namespace,
-                            absl::Span<storage::Memory> memories) {
+absl::Status InsertMemories(Transaction& txn, const UserKey& key, absl::Span<storage::Memory> memories) {
   if (memories.empty()) return absl::OkStatus();
   ASSIGN_OR_RETURN(UserRow user, ReadUser(txn, key));
   for (storage::Memory& memory : memories) {
     memory.set_id(++user.last_memory);
-    RETURN_IF_ERROR(txn.Run("INSERT INTO memories VALUES ($1, $2, $3, $4, $5, $6, $7, $8, '', $9, $10)",
-                            {key.tenant, key.user, memory.id(), memory_namespace, user.revision, int64_t{memory.kind()},
-                             memory.source(), memory.sequence(), Blob{}, Blob{memory.SerializeAsString()}}));
+    if (memory.name().empty()) memory.set_name(absl::StrCat(kGeneratedNamePrefix, memory.id()));
+    RETURN_IF_ERROR(
+        txn.Run("INSERT INTO memories VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, '', $14)",
+                {key.tenant, key.user, memory.id(), memory.memory_namespace(), user.revision, int64_t{memory.kind()},
+                 memory.source(), memory.sequence(), memory.name(), memory.key(), memory.time(), memory.expires(),
+                 Blob{memory.SerializeAsString()}, Blob{}}));
   }
   return txn.Run("UPDATE users SET last_memory = $3" OF_USER, {key.tenant, key.user, user.last_memory});
+}
+
+absl::Status DeleteMemory(Transaction& txn, const UserKey& key, int64_t id) {
+  return Delete(txn, key, "DELETE FROM memories" OF_USER " AND id = $3 RETURNING 1", {key.tenant, key.user, id});
+}
+
+absl::Status DeleteChunks(Transaction& txn, const Scope& collection, absl::string_view document_id) {
+  // "|| ''" keeps the planner off the index by namespace, which would walk the whole collection.
+  return Delete(txn, collection,
+                "DELETE FROM memories" OF_USER " AND source = $3 AND sequence > 0 AND namespace || '' = $4 RETURNING 1",
+                {collection.tenant, collection.user, document_id, collection.memory_namespace});
 }
 
 absl::Status DeleteMemoriesAfter(Transaction& txn, const SessionKey& key, int64_t sequence) {
@@ -40,10 +60,49 @@ absl::Status DeleteMemoriesOf(Transaction& txn, const SessionKey& key, int64_t s
 }
 
 absl::StatusOr<std::optional<storage::Memory>> ReadMemory(Transaction& txn, const UserKey& key, int64_t id) {
-  std::optional<storage::Memory> memory;
-  RETURN_IF_ERROR(txn.Query("SELECT body FROM memories" OF_USER " AND id = $3", {key.tenant, key.user, id},
-                            [&](const Row& row) { return row.Parse(0, memory.emplace()); }));
-  return memory;
+  return ReadOne(txn, "SELECT body FROM memories" OF_USER " AND id = $3", {key.tenant, key.user, id});
+}
+
+absl::StatusOr<std::optional<storage::Memory>> ReadNamedMemory(Transaction& txn, const UserKey& key,
+                                                               absl::string_view name) {
+  return ReadOne(txn, "SELECT body FROM memories" OF_USER " AND name = $3", {key.tenant, key.user, name});
+}
+
+absl::StatusOr<std::vector<storage::Memory>> ReadMemoriesAfter(Transaction& txn, const UserKey& key, int64_t id,
+                                                               int64_t limit) {
+  std::vector<storage::Memory> memories;
+  RETURN_IF_ERROR(txn.Query("SELECT body FROM memories" OF_USER " AND id > $3 ORDER BY id LIMIT $4",
+                            {key.tenant, key.user, id, limit},
+                            [&](const Row& row) { return row.Parse(0, memories.emplace_back()); }));
+  return memories;
+}
+
+#define LIVE_WITH_KEY " AND namespace = $3 AND key = $4 AND key <> '' AND (expires = 0 OR expires > $5)"
+
+absl::StatusOr<std::optional<storage::Memory>> ReadCurrent(Transaction& txn, const UserKey& key,
+                                                           const storage::Memory& memory, absl::Time now) {
+  if (memory.key().empty()) return std::nullopt;
+  return ReadOne(txn, "SELECT body FROM memories" OF_USER LIVE_WITH_KEY " ORDER BY time DESC, id DESC LIMIT 1",
+                 {key.tenant, key.user, memory.memory_namespace(), memory.key(), absl::ToUnixMicros(now)});
+}
+
+absl::StatusOr<std::optional<storage::Memory>> ReadSuccessor(Transaction& txn, const UserKey& key,
+                                                             const storage::Memory& memory, absl::Time now) {
+  if (memory.key().empty()) return std::nullopt;
+  return ReadOne(
+      txn, "SELECT body FROM memories" OF_USER LIVE_WITH_KEY " AND (time, id) > ($6, $7) ORDER BY time, id LIMIT 1",
+      {key.tenant, key.user, memory.memory_namespace(), memory.key(), absl::ToUnixMicros(now), memory.time(),
+       memory.id()});
+}
+
+absl::StatusOr<std::vector<std::pair<UserKey, int64_t>>> ReadExpired(Transaction& txn, absl::Time now, int64_t limit) {
+  std::vector<std::pair<UserKey, int64_t>> expired;
+  RETURN_IF_ERROR(txn.Query("SELECT tenant, user_id, id FROM memories WHERE expires > 0 AND expires <= $1 LIMIT $2",
+                            {absl::ToUnixMicros(now), limit}, [&](const Row& row) {
+                              expired.emplace_back(UserKey{row.Text(0), row.Text(1)}, row.Int(2));
+                              return absl::OkStatus();
+                            }));
+  return expired;
 }
 
 absl::StatusOr<std::vector<int64_t>> ReadMemoryIds(Transaction& txn, const UserKey& key,

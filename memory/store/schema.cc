@@ -35,12 +35,24 @@ CREATE TABLE checkpoints (
   PRIMARY KEY (tenant, user_id, session_id, sequence));
 CREATE TABLE memories (
   tenant TEXT NOT NULL, user_id TEXT NOT NULL, id BIGINT NOT NULL, namespace TEXT NOT NULL, revision BIGINT NOT NULL,
-  kind BIGINT NOT NULL, source TEXT NOT NULL, sequence BIGINT NOT NULL, embedder TEXT NOT NULL, vector BYTEA NOT NULL,
-  body BYTEA NOT NULL,
+  kind BIGINT NOT NULL, source TEXT NOT NULL, sequence BIGINT NOT NULL, name TEXT NOT NULL, key TEXT NOT NULL,
+  time BIGINT NOT NULL, expires BIGINT NOT NULL, body BYTEA NOT NULL,
+  embedder TEXT NOT NULL, vector BYTEA NOT NULL,
   PRIMARY KEY (tenant, user_id, id));
+CREATE UNIQUE INDEX memories_by_name ON memories (tenant, user_id, name);
+CREATE INDEX memories_by_key ON memories (tenant, user_id, namespace, key, time, id) WHERE key <> '';
+CREATE INDEX memories_by_expiry ON memories (expires) WHERE expires > 0;
 CREATE INDEX memories_by_revision ON memories (tenant, user_id, namespace, revision, id);
 CREATE INDEX memories_by_source ON memories (tenant, user_id, source, sequence);
-CREATE INDEX memories_by_embedder ON memories (embedder))"});
+CREATE INDEX memories_by_embedder ON memories (embedder);
+CREATE TABLE documents (
+  tenant TEXT NOT NULL, collection TEXT NOT NULL, document_id TEXT NOT NULL, fingerprint BIGINT NOT NULL,
+  body BYTEA NOT NULL, content BYTEA NOT NULL,
+  PRIMARY KEY (tenant, collection, document_id));
+CREATE TABLE snapshots (
+  tenant TEXT NOT NULL, user_id TEXT NOT NULL, namespace TEXT NOT NULL, embedder TEXT NOT NULL, graph BYTEA NOT NULL,
+  PRIMARY KEY (tenant, user_id, namespace));
+CREATE TABLE purges (stamp BIGINT PRIMARY KEY))"});
 
 }  // namespace
 

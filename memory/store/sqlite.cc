@@ -13,6 +13,7 @@
 namespace contextd {
 namespace {
 
+constexpr const char* kFileName = "contextd.db";
 constexpr size_t kIdleReaders = 8;
 constexpr int kBusyMilliseconds = 5000;
 
@@ -145,6 +146,24 @@ class SqliteStore : public Store {
     return job.status;
   }
 
+  // secure_delete misses the copies that splitting a page leaves, so the file is written again and its log emptied.
+  absl::Status Scrub() override {
+    {
+      const absl::MutexLock lock(&queue_mutex_);
+      while (committing_) committed_.Wait(&queue_mutex_);
+      committing_ = true;
+    }
+    const absl::Cleanup release = [this] {
+      const absl::MutexLock lock(&queue_mutex_);
+      committing_ = false;
+      committed_.SignalAll();
+    };
+    RETURN_IF_ERROR(writer_->Run("VACUUM", {}));
+    ASSIGN_OR_RETURN(const int64_t blocked, writer_->Number("PRAGMA wal_checkpoint(TRUNCATE)", {}));
+    return blocked == 0 ? absl::OkStatus()
+                        : absl::UnavailableError("SQLite: a long read keeps the log from being emptied");
+  }
+
  private:
   struct Job {
     Work work;
@@ -186,13 +205,15 @@ class SqliteStore : public Store {
 
 }  // namespace
 
+bool HasSqlite(const std::filesystem::path& folder) { return std::filesystem::exists(folder / kFileName); }
+
 absl::StatusOr<std::unique_ptr<Store>> OpenSqlite(const std::filesystem::path& folder) {
   std::error_code error;
   if (std::filesystem::create_directories(folder, error)) {
     std::filesystem::permissions(folder, std::filesystem::perms::owner_all, error);
   }
   if (error) return absl::ErrnoToStatus(error.value(), absl::StrCat("cannot create ", folder.string()));
-  const std::filesystem::path file = folder / "contextd.db";
+  const std::filesystem::path file = folder / kFileName;
   ASSIGN_OR_RETURN(std::unique_ptr<Connection> writer, Within(file.string(), Connection::Open(file)));
   for (const char* pragma : {"PRAGMA journal_mode = WAL", "PRAGMA synchronous = FULL", "PRAGMA secure_delete = ON",
                              "PRAGMA journal_size_limit = 16777216"}) {

@@ -11,4 +11,6 @@ namespace contextd {
 // synced share the next.
 absl::StatusOr<std::unique_ptr<Store>> OpenSqlite(const std::filesystem::path& folder);
 
+bool HasSqlite(const std::filesystem::path& folder);
+
 }  // namespace contextd

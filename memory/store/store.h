@@ -41,7 +41,7 @@ class Transaction {
 
   virtual ~Transaction() = default;
 
-  // `sql` is a literal, with parameters $1, $2…. `each` must not run the same statement again.
+  // `sql` holds no data, only parameters $1, $2…. `each` must not run the same statement again.
   virtual absl::Status Query(absl::string_view sql, absl::Span<const Value> parameters, RowReader each) = 0;
 
   absl::Status Run(absl::string_view sql, absl::Span<const Value> parameters) {
@@ -82,6 +82,17 @@ class Store {
   // Durable if it returns OK, and undone otherwise. `work` may run on another caller's thread, so it must be quick and
   // must not call the store.
   virtual absl::Status Write(Work work) = 0;
+  // Write, for `work` that returns a StatusOr.
+  template <typename Changer>
+  auto Change(Changer work) {
+    std::invoke_result_t<Changer, Transaction&> result = absl::UnknownError("");
+    const absl::Status status = Write([&](Transaction& txn) { return (result = work(txn)).status(); });
+    if (!status.ok()) result = status;
+    return result;
+  }
+
+  // Leaves no trace of deleted rows in the store's files. Writers wait meanwhile.
+  virtual absl::Status Scrub() = 0;
 };
 
 }  // namespace contextd

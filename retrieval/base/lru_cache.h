@@ -24,6 +24,7 @@ class LruCache {
     const auto found = index_.find(key);
     if (found == index_.end()) return nullptr;
     entries_.splice(entries_.begin(), entries_, found->second);
+    found->second->idle = false;
     return found->second->value;
   }
 
@@ -37,20 +38,42 @@ class LruCache {
     while (used_ > capacity_ && entries_.size() > 1) Remove(entries_.back().key, evicted);
   }
 
+  // Says that a value has grown or shrunk. Does nothing if it has been evicted.
+  void Resize(const std::string& key, size_t bytes) {
+    std::list<Entry> evicted;
+    const absl::MutexLock lock(&mutex_);
+    const auto found = index_.find(key);
+    if (found == index_.end()) return;
+    used_ += bytes - std::exchange(found->second->bytes, bytes);
+    while (used_ > capacity_ && entries_.size() > 1) Remove(entries_.back().key, evicted);
+  }
+
   void Erase(const std::string& key) {
     std::list<Entry> evicted;
     const absl::MutexLock lock(&mutex_);
     Remove(key, evicted);
   }
 
-  template <typename Predicate>
-  void EraseIf(Predicate matches_key) {
+  void EraseStartingWith(const std::string& prefix) {
     std::list<Entry> evicted;
     const absl::MutexLock lock(&mutex_);
     for (auto entry = entries_.begin(); entry != entries_.end();) {
       const std::string& key = (entry++)->key;
-      if (matches_key(key)) Remove(key, evicted);
+      if (key.starts_with(prefix)) Remove(key, evicted);
     }
+  }
+
+  // Evicts what has not been used since the last sweep.
+  void Sweep() {
+    std::list<Entry> evicted;
+    const absl::MutexLock lock(&mutex_);
+    while (!entries_.empty() && entries_.back().idle) Remove(entries_.back().key, evicted);
+    for (Entry& entry : entries_) entry.idle = true;
+  }
+
+  size_t bytes() {
+    const absl::MutexLock lock(&mutex_);
+    return used_;
   }
 
  private:
@@ -58,6 +81,7 @@ class LruCache {
     std::string key;
     std::shared_ptr<Value> value;
     size_t bytes;
+    bool idle = false;
   };
 
   void Remove(const std::string& key, std::list<Entry>& evicted) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {

@@ -2,48 +2,61 @@
 
 #include <algorithm>
 
-#include "absl/container/btree_set.h"
-
 namespace contextd {
 namespace {
 
 constexpr float kVectorWeight = 0.4F;
-// Unrelated sentences score up to about this.
-constexpr float kUnrelatedSimilarity = 0.15F;
+// A similarity counts from that of the item ranked here, and never from below the least.
+constexpr size_t kBackgroundRank = 150;
+constexpr float kLeastSimilarity = 0.1F;
+// The best similarity gets full marks only if it stands this far out.
+constexpr float kLeastRange = 0.15F;
 
 }  // namespace
 
-std::vector<Hit> HybridIndex::Search(const Query& query, size_t count, Eligible eligible) const {
-  const absl::flat_hash_map<int64_t, KeywordIndex::Match> matches = keywords.Search(query.terms);
-  std::vector<Scored> by_keyword;
-  for (const auto& [id, match] : matches) {
-    if (eligible(id)) by_keyword.push_back({id, match.score});
+void Fuse(absl::Span<Hit> hits) {
+  float best_keywords = 0;
+  std::vector<float> similarities = {kLeastSimilarity};
+  for (const Hit& hit : hits) {
+    best_keywords = std::max(best_keywords, hit.score);
+    if (hit.similarity > kLeastSimilarity) similarities.push_back(hit.similarity.value_or(0));
   }
-  KeepBest(by_keyword, count);
-  const std::vector<Scored> by_vector = vectors.Search(query.vector, count, eligible);
-
-  absl::btree_set<int64_t> ids;
-  for (const Scored& found : by_keyword) ids.insert(found.id);
-  for (const Scored& found : by_vector) ids.insert(found.id);
-  const float floor = by_vector.size() == count ? by_vector.back().score : kUnrelatedSimilarity;
-  const float range = by_vector.empty() ? 1 : std::max(by_vector.front().score - floor, 0.05F);
-
-  std::vector<Hit> hits;
-  for (const int64_t id : ids) {
-    Hit hit{.id = id};
-    float keyword = 0;
-    if (const auto match = matches.find(id); match != matches.end()) {
-      keyword = match->second.score / by_keyword.front().score;
-      hit.coverage = match->second.coverage;
-    }
-    hit.score = keyword;  // An item with no vector yet stands on its keywords.
-    if (const std::optional<float> similarity = vectors.SimilarityTo(query.vector, id)) {
-      hit.similarity = *similarity;
-      hit.score += kVectorWeight * (std::clamp((*similarity - floor) / range, 0.0F, 1.0F) - keyword);
-    }
-    hits.push_back(hit);
+  std::ranges::sort(similarities, std::greater());
+  const float background = similarities[std::min(kBackgroundRank, similarities.size() - 1)];
+  const float range = std::max(similarities.front() - background, kLeastRange);
+  for (Hit& hit : hits) {
+    if (best_keywords > 0) hit.score /= best_keywords;
+    // An item with no vector stands on its keywords.
+    if (hit.similarity)
+      hit.score += kVectorWeight * (std::max((*hit.similarity - background) / range, 0.0F) - hit.score);
   }
-  KeepBest(hits, hits.size());
+}
+
+std::vector<int64_t> HybridIndex::Candidates(const Query& query, size_t count, Eligible eligible) const {
+  std::vector<Scored> found;
+  for (const auto& [id, match] : keywords.Search(query.terms)) {
+    if (eligible(id)) found.push_back({id, match.score});
+  }
+  KeepBest(found, count);
+  std::ranges::copy(vectors.Search(query.vector, count, eligible), std::back_inserter(found));
+  std::vector<int64_t> ids(found.size());
+  std::ranges::transform(found, ids.begin(), &Scored::id);
+  return ids;
+}
+
+std::vector<Hit> HybridIndex::Measure(const Query& query, absl::Span<const int64_t> ids,
+                                      absl::Span<const KeywordIndex::Match> parts) const {
+  std::vector<Hit> hits(ids.size());
+  for (size_t i = 0; i < ids.size(); ++i) {
+    hits[i].id = ids[i];
+    for (const KeywordIndex::Match& part : parts.subspan(i * query.terms.size(), query.terms.size())) {
+      hits[i].score += part.score;
+      hits[i].coverage += part.coverage;
+    }
+    if (const std::optional<float> cosine = vectors.SimilarityTo(query.vector, ids[i])) {
+      hits[i].similarity = (*cosine - query.unrelated) / (1 - query.unrelated);
+    }
+  }
   return hits;
 }
 

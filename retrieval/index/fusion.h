@@ -9,27 +9,36 @@
 namespace contextd {
 
 struct Query {
-  std::vector<Term> terms;
+  std::vector<WeightedTerm> terms;
   Vector vector;  // Empty: keywords alone.
+  // The cosine of unrelated texts under the model that made the vectors.
+  float unrelated = 0;
 };
 
 struct Hit {
   int64_t id = 0;
-  // From 0 to 1, against the other hits of this search. It ranks, but cannot tell whether any hit is relevant.
+  // Against the other hits of this search. It ranks, but cannot tell whether any hit is relevant.
   float score = 0;
-  // These can. See KeywordIndex::Match; similarity is 0 without vectors.
+  // These two can. See KeywordIndex::Match.
   float coverage = 0;
-  float similarity = 0;
+  // About 0 for unrelated texts and 1 for equal ones. Unset unless both have a vector.
+  std::optional<float> similarity;
 };
+
+// Turns each hit's score from its BM25 into both signals, normalised and weighed: from 0 to 1.
+void Fuse(absl::Span<Hit> hits);
 
 // Keywords and vectors over the same ids, searched as one.
 struct HybridIndex {
-  // The `count` best eligible items by each signal, scored by both, best first.
-  std::vector<Hit> Search(const Query& query, size_t count, Eligible eligible) const;
+  // The `count` best eligible items by each signal. An id may come twice.
+  std::vector<int64_t> Candidates(const Query& query, size_t count, Eligible eligible) const;
+  // A hit for each id, scored by BM25. `parts` is their KeywordIndex::Explain.
+  std::vector<Hit> Measure(const Query& query, absl::Span<const int64_t> ids,
+                           absl::Span<const KeywordIndex::Match> parts) const;
 
   size_t bytes() const { return keywords.bytes() + vectors.bytes(); }
 
-  KeywordIndex keywords;
+  KeywordIndex keywords{/*unseen_items=*/30};
   VectorIndex vectors;
 };
 

@@ -1,6 +1,13 @@
 #include "retrieval/index/graph.h"
 
 #include <hnswlib/hnswlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "absl/strings/str_format.h"
+#include "retrieval/base/files.h"
+#include "retrieval/base/fingerprint.h"
+#include "retrieval/base/status.h"
 
 namespace contextd {
 namespace {
@@ -27,6 +34,26 @@ class CosineSpace : public hnswlib::SpaceInterface<float> {
   size_t bytes_;
 };
 
+// hnswlib saves and loads only by path. This file is in memory, so that users' vectors touch no other disk.
+class MemoryFile {
+ public:
+  MemoryFile() = default;
+  MemoryFile(const MemoryFile&) = delete;
+  MemoryFile& operator=(const MemoryFile&) = delete;
+  ~MemoryFile() { close(descriptor_); }
+
+  std::string path() const { return absl::StrCat("/proc/self/fd/", descriptor_); }
+
+ private:
+  int descriptor_ = memfd_create("graph", MFD_CLOEXEC);
+};
+
+// hnswlib trusts what it loads. The seed also rejects a graph of other vectors, or in another layout.
+std::string Checksum(absl::string_view bytes, size_t vector_bytes) {
+  return absl::StrFormat("%016x", Fingerprint(bytes, Fingerprint("hnswlib 0.6", vector_bytes)));
+}
+constexpr size_t kChecksumBytes = 16;
+
 }  // namespace
 
 struct Graph::Parts {
@@ -34,12 +61,47 @@ struct Graph::Parts {
     graph.setEf(kSearchBreadth);
   }
 
+  // Loading resets the breadth, and counts removed nodes on top of a value that it never set.
+  Parts(size_t vector_bytes, const std::string& path) : space(vector_bytes), graph(&space, path) {
+    graph.setEf(kSearchBreadth);
+    graph.num_deleted_ = 0;
+    for (size_t node = 0; node < graph.cur_element_count; ++node) graph.num_deleted_ += graph.isMarkedDeleted(node);
+  }
+
   CosineSpace space;
   hnswlib::HierarchicalNSW<float> graph;
 };
 
 Graph::Graph(size_t vector_bytes) : parts_(std::make_unique<Parts>(vector_bytes)) {}
+Graph::Graph(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
 Graph::~Graph() = default;
+
+absl::StatusOr<std::string> Graph::Save() const {
+  const MemoryFile file;
+  parts_->graph.saveIndex(file.path());
+  ASSIGN_OR_RETURN(std::string bytes, ReadFile(file.path()));
+  bytes += Checksum(bytes, parts_->space.get_data_size());
+  return bytes;
+}
+
+absl::StatusOr<std::unique_ptr<Graph>> Graph::Load(absl::string_view saved, size_t vector_bytes) {
+  const absl::string_view bytes = saved.substr(0, saved.size() - std::min(saved.size(), kChecksumBytes));
+  if (saved.substr(bytes.size()) != Checksum(bytes, vector_bytes)) return absl::DataLossError("its checksum is wrong");
+  const MemoryFile file;
+  std::ofstream(file.path(), std::ios::binary).write(bytes.data(), std::ssize(bytes));
+  try {
+    return std::unique_ptr<Graph>(new Graph(std::make_unique<Parts>(vector_bytes, file.path())));
+  } catch (const std::exception& error) {
+    return absl::DataLossError(error.what());
+  }
+}
+
+std::vector<int64_t> Graph::Ids() const {
+  std::vector<int64_t> ids;
+  ids.reserve(parts_->graph.label_lookup_.size());
+  for (const auto& [id, node] : parts_->graph.label_lookup_) ids.push_back(static_cast<int64_t>(id));
+  return ids;
+}
 
 absl::Status Graph::Add(int64_t id, const Vector& vector) {
   auto& graph = parts_->graph;

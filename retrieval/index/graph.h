@@ -16,10 +16,17 @@ class Graph {
   explicit Graph(size_t vector_bytes);
   ~Graph();
 
+  // The graph's bytes, with a checksum.
+  absl::StatusOr<std::string> Save() const;
+  // DATA_LOSS if they are damaged.
+  static absl::StatusOr<std::unique_ptr<Graph>> Load(absl::string_view saved, size_t vector_bytes);
+
   // An id is added once and never again after its removal: hnswlib cannot safely reuse a slot.
   absl::Status Add(int64_t id, const Vector& vector);
   void Remove(int64_t id);
   bool Contains(int64_t id) const;
+  // Removed ones included, in no order.
+  std::vector<int64_t> Ids() const;
 
   // About the `count` nearest, in no order.
   std::vector<Scored> Search(const Vector& query, size_t count) const;
@@ -30,6 +37,8 @@ class Graph {
 
  private:
   struct Parts;
+  explicit Graph(std::unique_ptr<Parts> parts);
+
   std::unique_ptr<Parts> parts_;
 };
 

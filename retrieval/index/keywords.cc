@@ -10,6 +10,7 @@ namespace {
 // values.
 constexpr float kSaturation = 0.9F;
 constexpr float kLengthPenalty = 0.4F;
+constexpr float kContextWeight = 0.5F;
 
 }  // namespace
 
@@ -29,33 +30,68 @@ void KeywordIndex::Remove(int64_t id, std::vector<Term> terms) {
   total_length_ -= terms.size();
   for (const Term term : Distinct(std::move(terms))) {
     std::vector<Posting>& list = postings_[term];
-    std::erase_if(list, [&](const Posting& posting) { return posting.id == id; });
+    list.erase(std::ranges::lower_bound(list, id, {}, &Posting::id));
     if (list.empty()) postings_.erase(term);
   }
 }
 
-absl::flat_hash_map<int64_t, KeywordIndex::Match> KeywordIndex::Search(std::vector<Term> query) const {
-  absl::flat_hash_map<int64_t, Match> matches;
+template <typename Each>
+void KeywordIndex::ForEachTerm(absl::Span<const WeightedTerm> query, Each each) const {
   const auto items = static_cast<float>(items_);
   const float mean_length = static_cast<float>(total_length_) / std::max(items, 1.0F);
+  std::vector<absl::Span<const Posting>> lists(query.size());
+  std::vector<float> rarities(query.size());
   float query_rarity = 0;
-  for (const Term term : Distinct(std::move(query))) {
-    const auto found = postings_.find(term);
-    const float holders = found == postings_.end() ? 0 : static_cast<float>(found->second.size());
+  for (size_t i = 0; i < query.size(); ++i) {
+    if (const auto found = postings_.find(query[i].term); found != postings_.end()) lists[i] = found->second;
     // A term that nothing holds counts as one that a single item does, or it would swamp coverage in a small index.
-    const float rarity = std::log((items + 1) / (std::max(holders, 1.0F) + 0.5F));
-    query_rarity += rarity;
-    if (found == postings_.end()) continue;
-    for (const Posting& posting : found->second) {
+    const float holders = std::max(static_cast<float>(lists[i].size()), 1.0F);
+    query_rarity += rarities[i] =
+        query[i].weight * std::log((items + static_cast<float>(unseen_items_) + 1) / (holders + 0.5F));
+  }
+  for (size_t i = 0; i < query.size(); ++i) {
+    if (lists[i].empty()) continue;
+    each(i, lists[i], [&](const Posting& posting) {
       const auto count = static_cast<float>(posting.count);
       const float length = 1 - kLengthPenalty + (kLengthPenalty * static_cast<float>(posting.length) / mean_length);
-      Match& match = matches[posting.id];
-      match.score += rarity * count * (kSaturation + 1) / (count + kSaturation * length);
-      match.coverage += rarity;
-    }
+      return Match{rarities[i] * count * (kSaturation + 1) / (count + kSaturation * length),
+                   rarities[i] / query_rarity};
+    });
   }
-  for (auto& [id, match] : matches) match.coverage /= query_rarity;
+}
+
+absl::flat_hash_map<int64_t, KeywordIndex::Match> KeywordIndex::Search(absl::Span<const WeightedTerm> query) const {
+  absl::flat_hash_map<int64_t, Match> matches;
+  ForEachTerm(query, [&](size_t, absl::Span<const Posting> postings, auto match_of) {
+    for (const Posting& posting : postings) {
+      const Match added = match_of(posting);
+      Match& match = matches[posting.id];
+      match.score += added.score;
+      match.coverage += added.coverage;
+    }
+  });
   return matches;
+}
+
+std::vector<KeywordIndex::Match> KeywordIndex::Explain(absl::Span<const WeightedTerm> query,
+                                                       absl::Span<const int64_t> ids) const {
+  std::vector<Match> parts(ids.size() * query.size());
+  ForEachTerm(query, [&](size_t term, absl::Span<const Posting> postings, auto match_of) {
+    for (size_t i = 0; i < ids.size(); ++i) {
+      const auto* found = std::ranges::lower_bound(postings, ids[i], {}, &Posting::id);
+      if (found != postings.end() && found->id == ids[i]) parts[(i * query.size()) + term] = match_of(*found);
+    }
+  });
+  return parts;
+}
+
+std::vector<WeightedTerm> Question::Terms(Grain grain) const {
+  const std::vector<Term> own = Distinct(contextd::Terms(text, grain));
+  std::vector<WeightedTerm> terms;
+  for (const Term term : context.empty() ? own : Distinct(contextd::Terms(Joined(), grain))) {
+    terms.push_back({term, std::ranges::binary_search(own, term) ? 1 : kContextWeight});
+  }
+  return terms;
 }
 
 }  // namespace contextd

@@ -4,9 +4,26 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/types/span.h"
 #include "retrieval/text/terms.h"
 
 namespace contextd {
+
+struct WeightedTerm {
+  Term term = 0;
+  float weight = 1;
+};
+
+// What a request is searched by.
+struct Question {
+  // Each term once. Those that only the context has weigh less.
+  std::vector<WeightedTerm> Terms(Grain grain = Grain::kWords) const;
+  std::string Joined() const { return context.empty() ? text : context + "\n" + text; }
+
+  std::string text;
+  // What a follow-up leans on, or empty.
+  std::string context;
+};
 
 // BM25 over terms. Const calls may run together; the owner keeps other calls apart.
 class KeywordIndex {
@@ -17,13 +34,19 @@ class KeywordIndex {
     float coverage = 0;
   };
 
-  // `id` must not be in the index.
+  // Rarity is judged as if there were `unseen_items` more that hold no term. Without them, a word that both of two
+  // items hold looks as common as "the".
+  explicit KeywordIndex(int unseen_items = 0) : unseen_items_(unseen_items) {}
+
+  // Ids must rise.
   void Add(int64_t id, std::vector<Term> terms);
   // `terms` must be those it was added with.
   void Remove(int64_t id, std::vector<Term> terms);
 
   // Every item that shares a term with `query`.
-  absl::flat_hash_map<int64_t, Match> Search(std::vector<Term> query) const;
+  absl::flat_hash_map<int64_t, Match> Search(absl::Span<const WeightedTerm> query) const;
+  // For each of `ids` in turn, what each term of `query` adds to its match.
+  std::vector<Match> Explain(absl::Span<const WeightedTerm> query, absl::Span<const int64_t> ids) const;
 
   size_t bytes() const { return (postings_.capacity() * 48) + (total_length_ * sizeof(Posting)); }
 
@@ -34,7 +57,12 @@ class KeywordIndex {
     uint32_t length;  // Of the item.
   };
 
-  absl::flat_hash_map<Term, std::vector<Posting>> postings_;
+  // Calls `each` with a term's position, its postings, and a function from a posting to its Match.
+  template <typename Each>
+  void ForEachTerm(absl::Span<const WeightedTerm> query, Each each) const;
+
+  absl::flat_hash_map<Term, std::vector<Posting>> postings_;  // Each in order of id.
+  int unseen_items_;
   size_t items_ = 0;
   size_t total_length_ = 0;
 };

@@ -25,10 +25,26 @@ void VectorIndex::Remove(int64_t id) {
   waiting_.erase(id);
   if (!graph_) return;
   graph_->Remove(id);
-  if (graph_->removed() > ids_.size()) {
-    graph_.reset();
-    waiting_.insert(ids_.begin(), ids_.end());
+  DropGraphIfMostlyRemoved();
+}
+
+void VectorIndex::DropGraphIfMostlyRemoved() {
+  if (graph_->removed() <= ids_.size()) return;
+  graph_.reset();
+  waiting_.insert(ids_.begin(), ids_.end());
+}
+
+absl::Status VectorIndex::Restore(absl::string_view saved) {
+  ASSIGN_OR_RETURN(graph_, Graph::Load(saved, vector_bytes_));
+  for (const int64_t id : graph_->Ids()) {
+    if (!slots_.contains(id)) graph_->Remove(id);
   }
+  waiting_.clear();
+  for (const int64_t id : ids_) {
+    if (!graph_->Contains(id)) waiting_.insert(id);
+  }
+  DropGraphIfMostlyRemoved();
+  return absl::OkStatus();
 }
 
 absl::Status VectorIndex::Link(size_t count) {

@@ -28,14 +28,22 @@ class VectorIndex {
   absl::Status Link(size_t count);
   size_t unlinked() const { return ids_.size() >= graph_from_ ? waiting_.size() : 0; }
 
+  // Null until Link or Restore has made one.
+  const Graph* graph() const { return graph_.get(); }
+  // Adopts a saved graph of an earlier state of this index, in place of linking its vectors again.
+  absl::Status Restore(absl::string_view saved);
+
   // The `count` nearest eligible items, best first; all of them if there are fewer.
   std::vector<Scored> Search(const Vector& query, size_t count, Eligible eligible) const;
   std::optional<float> SimilarityTo(const Vector& query, int64_t id) const;
 
+  size_t size() const { return ids_.size(); }
   size_t bytes() const;
 
  private:
   absl::string_view At(size_t slot) const { return {&data_[slot * vector_bytes_], vector_bytes_}; }
+
+  void DropGraphIfMostlyRemoved();
 
   size_t graph_from_;
   size_t vector_bytes_ = 0;

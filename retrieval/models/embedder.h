@@ -4,30 +4,29 @@
 #include <memory>
 #include <string>
 
-#include "absl/status/statusor.h"
 #include "retrieval/index/vector.h"
+#include "retrieval/models/encoder.h"
 
 namespace contextd {
 
-// A sentence-transformer model in ONNX Runtime, mean-pooled. Thread-safe; each call runs on its caller's thread.
+// A sentence-transformer model, mean-pooled. Thread-safe.
 class Embedder {
  public:
-  // `folder` holds model.onnx and tokenizer.json.
+  // See Encoder::Load.
   static absl::StatusOr<std::unique_ptr<Embedder>> Load(const std::filesystem::path& folder);
-  ~Embedder();
 
-  // Embeds the start of `text`. One text at a time, because a quantised model's result depends on its whole batch.
-  // Empty for text that the model cannot read, such as Chinese for an English model: its vectors would only add noise.
+  // Embeds the first 4 KB of `text`. Empty for text that the model cannot read, such as Chinese for an English model.
   absl::StatusOr<Vector> Embed(absl::string_view text) const;
 
   // Differs between any two models whose vectors must not be compared.
-  const std::string& identity() const;
+  const std::string& identity() const { return identity_; }
+  // The cosine that this model gives to sentences with nothing in common. Thresholds are measured from it.
+  float unrelated() const { return unrelated_; }
 
  private:
-  struct Parts;
-  explicit Embedder(std::unique_ptr<Parts> parts);
-
-  std::unique_ptr<Parts> parts_;
+  std::unique_ptr<Encoder> encoder_;
+  std::string identity_;
+  float unrelated_ = 0;
 };
 
 }  // namespace contextd

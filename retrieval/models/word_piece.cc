@@ -1,10 +1,11 @@
-#include "retrieval/models/word_piece.h"
-
 #include <unicode/normalizer2.h>
 #include <unicode/uchar.h>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/strings/ascii.h"
 #include "retrieval/base/status.h"
+#include "retrieval/models/vocabulary.h"
+#include "retrieval/text/json.h"
 #include "retrieval/text/unicode.h"
 
 namespace contextd {
@@ -17,20 +18,28 @@ bool StandsAlone(UChar32 character) {
   return u_ispunct(character) != 0 || (character >= 0x3400 && IsHan(character));
 }
 
-}  // namespace
-
-absl::StatusOr<WordPiece> WordPiece::Create(const Json& tokenizer) {
-  WordPiece result;
-  for (const Json& entry : tokenizer["model"]["vocab"].items) result.ids_[entry.key] = entry.AsInteger().value_or(0);
-  if (!result.ids_.contains("[CLS]") || !result.ids_.contains("[SEP]") || !result.ids_.contains("[UNK]")) {
-    return Invalid("not a WordPiece vocabulary with [CLS], [SEP] and [UNK]");
+class WordPiece : public Vocabulary {
+ public:
+  absl::Status Read(const Json& tokenizer) {
+    for (const Json& entry : tokenizer["model"]["vocab"].items) ids_[entry.key] = entry.AsInteger().value_or(0);
+    if (!ids_.contains("[CLS]") || !ids_.contains("[SEP]") || !ids_.contains("[UNK]")) {
+      return Invalid("the vocabulary is neither WordPiece nor SentencePiece (Unigram)");
+    }
+    opening = ids_["[CLS]"];
+    closing = ids_["[SEP]"];
+    unknown = ids_["[UNK]"];
+    lowercase_ = tokenizer["normalizer"]["lowercase"].text == "true";
+    return absl::OkStatus();
   }
-  result.opening_ = result.ids_["[CLS]"];
-  result.closing_ = result.ids_["[SEP]"];
-  result.unknown_ = result.ids_["[UNK]"];
-  result.lowercase_ = tokenizer["normalizer"]["lowercase"].text == "true";
-  return result;
-}
+
+  std::vector<int64_t> Encode(absl::string_view text) const override;
+
+ private:
+  void AddWord(absl::string_view word, std::vector<int64_t>& ids) const;
+
+  absl::flat_hash_map<std::string, int64_t> ids_;
+  bool lowercase_ = false;
+};
 
 std::vector<int64_t> WordPiece::Encode(absl::string_view text) const {
   icu::UnicodeString characters = icu::UnicodeString::fromUTF8({text.data(), static_cast<int32_t>(text.size())});
@@ -69,12 +78,20 @@ void WordPiece::AddWord(absl::string_view word, std::vector<int64_t>& ids) const
     while (piece.size() > mark && !ids_.contains(piece)) piece.resize(CharacterStart(piece, piece.size() - 1));
     if (piece.size() == mark) {
       ids.resize(before);
-      ids.push_back(unknown_);
+      ids.push_back(unknown);
       return;
     }
     ids.push_back(ids_.at(piece));
     start += piece.size() - mark;
   }
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Vocabulary>> ReadWordPiece(const Json& tokenizer) {
+  auto vocabulary = std::make_unique<WordPiece>();
+  RETURN_IF_ERROR(vocabulary->Read(tokenizer));
+  return vocabulary;
 }
 
 }  // namespace contextd

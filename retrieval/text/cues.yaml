@@ -11,6 +11,8 @@ patterns:
     - \b(?:do|did|can|don'?t) you (?:still )?(?:remember|recall)\b
     - \b(?:i|we|you) (?:once |already |have |had )?(?:told|mentioned|said|discussed|talked|decided|agreed|recommended|suggested)\b
     - \b(?:did|have) (?:i|we|you) (?:ever )?(?:tell|told|mention|say|said|discuss|talk|decide|agree|recommend|suggest)
+    - \bwhat (?:did|have|were|was) (?:i|we)\b
+    - 我们?.{0,8}[做聊说谈干买去吃]了(?:些?什么|啥|哪)|来着
     - 之前|上次|上回|以前|先前|那次|那天|记得吗|还记得|记不记得|(?:说|提|聊|讲|问|推荐)(?:到)?过|我们(?:讨论|决定|商量)
   # It is about the user, so their memories are likely to matter.
   personal:

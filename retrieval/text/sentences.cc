@@ -87,6 +87,37 @@ std::vector<absl::string_view> Chunks(absl::string_view text, int max_tokens, co
   return chunks;
 }
 
+std::vector<absl::string_view> EvenChunks(absl::string_view text, int min_tokens, int max_tokens,
+                                          const TokenCounter& counter) {
+  std::vector<std::pair<absl::string_view, int>> sentences;
+  int left = 0;
+  for (const absl::string_view sentence : Sentences(text)) {
+    for (const absl::string_view piece :
+         counter.Fits(sentence, max_tokens) ? std::vector{sentence} : Chunks(sentence, max_tokens, counter)) {
+      // With the space before it, so that the counts add up.
+      const absl::string_view before = sentences.empty() ? piece.substr(0, 0) : sentences.back().first;
+      left += sentences.emplace_back(piece, counter.Count(Spanning(before, piece).substr(before.size()))).second;
+    }
+  }
+  std::vector<absl::string_view> chunks;
+  int size = 0;
+  int target = 0;
+  for (const auto& [sentence, tokens] : sentences) {
+    if (size + tokens <= max_tokens && size + (tokens / 2) < target) {
+      chunks.back() = Spanning(chunks.back(), sentence);
+      size += tokens;
+    } else {
+      // What is left is shared out again, which keeps the last chunk from being a scrap.
+      const int fewest = (left + max_tokens - 1) / max_tokens;
+      target = left / std::max({fewest, 2 * left / (min_tokens + max_tokens), 1});
+      chunks.push_back(sentence);
+      size = tokens;
+    }
+    left -= tokens;
+  }
+  return chunks;
+}
+
 std::vector<absl::string_view> Lines(absl::string_view text) {
   if (text.empty()) return {};
   return absl::StrSplit(absl::StripSuffix(text, "\n"), '\n');

@@ -14,6 +14,10 @@ std::vector<absl::string_view> Sentences(absl::string_view text);
 // Consecutive runs of whole sentences, each of about `max_tokens` at most. Only a longer sentence is split.
 std::vector<absl::string_view> Chunks(absl::string_view text, int max_tokens, const TokenCounter& counter);
 
+// The same, but of like size and, where the text and its sentences allow, of `min_tokens` at least.
+std::vector<absl::string_view> EvenChunks(absl::string_view text, int min_tokens, int max_tokens,
+                                          const TokenCounter& counter);
+
 // Lines without their "\n". A final "\n" does not begin another line.
 std::vector<absl::string_view> Lines(absl::string_view text);
 

@@ -37,7 +37,7 @@ void AddWord(absl::string_view word, std::vector<Term>& terms) {
       Fingerprint({reinterpret_cast<const char*>(stem), static_cast<size_t>(sb_stemmer_length(stemmer.get()))}));
 }
 
-void AddChinese(absl::string_view run, std::vector<Term>& terms) {
+void AddChinese(absl::string_view run, Grain grain, std::vector<Term>& terms) {
   absl::string_view previous;  // The last character, unless a stop word came since.
   for (const absl::string_view word : ChineseWords(run)) {
     if (IsListed(word, WordList::kStop)) {
@@ -50,6 +50,7 @@ void AddChinese(absl::string_view run, std::vector<Term>& terms) {
       NextCharacter(word, at);
       const absl::string_view character = word.substr(start, at - start);
       if (!previous.empty()) terms.push_back(Fingerprint(Spanning(previous, character)));
+      if (grain == Grain::kCharacters) terms.push_back(Fingerprint(character, 1));
       previous = character;
     }
   }
@@ -70,7 +71,7 @@ std::vector<absl::string_view> ChineseWords(absl::string_view run) {
   return words;
 }
 
-std::vector<Term> Terms(absl::string_view text) {
+std::vector<Term> Terms(absl::string_view text, Grain grain) {
   const std::string folded = FoldCase(text);
   std::vector<Term> terms;
   size_t start = 0;
@@ -78,7 +79,7 @@ std::vector<Term> Terms(absl::string_view text) {
   const auto end_run = [&](size_t end) {
     const absl::string_view run = absl::string_view(folded).substr(start, end - start);
     if (kind == Kind::kLetter) AddWord(run, terms);
-    if (kind == Kind::kHan) AddChinese(run, terms);
+    if (kind == Kind::kHan) AddChinese(run, grain, terms);
     start = end;
   };
   for (size_t at = 0; at < folded.size();) {

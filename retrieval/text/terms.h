@@ -10,9 +10,16 @@ namespace contextd {
 // A hashed search term.
 using Term = uint64_t;
 
+enum class Grain : uint8_t {
+  kWords,
+  // Also each Han character. That finds near misses, but makes unrelated texts share terms, so it suits ranking a few
+  // documents and not judging whether any is relevant.
+  kCharacters,
+};
+
 // The terms of `text`, in order, without stop words. English is stemmed. Chinese gives its dictionary words and, since
 // no dictionary knows every name, each pair of neighbouring characters.
-std::vector<Term> Terms(absl::string_view text);
+std::vector<Term> Terms(absl::string_view text, Grain grain = Grain::kWords);
 
 // Sorted, without repeats.
 std::vector<Term> Distinct(std::vector<Term> terms);

@@ -11,6 +11,19 @@
 namespace contextd {
 namespace {
 
+constexpr int kMostCollections = 16;
+constexpr int kMostProfileFields = 32;
+
+absl::Status CheckNames(const google::protobuf::RepeatedPtrField<std::string>& names, int most,
+                        absl::string_view field) {
+  if (names.size() > most) return Invalid("agent.retrieval.", field, ": more than ", most);
+  for (int i = 0; i < names.size(); ++i) {
+    if (names[i].empty()) return Invalid("agent.retrieval.", field, "[", i, "]: is empty");
+    if (std::ranges::count(names, names[i]) > 1) return Invalid("agent.retrieval.", field, "[", i, "]: is given twice");
+  }
+  return absl::OkStatus();
+}
+
 absl::Status CheckToolOptions(const Agent& agent, const std::string& tool, const v1::ToolOptions& options) {
   const std::string path = absl::StrCat("agent.tool_options[", tool, "]");
   if (!agent.tools().empty() && !agent.FindTool(tool)) return Invalid(path, ": the agent has no such tool");
@@ -38,6 +51,9 @@ absl::StatusOr<std::shared_ptr<const Agent>> Agent::Compile(const v1::Agent& def
   agent->settings_.mutable_budget()->MergeFrom(definition.budget());
   agent->settings_.mutable_history()->MergeFrom(definition.history());
   agent->settings_.mutable_retrieval()->MergeFrom(definition.retrieval());
+
+  RETURN_IF_ERROR(CheckNames(agent->settings_.retrieval().collections(), kMostCollections, "collections"));
+  RETURN_IF_ERROR(CheckNames(agent->settings_.retrieval().profile_fields(), kMostProfileFields, "profile_fields"));
 
   v1::Agent shaping;
   shaping.set_system(definition.system());

@@ -47,7 +47,7 @@ class Assembler {
     InjectInstructions(request_, session_);
     Render();
     RETURN_IF_ERROR(FixPrefix());
-    InjectDocuments();
+    RETURN_IF_ERROR(InjectDocuments());
     RETURN_IF_ERROR(FitHistory());
     RETURN_IF_ERROR(InjectMemories());
     Finish(rewrote_last_turn);
@@ -94,7 +94,7 @@ class Assembler {
     return absl::OkStatus();
   }
 
-  void InjectDocuments() {
+  absl::Status InjectDocuments() {
     // What was retrieved for this turn under a larger budget is chosen again.
     const bool budget_changed = std::ranges::count(frame_.causes(), v1::EPOCH_CAUSE_BUDGET_CHANGED) > 0;
     if (const int held = Tokens(v1::SLOT_RETRIEVED);
@@ -105,11 +105,13 @@ class Assembler {
       frame_.clear_request();
       Render();
     }
-    if (request_.documents().empty()) return;
+    const v1::RetrievalOptions& options = agent_.settings().retrieval();
+    if (request_.documents().empty() && options.collections().empty()) return absl::OkStatus();
     uint64_t fingerprint = 0;
     for (const v1::Document& document : request_.documents()) fingerprint = Fingerprint(document, fingerprint);
     const storage::Injection* current = FindCurrent(storage::INJECTION_KIND_DOCUMENTS, frame_, live_);
-    if (current != nullptr && current->fingerprint() == fingerprint) return;
+    if (current != nullptr && (request_.documents().empty() || current->fingerprint() == fingerprint))
+      return absl::OkStatus();
 
     // Memory that was recalled at this same point shares the slot, so it is recalled again after the documents.
     if (RemoveInjections(frame_, [&](const auto& old) {
@@ -119,11 +121,17 @@ class Assembler {
     }
     const int room =
         std::min(allowance_.retrieved(), Room() - std::min(Tokens(v1::SLOT_HISTORY), allowance_.history()));
-    storage::Injection injection = ChooseDocuments(request_.documents(), SearchQuery(request_, session_),
-                                                   agent_.settings().retrieval(), room, model_);
+    const Question question = QuestionOf(request_, session_);
+    ASSIGN_OR_RETURN(const std::vector<Recalled> chunks,
+                     room > 0 ? call_.knowledge(question) : std::vector<Recalled>());
+    const bool rerank = !options.has_rerank() || options.rerank();
+    storage::Injection injection = ChooseDocuments(
+        request_.documents(), chunks, question,
+        {options.max_passages(), options.passage_tokens(), room, rerank ? call_.reranker : nullptr}, model_);
     injection.set_fingerprint(fingerprint);
     Inject(std::move(injection), live_, session_);
     Render();
+    return absl::OkStatus();
   }
 
   absl::Status FitHistory() {
@@ -145,14 +153,15 @@ class Assembler {
     if (frame_.request() == live_ && frame_.gate() != v1::GATE_DECISION_UNSPECIFIED) return absl::OkStatus();
     assembly_.gated = true;
     frame_.set_gate(v1::GATE_DECISION_CLOSED_DISABLED);
+    frame_.clear_missing_profile_fields();
     const int room = std::min(allowance_.retrieved(), Room() - Tokens(v1::SLOT_HISTORY)) - Tokens(v1::SLOT_RETRIEVED);
     // Memory injected later than the turn's documents would turn them into history.
     const storage::Injection* documents = FindCurrent(storage::INJECTION_KIND_DOCUMENTS, frame_, live_);
     if (room <= 0 || (documents != nullptr && documents->made_at() != session_.record.last_sequence()))
       return absl::OkStatus();
-    ASSIGN_OR_RETURN(Recall recall, call_.recall(SearchQuery(request_, session_)));
+    ASSIGN_OR_RETURN(const Recall recall, call_.recall(QuestionOf(request_, session_)));
     frame_.set_gate(recall.gate);
-    std::erase_if(recall.memories, [&](const Recalled& found) { return IsOnShow(found.id); });
+    for (const std::string& field : recall.missing_profile_fields) frame_.add_missing_profile_fields(field);
     storage::Injection injection;
     injection.set_kind(storage::INJECTION_KIND_MEMORY);
     for (const MemoryPtr& memory : ChooseMemories(recall.memories, agent_.settings().retrieval(), room, model_)) {
@@ -163,12 +172,6 @@ class Assembler {
     Inject(std::move(injection), live_, session_);
     Render();
     return absl::OkStatus();
-  }
-
-  bool IsOnShow(int64_t memory) const {
-    return std::ranges::any_of(frame_.injections(), [&](const auto& injection) {
-      return std::ranges::count(injection.memories(), memory) > 0;
-    });
   }
 
   v1::Budget Usage() const {

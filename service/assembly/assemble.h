@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "retrieval/models/reranker.h"
 #include "service/assembly/injections.h"
 #include "service/formats/params.h"
 
@@ -12,6 +13,7 @@ struct Recall {
   v1::GateDecision gate = v1::GATE_DECISION_UNSPECIFIED;
   // Best first.
   std::vector<Recalled> memories;
+  std::vector<std::string> missing_profile_fields;
 };
 
 // What one assembly is built from, besides the session.
@@ -21,7 +23,11 @@ struct Call {
   const Model& model;
   const Params& params;
   // Asked once a turn, after any fold, so that it can leave out what the window holds.
-  absl::FunctionRef<absl::StatusOr<Recall>(const std::string& query)> recall;
+  absl::FunctionRef<absl::StatusOr<Recall>(const Question&)> recall;
+  // The best chunks of the agent's collections. Asked once a turn, and again if the caller's documents change.
+  absl::FunctionRef<absl::StatusOr<std::vector<Recalled>>(const Question&)> knowledge;
+  // May be null.
+  const Reranker* reranker;
 };
 
 struct ResultSize {

@@ -22,6 +22,7 @@ CheckpointBuilder::Draft CheckpointBuilder::Build(size_t count, int room, absl::
   storage::Window& window = *draft.checkpoint.mutable_window();
   storage::Digest& digest = *draft.checkpoint.mutable_digest();
   std::vector<const Notes*> messages;
+  messages.reserve(notes_.size());
   for (const Notes& notes : notes_) messages.push_back(&notes);
   if (count > 0) {
     const int64_t last = units_[count - 1].back().sequence();

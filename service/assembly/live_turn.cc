@@ -2,9 +2,13 @@
 
 #include <algorithm>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "memory/message.h"
+#include "memory/summary.h"
 #include "retrieval/base/fingerprint.h"
+#include "retrieval/gate.h"
 #include "retrieval/text/blocks.h"
 #include "retrieval/text/unicode.h"
 
@@ -12,7 +16,13 @@ namespace contextd {
 namespace {
 
 // A long request is searched by its two ends, where the question is.
-constexpr size_t kQueryEndBytes = 1000;
+constexpr size_t kQueryEndBytes = 500;
+constexpr size_t kContextEndBytes = 100;
+
+std::string Ends(std::string text, size_t bytes) {
+  if (text.size() <= 2 * bytes) return text;
+  return absl::StrCat(Prefix(text, bytes), "\n", text.substr(CharacterStart(text, text.size() - bytes)));
+}
 
 storage::Injection NewInjection(storage::InjectionKind kind, std::string text) {
   storage::Injection injection;
@@ -24,7 +34,8 @@ storage::Injection NewInjection(storage::InjectionKind kind, std::string text) {
 // Whether the request would end on the assistant, or hold nothing but a digest.
 bool ModelSpokeLast(const Session& session) {
   const auto& injections = session.record.frame().injections();
-  for (auto item = session.history.window.rbegin(); item != session.history.window.rend(); ++item) {
+  for (size_t at = session.history.window.size(); at-- > 0;) {
+    const WindowItem* item = &session.history.window[at];
     if (!injections.empty() && injections.rbegin()->after() >= item->sequence() &&
         injections.rbegin()->kind() >= storage::INJECTION_KIND_TASK)
       return false;
@@ -86,12 +97,24 @@ void InjectInstructions(const v1::AssembleContextRequest& request, Session& sess
   if (ModelSpokeLast(session)) Inject(NewInjection(storage::INJECTION_KIND_RESUME, "Continue."), live, session);
 }
 
-std::string SearchQuery(const v1::AssembleContextRequest& request, const Session& session) {
+Question QuestionOf(const v1::AssembleContextRequest& request, const Session& session) {
   const WindowItem* live = LiveRequest(session.history.window);
-  std::string text = live != nullptr ? TextOf(live->message()) : request.task();
-  if (text.size() <= 2 * kQueryEndBytes) return text;
-  return absl::StrCat(Prefix(text, kQueryEndBytes), "\n",
-                      text.substr(CharacterStart(text, text.size() - kQueryEndBytes)));
+  Question question{Ends(live != nullptr ? TextOf(live->message()) : request.task(), kQueryEndBytes)};
+  if (live == nullptr || !IsFollowUp(question.text)) return question;
+
+  std::vector<std::string> context;
+  bool replied = false;
+  for (const WindowItem* item = live; item != session.history.window.data();) {
+    const v1::Message& message = (--item)->message();
+    const bool asked = message.role() == v1::ROLE_USER;
+    if (!asked && (message.role() != v1::ROLE_ASSISTANT || std::exchange(replied, true))) continue;
+    context.push_back(Ends(TextOf(message), kContextEndBytes));
+    if (asked && !IsFollowUp(context.back())) break;
+    if (context.size() > 2) break;
+  }
+  context.push_back(Ends(CurrentGoal(session.history.checkpoint->digest()), kContextEndBytes));
+  question.context = std::string(absl::StripAsciiWhitespace(absl::StrJoin(context.rbegin(), context.rend(), "\n")));
+  return question;
 }
 
 }  // namespace contextd

@@ -15,7 +15,8 @@ bool RetireLastTurn(const ShownMemories& memories, const Agent& agent, const Mod
 // Injects the turn's context, the task if it is new, and a prompt to go on if the model spoke last.
 void InjectInstructions(const v1::AssembleContextRequest& request, Session& session);
 
-// What to search for: the live request, or the task where there is none.
-std::string SearchQuery(const v1::AssembleContextRequest& request, const Session& session);
+// What to search for: the live request, or the task where there is none. A follow-up takes the turn before it and the
+// current goal as its context.
+Question QuestionOf(const v1::AssembleContextRequest& request, const Session& session);
 
 }  // namespace contextd

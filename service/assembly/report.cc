@@ -64,6 +64,11 @@ void ReportConversation(const Conversation& conversation, const Offer& offer, co
   reply.set_last_sequence(session.record.last_sequence());
   reply.set_summary_tokens(conversation.summary_tokens);
   reply.set_gate(session.record.frame().gate());
+  *reply.mutable_missing_profile_fields() = session.record.frame().missing_profile_fields();
+  if (const storage::Injection* documents =
+          FindCurrent(storage::INJECTION_KIND_DOCUMENTS, session.record.frame(), RequestSequence(session))) {
+    *reply.mutable_citations() = documents->citations();
+  }
   reply.mutable_omissions()->Add(conversation.omissions.begin(), conversation.omissions.end());
   reply.mutable_omissions()->Add(offer.omissions.begin(), offer.omissions.end());
   const size_t repairs = conversation.repairs.size();

@@ -1,13 +1,14 @@
 #include "service/assembly/retrieved.h"
 
 #include <algorithm>
+#include <deque>
+#include <limits>
 #include <map>
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/time/time.h"
-#include "retrieval/passages.h"
 #include "retrieval/text/blocks.h"
 
 namespace contextd {
@@ -36,10 +37,37 @@ bool MessageFits(const std::string& text, int room, const Model& model) {
   return model.counter.Fits(text, room - model.facts->overhead().message());
 }
 
-void NoteOmissions(const std::vector<const v1::Document*>& candidates, const Passages& passages,
-                   storage::Injection& injection) {
+// The documents that are not pinned, with the caller's scores spread from 0 to 1.
+std::vector<Source> CallersSources(const google::protobuf::RepeatedPtrField<v1::Document>& documents) {
+  double lowest = std::numeric_limits<double>::max();
+  double highest = std::numeric_limits<double>::lowest();
+  for (const v1::Document& document : documents) {
+    if (document.pinned() || !document.has_score()) continue;
+    lowest = std::min(lowest, document.score() / 2);  // Halved, so that their difference cannot overflow.
+    highest = std::max(highest, document.score() / 2);
+  }
+  std::vector<Source> sources;
+  for (const v1::Document& document : documents) {
+    if (document.pinned()) continue;
+    const bool ranked = document.has_score() && highest > lowest;
+    sources.push_back(
+        {&document, ranked ? static_cast<float>(((document.score() / 2) - lowest) / (highest - lowest)) : 0});
+  }
+  return sources;
+}
+
+v1::Document AsDocument(const storage::Memory& chunk) {
+  v1::Document document;
+  document.set_id(chunk.source());
+  document.set_text(chunk.text());
+  document.set_title(chunk.title());
+  document.set_url(chunk.url());
+  return document;
+}
+
+void NoteOmissions(absl::Span<const Source> candidates, const Passages& passages, storage::Injection& injection) {
   std::map<v1::OmissionReason, v1::Omission> omissions;
-  for (const v1::Document* document : candidates) {
+  for (const auto& [document, prior] : candidates) {
     const auto sent = std::ranges::find(passages.chosen, document, &Passage::document);
     if (sent != passages.chosen.end() && sent->whole) continue;
     const v1::OmissionReason reason = sent != passages.chosen.end() ? v1::OMISSION_REASON_DOCUMENT_EXCERPTED
@@ -86,33 +114,47 @@ std::vector<MemoryPtr> ChooseMemories(const std::vector<Recalled>& ranked, const
 }
 
 storage::Injection ChooseDocuments(const google::protobuf::RepeatedPtrField<v1::Document>& documents,
-                                   absl::string_view query, const v1::RetrievalOptions& options, int room,
-                                   const Model& model) {
-  std::vector<std::string> pinned;
-  std::vector<const v1::Document*> candidates;
-  PassageOptions limits{options.max_passages(), options.passage_tokens(), room - Framing(Label::kDocuments, model)};
-  for (const v1::Document& document : documents) {
-    if (document.pinned()) {
-      limits.budget -= model.counter.Count(pinned.emplace_back(SourceLine(document) + document.text())) + 1;
-    } else {
-      candidates.push_back(&document);
-    }
-  }
+                                   const std::vector<Recalled>& chunks, const Question& question,
+                                   PassageOptions options, const Model& model) {
   storage::Injection injection;
   injection.set_kind(storage::INJECTION_KIND_DOCUMENTS);
-  // Counts do not add up exactly across joins, so ask for less until the block fits.
-  for (;; limits.budget -= std::max(4, limits.budget / 10)) {
-    const Passages passages =
-        SelectPassages(query, candidates, limits, model.counter,
-                       [&](const v1::Document& document) { return model.counter.Count(SourceLine(document)); });
+  const int room = options.budget;
+  options.budget -= Framing(Label::kDocuments, model);
+  std::vector<std::string> pinned;
+  for (const v1::Document& document : documents) {
+    if (!document.pinned()) continue;
+    options.budget -= model.counter.Count(pinned.emplace_back(SourceLine(document) + document.text())) + 1;
+    injection.add_citations()->set_document_id(document.id());
+  }
+
+  std::vector<Source> sources = CallersSources(documents);
+  std::deque<v1::Document> known;
+  absl::flat_hash_map<const v1::Document*, const storage::Memory*> chunk_of;
+  for (const Recalled& chunk : chunks) {
+    sources.push_back({&known.emplace_back(AsDocument(*chunk.memory)), chunk.score / chunks.front().score});
+    chunk_of[&known.back()] = chunk.memory.get();
+  }
+
+  const auto block = [&](const std::vector<Passage>& passages) {
     std::vector<std::string> texts = pinned;
-    for (const Passage& passage : passages.chosen) texts.push_back(SourceLine(*passage.document) + passage.text);
-    injection.set_text(texts.empty() ? "" : Block(Label::kDocuments, absl::StrJoin(texts, "\n")));
-    if (passages.chosen.empty() || MessageFits(injection.text(), room, model)) {
-      NoteOmissions(candidates, passages, injection);
-      return injection;
+    for (const Passage& passage : passages) texts.push_back(SourceLine(*passage.document) + passage.text);
+    return texts.empty() ? "" : Block(Label::kDocuments, absl::StrJoin(texts, "\n"));
+  };
+  const Passages passages = SelectPassages(
+      question, sources, options, model.counter,
+      [&](const v1::Document& document) { return model.counter.Count(SourceLine(document)); },
+      [&](const std::vector<Passage>& chosen) { return MessageFits(block(chosen), room, model); });
+  injection.set_text(block(passages.chosen));
+  NoteOmissions(absl::MakeSpan(sources).first(sources.size() - chunks.size()), passages, injection);
+  for (const Passage& passage : passages.chosen) {
+    v1::Citation& citation = *injection.add_citations();
+    citation.set_document_id(passage.document->id());
+    if (const auto chunk = chunk_of.find(passage.document); chunk != chunk_of.end()) {
+      citation.set_collection(chunk->second->memory_namespace());
+      injection.add_chunks(chunk->second->id());
     }
   }
+  return injection;
 }
 
 }  // namespace contextd

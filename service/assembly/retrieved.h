@@ -5,6 +5,7 @@
 
 #include "contextd/storage/frame.pb.h"
 #include "memory/memory_index.h"
+#include "retrieval/passages.h"
 #include "service/formats/model.h"
 
 // Fills the retrieved slot.
@@ -17,10 +18,10 @@ std::string MemoryBlock(std::vector<MemoryPtr> memories);
 std::vector<MemoryPtr> ChooseMemories(const std::vector<Recalled>& ranked, const v1::RetrievalOptions& options,
                                       int room, const Model& model);
 
-// The pinned documents, whole, then the best passages of the others in what they leave of `room`. The text is empty
-// if nothing is sent.
+// The pinned documents, whole, then the best passages of the other documents and the chunks of knowledge in what they
+// leave of the budget. The text is empty if nothing is sent.
 storage::Injection ChooseDocuments(const google::protobuf::RepeatedPtrField<v1::Document>& documents,
-                                   absl::string_view query, const v1::RetrievalOptions& options, int room,
-                                   const Model& model);
+                                   const std::vector<Recalled>& chunks, const Question& question,
+                                   PassageOptions options, const Model& model);
 
 }  // namespace contextd

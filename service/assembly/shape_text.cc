@@ -93,8 +93,8 @@ std::string ShortenLog(absl::string_view text, const Shortening& to) {
   for (int64_t at = 0; at < std::ssize(lines); ++at) {
     if (!lines[at].empty() && HasCue(lines[at], Cue::kErrorLine)) found.push_back(at);
   }
-  std::vector<int64_t> errors;
-  for (size_t i = 0; i < found.size(); ++i) errors.push_back(found[i % 2 == 0 ? i / 2 : found.size() - 1 - (i / 2)]);
+  std::vector<int64_t> errors(found.size());
+  for (size_t i = 0; i < found.size(); ++i) errors[i] = found[i % 2 == 0 ? i / 2 : found.size() - 1 - (i / 2)];
   return Refit(to, [&](int room) { return LogWithin(lines, errors, room, to); });
 }
 

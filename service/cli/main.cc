@@ -3,6 +3,8 @@
 #include <iostream>
 
 #include "absl/strings/ascii.h"
+#include "service/cli/archive.h"
+#include "service/cli/ingest.h"
 #include "service/cli/logging.h"
 #include "service/cli/replay.h"
 #include "service/cli/serve.h"
@@ -24,8 +26,8 @@ CLI::Option* Flag(CLI::App& command, const std::string& name, bool& value, const
 void AddModelFlags(CLI::App& command, EngineOptions& options) {
   options.assets_dir = std::filesystem::read_symlink("/proc/self/exe").parent_path() / "assets";
   Flag(command, "assets_dir", options.assets_dir, "Folder of vocabularies and the default embedding model");
-  Flag(command, "embedder_dir", options.embedder_dir,
-       "Folder with model.onnx and tokenizer.json, or \"none\" for keywords alone");
+  Flag(command, "embedder_dir", options.embedder_dir, "Folder of an embedding model, or \"none\" for keywords alone");
+  Flag(command, "reranker_dir", options.reranker_dir, "Folder of a cross-encoder that reranks passages");
   Flag(command, "catalog_file", options.catalog_file, "YAML file of further profiles and models");
 }
 
@@ -60,21 +62,47 @@ CLI::App* AddReplay(CLI::App& app, ReplayOptions& options) {
   return &command;
 }
 
+CLI::App* AddIngest(CLI::App& app, IngestOptions& options) {
+  CLI::App& command = *app.add_subcommand("ingest", "Load a folder of documents into a knowledge collection");
+  command.add_option("dir", options.folder, "Folder of .txt, .md and .jsonl files")->required();
+  Flag(command, "collection", options.collection, "Default: the folder's name");
+  Flag(command, "server", options.server, "HOST:PORT of a running server");
+  Flag(command, "prune", options.prune, "Delete the collection's documents that the folder does not have");
+  return &command;
+}
+
+CLI::App* AddArchive(CLI::App& app, const char* name, const char* help, ArchiveOptions& options) {
+  CLI::App& command = *app.add_subcommand(name, help);
+  command.add_option("file", options.file, "JSON Lines. Default: the standard stream");
+  Flag(command, "data_dir", options.data_dir, "Folder of the SQLite store");
+  return &command;
+}
+
 int Main(int argc, char** argv) {
   CLI::App app("Builds the context for an LLM agent's every model call.", "contextd");
   app.set_version_flag("--version", "contextd " CONTEXTD_VERSION);
   app.require_subcommand(1);
   ServerOptions serve_options;
   ReplayOptions replay_options;
+  IngestOptions ingest_options;
+  ArchiveOptions archive_options;
   std::string log_level = "info";
   CLI::App* serve = AddServe(app, serve_options);
-  AddReplay(app, replay_options);
+  const CLI::App* replay = AddReplay(app, replay_options);
+  const CLI::App* ingest = AddIngest(app, ingest_options);
+  CLI::App* exporting = AddArchive(app, "export", "Write a user, or the whole store, as JSON Lines", archive_options);
+  AddArchive(app, "import", "Add an export to a store, all of it or none", archive_options);
+  Flag(*exporting, "user", archive_options.user, "Only this user's sessions and memories");
   Flag(*serve, "log_level", log_level, "debug logs every call")
       ->check(CLI::IsMember({"debug", "info", "warning", "error"}));
   CLI11_PARSE(app, argc, argv);
 
   StartLogging(log_level);
-  const absl::Status status = serve->parsed() ? Serve(serve_options) : Replay(replay_options);
+  const absl::Status status = serve->parsed()       ? Serve(serve_options)
+                              : replay->parsed()    ? Replay(replay_options)
+                              : ingest->parsed()    ? Ingest(ingest_options)
+                              : exporting->parsed() ? Export(archive_options)
+                                                    : Import(archive_options);
   if (!status.ok()) std::cerr << "contextd: " << status.message() << "\n";
   return status.ok() ? 0 : 1;
 }

@@ -26,10 +26,21 @@ absl::Status CheckId(absl::string_view id, absl::string_view field) {
 }
 
 absl::Status CheckOptionalId(absl::string_view id, absl::string_view field) {
-  if (id.size() > kLongestId)
-    return Invalid(field, ": is ", Grouped(std::ssize(id)), " bytes long; the limit is ", kLongestId);
+  RETURN_IF_ERROR(CheckSize(id.size(), kLongestId, field));
   if (std::ranges::any_of(id, absl::ascii_iscntrl)) return Invalid(field, ": must not hold control characters");
   return absl::OkStatus();
+}
+
+absl::Status CheckSize(size_t bytes, size_t most, absl::string_view field) {
+  if (bytes <= most) return absl::OkStatus();
+  return Invalid(field, ": is ", Grouped(static_cast<int64_t>(bytes)), " bytes long; the limit is ",
+                 Grouped(static_cast<int64_t>(most)));
+}
+
+absl::Status CheckMetadata(const google::protobuf::Map<std::string, std::string>& metadata, absl::string_view field) {
+  size_t bytes = 0;
+  for (const auto& [key, value] : metadata) bytes += key.size() + value.size();
+  return CheckSize(bytes, kLongestLabel, field);
 }
 
 absl::Status CheckTime(const google::protobuf::Timestamp& time, absl::string_view field) {
@@ -46,6 +57,7 @@ absl::Status CheckAssembleRequest(const v1::AssembleContextRequest& request) {
   RETURN_IF_ERROR(request.format() == v1::FORMAT_UNSPECIFIED ? CheckOptionalId(request.model(), "model")
                                                              : CheckId(request.model(), "model"));
   if (!v1::RecallMode_IsValid(request.recall())) return Invalid("recall: ", request.recall(), " is not a mode");
+  RETURN_IF_ERROR(CheckMetadata(request.knowledge_filter(), "knowledge_filter"));
   if (request.documents_size() > kMostDocuments) return Invalid("documents: more than ", Grouped(kMostDocuments));
   for (int i = 0; i < request.documents_size(); ++i) {
     RETURN_IF_ERROR(CheckOptionalId(request.documents(i).id(), absl::StrCat("documents[", i, "].id")));

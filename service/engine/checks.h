@@ -14,6 +14,10 @@ namespace contextd {
 inline constexpr size_t kLongestId = 256;
 inline constexpr size_t kMostMessagesPerTurn = 20'000;
 inline constexpr int kMostDocuments = 1'000;
+// For a title, a URL, a query, or all of a metadata map.
+inline constexpr size_t kLongestLabel = 4 << 10;
+// Below the 4 MB that a gRPC client accepts by default.
+inline constexpr size_t kPageBytes = 3 << 20;
 
 // 1 to kLongestId bytes, with no control characters.
 absl::Status CheckId(absl::string_view id, absl::string_view field);
@@ -27,6 +31,8 @@ absl::StatusOr<SessionKey> SessionKeyOf(const std::string& tenant, const Request
   return SessionKey{{tenant, request.user_id()}, request.session_id()};
 }
 
+absl::Status CheckSize(size_t bytes, size_t most, absl::string_view field);
+absl::Status CheckMetadata(const google::protobuf::Map<std::string, std::string>& metadata, absl::string_view field);
 absl::Status CheckTime(const google::protobuf::Timestamp& time, absl::string_view field);
 
 // The fields that only AssembleContext has.

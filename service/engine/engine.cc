@@ -37,6 +37,9 @@ absl::StatusOr<std::unique_ptr<Engine>> Engine::Create(const EngineOptions& opti
     ASSIGN_OR_RETURN(resources.agent_files, ReadAgentFolder(options.agents_dir, *resources.catalog));
   }
   ASSIGN_OR_RETURN(resources.embedder, LoadEmbedder(options));
+  if (!options.reranker_dir.empty()) {
+    ASSIGN_OR_RETURN(resources.reranker, Within("--reranker_dir", Reranker::Load(options.reranker_dir)));
+  }
   ASSIGN_OR_RETURN(resources.store, OpenSqlite(options.data_dir));
   return std::unique_ptr<Engine>(new Engine(std::move(resources), static_cast<size_t>(options.cache_mb) << 20,
                                             std::move(observer), std::move(clock)));
@@ -45,11 +48,14 @@ absl::StatusOr<std::unique_ptr<Engine>> Engine::Create(const EngineOptions& opti
 Engine::Engine(Resources resources, size_t cache_bytes, Observer observer, std::function<absl::Time()> clock)
     : resources_(std::move(resources)),
       short_term_(*resources_.store, cache_bytes / 16 * 7),
-      long_term_(*resources_.store, resources_.embedder.get(), cache_bytes / 2),
-      worker_(*resources_.store, resources_.embedder.get(), long_term_),
+      long_term_(*resources_.store, resources_.embedder.get(), {.cache_bytes = cache_bytes / 2}),
+      purger_(*resources_.store),
+      worker_(*resources_.store, resources_.embedder.get(), long_term_, purger_, clock),
       agents_(*resources_.store, *resources_.catalog, std::move(resources_.agent_files), cache_bytes / 16),
       sessions_(*resources_.store, short_term_, resources_.catalog->counter()),
-      turns_({*resources_.store, *resources_.catalog, agents_, short_term_, long_term_, worker_, std::move(observer),
-              std::move(clock)}) {}
+      memories_({*resources_.store, short_term_, long_term_, purger_, worker_, clock}),
+      documents_(*resources_.store, worker_, resources_.catalog->counter()),
+      turns_({*resources_.store, *resources_.catalog, agents_, short_term_, long_term_, worker_,
+              resources_.reranker.get(), std::move(observer), std::move(clock)}) {}
 
 }  // namespace contextd

@@ -4,6 +4,8 @@
 #include <memory>
 
 #include "absl/time/clock.h"
+#include "service/engine/documents.h"
+#include "service/engine/memories.h"
 #include "service/engine/options.h"
 #include "service/engine/sessions.h"
 #include "service/engine/turns.h"
@@ -19,6 +21,9 @@ class Engine {
   Turns& turns() { return turns_; }
   Sessions& sessions() { return sessions_; }
   Agents& agents() { return agents_; }
+  Memories& memories() { return memories_; }
+  Documents& documents() { return documents_; }
+  LongTerm& long_term() { return long_term_; }
   Worker& worker() { return worker_; }
   bool has_embedder() const { return resources_.embedder != nullptr; }
 
@@ -27,6 +32,7 @@ class Engine {
     std::unique_ptr<const Catalog> catalog;
     Agents::ById agent_files;
     std::unique_ptr<Embedder> embedder;
+    std::unique_ptr<Reranker> reranker;
     std::unique_ptr<Store> store;
   };
 
@@ -35,9 +41,12 @@ class Engine {
   Resources resources_;
   ShortTerm short_term_;
   LongTerm long_term_;
+  Purger purger_;
   Worker worker_;
   Agents agents_;
   Sessions sessions_;
+  Memories memories_;
+  Documents documents_;
   Turns turns_;
 };
 

@@ -1,35 +1,146 @@
 #include "service/engine/recall.h"
 
+#include "absl/container/flat_hash_set.h"
+#include "memory/facts.h"
+#include "memory/ranking.h"
 #include "memory/store/memories.h"
 #include "retrieval/gate.h"
+#include "retrieval/text/cues.h"
+#include "service/assembly/units.h"
 
 namespace contextd {
+namespace {
 
-absl::StatusOr<Recall> RecallFor(const std::string& query, v1::RecallMode mode, const Session& session,
-                                 LongTerm& long_term) {
-  if (const std::optional<v1::GateDecision> closed = CloseWithoutSearch(query, mode)) return Recall{*closed};
-  const storage::Window& window = session.history.checkpoint->window();
-  const MemoryQuery search{
-      .text = query, .accepts = [&](const storage::Memory& memory) {
-        return memory.source() != session.key.session ||
-               (memory.sequence() <= window.folded_through() && memory.sequence() != window.pinned());
-      }};
-  ASSIGN_OR_RETURN(std::vector<Recalled> found,
-                   long_term.Search({session.key, session.record.memory_namespace()}, search));
-  const v1::GateDecision gate = JudgeEvidence(query, mode, {found.begin(), found.end()});
-  if (!IsOpen(gate)) return Recall{gate};
-  return Recall{gate, std::move(found)};
+constexpr size_t kChunks = 10;
+// A profile field that was never stated is looked for in what was said: this many turns that hold all of its words.
+constexpr size_t kTurnsPerField = 2;
+constexpr float kAllWords = 0.99F;
+
+// "Last week" counts from when the request was said, which an import may put in the past.
+absl::CivilDay DayOfRequest(const Session& session, absl::Time now) {
+  const WindowItem* live = LiveRequest(session.history.window);
+  return absl::ToCivilDay(live != nullptr ? absl::FromUnixSeconds(live->message().time().seconds()) : now,
+                          absl::UTCTimeZone());
 }
 
-absl::StatusOr<ShownMemories> ReadShownMemories(Transaction& txn, const Session& session) {
+Evidence EvidenceIn(const std::vector<Recalled>& ranked) {
+  Evidence evidence;
+  for (const Recalled& found : ranked) {
+    evidence.Add(found);
+    evidence.names_speaker |= found.by_named_speaker;
+    evidence.in_period |= found.in_period;
+  }
+  return evidence;
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<Recalled>> Retriever::Search(const Scope& scope, MemoryQuery query) {
+  query.now = now_;
+  query.vector = vector_;
+  absl::StatusOr<std::vector<Recalled>> found = long_term_.Search(scope, query);
+  vector_ = std::move(query.vector);
+  return found;
+}
+
+absl::StatusOr<Recall> Retriever::Remember(const Question& question) {
+  absl::flat_hash_set<int64_t> on_show;
+  for (const storage::Injection& injection : session_.record.frame().injections()) {
+    on_show.insert(injection.memories().begin(), injection.memories().end());
+  }
+  const storage::Window& window = session_.history.checkpoint->window();
+  const MemoryFilter unseen = [&](const storage::Memory& memory) {
+    const bool raw = memory.source() == session_.key.session &&
+                     (memory.sequence() > window.folded_through() || memory.sequence() == window.pinned());
+    return !raw && !on_show.contains(memory.id());
+  };
+  const Scope scope{session_.key, session_.record.memory_namespace()};
+
+  Recall recall;
+  if (const std::optional<v1::GateDecision> closed = CloseWithoutSearch(question.text, request_.recall())) {
+    recall.gate = *closed;
+  } else {
+    ASSIGN_OR_RETURN(recall.memories, Search(scope, {.question = question,
+                                                     .period = FindPeriod(question.text, DayOfRequest(session_, now_)),
+                                                     .accepts = unseen}));
+    recall.gate = JudgeEvidence(question.text, request_.recall(), EvidenceIn(recall.memories));
+    if (!IsOpen(recall.gate)) recall.memories.clear();
+    if (recall.gate != v1::GATE_DECISION_OPEN_FORCED) KeepAboveFloor(recall.memories);
+  }
+  if (request_.recall() != v1::RECALL_MODE_NEVER) RETURN_IF_ERROR(AddProfile(scope, unseen, recall));
+  return recall;
+}
+
+absl::Status Retriever::AddProfile(const Scope& scope, const MemoryFilter& unseen, Recall& recall) {
+  const std::vector<std::string> fields(options_.profile_fields().begin(), options_.profile_fields().end());
+  ASSIGN_OR_RETURN(const std::vector<MemoryPtr> stated, long_term_.FindKeys(scope, fields, now_));
+  std::vector<Recalled> wanted;
+  for (size_t i = 0; i < fields.size(); ++i) {
+    if (stated[i]) {
+      wanted.push_back({.memory = stated[i]});
+      continue;
+    }
+    recall.missing_profile_fields.push_back(fields[i]);
+    MemoryQuery query{
+        .question = {fields[i]}, .vector = Vector(), .now = now_, .accepts = [](const storage::Memory& memory) {
+          return memory.speaker() != "assistant";
+        }};
+    ASSIGN_OR_RETURN(std::vector<Recalled> said, long_term_.Search(scope, query));
+    std::erase_if(said, [](const Recalled& found) { return found.coverage < kAllWords; });
+    std::ranges::sort(said, std::greater(),
+                      [](const Recalled& found) { return std::pair(found.memory->time(), found.id); });
+    std::ranges::copy_n(said.begin(), std::min(said.size(), kTurnsPerField), std::back_inserter(wanted));
+  }
+  std::erase_if(wanted, [&](const Recalled& found) { return !unseen(*found.memory); });
+  if (!wanted.empty() && !IsOpen(recall.gate)) recall.gate = v1::GATE_DECISION_OPEN_PROFILE;
+  recall.memories.insert(recall.memories.begin(), wanted.begin(), wanted.end());
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::vector<Recalled>> Retriever::LookUp(const Question& question) {
+  std::vector<Recalled> chunks;
+  if (HasCue(question.text, Cue::kSmallTalk)) return chunks;
+  const MemoryFilter filter = [&](const storage::Memory& chunk) {
+    return HasAll(chunk.metadata(), request_.knowledge_filter());
+  };
+  for (const std::string& collection : options_.collections()) {
+    ASSIGN_OR_RETURN(std::vector<Recalled> found, Search(Scope::OfKnowledge(session_.key.tenant, collection),
+                                                         {.question = question, .accepts = filter}));
+    std::erase_if(found, [](const Recalled& chunk) { return !IsOnTopic(chunk) || chunk.score <= 0; });
+    // Scores are relative to a collection's best, so each is weighed by how good that is.
+    const float strength = EvidenceIn(found).strength;
+    for (const Recalled& chunk : found) chunks.emplace_back(chunk).score *= strength;
+  }
+  KeepBest(chunks, kChunks);
+  return chunks;
+}
+
+absl::StatusOr<ShownMemories> ReadShownMemories(Transaction& txn, const Session& session, absl::Time now) {
   ShownMemories shown;
   for (const storage::Injection& injection : session.record.frame().injections()) {
     for (const int64_t id : injection.memories()) {
       ASSIGN_OR_RETURN(std::optional<storage::Memory> memory, ReadMemory(txn, session.key, id));
-      if (memory) shown[id] = std::make_shared<storage::Memory>(*std::move(memory));
+      if (!memory || HasExpired(*memory, now)) continue;
+      ASSIGN_OR_RETURN(const std::optional<storage::Memory> successor, ReadSuccessor(txn, session.key, *memory, now));
+      if (!successor) shown[id] = std::make_shared<storage::Memory>(*std::move(memory));
     }
   }
   return shown;
+}
+
+absl::Status DropOutdatedKnowledge(Transaction& txn, Session& session) {
+  absl::flat_hash_set<const storage::Injection*> outdated;
+  for (const storage::Injection& injection : session.record.frame().injections()) {
+    for (const int64_t id : injection.chunks()) {
+      ASSIGN_OR_RETURN(const auto chunk, ReadMemory(txn, Scope::OfKnowledge(session.key.tenant, ""), id));
+      if (!chunk) outdated.insert(&injection);
+    }
+  }
+  if (outdated.empty()) return absl::OkStatus();
+  RemoveInjections(*session.record.mutable_frame(),
+                   [&](const auto& injection) { return outdated.contains(&injection); });
+  session.AddCause(v1::EPOCH_CAUSE_MEMORY_DELETED);
+  return absl::OkStatus();
 }
 
 }  // namespace contextd

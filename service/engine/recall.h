@@ -5,11 +5,38 @@
 
 namespace contextd {
 
-// Runs a turn's query through the intent gate and the user's memories, leaving out what the session's window holds.
-absl::StatusOr<Recall> RecallFor(const std::string& query, v1::RecallMode mode, const Session& session,
-                                 LongTerm& long_term);
+// One assembly's searches of the long-term tier. They share one embedding of the question.
+class Retriever {
+ public:
+  Retriever(const v1::AssembleContextRequest& request, const Agent& agent, const Session& session, LongTerm& long_term,
+            absl::Time now)
+      : request_(request),
+        options_(agent.settings().retrieval()),
+        session_(session),
+        long_term_(long_term),
+        now_(now) {}
 
-// The memories that the session's frame names and that still exist.
-absl::StatusOr<ShownMemories> ReadShownMemories(Transaction& txn, const Session& session);
+  // Runs the question through the intent gate and the user's memories, leaving out what the request already shows.
+  absl::StatusOr<Recall> Remember(const Question& question);
+  // The best chunks of the agent's collections that are on topic, best first.
+  absl::StatusOr<std::vector<Recalled>> LookUp(const Question& question);
+
+ private:
+  absl::StatusOr<std::vector<Recalled>> Search(const Scope& scope, MemoryQuery query);
+  absl::Status AddProfile(const Scope& scope, const MemoryFilter& unseen, Recall& recall);
+
+  const v1::AssembleContextRequest& request_;
+  const v1::RetrievalOptions& options_;
+  const Session& session_;
+  LongTerm& long_term_;
+  const absl::Time now_;
+  std::optional<Vector> vector_;
+};
+
+// The memories that the session's frame names and that are still current.
+absl::StatusOr<ShownMemories> ReadShownMemories(Transaction& txn, const Session& session, absl::Time now);
+
+// Takes out of the frame each block that quotes knowledge which has since been replaced or deleted.
+absl::Status DropOutdatedKnowledge(Transaction& txn, Session& session);
 
 }  // namespace contextd

@@ -12,9 +12,6 @@
 namespace contextd {
 namespace {
 
-// Below the 4 MB that a gRPC client accepts by default.
-constexpr size_t kPageBytes = 3 << 20;
-
 v1::SessionInfo InfoOf(const SessionRow& row) {
   using google::protobuf::util::TimeUtil;
   v1::SessionInfo info;

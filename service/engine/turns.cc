@@ -55,16 +55,18 @@ absl::StatusOr<v1::AssembleContextResponse> Turns::Assemble(const std::string& t
   const auto load = [&](Transaction& txn, Session& session) -> absl::Status {
     RETURN_IF_ERROR(JoinNamespace(request.memory_namespace(), session));
     RETURN_IF_ERROR(ApplyTurn(txn, turn, parts_.catalog.counter(), session).status());
-    ASSIGN_OR_RETURN(shown, ReadShownMemories(txn, session));
+    ASSIGN_OR_RETURN(shown, ReadShownMemories(txn, session, parts_.clock()));
+    RETURN_IF_ERROR(DropOutdatedKnowledge(txn, session));
     return parts_.short_term.LoadHistory(txn, session);
   };
   Assembly assembly;
   const auto assemble = [&](Session& session) -> absl::Status {
     session.record.set_agent_id(request.agent_id());
-    const auto recall = [&](const std::string& query) {
-      return RecallFor(query, request.recall(), session, parts_.long_term);
-    };
-    ASSIGN_OR_RETURN(assembly, contextd::Assemble({request, *agent, model, params, recall}, shown, session));
+    Retriever retriever(request, *agent, session, parts_.long_term, parts_.clock());
+    const auto recall = [&](const Question& question) { return retriever.Remember(question); };
+    const auto knowledge = [&](const Question& question) { return retriever.LookUp(question); };
+    ASSIGN_OR_RETURN(assembly, contextd::Assemble({request, *agent, model, params, recall, knowledge, parts_.reranker},
+                                                  shown, session));
     return absl::OkStatus();
   };
   ASSIGN_OR_RETURN(Session session, Update(key, !request.preview(), load, assemble));

@@ -17,6 +17,7 @@ constexpr std::chrono::minutes kDeadline{5};
 }  // namespace
 
 struct Client::Channel {
+  std::string address;
   std::shared_ptr<grpc::Channel> channel;
 };
 
@@ -25,7 +26,7 @@ Client::Client(const std::string& address) {
   arguments.SetMaxReceiveMessageSize(-1);
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
   channel_ = std::make_unique<Channel>(
-      Channel{grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), arguments)});
+      Channel{address, grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), arguments)});
 }
 
 Client::~Client() = default;
@@ -37,6 +38,10 @@ absl::Status Client::Call(const google::protobuf::Message& request, google::prot
   context.set_deadline(std::chrono::system_clock::now() + kDeadline);
   const grpc::Status status = grpc::internal::BlockingUnaryCall(
       channel_->channel.get(), {method.c_str(), grpc::internal::RpcMethod::NORMAL_RPC}, &context, request, &reply);
+  if (status.error_code() == grpc::UNAVAILABLE && channel_->channel->GetState(false) != GRPC_CHANNEL_READY) {
+    return absl::UnavailableError(
+        absl::StrCat("no server answers at ", channel_->address, "; start one with `contextd serve`, or set --server"));
+  }
   return {static_cast<absl::StatusCode>(status.error_code()), status.error_message()};
 }
 

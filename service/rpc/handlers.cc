@@ -45,6 +45,17 @@ class Handlers final : public v1::ContextService::Service {
   CONTEXTD_RPC(GetOriginal, sessions, GetOriginal)
   CONTEXTD_RPC(RedactMessage, sessions, Redact)
   CONTEXTD_RPC(DeleteSession, sessions, Delete)
+  CONTEXTD_RPC(PutMemory, memories, Put)
+  CONTEXTD_RPC(GetMemory, memories, Get)
+  CONTEXTD_RPC(UpdateMemory, memories, Update)
+  CONTEXTD_RPC(ListMemories, memories, List)
+  CONTEXTD_RPC(SearchMemories, memories, Search)
+  CONTEXTD_RPC(DeleteMemory, memories, Delete)
+  CONTEXTD_RPC(EraseUser, memories, Erase)
+  CONTEXTD_RPC(PutDocument, documents, Put)
+  CONTEXTD_RPC(GetDocument, documents, Get)
+  CONTEXTD_RPC(ListDocuments, documents, List)
+  CONTEXTD_RPC(DeleteDocument, documents, Delete)
 
  private:
   grpc::Status Handle(const std::string& method, absl::FunctionRef<absl::Status()> work) {

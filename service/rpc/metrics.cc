@@ -11,6 +11,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/strip.h"
+#include "service/engine/engine.h"
 
 namespace contextd {
 namespace {
@@ -38,35 +39,36 @@ class BoundedLabel {
   absl::flat_hash_set<std::string> seen_ ABSL_GUARDED_BY(mutex_);
 };
 
-// Read from the store at each scrape, so that it is never stale.
-class BacklogGauge : public prometheus::Collectable {
+// Read at each scrape, so that they are never stale.
+class EngineGauges : public prometheus::Collectable {
  public:
-  explicit BacklogGauge(std::function<absl::StatusOr<int64_t>()> read) : read_(std::move(read)) {}
+  explicit EngineGauges(Engine& engine) : engine_(engine) {}
 
   std::vector<prometheus::MetricFamily> Collect() const override {
-    const absl::StatusOr<int64_t> backlog = read_();
-    prometheus::ClientMetric sample;
-    sample.gauge.value = backlog.ok() ? static_cast<double>(*backlog) : std::nan("");
-    return {{"contextd_index_backlog", "Stored items that await a vector.", prometheus::MetricType::Gauge, {sample}}};
+    const absl::StatusOr<int64_t> backlog = engine_.worker().Backlog();
+    return {Gauge("contextd_index_backlog", "Stored items that await a vector.",
+                  backlog.ok() ? static_cast<double>(*backlog) : std::nan("")),
+            Gauge("contextd_index_bytes", "Memory held by search indexes.",
+                  static_cast<double>(engine_.long_term().bytes())),
+            Gauge("contextd_embedder_loaded", "0 when recall runs on keywords alone.", engine_.has_embedder() ? 1 : 0)};
   }
 
  private:
-  std::function<absl::StatusOr<int64_t>()> read_;
+  static prometheus::MetricFamily Gauge(const char* name, const char* help, double value) {
+    prometheus::ClientMetric sample;
+    sample.gauge.value = value;
+    return {name, help, prometheus::MetricType::Gauge, {sample}};
+  }
+
+  Engine& engine_;
 };
 
 }  // namespace
 
 class Metrics::Families {
  public:
-  absl::StatusOr<int> Serve(const std::string& address, bool has_embedder,
-                            std::function<absl::StatusOr<int64_t>()> backlog) {
-    prometheus::BuildGauge()
-        .Name("contextd_embedder_loaded")
-        .Help("0 when recall runs on keywords alone.")
-        .Register(*registry_)
-        .Add({})
-        .Set(has_embedder ? 1 : 0);
-    backlog_ = std::make_shared<BacklogGauge>(std::move(backlog));
+  absl::StatusOr<int> Serve(const std::string& address, Engine& engine) {
+    gauges_ = std::make_shared<EngineGauges>(engine);
     try {
       exposer_ = std::make_unique<prometheus::Exposer>(address);
     } catch (const std::exception&) {
@@ -74,7 +76,7 @@ class Metrics::Families {
           absl::StrCat("--metrics_listen: cannot listen on ", address, "; is the port in use?"));
     }
     exposer_->RegisterCollectable(registry_);
-    exposer_->RegisterCollectable(backlog_);
+    exposer_->RegisterCollectable(gauges_);
     return exposer_->GetListeningPorts().front();
   }
 
@@ -176,18 +178,16 @@ class Metrics::Families {
       Histogram("contextd_rpc_duration_seconds", "Time in the handler, failures included.");
   BoundedLabel agents_;
   BoundedLabel tools_;
-  std::shared_ptr<BacklogGauge> backlog_;
+  std::shared_ptr<EngineGauges> gauges_;
   std::unique_ptr<prometheus::Exposer> exposer_;
 };
 
 Metrics::Metrics() : families_(std::make_unique<Families>()) {}
 Metrics::~Metrics() = default;
 
-absl::StatusOr<int> Metrics::Serve(const std::string& address, bool has_embedder,
-                                   std::function<absl::StatusOr<int64_t>()> backlog) {
-  return families_->Serve(address, has_embedder, std::move(backlog));
+absl::StatusOr<int> Metrics::Serve(const std::string& address, Engine& engine) {
+  return families_->Serve(address, engine);
 }
-
 void Metrics::StopServing() { families_->StopServing(); }
 
 Observer Metrics::observer() {

@@ -10,15 +10,16 @@
 
 namespace contextd {
 
+class Engine;
+
 // What Prometheus scrapes. No label holds a user's or a session's id. Thread-safe.
 class Metrics {
  public:
   Metrics();
   ~Metrics();
 
-  // Serves /metrics on "host:port" until StopServing, and returns the port. `backlog` is asked at each scrape.
-  absl::StatusOr<int> Serve(const std::string& address, bool has_embedder,
-                            std::function<absl::StatusOr<int64_t>()> backlog);
+  // Serves /metrics on "host:port" until StopServing, and returns the port. `engine` is asked at each scrape.
+  absl::StatusOr<int> Serve(const std::string& address, Engine& engine);
   void StopServing();
 
   // Valid while this object lives.

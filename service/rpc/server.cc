@@ -60,8 +60,7 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& optio
   ASSIGN_OR_RETURN(parts.engine, Engine::Create(options.engine, parts.metrics.observer()));
   if (!options.metrics_listen.empty()) {
     ASSIGN_OR_RETURN(const std::string metrics_host, HostOf(options.metrics_listen, "--metrics_listen"));
-    ASSIGN_OR_RETURN(const int port, parts.metrics.Serve(options.metrics_listen, parts.engine->has_embedder(),
-                                                         [&parts] { return parts.engine->worker().Backlog(); }));
+    ASSIGN_OR_RETURN(const int port, parts.metrics.Serve(options.metrics_listen, *parts.engine));
     server->metrics_address_ = absl::StrCat(metrics_host, ":", port);
   }
 

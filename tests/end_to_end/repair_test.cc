@@ -64,8 +64,8 @@ TEST(Formats, ReadsMessagesAsTheSdkDumpsThemAndListsThemUnchanged) {
   const Messages dumped = {
       R"({"role":"developer","content":"Use metric units."})",
       R"({"role":"user","name":"Ann Lee","content":[{"type":"text","text":"How far?"},{"type":"text","text":"多远？"}]})",
-      R"({"content":null,"refusal":null,"role":"assistant","annotations":[],"audio":null,"function_call":null,)"
-      R"("tool_calls":[{"id":"a","function":{"arguments":"{}","name":"f"},"type":"function"}]})",
+      (R"({"content":null,"refusal":null,"role":"assistant","annotations":[],"audio":null,"function_call":null,)"
+       R"("tool_calls":[{"id":"a","function":{"arguments":"{}","name":"f"},"type":"function"}]})"),
       R"({"role":"tool","tool_call_id":"a","content":[{"type":"text","text":"12 km"}]})",
       R"({"role":"system","content":"Round up."})"};
   const Context context = chat.Assemble(dumped);

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "absl/synchronization/mutex.h"
+#include "memory/store/store.h"
+
+namespace contextd {
+
+// Takes the bytes of erased users off the disk. The debt is a row in the store, so it outlives a crash. Thread-safe.
+class Purger {
+ public:
+  explicit Purger(Store& store) : store_(store) {}
+
+  // Returns once every erasure committed before the call is purged. Callers that arrive during a pass share the next.
+  absl::Status Purge();
+
+ private:
+  Store& store_;
+  absl::Mutex one_pass_;
+};
+
+}  // namespace contextd

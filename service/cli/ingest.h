@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+
+#include "absl/status/status.h"
+
+namespace contextd {
+
+struct IngestOptions {
+  std::string folder;
+  // Empty: the folder's name.
+  std::string collection;
+  std::string server = "127.0.0.1:50051";
+  // Also deletes the collection's documents that the folder does not have.
+  bool prune = false;
+};
+
+// Loads a folder into a collection of a running server. Nothing is sent until every file has been read and checked.
+absl::Status Ingest(const IngestOptions& options);
+
+}  // namespace contextd

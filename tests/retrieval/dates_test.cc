@@ -1,0 +1,43 @@
+#include "retrieval/text/dates.h"
+
+#include <gtest/gtest.h>
+
+#include <map>
+
+namespace contextd::test {
+namespace {
+
+constexpr absl::CivilDay kWednesday(2025, 2, 12);
+
+std::string Read(const std::string& text) {
+  const std::optional<Period> period = FindPeriod(text, kWednesday);
+  if (!period) return "";
+  const size_t year = period->any_year ? 5 : 0;
+  return absl::FormatCivilTime(period->first).substr(year) + " " + absl::FormatCivilTime(period->last).substr(year);
+}
+
+TEST(Dates, AreReadAlikeInEnglishAndChinese) {
+  for (const auto& [period, texts] : std::map<std::string, std::vector<std::string>>{
+           {"2023-05-07 2023-05-07", {"on 7 May, 2023", "May 7th 2023?", "at 2023-05-07", "2023年5月7日"}},
+           {"2024-03-01 2024-03-31", {"last March", "in March last year", "March 2024", "去年三月", "2024年3月份"}},
+           {"2025-01-01 2025-01-31", {"last January", "last month", "a month ago", "上个月", "一个月前"}},
+           {"2025-02-03 2025-02-09", {"Last week", "last weekend", "上周", "上个星期"}},
+           {"2025-02-11 2025-02-11", {"yesterday", "last Tuesday", "我昨天说的"}},
+           {"2025-02-09 2025-02-09", {"three days ago", "3 days ago", "三天前"}},
+           {"2024-01-01 2024-12-31", {"last year", "during 2024", "去年", "2024年"}},
+           {"12-01 12-31", {"in December", "十二月"}},
+           {"02-29 02-29", {"Feb 29", "二月二十九号"}},
+           {"", {"May I march on?", "this may help", "order 2024", "3/4/2024", "住一个月", "13月"}}}) {
+    for (const std::string& text : texts) EXPECT_EQ(Read(text), period) << text;
+  }
+}
+
+TEST(Dates, AMonthWithNoYearHoldsThatMonthOfAnyYear) {
+  const Period december = FindPeriod("in December", kWednesday).value_or(Period{});
+  EXPECT_TRUE(december.Holds(absl::CivilDay(2019, 12, 31)));
+  EXPECT_FALSE(december.Holds(absl::CivilDay(2020, 1, 2)));
+  EXPECT_TRUE(december.Holds(absl::CivilDay(2020, 1, 2), 7));
+}
+
+}  // namespace
+}  // namespace contextd::test
