@@ -13,6 +13,9 @@ namespace {
 constexpr size_t kLinkedAtOnce = 8;
 // A graph is saved again once one part in this many is new.
 constexpr size_t kStaleShare = 8;
+// A session that is replayed at speed folds turns before the worker has embedded them. Up to this many are embedded on
+// the spot, so that what it recalls of itself does not depend on timing. At a human pace there are none.
+constexpr size_t kEmbeddedOnTheSpot = 64;
 // Below what SQLite takes in one value.
 constexpr size_t kLargestSnapshot = 900 << 20;
 
@@ -36,7 +39,7 @@ absl::Status LongTerm::Refresh(Transaction& txn, Cached& cached) {
   }
   RETURN_IF_ERROR(ReadMemoriesSince(
       txn, scope, scope.memory_namespace, cached.revision, embedder_ != nullptr ? embedder_->identity() : "",
-      [&](storage::Memory memory, const Vector& vector) { index.Add(std::move(memory), vector); }));
+      [&](storage::Memory memory, const std::optional<Vector>& vector) { index.Add(std::move(memory), vector); }));
   cached.revision = user.revision;
   return absl::OkStatus();
 }
@@ -60,6 +63,20 @@ absl::StatusOr<std::shared_ptr<LongTerm::Cached>> LongTerm::Current(const Scope&
   return cached;
 }
 
+absl::Status LongTerm::CatchUp(Cached& cached, const MemoryQuery& query) {
+  std::vector<MemoryPtr> waiting;
+  {
+    const absl::ReaderMutexLock lock(&cached.mutex);
+    waiting = cached.index.Unembedded(query, kEmbeddedOnTheSpot);
+  }
+  for (const MemoryPtr& memory : waiting) {
+    ASSIGN_OR_RETURN(const Vector vector, embedder_->Embed(SearchText(*memory)));
+    const absl::MutexLock lock(&cached.mutex);
+    cached.index.SetVector(memory, vector);
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<std::vector<Recalled>> LongTerm::Search(const Scope& scope, MemoryQuery& query) {
   ASSIGN_OR_RETURN(const std::shared_ptr<Cached> cached, Current(scope));
   if (embedder_ != nullptr && !query.vector) {
@@ -69,8 +86,9 @@ absl::StatusOr<std::vector<Recalled>> LongTerm::Search(const Scope& scope, Memor
     }
     ASSIGN_OR_RETURN(query.vector, embedder_->Embed(query.question.Joined()));
   }
+  if (embedder_ != nullptr && !query.session.empty()) RETURN_IF_ERROR(CatchUp(*cached, query));
   const absl::ReaderMutexLock lock(&cached->mutex);
-  return cached->index.Search(query, embedder_ != nullptr ? embedder_->unrelated() : 0);
+  return cached->index.Search(query, embedder_ != nullptr ? embedder_->Unrelated(query.question.text) : 0);
 }
 
 absl::StatusOr<std::vector<MemoryPtr>> LongTerm::FindKeys(const Scope& scope, absl::Span<const std::string> keys,

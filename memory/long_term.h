@@ -54,6 +54,7 @@ class LongTerm {
 
   absl::StatusOr<std::shared_ptr<Cached>> Current(const Scope& scope);
   absl::Status Refresh(Transaction& txn, Cached& cached) ABSL_EXCLUSIVE_LOCKS_REQUIRED(cached.mutex);
+  absl::Status CatchUp(Cached& cached, const MemoryQuery& query);
   void MarkDue(const std::shared_ptr<Cached>& cached);
   // Returns whether there is more to link.
   absl::StatusOr<bool> Grow(Cached& cached);

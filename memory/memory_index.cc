@@ -34,9 +34,12 @@ MemoryIndex::Position MemoryIndex::PositionOf(const storage::Memory& memory) {
   return {Fingerprint(memory.source(), turn ? 0 : memory.id()), memory.sequence(), memory.id()};
 }
 
-void MemoryIndex::Add(storage::Memory memory, const Vector& vector) {
+void MemoryIndex::Add(storage::Memory memory, const std::optional<Vector>& vector) {
   const int64_t id = memory.id();
-  index_.vectors.Add(id, vector);
+  if (vector) {
+    index_.vectors.Add(id, *vector);
+    unembedded_.erase(PositionOf(memory));
+  }
   if (memories_.contains(id)) return;
   index_.keywords.Add(id, Terms(SearchText(memory)));
   text_bytes_ += SizeOf(memory);
@@ -46,6 +49,25 @@ void MemoryIndex::Add(storage::Memory memory, const Vector& vector) {
   const MemoryPtr shared = std::make_shared<storage::Memory>(std::move(memory));
   memories_[id] = order_[PositionOf(*shared)] = shared;
   if (!shared->key().empty()) versions_[{shared->key(), shared->time(), id}] = shared;
+  if (!vector) unembedded_[PositionOf(*shared)] = shared;
+}
+
+void MemoryIndex::SetVector(const MemoryPtr& memory, const Vector& vector) {
+  const auto found = unembedded_.find(PositionOf(*memory));
+  if (found == unembedded_.end() || found->second != memory) return;
+  unembedded_.erase(found);
+  index_.vectors.Add(memory->id(), vector);
+}
+
+std::vector<MemoryPtr> MemoryIndex::Unembedded(const MemoryQuery& query, size_t most) const {
+  std::vector<MemoryPtr> waiting;
+  const uint64_t thread = Fingerprint(query.session);
+  for (auto turn = unembedded_.lower_bound({thread}); turn != unembedded_.end() && turn->first.thread == thread;
+       ++turn) {
+    if (Admits(query, *turn->second)) waiting.push_back(turn->second);
+    if (waiting.size() > most) return {};
+  }
+  return waiting;
 }
 
 void MemoryIndex::KeepOnly(const std::vector<int64_t>& ids) {
@@ -58,6 +80,7 @@ void MemoryIndex::KeepOnly(const std::vector<int64_t>& ids) {
     text_bytes_ -= SizeOf(*memory);
     if (HasOwnName(*memory) && --speakers_[memory->speaker()].memories == 0) speakers_.erase(memory->speaker());
     order_.erase(PositionOf(*memory));
+    unembedded_.erase(PositionOf(*memory));
     versions_.erase(Version{memory->key(), memory->time(), id});
     return true;
   });

@@ -26,6 +26,8 @@ struct MemoryQuery {
   // What has expired by then is never found.
   absl::Time now;
   bool include_superseded = false;
+  // The session that asks, if any.
+  std::string session;
   MemoryFilter accepts = [](const storage::Memory&) { return true; };
 };
 
@@ -39,12 +41,16 @@ struct Recalled : Hit {
 class MemoryIndex {
  public:
   // New ids must rise. Adding a known id only gives it its vector.
-  void Add(storage::Memory memory, const Vector& vector);
+  void Add(storage::Memory memory, const std::optional<Vector>& vector);
+  // Does nothing if the memory has gone.
+  void SetVector(const MemoryPtr& memory, const Vector& vector);
   void KeepOnly(const std::vector<int64_t>& ids);
 
   bool empty() const { return memories_.empty(); }
   // Whether the query could find anything at all.
   bool Any(const MemoryQuery& query) const;
+  // What the query could find in its own session that still awaits a vector. None if there are more than `most`.
+  std::vector<MemoryPtr> Unembedded(const MemoryQuery& query, size_t most) const;
   // The latest memory with this key that has not expired, or null.
   MemoryPtr Current(const std::string& key, absl::Time now) const;
 
@@ -77,6 +83,7 @@ class MemoryIndex {
   HybridIndex index_;
   absl::flat_hash_map<int64_t, MemoryPtr> memories_;
   absl::btree_map<Position, MemoryPtr> order_;
+  absl::btree_map<Position, MemoryPtr> unembedded_;
   absl::btree_map<Version, MemoryPtr, std::greater<>> versions_;
   absl::flat_hash_map<std::string, Speaker> speakers_;
   size_t text_bytes_ = 0;

@@ -1,6 +1,7 @@
 #include "retrieval/gate.h"
 
 #include <algorithm>
+#include <limits>
 
 #include "retrieval/text/cues.h"
 
@@ -13,6 +14,8 @@ constexpr float kWhenPersonal = 0.25F;
 constexpr float kOtherwise = 0.4F;
 constexpr float kOnTopic = 0.3F;
 
+constexpr size_t kOwnTurnsForAQuestion = 12;
+constexpr size_t kOwnTurnsOtherwise = 2;
 constexpr size_t kLongestFollowUp = 6;  // In terms.
 
 // Two signals that agree are worth more than either.
@@ -39,6 +42,12 @@ v1::GateDecision JudgeEvidence(absl::string_view request, v1::RecallMode mode, c
   const bool personal = evidence.names_speaker || HasCue(request, Cue::kPersonal);
   return evidence.strength >= (personal ? kWhenPersonal : kOtherwise) ? v1::GATE_DECISION_OPEN_EVIDENCE
                                                                       : v1::GATE_DECISION_CLOSED_NO_EVIDENCE;
+}
+
+size_t OwnTurnsAllowed(absl::string_view request, v1::GateDecision decision) {
+  if (decision != v1::GATE_DECISION_OPEN_EVIDENCE) return std::numeric_limits<size_t>::max();
+  return HasCue(request, Cue::kQuestion) && !HasCue(request, Cue::kRequest) ? kOwnTurnsForAQuestion
+                                                                            : kOwnTurnsOtherwise;
 }
 
 bool IsOnTopic(const Hit& hit) { return Strength(hit) >= kOnTopic; }

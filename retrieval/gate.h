@@ -28,6 +28,10 @@ struct Evidence {
 // The more the request points at the past, the user or a known speaker, the less evidence it needs.
 v1::GateDecision JudgeEvidence(absl::string_view request, v1::RecallMode mode, const Evidence& evidence);
 
+// How many of the session's own folded turns a request may recall. A conversation is always evidence for itself, and
+// filling the slot with it on every turn would undo the fold.
+size_t OwnTurnsAllowed(absl::string_view request, v1::GateDecision decision);
+
 // Whether a hit has enough to do with the request on its own, whatever else was found.
 bool IsOnTopic(const Hit& hit);
 

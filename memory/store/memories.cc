@@ -118,14 +118,14 @@ absl::StatusOr<std::vector<int64_t>> ReadMemoryIds(Transaction& txn, const UserK
 
 absl::Status ReadMemoriesSince(Transaction& txn, const UserKey& key, absl::string_view memory_namespace,
                                int64_t revision, absl::string_view embedder,
-                               absl::FunctionRef<void(storage::Memory, const Vector&)> each) {
+                               absl::FunctionRef<void(storage::Memory, const std::optional<Vector>&)> each) {
   // "+ 0" keeps the planner on the revision index, where it would rather walk every id to save the sort.
   return txn.Query("SELECT body, embedder, vector FROM memories" OF_USER
                    " AND namespace = $3 AND revision > $4 ORDER BY id + 0",
                    {key.tenant, key.user, memory_namespace, revision}, [&](const Row& row) {
                      storage::Memory memory;
                      RETURN_IF_ERROR(row.Parse(0, memory));
-                     each(std::move(memory), row.Bytes(1) == embedder ? row.Text(2) : Vector());
+                     each(std::move(memory), row.Bytes(1) == embedder ? std::optional(row.Text(2)) : std::nullopt);
                      return absl::OkStatus();
                    });
 }

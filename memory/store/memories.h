@@ -42,7 +42,7 @@ absl::StatusOr<std::vector<int64_t>> ReadMemoryIds(Transaction& txn, const UserK
 // Memories written or embedded after `revision`, in order of id. A vector comes only if `embedder` made it.
 absl::Status ReadMemoriesSince(Transaction& txn, const UserKey& key, absl::string_view memory_namespace,
                                int64_t revision, absl::string_view embedder,
-                               absl::FunctionRef<void(storage::Memory, const Vector&)> each);
+                               absl::FunctionRef<void(storage::Memory, const std::optional<Vector>&)> each);
 
 inline bool HasExpired(const storage::Memory& memory, absl::Time now) {
   return memory.expires() > 0 && memory.expires() <= absl::ToUnixMicros(now);

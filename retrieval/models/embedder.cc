@@ -14,9 +14,13 @@ constexpr size_t kWindowTokens = 254;
 constexpr size_t kMaxBytes = 4096;
 constexpr size_t kLeastDimensions = 16;
 
-constexpr auto kUnrelatedSentences = std::to_array<absl::string_view>(
+constexpr auto kUnrelatedEnglish = std::to_array<absl::string_view>(
     {"The ferry leaves at dawn.", "How do I renew my passport?", "She planted tulips last autumn.",
      "The compiler reported two warnings.", "Add a pinch of salt.", "Who won the chess final?"});
+
+constexpr auto kUnrelatedChinese =
+    std::to_array<absl::string_view>({"渡轮天亮就开。", "护照在哪里换新的？", "她去年秋天种了郁金香。",
+                                      "编译器报了两个警告。", "再加一点盐就行了。", "象棋决赛是谁赢了？"});
 
 }  // namespace
 
@@ -24,18 +28,28 @@ absl::StatusOr<std::unique_ptr<Embedder>> Embedder::Load(const std::filesystem::
   auto embedder = std::make_unique<Embedder>();
   ASSIGN_OR_RETURN(embedder->encoder_, Encoder::Load(folder));
   embedder->identity_ = absl::StrCat("onnx-", absl::Hex(embedder->encoder_->fingerprint()));
+  ASSIGN_OR_RETURN(embedder->unrelated_english_, embedder->HighCosine(kUnrelatedEnglish));
+  if (embedder->encoder_->CanRead(kUnrelatedChinese[0])) {
+    ASSIGN_OR_RETURN(embedder->unrelated_chinese_, embedder->HighCosine(kUnrelatedChinese));
+  }
+  return embedder;
+}
 
+absl::StatusOr<float> Embedder::HighCosine(absl::Span<const absl::string_view> sentences) const {
   std::vector<Vector> vectors;
   std::vector<float> cosines;
-  for (const absl::string_view sentence : kUnrelatedSentences) {
-    ASSIGN_OR_RETURN(Vector vector, embedder->Embed(sentence));
+  for (const absl::string_view sentence : sentences) {
+    ASSIGN_OR_RETURN(Vector vector, Embed(sentence));
     if (vector.size() < kLeastDimensions) return Invalid("model.onnx: its first output is not an embedding");
     for (const Vector& other : vectors) cosines.push_back(Similarity(vector, other));
     vectors.push_back(std::move(vector));
   }
   std::ranges::sort(cosines);
-  embedder->unrelated_ = std::clamp(cosines[cosines.size() / 2], 0.0F, 0.95F);
-  return embedder;
+  return std::clamp(cosines[cosines.size() * 9 / 10], 0.0F, 0.95F);
+}
+
+float Embedder::Unrelated(absl::string_view text) const {
+  return HasHan(text) ? std::max(unrelated_chinese_, unrelated_english_) : unrelated_english_;
 }
 
 absl::StatusOr<Vector> Embedder::Embed(absl::string_view text) const {

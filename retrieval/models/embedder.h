@@ -20,13 +20,17 @@ class Embedder {
 
   // Differs between any two models whose vectors must not be compared.
   const std::string& identity() const { return identity_; }
-  // The cosine that this model gives to sentences with nothing in common. Thresholds are measured from it.
-  float unrelated() const { return unrelated_; }
+  // The cosine that this model seldom passes for sentences with nothing in common, in the language of `text`.
+  // Thresholds are measured from it.
+  float Unrelated(absl::string_view text) const;
 
  private:
+  absl::StatusOr<float> HighCosine(absl::Span<const absl::string_view> sentences) const;
+
   std::unique_ptr<Encoder> encoder_;
   std::string identity_;
-  float unrelated_ = 0;
+  float unrelated_english_ = 0;
+  float unrelated_chinese_ = 0;
 };
 
 }  // namespace contextd

@@ -21,7 +21,7 @@ constexpr double kKeptUncached = 0.9;
 // Between the least and the most, a fold makes room for this many calls.
 constexpr double kCallsPerEpoch = 16;
 // Of what is kept: the share for tool exchanges that stay whole.
-constexpr double kWhole = 0.85;
+constexpr double kWhole = 0.8;
 // Of the slot: the share for the digest, even at the expense of the newest exchange.
 constexpr double kDigestReserve = 0.25;
 

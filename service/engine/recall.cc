@@ -62,10 +62,16 @@ absl::StatusOr<Recall> Retriever::Remember(const Question& question) {
   } else {
     ASSIGN_OR_RETURN(recall.memories, Search(scope, {.question = question,
                                                      .period = FindPeriod(question.text, DayOfRequest(session_, now_)),
+                                                     .session = session_.key.session,
                                                      .accepts = unseen}));
     recall.gate = JudgeEvidence(question.text, request_.recall(), EvidenceIn(recall.memories));
     if (!IsOpen(recall.gate)) recall.memories.clear();
     if (recall.gate != v1::GATE_DECISION_OPEN_FORCED) KeepAboveFloor(recall.memories);
+    const size_t allowed = OwnTurnsAllowed(question.text, recall.gate);
+    size_t own = 0;
+    std::erase_if(recall.memories, [&](const Recalled& found) {
+      return found.memory->source() == session_.key.session && ++own > allowed;
+    });
   }
   if (request_.recall() != v1::RECALL_MODE_NEVER) RETURN_IF_ERROR(AddProfile(scope, unseen, recall));
   return recall;

@@ -83,7 +83,6 @@ TEST_P(LogModel, GivesTheSameBytesTurnByTurnAndAsWholeHistory) {
   for (int step = 0; step < 60; ++step) {
     const Messages turn = step == 0 ? Messages{System("Be exact."), User(dialogue_.Text())} : dialogue_.Step();
     Extend(turn);
-    service_.Settle();
     const std::string fields = "turn{time{seconds:1700000000}}";
     ASSERT_EQ(chat_.Assemble(turn, fields).reply.request_json(),
               whole.Assemble(model_, fields + " turn{whole_history:true}").reply.request_json());

@@ -49,6 +49,19 @@ TEST(Recall, NeverRepeatsWhatTheWindowHolds) {
   EXPECT_THAT(chat.Assemble({User("What do I drive?")}).Block("memory"), HasSubstr("blue Volvo"));
 }
 
+TEST(Recall, DoesNotUndoAFoldUnlessAskedAboutThePast) {
+  const Service service;
+  const Chat chat(service);
+  for (int i = 0; i < 20; ++i)
+    chat.Append({User(absl::StrCat("Paint fence panel ", i, ".")), Assistant("The panel is painted.")});
+  chat.Call<v1::FoldSessionResponse>();
+  const auto lines = [&](const std::string& request) {
+    return std::ranges::count(chat.Assemble({User(request)}, "preview:true").Block("memory"), '\n') - 2;
+  };
+  EXPECT_EQ(lines("Paint the next fence panel."), 2);
+  EXPECT_GT(lines("Do you remember the fence panels?"), 12);
+}
+
 TEST(Recall, BringsAnAnswerThatCameTurnsAfterTheNameAndLeavesTheUnrelated) {
   const Service service;
   TellLifeStory(service);

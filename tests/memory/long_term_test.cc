@@ -192,6 +192,23 @@ TEST_F(LongTermTest, IndexesStayWithinTheirBytesAndGoWhenIdle) {
   });
 }
 
+TEST_F(LongTermTest, ASessionRecallsItsOwnTurnsByMeaningHoweverFarBehindTheWorkerIs) {
+  worker_.reset();
+  storage::Memory turn;
+  turn.set_kind(storage::MEMORY_KIND_TURN);
+  turn.set_speaker("user");
+  turn.set_source("main");
+  turn.set_text("The cat sleeps on the sofa.");
+  const auto say = [&](Transaction& txn) {
+    RETURN_IF_ERROR(BeginUserWrite(txn, Of("ann")).status());
+    return InsertMemories(txn, Of("ann"), {&turn, 1});
+  };
+  ASSERT_TRUE(store_->Write(say).ok());
+  EXPECT_TRUE(Search(Of("ann"), "kitten napping").empty());
+  MemoryQuery query{.question = {"kitten napping"}, .session = "main"};
+  EXPECT_EQ(long_term_->Search(Of("ann"), query).value().size(), 1);
+}
+
 TEST_F(LongTermTest, VectorsOfAnotherModelAndSizeAreIgnoredThenReplaced) {
   Put(Of("ann"), "The cat sleeps on the sofa.");
   worker_.reset();
