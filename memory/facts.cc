@@ -86,6 +86,15 @@ absl::StatusOr<storage::Memory> FindMemory(Transaction& txn, const UserKey& key,
   return absl::NotFoundError(absl::StrCat("user \"", key.user, "\" has no memory \"", name, "\""));
 }
 
+absl::StatusOr<std::optional<storage::Memory>> ReadIfCurrent(Transaction& txn, const UserKey& key, int64_t id,
+                                                             absl::Time now) {
+  ASSIGN_OR_RETURN(std::optional<storage::Memory> memory, ReadMemory(txn, key, id));
+  if (!memory || HasExpired(*memory, now)) return std::nullopt;
+  ASSIGN_OR_RETURN(const std::optional<storage::Memory> successor, ReadSuccessor(txn, key, *memory, now));
+  if (successor) memory.reset();
+  return memory;
+}
+
 absl::Status ReplaceMemory(Transaction& txn, const UserKey& key, storage::Memory& memory) {
   RETURN_IF_ERROR(DeleteMemory(txn, key, memory.id()));
   return InsertMemories(txn, key, {&memory, 1});

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "contextd/storage/memory.pb.h"
 #include "contextd/v1/memory.pb.h"
 #include "memory/store/users.h"
@@ -16,6 +18,10 @@ absl::StatusOr<v1::PutMemoryResponse> PutFact(Transaction& txn, const UserKey& k
 // NOT_FOUND if it is unknown or has expired.
 absl::StatusOr<storage::Memory> FindMemory(Transaction& txn, const UserKey& key, const std::string& name,
                                            absl::Time now);
+
+// Nothing if it has gone, has expired or is superseded.
+absl::StatusOr<std::optional<storage::Memory>> ReadIfCurrent(Transaction& txn, const UserKey& key, int64_t id,
+                                                             absl::Time now);
 
 // Stores `memory` in place of the one with its id, under a new id: indexes and frames never see one change.
 absl::Status ReplaceMemory(Transaction& txn, const UserKey& key, storage::Memory& memory);

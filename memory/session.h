@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "contextd/storage/memory.pb.h"
+#include "memory/store/answers.h"
 #include "memory/store/sessions.h"
 
 namespace contextd {
@@ -34,7 +35,11 @@ struct SessionChanges {
   std::string request_id;
   int64_t request_fingerprint = 0;
   bool folded = false;
+  // None of it is to be stored.
+  bool discard = false;
   std::vector<storage::Memory> memories;
+  std::optional<AnswerRow> answer;
+  int64_t most_answers = 0;
 };
 
 // One call's private copy of a session. Nothing done to it is stored, or seen by others, until it is committed.

@@ -27,7 +27,9 @@ absl::Status WriteChanges(Transaction& txn, Session& session) {
   if (changes.rewound_to) {
     RETURN_IF_ERROR(TruncateSession(txn, session.key, *changes.rewound_to));
     RETURN_IF_ERROR(DeleteMemoriesAfter(txn, session.key, *changes.rewound_to));
+    RETURN_IF_ERROR(DeleteAnswersAfter(txn, session.key, *changes.rewound_to));
   }
+  if (changes.answer) RETURN_IF_ERROR(InsertAnswer(txn, *changes.answer, changes.most_answers));
   for (const MessageRow& row : changes.appended) RETURN_IF_ERROR(InsertMessage(txn, session.key, row));
   if (!changes.request_id.empty()) {
     RETURN_IF_ERROR(InsertRequest(txn, session.key, changes.request_id, changes.request_fingerprint));
@@ -123,11 +125,13 @@ absl::Status ShortTerm::Redact(const SessionKey& key, int64_t sequence, const st
     session.record.set_log_tokens(session.record.log_tokens() - target.entry.tokens() + tokens);
     session.record.set_history_stamp(RandomStamp());
     session.AddCause(v1::EPOCH_CAUSE_REDACTION);
+    session.record.mutable_frame()->clear_cacheable();
     target.entry.set_tokens(tokens);
     target.entry.clear_original_format();
     RETURN_IF_ERROR(ReplaceMessage(txn, key, target.entry));
     RETURN_IF_ERROR(ScrubCheckpoints(txn, key, sequence));
     RETURN_IF_ERROR(DeleteMemoriesOf(txn, key, sequence));
+    RETURN_IF_ERROR(DeleteAnswersAfter(txn, key, sequence - 1));
     return WriteSession(txn, session).status();
   });
 }
@@ -138,6 +142,7 @@ absl::Status ShortTerm::Delete(const SessionKey& key) {
     RETURN_IF_ERROR(BeginUserWrite(txn, key).status());
     RETURN_IF_ERROR(ReadExistingSession(txn, key).status());
     RETURN_IF_ERROR(DeleteMemoriesAfter(txn, key, 0));
+    RETURN_IF_ERROR(DeleteAnswersAfter(txn, key, 0));
     return DeleteSessionRows(txn, key);
   });
 }

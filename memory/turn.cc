@@ -4,6 +4,7 @@
 #include <map>
 
 #include "absl/container/flat_hash_map.h"
+#include "memory/answers.h"
 #include "memory/message.h"
 #include "memory/remember.h"
 #include "memory/store/users.h"
@@ -47,7 +48,11 @@ class OpenCalls {
 
 void RewindFrame(int64_t sequence, storage::Frame& frame) {
   frame.set_sent_through(std::min(frame.sent_through(), sequence));
-  if (frame.request() > sequence) frame.clear_request();
+  if (frame.request() > sequence) {
+    frame.clear_request();
+    frame.clear_cacheable();
+  }
+  if (frame.cached_reply() > sequence) frame.clear_cached_reply();
   auto& injections = *frame.mutable_injections();
   injections.erase(std::remove_if(injections.begin(), injections.end(),
                                   [&](const storage::Injection& injection) { return injection.made_at() > sequence; }),
@@ -179,7 +184,17 @@ absl::StatusOr<bool> ApplyTurn(Transaction& txn, const Turn& turn, const TokenCo
     skipped += matched;
   }
   RETURN_IF_ERROR(Append(turn, skipped, counter, session));
+  if (turn.cache_answer) RETURN_IF_ERROR(KeepAnswer(txn, session, absl::FromUnixMicros(session.record.updated())));
   return true;
+}
+
+absl::Status AppendOwnReply(v1::Message reply, const TokenCounter& counter, Session& session) {
+  Turn turn;
+  *turn.messages.emplace_back().entry.mutable_message() = std::move(reply);
+  RETURN_IF_ERROR(Append(turn, 0, counter, session));
+  session.history.window.push_back(
+      {.entry = std::make_shared<storage::LogEntry>(session.changes.appended.back().entry)});
+  return absl::OkStatus();
 }
 
 absl::StatusOr<std::vector<v1::ToolCall>> PendingCalls(Transaction& txn, const Session& session) {

@@ -21,11 +21,15 @@ struct Turn {
   std::optional<int64_t> rewind_to;
   bool whole_history = false;
   bool do_not_remember = false;
+  bool cache_answer = false;
 };
 
 // Rewinds and appends as `turn` asks, on a session whose history is not loaded yet. Only reads from `txn`.
 // Returns false, having changed nothing, if the turn is a retry of one that is stored.
 absl::StatusOr<bool> ApplyTurn(Transaction& txn, const Turn& turn, const TokenCounter& counter, Session& session);
+
+// Appends a reply that contextd gives itself, to a session whose history is loaded.
+absl::Status AppendOwnReply(v1::Message reply, const TokenCounter& counter, Session& session);
 
 // The calls of the newest reply that have no result yet.
 absl::StatusOr<std::vector<v1::ToolCall>> PendingCalls(Transaction& txn, const Session& session);

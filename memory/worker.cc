@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "memory/store/answers.h"
 #include "memory/store/memories.h"
 #include "retrieval/text/json.h"
 
@@ -43,7 +44,34 @@ void Worker::Wake() {
 
 absl::StatusOr<int64_t> Worker::Backlog() {
   if (embedder_ == nullptr) return 0;
-  return store_.Fetch([&](Transaction& txn) { return CountUnembedded(txn, embedder_->identity()); });
+  ASSIGN_OR_RETURN(int64_t backlog,
+                   store_.Fetch([&](Transaction& txn) { return CountUnembedded(txn, embedder_->identity()); }));
+  const absl::MutexLock lock(&mutex_);
+  for (const std::weak_ptr<ToolRouter>& waiting : routers_) {
+    if (const std::shared_ptr<ToolRouter> router = waiting.lock()) backlog += router->unembedded();
+  }
+  return backlog;
+}
+
+void Worker::Embed(std::weak_ptr<ToolRouter> router) {
+  if (embedder_ == nullptr) return;
+  const absl::MutexLock lock(&mutex_);
+  routers_.push_back(std::move(router));
+  woken_ = true;
+}
+
+absl::StatusOr<bool> Worker::EmbedTools() {
+  std::shared_ptr<ToolRouter> router;
+  {
+    const absl::MutexLock lock(&mutex_);
+    for (; !routers_.empty(); routers_.pop_front()) {
+      router = routers_.front().lock();
+      if (router && router->unembedded() > 0) break;
+    }
+    if (routers_.empty()) return false;
+  }
+  RETURN_IF_ERROR(router->Embed(*embedder_, kBatch));
+  return true;
 }
 
 void Worker::Run() {
@@ -52,7 +80,8 @@ void Worker::Run() {
     bool worked = false;
     bool failed = false;
     // One kind of work that keeps failing must not stop the others.
-    for (const absl::StatusOr<bool>& step : {Tidy(), DeleteExpired(), EmbedSome(), long_term_.Maintain()}) {
+    for (const absl::StatusOr<bool>& step :
+         {Tidy(), DeleteExpired(), EmbedSome(), EmbedTools(), long_term_.Maintain()}) {
       if (!step.ok()) spdlog::error(R"("event":"background_failed","error":{})", Quoted(step.status().ToString()));
       worked |= step.value_or(false);
       failed |= !step.ok();
@@ -73,6 +102,8 @@ absl::StatusOr<bool> Worker::Tidy() {
   if (now >= next_purge_) {
     next_purge_ = now + kPurgeInterval;
     RETURN_IF_ERROR(purger_.Purge());
+    ASSIGN_OR_RETURN(const bool expired, store_.Fetch([&](Transaction& txn) { return HasExpiredAnswers(txn, now); }));
+    if (expired) RETURN_IF_ERROR(store_.Write([&](Transaction& txn) { return DeleteExpiredAnswers(txn, now); }));
   }
   return false;
 }

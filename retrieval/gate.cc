@@ -13,6 +13,7 @@ constexpr float kAfterCue = 0.15F;
 constexpr float kWhenPersonal = 0.25F;
 constexpr float kOtherwise = 0.4F;
 constexpr float kOnTopic = 0.3F;
+constexpr float kSuggestsTool = 0.15F;
 
 constexpr size_t kOwnTurnsForAQuestion = 12;
 constexpr size_t kOwnTurnsOtherwise = 2;
@@ -51,6 +52,8 @@ size_t OwnTurnsAllowed(absl::string_view request, v1::GateDecision decision) {
 }
 
 bool IsOnTopic(const Hit& hit) { return Strength(hit) >= kOnTopic; }
+
+bool SuggestsTool(const Hit& hit) { return Strength(hit) >= kSuggestsTool; }
 
 bool IsFollowUp(absl::string_view request) {
   return HasCue(request, Cue::kFollowUp) && Terms(request).size() <= kLongestFollowUp;

@@ -35,6 +35,9 @@ size_t OwnTurnsAllowed(absl::string_view request, v1::GateDecision decision);
 // Whether a hit has enough to do with the request on its own, whatever else was found.
 bool IsOnTopic(const Hit& hit);
 
+// The same for a tool, on less evidence: one that is missing costs more than one that is offered in vain.
+bool SuggestsTool(const Hit& hit);
+
 // Whether a request leans on the turn before it: "and her sister?", "那地址呢".
 bool IsFollowUp(absl::string_view request);
 

@@ -7,8 +7,9 @@
 
 namespace contextd {
 
-// A store as JSON Lines: a header, a line for each row, and a count that shows the file is whole. Vectors and graphs
-// are left out, since they are made again. Both functions return the number of rows, and hold one in memory at a time.
+// A store as JSON Lines: a header, a line for each row, and a count that shows the file is whole. Vectors, graphs and
+// cached answers are left out, since they are made again. Both functions return the number of rows, and hold one in
+// memory at a time.
 
 // From one snapshot. With a `user`, only the rows of that id.
 absl::StatusOr<int64_t> ExportArchive(Store& store, const std::string& user, std::ostream& out);

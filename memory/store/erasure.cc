@@ -1,6 +1,7 @@
 #include "memory/store/erasure.h"
 
 #include "contextd/storage/frame.pb.h"
+#include "memory/store/answers.h"
 
 namespace contextd {
 
@@ -31,6 +32,8 @@ absl::StatusOr<v1::EraseUserResponse> EraseUserRows(Transaction& txn, const User
                               erased.set_summaries(erased.summaries() + newest.digest().summaries_size());
                               return absl::OkStatus();
                             }));
+  ASSIGN_OR_RETURN(const int64_t answers, DeleteAnswers(txn, key, ""));
+  erased.set_cached_answers(answers);
   for (const char* table : {"sessions", "messages", "requests", "checkpoints", "memories", "snapshots"}) {
     RETURN_IF_ERROR(txn.Run(absl::StrCat("DELETE FROM ", table, OF_USER), user));
   }

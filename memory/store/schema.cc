@@ -52,6 +52,14 @@ CREATE TABLE documents (
 CREATE TABLE snapshots (
   tenant TEXT NOT NULL, user_id TEXT NOT NULL, namespace TEXT NOT NULL, embedder TEXT NOT NULL, graph BYTEA NOT NULL,
   PRIMARY KEY (tenant, user_id, namespace));
+CREATE TABLE answers (
+  tenant TEXT NOT NULL, user_id TEXT NOT NULL, session_id TEXT NOT NULL, sequence BIGINT NOT NULL,
+  audience TEXT NOT NULL, agent_id TEXT NOT NULL, key BIGINT NOT NULL, words BIGINT NOT NULL, created BIGINT NOT NULL,
+  expires BIGINT NOT NULL, question BYTEA NOT NULL, body BYTEA NOT NULL,
+  PRIMARY KEY (tenant, user_id, session_id, sequence));
+CREATE INDEX answers_by_key ON answers (tenant, audience, key, words);
+CREATE INDEX answers_by_age ON answers (tenant, audience, agent_id, created);
+CREATE INDEX answers_by_expiry ON answers (expires);
 CREATE TABLE purges (stamp BIGINT PRIMARY KEY))"});
 
 }  // namespace

@@ -5,21 +5,19 @@
 namespace contextd {
 namespace {
 
-constexpr float kVectorWeight = 0.4F;
 // A similarity counts from that of the item ranked here, and never from below the least.
 constexpr size_t kBackgroundRank = 150;
-constexpr float kLeastSimilarity = 0.1F;
 // The best similarity gets full marks only if it stands this far out.
 constexpr float kLeastRange = 0.15F;
 
 }  // namespace
 
-void Fuse(absl::Span<Hit> hits) {
+void Fuse(absl::Span<Hit> hits, const FusionOptions& options) {
   float best_keywords = 0;
-  std::vector<float> similarities = {kLeastSimilarity};
+  std::vector<float> similarities = {options.least_similarity};
   for (const Hit& hit : hits) {
     best_keywords = std::max(best_keywords, hit.score);
-    if (hit.similarity > kLeastSimilarity) similarities.push_back(hit.similarity.value_or(0));
+    if (hit.similarity > options.least_similarity) similarities.push_back(hit.similarity.value_or(0));
   }
   std::ranges::sort(similarities, std::greater());
   const float background = similarities[std::min(kBackgroundRank, similarities.size() - 1)];
@@ -28,7 +26,7 @@ void Fuse(absl::Span<Hit> hits) {
     if (best_keywords > 0) hit.score /= best_keywords;
     // An item with no vector stands on its keywords.
     if (hit.similarity)
-      hit.score += kVectorWeight * (std::max((*hit.similarity - background) / range, 0.0F) - hit.score);
+      hit.score += options.vector_weight * (std::max((*hit.similarity - background) / range, 0.0F) - hit.score);
   }
 }
 

@@ -25,8 +25,15 @@ struct Hit {
   std::optional<float> similarity;
 };
 
+struct FusionOptions {
+  // Keywords get the rest.
+  float vector_weight = 0.4F;
+  // A similarity below this counts for nothing. Lower suits a search that must return something.
+  float least_similarity = 0.1F;
+};
+
 // Turns each hit's score from its BM25 into both signals, normalised and weighed: from 0 to 1.
-void Fuse(absl::Span<Hit> hits);
+void Fuse(absl::Span<Hit> hits, const FusionOptions& options = {});
 
 // Keywords and vectors over the same ids, searched as one.
 struct HybridIndex {

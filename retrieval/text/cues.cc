@@ -18,6 +18,7 @@ namespace {
 struct Cues {
   std::vector<std::unique_ptr<RE2>> patterns;           // By Cue.
   std::vector<absl::flat_hash_set<std::string>> lists;  // By WordList.
+  std::vector<std::pair<std::unique_ptr<RE2>, std::string>> rewordings;
 };
 
 Cues Load() {
@@ -26,17 +27,20 @@ Cues Load() {
                         )
                         .value();
   Cues cues;
-  for (const char* name :
-       {"small_talk", "recall", "personal", "follow_up", "question", "request", "firm_rule", "soft_rule", "not_a_rule",
-        "todo", "done", "not_done", "decision", "conclusion", "pleasantry", "error_line", "key_noun", "name_ending"}) {
+  for (const char* name : {"small_talk", "recall", "personal", "follow_up", "question", "request", "firm_rule",
+                           "soft_rule", "not_a_rule", "todo", "done", "not_done", "decision", "conclusion",
+                           "pleasantry", "error_line", "key_noun", "name_ending", "points_back"}) {
     std::string any;
     for (const Json& pattern : file["patterns"][name].items) {
       absl::StrAppend(&any, any.empty() ? "(?i)" : "|", absl::StrReplaceAll(pattern.text, {{"'", "['’]"}}));
     }
     cues.patterns.push_back(std::make_unique<RE2>(any));
   }
-  for (const char* name : {"stop", "everyday", "not_names"}) {
+  for (const char* name : {"stop", "everyday", "not_names", "filler", "decisive"}) {
     cues.lists.push_back(absl::StrSplit(file["words"][name].text, ' '));
+  }
+  for (const Json& rule : file["rewordings"].items) {
+    cues.rewordings.emplace_back(std::make_unique<RE2>(rule["from"].text), rule["to"].text);
   }
   return cues;
 }
@@ -50,6 +54,11 @@ const Cues& Loaded() {
 
 bool HasCue(absl::string_view text, Cue cue) {
   return RE2::PartialMatch({text.data(), text.size()}, *Loaded().patterns[static_cast<size_t>(cue)]);
+}
+
+std::string RewordQuestion(std::string text) {
+  for (const auto& [from, to] : Loaded().rewordings) RE2::GlobalReplace(&text, *from, to);
+  return text;
 }
 
 bool IsListed(absl::string_view word, WordList list) {

@@ -76,7 +76,52 @@ patterns:
   name_ending:
     - (?:[店馆园院厦场宫寺庙塔城街巷村庄楼阁居轩斋府苑山湖海河岛桥站厅吧坊堂殿门陵峡谷湾区省市县镇校部局社所]|银行|酒家|人家|中心|公司|集团|大学|胡同|公寓|客栈|世界|基地|遗址|项目|系统|平台)$
 
+  # It points at something said or shown before, though it may be long.
+  points_back:
+    - \b(?:this|that|these|same|above|again|instead|other|another|else|more|too|former|latter|previous|earlier|the (?:first|second|third|last) one)\b
+    - 这|那|该|此|刚才|上面|前面|同样|再|另|别的|其他|还有|第[一二三]个|继续
+
+# Ways of asking the same thing, applied in order to lower-case text.
+rewordings:
+  - {from: "\\b(?:can't|cannot)\\b", to: "can not"}
+  - {from: "\\bwon't\\b", to: "will not"}
+  - {from: "n't\\b", to: " not"}
+  - {from: "'(?:s|re|m|ve|d|ll)\\b", to: ""}
+  - {from: '\b(?:(?:can|could|would|will) you (?:please )?(?:tell|show) me|i (?:want|would like|need) to know)\b', to: ""}
+  - {from: '\bwhich\b', to: what}
+  - {from: '\bwhat (?:is |are |would be )?(?:the |a |some )*(?:best |good |easiest |easy )?ways? (?:to|of|for)\b', to: how}
+  - {from: '\b(?:is there (?:a|any) way|what (?:can|should|do) (?:i|one|we|you) do|how) to\b', to: how}
+  - {from: '\bhow (?:do|does|can|could|should|would|shall) (?:i|you|we|one|someone|a person|people)\b', to: how}
+  - {from: '\bwhat (?:does|do) (.+) mean\b', to: 'what meaning \1'}
+  - {from: '\bwhat is meant by\b', to: what meaning}
+  - {from: '\b(?:could|may)( i| we)\b', to: 'can\1'}
+  - {from: '\b(?:some|any)(?:one|body)\b', to: someone}
+  - {from: '\bpurchas(?:e|ing)\b', to: buy}
+  - {from: '\bfilm(s?)\b', to: 'movie\1'}
+  - {from: '\bevery ?day\b', to: daily}
+  - {from: '\b(?:best|good|top)\b', to: good}
+  - {from: '\bversus\b', to: vs}
+  - {from: '请问|请教|问一下|我?想问|有?[谁人]知道|大家|各位|帮忙|帮我|告诉我|一下|谢谢|[你您]好|求助|到底|究竟', to: ""}
+  - {from: '怎么回事|是?什么原因|为啥|为何', to: 为什么}
+  - {from: '(?:怎么样?|怎样|如何)才能|怎样|如何|咋', to: 怎么}
+  - {from: '啥|哪[些个种款]', to: 什么}
+  - {from: '哪[里儿]|什么地方', to: 哪}
+  - {from: '可以|能够', to: 能}
+  - {from: '比较好|最好', to: 好}
+
 words:
+  # They make no difference to what a question asks.
+  filler: >-
+    a an the is are am be do does of some any please really actually exactly so just there that ever and in at for about
+    i me very have has been being hi hello thanks
+    的 了 吗 呢 啊 呀 吧 哦 嘛 啦 是 有 和 与 跟
+  # One of these in only one of two questions makes them different.
+  decisive: >-
+    not no never none nor neither without except non anti un stop avoid prevent undo cancel only all
+    what why how when where who whom whose on off up down out from before after over under above below until since
+    more less least than first last next again back my your today tomorrow yesterday tonight
+    zero two three four five six seven eight nine ten eleven twelve twenty hundred thousand million half double twice
+    second third
   # Never search terms.
   stop: >-
     a about above after again all also am an and any are as at be because been before being below between both but by

@@ -28,13 +28,7 @@ Kind KindOf(char32_t character) {
 }
 
 void AddWord(absl::string_view word, std::vector<Term>& terms) {
-  thread_local const std::unique_ptr<sb_stemmer, void (*)(sb_stemmer*)> stemmer(sb_stemmer_new("english", "UTF_8"),
-                                                                                sb_stemmer_delete);
-  if (IsListed(word, WordList::kStop)) return;
-  const sb_symbol* stem =
-      sb_stemmer_stem(stemmer.get(), reinterpret_cast<const sb_symbol*>(word.data()), static_cast<int>(word.size()));
-  terms.push_back(
-      Fingerprint({reinterpret_cast<const char*>(stem), static_cast<size_t>(sb_stemmer_length(stemmer.get()))}));
+  if (!IsListed(word, WordList::kStop)) terms.push_back(Fingerprint(Stem(word)));
 }
 
 void AddChinese(absl::string_view run, Grain grain, std::vector<Term>& terms) {
@@ -57,6 +51,14 @@ void AddChinese(absl::string_view run, Grain grain, std::vector<Term>& terms) {
 }
 
 }  // namespace
+
+std::string Stem(absl::string_view word) {
+  thread_local const std::unique_ptr<sb_stemmer, void (*)(sb_stemmer*)> stemmer(sb_stemmer_new("english", "UTF_8"),
+                                                                                sb_stemmer_delete);
+  const sb_symbol* stem =
+      sb_stemmer_stem(stemmer.get(), reinterpret_cast<const sb_symbol*>(word.data()), static_cast<int>(word.size()));
+  return {reinterpret_cast<const char*>(stem), static_cast<size_t>(sb_stemmer_length(stemmer.get()))};
+}
 
 std::vector<absl::string_view> ChineseWords(absl::string_view run) {
   UErrorCode error = U_ZERO_ERROR;

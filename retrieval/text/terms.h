@@ -21,6 +21,9 @@ enum class Grain : uint8_t {
 // no dictionary knows every name, each pair of neighbouring characters.
 std::vector<Term> Terms(absl::string_view text, Grain grain = Grain::kWords);
 
+// Of a word in lower case. One that is not English stays as it is.
+std::string Stem(absl::string_view word);
+
 // Sorted, without repeats.
 std::vector<Term> Distinct(std::vector<Term> terms);
 

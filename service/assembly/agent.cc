@@ -47,7 +47,9 @@ absl::StatusOr<std::shared_ptr<const Agent>> Agent::Compile(const v1::Agent& def
   ASSIGN_OR_RETURN(agent->tools_, ReadTools(definition.tools_json()));
   for (const auto& [tool, options] : definition.tool_options())
     RETURN_IF_ERROR(CheckToolOptions(*agent, tool, options));
+  ASSIGN_OR_RETURN(agent->tool_rules_, ToolRules::Compile(definition, agent->tools_));
   ASSIGN_OR_RETURN(agent->settings_, catalog.FindProfile(definition.profile()));
+  if (definition.has_max_tools()) agent->settings_.set_max_tools(definition.max_tools());
   agent->settings_.mutable_budget()->MergeFrom(definition.budget());
   agent->settings_.mutable_history()->MergeFrom(definition.history());
   agent->settings_.mutable_retrieval()->MergeFrom(definition.retrieval());
@@ -57,6 +59,7 @@ absl::StatusOr<std::shared_ptr<const Agent>> Agent::Compile(const v1::Agent& def
 
   v1::Agent shaping;
   shaping.set_system(definition.system());
+  shaping.set_max_tools(agent->settings_.max_tools());
   *shaping.mutable_history() = agent->settings_.history();
   *shaping.mutable_tool_options() = definition.tool_options();
   agent->fingerprint_ = Fingerprint(shaping);
@@ -77,10 +80,10 @@ const std::vector<int>& Agent::ToolSizes(const Model& model) const {
   return sizes;
 }
 
-const ToolRouter& Agent::router() const {
+std::shared_ptr<ToolRouter> Agent::router() const {
   const absl::MutexLock lock(&mutex_);
-  if (!router_) router_ = std::make_unique<ToolRouter>(tools_);
-  return *router_;
+  if (!router_) router_ = std::make_shared<ToolRouter>(tools_);
+  return router_;
 }
 
 v1::ToolOptions Agent::OptionsFor(const std::string& tool) const {

@@ -9,6 +9,7 @@
 #include "absl/synchronization/mutex.h"
 #include "retrieval/tool_router.h"
 #include "service/assembly/catalog.h"
+#include "service/assembly/tool_rules.h"
 
 namespace contextd {
 
@@ -30,7 +31,8 @@ class Agent {
   std::optional<size_t> FindTool(absl::string_view name) const;
   // In the order of tools().
   const std::vector<int>& ToolSizes(const Model& model) const;
-  const ToolRouter& router() const;
+  std::shared_ptr<ToolRouter> router() const;
+  const ToolRules& tool_rules() const { return tool_rules_; }
 
   // With `verbatim` set.
   v1::ToolOptions OptionsFor(const std::string& tool) const;
@@ -40,11 +42,12 @@ class Agent {
   v1::Profile settings_;
   uint64_t fingerprint_ = 0;
   std::vector<v1::Tool> tools_;
+  ToolRules tool_rules_;
 
   // Worked out on first use.
   mutable absl::Mutex mutex_;
   mutable std::map<const v1::Model*, std::vector<int>> tool_sizes_ ABSL_GUARDED_BY(mutex_);
-  mutable std::unique_ptr<const ToolRouter> router_ ABSL_GUARDED_BY(mutex_);
+  mutable std::shared_ptr<ToolRouter> router_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace contextd

@@ -78,7 +78,7 @@ class Assembler {
     const OfferRules rules{.allowed = request_.has_allowed_tools() ? &request_.allowed_tools() : nullptr,
                            .limit = std::min(budget.ToolLimit(), Room()),
                            .overhead = ToolsOverhead(!IsBlank(prompt), model_)};
-    ASSIGN_OR_RETURN(offer_, ChooseTools(session_, rules, call_.params, agent_, model_));
+    ASSIGN_OR_RETURN(offer_, ChooseTools(call_, session_, rules));
     budget.Settle(offer_.tokens);
     allowance_ = budget.allowance();
 

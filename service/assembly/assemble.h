@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "retrieval/models/embedder.h"
 #include "retrieval/models/reranker.h"
 #include "service/assembly/injections.h"
 #include "service/formats/params.h"
@@ -26,7 +27,8 @@ struct Call {
   absl::FunctionRef<absl::StatusOr<Recall>(const Question&)> recall;
   // The best chunks of the agent's collections. Asked once a turn, and again if the caller's documents change.
   absl::FunctionRef<absl::StatusOr<std::vector<Recalled>>(const Question&)> knowledge;
-  // May be null.
+  // Either may be null.
+  const Embedder* embedder;
   const Reranker* reranker;
 };
 

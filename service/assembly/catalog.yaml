@@ -12,7 +12,9 @@ profiles:
       max_raw_tokens: 0
       verbatim_results: false
     retrieval: {max_memories: 0, max_passages: 3, passage_tokens: 300}
+    max_tools: 0
   support:
+    max_tools: 8
     budget: {system: 800, tools: 1000, history: 3000, retrieved: 1500, task: 500, output: 1000}
   code:
     budget: {system: 1000, tools: 2000, history: 5000, retrieved: 2000, task: 500, output: 4000}
@@ -27,6 +29,7 @@ profiles:
   multi-agent:
     budget: {system: 600, tools: 1000, history: 2000, retrieved: 1000, task: 500, output: 2000}
   layered:
+    max_tools: 8
     budget: {system: 400, tools: 1200, history: 8600, retrieved: 600, task: 800, output: 1280}
     history:
       retention: RETENTION_SEGMENTED

@@ -2,12 +2,9 @@
 
 #include <algorithm>
 
-#include "memory/message.h"
 #include "retrieval/base/fingerprint.h"
 #include "retrieval/base/status.h"
-#include "retrieval/text/cues.h"
-#include "retrieval/text/unicode.h"
-#include "service/assembly/units.h"
+#include "service/assembly/routing.h"
 
 namespace contextd {
 namespace {
@@ -15,16 +12,6 @@ namespace {
 constexpr size_t kMostOffered = 128;  // Providers refuse more.
 constexpr size_t kLeastRouted = 3;
 constexpr size_t kMostRouted = 5;
-constexpr size_t kQueryBytes = 4096;
-
-// The live request or, when that is only "go ahead", the reply that it answers.
-std::string RoutingQuery(const std::vector<WindowItem>& window) {
-  const WindowItem* request = LiveRequest(window);
-  if (request == nullptr) return "";
-  std::string text = TextOf(request->message());
-  if (request != window.data() && HasCue(text, Cue::kSmallTalk)) text = TextOf(request[-1].message());
-  return std::string(Prefix(text, kQueryBytes));
-}
 
 class Chooser {
  public:
@@ -48,7 +35,7 @@ class Chooser {
     return absl::OkStatus();
   }
 
-  Offer Choose(const Session& session) {
+  absl::StatusOr<Offer> Choose(const Call& call, const Session& session) {
     const storage::Frame& frame = session.record.frame();
     std::vector<size_t> allowed;
     for (size_t tool = 0; tool < sizes_.size(); ++tool) {
@@ -62,11 +49,17 @@ class Chooser {
       if (tool && allowed_[*tool]) previous.push_back(*tool);
       offer_.revoked |= tool && !allowed_[*tool];
     }
-    offer_.routed = !allowed.empty() && (offer_.whole_tokens > rules_.limit || allowed.size() > kMostOffered);
+    const size_t most = agent_.settings().max_tools() > 0
+                            ? std::min<size_t>(agent_.settings().max_tools(), kMostOffered)
+                            : kMostOffered;
+    offer_.routed = !allowed.empty() && (offer_.whole_tokens > rules_.limit || allowed.size() > most);
     if (offer_.routed) {
       if (!frame.routed()) previous.clear();
-      Route(session, previous);
-      Fill(allowed, kLeastRouted);
+      ASSIGN_OR_RETURN(const Route route, FindRoute(call, session, previous, [&](int64_t id) { return allowed_[id]; }));
+      Fill(route.ruled, most);
+      // However many the rules picked, search adds its best.
+      Fill(route.ranked, route.changed ? std::min(std::max(kMostRouted, count_ + 2), most) : most);
+      Fill(allowed, std::min(kLeastRouted, most));
     } else {
       Fill(allowed, kMostOffered);
     }
@@ -84,20 +77,6 @@ class Chooser {
     for (const size_t tool : tools) {
       if (count_ < most && std::max(offer_.tokens, rules_.overhead) + sizes_[tool] <= rules_.limit) Add(tool);
     }
-  }
-
-  void Route(const Session& session, const std::vector<size_t>& previous) {
-    const WindowItem* request = LiveRequest(session.history.window);
-    const bool new_turn = request != nullptr && request->sequence() != session.record.frame().request();
-    if (new_turn || previous.empty()) {
-      std::vector<size_t> ranked;
-      for (const Scored& tool :
-           agent_.router().Rank(RoutingQuery(session.history.window), [&](int64_t id) { return allowed_[id]; })) {
-        ranked.push_back(tool.id);
-      }
-      if (!ranked.empty() && std::ranges::count(previous, ranked.front()) == 0) Fill(ranked, kMostRouted);
-    }
-    Fill(previous, std::max(kMostRouted, previous.size()));
   }
 
   Offer Finish() {
@@ -132,11 +111,11 @@ class Chooser {
 
 }  // namespace
 
-absl::StatusOr<Offer> ChooseTools(const Session& session, const OfferRules& rules, const Params& params,
-                                  const Agent& agent, const Model& model) {
-  Chooser chooser(rules, agent, model);
+absl::StatusOr<Offer> ChooseTools(const Call& call, const Session& session, const OfferRules& rules) {
+  const Params& params = call.params;
+  Chooser chooser(rules, call.agent, call.model);
   for (const std::string& name : params.forced_tools) RETURN_IF_ERROR(chooser.Force(name));
-  Offer offer = chooser.Choose(session);
+  ASSIGN_OR_RETURN(Offer offer, chooser.Choose(call, session));
   if (params.needs_a_tool && offer.tools.empty()) {
     return Invalid("params_json.tool_choice: a tool is required, but none is allowed or fits budget.tools");
   }

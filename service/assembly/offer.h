@@ -4,6 +4,7 @@
 
 #include "memory/session.h"
 #include "service/assembly/agent.h"
+#include "service/assembly/assemble.h"
 #include "service/formats/params.h"
 
 namespace contextd {
@@ -29,9 +30,8 @@ struct OfferRules {
   int overhead = 0;
 };
 
-// Offers every allowed tool if they fit, since cached tokens are cheap. Otherwise offers the few that match the live
-// request, and keeps to those until a new request needs another. Tools that `params` force are always offered.
-absl::StatusOr<Offer> ChooseTools(const Session& session, const OfferRules& rules, const Params& params,
-                                  const Agent& agent, const Model& model);
+// Offers every allowed tool if they fit and are not too many, since cached tokens are cheap. Otherwise offers the few
+// that FindRoute picks. Tools that the call's parameters force are always offered.
+absl::StatusOr<Offer> ChooseTools(const Call& call, const Session& session, const OfferRules& rules);
 
 }  // namespace contextd

@@ -1,6 +1,7 @@
 #include "service/engine/agents.h"
 
 #include "memory/store/agents.h"
+#include "memory/store/answers.h"
 #include "retrieval/base/fingerprint.h"
 #include "service/engine/checks.h"
 
@@ -23,12 +24,22 @@ v1::AgentInfo FileInfo(const std::string& id) {
   return info;
 }
 
+void PrepareRouter(const Agent& agent, Worker& worker) {
+  if (agent.tools().size() > ToolRouter::kEmbeddedOnTheSpot) worker.Embed(agent.router());
+}
+
 }  // namespace
+
+Agents::Agents(Store& store, const Catalog& catalog, Worker& worker, ById from_files, size_t cache_bytes)
+    : store_(store), catalog_(catalog), worker_(worker), from_files_(std::move(from_files)), compiled_(cache_bytes) {
+  for (const auto& [id, agent] : from_files_) PrepareRouter(*agent, worker_);
+}
 
 absl::StatusOr<std::shared_ptr<const Agent>> Agents::Compile(const std::string& tenant, const v1::Agent& definition) {
   const std::string key = CacheKey(tenant, DefinitionFingerprint(definition));
   if (std::shared_ptr<const Agent> known = compiled_.Get(key)) return known;
   ASSIGN_OR_RETURN(std::shared_ptr<const Agent> agent, Agent::Compile(definition, catalog_));
+  PrepareRouter(*agent, worker_);
   compiled_.Put(key, agent, kAgentBytes + (kExpansion * definition.ByteSizeLong()));
   return agent;
 }
@@ -103,6 +114,18 @@ absl::StatusOr<v1::DeleteAgentResponse> Agents::Delete(const std::string& tenant
   RETURN_IF_ERROR(CheckChangeable(request.agent_id()));
   RETURN_IF_ERROR(store_.Write([&](Transaction& txn) { return DeleteAgentRow(txn, tenant, request.agent_id()); }));
   return v1::DeleteAgentResponse();
+}
+
+absl::StatusOr<v1::ClearAnswerCacheResponse> Agents::ClearAnswers(const std::string& tenant,
+                                                                  const v1::ClearAnswerCacheRequest& request) {
+  RETURN_IF_ERROR(CheckOptionalId(request.agent_id(), "agent_id"));
+  RETURN_IF_ERROR(CheckOptionalId(request.user_id(), "user_id"));
+  ASSIGN_OR_RETURN(const int64_t answers, store_.Change([&](Transaction& txn) {
+    return DeleteAnswers(txn, {tenant, request.user_id()}, request.agent_id());
+  }));
+  v1::ClearAnswerCacheResponse reply;
+  reply.set_answers(answers);
+  return reply;
 }
 
 }  // namespace contextd

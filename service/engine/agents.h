@@ -5,6 +5,7 @@
 #include <string>
 
 #include "memory/store/store.h"
+#include "memory/worker.h"
 #include "retrieval/base/lru_cache.h"
 #include "service/assembly/agent.h"
 
@@ -15,8 +16,7 @@ class Agents {
  public:
   using ById = std::map<std::string, std::shared_ptr<const Agent>>;
 
-  Agents(Store& store, const Catalog& catalog, ById from_files, size_t cache_bytes)
-      : store_(store), catalog_(catalog), from_files_(std::move(from_files)), compiled_(cache_bytes) {}
+  Agents(Store& store, const Catalog& catalog, Worker& worker, ById from_files, size_t cache_bytes);
 
   // The agent that a request names or carries.
   absl::StatusOr<std::shared_ptr<const Agent>> Resolve(const std::string& tenant,
@@ -26,6 +26,8 @@ class Agents {
   absl::StatusOr<v1::GetAgentResponse> Get(const std::string& tenant, const v1::GetAgentRequest& request);
   absl::StatusOr<v1::ListAgentsResponse> List(const std::string& tenant, const v1::ListAgentsRequest& request);
   absl::StatusOr<v1::DeleteAgentResponse> Delete(const std::string& tenant, const v1::DeleteAgentRequest& request);
+  absl::StatusOr<v1::ClearAnswerCacheResponse> ClearAnswers(const std::string& tenant,
+                                                            const v1::ClearAnswerCacheRequest& request);
 
  private:
   absl::StatusOr<std::shared_ptr<const Agent>> Compile(const std::string& tenant, const v1::Agent& definition);
@@ -33,6 +35,7 @@ class Agents {
 
   Store& store_;
   const Catalog& catalog_;
+  Worker& worker_;
   const ById from_files_;
   LruCache<const Agent> compiled_;  // By tenant and content.
 };

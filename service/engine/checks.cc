@@ -58,6 +58,7 @@ absl::Status CheckAssembleRequest(const v1::AssembleContextRequest& request) {
                                                              : CheckId(request.model(), "model"));
   if (!v1::RecallMode_IsValid(request.recall())) return Invalid("recall: ", request.recall(), " is not a mode");
   RETURN_IF_ERROR(CheckMetadata(request.knowledge_filter(), "knowledge_filter"));
+  RETURN_IF_ERROR(CheckOptionalId(request.stage(), "stage"));
   if (request.documents_size() > kMostDocuments) return Invalid("documents: more than ", Grouped(kMostDocuments));
   for (int i = 0; i < request.documents_size(); ++i) {
     RETURN_IF_ERROR(CheckOptionalId(request.documents(i).id(), absl::StrCat("documents[", i, "].id")));

@@ -51,11 +51,11 @@ Engine::Engine(Resources resources, size_t cache_bytes, Observer observer, std::
       long_term_(*resources_.store, resources_.embedder.get(), {.cache_bytes = cache_bytes / 2}),
       purger_(*resources_.store),
       worker_(*resources_.store, resources_.embedder.get(), long_term_, purger_, clock),
-      agents_(*resources_.store, *resources_.catalog, std::move(resources_.agent_files), cache_bytes / 16),
+      agents_(*resources_.store, *resources_.catalog, worker_, std::move(resources_.agent_files), cache_bytes / 16),
       sessions_(*resources_.store, short_term_, resources_.catalog->counter()),
       memories_({*resources_.store, short_term_, long_term_, purger_, worker_, clock}),
       documents_(*resources_.store, worker_, resources_.catalog->counter()),
       turns_({*resources_.store, *resources_.catalog, agents_, short_term_, long_term_, worker_,
-              resources_.reranker.get(), std::move(observer), std::move(clock)}) {}
+              resources_.embedder.get(), resources_.reranker.get(), std::move(observer), std::move(clock)}) {}
 
 }  // namespace contextd

@@ -127,7 +127,8 @@ absl::StatusOr<Turn> ReadTurn(const v1::Turn& given, absl::Time now) {
   RETURN_IF_ERROR(CheckOptionalId(given.request_id(), "turn.request_id"));
   Turn turn{.request_id = given.request_id(),
             .whole_history = given.whole_history(),
-            .do_not_remember = given.do_not_remember()};
+            .do_not_remember = given.do_not_remember(),
+            .cache_answer = given.cache_answer()};
   if (given.has_expected_sequence()) turn.expected_sequence = given.expected_sequence();
   if (given.has_rewind_to()) turn.rewind_to = given.rewind_to();
   if (given.rewind_to() < 0) return Invalid("turn.rewind_to: must not be negative");

@@ -125,10 +125,8 @@ absl::StatusOr<ShownMemories> ReadShownMemories(Transaction& txn, const Session&
   ShownMemories shown;
   for (const storage::Injection& injection : session.record.frame().injections()) {
     for (const int64_t id : injection.memories()) {
-      ASSIGN_OR_RETURN(std::optional<storage::Memory> memory, ReadMemory(txn, session.key, id));
-      if (!memory || HasExpired(*memory, now)) continue;
-      ASSIGN_OR_RETURN(const std::optional<storage::Memory> successor, ReadSuccessor(txn, session.key, *memory, now));
-      if (!successor) shown[id] = std::make_shared<storage::Memory>(*std::move(memory));
+      ASSIGN_OR_RETURN(std::optional<storage::Memory> memory, ReadIfCurrent(txn, session.key, id, now));
+      if (memory) shown[id] = std::make_shared<storage::Memory>(*std::move(memory));
     }
   }
   return shown;

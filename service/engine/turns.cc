@@ -1,6 +1,7 @@
 #include "service/engine/turns.h"
 
 #include "service/assembly/fold.h"
+#include "service/engine/answer_cache.h"
 #include "service/engine/checks.h"
 #include "service/engine/read_turn.h"
 #include "service/engine/recall.h"
@@ -33,7 +34,7 @@ absl::StatusOr<Session> Turns::Update(const SessionKey& key, bool commit,
       return opened;
     }));
     RETURN_IF_ERROR(change(session));
-    if (!commit) return session;
+    if (!commit || session.changes.discard) return session;
     ASSIGN_OR_RETURN(const bool committed, parts_.short_term.Commit(session));
     if (!committed) continue;
     if (!session.changes.memories.empty()) parts_.worker.Wake();
@@ -60,17 +61,25 @@ absl::StatusOr<v1::AssembleContextResponse> Turns::Assemble(const std::string& t
     return parts_.short_term.LoadHistory(txn, session);
   };
   Assembly assembly;
+  std::optional<std::string> retried_answer;
   const auto assemble = [&](Session& session) -> absl::Status {
     session.record.set_agent_id(request.agent_id());
+    retried_answer = TakeBackCachedReply(session);
     Retriever retriever(request, *agent, session, parts_.long_term, parts_.clock());
     const auto recall = [&](const Question& question) { return retriever.Remember(question); };
     const auto knowledge = [&](const Question& question) { return retriever.LookUp(question); };
-    ASSIGN_OR_RETURN(assembly, contextd::Assemble({request, *agent, model, params, recall, knowledge, parts_.reranker},
-                                                  shown, session));
+    const Call call{request, *agent, model, params, recall, knowledge, parts_.embedder, parts_.reranker};
+    ASSIGN_OR_RETURN(assembly, contextd::Assemble(call, shown, session));
+    if (!retried_answer) {
+      return ConsultAnswerCache(call, parts_.store, parts_.embedder, parts_.catalog.counter(), session, assembly);
+    }
+    assembly.reply.mutable_cached_answer()->set_text(*retried_answer);
+    assembly.reply.set_last_sequence(session.record.last_sequence() + 1);
+    session.changes.discard = true;
     return absl::OkStatus();
   };
   ASSIGN_OR_RETURN(Session session, Update(key, !request.preview(), load, assemble));
-  if (!request.preview()) {
+  if (!request.preview() && !retried_answer) {
     parts_.short_term.Cache(std::move(session));
     parts_.observer.assembled(request.agent_id(), assembly);
   }

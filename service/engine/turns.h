@@ -20,6 +20,7 @@ class Turns {
     ShortTerm& short_term;
     LongTerm& long_term;
     Worker& worker;
+    const Embedder* embedder;
     const Reranker* reranker;
     Observer observer;
     std::function<absl::Time()> clock;

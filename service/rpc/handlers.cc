@@ -39,6 +39,7 @@ class Handlers final : public v1::ContextService::Service {
   CONTEXTD_RPC(GetAgent, agents, Get)
   CONTEXTD_RPC(ListAgents, agents, List)
   CONTEXTD_RPC(DeleteAgent, agents, Delete)
+  CONTEXTD_RPC(ClearAnswerCache, agents, ClearAnswers)
   CONTEXTD_RPC(GetSession, sessions, Get)
   CONTEXTD_RPC(ListSessions, sessions, List)
   CONTEXTD_RPC(ListMessages, sessions, ListMessages)

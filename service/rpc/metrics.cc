@@ -116,6 +116,13 @@ class Metrics::Families {
       gate_.Add({{"agent", agent}, {"decision", LabelOf(v1::GateDecision_Name(reply.gate()), "GATE_DECISION_")}})
           .Increment();
     }
+    if (reply.answer_cache() != v1::ANSWER_CACHE_RESULT_UNSPECIFIED) {
+      const std::string result = LabelOf(v1::AnswerCacheResult_Name(reply.answer_cache()), "ANSWER_CACHE_RESULT_");
+      answers_.Add({{"agent", agent}, {"result", result}}).Increment();
+    }
+    for (const v1::Omission& omission : reply.omissions()) {
+      if (omission.reason() == v1::OMISSION_REASON_TOOL_NOT_ROUTED) routed_.Add({{"agent", agent}}).Increment();
+    }
     for (const ResultSize& result : assembly.new_results) {
       const std::string tool = tools_(result.tool);
       results_.Add({{"agent", agent}, {"tool", tool}, {"stage", "stored"}}).Increment(result.stored_tokens);
@@ -173,6 +180,8 @@ class Metrics::Families {
   Counters& epochs_ = Counter("contextd_epoch_causes_total", "Causes of new epochs.");
   Counters& warnings_ = Counter("contextd_warnings_total", "Warnings in replies.");
   Counters& gate_ = Counter("contextd_gate_decisions_total", "The intent gate's decisions, one a turn.");
+  Counters& answers_ = Counter("contextd_answer_cache_lookups_total", "Turns of agents with an answer cache.");
+  Counters& routed_ = Counter("contextd_routed_requests_total", "Requests that offered only part of a catalogue.");
   Counters& rpcs_ = Counter("contextd_rpc_requests_total", "Calls, by gRPC status code.");
   prometheus::Family<prometheus::Histogram>& rpc_seconds_ =
       Histogram("contextd_rpc_duration_seconds", "Time in the handler, failures included.");

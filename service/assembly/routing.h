@@ -1,0 +1,22 @@
+#pragma once
+
+#include <vector>
+
+#include "service/assembly/assemble.h"
+
+namespace contextd {
+
+// Which tools of a routed catalogue a call needs. All are positions in the catalogue.
+struct Route {
+  // Picked by the agent's rules. They are offered if they fit, however many they are.
+  std::vector<size_t> ruled;
+  // The rest, best first. While no needed tool is missing this is `offered`, so that the prefix holds still.
+  std::vector<size_t> ranked;
+  bool changed = false;
+};
+
+// `offered` is what the last request offered, if it was routed too.
+absl::StatusOr<Route> FindRoute(const Call& call, const Session& session, const std::vector<size_t>& offered,
+                                Eligible allowed);
+
+}  // namespace contextd
