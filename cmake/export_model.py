@@ -14,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 from onnxruntime.quantization import quantize_dynamic
 from safetensors.numpy import load_file
@@ -30,7 +31,7 @@ class Bert:
         self.nodes: list[onnx.NodeProto] = []
         self.constants: list[TensorProto] = []
 
-    def op(self, kind: str, *inputs: str | np.ndarray, **attributes: float | list[int]) -> str:
+    def op(self, kind: str, *inputs: str | NDArray[np.generic], **attributes: float | list[int]) -> str:
         names = []
         for value in inputs:
             if isinstance(value, np.ndarray):

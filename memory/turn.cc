@@ -1,5 +1,7 @@
 #include "memory/turn.h"
 
+#include <google/protobuf/util/time_util.h>
+
 #include <algorithm>
 #include <map>
 
@@ -84,18 +86,33 @@ absl::Status Rewind(Transaction& txn, int64_t sequence, Session& session) {
   return absl::OkStatus();
 }
 
-// How many of `messages` the log starts with.
-absl::StatusOr<size_t> MatchLog(Transaction& txn, const SessionKey& key, absl::Span<const MessageRow> messages) {
+struct Overlap {
+  size_t in_log = 0;
+  size_t given = 0;
+};
+
+// How far the log and `messages` agree. The results of built-in tools need not be among `messages`.
+absl::StatusOr<Overlap> MatchLog(Transaction& txn, const SessionKey& key, absl::Span<const MessageRow> messages) {
   ASSIGN_OR_RETURN(const std::vector<uint64_t> stored, ReadFingerprints(txn, key));
-  size_t matched = 0;
-  for (; matched < std::min(stored.size(), messages.size()); ++matched) {
-    const uint64_t given = ContentFingerprint(messages[matched].entry.message());
-    if (given == stored[matched]) continue;
+  Overlap overlap;
+  for (; overlap.in_log < stored.size(); ++overlap.in_log) {
+    const bool more = overlap.given < messages.size();
+    const v1::Message& given = more ? messages[overlap.given].entry.message() : v1::Message::default_instance();
+    const uint64_t fingerprint = ContentFingerprint(given);
+    if (more && fingerprint == stored[overlap.in_log]) {
+      ++overlap.given;
+      continue;
+    }
+    ASSIGN_OR_RETURN(const MessageRow row, ReadMessage(txn, key, static_cast<int64_t>(overlap.in_log) + 1));
     // The fingerprint of a redacted message is its original's, and the caller may hold either.
-    ASSIGN_OR_RETURN(const MessageRow row, ReadMessage(txn, key, static_cast<int64_t>(matched) + 1));
-    if (given != ContentFingerprint(row.entry.message())) break;
+    if (more && fingerprint == ContentFingerprint(row.entry.message())) {
+      ++overlap.given;
+    } else if (!row.entry.built_in() ||
+               (more && given.tool_call_id() == row.entry.message().tool_call_id() && given.role() == v1::ROLE_TOOL)) {
+      break;
+    }
   }
-  return matched;
+  return overlap;
 }
 
 // Moves the system messages that open a conversation into the record. They take no sequence number, so a caller's
@@ -178,19 +195,22 @@ absl::StatusOr<bool> ApplyTurn(Transaction& txn, const Turn& turn, const TokenCo
 
   size_t skipped = TakePreamble(turn, session.record);
   if (turn.whole_history) {
-    ASSIGN_OR_RETURN(const size_t matched,
+    ASSIGN_OR_RETURN(const Overlap overlap,
                      MatchLog(txn, session.key, absl::MakeConstSpan(turn.messages).subspan(skipped)));
-    RETURN_IF_ERROR(Rewind(txn, static_cast<int64_t>(matched), session));
-    skipped += matched;
+    RETURN_IF_ERROR(Rewind(txn, static_cast<int64_t>(overlap.in_log), session));
+    skipped += overlap.given;
   }
   RETURN_IF_ERROR(Append(turn, skipped, counter, session));
   if (turn.cache_answer) RETURN_IF_ERROR(KeepAnswer(txn, session, absl::FromUnixMicros(session.record.updated())));
   return true;
 }
 
-absl::Status AppendOwnReply(v1::Message reply, const TokenCounter& counter, Session& session) {
+absl::Status AppendOwn(v1::Message message, const TokenCounter& counter, Session& session) {
   Turn turn;
-  *turn.messages.emplace_back().entry.mutable_message() = std::move(reply);
+  storage::LogEntry& entry = turn.messages.emplace_back().entry;
+  entry.set_built_in(message.role() == v1::ROLE_TOOL);
+  *message.mutable_time() = google::protobuf::util::TimeUtil::MicrosecondsToTimestamp(session.record.updated());
+  *entry.mutable_message() = std::move(message);
   RETURN_IF_ERROR(Append(turn, 0, counter, session));
   session.history.window.push_back(
       {.entry = std::make_shared<storage::LogEntry>(session.changes.appended.back().entry)});
@@ -203,7 +223,8 @@ absl::StatusOr<std::vector<v1::ToolCall>> PendingCalls(Transaction& txn, const S
   if (record.open_calls().empty() || record.open_calls().rbegin()->sequence() != record.last_speech()) return pending;
   const auto collect = [&](const storage::LogEntry& reply) {
     for (const storage::CallRef& call : record.open_calls()) {
-      if (call.sequence() == record.last_speech() && !reply.message().interrupted()) {
+      const bool built_in = std::ranges::count(record.frame().setting().built_in_tools(), call.name()) > 0;
+      if (call.sequence() == record.last_speech() && !reply.message().interrupted() && !built_in) {
         pending.push_back(reply.message().tool_calls(call.index()));
       }
     }

@@ -28,10 +28,10 @@ struct Turn {
 // Returns false, having changed nothing, if the turn is a retry of one that is stored.
 absl::StatusOr<bool> ApplyTurn(Transaction& txn, const Turn& turn, const TokenCounter& counter, Session& session);
 
-// Appends a reply that contextd gives itself, to a session whose history is loaded.
-absl::Status AppendOwnReply(v1::Message reply, const TokenCounter& counter, Session& session);
+// Appends a cached reply, or the result of a built-in tool, to a session whose history is loaded.
+absl::Status AppendOwn(v1::Message message, const TokenCounter& counter, Session& session);
 
-// The calls of the newest reply that have no result yet.
+// The calls of the newest reply that await a result from the backend.
 absl::StatusOr<std::vector<v1::ToolCall>> PendingCalls(Transaction& txn, const Session& session);
 
 // The size of a message for LogEntry.tokens.

@@ -5,11 +5,18 @@
 #include "absl/strings/str_split.h"
 #include "retrieval/base/fingerprint.h"
 #include "retrieval/base/status.h"
+#include "retrieval/text/yaml.h"
 #include "service/formats/openai_tokens.h"
 #include "service/formats/tools.h"
 
 namespace contextd {
 namespace {
+
+constexpr absl::string_view kBuiltInTools =
+#include "service/assembly/built_in_tools.yaml.inc"
+    ;
+// Unless the agent's tool_options say otherwise.
+constexpr int kExpandedTokens = 1500;
 
 constexpr int kMostCollections = 16;
 constexpr int kMostProfileFields = 32;
@@ -45,6 +52,7 @@ absl::StatusOr<std::shared_ptr<const Agent>> Agent::Compile(const v1::Agent& def
   auto agent = std::make_shared<Agent>();
   agent->definition_ = definition;
   ASSIGN_OR_RETURN(agent->tools_, ReadTools(definition.tools_json()));
+  RETURN_IF_ERROR(agent->AddBuiltInTools());
   for (const auto& [tool, options] : definition.tool_options())
     RETURN_IF_ERROR(CheckToolOptions(*agent, tool, options));
   ASSIGN_OR_RETURN(agent->tool_rules_, ToolRules::Compile(definition, agent->tools_));
@@ -65,6 +73,27 @@ absl::StatusOr<std::shared_ptr<const Agent>> Agent::Compile(const v1::Agent& def
   agent->fingerprint_ = Fingerprint(shaping);
   for (const v1::Tool& tool : agent->tools_) agent->fingerprint_ = Fingerprint(tool, agent->fingerprint_);
   return agent;
+}
+
+absl::Status Agent::AddBuiltInTools() {
+  if (definition_.built_in_tools().empty()) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const Json all, ParseYaml(kBuiltInTools));
+  for (const int kind : definition_.built_in_tools()) {
+    if (kind < 1 || kind > std::ssize(all.items))
+      return Invalid("agent.built_in_tools: ", kind, " is not a built-in tool");
+    ASSIGN_OR_RETURN(const std::vector<v1::Tool> read, ReadTools(absl::StrCat("[", all.items[kind - 1].Dump(), "]")));
+    const v1::Tool& tool = read.front();
+    if (FindTool(tool.name()))
+      return Invalid("agent.built_in_tools: the agent already has a tool named \"", tool.name(), "\"");
+    tools_.insert(std::ranges::upper_bound(tools_, tool.name(), {}, &v1::Tool::name), tool);
+    built_in_[tool.name()] = static_cast<v1::BuiltInTool>(kind);
+  }
+  return absl::OkStatus();
+}
+
+v1::BuiltInTool Agent::FindBuiltIn(absl::string_view name) const {
+  const auto found = built_in_.find(std::string(name));
+  return found == built_in_.end() ? v1::BUILT_IN_TOOL_UNSPECIFIED : found->second;
 }
 
 std::optional<size_t> Agent::FindTool(absl::string_view name) const {
@@ -89,6 +118,9 @@ std::shared_ptr<ToolRouter> Agent::router() const {
 v1::ToolOptions Agent::OptionsFor(const std::string& tool) const {
   const auto found = definition_.tool_options().find(tool);
   v1::ToolOptions options = found == definition_.tool_options().end() ? v1::ToolOptions() : found->second;
+  if (FindBuiltIn(tool) == v1::BUILT_IN_TOOL_EXPAND_RESULT && options.max_tokens() == 0) {
+    options.set_max_tokens(kExpandedTokens);
+  }
   if (!options.has_verbatim()) options.set_verbatim(settings_.history().verbatim_results() && options.fields().empty());
   return options;
 }

@@ -25,8 +25,11 @@ class Agent {
   // Of all that shapes the prefix, but for the budget.
   uint64_t fingerprint() const { return fingerprint_; }
 
-  // Sorted by name.
+  // Sorted by name, built-in ones included.
   const std::vector<v1::Tool>& tools() const { return tools_; }
+  const std::map<std::string, v1::BuiltInTool>& built_in() const { return built_in_; }
+  // Unspecified for any other name.
+  v1::BuiltInTool FindBuiltIn(absl::string_view name) const;
   // A position in tools().
   std::optional<size_t> FindTool(absl::string_view name) const;
   // In the order of tools().
@@ -38,11 +41,14 @@ class Agent {
   v1::ToolOptions OptionsFor(const std::string& tool) const;
 
  private:
+  absl::Status AddBuiltInTools();
+
   v1::Agent definition_;
   v1::Profile settings_;
   uint64_t fingerprint_ = 0;
   std::vector<v1::Tool> tools_;
   ToolRules tool_rules_;
+  std::map<std::string, v1::BuiltInTool> built_in_;
 
   // Worked out on first use.
   mutable absl::Mutex mutex_;

@@ -90,6 +90,7 @@ class Assembler {
     setting.set_session_context(Fingerprint(context));
     *setting.mutable_history() = agent_.settings().history();
     setting.set_history_allowance(allowance_.history());
+    for (const auto& [name, kind] : agent_.built_in()) setting.add_built_in_tools(name);
     AdoptSetting(std::move(setting), offer_, session_);
     return absl::OkStatus();
   }
@@ -109,7 +110,11 @@ class Assembler {
     if (request_.documents().empty() && options.collections().empty()) return absl::OkStatus();
     uint64_t fingerprint = 0;
     for (const v1::Document& document : request_.documents()) fingerprint = Fingerprint(document, fingerprint);
-    const storage::Injection* current = FindCurrent(storage::INJECTION_KIND_DOCUMENTS, frame_, live_);
+    // The turn's newest, even if a search of memory has come since.
+    const storage::Injection* current = nullptr;
+    for (const storage::Injection& old : frame_.injections()) {
+      if (old.kind() == storage::INJECTION_KIND_DOCUMENTS && old.request() == live_) current = &old;
+    }
     if (current != nullptr && (request_.documents().empty() || current->fingerprint() == fingerprint))
       return absl::OkStatus();
 

@@ -19,18 +19,14 @@ class Chooser {
       : rules_(rules),
         agent_(agent),
         sizes_(agent.ToolSizes(model)),
-        allowed_(sizes_.size(), rules.allowed == nullptr),
-        chosen_(sizes_.size()) {
-    if (rules.allowed == nullptr) return;
-    for (const std::string& name : rules.allowed->names()) {
-      if (const std::optional<size_t> tool = agent.FindTool(name)) allowed_[*tool] = true;
-    }
-  }
+        allowed_(AllowedTools(agent, rules.allowed)),
+        chosen_(sizes_.size()) {}
 
   absl::Status Force(const std::string& name) {
     const std::optional<size_t> tool = agent_.FindTool(name);
     if (!tool) return Invalid("params_json.tool_choice: the agent has no tool \"", name, "\"");
-    if (!allowed_[*tool]) return Invalid("params_json.tool_choice: \"", name, "\" is not in allowed_tools");
+    if (!allowed_[*tool] && !IsBuiltIn(*tool))
+      return Invalid("params_json.tool_choice: \"", name, "\" is not in allowed_tools");
     Add(*tool);
     return absl::OkStatus();
   }
@@ -47,12 +43,16 @@ class Chooser {
     for (const std::string& name : frame.offered_tools()) {
       const std::optional<size_t> tool = agent_.FindTool(name);
       if (tool && allowed_[*tool]) previous.push_back(*tool);
-      offer_.revoked |= tool && !allowed_[*tool];
+      offer_.revoked |= tool && !allowed_[*tool] && !IsBuiltIn(*tool);
     }
-    const size_t most = agent_.settings().max_tools() > 0
-                            ? std::min<size_t>(agent_.settings().max_tools(), kMostOffered)
-                            : kMostOffered;
-    offer_.routed = !allowed.empty() && (offer_.whole_tokens > rules_.limit || allowed.size() > most);
+    const size_t room = kMostOffered - agent_.built_in().size();
+    const size_t most =
+        agent_.settings().max_tools() > 0 ? std::min<size_t>(agent_.settings().max_tools(), room) : room;
+    AddBuiltIn(v1::BUILT_IN_TOOL_EXPAND_RESULT);
+    AddBuiltIn(v1::BUILT_IN_TOOL_SEARCH_MEMORY);
+    offer_.routed =
+        !allowed.empty() && (offer_.whole_tokens + built_in_tokens_ > rules_.limit || allowed.size() > most);
+    if (offer_.routed) AddBuiltIn(v1::BUILT_IN_TOOL_FIND_TOOLS);
     if (offer_.routed) {
       if (!frame.routed()) previous.clear();
       ASSIGN_OR_RETURN(const Route route, FindRoute(call, session, previous, [&](int64_t id) { return allowed_[id]; }));
@@ -67,10 +67,23 @@ class Chooser {
   }
 
  private:
+  bool IsBuiltIn(size_t tool) const { return agent_.built_in().contains(agent_.tools()[tool].name()); }
+
   void Add(size_t tool) {
     if (chosen_[tool]) return;
     chosen_[tool] = true;
-    offer_.tokens += sizes_[tool] + (count_++ == 0 ? rules_.overhead : 0);
+    offer_.tokens = std::max(offer_.tokens, rules_.overhead) + sizes_[tool];
+    if (IsBuiltIn(tool)) {
+      built_in_tokens_ += sizes_[tool];
+    } else {
+      ++count_;
+    }
+  }
+
+  void AddBuiltIn(v1::BuiltInTool wanted) {
+    for (const auto& [name, kind] : agent_.built_in()) {
+      if (kind == wanted) Fill({agent_.FindTool(name).value_or(0)}, kMostOffered);
+    }
   }
 
   void Fill(const std::vector<size_t>& tools, size_t most) {
@@ -90,7 +103,7 @@ class Chooser {
         for (const std::string* field : {&offered.name(), &offered.description(), &offered.parameters_json()}) {
           offer_.fingerprint = Fingerprint(*field, offer_.fingerprint);
         }
-      } else {
+      } else if (!IsBuiltIn(tool)) {
         (allowed_[tool] ? unrouted : forbidden).add_names(agent_.tools()[tool].name());
       }
     }
@@ -105,11 +118,21 @@ class Chooser {
   const std::vector<int>& sizes_;
   std::vector<bool> allowed_;
   std::vector<bool> chosen_;
-  size_t count_ = 0;
+  size_t count_ = 0;  // Of the agent's own.
+  int built_in_tokens_ = 0;
   Offer offer_;
 };
 
 }  // namespace
+
+std::vector<bool> AllowedTools(const Agent& agent, const v1::ToolNames* allowed) {
+  std::vector<bool> permitted(agent.tools().size(), allowed == nullptr);
+  for (const std::string& name : (allowed != nullptr ? *allowed : v1::ToolNames::default_instance()).names()) {
+    if (const std::optional<size_t> tool = agent.FindTool(name)) permitted[*tool] = true;
+  }
+  for (const auto& [name, kind] : agent.built_in()) permitted[agent.FindTool(name).value_or(0)] = false;
+  return permitted;
+}
 
 absl::StatusOr<Offer> ChooseTools(const Call& call, const Session& session, const OfferRules& rules) {
   const Params& params = call.params;

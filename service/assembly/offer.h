@@ -30,6 +30,9 @@ struct OfferRules {
   int overhead = 0;
 };
 
+// For each of the agent's tools, whether it is one of its own that `allowed` permits. Null permits all.
+std::vector<bool> AllowedTools(const Agent& agent, const v1::ToolNames* allowed);
+
 // Offers every allowed tool if they fit and are not too many, since cached tokens are cheap. Otherwise offers the few
 // that FindRoute picks. Tools that the call's parameters force are always offered.
 absl::StatusOr<Offer> ChooseTools(const Call& call, const Session& session, const OfferRules& rules);

@@ -3,6 +3,7 @@
 #include "memory/message.h"
 #include "retrieval/gate.h"
 #include "retrieval/text/cues.h"
+#include "retrieval/text/json.h"
 #include "retrieval/text/unicode.h"
 #include "service/assembly/live_turn.h"
 #include "service/assembly/units.h"
@@ -39,6 +40,22 @@ std::vector<size_t> PastUse(const Agent& agent, const Session& session) {
   return used;
 }
 
+// The tools that find_tools has promised in the live turn, newest first.
+std::vector<size_t> Found(const Agent& agent, const Session& session) {
+  std::vector<size_t> found;
+  const int64_t request = RequestSequence(session);
+  const std::vector<WindowItem>& window = session.history.window;
+  for (size_t at = window.size(); at-- > 0 && window[at].sequence() > request;) {
+    const storage::LogEntry& entry = *window[at].entry;
+    if (!entry.built_in() || agent.FindBuiltIn(entry.call().name()) != v1::BUILT_IN_TOOL_FIND_TOOLS) continue;
+    const Json result = Json::Parse(TextOf(entry.message())).value_or(Json{});
+    for (const Json& name : result[kFoundToolsKey].items) {
+      if (const std::optional<size_t> tool = agent.FindTool(name.text)) found.push_back(*tool);
+    }
+  }
+  return found;
+}
+
 }  // namespace
 
 absl::StatusOr<Route> FindRoute(const Call& call, const Session& session, const std::vector<size_t>& offered,
@@ -51,7 +68,10 @@ absl::StatusOr<Route> FindRoute(const Call& call, const Session& session, const 
   Route route{.ruled = call.agent.tool_rules().Standing(call.request.stage()), .ranked = offered};
   if (!question.text.empty())
     std::ranges::copy(call.agent.tool_rules().Triggered(question.text), std::back_inserter(route.ruled));
+  const std::vector<size_t> found = Found(call.agent, session);
+  route.ruled.insert(route.ruled.begin(), found.begin(), found.end());
   std::erase_if(route.ruled, forbidden);
+  route.changed = !std::ranges::all_of(route.ruled, is_offered);
   if (question.text.empty()) return route;
 
   ASSIGN_OR_RETURN(std::vector<Hit> hits, call.agent.router()->Rank(question, call.embedder, allowed));
@@ -63,8 +83,8 @@ absl::StatusOr<Route> FindRoute(const Call& call, const Session& session, const 
   }
   KeepBest(hits, hits.size());
   // A reply such as "it is 12345" matches some tool a little, and needs none.
-  route.changed = offered.empty() || !std::ranges::all_of(route.ruled, is_offered) ||
-                  (!hits.empty() && SuggestsTool(hits.front()) && best_offered < kGoodEnough * hits.front().score);
+  route.changed |= offered.empty() ||
+                   (!hits.empty() && SuggestsTool(hits.front()) && best_offered < kGoodEnough * hits.front().score);
   if (!route.changed) return route;
 
   route.ranked.clear();

@@ -6,9 +6,12 @@
 
 namespace contextd {
 
+// The member of a find_tools result that lists names. Those tools are then offered, for the rest of the turn at least.
+inline constexpr absl::string_view kFoundToolsKey = "now_available";
+
 // Which tools of a routed catalogue a call needs. All are positions in the catalogue.
 struct Route {
-  // Picked by the agent's rules. They are offered if they fit, however many they are.
+  // Picked by find_tools or by the agent's rules. They are offered if they fit, however many they are.
   std::vector<size_t> ruled;
   // The rest, best first. While no needed tool is missing this is `offered`, so that the prefix holds still.
   std::vector<size_t> ranked;

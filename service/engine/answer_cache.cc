@@ -1,7 +1,5 @@
 #include "service/engine/answer_cache.h"
 
-#include <google/protobuf/util/time_util.h>
-
 #include "memory/answers.h"
 #include "memory/message.h"
 #include "memory/turn.h"
@@ -98,9 +96,7 @@ absl::Status ConsultAnswerCache(const Call& call, Store& store, const Embedder* 
   if (!answer) return absl::OkStatus();
   assembly.reply.set_answer_cache(v1::ANSWER_CACHE_RESULT_HIT);
 
-  v1::Message reply = TextMessage(v1::ROLE_ASSISTANT, *answer);
-  *reply.mutable_time() = google::protobuf::util::TimeUtil::MicrosecondsToTimestamp(session.record.updated());
-  RETURN_IF_ERROR(AppendOwnReply(std::move(reply), counter, session));
+  RETURN_IF_ERROR(AppendOwn(TextMessage(v1::ROLE_ASSISTANT, *answer), counter, session));
   frame.set_cached_reply(session.record.last_sequence());
   assembly.reply.set_last_sequence(session.record.last_sequence());
   assembly.reply.mutable_cached_answer()->set_text(*answer);

@@ -2,12 +2,17 @@
 
 #include <re2/re2.h>
 
+#include <array>
+#include <map>
+
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
 #include "memory/message.h"
 #include "retrieval/base/status.h"
 #include "retrieval/text/json.h"
 #include "retrieval/text/sentences.h"
+#include "retrieval/text/unicode.h"
+#include "service/engine/checks.h"
 
 namespace contextd {
 namespace {
@@ -20,6 +25,34 @@ absl::StatusOr<std::string> SelectLines(const std::vector<absl::string_view>& li
     return absl::OutOfRangeError(absl::StrCat("lines.first: the text has ", lines.size(), " lines"));
   const size_t last = range.last() == 0 ? lines.size() : std::min<size_t>(range.last(), lines.size());
   return std::string(Spanning(lines[range.first() - 1], lines[last - 1]));
+}
+
+absl::StatusOr<std::string> SelectPhrase(const std::vector<absl::string_view>& lines, const std::string& phrase) {
+  constexpr size_t kAround = 3;
+  constexpr size_t kLongestPhrase = 1024;
+  // A minified text is one line, of which only the part near the phrase is of use.
+  constexpr size_t kLineBytes = 600;
+  if (phrase.empty()) return Invalid("find: is empty");
+  RETURN_IF_ERROR(CheckSize(phrase.size(), kLongestPhrase, "find"));
+  const RE2 pattern(absl::StrCat("(?i)(", RE2::QuoteMeta(phrase), ")"));
+  std::map<size_t, absl::string_view> shown;
+  for (size_t at = 0; at < lines.size(); ++at) {
+    re2::StringPiece match;
+    if (!RE2::PartialMatch({lines[at].data(), lines[at].size()}, pattern, &match)) continue;
+    for (size_t near = at - std::min(at, kAround); near <= at + kAround && near < lines.size(); ++near) {
+      shown.try_emplace(near, Prefix(lines[near], kLineBytes));
+    }
+    const size_t offset = match.data() - lines[at].data();
+    const size_t start = CharacterStart(lines[at], offset - std::min(offset, kLineBytes / 2));
+    shown[at] = Prefix(lines[at].substr(start), kLineBytes + match.size());
+  }
+  if (shown.empty()) return absl::NotFoundError("find: no line holds it");
+  std::string text;
+  for (const auto& [at, part] : shown) {
+    absl::StrAppend(&text, at + 1, ": ", part.data() > lines[at].data() ? "…" : "", part,
+                    part.end() < lines[at].end() ? "…" : "", "\n");
+  }
+  return text;
 }
 
 absl::StatusOr<std::string> SelectPath(absl::string_view text, absl::string_view path) {
@@ -57,6 +90,8 @@ absl::StatusOr<v1::GetOriginalResponse> SelectOriginal(const v1::Message& messag
   reply.set_total_lines(static_cast<int>(lines.size()));
   if (request.has_lines()) {
     ASSIGN_OR_RETURN(*reply.mutable_text(), SelectLines(lines, request.lines()));
+  } else if (request.has_find()) {
+    ASSIGN_OR_RETURN(*reply.mutable_text(), SelectPhrase(lines, request.find()));
   } else if (request.has_json_path()) {
     ASSIGN_OR_RETURN(*reply.mutable_text(), SelectPath(text, request.json_path()));
   } else {

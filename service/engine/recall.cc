@@ -35,6 +35,19 @@ Evidence EvidenceIn(const std::vector<Recalled>& ranked) {
 
 }  // namespace
 
+MemoryFilter NotYetShown(const Session& session) {
+  absl::flat_hash_set<int64_t> on_show;
+  for (const storage::Injection& injection : session.record.frame().injections()) {
+    on_show.insert(injection.memories().begin(), injection.memories().end());
+  }
+  return [&session, on_show = std::move(on_show)](const storage::Memory& memory) {
+    const storage::Window& window = session.history.checkpoint->window();
+    const bool raw = memory.source() == session.key.session &&
+                     (memory.sequence() > window.folded_through() || memory.sequence() == window.pinned());
+    return !raw && !on_show.contains(memory.id());
+  };
+}
+
 absl::StatusOr<std::vector<Recalled>> Retriever::Search(const Scope& scope, MemoryQuery query) {
   query.now = now_;
   query.vector = vector_;
@@ -44,16 +57,7 @@ absl::StatusOr<std::vector<Recalled>> Retriever::Search(const Scope& scope, Memo
 }
 
 absl::StatusOr<Recall> Retriever::Remember(const Question& question) {
-  absl::flat_hash_set<int64_t> on_show;
-  for (const storage::Injection& injection : session_.record.frame().injections()) {
-    on_show.insert(injection.memories().begin(), injection.memories().end());
-  }
-  const storage::Window& window = session_.history.checkpoint->window();
-  const MemoryFilter unseen = [&](const storage::Memory& memory) {
-    const bool raw = memory.source() == session_.key.session &&
-                     (memory.sequence() > window.folded_through() || memory.sequence() == window.pinned());
-    return !raw && !on_show.contains(memory.id());
-  };
+  const MemoryFilter unseen = NotYetShown(session_);
   const Scope scope{session_.key, session_.record.memory_namespace()};
 
   Recall recall;

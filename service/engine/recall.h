@@ -33,6 +33,9 @@ class Retriever {
   std::optional<Vector> vector_;
 };
 
+// Accepts the memories that neither the session's window nor its frame shows. `session` must outlive it.
+MemoryFilter NotYetShown(const Session& session);
+
 // The memories that the session's frame names and that are still current.
 absl::StatusOr<ShownMemories> ReadShownMemories(Transaction& txn, const Session& session, absl::Time now);
 

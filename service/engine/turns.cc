@@ -2,6 +2,7 @@
 
 #include "service/assembly/fold.h"
 #include "service/engine/answer_cache.h"
+#include "service/engine/built_in_tools.h"
 #include "service/engine/checks.h"
 #include "service/engine/read_turn.h"
 #include "service/engine/recall.h"
@@ -69,6 +70,8 @@ absl::StatusOr<v1::AssembleContextResponse> Turns::Assemble(const std::string& t
     const auto recall = [&](const Question& question) { return retriever.Remember(question); };
     const auto knowledge = [&](const Question& question) { return retriever.LookUp(question); };
     const Call call{request, *agent, model, params, recall, knowledge, parts_.embedder, parts_.reranker};
+    RETURN_IF_ERROR(
+        AnswerBuiltInCalls(call, {parts_.store, parts_.long_term, parts_.catalog.counter()}, session, shown));
     ASSIGN_OR_RETURN(assembly, contextd::Assemble(call, shown, session));
     if (!retried_answer) {
       return ConsultAnswerCache(call, parts_.store, parts_.embedder, parts_.catalog.counter(), session, assembly);

@@ -1,0 +1,26 @@
+# In the order of contextd.v1.BuiltInTool. These words are sent with every request, so they are few.
+- name: find_tools
+  description: Get more tools when none of those on offer can do the next step.
+  parameters:
+    type: object
+    properties:
+      query: {type: string, description: What the tool should do.}
+    required: [query]
+- name: expand_result
+  description: 'Read what was left out where the text says "original: message N". Give lines, a JSON path or a phrase.'
+  parameters:
+    type: object
+    properties:
+      message: {type: integer}
+      first_line: {type: integer}
+      last_line: {type: integer}
+      json_path: {type: string}
+      find: {type: string}
+    required: [message]
+- name: search_memory
+  description: Search earlier conversations with this user.
+  parameters:
+    type: object
+    properties:
+      query: {type: string}
+    required: [query]
