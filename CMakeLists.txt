@@ -43,7 +43,8 @@ contextd_layer(rpc service/rpc)
 target_link_libraries(rpc PUBLIC engine stubs PRIVATE prometheus-cpp::pull grpc++_reflection)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS service/cli/*.cc)
-add_executable(contextd ${cli_sources})
+# Nothing refers to the service's descriptor, so the linker would drop it, and reflection would not find the service.
+add_executable(contextd ${cli_sources} ${generated_dir}/contextd/v1/service.pb.cc)
 target_link_libraries(contextd PRIVATE rpc)
 set_source_files_properties(service/cli/main.cc PROPERTIES
   COMPILE_DEFINITIONS CONTEXTD_VERSION="${PROJECT_VERSION}" COMPILE_OPTIONS -O0)

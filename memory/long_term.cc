@@ -37,9 +37,12 @@ absl::Status LongTerm::Refresh(Transaction& txn, Cached& cached) {
     ASSIGN_OR_RETURN(const std::vector<int64_t> ids, ReadMemoryIds(txn, scope, scope.memory_namespace));
     index.KeepOnly(ids);
   }
-  RETURN_IF_ERROR(ReadMemoriesSince(
-      txn, scope, scope.memory_namespace, cached.revision, embedder_ != nullptr ? embedder_->identity() : "",
-      [&](storage::Memory memory, const std::optional<Vector>& vector) { index.Add(std::move(memory), vector); }));
+  RETURN_IF_ERROR(ReadMemoriesSince(txn, scope, scope.memory_namespace, cached.revision,
+                                    embedder_ != nullptr ? embedder_->identity() : "",
+                                    [&](storage::Memory memory, const std::optional<Vector>& vector) {
+                                      cached.mutex.AssertHeld();
+                                      index.Add(std::move(memory), vector);
+                                    }));
   cached.revision = user.revision;
   return absl::OkStatus();
 }

@@ -13,6 +13,9 @@ constexpr float kAfterCue = 0.15F;
 constexpr float kWhenPersonal = 0.25F;
 constexpr float kOtherwise = 0.4F;
 constexpr float kOnTopic = 0.3F;
+constexpr float kOnTopicByKeywords = 0.2F;
+constexpr float kSlightlySimilar = 0.12F;
+constexpr float kMostWords = 0.6F;
 constexpr float kSuggestsTool = 0.15F;
 
 constexpr size_t kOwnTurnsForAQuestion = 12;
@@ -51,7 +54,11 @@ size_t OwnTurnsAllowed(absl::string_view request, v1::GateDecision decision) {
                                                                             : kOwnTurnsOtherwise;
 }
 
-bool IsOnTopic(const Hit& hit) { return Strength(hit) >= kOnTopic; }
+bool IsOnTopic(const Hit& hit) {
+  if (!hit.similarity) return hit.coverage >= kOnTopicByKeywords;
+  // A long text holds some of any request's words, so those need the meaning to agree a little, or to be most of them.
+  return Strength(hit) >= kOnTopic && (*hit.similarity >= kSlightlySimilar || hit.coverage >= kMostWords);
+}
 
 bool SuggestsTool(const Hit& hit) { return Strength(hit) >= kSuggestsTool; }
 

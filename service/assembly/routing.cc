@@ -45,8 +45,8 @@ std::vector<size_t> Found(const Agent& agent, const Session& session) {
   std::vector<size_t> found;
   const int64_t request = RequestSequence(session);
   const std::vector<WindowItem>& window = session.history.window;
-  for (size_t at = window.size(); at-- > 0 && window[at].sequence() > request;) {
-    const storage::LogEntry& entry = *window[at].entry;
+  for (size_t end = window.size(); end > 0 && window[end - 1].sequence() > request; --end) {
+    const storage::LogEntry& entry = *window[end - 1].entry;
     if (!entry.built_in() || agent.FindBuiltIn(entry.call().name()) != v1::BUILT_IN_TOOL_FIND_TOOLS) continue;
     const Json result = Json::Parse(TextOf(entry.message())).value_or(Json{});
     for (const Json& name : result[kFoundToolsKey].items) {

@@ -61,12 +61,13 @@ TEST(Repair, KeepsBothSidesOfANulByte) {
 TEST(Formats, ReadsMessagesAsTheSdkDumpsThemAndListsThemUnchanged) {
   const Service service;
   const Chat chat(service, "system:'Be kind.'");
+  const std::string reply =
+      R"({"content":null,"refusal":null,"role":"assistant","annotations":[],"audio":null,"function_call":null,)"
+      R"("tool_calls":[{"id":"a","function":{"arguments":"{}","name":"f"},"type":"function"}]})";
   const Messages dumped = {
       R"({"role":"developer","content":"Use metric units."})",
       R"({"role":"user","name":"Ann Lee","content":[{"type":"text","text":"How far?"},{"type":"text","text":"多远？"}]})",
-      (R"({"content":null,"refusal":null,"role":"assistant","annotations":[],"audio":null,"function_call":null,)"
-       R"("tool_calls":[{"id":"a","function":{"arguments":"{}","name":"f"},"type":"function"}]})"),
-      R"({"role":"tool","tool_call_id":"a","content":[{"type":"text","text":"12 km"}]})",
+      reply, R"({"role":"tool","tool_call_id":"a","content":[{"type":"text","text":"12 km"}]})",
       R"({"role":"system","content":"Round up."})"};
   const Context context = chat.Assemble(dumped);
   EXPECT_THAT(context.texts, ElementsAre("Be kind.\n\nUse metric units.", "How far?多远？", "f{}", "12 km",

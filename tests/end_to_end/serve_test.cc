@@ -32,8 +32,11 @@ std::string Exchange(const Service& service, const char* method, const std::stri
 TEST(Serve, AnswersHealthChecksAndReflection) {
   const Service service;
   EXPECT_EQ(Exchange(service, "/grpc.health.v1.Health/Check", ""), "\x08\x01");  // status: SERVING
-  EXPECT_THAT(Exchange(service, "/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo", "\x3a\x01*"),
-              HasSubstr("contextd.v1.ContextService"));  // list_services: "*"
+  constexpr const char* kReflection = "/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo";
+  const std::string name = "contextd.v1.ContextService";
+  EXPECT_THAT(Exchange(service, kReflection, "\x3a\x01*"), HasSubstr(name));  // list_services
+  EXPECT_THAT(Exchange(service, kReflection, "\x22\x1a" + name),
+              HasSubstr("AssembleContext"));  // file_containing_symbol
 }
 
 TEST(Serve, PrintsHelpAndItsVersion) {

@@ -32,7 +32,7 @@ std::set<int64_t> Nearest(
 
 void LinkAll(VectorIndex& index) { ASSERT_TRUE(index.Link(index.unlinked()).ok()); }
 
-std::string RandomSentence(std::mt19937& random) {
+std::string RandomSentence(int64_t seed) {
   static constexpr auto kParts = std::to_array<std::array<const char*, 12>>(
       {{"My aunt", "The pilot", "Our accountant", "A toddler", "The mayor", "His dentist", "That violinist",
         "The robot", "A farmer", "Her coach", "The thief", "Every student"},
@@ -42,6 +42,7 @@ std::string RandomSentence(std::mt19937& random) {
         "the piano", "a vaccine", "the staircase", "a chessboard", "the tractor"},
        {"in Lisbon", "at midnight", "during the storm", "for charity", "by mistake", "after the trial", "on holiday",
         "with great care", "before the election", "under the bridge", "last winter", "at the hospital"}});
+  std::mt19937 random(seed);
   std::string sentence;
   for (const auto& part : kParts) absl::StrAppend(&sentence, part.at(random() % part.size()), " ");
   return sentence;
@@ -50,14 +51,14 @@ std::string RandomSentence(std::mt19937& random) {
 TEST(VectorIndex, TheGraphFindsWhatAScanDoesOnRealEmbeddingsAfterDeletionsAndAReload) {
   constexpr int64_t kSize = 4200;
   const std::unique_ptr<Embedder> embedder = Embedder::Load(InBuild("assets/embedder")).value();
-  std::mt19937 random(1);
+  int64_t seed = kSize;
   std::vector<Vector> queries(100);
-  for (Vector& query : queries) query = embedder->Embed(RandomSentence(random)).value();
+  for (Vector& query : queries) query = embedder->Embed(RandomSentence(++seed)).value();
   VectorIndex exact(kSize + 1);
   VectorIndex graph(kAlwaysAGraph);
   VectorIndex reloaded(kAlwaysAGraph);
   for (int64_t id = 1; id <= kSize; ++id) {
-    const Vector vector = embedder->Embed(RandomSentence(random)).value();
+    const Vector vector = embedder->Embed(RandomSentence(id)).value();
     for (VectorIndex* index : {&exact, &graph, &reloaded}) index->Add(id, vector);
   }
   const auto recall = [&](const VectorIndex& index, const char* stage) {
