@@ -25,15 +25,16 @@ absl::StatusOr<bool> StillStands(Transaction& txn, const UserKey& user, const st
 
 }  // namespace
 
-absl::StatusOr<std::optional<std::string>> FindAnswer(Store& store, const UserKey& reader, int64_t key,
+absl::StatusOr<std::optional<std::string>> FindAnswer(Store& store, const Session& reader, int64_t key,
                                                       const std::string& question, const Embedder* embedder,
                                                       absl::Time now) {
   const Asked asked(question);
   return store.Fetch([&](Transaction& txn) -> absl::StatusOr<std::optional<std::string>> {
     ASSIGN_OR_RETURN(const std::vector<AnswerRow> rows,
-                     ReadQuestions(txn, reader, key, asked.size() - Asked::kMostExtraWords,
+                     ReadQuestions(txn, reader.key, key, asked.size() - Asked::kMostExtraWords,
                                    asked.size() + Asked::kMostExtraWords, now));
     for (const AnswerRow& row : rows) {
+      if (row.source.user == reader.key.user && reader.HasRetracted(row.source.session, row.sequence)) continue;
       if (!asked.IsSameAs(Asked(row.question), embedder)) continue;
       ASSIGN_OR_RETURN(const storage::Answer answer, ReadAnswer(txn, row));
       ASSIGN_OR_RETURN(const bool stands, StillStands(txn, row.source, answer, now));

@@ -11,7 +11,7 @@ namespace contextd {
 // The answer cache.
 
 // The newest answer under `key` to the same question, unless a memory or a document that it drew on has changed.
-absl::StatusOr<std::optional<std::string>> FindAnswer(Store& store, const UserKey& reader, int64_t key,
+absl::StatusOr<std::optional<std::string>> FindAnswer(Store& store, const Session& reader, int64_t key,
                                                       const std::string& question, const Embedder* embedder,
                                                       absl::Time now);
 

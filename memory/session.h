@@ -47,6 +47,10 @@ struct Session : SessionRow {
   // Replaces the checkpoint, and drops from the window what it folds.
   void Adopt(storage::Checkpoint checkpoint);
 
+  // Whether this call has rewound past that message. What was derived from it is in the store until the commit.
+  bool HasRetracted(const std::string& session, int64_t sequence) const {
+    return session == key.session && sequence > changes.rewound_to.value_or(kNewest);
+  }
   // Makes the next request start an epoch.
   void AddCause(v1::EpochCause cause);
 

@@ -52,8 +52,8 @@ class Chooser {
     AddBuiltIn(v1::BUILT_IN_TOOL_SEARCH_MEMORY);
     offer_.routed =
         !allowed.empty() && (offer_.whole_tokens + built_in_tokens_ > rules_.limit || allowed.size() > most);
-    if (offer_.routed) AddBuiltIn(v1::BUILT_IN_TOOL_FIND_TOOLS);
     if (offer_.routed) {
+      AddBuiltIn(v1::BUILT_IN_TOOL_FIND_TOOLS);
       if (!frame.routed()) previous.clear();
       ASSIGN_OR_RETURN(const Route route, FindRoute(call, session, previous, [&](int64_t id) { return allowed_[id]; }));
       Fill(route.ruled, most);

@@ -71,11 +71,12 @@ absl::StatusOr<Route> FindRoute(const Call& call, const Session& session, const 
   const std::vector<size_t> found = Found(call.agent, session);
   route.ruled.insert(route.ruled.begin(), found.begin(), found.end());
   std::erase_if(route.ruled, forbidden);
-  route.changed = !std::ranges::all_of(route.ruled, is_offered);
+  // Should the ruled tools push some out, those in use are the last to go.
+  const std::vector<size_t> used = PastUse(call.agent, session);
+  std::ranges::stable_partition(route.ranked, [&](size_t tool) { return std::ranges::count(used, tool) > 0; });
   if (question.text.empty()) return route;
 
   ASSIGN_OR_RETURN(std::vector<Hit> hits, call.agent.router()->Rank(question, call.embedder, allowed));
-  const std::vector<size_t> used = PastUse(call.agent, session);
   float best_offered = 0;
   for (Hit& hit : hits) {
     if (std::ranges::count(used, hit.id) > 0) hit.score += kPastUseBonus;
@@ -83,8 +84,8 @@ absl::StatusOr<Route> FindRoute(const Call& call, const Session& session, const 
   }
   KeepBest(hits, hits.size());
   // A reply such as "it is 12345" matches some tool a little, and needs none.
-  route.changed |= offered.empty() ||
-                   (!hits.empty() && SuggestsTool(hits.front()) && best_offered < kGoodEnough * hits.front().score);
+  route.changed = offered.empty() || !std::ranges::all_of(route.ruled, is_offered) ||
+                  (!hits.empty() && SuggestsTool(hits.front()) && best_offered < kGoodEnough * hits.front().score);
   if (!route.changed) return route;
 
   route.ranked.clear();

@@ -44,7 +44,7 @@ MemoryFilter NotYetShown(const Session& session) {
     const storage::Window& window = session.history.checkpoint->window();
     const bool raw = memory.source() == session.key.session &&
                      (memory.sequence() > window.folded_through() || memory.sequence() == window.pinned());
-    return !raw && !on_show.contains(memory.id());
+    return !raw && !on_show.contains(memory.id()) && !session.HasRetracted(memory.source(), memory.sequence());
   };
 }
 

@@ -33,7 +33,8 @@ class Retriever {
   std::optional<Vector> vector_;
 };
 
-// Accepts the memories that neither the session's window nor its frame shows. `session` must outlive it.
+// Accepts the memories that neither the session's window nor its frame shows, and that it has not just retracted.
+// `session` must outlive it.
 MemoryFilter NotYetShown(const Session& session);
 
 // The memories that the session's frame names and that are still current.

@@ -141,6 +141,10 @@ TEST_F(AnswerCache, AnAnswerGoesWithItsReplyOrWhenCleared) {
   }
 }
 
+TEST_F(AnswerCache, DoesNotServeTheReplyThatTheSameCallRetracts) {
+  EXPECT_FALSE(Answer(kQuestion).Assemble({User(kQuestion)}, "turn{rewind_to:0}").reply.has_cached_answer());
+}
+
 TEST_F(AnswerCache, IsBoundedInSizeAndTime) {
   agent_ = "answer_cache{max_answers:2}";
   for (const char* question : {"Price of item 1?", "Price of item 2?", "Price of item 3?"}) Answer(question);

@@ -52,6 +52,18 @@ TEST(Rewind, TakesRetractedTextOutOfOtherSessionsThatRecalledIt) {
   EXPECT_THAT(after.reply.epoch_causes(), ElementsAre(v1::EPOCH_CAUSE_MEMORY_DELETED));
 }
 
+TEST(Rewind, DoesNotRecallWhatTheSameCallRetractsThoughItFoldsPastIt) {
+  const Service service;
+  const Chat chat(service, "budget{history:300}");
+  chat.Append({User("My locker code is 4417.")});
+  Messages history;
+  for (unsigned i = 0; i < 10; ++i) history.insert(history.end(), {User(Prose(40, i)), Assistant(Prose(40, i + 10))});
+  history.push_back(User("What is my locker code?"));
+  const Context context = chat.Assemble(history, kWhole);
+  EXPECT_TRUE(context.Omits(v1::OMISSION_REASON_FOLDED));
+  EXPECT_THAT(context.text, Not(HasSubstr("4417")));
+}
+
 TEST(Rewind, ReopensACallWhoseResultItRemoves) {
   const Service service;
   const Chat chat(service);

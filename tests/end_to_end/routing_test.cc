@@ -60,6 +60,21 @@ TEST(Routing, RulesComeFirstButNeverPassAllowedTools) {
               AllOf(Not(Contains("other_1")), Not(Contains("other_12"))));
 }
 
+TEST(Routing, ARetryOffersTheSameThoughARuledToolDoesNotFit) {
+  const Service service;
+  std::string rules = "max_tools:0 budget{tools:400} tool_options{key:'huge' value{pinned:true}}";
+  std::vector<std::string> tools = {Tool("huge", Prose(500))};
+  for (unsigned i = 0; i < 12; ++i) {
+    tools.push_back(Tool(absl::StrCat("small_", i), Prose(5, i)));
+    if (i < 6) absl::StrAppend(&rules, "tool_options{key:'small_", i, "' value{keywords:'river'}}");
+  }
+  Chat chat(service, rules);
+  chat.SetTools(tools);
+  const Context first = chat.Assemble({User("The river.")});
+  EXPECT_EQ(first.tool_names.size(), 8);
+  EXPECT_EQ(chat.Assemble().reply.request_json(), first.reply.request_json());
+}
+
 TEST(Routing, ABadPatternIsRefusedByName) {
   const Service service;
   EXPECT_THAT(service.Try<v1::PutAgentResponse>(R"(agent_id:'a' agent{tools_json:'[{"name":"f"}]'
