@@ -69,12 +69,11 @@ absl::StatusOr<v1::PutAgentResponse> Agents::Put(const std::string& tenant, cons
   RETURN_IF_ERROR(CheckChangeable(request.agent_id()));
   RETURN_IF_ERROR(Compile(tenant, request.agent()).status());
   const int64_t fingerprint = DefinitionFingerprint(request.agent());
-  v1::PutAgentResponse reply;
-  RETURN_IF_ERROR(store_.Write([&](Transaction& txn) -> absl::Status {
-    ASSIGN_OR_RETURN(const int64_t version, WriteAgent(txn, tenant, request.agent_id(), request.agent(), fingerprint));
-    reply.set_version(version);
-    return absl::OkStatus();
+  ASSIGN_OR_RETURN(const int64_t version, store_.Change([&](Transaction& txn) {
+    return WriteAgent(txn, tenant, request.agent_id(), request.agent(), fingerprint);
   }));
+  v1::PutAgentResponse reply;
+  reply.set_version(version);
   return reply;
 }
 

@@ -58,8 +58,8 @@ Past PastOf(const Session& session, const WindowItem& live) {
 
 }  // namespace
 
-absl::Status ConsultAnswerCache(const Call& call, Store& store, const Embedder* embedder, const TokenCounter& counter,
-                                Session& session, Assembly& assembly) {
+absl::Status ConsultAnswerCache(const Call& call, Store& store, const TokenCounter& counter, Session& session,
+                                Assembly& assembly) {
   storage::Frame& frame = *session.record.mutable_frame();
   const v1::AnswerCacheOptions& options = call.agent.definition().answer_cache();
   if (!assembly.gated) {
@@ -90,9 +90,9 @@ absl::Status ConsultAnswerCache(const Call& call, Store& store, const Embedder* 
   assembly.reply.set_answer_cache(v1::ANSWER_CACHE_RESULT_MISS);
   const bool regenerates = session.changes.rewound_to && session.changes.appended.empty();
   if (regenerates) return absl::OkStatus();
-  ASSIGN_OR_RETURN(
-      const std::optional<std::string> answer,
-      FindAnswer(store, session, cacheable.key(), question, embedder, absl::FromUnixMicros(session.record.updated())));
+  ASSIGN_OR_RETURN(const std::optional<std::string> answer,
+                   FindAnswer(store, session, cacheable.key(), question, call.embedder,
+                              absl::FromUnixMicros(session.record.updated())));
   if (!answer) return absl::OkStatus();
   assembly.reply.set_answer_cache(v1::ANSWER_CACHE_RESULT_HIT);
 

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "memory/store/store.h"
-#include "retrieval/models/embedder.h"
 #include "service/assembly/assemble.h"
 
 namespace contextd {
@@ -10,8 +9,8 @@ namespace contextd {
 
 // After an assembly: says in the frame whether the turn's reply may be cached. If the call began the turn and the cache
 // has an answer, appends it to the session and puts it in the reply.
-absl::Status ConsultAnswerCache(const Call& call, Store& store, const Embedder* embedder, const TokenCounter& counter,
-                                Session& session, Assembly& assembly);
+absl::Status ConsultAnswerCache(const Call& call, Store& store, const TokenCounter& counter, Session& session,
+                                Assembly& assembly);
 
 // If the session's last call was answered from the cache and this one changes nothing, it is a retry. Then this takes
 // the answer off the session, which must not be committed, so that the same request is assembled. Returns the answer.

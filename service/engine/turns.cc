@@ -74,7 +74,7 @@ absl::StatusOr<v1::AssembleContextResponse> Turns::Assemble(const std::string& t
         AnswerBuiltInCalls(call, {parts_.store, parts_.long_term, parts_.catalog.counter()}, session, shown));
     ASSIGN_OR_RETURN(assembly, contextd::Assemble(call, shown, session));
     if (!retried_answer) {
-      return ConsultAnswerCache(call, parts_.store, parts_.embedder, parts_.catalog.counter(), session, assembly);
+      return ConsultAnswerCache(call, parts_.store, parts_.catalog.counter(), session, assembly);
     }
     assembly.reply.mutable_cached_answer()->set_text(*retried_answer);
     assembly.reply.set_last_sequence(session.record.last_sequence() + 1);
