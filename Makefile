@@ -24,8 +24,8 @@ lint: configure
 	clang-format-22 --dry-run --Werror $(SOURCES)
 	cd proto && PATH="$(abspath $(BUILD))/tools/bin:$$PATH" buf lint
 	shellcheck cmake/setup.sh .ci/run
-	$(BUILD)/venv/bin/ruff check --no-cache --line-length=120 --extend-select=B,E,I,UP cmake
-	$(BUILD)/venv/bin/mypy --strict --ignore-missing-imports --cache-dir=$(BUILD)/mypy cmake
+	$(BUILD)/venv/bin/ruff check --no-cache --line-length=120 --extend-select=B,E,I,UP cmake examples
+	$(BUILD)/venv/bin/mypy --strict --ignore-missing-imports --cache-dir=$(BUILD)/mypy cmake examples
 	printf '%s\n' $(filter %.cc,$(SOURCES)) | xargs -P $$(nproc) -n 1 clang-tidy-22 -p $(BUILD) --quiet
 
 format:

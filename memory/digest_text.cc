@@ -34,6 +34,8 @@ bool Holds(absl::string_view text, absl::string_view value) {
 std::string Heading(const Note& entity) { return entity.key().empty() ? "Mentioned" : entity.key(); }
 
 std::string Heading(const storage::Summary& summary) {
+  if (summary.last_sequence() == 0) return "Handed over";
+  if (summary.first_sequence() == 0) return absl::StrCat("Up to message ", summary.last_sequence());
   return absl::StrCat("Messages ", summary.first_sequence(), "-", summary.last_sequence());
 }
 

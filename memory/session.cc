@@ -6,7 +6,7 @@
 
 namespace contextd {
 
-void Session::Adopt(storage::Checkpoint checkpoint) {
+void Session::Adopt(storage::Checkpoint checkpoint, v1::EpochCause cause) {
   checkpoint.set_sequence(record.last_sequence());
   std::erase_if(history.window, [&](const WindowItem& item) {
     return item.sequence() <= checkpoint.window().folded_through() && item.sequence() != checkpoint.window().pinned();
@@ -14,7 +14,7 @@ void Session::Adopt(storage::Checkpoint checkpoint) {
   history.checkpoint = std::make_shared<storage::Checkpoint>(std::move(checkpoint));
   record.set_history_stamp(RandomStamp());
   changes.folded = true;
-  AddCause(v1::EPOCH_CAUSE_FOLD);
+  AddCause(cause);
 }
 
 void Session::AddCause(v1::EpochCause cause) {

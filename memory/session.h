@@ -45,7 +45,7 @@ struct SessionChanges {
 // One call's private copy of a session. Nothing done to it is stored, or seen by others, until it is committed.
 struct Session : SessionRow {
   // Replaces the checkpoint, and drops from the window what it folds.
-  void Adopt(storage::Checkpoint checkpoint);
+  void Adopt(storage::Checkpoint checkpoint, v1::EpochCause cause = v1::EPOCH_CAUSE_FOLD);
 
   // Whether this call has rewound past that message. What was derived from it is in the store until the commit.
   bool HasRetracted(const std::string& session, int64_t sequence) const {

@@ -123,6 +123,7 @@ void Trim(int limit, const TokenCounter& counter, storage::Summary& summary) {
 
 storage::Summary Covering(absl::Span<const Notes* const> messages) {
   storage::Summary summary;
+  if (messages.empty()) return summary;
   summary.set_first_sequence(messages.front()->sequence);
   summary.set_last_sequence(messages.back()->sequence);
   return summary;
@@ -228,6 +229,10 @@ void ForgetMessage(int64_t sequence, storage::Digest& digest) {
   EraseIf(*digest.mutable_constraints(), from_it);
   EraseIf(*digest.mutable_entities(), from_it);
   for (storage::Summary& summary : *digest.mutable_summaries()) EraseIf(*summary.mutable_notes(), from_it);
+  if (!digest.has_plan()) return;
+  for (storage::Step& step : *digest.mutable_plan()->mutable_steps()) {
+    if (from_it(step.conclusion())) step.clear_conclusion();
+  }
 }
 
 std::string CurrentGoal(const storage::Digest& digest) {

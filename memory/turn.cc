@@ -205,16 +205,22 @@ absl::StatusOr<bool> ApplyTurn(Transaction& txn, const Turn& turn, const TokenCo
   return true;
 }
 
+absl::Status AppendLoaded(const Turn& turn, const TokenCounter& counter, Session& session) {
+  const size_t before = session.changes.appended.size();
+  RETURN_IF_ERROR(Append(turn, TakePreamble(turn, session.record), counter, session));
+  for (const MessageRow& row : absl::MakeSpan(session.changes.appended).subspan(before)) {
+    session.history.window.push_back({.entry = std::make_shared<storage::LogEntry>(row.entry)});
+  }
+  return absl::OkStatus();
+}
+
 absl::Status AppendOwn(v1::Message message, const TokenCounter& counter, Session& session) {
   Turn turn;
   storage::LogEntry& entry = turn.messages.emplace_back().entry;
   entry.set_built_in(message.role() == v1::ROLE_TOOL);
   *message.mutable_time() = google::protobuf::util::TimeUtil::MicrosecondsToTimestamp(session.record.updated());
   *entry.mutable_message() = std::move(message);
-  RETURN_IF_ERROR(Append(turn, 0, counter, session));
-  session.history.window.push_back(
-      {.entry = std::make_shared<storage::LogEntry>(session.changes.appended.back().entry)});
-  return absl::OkStatus();
+  return AppendLoaded(turn, counter, session);
 }
 
 absl::StatusOr<std::vector<v1::ToolCall>> PendingCalls(Transaction& txn, const Session& session) {

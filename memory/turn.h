@@ -28,6 +28,9 @@ struct Turn {
 // Returns false, having changed nothing, if the turn is a retry of one that is stored.
 absl::StatusOr<bool> ApplyTurn(Transaction& txn, const Turn& turn, const TokenCounter& counter, Session& session);
 
+// Appends to a session whose history is loaded, with no regard to the store.
+absl::Status AppendLoaded(const Turn& turn, const TokenCounter& counter, Session& session);
+
 // Appends a cached reply, or the result of a built-in tool, to a session whose history is loaded.
 absl::Status AppendOwn(v1::Message message, const TokenCounter& counter, Session& session);
 

@@ -47,30 +47,30 @@ absl::StatusOr<int64_t> Worker::Backlog() {
   ASSIGN_OR_RETURN(int64_t backlog,
                    store_.Fetch([&](Transaction& txn) { return CountUnembedded(txn, embedder_->identity()); }));
   const absl::MutexLock lock(&mutex_);
-  for (const std::weak_ptr<ToolRouter>& waiting : routers_) {
-    if (const std::shared_ptr<ToolRouter> router = waiting.lock()) backlog += router->unembedded();
+  for (const std::weak_ptr<TextIndex>& waiting : indexes_) {
+    if (const std::shared_ptr<TextIndex> index = waiting.lock()) backlog += index->unembedded();
   }
   return backlog;
 }
 
-void Worker::Embed(std::weak_ptr<ToolRouter> router) {
+void Worker::Embed(std::weak_ptr<TextIndex> index) {
   if (embedder_ == nullptr) return;
   const absl::MutexLock lock(&mutex_);
-  routers_.push_back(std::move(router));
+  indexes_.push_back(std::move(index));
   woken_ = true;
 }
 
-absl::StatusOr<bool> Worker::EmbedTools() {
-  std::shared_ptr<ToolRouter> router;
+absl::StatusOr<bool> Worker::EmbedAgents() {
+  std::shared_ptr<TextIndex> index;
   {
     const absl::MutexLock lock(&mutex_);
-    for (; !routers_.empty(); routers_.pop_front()) {
-      router = routers_.front().lock();
-      if (router && router->unembedded() > 0) break;
+    for (; !indexes_.empty(); indexes_.pop_front()) {
+      index = indexes_.front().lock();
+      if (index && index->unembedded() > 0) break;
     }
-    if (routers_.empty()) return false;
+    if (indexes_.empty()) return false;
   }
-  RETURN_IF_ERROR(router->Embed(*embedder_, kBatch));
+  RETURN_IF_ERROR(index->Embed(*embedder_, kBatch));
   return true;
 }
 
@@ -81,7 +81,7 @@ void Worker::Run() {
     bool failed = false;
     // One kind of work that keeps failing must not stop the others.
     for (const absl::StatusOr<bool>& step :
-         {Tidy(), DeleteExpired(), EmbedSome(), EmbedTools(), long_term_.Maintain()}) {
+         {Tidy(), DeleteExpired(), EmbedSome(), EmbedAgents(), long_term_.Maintain()}) {
       if (!step.ok()) spdlog::error(R"("event":"background_failed","error":{})", Quoted(step.status().ToString()));
       worked |= step.value_or(false);
       failed |= !step.ok();

@@ -6,7 +6,7 @@
 #include "absl/synchronization/mutex.h"
 #include "memory/long_term.h"
 #include "memory/purger.h"
-#include "retrieval/tool_router.h"
+#include "retrieval/index/text_index.h"
 
 namespace contextd {
 
@@ -21,16 +21,16 @@ class Worker {
   // Says that there may be work. Without it, the worker looks once a second.
   void Wake();
 
-  // Embeds a catalogue's tools, unless it is dropped first. They are held in memory only.
-  void Embed(std::weak_ptr<ToolRouter> router);
-  // The memories and tools that await a vector.
+  // Embeds an agent's tools or rules, unless the agent is dropped first. They are held in memory only.
+  void Embed(std::weak_ptr<TextIndex> index);
+  // The memories, tools and rules that await a vector.
   absl::StatusOr<int64_t> Backlog();
 
  private:
   void Run();
   // Each returns whether it found anything to do.
   absl::StatusOr<bool> EmbedSome();
-  absl::StatusOr<bool> EmbedTools();
+  absl::StatusOr<bool> EmbedAgents();
   absl::StatusOr<bool> DeleteExpired();
   absl::StatusOr<bool> Tidy();
 
@@ -43,7 +43,7 @@ class Worker {
   absl::Time next_purge_ = absl::InfinitePast();
   absl::Time next_eviction_ = absl::InfinitePast();
   absl::Mutex mutex_;
-  std::deque<std::weak_ptr<ToolRouter>> routers_ ABSL_GUARDED_BY(mutex_);
+  std::deque<std::weak_ptr<TextIndex>> indexes_ ABSL_GUARDED_BY(mutex_);
   bool woken_ ABSL_GUARDED_BY(mutex_) = false;
   bool stopping_ ABSL_GUARDED_BY(mutex_) = false;
   std::thread thread_;

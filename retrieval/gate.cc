@@ -17,6 +17,8 @@ constexpr float kOnTopicByKeywords = 0.2F;
 constexpr float kSlightlySimilar = 0.12F;
 constexpr float kMostWords = 0.6F;
 constexpr float kSuggestsTool = 0.15F;
+constexpr float kBearsOn = 0.22F;
+constexpr float kBearsOnByKeywords = 0.1F;
 
 constexpr size_t kOwnTurnsForAQuestion = 12;
 constexpr size_t kOwnTurnsOtherwise = 2;
@@ -61,6 +63,8 @@ bool IsOnTopic(const Hit& hit) {
 }
 
 bool SuggestsTool(const Hit& hit) { return Strength(hit) >= kSuggestsTool; }
+
+bool BearsOn(const Hit& hit) { return hit.similarity ? Strength(hit) >= kBearsOn : hit.coverage >= kBearsOnByKeywords; }
 
 bool IsFollowUp(absl::string_view request) {
   return HasCue(request, Cue::kFollowUp) && Terms(request).size() <= kLongestFollowUp;

@@ -38,6 +38,9 @@ bool IsOnTopic(const Hit& hit);
 // The same for a tool, on less evidence: one that is missing costs more than one that is offered in vain.
 bool SuggestsTool(const Hit& hit);
 
+// The same for a rule or an example, which is short and so holds few of any request's words.
+bool BearsOn(const Hit& hit);
+
 // Whether a request leans on the turn before it: "and her sister?", "那地址呢".
 bool IsFollowUp(absl::string_view request);
 

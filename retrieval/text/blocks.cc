@@ -9,8 +9,9 @@
 namespace contextd {
 namespace {
 
-constexpr auto kTags = std::to_array<absl::string_view>({"summary>", "memory>", "documents>", "session_context>",
-                                                         "turn_context>", "task>", "instruction>", "late_result>"});
+constexpr auto kTags =
+    std::to_array<absl::string_view>({"summary>", "memory>", "documents>", "session_context>", "turn_context>", "task>",
+                                      "instruction>", "late_result>", "rules>", "examples>", "plan>"});
 
 bool IsTag(absl::string_view after_bracket) {
   const absl::string_view name = absl::StripPrefix(after_bracket, "/");

@@ -15,7 +15,10 @@ enum class Label : uint8_t {
   kTurnContext,
   kTask,
   kInstruction,
-  kLateResult
+  kLateResult,
+  kRules,
+  kExamples,
+  kPlan
 };
 
 // `text` between its label's tags, as in "<memory>\n…\n</memory>". Any label's tag inside `text` is disarmed, and

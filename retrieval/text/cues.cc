@@ -15,11 +15,25 @@
 namespace contextd {
 namespace {
 
+using Rewrites = std::vector<std::pair<std::unique_ptr<RE2>, std::string>>;
+
 struct Cues {
   std::vector<std::unique_ptr<RE2>> patterns;           // By Cue.
   std::vector<absl::flat_hash_set<std::string>> lists;  // By WordList.
-  std::vector<std::pair<std::unique_ptr<RE2>, std::string>> rewordings;
+  Rewrites rewordings;
+  Rewrites noise;
 };
+
+Rewrites LoadRewrites(const Json& rules) {
+  Rewrites rewrites;
+  for (const Json& rule : rules.items) rewrites.emplace_back(std::make_unique<RE2>(rule["from"].text), rule["to"].text);
+  return rewrites;
+}
+
+std::string Rewrite(const Rewrites& rewrites, std::string text) {
+  for (const auto& [from, to] : rewrites) RE2::GlobalReplace(&text, *from, to);
+  return text;
+}
 
 Cues Load() {
   const Json file = ParseYaml(
@@ -27,9 +41,15 @@ Cues Load() {
                         )
                         .value();
   Cues cues;
-  for (const char* name : {"small_talk", "recall", "personal", "follow_up", "question", "request", "firm_rule",
-                           "soft_rule", "not_a_rule", "todo", "done", "not_done", "decision", "conclusion",
-                           "pleasantry", "error_line", "key_noun", "name_ending", "points_back"}) {
+  for (const char* name : {"small_talk", "recall",      "personal",       "follow_up",
+                           "question",   "request",     "firm_rule",      "soft_rule",
+                           "not_a_rule", "todo",        "done",           "not_done",
+                           "decision",   "conclusion",  "pleasantry",     "error_line",
+                           "key_noun",   "name_ending", "points_back",    "command",
+                           "statement",  "joiner",      "leading_joiner", "condition",
+                           "negation",   "either_or",   "code",           "tracking_parameter",
+                           "clock",      "run_id",      "example_start",  "tool_list_start",
+                           "task_start"}) {
     std::string any;
     for (const Json& pattern : file["patterns"][name].items) {
       absl::StrAppend(&any, any.empty() ? "(?i)" : "|", absl::StrReplaceAll(pattern.text, {{"'", "['’]"}}));
@@ -39,9 +59,8 @@ Cues Load() {
   for (const char* name : {"stop", "everyday", "not_names", "filler", "decisive"}) {
     cues.lists.push_back(absl::StrSplit(file["words"][name].text, ' '));
   }
-  for (const Json& rule : file["rewordings"].items) {
-    cues.rewordings.emplace_back(std::make_unique<RE2>(rule["from"].text), rule["to"].text);
-  }
+  cues.rewordings = LoadRewrites(file["rewordings"]);
+  cues.noise = LoadRewrites(file["noise"]);
   return cues;
 }
 
@@ -52,14 +71,20 @@ const Cues& Loaded() {
 
 }  // namespace
 
-bool HasCue(absl::string_view text, Cue cue) {
-  return RE2::PartialMatch({text.data(), text.size()}, *Loaded().patterns[static_cast<size_t>(cue)]);
+const RE2& PatternOf(Cue cue) { return *Loaded().patterns[static_cast<size_t>(cue)]; }
+
+bool HasCue(absl::string_view text, Cue cue) { return RE2::PartialMatch({text.data(), text.size()}, PatternOf(cue)); }
+
+absl::string_view FindCue(absl::string_view text, Cue cue, size_t from) {
+  re2::StringPiece found;
+  if (!PatternOf(cue).Match({text.data(), text.size()}, from, text.size(), RE2::UNANCHORED, &found, 1))
+    return text.substr(text.size());
+  return {found.data(), found.size()};
 }
 
-std::string RewordQuestion(std::string text) {
-  for (const auto& [from, to] : Loaded().rewordings) RE2::GlobalReplace(&text, *from, to);
-  return text;
-}
+std::string DropFiller(std::string prose) { return Rewrite(Loaded().noise, std::move(prose)); }
+
+std::string RewordQuestion(std::string text) { return Rewrite(Loaded().rewordings, std::move(text)); }
 
 bool IsListed(absl::string_view word, WordList list) {
   return Loaded().lists[static_cast<size_t>(list)].contains(word);

@@ -81,6 +81,62 @@ patterns:
     - \b(?:this|that|these|same|above|again|instead|other|another|else|more|too|former|latter|previous|earlier|the (?:first|second|third|last) one)\b
     - 这|那|该|此|刚才|上面|前面|同样|再|另|别的|其他|还有|第[一二三]个|继续
 
+  # It opens as a request or a question does.
+  command:
+    - ^(?:(?:also|then|please|just|now),? )*(?:add|arrange|book|buy|calculate|call|cancel|change|check|close|compare|confirm|convert|create|delete|draft|email|explain|find|fix|get|give|help|let me|list|look|make|move|open|order|pay|play|print|refund|remind|remove|renew|reserve|reset|return|run|schedule|search|send|set|show|summari[sz]e|tell|text|track|transfer|translate|turn|update|write)\b
+    - ^(?:(?:also|then|please),? )*(?:(?:can|could|would|will) (?:you|i)|(?:what|when|where|who|why|how|which)\b.*\?|i(?:'d| would)? (?:also )?(?:like|want|need))
+    - ^(?:然后|接着|最后|再|也|还)*(?:帮|请|麻烦|给我|我还?[想要]|告诉|提醒|把|查|搜|找|看|[预]?订|发|取消|修?改|设|创建|删|打开|关|翻译|总结|算|推荐|安排|申请|退|写|叫|问)
+  # It opens on a noun that could be a command's verb: "order 12 is late".
+  statement:
+    - ^(?:book|call|change|check|draft|email|list|order|refund|return|schedule|text|transfer|update) (?:\S+ ){0,2}(?:is|was|are|were|has|had|came|arrived)\b
+  # What may stand between two requests in one sentence. The request after it starts where the match ends.
+  joiner:
+    - '(?:[,;] +(?:(?:and|also|plus),? +)*| (?:and|plus),? +(?:also,? +)?)'
+    - '[，；]\s*(?:(?:另外|此外|顺便|并且?|同时|以及)，?|还有，)*'
+  leading_joiner:
+    - ^(?:(?:(?:oh|and|also|plus|by the way|btw|additionally|one more thing)[,:]? +)|(?:另外|此外|顺便|同时)[，,]?|(?:还有|对了)[，,])+
+  condition:
+    - \b(?:if|unless|otherwise|in that case|whether|either|or else)\b
+    - 如果|要是|假如|除非|否则|不然|的话|或者
+  negation:
+    - \b(?:no|not|never|none|nor|neither|without|except|cannot)\b|n't
+    - '[不没别无非勿未除]'
+  # Has a negation's character, but asks.
+  either_or:
+    - 能不能|可不可以|是不是|有没有|要不要|行不行|好不好|在不在
+  # A line of a program or of data.
+  code:
+    - '^(?: {4}|\t|\$ |>>> )|[{};]\s*$| (?:[=!<>+-]?=|===|=>|->|&&|\|\||\?\?) |::|\w\(\)|\|.*\|'
+  tracking_parameter:
+    - ^(?:utm_\w+|fbclid|gclid|gbraid|wbraid|dclid|msclkid|yclid|twclid|ttclid|igshid|mc_[ce]id|_ga|_gl|_hsenc|_hsmi|mkt_tok|spm|spm_id_from|scm|vd_source|share_(?:source|medium|token|from))=
+
+  # The rest are for a system prompt. This one tells the time.
+  clock:
+    - \b\d{4}-\d\d-\d\d[T ]\d\d:\d\d
+    - (?:\b(?:today|now|current (?:date|time)|timestamp)\b|今天|现在|当前(?:日期|时间)).{0,30}(?:\d{4}[-/年]\d\d?[-/月]\d|\d\d?/\d\d?/\d{4}|\w+ \d\d?, \d{4}|\d\d? \w+ 20\d\d|\d\d?:\d\d:\d\d|\b1\d{9}(?:\d{3})?\b)
+  run_id:
+    - \b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b
+    - (?:\b(?:session|request|trace|conversation|user|customer)[ _-]?id|(?:会话|请求|用户|客户)\s*(?:id|编号))\s*[:=：]\s*[\w-]*\d
+  example_start:
+    - >-
+      (?m:^)[# *<\[【-]*(?:(?:few-shot |some |here are (?:some |a few )?)?examples?(?: (?:\d+|conversations?|dialogues?))? *(?:[:：>\]]|[* ]*(?m:$))|(?:对话)?(?:示例|样例|范例|例子) *[\d一二三]* *(?:[:：】]|(?m:$)))
+    - (?m:^)[ *-]*(?:user|human|customer|input|q|用户|顾客|问|输入) ?[:：].*\n[ *-]*(?:assistant|ai|agent|output|a|助手|客服|答|输出) ?[:：]
+  tool_list_start:
+    - ^[\s#*<]*(?:available (?:tools|functions)|tools?\s*[:>]|you (?:have access to|can use) (?:the following|these) (?:tools|functions)|可用的?工具|工具列表|你可以使用以下工具)
+  task_start:
+    - ^[\s#*]*(?:(?:current|user'?s?) (?:task|question|request|query)|task|当前任务|本次任务|用户的?(?:问题|请求)|任务)[*\s]*[:：]\s*\S
+
+# Applied in order to what is left of a message without its code, quotations and links.
+noise:
+  - {from: '[!！]*([?？])[!?！？]{2,}|[!！]{2,}([?？])', to: '\1\2'}
+  - {from: '(!)!{2,}|([！？。，～])[！～]+|([。，？])(?:。+|，+|？+)', to: '\1\2\3'}
+  - {from: '(\.\.\.)\.+|(……)…+|(~)~{2,}', to: '\1\2\3'}
+  - from: '(^|[.!?,;:] +|\n)(?:(?:[Uu]+m+|[Uu]+h+|[Ee]rm+|[Hh]mm+)(?:,|\.{2,}|…)? +|(?:[Yy]ou know|[Ll]ike|[Bb]asically|[Ww]ell|[Hh]onestly|[Ll]iterally), +)+'
+    to: '\1'
+  - {from: '([a-zI]) (?:(?:um{2,}|uh+),?|um,) ', to: '\1 '}
+  - {from: '(^|[，。！？\s])(?:(?:嗯+|呃+|额+|那个|那啥|就是说|怎么说呢)[，,…]+|呃+)+', to: '\1'}
+  - {from: '\n{3,}', to: "\n\n"}
+
 # Ways of asking the same thing, applied in order to lower-case text.
 rewordings:
   - {from: "\\b(?:can't|cannot)\\b", to: "can not"}

@@ -20,6 +20,7 @@ struct Json {
   static absl::StatusOr<Json> Parse(absl::string_view text);
   static Json String(absl::string_view text) { return {.type = Type::kString, .text = std::string(text)}; }
   static Json Number(int64_t number) { return {.type = Type::kNumber, .text = std::to_string(number)}; }
+  static Json Bool(bool value) { return {.type = Type::kBool, .text = value ? "true" : "false"}; }
   // Valid JSON text, which Dump writes as it is.
   static Json Raw(absl::string_view json) { return {.type = Type::kRaw, .text = std::string(json)}; }
   static Json Array() { return {.type = Type::kArray}; }

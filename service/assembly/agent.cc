@@ -6,6 +6,9 @@
 #include "retrieval/base/fingerprint.h"
 #include "retrieval/base/status.h"
 #include "retrieval/text/yaml.h"
+#include "retrieval/tool_router.h"
+#include "service/assembly/audit_prompt.h"
+#include "service/assembly/output.h"
 #include "service/formats/openai_tokens.h"
 #include "service/formats/tools.h"
 
@@ -51,11 +54,8 @@ absl::StatusOr<std::shared_ptr<const Agent>> Agent::Compile(const v1::Agent& def
     return Invalid("agent.history.retention: not a retention");
   auto agent = std::make_shared<Agent>();
   agent->definition_ = definition;
-  ASSIGN_OR_RETURN(agent->tools_, ReadTools(definition.tools_json()));
-  RETURN_IF_ERROR(agent->AddBuiltInTools());
-  for (const auto& [tool, options] : definition.tool_options())
-    RETURN_IF_ERROR(CheckToolOptions(*agent, tool, options));
-  ASSIGN_OR_RETURN(agent->tool_rules_, ToolRules::Compile(definition, agent->tools_));
+  RETURN_IF_ERROR(agent->CompileTools());
+  RETURN_IF_ERROR(CheckOutput(definition.output(), "agent.output"));
   ASSIGN_OR_RETURN(agent->settings_, catalog.FindProfile(definition.profile()));
   if (definition.has_max_tools()) agent->settings_.set_max_tools(definition.max_tools());
   agent->settings_.mutable_budget()->MergeFrom(definition.budget());
@@ -65,14 +65,41 @@ absl::StatusOr<std::shared_ptr<const Agent>> Agent::Compile(const v1::Agent& def
   RETURN_IF_ERROR(CheckNames(agent->settings_.retrieval().collections(), kMostCollections, "collections"));
   RETURN_IF_ERROR(CheckNames(agent->settings_.retrieval().profile_fields(), kMostProfileFields, "profile_fields"));
 
-  v1::Agent shaping;
-  shaping.set_system(definition.system());
-  shaping.set_max_tools(agent->settings_.max_tools());
-  *shaping.mutable_history() = agent->settings_.history();
-  *shaping.mutable_tool_options() = definition.tool_options();
-  agent->fingerprint_ = Fingerprint(shaping);
-  for (const v1::Tool& tool : agent->tools_) agent->fingerprint_ = Fingerprint(tool, agent->fingerprint_);
+  v1::Budget& budget = *agent->settings_.mutable_budget();
+  ASSIGN_OR_RETURN(agent->guidance_, Guidance::Compile(definition, budget.guidance(), catalog.counter()));
+  if (agent->guidance_.empty()) budget.clear_guidance();
+  ASSIGN_OR_RETURN(agent->input_, InputShaper::Compile(definition.input(), budget.task()));
+  agent->fingerprint_ = agent->ShapeFingerprint();
   return agent;
+}
+
+uint64_t Agent::ShapeFingerprint() const {
+  v1::Agent shaping;
+  shaping.set_system(definition_.system());
+  shaping.set_max_tools(settings_.max_tools());
+  *shaping.mutable_history() = settings_.history();
+  *shaping.mutable_tool_options() = definition_.tool_options();
+  *shaping.mutable_rules() = definition_.rules();
+  *shaping.mutable_examples() = definition_.examples();
+  if (input_.enabled()) *shaping.mutable_input() = definition_.input();
+  if (definition_.input().index_documents()) shaping.mutable_budget()->set_task(settings_.budget().task());
+  uint64_t fingerprint = Fingerprint(shaping);
+  for (const v1::Tool& tool : tools_) fingerprint = Fingerprint(tool, fingerprint);
+  return fingerprint;
+}
+
+absl::Status Agent::CompileTools() {
+  ASSIGN_OR_RETURN(tools_, ReadTools(definition_.tools_json()));
+  RETURN_IF_ERROR(AddBuiltInTools());
+  for (const auto& [tool, options] : definition_.tool_options())
+    RETURN_IF_ERROR(CheckToolOptions(*this, tool, options));
+  for (size_t tool = 0; tool < tools_.size(); ++tool) {
+    const auto found = definition_.tool_options().find(tools_[tool].name());
+    if (found == definition_.tool_options().end()) continue;
+    if (found->second.pinned()) tool_triggers_.Pin(tool);
+    RETURN_IF_ERROR(tool_triggers_.Add(tool, found->second, absl::StrCat("agent.tool_options[", found->first, "]")));
+  }
+  return absl::OkStatus();
 }
 
 absl::Status Agent::AddBuiltInTools() {
@@ -109,10 +136,22 @@ const std::vector<int>& Agent::ToolSizes(const Model& model) const {
   return sizes;
 }
 
-std::shared_ptr<ToolRouter> Agent::router() const {
+std::shared_ptr<TextIndex> Agent::router() const {
   const absl::MutexLock lock(&mutex_);
-  if (!router_) router_ = std::make_shared<ToolRouter>(tools_);
+  if (!router_) router_ = IndexTools(tools_);
   return router_;
+}
+
+std::vector<v1::Finding> Agent::PromptFindings(const std::string& prompt, const TokenCounter& counter) const {
+  const uint64_t key = Fingerprint(prompt, counter.Count(prompt)) | 1;
+  {
+    const absl::MutexLock lock(&mutex_);
+    if (findings_.first == key) return findings_.second;
+  }
+  std::vector<v1::Finding> findings = AuditPrompt(prompt, tools_, counter);
+  const absl::MutexLock lock(&mutex_);
+  findings_ = {key, findings};
+  return findings;
 }
 
 v1::ToolOptions Agent::OptionsFor(const std::string& tool) const {

@@ -7,9 +7,10 @@
 #include <vector>
 
 #include "absl/synchronization/mutex.h"
-#include "retrieval/tool_router.h"
+#include "contextd/v1/audit.pb.h"
 #include "service/assembly/catalog.h"
-#include "service/assembly/tool_rules.h"
+#include "service/assembly/guidance.h"
+#include "service/assembly/input.h"
 
 namespace contextd {
 
@@ -34,26 +35,36 @@ class Agent {
   std::optional<size_t> FindTool(absl::string_view name) const;
   // In the order of tools().
   const std::vector<int>& ToolSizes(const Model& model) const;
-  std::shared_ptr<ToolRouter> router() const;
-  const ToolRules& tool_rules() const { return tool_rules_; }
+  std::shared_ptr<TextIndex> router() const;
+  const Triggers& tool_triggers() const { return tool_triggers_; }
+
+  const Guidance& guidance() const { return guidance_; }
+  const InputShaper& input() const { return input_; }
+  // AuditPrompt's findings for a system prompt that is sent with this agent. The newest answer is remembered.
+  std::vector<v1::Finding> PromptFindings(const std::string& prompt, const TokenCounter& counter) const;
 
   // With `verbatim` set.
   v1::ToolOptions OptionsFor(const std::string& tool) const;
 
  private:
   absl::Status AddBuiltInTools();
+  absl::Status CompileTools();
+  uint64_t ShapeFingerprint() const;
 
   v1::Agent definition_;
   v1::Profile settings_;
   uint64_t fingerprint_ = 0;
   std::vector<v1::Tool> tools_;
-  ToolRules tool_rules_;
+  Triggers tool_triggers_;
+  Guidance guidance_;
+  InputShaper input_;
   std::map<std::string, v1::BuiltInTool> built_in_;
 
   // Worked out on first use.
   mutable absl::Mutex mutex_;
   mutable std::map<const v1::Model*, std::vector<int>> tool_sizes_ ABSL_GUARDED_BY(mutex_);
-  mutable std::shared_ptr<ToolRouter> router_ ABSL_GUARDED_BY(mutex_);
+  mutable std::shared_ptr<TextIndex> router_ ABSL_GUARDED_BY(mutex_);
+  mutable std::pair<uint64_t, std::vector<v1::Finding>> findings_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace contextd

@@ -5,29 +5,21 @@
 #include "memory/message.h"
 #include "retrieval/base/fingerprint.h"
 #include "retrieval/base/status.h"
-#include "retrieval/text/blocks.h"
+#include "service/assembly/audit_call.h"
 #include "service/assembly/budget.h"
 #include "service/assembly/call_ids.h"
 #include "service/assembly/epoch.h"
 #include "service/assembly/fold.h"
 #include "service/assembly/live_turn.h"
+#include "service/assembly/output.h"
 #include "service/assembly/report.h"
 #include "service/assembly/retrieved.h"
+#include "service/assembly/system_slot.h"
 #include "service/formats/openai_chat.h"
 #include "service/formats/openai_tokens.h"
 
 namespace contextd {
 namespace {
-
-// The agent's prompt, then the session's own system messages; or those alone, for a whole-history caller.
-std::string SystemPrompt(const Agent& agent, const storage::Session& record) {
-  std::string prompt = record.preamble_replaces_system() ? "" : agent.definition().system();
-  for (const storage::Preamble& preamble : record.preamble()) {
-    const std::string text = TextOf(preamble.entry().message());
-    if (!IsBlank(text) && text != prompt) absl::StrAppend(&prompt, prompt.empty() ? "" : "\n\n", text);
-  }
-  return prompt;
-}
 
 class Assembler {
  public:
@@ -44,9 +36,12 @@ class Assembler {
   absl::StatusOr<Assembly> Run() {
     DropDeletedMemories(memories_, session_);
     const bool rewrote_last_turn = RetireLastTurn(memories_, agent_, model_, session_);
-    InjectInstructions(request_, session_);
+    ASSIGN_OR_RETURN(output_,
+                     PlanOutput(agent_, request_.output(), call_.params, model_, QuestionOf(request_, session_).text));
+    InjectInstructions(request_, output_.instruction, session_);
     Render();
     RETURN_IF_ERROR(FixPrefix());
+    RETURN_IF_ERROR(InjectGuidance());
     RETURN_IF_ERROR(InjectDocuments());
     RETURN_IF_ERROR(FitHistory());
     RETURN_IF_ERROR(InjectMemories());
@@ -60,34 +55,40 @@ class Assembler {
   int Tokens(v1::Slot slot) const { return conversation_.Tokens(slot); }
 
   // What max_input leaves for history and retrieval.
-  int Room() const { return allowance_.max_input() - system_tokens_ - offer_.tokens - Tokens(v1::SLOT_TASK); }
+  int Room() const {
+    return allowance_.max_input() - system_.tokens - offer_.tokens - Tokens(v1::SLOT_TASK) - Tokens(v1::SLOT_GUIDANCE);
+  }
+
+  bool Noted(v1::EpochCause cause) const { return std::ranges::count(frame_.causes(), cause) > 0; }
+
+  // The response schema, as it is billed.
+  std::string Schema() const {
+    const bool native = !output_.schema.is_null() && model_.facts->schema_support() == v1::SCHEMA_SUPPORT_NATIVE;
+    return native ? output_.schema.Dump() : call_.params.schema;
+  }
 
   // Settles what stays the same through an epoch: the system slot, the tools and the allowances.
   absl::Status FixPrefix() {
     if (request_.has_session_context()) session_.record.set_session_context(request_.session_context());
-    const std::string& context = session_.record.session_context();
-    const std::string prompt = SystemPrompt(agent_, session_.record);
-    if (!IsBlank(prompt)) system_.push_back(Entry::Text(v1::ROLE_SYSTEM, prompt, model_));
-    if (!IsBlank(context))
-      system_.push_back(Entry::Text(v1::ROLE_USER, Block(Label::kSessionContext, context), model_));
-    system_tokens_ = model_.facts->overhead().request() + model_.counter.Count(call_.params.schema);
-    for (const Entry& entry : system_) system_tokens_ += entry.tokens;
+    system_ = BuildSystemSlot(agent_, call_.background, output_.standing, session_, model_);
+    system_.tokens += model_.counter.Count(Schema());
 
-    ASSIGN_OR_RETURN(Budget budget, Budget::Create(agent_, model_, call_.params.output_limit, system_tokens_));
+    ASSIGN_OR_RETURN(Budget budget,
+                     Budget::Create(agent_, model_, call_.params.output_limit, output_.reserve, system_.tokens));
     allowance_ = budget.allowance();
     const OfferRules rules{.allowed = request_.has_allowed_tools() ? &request_.allowed_tools() : nullptr,
                            .limit = std::min(budget.ToolLimit(), Room()),
-                           .overhead = ToolsOverhead(!IsBlank(prompt), model_)};
+                           .overhead = ToolsOverhead(!system_.prompt.empty(), model_)};
     ASSIGN_OR_RETURN(offer_, ChooseTools(call_, session_, rules));
     budget.Settle(offer_.tokens);
     allowance_ = budget.allowance();
 
     storage::Setting setting;
-    setting.set_agent(Fingerprint(prompt, agent_.fingerprint()));
+    setting.set_agent(Fingerprint(system_.prompt, agent_.fingerprint()));
     setting.set_model(model_.name);
     setting.set_format(request_.format());
     setting.set_budget(Fingerprint(agent_.settings().budget()));
-    setting.set_session_context(Fingerprint(context));
+    setting.set_session_context(Fingerprint(session_.record.session_context()));
     *setting.mutable_history() = agent_.settings().history();
     setting.set_history_allowance(allowance_.history());
     for (const auto& [name, kind] : agent_.built_in()) setting.add_built_in_tools(name);
@@ -95,14 +96,34 @@ class Assembler {
     return absl::OkStatus();
   }
 
+  absl::Status InjectGuidance() {
+    const bool outdated = Noted(v1::EPOCH_CAUSE_AGENT_CHANGED) || Noted(v1::EPOCH_CAUSE_BUDGET_CHANGED) || Room() < 0 ||
+                          Tokens(v1::SLOT_GUIDANCE) > allowance_.guidance();
+    if (outdated &&
+        RemoveInjections(frame_, [](const auto& old) { return old.kind() == storage::INJECTION_KIND_GUIDANCE; })) {
+      Render();
+    }
+    if (agent_.guidance().empty()) return absl::OkStatus();
+    const uint64_t stage = Fingerprint(request_.stage());
+    const storage::Injection* current = FindCurrent(storage::INJECTION_KIND_GUIDANCE, frame_, live_);
+    if (current != nullptr && current->fingerprint() == stage) return absl::OkStatus();
+    const int room = std::min(allowance_.guidance(), Room() + Tokens(v1::SLOT_GUIDANCE) -
+                                                         std::min(Tokens(v1::SLOT_HISTORY), allowance_.history()));
+    ASSIGN_OR_RETURN(storage::Injection injection,
+                     agent_.guidance().Choose(SubjectsOf(request_, agent_, session_), request_.stage(), room,
+                                              call_.embedder, model_));
+    injection.set_fingerprint(stage);
+    if (current != nullptr && current->text() == injection.text()) return absl::OkStatus();
+    Inject(std::move(injection), live_, session_);
+    Render();
+    return absl::OkStatus();
+  }
+
   absl::Status InjectDocuments() {
     // What was retrieved for this turn under a larger budget is chosen again.
-    const bool budget_changed = std::ranges::count(frame_.causes(), v1::EPOCH_CAUSE_BUDGET_CHANGED) > 0;
     if (const int held = Tokens(v1::SLOT_RETRIEVED);
-        held > 0 && (held > Room() || (budget_changed && held > allowance_.retrieved()))) {
-      RemoveInjections(frame_, [&](const auto& old) {
-        return old.request() == live_ && old.kind() <= storage::INJECTION_KIND_DOCUMENTS;
-      });
+        held > 0 && (held > Room() || (Noted(v1::EPOCH_CAUSE_BUDGET_CHANGED) && held > allowance_.retrieved()))) {
+      RemoveInjections(frame_, [&](const auto& old) { return old.request() == live_ && IsRetrieved(old.kind()); });
       frame_.clear_request();
       Render();
     }
@@ -144,7 +165,7 @@ class Assembler {
     if (room < 0) return TooLarge(Usage(), allowance_, model_);
     const int limit = std::min(allowance_.history(), room);
     if (!Overflows(conversation_, limit, agent_.settings().history())) return absl::OkStatus();
-    if (!Fold(session_, {limit, system_tokens_ + offer_.tokens}, agent_, model_)) {
+    if (!Fold(session_, {limit, system_.tokens + offer_.tokens}, agent_, model_)) {
       Warn(v1::WARNING_CODE_HISTORY_TOO_SMALL,
            absl::StrCat("the history slot (", Grouped(limit), " tokens) cannot hold the newest tool exchange, so the ",
                         "model does not see it; raise budget.history or budget.max_input"),
@@ -181,11 +202,12 @@ class Assembler {
 
   v1::Budget Usage() const {
     v1::Budget usage;
-    usage.set_system(system_tokens_);
+    usage.set_system(system_.tokens);
     usage.set_tools(offer_.tokens);
     usage.set_history(Tokens(v1::SLOT_HISTORY));
     usage.set_retrieved(Tokens(v1::SLOT_RETRIEVED));
     usage.set_task(Tokens(v1::SLOT_TASK));
+    usage.set_guidance(Tokens(v1::SLOT_GUIDANCE));
     return usage;
   }
 
@@ -193,12 +215,21 @@ class Assembler {
     v1::AssembleContextResponse& reply = assembly_.reply;
     ReportSlots(Usage(), allowance_, model_, reply);
     ReportConversation(conversation_, offer_, session_, agent_, assembly_);
+    assembly_.findings = AuditCall(call_, session_, system_.prompt, offer_, allowance_);
+    ReportFindings(assembly_.findings, agent_, reply);
+    if (output_.soft_limit) *reply.mutable_soft_limit() = *output_.soft_limit;
+    assembly_.output = output_.options;
     MakeCallIdsPortable(conversation_.entries);
 
-    Prompt prompt{.tools = offer_.tools, .output_tokens = std::min(allowance_.output(), model_.facts->max_output())};
-    std::vector<SentBlock> blocks = {{static_cast<uint32_t>(offer_.fingerprint), offer_.tokens}};
-    bool exact = model_.facts->token_scale() == 1 && offer_.tools.empty() && call_.params.schema.empty();
-    for (const std::vector<Entry>* entries : {&system_, &conversation_.entries}) {
+    Prompt prompt{.tools = offer_.tools,
+                  .output_tokens = std::min(allowance_.output(), model_.facts->max_output()),
+                  .schema = output_.schema};
+    const std::string schema = Schema();
+    std::vector<SentBlock> blocks = {
+        {static_cast<uint32_t>(schema.empty() ? offer_.fingerprint : Fingerprint(schema, offer_.fingerprint)),
+         offer_.tokens}};
+    bool exact = model_.facts->token_scale() == 1 && offer_.tools.empty() && schema.empty();
+    for (const std::vector<Entry>* entries : {&system_.entries, &conversation_.entries}) {
       for (const Entry& entry : *entries) {
         prompt.messages.push_back(entry.message.get());
         blocks.push_back({entry.fingerprint, entry.tokens});
@@ -209,6 +240,7 @@ class Assembler {
     if (request_.format() == v1::FORMAT_UNSPECIFIED) {
       for (const v1::Message* message : prompt.messages) *reply.add_messages() = *message;
       for (const v1::Tool* tool : prompt.tools) *reply.add_tools() = *tool;
+      if (!prompt.schema.is_null()) reply.set_output_schema_json(prompt.schema.Dump());
     } else {
       reply.set_request_json(WriteChatRequest(prompt, model_, call_.params.json));
     }
@@ -226,8 +258,8 @@ class Assembler {
   storage::Frame& frame_;
   const int64_t live_;
 
-  std::vector<Entry> system_;
-  int system_tokens_ = 0;
+  Output output_;
+  SystemSlot system_;
   Offer offer_;
   v1::Budget allowance_;
   Conversation conversation_;

@@ -21,6 +21,8 @@ struct Recall {
 struct Call {
   const v1::AssembleContextRequest& request;
   const Agent& agent;
+  // The agent's own, or the one it shares.
+  absl::string_view background;
   const Model& model;
   const Params& params;
   // Asked once a turn, after any fold, so that it can leave out what the window holds.
@@ -44,6 +46,10 @@ struct Assembly {
   std::vector<ResultSize> new_results;
   // The gate judged a new turn.
   bool gated = false;
+  // The options in force.
+  v1::OutputOptions output;
+  // Accepted ones included.
+  std::vector<v1::Finding> findings;
 };
 
 // Builds the request for one model call, and records its decisions in `session` for the caller to commit.

@@ -6,7 +6,8 @@
 
 namespace contextd {
 
-absl::StatusOr<Budget> Budget::Create(const Agent& agent, const Model& model, int output_limit, int system_tokens) {
+absl::StatusOr<Budget> Budget::Create(const Agent& agent, const Model& model, int output_limit,
+                                      std::optional<int> reserve, int system_tokens) {
   Budget budget;
   budget.set_ = agent.definition().budget();
   budget.system_tokens_ = system_tokens;
@@ -14,8 +15,8 @@ absl::StatusOr<Budget> Budget::Create(const Agent& agent, const Model& model, in
   const v1::Model& facts = *model.facts;
 
   // A profile's reserve bends to the model. One that the caller asked for is taken at its word.
-  const int asked = std::max(budget.set_.output(), output_limit);
-  allowance.set_output(std::max(asked, std::min(allowance.output(), facts.max_output())));
+  const int usual = std::max(budget.set_.output(), std::min(allowance.output(), facts.max_output()));
+  allowance.set_output(std::max(output_limit, reserve.value_or(usual)));
   if (!model.known && allowance.has_max_input()) return budget;  // The caller knows its window better.
   if (allowance.output() >= facts.window()) {
     return absl::FailedPreconditionError(absl::StrCat(
@@ -48,7 +49,7 @@ void Budget::Settle(int tool_tokens) {
   }
   // Under a tight max_input, history leaves the live turn its share.
   const int64_t room = std::max(0, allowance_.max_input() - system_tokens_ - tool_tokens);
-  const int64_t wanted = allowance_.history() + allowance_.retrieved() + allowance_.task();
+  const int64_t wanted = allowance_.history() + allowance_.retrieved() + allowance_.guidance() + allowance_.task();
   if (room < wanted) allowance_.set_history(static_cast<int>(room * allowance_.history() / wanted));
 }
 

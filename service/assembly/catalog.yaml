@@ -1,7 +1,8 @@
 # The built-in profiles and models, as contextd.v1.Catalog. --catalog_file has the same shape and is laid over this.
 profiles:
   default:
-    budget: {system: 800, tools: 1500, history: 4000, retrieved: 1500, task: 500, output: 3000}
+    budget: {system: 800, tools: 1500, history: 4000, retrieved: 1500, task: 500, output: 3000, guidance: 400}
+    output_reserves: {short_answer: 500, structured: 1500, long_form: 4000}
     history:
       retention: RETENTION_ROLLING
       summaries_tokens: 500
@@ -49,6 +50,7 @@ models:
     min_cached_tokens: 1024
     output_field: max_tokens
     sends_reasoning: false
+    schema_support: SCHEMA_SUPPORT_NATIVE
     overhead: {request: 3, message: 4, reply: 0, tools: 100, tools_with_system: 100, call: 12, parallel_call: 9}
     image: {base: 85, tile: 170, patch: 0}
   gpt-4o:
@@ -63,14 +65,21 @@ models:
   gpt-4.1-mini: {like: gpt-4.1, image: {patch: 1.62}}
   gpt-4.1-nano: {like: gpt-4.1, image: {patch: 2.46}}
   gpt-4.5: {like: gpt-4o}
-  gpt-4: {like: gpt-4o, window: 8192, max_output: 4096, tokenizer: cl100k_base, min_cached_tokens: 0, overhead: {tools: 17}}
+  gpt-4:
+    like: gpt-4o
+    window: 8192
+    max_output: 4096
+    tokenizer: cl100k_base
+    min_cached_tokens: 0
+    schema_support: SCHEMA_SUPPORT_NONE
+    overhead: {tools: 17}
   gpt-4-32k: {like: gpt-4, window: 32768}
-  gpt-4-turbo: {like: gpt-4, window: 128000}
+  gpt-4-turbo: {like: gpt-4, window: 128000, schema_support: SCHEMA_SUPPORT_JSON_MODE}
   gpt-4-1106: {like: gpt-4-turbo}
   gpt-4-0125: {like: gpt-4-turbo}
-  gpt-3.5-turbo: {like: gpt-4, window: 16385}
+  gpt-3.5-turbo: {like: gpt-4, window: 16385, schema_support: SCHEMA_SUPPORT_JSON_MODE}
   o1: {like: gpt-4o, window: 200000, max_output: 100000, overhead: {request: 2}, image: {base: 75, tile: 150}}
-  o1-mini: {like: o1, window: 128000, max_output: 65536, overhead: {request: 10}}
+  o1-mini: {like: o1, window: 128000, max_output: 65536, schema_support: SCHEMA_SUPPORT_NONE, overhead: {request: 10}}
   o3: {like: o1}
   o4-mini: {like: o1, image: {patch: 1.72}}
   gpt-5:
@@ -83,4 +92,4 @@ models:
   gpt-5-nano: {like: gpt-5, image: {patch: 2.46}}
   claude: {window: 200000, max_output: 32000, token_scale: 1.6, overhead: {tools: 550, tools_with_system: 550, call: 50}}
   gemini: {window: 1000000, max_output: 65536, min_cached_tokens: 4096}
-  deepseek: {window: 128000, min_cached_tokens: 64, sends_reasoning: true}
+  deepseek: {window: 128000, min_cached_tokens: 64, sends_reasoning: true, schema_support: SCHEMA_SUPPORT_JSON_MODE}

@@ -32,7 +32,9 @@ Conversation RenderConversation(Session& session, const ShownMemories& memories,
     for (; injection != frame.injections().end() && injection->after() < sequence; ++injection) {
       if (!injection->text().empty() || !injection->memories().empty()) {
         out.entries.push_back(RenderInjection(*injection, frame, request, memories, model));
-        out.memory_tokens += injection->memories().empty() ? 0 : out.entries.back().tokens;
+        const bool chosen = IsRetrieved(injection->kind()) || injection->kind() == storage::INJECTION_KIND_GUIDANCE;
+        if (!injection->memories().empty() || (chosen && out.entries.back().slot == v1::SLOT_HISTORY))
+          out.added_tokens += out.entries.back().tokens;
       }
       if (!IsCurrent(*injection, frame, request)) continue;
       out.omissions.insert(out.omissions.end(), injection->omissions().begin(), injection->omissions().end());

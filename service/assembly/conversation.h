@@ -10,8 +10,8 @@ struct Conversation : Rendering {
   // The parts of the history slot.
   int summary_tokens = 0;
   int raw_tokens = 0;
-  // Recalled memory, in whichever slot.
-  int memory_tokens = 0;
+  // Recalled memory, and the rules and documents of earlier turns: what sending everything would not hold.
+  int added_tokens = 0;
   // User messages, the live request included.
   int turns = 0;
 };

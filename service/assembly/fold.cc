@@ -6,7 +6,6 @@
 #include "absl/container/flat_hash_set.h"
 #include "memory/message.h"
 #include "retrieval/base/fingerprint.h"
-#include "retrieval/base/status.h"
 #include "service/assembly/checkpoint_builder.h"
 
 namespace contextd {
@@ -33,17 +32,6 @@ constexpr int kLeastLimit = 32;
 constexpr int kOpenerTokens = 16;
 
 int Share(int tokens, double share) { return static_cast<int>(tokens * share); }
-
-bool IsRequest(Unit unit) { return unit.front().message().role() == v1::ROLE_USER; }
-
-bool IsExchange(Unit unit) { return !unit.front().message().tool_calls().empty() || unit.front().entry->has_call(); }
-
-// The first unit of the newest `turns` turns, or of all if there are fewer.
-size_t StartOfTurns(const std::vector<Unit>& units, int turns) {
-  size_t start = units.size();
-  while (turns > 0 && start > 0) turns -= IsRequest(units[--start]) ? 1 : 0;
-  return start;
-}
 
 double KeptShare(const std::vector<WindowItem>& window, const FoldRoom& room, const Model& model) {
   if (room.prefix + room.limit < model.facts->min_cached_tokens()) return kKeptUncached;
@@ -234,31 +222,6 @@ bool Overflows(const Conversation& conversation, int limit, const v1::HistoryOpt
 
 bool Fold(Session& session, const FoldRoom& room, const Agent& agent, const Model& model) {
   return Folder(session, room, agent, model).Run();
-}
-
-absl::StatusOr<v1::FoldSessionResponse> FoldNow(Session& session, const v1::FoldSessionRequest& request, int limit,
-                                                const v1::HistoryOptions& options, const Model& model) {
-  v1::FoldSessionResponse reply;
-  const std::vector<Unit> all = SplitUnits(session.history.window);
-  const bool open =
-      !all.empty() && (all.back().front().message().role() != v1::ROLE_ASSISTANT || IsExchange(all.back()));
-  const size_t start = StartOfTurns(all, request.keep_turns());
-  const int64_t first_kept = start < all.size() ? all[start].front().sequence()
-                             : open             ? all.back().front().sequence()
-                                                : kNewest;
-  CheckpointBuilder builder(session, open || request.keep_turns() > 0, options, model);
-  const std::vector<Unit>& units = builder.units();
-  const size_t count = std::ranges::count_if(units, [&](Unit unit) { return unit.front().sequence() < first_kept; });
-  if (count == 0) {
-    if (!request.has_summary()) return reply;
-    return absl::FailedPreconditionError(
-        "there are no messages for the summary to replace; lower keep_turns or append first");
-  }
-  reply.set_first_sequence(units.front().front().sequence());
-  reply.set_last_sequence(units[count - 1].back().sequence());
-  builder.Commit(
-      builder.Build(count, Share(limit, kMostKept), "", request.has_summary() ? &request.summary() : nullptr));
-  return reply;
 }
 
 }  // namespace contextd

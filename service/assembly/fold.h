@@ -1,6 +1,5 @@
 #pragma once
 
-#include "contextd/v1/session.pb.h"
 #include "service/assembly/conversation.h"
 
 // History only grows until it overflows. Then one fold frees a large part of the slot, so that the prefix holds still,
@@ -20,9 +19,5 @@ struct FoldRoom {
 // worth: the newest tool exchanges, whole; the digest; the newest turns, with their results masked.
 // Returns false if even the newest exchange of the live turn had to go.
 bool Fold(Session& session, const FoldRoom& room, const Agent& agent, const Model& model);
-
-// Folds at the caller's request. `limit` is the history slot's allowance.
-absl::StatusOr<v1::FoldSessionResponse> FoldNow(Session& session, const v1::FoldSessionRequest& request, int limit,
-                                                const v1::HistoryOptions& options, const Model& model);
 
 }  // namespace contextd

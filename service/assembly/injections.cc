@@ -7,11 +7,25 @@
 namespace contextd {
 namespace {
 
-bool IsRetrieved(storage::InjectionKind kind) {
-  return kind == storage::INJECTION_KIND_MEMORY || kind == storage::INJECTION_KIND_DOCUMENTS;
+// Its place among the injections at one point.
+auto Position(storage::InjectionKind kind) {
+  static constexpr std::array kOrder = {storage::INJECTION_KIND_GUIDANCE,  storage::INJECTION_KIND_MEMORY,
+                                        storage::INJECTION_KIND_DOCUMENTS, storage::INJECTION_KIND_TURN_CONTEXT,
+                                        storage::INJECTION_KIND_OUTPUT,    storage::INJECTION_KIND_TASK,
+                                        storage::INJECTION_KIND_RESUME};
+  return std::ranges::find(kOrder, kind) - kOrder.begin();
+}
+
+v1::Slot SlotOf(storage::InjectionKind kind) {
+  if (kind == storage::INJECTION_KIND_GUIDANCE) return v1::SLOT_GUIDANCE;
+  return IsRetrieved(kind) ? v1::SLOT_RETRIEVED : v1::SLOT_TASK;
 }
 
 }  // namespace
+
+bool IsRetrieved(storage::InjectionKind kind) {
+  return kind == storage::INJECTION_KIND_MEMORY || kind == storage::INJECTION_KIND_DOCUMENTS;
+}
 
 bool IsCurrent(const storage::Injection& injection, const storage::Frame& frame, int64_t request) {
   return injection.request() == request &&
@@ -35,15 +49,14 @@ Entry RenderInjection(const storage::Injection& injection, const storage::Frame&
   for (const int64_t id : injection.memories()) recalled.push_back(memories.at(id));
   Entry entry =
       Entry::Text(v1::ROLE_USER, recalled.empty() ? injection.text() : MemoryBlock(std::move(recalled)), model);
-  if (IsCurrent(injection, frame, request))
-    entry.slot = IsRetrieved(injection.kind()) ? v1::SLOT_RETRIEVED : v1::SLOT_TASK;
+  if (IsCurrent(injection, frame, request)) entry.slot = SlotOf(injection.kind());
   return entry;
 }
 
 void Inject(storage::Injection injection, int64_t request, Session& session) {
   storage::Frame& frame = *session.record.mutable_frame();
   const int64_t last = session.record.last_sequence();
-  const bool before = injection.kind() < storage::INJECTION_KIND_TASK && request > 0 &&
+  const bool before = Position(injection.kind()) < Position(storage::INJECTION_KIND_OUTPUT) && request > 0 &&
                       (request > frame.sent_through() || request == last);
   injection.set_after(before ? request - 1 : last);
   injection.set_request(request);
@@ -52,8 +65,8 @@ void Inject(storage::Injection injection, int64_t request, Session& session) {
   *frame.add_injections() = std::move(injection);
   std::stable_sort(frame.mutable_injections()->pointer_begin(), frame.mutable_injections()->pointer_end(),
                    [](const storage::Injection* a, const storage::Injection* b) {
-                     return std::tuple(a->after(), a->made_at(), a->kind()) <
-                            std::tuple(b->after(), b->made_at(), b->kind());
+                     return std::tuple(a->after(), a->made_at(), Position(a->kind())) <
+                            std::tuple(b->after(), b->made_at(), Position(b->kind()));
                    });
 }
 

@@ -10,6 +10,7 @@
 #include "retrieval/base/fingerprint.h"
 #include "retrieval/gate.h"
 #include "retrieval/text/blocks.h"
+#include "retrieval/text/cues.h"
 #include "retrieval/text/unicode.h"
 
 namespace contextd {
@@ -18,6 +19,8 @@ namespace {
 // A long request is searched by its two ends, where the question is.
 constexpr size_t kQueryEndBytes = 500;
 constexpr size_t kContextEndBytes = 100;
+constexpr size_t kProposalBytes = 1000;
+constexpr size_t kMostSubjects = 8;
 
 std::string Ends(std::string text, size_t bytes) {
   if (text.size() <= 2 * bytes) return text;
@@ -31,19 +34,28 @@ storage::Injection NewInjection(storage::InjectionKind kind, std::string text) {
   return injection;
 }
 
+bool Prompts(const storage::Injection& injection) {
+  return injection.kind() == storage::INJECTION_KIND_TASK || injection.kind() == storage::INJECTION_KIND_RESUME;
+}
+
+// Injects it unless the turn has it already.
+void Instruct(storage::InjectionKind kind, std::string text, int64_t live, Session& session) {
+  const storage::Injection* current = FindCurrent(kind, session.record.frame(), live);
+  if (current == nullptr || current->text() != text) Inject(NewInjection(kind, std::move(text)), live, session);
+}
+
 // Whether the request would end on the assistant, or hold nothing but a digest.
 bool ModelSpokeLast(const Session& session) {
   const auto& injections = session.record.frame().injections();
   for (size_t at = session.history.window.size(); at-- > 0;) {
     const WindowItem* item = &session.history.window[at];
-    if (!injections.empty() && injections.rbegin()->after() >= item->sequence() &&
-        injections.rbegin()->kind() >= storage::INJECTION_KIND_TASK)
+    if (!injections.empty() && injections.rbegin()->after() >= item->sequence() && Prompts(*injections.rbegin()))
       return false;
     const v1::Message& message = item->message();
     if (message.role() != v1::ROLE_ASSISTANT || !message.tool_calls().empty()) return false;
     if (message.interrupted() || !IsBlank(TextOf(message))) return true;
   }
-  return injections.empty() || injections.rbegin()->kind() < storage::INJECTION_KIND_TASK;
+  return injections.empty() || !Prompts(*injections.rbegin());
 }
 
 }  // namespace
@@ -69,6 +81,7 @@ bool RetireLastTurn(const ShownMemories& memories, const Agent& agent, const Mod
   int64_t first_changed = kNewest;
   for (const storage::Injection& injection : frame.injections()) {
     if (!stale(injection)) continue;
+    if (injection.text().empty() && injection.memories().empty()) continue;
     saving += RenderInjection(injection, frame, 0, memories, model).tokens;
     first_changed = std::min(first_changed, injection.after() + 1);
   }
@@ -81,19 +94,22 @@ bool RetireLastTurn(const ShownMemories& memories, const Agent& agent, const Mod
   return saving > 0 && RemoveInjections(frame, stale);
 }
 
-void InjectInstructions(const v1::AssembleContextRequest& request, Session& session) {
-  const storage::Frame& frame = *session.record.mutable_frame();
+void InjectInstructions(const v1::AssembleContextRequest& request, const std::string& output, Session& session) {
+  storage::Frame& frame = *session.record.mutable_frame();
   const int64_t live = RequestSequence(session);
   if (!IsBlank(request.turn_context()) && FindCurrent(storage::INJECTION_KIND_TURN_CONTEXT, frame, live) == nullptr) {
     Inject(NewInjection(storage::INJECTION_KIND_TURN_CONTEXT, Block(Label::kTurnContext, request.turn_context())), live,
            session);
   }
-  if (!IsBlank(request.task())) {
-    std::string text = Block(Label::kTask, request.task());
-    const storage::Injection* task = FindCurrent(storage::INJECTION_KIND_TASK, frame, live);
-    if (task == nullptr || task->text() != text)
-      Inject(NewInjection(storage::INJECTION_KIND_TASK, std::move(text)), live, session);
+  if (!output.empty()) {
+    Instruct(storage::INJECTION_KIND_OUTPUT, Block(Label::kInstruction, output), live, session);
+  } else {
+    RemoveInjections(frame, [&](const storage::Injection& old) {
+      return old.kind() == storage::INJECTION_KIND_OUTPUT && old.request() == live;
+    });
   }
+  if (!IsBlank(request.task()))
+    Instruct(storage::INJECTION_KIND_TASK, Block(Label::kTask, request.task()), live, session);
   if (ModelSpokeLast(session)) Inject(NewInjection(storage::INJECTION_KIND_RESUME, "Continue."), live, session);
 }
 
@@ -115,6 +131,21 @@ Question QuestionOf(const v1::AssembleContextRequest& request, const Session& se
   context.push_back(Ends(CurrentGoal(session.history.checkpoint->digest()), kContextEndBytes));
   question.context = std::string(absl::StripAsciiWhitespace(absl::StrJoin(context.rbegin(), context.rend(), "\n")));
   return question;
+}
+
+std::vector<Question> SubjectsOf(const v1::AssembleContextRequest& request, const Agent& agent,
+                                 const Session& session) {
+  Question question = QuestionOf(request, session);
+  const WindowItem* live = LiveRequest(session.history.window);
+  if (live != nullptr && live != session.history.window.data() && HasCue(question.text, Cue::kSmallTalk)) {
+    const std::string proposal = TextOf(live[-1].message());
+    return {{proposal.substr(CharacterStart(proposal, proposal.size() - std::min(proposal.size(), kProposalBytes)))}};
+  }
+  std::vector<Question> subjects;
+  for (std::string& text : agent.input().Requests(question.text)) {
+    if (subjects.size() < kMostSubjects) subjects.push_back({std::move(text), question.context});
+  }
+  return subjects;
 }
 
 }  // namespace contextd

@@ -12,11 +12,16 @@ void DropDeletedMemories(const ShownMemories& memories, Session& session);
 // would have to be cached again. Returns whether it did.
 bool RetireLastTurn(const ShownMemories& memories, const Agent& agent, const Model& model, Session& session);
 
-// Injects the turn's context, the task if it is new, and a prompt to go on if the model spoke last.
-void InjectInstructions(const v1::AssembleContextRequest& request, Session& session);
+// Injects the turn's context, the `output` instruction and the task if they are new, and a prompt to go on if the model
+// spoke last.
+void InjectInstructions(const v1::AssembleContextRequest& request, const std::string& output, Session& session);
 
 // What to search for: the live request, or the task where there is none. A follow-up takes the turn before it and the
 // current goal as its context.
 Question QuestionOf(const v1::AssembleContextRequest& request, const Session& session);
+
+// What tools and rules are picked for: each of the live turn's requests or, when that is only "go ahead", the reply
+// that it answers. Never empty.
+std::vector<Question> SubjectsOf(const v1::AssembleContextRequest& request, const Agent& agent, const Session& session);
 
 }  // namespace contextd

@@ -59,10 +59,20 @@ class Presenter {
  private:
   Shortening ToLimit() const { return {treatment_.limit, original_.sequence(), model_.counter}; }
 
-  std::optional<std::string> Shortened() {
-    if (treatment_.limit == 0) return std::nullopt;
-    const std::string text = TextOf(original_);
-    if (model_.counter.Fits(text, treatment_.limit)) return std::nullopt;
+  // The text to send in place of the original's, if it differs.
+  std::optional<std::string> Changed() {
+    std::optional<std::string> changed;
+    if (original_.role() == v1::ROLE_USER && agent_.input().enabled()) {
+      InputShaper::Shaped shaped = agent_.input().Shape(stored_, model_.counter);
+      piece_.changes = std::move(shaped.changes);
+      if (!piece_.changes.empty()) {
+        changed = std::move(shaped.text);
+        reason_ = v1::OMISSION_REASON_INPUT_SHAPED;
+      }
+    }
+    if (treatment_.limit == 0) return changed;
+    const std::string text = changed.value_or(TextOf(original_));
+    if (model_.counter.Fits(text, treatment_.limit)) return changed;
     reason_ = v1::OMISSION_REASON_SHORTENED;
     return ShortenProse(text, ToLimit());
   }
@@ -82,10 +92,10 @@ class Presenter {
     v1::Message message;
     message.set_role(original_.role());
     message.set_name(LegalName(original_.name(), false));
-    const std::optional<std::string> shortened = Shortened();
-    if (shortened) message.add_parts()->set_text(*shortened);
+    const std::optional<std::string> changed = Changed();
+    if (changed) message.add_parts()->set_text(*changed);
     for (const v1::Part& part : original_.parts()) {
-      if (!shortened && !IsBlank(part.text())) *message.add_parts() = part;
+      if (!changed && !IsBlank(part.text())) *message.add_parts() = part;
       AddAttachment(part, message);
     }
     return message;
@@ -101,7 +111,7 @@ class Presenter {
   }
 
   v1::Message Instruction() {
-    return TextMessage(v1::ROLE_USER, Block(Label::kInstruction, Shortened().value_or(TextOf(original_))));
+    return TextMessage(v1::ROLE_USER, Block(Label::kInstruction, Changed().value_or(TextOf(original_))));
   }
 
   v1::Message Reply() {

@@ -40,6 +40,8 @@ struct Piece {
   std::optional<v1::Omission> omission;
   // What was repaired, if anything.
   std::string repair;
+  // For a request.
+  std::vector<v1::InputChange> changes;
 };
 
 // A pure function of its arguments. The piece is kept in the item, and is valid until the item's next Present.

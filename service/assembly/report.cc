@@ -8,6 +8,26 @@ namespace {
 
 constexpr size_t kMostRepairsReported = 10;
 
+// Returns the tokens that choosing among documents, rules and examples spared.
+int ReportInjections(const Session& session, v1::AssembleContextResponse& reply) {
+  const auto current = [&](storage::InjectionKind kind) -> const storage::Injection& {
+    const storage::Injection* found = FindCurrent(kind, session.record.frame(), RequestSequence(session));
+    return found != nullptr ? *found : storage::Injection::default_instance();
+  };
+  const storage::Injection& documents = current(storage::INJECTION_KIND_DOCUMENTS);
+  const storage::Injection& guidance = current(storage::INJECTION_KIND_GUIDANCE);
+  *reply.mutable_citations() = documents.citations();
+  *reply.mutable_rules() = guidance.rules();
+  *reply.mutable_examples() = guidance.examples();
+  for (const v1::Omission& omission : guidance.omissions()) {
+    Warn(v1::WARNING_CODE_GUIDANCE_TOO_SMALL,
+         absl::StrCat("the guidance slot had no room for the rules ", absl::StrJoin(omission.names(), ", "),
+                      "; raise budget.guidance"),
+         reply);
+  }
+  return documents.spared_tokens() + guidance.spared_tokens();
+}
+
 }  // namespace
 
 void Warn(v1::WarningCode code, std::string message, v1::AssembleContextResponse& reply) {
@@ -48,13 +68,22 @@ void ReportSlots(const v1::Budget& usage, const v1::Budget& allowance, const Mod
   add(v1::SLOT_RETRIEVED, "retrieved", usage.retrieved(), allowance.retrieved());
   add(v1::SLOT_TASK, "task", usage.task(), allowance.task());
   add(v1::SLOT_OUTPUT, "output", allowance.output(), allowance.output());
-  reply.set_input_tokens(usage.system() + usage.tools() + usage.history() + usage.retrieved() + usage.task());
+  if (allowance.has_guidance()) add(v1::SLOT_GUIDANCE, "guidance", usage.guidance(), allowance.guidance());
+  reply.set_input_tokens(usage.system() + usage.tools() + usage.history() + usage.retrieved() + usage.task() +
+                         usage.guidance());
   reply.set_output_reserve(allowance.output());
   if (!model.known) {
     Warn(v1::WARNING_CODE_UNKNOWN_MODEL,
          absl::StrCat("the model \"", model.name, "\" is unknown, so tokens are estimated high and max_input is ",
                       Grouped(allowance.max_input()), "; describe it in --catalog_file"),
          reply);
+  }
+}
+
+void ReportFindings(const std::vector<v1::Finding>& findings, const Agent& agent, v1::AssembleContextResponse& reply) {
+  for (const v1::Finding& finding : findings) {
+    if (std::ranges::count(agent.definition().accepted_findings(), finding.code()) == 0)
+      Warn(finding.code(), absl::StrCat(finding.problem(), "; ", finding.fix()), reply);
   }
 }
 
@@ -65,10 +94,8 @@ void ReportConversation(const Conversation& conversation, const Offer& offer, co
   reply.set_summary_tokens(conversation.summary_tokens);
   reply.set_gate(session.record.frame().gate());
   *reply.mutable_missing_profile_fields() = session.record.frame().missing_profile_fields();
-  if (const storage::Injection* documents =
-          FindCurrent(storage::INJECTION_KIND_DOCUMENTS, session.record.frame(), RequestSequence(session))) {
-    *reply.mutable_citations() = documents->citations();
-  }
+  if (agent.input().enabled()) *reply.mutable_input() = conversation.input;
+  const int spared = ReportInjections(session, reply);
   reply.mutable_omissions()->Add(conversation.omissions.begin(), conversation.omissions.end());
   reply.mutable_omissions()->Add(offer.omissions.begin(), offer.omissions.end());
   const size_t repairs = conversation.repairs.size();
@@ -77,8 +104,8 @@ void ReportConversation(const Conversation& conversation, const Offer& offer, co
   }
 
   // What was sent, less what contextd added, plus what it left out.
-  int64_t full = reply.input_tokens() - conversation.summary_tokens - conversation.memory_tokens - offer.tokens +
-                 offer.whole_tokens + session.record.log_tokens();
+  int64_t full = reply.input_tokens() - conversation.summary_tokens - conversation.added_tokens - offer.tokens +
+                 offer.whole_tokens + spared + session.record.log_tokens();
   absl::flat_hash_map<int64_t, const storage::LogEntry*> new_results;
   for (const WindowItem& item : session.history.window) {
     full -= item.entry->tokens();

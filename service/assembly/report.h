@@ -18,6 +18,9 @@ absl::Status TooLarge(const v1::Budget& usage, const v1::Budget& allowance, cons
 void ReportSlots(const v1::Budget& usage, const v1::Budget& allowance, const Model& model,
                  v1::AssembleContextResponse& reply);
 
+// A warning for each finding that the agent has not accepted.
+void ReportFindings(const std::vector<v1::Finding>& findings, const Agent& agent, v1::AssembleContextResponse& reply);
+
 // Omissions, repairs, savings and new results. Comes after ReportSlots, and before the frame is closed.
 void ReportConversation(const Conversation& conversation, const Offer& offer, const Session& session,
                         const Agent& agent, Assembly& assembly);

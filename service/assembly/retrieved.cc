@@ -146,7 +146,10 @@ storage::Injection ChooseDocuments(const google::protobuf::RepeatedPtrField<v1::
       [&](const std::vector<Passage>& chosen) { return MessageFits(block(chosen), room, model); });
   injection.set_text(block(passages.chosen));
   NoteOmissions(absl::MakeSpan(sources).first(sources.size() - chunks.size()), passages, injection);
+  int spared = 0;
+  for (const v1::Document& document : documents) spared += document.pinned() ? 0 : model.counter.Count(document.text());
   for (const Passage& passage : passages.chosen) {
+    if (!chunk_of.contains(passage.document)) spared -= model.counter.Count(passage.text);
     v1::Citation& citation = *injection.add_citations();
     citation.set_document_id(passage.document->id());
     if (const auto chunk = chunk_of.find(passage.document); chunk != chunk_of.end()) {
@@ -154,6 +157,7 @@ storage::Injection ChooseDocuments(const google::protobuf::RepeatedPtrField<v1::
       injection.add_chunks(chunk->second->id());
     }
   }
+  injection.set_spared_tokens(std::max(spared, 0));
   return injection;
 }
 

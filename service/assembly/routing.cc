@@ -1,32 +1,23 @@
 #include "service/assembly/routing.h"
 
+#include <re2/re2.h>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_join.h"
 #include "memory/message.h"
 #include "retrieval/gate.h"
-#include "retrieval/text/cues.h"
 #include "retrieval/text/json.h"
-#include "retrieval/text/unicode.h"
 #include "service/assembly/live_turn.h"
 #include "service/assembly/units.h"
 
 namespace contextd {
 namespace {
 
-constexpr size_t kProposalBytes = 1000;
 // An offered tool that scores this share of the best will do, so the best is not needed.
 constexpr float kGoodEnough = 0.8F;
 constexpr float kPastUseBonus = 0.02F;
-// When the set changes, the tools in use come after this many of the best.
+// When the set changes, the lookups that the best need, and then the tools in use, come after this many of the best.
 constexpr size_t kBeforeRecent = 3;
-
-// The live request or, when that is only "go ahead", the reply that it answers.
-Question RoutingQuestion(const Call& call, const Session& session) {
-  Question question = QuestionOf(call.request, session);
-  const WindowItem* live = LiveRequest(session.history.window);
-  if (live == nullptr || live == session.history.window.data() || !HasCue(question.text, Cue::kSmallTalk))
-    return question;
-  const std::string proposal = TextOf(live[-1].message());
-  return {proposal.substr(CharacterStart(proposal, proposal.size() - std::min(proposal.size(), kProposalBytes)))};
-}
 
 // The tools that the window has called, newest first.
 std::vector<size_t> PastUse(const Agent& agent, const Session& session) {
@@ -56,6 +47,38 @@ std::vector<size_t> Found(const Agent& agent, const Session& session) {
   return found;
 }
 
+// The tools that look up what `tool` needs an id of: get_order for refund_order's order_id. No request asks for them,
+// but the model calls them first.
+std::vector<size_t> Lookups(const Agent& agent, size_t tool) {
+  static const LazyRE2 kId = {R"(([a-zA-Z]+)(?:_id|Id|_ID))"};
+  static const LazyRE2 kLookup = {
+      R"((?i:get|find|fetch|look_?up|query)_?([a-zA-Z]+?)s?(?:_?(?i:details?|info|by\w+))?)"};
+  std::vector<std::string> nouns;
+  const Json schema = Json::Parse(agent.tools()[tool].parameters_json()).value_or(Json{});
+  for (const Json& name : schema["required"].items) {
+    if (std::string noun; RE2::FullMatch(name.text, *kId, &noun)) nouns.push_back(absl::AsciiStrToLower(noun));
+  }
+  std::vector<size_t> lookups;
+  for (size_t other = 0; !nouns.empty() && other < agent.tools().size(); ++other) {
+    std::string noun;
+    if (RE2::FullMatch(agent.tools()[other].name(), *kLookup, &noun) &&
+        std::ranges::count(nouns, absl::AsciiStrToLower(noun)) > 0)
+      lookups.push_back(other);
+  }
+  return lookups;
+}
+
+// The best of each ranking, then the second best of each, and so on.
+std::vector<size_t> Interleave(const std::vector<std::vector<Hit>>& rankings) {
+  std::vector<size_t> tools;
+  for (size_t rank = 0, before = 1; std::exchange(before, tools.size()) != tools.size(); ++rank) {
+    for (const std::vector<Hit>& hits : rankings) {
+      if (rank < hits.size()) tools.push_back(hits[rank].id);
+    }
+  }
+  return tools;
+}
+
 }  // namespace
 
 absl::StatusOr<Route> FindRoute(const Call& call, const Session& session, const std::vector<size_t>& offered,
@@ -63,34 +86,48 @@ absl::StatusOr<Route> FindRoute(const Call& call, const Session& session, const 
   const auto is_offered = [&](size_t tool) { return std::ranges::count(offered, tool) > 0; };
   const auto forbidden = [&](size_t tool) { return !allowed(static_cast<int64_t>(tool)); };
   const bool new_turn = RequestSequence(session) != session.record.frame().request();
-  const Question question = new_turn || offered.empty() ? RoutingQuestion(call, session) : Question{};
+  std::vector<Question> subjects;
+  if (new_turn || offered.empty()) subjects = SubjectsOf(call.request, call.agent, session);
+  std::erase_if(subjects, [](const Question& subject) { return subject.text.empty(); });
 
-  Route route{.ruled = call.agent.tool_rules().Standing(call.request.stage()), .ranked = offered};
-  if (!question.text.empty())
-    std::ranges::copy(call.agent.tool_rules().Triggered(question.text), std::back_inserter(route.ruled));
+  const std::string said =
+      absl::StrJoin(subjects, "\n", [](std::string* out, const Question& each) { *out += each.text; });
+  Route route{.ruled = call.agent.tool_triggers().Picked(call.request.stage(), said), .ranked = offered};
   const std::vector<size_t> found = Found(call.agent, session);
   route.ruled.insert(route.ruled.begin(), found.begin(), found.end());
   std::erase_if(route.ruled, forbidden);
   // Should the ruled tools push some out, those in use are the last to go.
   const std::vector<size_t> used = PastUse(call.agent, session);
   std::ranges::stable_partition(route.ranked, [&](size_t tool) { return std::ranges::count(used, tool) > 0; });
-  if (question.text.empty()) return route;
+  if (subjects.empty()) return route;
 
-  ASSIGN_OR_RETURN(std::vector<Hit> hits, call.agent.router()->Rank(question, call.embedder, allowed));
-  float best_offered = 0;
-  for (Hit& hit : hits) {
-    if (std::ranges::count(used, hit.id) > 0) hit.score += kPastUseBonus;
-    if (is_offered(hit.id)) best_offered = std::max(best_offered, hit.score);
+  route.changed = offered.empty() || !std::ranges::all_of(route.ruled, is_offered);
+  std::vector<std::vector<Hit>> rankings;
+  for (const Question& subject : subjects) {
+    ASSIGN_OR_RETURN(std::vector<Hit> hits, call.agent.router()->Rank(subject, call.embedder, allowed));
+    float best_offered = 0;
+    for (Hit& hit : hits) {
+      if (std::ranges::count(used, hit.id) > 0) hit.score += kPastUseBonus;
+      if (is_offered(hit.id)) best_offered = std::max(best_offered, hit.score);
+    }
+    KeepBest(hits, hits.size());
+    // A reply such as "it is 12345" matches some tool a little, and needs none.
+    route.changed |= !hits.empty() && SuggestsTool(hits.front()) && best_offered < kGoodEnough * hits.front().score;
+    rankings.push_back(std::move(hits));
   }
-  KeepBest(hits, hits.size());
-  // A reply such as "it is 12345" matches some tool a little, and needs none.
-  route.changed = offered.empty() || !std::ranges::all_of(route.ruled, is_offered) ||
-                  (!hits.empty() && SuggestsTool(hits.front()) && best_offered < kGoodEnough * hits.front().score);
   if (!route.changed) return route;
 
-  route.ranked.clear();
-  for (const Hit& hit : hits) route.ranked.push_back(hit.id);
-  route.ranked.insert(route.ranked.begin() + std::min(kBeforeRecent, route.ranked.size()), used.begin(), used.end());
+  route.ranked = Interleave(rankings);
+  if (subjects.size() > 1) {  // Each request gets its best tool, however many they are.
+    for (const std::vector<Hit>& hits : rankings) {
+      if (!hits.empty()) route.ruled.push_back(hits.front().id);
+    }
+  }
+  std::vector<size_t> next;
+  for (const size_t tool : absl::MakeSpan(route.ranked).subspan(0, kBeforeRecent))
+    std::ranges::copy(Lookups(call.agent, tool), std::back_inserter(next));
+  next.insert(next.end(), used.begin(), used.end());
+  route.ranked.insert(route.ranked.begin() + std::min(kBeforeRecent, route.ranked.size()), next.begin(), next.end());
   route.ranked.insert(route.ranked.end(), offered.begin(), offered.end());
   std::erase_if(route.ranked, forbidden);
   return route;

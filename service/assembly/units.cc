@@ -19,6 +19,14 @@ std::vector<Unit> SplitUnits(std::vector<WindowItem>& window) {
   return units;
 }
 
+bool IsExchange(Unit unit) { return !unit.front().message().tool_calls().empty() || unit.front().entry->has_call(); }
+
+size_t StartOfTurns(const std::vector<Unit>& units, int turns) {
+  size_t start = units.size();
+  while (turns > 0 && start > 0) turns -= units[--start].front().message().role() == v1::ROLE_USER ? 1 : 0;
+  return start;
+}
+
 const WindowItem* LiveRequest(const std::vector<WindowItem>& window) {
   const auto found = std::find_if(window.rbegin(), window.rend(),
                                   [](const WindowItem& item) { return item.message().role() == v1::ROLE_USER; });
@@ -54,6 +62,11 @@ void UnitRenderer::Render(Unit unit, Rendering& out) const {
     if (piece.attachments.message) attachments.push_back(piece.attachments);
     if (piece.omission) out.omissions.push_back(*piece.omission);
     if (!piece.repair.empty()) out.repairs.push_back(absl::StrCat("message ", item.sequence(), " ", piece.repair));
+    if (item.message().role() == v1::ROLE_USER && agent_.input().enabled()) {
+      out.input.set_original_tokens(piece.omission ? piece.omission->original_tokens() : piece.entry.tokens);
+      out.input.set_sent_tokens(piece.entry.tokens);
+      out.input.mutable_changes()->Assign(piece.changes.begin(), piece.changes.end());
+    }
     if (!leads) answered[item.entry->call().index()] = true;
   }
   for (int i = 0; i < std::ssize(answered); ++i) {

@@ -13,6 +13,12 @@ using Unit = absl::Span<WindowItem>;
 
 std::vector<Unit> SplitUnits(std::vector<WindowItem>& window);
 
+// Whether it holds calls or a result.
+bool IsExchange(Unit unit);
+
+// The first unit of the newest `turns` turns, or of all if there are fewer.
+size_t StartOfTurns(const std::vector<Unit>& units, int turns);
+
 // The newest user message in the window, or null.
 const WindowItem* LiveRequest(const std::vector<WindowItem>& window);
 
@@ -24,6 +30,8 @@ struct Rendering {
   std::vector<Entry> entries;
   std::vector<v1::Omission> omissions;
   std::vector<std::string> repairs;
+  // Of the newest request.
+  v1::InputReport input;
 };
 
 // Renders units under a window's cuts.

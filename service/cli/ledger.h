@@ -4,20 +4,16 @@
 #include <string>
 #include <vector>
 
+#include "absl/strings/string_view.h"
 #include "contextd/v1/assemble.pb.h"
 
 namespace contextd {
 
-// The tokens of each model call of a replay, beside what sending the whole history would have taken.
-class Ledger {
- public:
-  void BeginConversation() { ++conversations_; }
-  void Add(const v1::AssembleContextResponse& reply);
+// The tokens of each model call of one agent's replay, beside what sending everything would have taken.
+struct Ledger {
+  static constexpr auto kSlotNames =
+      std::to_array<absl::string_view>({"system", "tools", "summary", "raw", "retrieved", "task", "guidance"});
 
-  std::string AsTable() const;
-  std::string AsJson() const;
-
- private:
   struct Bill {
     // In units of one plain input token.
     double Cost() const;
@@ -26,22 +22,47 @@ class Ledger {
     int64_t cached = 0;
   };
 
-  struct Call {
-    int conversation = 0;
-    std::array<int, 6> slots{};  // As kSlotNames.
+  // Of one call, or of many.
+  struct Totals {
+    void Add(const Totals& more);
+    double TokenRatio() const;
+    double CostRatio() const;
+
     Bill sent;
     Bill whole;
-    int64_t epoch = 0;
-    bool fold = false;
+    int calls = 0;
+    int folds = 0;
   };
 
-  int conversations_ = 0;
-  int folds_ = 0;
-  std::vector<Call> calls_;
-  Bill sent_;
-  Bill whole_;
-  std::vector<std::string> warnings_;  // The first of each kind.
-  std::vector<v1::WarningCode> warned_;
+  struct Call : Totals {
+    std::array<int, kSlotNames.size()> slots{};
+    int64_t epoch = 0;
+    // The start of the message that the model was called on.
+    std::string cause;
+  };
+
+  struct Conversation {
+    std::string name;
+    std::vector<Call> calls;
+    Totals totals;
+    // The strings that had to survive and did not.
+    std::vector<std::string> lost;
+  };
+
+  // To the last conversation.
+  void Add(const v1::AssembleContextResponse& reply, std::string cause);
+  // How many of kSlotNames are in use.
+  size_t Slots() const;
+
+  // The agent's file.
+  std::string name;
+  std::vector<Conversation> conversations;
+  Totals totals;
+  // The first of each kind.
+  std::vector<std::pair<v1::WarningCode, std::string>> warnings;
 };
+
+// 0 if `whole` is.
+double Ratio(double part, double whole);
 
 }  // namespace contextd

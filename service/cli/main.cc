@@ -4,6 +4,7 @@
 
 #include "absl/strings/ascii.h"
 #include "service/cli/archive.h"
+#include "service/cli/doctor.h"
 #include "service/cli/ingest.h"
 #include "service/cli/logging.h"
 #include "service/cli/replay.h"
@@ -11,6 +12,9 @@
 
 namespace contextd {
 namespace {
+
+constexpr const char* kTranscriptsHelp =
+    "Files, or folders of them, with OpenAI chat messages: a JSON array, a request body, or JSON Lines";
 
 std::string Variable(const std::string& name) { return "CONTEXTD_" + absl::AsciiStrToUpper(name); }
 
@@ -23,11 +27,16 @@ CLI::Option* Flag(CLI::App& command, const std::string& name, bool& value, const
   return command.add_flag("--" + name, value, help)->envname(Variable(name));
 }
 
-void AddModelFlags(CLI::App& command, EngineOptions& options) {
+void Repeatable(CLI::App& command, const std::string& name, std::vector<std::string>& values, const std::string& help) {
+  command.add_option("--" + name, values, help)->envname(Variable(name))->allow_extra_args(false);
+}
+
+void AddEngineFlags(CLI::App& command, EngineOptions& options) {
   options.assets_dir = std::filesystem::read_symlink("/proc/self/exe").parent_path() / "assets";
   Flag(command, "assets_dir", options.assets_dir, "Folder of vocabularies and the default embedding model");
   Flag(command, "embedder_dir", options.embedder_dir, "Folder of an embedding model, or \"none\" for keywords alone");
   Flag(command, "reranker_dir", options.reranker_dir, "Folder of a cross-encoder that reranks passages");
+  Flag(command, "agents_dir", options.agents_dir, "Folder of agents as YAML or JSON files");
   Flag(command, "catalog_file", options.catalog_file, "YAML file of further profiles and models");
 }
 
@@ -36,29 +45,43 @@ CLI::App* AddServe(CLI::App& app, ServerOptions& options) {
   Flag(command, "listen", options.listen, "HOST:PORT for gRPC");
   Flag(command, "metrics_listen", options.metrics_listen, "HOST:PORT for Prometheus");
   Flag(command, "data_dir", options.engine.data_dir, "Folder of the SQLite store; created if missing");
-  Flag(command, "agents_dir", options.engine.agents_dir, "Folder of agents as YAML or JSON files");
   Flag(command, "cache_mb", options.engine.cache_mb, "Memory for cached sessions, indexes and agents")
       ->check(CLI::Range(0, 1 << 20));
   Flag(command, "max_request_mb", options.max_request_mb, "Largest request accepted")->check(CLI::Range(1, 1024));
   Flag(command, "allow_unauthenticated", options.allow_unauthenticated,
        "Allow --listen beyond loopback, open to any caller");
-  AddModelFlags(command, options.engine);
+  AddEngineFlags(command, options.engine);
   return &command;
 }
 
 CLI::App* AddReplay(CLI::App& app, ReplayOptions& options) {
   CLI::App& command =
-      *app.add_subcommand("replay", "Send a recorded transcript through a server and print its token ledger");
-  command.add_option("file", options.file, "OpenAI chat messages: a JSON array, a request body, or JSON Lines")
-      ->required();
-  Flag(command, "agent", options.agent_file, "Agent file. The transcript supplies a prompt or tools that it lacks");
+      *app.add_subcommand("replay", "Send recorded transcripts through a server and print their token ledger");
+  command.add_option("transcripts", options.transcripts, kTranscriptsHelp)->required();
+  Repeatable(command, "agent", options.agent_files,
+             "Agent file, or two to compare. A transcript supplies a prompt or tools that it lacks");
+  Repeatable(command, "must_survive", options.must_survive, "Fail unless the last request holds this string");
+  Flag(command, "documents", options.documents_dir, "Folder of documents to send as candidates with every call");
+  Flag(command, "html", options.html_file, "Also write a page of charts to this file");
   Flag(command, "profile", options.profile, "Replaces the agent's profile");
   Flag(command, "history", options.history, "Replaces the agent's history budget, in tokens")
       ->check(CLI::NonNegativeNumber);
   Flag(command, "model", options.model, "Default: the transcript's, or gpt-4o");
   Flag(command, "server", options.server, "HOST:PORT of a running server. Default: a temporary one");
   Flag(command, "json", options.json, "Print JSON");
-  AddModelFlags(command, options.engine);
+  AddEngineFlags(command, options.engine);
+  return &command;
+}
+
+CLI::App* AddDoctor(CLI::App& app, DoctorOptions& options) {
+  CLI::App& command = *app.add_subcommand("doctor", "Find where an agent wastes tokens, and how to fix it");
+  command.add_option("agent", options.agent, "Agent file, or the id of an agent on --server")->required();
+  command.add_option("transcripts", options.transcripts, kTranscriptsHelp);
+  Flag(command, "model", options.model, "Default: the transcripts', or gpt-4o");
+  Flag(command, "server", options.server, "HOST:PORT of a running server. Default: a temporary one");
+  Flag(command, "json", options.json, "Print JSON");
+  Flag(command, "strict", options.strict, "Fail if there is a finding that the agent has not accepted");
+  AddEngineFlags(command, options.engine);
   return &command;
 }
 
@@ -84,11 +107,13 @@ int Main(int argc, char** argv) {
   app.require_subcommand(1);
   ServerOptions serve_options;
   ReplayOptions replay_options;
+  DoctorOptions doctor_options;
   IngestOptions ingest_options;
   ArchiveOptions archive_options;
   std::string log_level = "info";
   CLI::App* serve = AddServe(app, serve_options);
   const CLI::App* replay = AddReplay(app, replay_options);
+  const CLI::App* doctor = AddDoctor(app, doctor_options);
   const CLI::App* ingest = AddIngest(app, ingest_options);
   CLI::App* exporting = AddArchive(app, "export", "Write a user, or the whole store, as JSON Lines", archive_options);
   AddArchive(app, "import", "Add an export to a store, all of it or none", archive_options);
@@ -100,6 +125,7 @@ int Main(int argc, char** argv) {
   StartLogging(log_level);
   const absl::Status status = serve->parsed()       ? Serve(serve_options)
                               : replay->parsed()    ? Replay(replay_options)
+                              : doctor->parsed()    ? Doctor(doctor_options)
                               : ingest->parsed()    ? Ingest(ingest_options)
                               : exporting->parsed() ? Export(archive_options)
                                                     : Import(archive_options);

@@ -1,29 +1,78 @@
 #include "service/cli/replay.h"
 
-#include <cstdlib>
+#include <fstream>
 #include <iostream>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/strings/match.h"
 #include "contextd/v1/session.pb.h"
+#include "memory/message.h"
 #include "memory/store/users.h"
-#include "service/cli/ledger.h"
+#include "retrieval/text/unicode.h"
+#include "service/cli/connection.h"
+#include "service/cli/document_files.h"
+#include "service/cli/ledger_page.h"
+#include "service/cli/ledger_text.h"
 #include "service/cli/transcript.h"
 #include "service/engine/agent_files.h"
-#include "service/rpc/client.h"
-#include "service/rpc/server.h"
+#include "service/formats/openai_chat.h"
 
 namespace contextd {
 namespace {
 
-absl::Status ReplayOne(const Transcript& transcript, const v1::Agent& agent, const ReplayOptions& options,
-                       const Client& client, Ledger& ledger) {
-  v1::AssembleContextRequest request;
+constexpr size_t kCauseBytes = 200;
+
+bool Holds(const Json& json, const std::string& text) {
+  return absl::StrContains(json.text, text) ||
+         std::ranges::any_of(json.items, [&](const Json& item) { return Holds(item, text); });
+}
+
+// Gives each string of the command line to the transcripts that hold it before their last reply.
+absl::Status ShareOut(const std::vector<std::string>& strings, std::vector<Transcript>& transcripts) {
+  for (const std::string& text : strings) {
+    bool found = false;
+    for (Transcript& transcript : transcripts) {
+      auto end = transcript.messages.end();
+      while (end != transcript.messages.begin() && end[-1]["role"].text == "assistant") --end;
+      const bool said =
+          std::any_of(transcript.messages.begin(), end, [&](const Json& each) { return Holds(each, text); });
+      // With one transcript it may as well come from a document or a rule.
+      if (text.empty() || (!said && transcripts.size() > 1)) continue;
+      transcript.must_survive.push_back(text);
+      found = true;
+    }
+    if (!found) return Invalid("--must_survive: no transcript holds ", Quoted(text));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status AddDocuments(const std::string& folder, v1::AssembleContextRequest& request) {
+  ASSIGN_OR_RETURN(const DocumentFiles found, FindDocumentFiles(folder));
+  for (const std::filesystem::path& file : found.files) {
+    ASSIGN_OR_RETURN(const auto documents, ReadDocumentFile(folder, file, "replay"));
+    for (const v1::KnowledgeDocument& read : documents) {
+      v1::Document& document = *request.add_documents();
+      document.set_id(read.document_id());
+      document.set_text(read.text());
+      document.set_title(read.title());
+      document.set_url(read.url());
+    }
+  }
+  return request.documents().empty() ? Invalid(folder, " holds no documents") : absl::OkStatus();
+}
+
+std::string CauseOf(const Json& json) {
+  const std::string text = TextOf(ReadChatMessage(json).value_or(v1::Message()));
+  return absl::StrCat(json["role"].text, ": ", Prefix(text, kCauseBytes), text.size() > kCauseBytes ? "…" : "");
+}
+
+absl::Status ReplayOne(const Transcript& transcript, v1::AssembleContextRequest request, const Client& client,
+                       Ledger& ledger) {
   request.set_user_id(absl::StrCat("replay-", RandomStamp()));
   request.set_session_id("replay");
-  request.set_model(!options.model.empty() ? options.model : !transcript.model.empty() ? transcript.model : "gpt-4o");
+  if (request.model().empty()) request.set_model(transcript.model.empty() ? "gpt-4o" : transcript.model);
   request.set_format(v1::FORMAT_OPENAI_CHAT);
-  *request.mutable_agent() = agent;
-  if (agent.tools_json().empty()) request.mutable_agent()->set_tools_json(transcript.tools_json);
+  if (request.agent().tools_json().empty()) request.mutable_agent()->set_tools_json(transcript.tools_json);
   const absl::Cleanup tidy = [&] {
     v1::DeleteSessionRequest deletion;
     deletion.set_user_id(request.user_id());
@@ -31,60 +80,77 @@ absl::Status ReplayOne(const Transcript& transcript, const v1::Agent& agent, con
     client.Call<v1::DeleteSessionResponse>(deletion).IgnoreError();
   };
 
-  ledger.BeginConversation();
+  Ledger::Conversation& conversation = ledger.conversations.emplace_back(Ledger::Conversation{transcript.name});
   const std::vector<Json>& messages = transcript.messages;
   const auto is_reply = [&](size_t i) { return messages[i]["role"].text == "assistant"; };
   const auto is_system = [](const Json& message) {
     return message["role"].text == "system" || message["role"].text == "developer";
   };
   const size_t prompt_end = std::ranges::find_if_not(messages, is_system) - messages.begin();
-  size_t sent = agent.system().empty() ? 0 : prompt_end;
+  size_t sent = request.agent().system().empty() ? 0 : prompt_end;
+  v1::AssembleContextResponse reply;
   // The model was called before each run of replies, and is due to be called after a last request or result.
   for (size_t end = prompt_end + 1; end <= messages.size(); ++end) {
     if (is_reply(end - 1) || (end < messages.size() && !is_reply(end))) continue;
     Json turn = Json::Array();
     turn.items.assign(messages.data() + sent, messages.data() + end);
     request.mutable_turn()->set_messages_json(turn.Dump());
-    ASSIGN_OR_RETURN(const auto reply, Within(absl::StrCat("messages ", sent, " to ", end - 1),
-                                              client.Call<v1::AssembleContextResponse>(request)));
-    ledger.Add(reply);
+    ASSIGN_OR_RETURN(reply, Within(absl::StrCat("messages ", sent, " to ", end - 1),
+                                   client.Call<v1::AssembleContextResponse>(request)));
+    ledger.Add(reply, CauseOf(messages[end - 1]));
     sent = end;
   }
-  return sent > prompt_end ? absl::OkStatus() : Invalid("there is no user message to assemble a request for");
+  if (sent <= prompt_end) return Invalid("there is no user message to assemble a request for");
+  ASSIGN_OR_RETURN(const Json last, Json::Parse(reply.request_json()));
+  for (const std::string& text : transcript.must_survive) {
+    if (!Holds(last, text)) conversation.lost.push_back(text);
+  }
+  return absl::OkStatus();
 }
 
-absl::Status ReplayAll(const std::vector<Transcript>& transcripts, const v1::Agent& agent, const ReplayOptions& options,
-                       const std::string& address) {
-  const Client client(address);
-  Ledger ledger;
-  for (size_t i = 0; i < transcripts.size(); ++i) {
-    const std::string place =
-        transcripts.size() == 1 ? options.file : absl::StrCat(options.file, ": conversation ", i + 1);
-    RETURN_IF_ERROR(Within(place, ReplayOne(transcripts[i], agent, options, client, ledger)));
+// What every call of one agent's replay starts from.
+absl::StatusOr<v1::AssembleContextRequest> BaseRequest(const std::string& agent_file, const ReplayOptions& options) {
+  v1::AssembleContextRequest request;
+  request.set_model(options.model);
+  v1::Agent& agent = *request.mutable_agent();
+  if (!agent_file.empty()) {
+    ASSIGN_OR_RETURN(agent, ReadAgentFile(agent_file));
   }
-  std::cout << (options.json ? ledger.AsJson() : ledger.AsTable());
-  return absl::OkStatus();
+  if (!options.profile.empty()) agent.set_profile(options.profile);
+  if (options.history) agent.mutable_budget()->set_history(*options.history);
+  if (!options.documents_dir.empty()) RETURN_IF_ERROR(AddDocuments(options.documents_dir, request));
+  return request;
 }
 
 }  // namespace
 
 absl::Status Replay(const ReplayOptions& options) {
-  ASSIGN_OR_RETURN(const std::vector<Transcript> transcripts, ReadTranscripts(options.file));
-  v1::Agent agent;
-  if (!options.agent_file.empty()) {
-    ASSIGN_OR_RETURN(agent, ReadAgentFile(options.agent_file));
+  if (options.agent_files.size() > 2) return Invalid("--agent: give one, or two to compare");
+  ASSIGN_OR_RETURN(std::vector<Transcript> transcripts, ReadTranscripts(options.transcripts));
+  RETURN_IF_ERROR(ShareOut(options.must_survive, transcripts));
+  std::vector<Ledger> ledgers;
+  std::vector<v1::AssembleContextRequest> requests;
+  for (const std::string& file : options.agent_files.empty() ? std::vector<std::string>(1) : options.agent_files) {
+    ASSIGN_OR_RETURN(requests.emplace_back(), BaseRequest(file, options));
+    ledgers.push_back({.name = file.empty() ? "no agent file" : file});
   }
-  if (!options.profile.empty()) agent.set_profile(options.profile);
-  if (options.history) agent.mutable_budget()->set_history(*options.history);
-  if (!options.server.empty()) return ReplayAll(transcripts, agent, options, options.server);
+  ASSIGN_OR_RETURN(const auto connection, Connection::Open(options.server, options.engine));
+  size_t lost = 0;
+  for (size_t i = 0; i < ledgers.size(); ++i) {
+    for (const Transcript& transcript : transcripts) {
+      const absl::Status status =
+          Within(transcript.name, ReplayOne(transcript, requests[i], connection->client(), ledgers[i]));
+      RETURN_IF_ERROR(ledgers.size() > 1 ? Within(ledgers[i].name, status) : status);
+      lost += ledgers[i].conversations.back().lost.size();
+    }
+  }
 
-  std::string folder = std::filesystem::temp_directory_path() / "contextd-XXXXXX";
-  if (mkdtemp(folder.data()) == nullptr) return absl::ErrnoToStatus(errno, "cannot make a temporary folder");
-  const absl::Cleanup tidy = [&] { std::filesystem::remove_all(folder); };
-  ServerOptions temporary{.engine = options.engine, .listen = "127.0.0.1:0", .metrics_listen = ""};
-  temporary.engine.data_dir = folder;
-  ASSIGN_OR_RETURN(const std::unique_ptr<Server> server, Server::Start(temporary));
-  return ReplayAll(transcripts, agent, options, server->address());
+  const bool one_file = options.transcripts.size() == 1 && !std::filesystem::is_directory(options.transcripts[0]);
+  std::cout << (options.json ? LedgerJson(ledgers) : LedgerTable(ledgers, one_file)) << std::flush;
+  if (!options.html_file.empty() && !(std::ofstream(options.html_file) << LedgerPage(ledgers) << std::flush))
+    return absl::ErrnoToStatus(errno, "--html: cannot write " + options.html_file);
+  if (lost == 0) return absl::OkStatus();
+  return absl::FailedPreconditionError(absl::StrCat(lost, lost == 1 ? " string" : " strings", " did not survive"));
 }
 
 }  // namespace contextd

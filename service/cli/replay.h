@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "service/engine/options.h"
@@ -9,8 +10,13 @@
 namespace contextd {
 
 struct ReplayOptions {
-  std::string file;
-  std::string agent_file;
+  // Files and folders.
+  std::vector<std::string> transcripts;
+  // None, one, or two to compare.
+  std::vector<std::string> agent_files;
+  std::string documents_dir;
+  std::vector<std::string> must_survive;
+  std::string html_file;
   std::string profile;
   std::optional<int> history;
   std::string model;
@@ -20,7 +26,8 @@ struct ReplayOptions {
   bool json = false;
 };
 
-// Assembles a request before each recorded reply, and prints the ledger. Leaves nothing behind on the server.
+// Assembles a request before each recorded reply, and prints the ledger. Leaves nothing behind on the server. Fails,
+// after printing, if a string that must survive does not.
 absl::Status Replay(const ReplayOptions& options);
 
 }  // namespace contextd

@@ -1,5 +1,6 @@
 #include "service/cli/transcript.h"
 
+#include "absl/strings/ascii.h"
 #include "memory/message.h"
 #include "retrieval/base/files.h"
 #include "retrieval/base/status.h"
@@ -22,6 +23,12 @@ absl::StatusOr<Transcript> ReadConversation(const Json& json) {
   Transcript transcript{.tools_json = json["tools"].is_null() ? "" : json["tools"].Dump(), .model = json["model"].text};
   for (const Json& message : (json.is_array() ? json : json["messages"]).items) {
     RETURN_IF_ERROR(AddMessage(message, absl::StrCat("messages[", transcript.messages.size(), "]"), transcript));
+  }
+  const Json& strings = json["must_survive"];
+  if (!strings.is_null() && !strings.is_array()) return Invalid("must_survive: must be an array of strings");
+  for (const Json& string : strings.items) {
+    if (string.text.empty()) return Invalid("must_survive: ", string.Dump(), " is not a string with something in it");
+    transcript.must_survive.push_back(string.text);
   }
   if (transcript.messages.empty()) return Invalid("there are no messages");
   return transcript;
@@ -57,11 +64,37 @@ absl::StatusOr<std::vector<Transcript>> Parse(absl::string_view text) {
   return transcripts;
 }
 
+absl::StatusOr<std::vector<std::filesystem::path>> FilesOf(const std::filesystem::path& path) {
+  std::error_code error;
+  if (!std::filesystem::is_directory(path, error)) return std::vector{path};
+  std::vector<std::filesystem::path> files;
+  for (const std::filesystem::directory_entry& entry : std::filesystem::directory_iterator(path, error)) {
+    const std::string ending = absl::AsciiStrToLower(entry.path().extension().string());
+    if ((ending == ".json" || ending == ".jsonl") && !entry.path().filename().string().starts_with('.'))
+      files.push_back(entry.path());
+  }
+  if (error) return absl::ErrnoToStatus(error.value(), absl::StrCat("cannot read ", path.string()));
+  if (files.empty()) return Invalid(path.string(), " holds no .json or .jsonl files");
+  std::ranges::sort(files);
+  return files;
+}
+
 }  // namespace
 
-absl::StatusOr<std::vector<Transcript>> ReadTranscripts(const std::filesystem::path& file) {
-  ASSIGN_OR_RETURN(const std::string text, ReadTextFile(file));
-  return Within(file.string(), Parse(text));
+absl::StatusOr<std::vector<Transcript>> ReadTranscripts(const std::vector<std::string>& paths) {
+  std::vector<Transcript> all;
+  for (const std::string& path : paths) {
+    ASSIGN_OR_RETURN(const std::vector<std::filesystem::path> files, FilesOf(path));
+    for (const std::filesystem::path& file : files) {
+      ASSIGN_OR_RETURN(const std::string text, ReadTextFile(file));
+      ASSIGN_OR_RETURN(std::vector<Transcript> read, Within(file.string(), Parse(text)));
+      for (size_t i = 0; i < read.size(); ++i) {
+        read[i].name = read.size() == 1 ? file.string() : absl::StrCat(file.string(), ": conversation ", i + 1);
+        all.push_back(std::move(read[i]));
+      }
+    }
+  }
+  return all;
 }
 
 }  // namespace contextd

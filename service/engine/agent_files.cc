@@ -11,13 +11,22 @@ namespace {
 
 std::string Ending(const std::filesystem::path& file) { return absl::AsciiStrToLower(file.extension().string()); }
 
+// A file may give `name` as a value, where the API has it as text in `name`_json.
+absl::Status Stringify(const std::string& name, Json& object) {
+  if (const Json& value = object[name]; !value.is_null()) {
+    if (!object[name + "_json"].is_null()) return Invalid("set ", name, " or ", name, "_json, not both");
+    object.Add(name + "_json", Json::String(value.Dump()));
+  }
+  object.Remove(name);
+  return absl::OkStatus();
+}
+
 absl::StatusOr<v1::Agent> ParseAgent(absl::string_view text, bool is_json) {
   ASSIGN_OR_RETURN(Json json, is_json ? Json::Parse(text) : ParseYaml(text));
-  if (const Json& tools = json["tools"]; !tools.is_null()) {
-    if (!json["tools_json"].is_null()) return Invalid("set tools or tools_json, not both");
-    json.Add("tools_json", Json::String(tools.Dump()));
+  RETURN_IF_ERROR(Stringify("tools", json));
+  for (Json& member : json.items) {
+    if (member.key == "output") RETURN_IF_ERROR(Stringify("schema", member));
   }
-  json.Remove("tools");
   v1::Agent agent;
   RETURN_IF_ERROR(JsonToProto(json, agent));
   return agent;

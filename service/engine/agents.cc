@@ -2,6 +2,7 @@
 
 #include "memory/store/agents.h"
 #include "memory/store/answers.h"
+#include "memory/store/sessions.h"
 #include "retrieval/base/fingerprint.h"
 #include "service/engine/checks.h"
 
@@ -24,30 +25,54 @@ v1::AgentInfo FileInfo(const std::string& id) {
   return info;
 }
 
-void PrepareRouter(const Agent& agent, Worker& worker) {
-  if (agent.tools().size() > ToolRouter::kEmbeddedOnTheSpot) worker.Embed(agent.router());
+void PrepareIndexes(const Agent& agent, Worker& worker) {
+  if (agent.tools().size() > TextIndex::kEmbeddedOnTheSpot) worker.Embed(agent.router());
+  if (!agent.guidance().empty()) worker.Embed(agent.guidance().index());
+}
+
+// Refuses to take the background of `id` away while another agent shares it.
+absl::Status CheckUnshared(Transaction& txn, const std::string& tenant, const std::string& id) {
+  const absl::StatusOr<v1::GetAgentResponse> owner = ReadAgent(txn, tenant, id);
+  if (!owner.ok() || !owner->agent().has_background()) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const std::vector<v1::AgentInfo> all, ReadAgentsAfter(txn, tenant, "", kNewest));
+  for (const v1::AgentInfo& info : all) {
+    ASSIGN_OR_RETURN(const v1::GetAgentResponse other, ReadAgent(txn, tenant, info.agent_id()));
+    if (other.agent().background_agent_id() != id) continue;
+    return absl::FailedPreconditionError(absl::StrCat("agent \"", info.agent_id(), "\" takes its background from \"",
+                                                      id, "\"; change or delete it first"));
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace
 
 Agents::Agents(Store& store, const Catalog& catalog, Worker& worker, ById from_files, size_t cache_bytes)
     : store_(store), catalog_(catalog), worker_(worker), from_files_(std::move(from_files)), compiled_(cache_bytes) {
-  for (const auto& [id, agent] : from_files_) PrepareRouter(*agent, worker_);
+  for (const auto& [id, agent] : from_files_) PrepareIndexes(*agent, worker_);
 }
 
 absl::StatusOr<std::shared_ptr<const Agent>> Agents::Compile(const std::string& tenant, const v1::Agent& definition) {
   const std::string key = CacheKey(tenant, DefinitionFingerprint(definition));
   if (std::shared_ptr<const Agent> known = compiled_.Get(key)) return known;
   ASSIGN_OR_RETURN(std::shared_ptr<const Agent> agent, Agent::Compile(definition, catalog_));
-  PrepareRouter(*agent, worker_);
+  PrepareIndexes(*agent, worker_);
   compiled_.Put(key, agent, kAgentBytes + (kExpansion * definition.ByteSizeLong()));
   return agent;
 }
 
-absl::StatusOr<std::shared_ptr<const Agent>> Agents::Resolve(const std::string& tenant,
-                                                             const v1::AssembleContextRequest& request) {
-  if (!request.has_agent_id()) return Compile(tenant, request.agent());
-  const std::string& id = request.agent_id();
+absl::StatusOr<Agents::Resolved> Agents::WithBackground(const std::string& tenant,
+                                                        absl::StatusOr<std::shared_ptr<const Agent>> agent) {
+  RETURN_IF_ERROR(agent.status());
+  const v1::Agent& definition = (*agent)->definition();
+  if (!definition.has_background_agent_id()) return Resolved{*agent, *agent};
+  ASSIGN_OR_RETURN(auto owner, Within("agent.background_agent_id", Find(tenant, definition.background_agent_id())));
+  if (!owner->definition().has_background())
+    return Invalid("agent.background_agent_id: \"", definition.background_agent_id(),
+                   "\" has no background of its own");
+  return Resolved{*std::move(agent), std::move(owner)};
+}
+
+absl::StatusOr<std::shared_ptr<const Agent>> Agents::Find(const std::string& tenant, const std::string& id) {
   RETURN_IF_ERROR(CheckId(id, "agent_id"));
   if (const auto file = from_files_.find(id); file != from_files_.end()) return file->second;
   return store_.Fetch([&](Transaction& txn) -> absl::StatusOr<std::shared_ptr<const Agent>> {
@@ -67,9 +92,12 @@ absl::Status Agents::CheckChangeable(const std::string& id) const {
 
 absl::StatusOr<v1::PutAgentResponse> Agents::Put(const std::string& tenant, const v1::PutAgentRequest& request) {
   RETURN_IF_ERROR(CheckChangeable(request.agent_id()));
-  RETURN_IF_ERROR(Compile(tenant, request.agent()).status());
+  if (request.agent().background_agent_id() == request.agent_id())
+    return Invalid("agent.background_agent_id: names the agent itself; set background");
+  RETURN_IF_ERROR(WithBackground(tenant, Compile(tenant, request.agent())).status());
   const int64_t fingerprint = DefinitionFingerprint(request.agent());
-  ASSIGN_OR_RETURN(const int64_t version, store_.Change([&](Transaction& txn) {
+  ASSIGN_OR_RETURN(const int64_t version, store_.Change([&](Transaction& txn) -> absl::StatusOr<int64_t> {
+    if (!request.agent().has_background()) RETURN_IF_ERROR(CheckUnshared(txn, tenant, request.agent_id()));
     return WriteAgent(txn, tenant, request.agent_id(), request.agent(), fingerprint);
   }));
   v1::PutAgentResponse reply;
@@ -111,7 +139,10 @@ absl::StatusOr<v1::ListAgentsResponse> Agents::List(const std::string& tenant, c
 absl::StatusOr<v1::DeleteAgentResponse> Agents::Delete(const std::string& tenant,
                                                        const v1::DeleteAgentRequest& request) {
   RETURN_IF_ERROR(CheckChangeable(request.agent_id()));
-  RETURN_IF_ERROR(store_.Write([&](Transaction& txn) { return DeleteAgentRow(txn, tenant, request.agent_id()); }));
+  RETURN_IF_ERROR(store_.Write([&](Transaction& txn) -> absl::Status {
+    RETURN_IF_ERROR(CheckUnshared(txn, tenant, request.agent_id()));
+    return DeleteAgentRow(txn, tenant, request.agent_id());
+  }));
   return v1::DeleteAgentResponse();
 }
 

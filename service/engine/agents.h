@@ -18,9 +18,20 @@ class Agents {
 
   Agents(Store& store, const Catalog& catalog, Worker& worker, ById from_files, size_t cache_bytes);
 
+  struct Resolved {
+    const std::string& background() const { return background_owner->definition().background(); }
+
+    std::shared_ptr<const Agent> agent;
+    // The agent itself, unless it shares another's.
+    std::shared_ptr<const Agent> background_owner;
+  };
+
   // The agent that a request names or carries.
-  absl::StatusOr<std::shared_ptr<const Agent>> Resolve(const std::string& tenant,
-                                                       const v1::AssembleContextRequest& request);
+  template <typename Request>
+  absl::StatusOr<Resolved> Resolve(const std::string& tenant, const Request& request) {
+    return WithBackground(tenant,
+                          request.has_agent_id() ? Find(tenant, request.agent_id()) : Compile(tenant, request.agent()));
+  }
 
   absl::StatusOr<v1::PutAgentResponse> Put(const std::string& tenant, const v1::PutAgentRequest& request);
   absl::StatusOr<v1::GetAgentResponse> Get(const std::string& tenant, const v1::GetAgentRequest& request);
@@ -31,6 +42,9 @@ class Agents {
 
  private:
   absl::StatusOr<std::shared_ptr<const Agent>> Compile(const std::string& tenant, const v1::Agent& definition);
+  absl::StatusOr<std::shared_ptr<const Agent>> Find(const std::string& tenant, const std::string& id);
+  absl::StatusOr<Resolved> WithBackground(const std::string& tenant,
+                                          absl::StatusOr<std::shared_ptr<const Agent>> agent);
   absl::Status CheckChangeable(const std::string& id) const;
 
   Store& store_;

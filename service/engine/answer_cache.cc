@@ -25,6 +25,7 @@ int64_t KeyOf(const Call& call, const Session& session) {
   setting.set_params_json(request.params_json());
   setting.set_session_context(session.record.session_context());
   setting.set_memory_namespace(session.record.memory_namespace());
+  if (request.has_output()) *setting.mutable_output() = request.output();
   *setting.mutable_documents() = request.documents();
   *setting.mutable_knowledge_filter() = request.knowledge_filter();
   if (request.has_allowed_tools()) {
@@ -42,7 +43,9 @@ enum class Past : uint8_t { kNone, kTalk, kRules };
 // What came before the live request. Greetings do not count.
 Past PastOf(const Session& session, const WindowItem& live) {
   const storage::Checkpoint& checkpoint = *session.history.checkpoint;
-  if (!checkpoint.digest().constraints().empty()) return Past::kRules;
+  const storage::Digest& digest = checkpoint.digest();
+  const bool handed_over = !digest.summaries().empty() && digest.summaries(0).first_sequence() == 0;
+  if (!digest.constraints().empty() || digest.has_plan() || handed_over) return Past::kRules;
   Past past = checkpoint.window().folded_through() > 0 ? Past::kTalk : Past::kNone;
   for (const WindowItem* item = session.history.window.data(); item != &live; ++item) {
     const v1::Role role = item->message().role();
@@ -64,8 +67,8 @@ absl::Status ConsultAnswerCache(const Call& call, Store& store, const TokenCount
   const v1::AnswerCacheOptions& options = call.agent.definition().answer_cache();
   if (!assembly.gated) {
     // What a tool loop adds is not in the key.
-    const bool added =
-        !call.request.documents().empty() || !call.request.task().empty() || !assembly.reply.epoch_causes().empty();
+    const bool added = !call.request.documents().empty() || !call.request.task().empty() || call.request.has_output() ||
+                       !assembly.reply.epoch_causes().empty();
     if (frame.has_cacheable() && added && frame.cacheable().key() != KeyOf(call, session)) frame.clear_cacheable();
     return absl::OkStatus();
   }

@@ -95,7 +95,7 @@ class Answerer {
     MemoryQuery query{.question = question,
                       .period = FindPeriod(question.text, absl::ToCivilDay(now, absl::UTCTimeZone())),
                       .now = now,
-                      .accepts = NotYetShown(session_)};
+                      .accepts = NotYetShown(session_, call_.agent)};
     ASSIGN_OR_RETURN(std::vector<Recalled> found,
                      parts_.long_term.Search({session_.key, session_.record.memory_namespace()}, query));
     std::erase_if(found, [](const Recalled& each) { return each.score <= 0; });

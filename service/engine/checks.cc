@@ -52,10 +52,13 @@ absl::Status CheckTime(const google::protobuf::Timestamp& time, absl::string_vie
   return absl::OkStatus();
 }
 
+absl::Status CheckTarget(const std::string& model, v1::Format format) {
+  RETURN_IF_ERROR(CheckFormat(format, "format"));
+  return format == v1::FORMAT_UNSPECIFIED ? CheckOptionalId(model, "model") : CheckId(model, "model");
+}
+
 absl::Status CheckAssembleRequest(const v1::AssembleContextRequest& request) {
-  RETURN_IF_ERROR(CheckFormat(request.format(), "format"));
-  RETURN_IF_ERROR(request.format() == v1::FORMAT_UNSPECIFIED ? CheckOptionalId(request.model(), "model")
-                                                             : CheckId(request.model(), "model"));
+  RETURN_IF_ERROR(CheckTarget(request.model(), request.format()));
   if (!v1::RecallMode_IsValid(request.recall())) return Invalid("recall: ", request.recall(), " is not a mode");
   RETURN_IF_ERROR(CheckMetadata(request.knowledge_filter(), "knowledge_filter"));
   RETURN_IF_ERROR(CheckOptionalId(request.stage(), "stage"));

@@ -35,6 +35,9 @@ absl::Status CheckSize(size_t bytes, size_t most, absl::string_view field);
 absl::Status CheckMetadata(const google::protobuf::Map<std::string, std::string>& metadata, absl::string_view field);
 absl::Status CheckTime(const google::protobuf::Timestamp& time, absl::string_view field);
 
+// The model and format that a request is to be written for.
+absl::Status CheckTarget(const std::string& model, v1::Format format);
+
 // The fields that only AssembleContext has.
 absl::Status CheckAssembleRequest(const v1::AssembleContextRequest& request);
 

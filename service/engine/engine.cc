@@ -52,9 +52,10 @@ Engine::Engine(Resources resources, size_t cache_bytes, Observer observer, std::
       purger_(*resources_.store),
       worker_(*resources_.store, resources_.embedder.get(), long_term_, purger_, clock),
       agents_(*resources_.store, *resources_.catalog, worker_, std::move(resources_.agent_files), cache_bytes / 16),
-      sessions_(*resources_.store, short_term_, resources_.catalog->counter()),
+      sessions_(*resources_.store, short_term_, resources_.catalog->counter(), observer),
       memories_({*resources_.store, short_term_, long_term_, purger_, worker_, clock}),
       documents_(*resources_.store, worker_, resources_.catalog->counter()),
+      audits_(*resources_.catalog, agents_, resources_.embedder.get(), resources_.reranker.get()),
       turns_({*resources_.store, *resources_.catalog, agents_, short_term_, long_term_, worker_,
               resources_.embedder.get(), resources_.reranker.get(), std::move(observer), std::move(clock)}) {}
 

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "absl/time/clock.h"
+#include "service/engine/audits.h"
 #include "service/engine/documents.h"
 #include "service/engine/memories.h"
 #include "service/engine/options.h"
@@ -23,6 +24,7 @@ class Engine {
   Agents& agents() { return agents_; }
   Memories& memories() { return memories_; }
   Documents& documents() { return documents_; }
+  Audits& audits() { return audits_; }
   LongTerm& long_term() { return long_term_; }
   Worker& worker() { return worker_; }
   bool has_embedder() const { return resources_.embedder != nullptr; }
@@ -47,6 +49,7 @@ class Engine {
   Sessions sessions_;
   Memories memories_;
   Documents documents_;
+  Audits audits_;
   Turns turns_;
 };
 

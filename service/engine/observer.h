@@ -4,6 +4,7 @@
 #include <string>
 
 #include "contextd/v1/session.pb.h"
+#include "contextd/v1/tasks.pb.h"
 #include "service/assembly/assemble.h"
 
 namespace contextd {
@@ -12,6 +13,9 @@ namespace contextd {
 struct Observer {
   std::function<void(const std::string& agent_id, const Assembly&)> assembled = [](auto&&...) {};
   std::function<void(const std::string& agent_id, const v1::Usage&)> billed = [](auto&&...) {};
+  std::function<void(const std::string& agent_id, const v1::Outcome&)> concluded = [](auto&&...) {};
+  std::function<void(const std::string& agent_id, const v1::PackTasksResponse&)> packed = [](auto&&...) {};
+  std::function<void(const std::string& agent_id, const v1::Handoff&)> handed_over = [](auto&&...) {};
 };
 
 }  // namespace contextd

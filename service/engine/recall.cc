@@ -35,14 +35,20 @@ Evidence EvidenceIn(const std::vector<Recalled>& ranked) {
 
 }  // namespace
 
-MemoryFilter NotYetShown(const Session& session) {
+MemoryFilter NotYetShown(const Session& session, const Agent& agent) {
   absl::flat_hash_set<int64_t> on_show;
   for (const storage::Injection& injection : session.record.frame().injections()) {
     on_show.insert(injection.memories().begin(), injection.memories().end());
   }
-  return [&session, on_show = std::move(on_show)](const storage::Memory& memory) {
+  // Of a pasted document the window shows only some passages.
+  absl::flat_hash_set<int64_t> pasted;
+  for (const WindowItem& item : session.history.window) {
+    if (agent.input().IsPaste(*item.entry) && &item != LiveRequest(session.history.window))
+      pasted.insert(item.sequence());
+  }
+  return [&session, on_show = std::move(on_show), pasted = std::move(pasted)](const storage::Memory& memory) {
     const storage::Window& window = session.history.checkpoint->window();
-    const bool raw = memory.source() == session.key.session &&
+    const bool raw = memory.source() == session.key.session && !pasted.contains(memory.sequence()) &&
                      (memory.sequence() > window.folded_through() || memory.sequence() == window.pinned());
     return !raw && !on_show.contains(memory.id()) && !session.HasRetracted(memory.source(), memory.sequence());
   };
@@ -57,7 +63,7 @@ absl::StatusOr<std::vector<Recalled>> Retriever::Search(const Scope& scope, Memo
 }
 
 absl::StatusOr<Recall> Retriever::Remember(const Question& question) {
-  const MemoryFilter unseen = NotYetShown(session_);
+  const MemoryFilter unseen = NotYetShown(session_, agent_);
   const Scope scope{session_.key, session_.record.memory_namespace()};
 
   Recall recall;
@@ -72,9 +78,14 @@ absl::StatusOr<Recall> Retriever::Remember(const Question& question) {
     if (!IsOpen(recall.gate)) recall.memories.clear();
     if (recall.gate != v1::GATE_DECISION_OPEN_FORCED) KeepAboveFloor(recall.memories);
     const size_t allowed = OwnTurnsAllowed(question.text, recall.gate);
+    // A step of a plan sees the turns of earlier steps only if it asks about the past.
+    const storage::Plan& plan = session_.history.checkpoint->digest().plan();
+    const int64_t step_from =
+        plan.current_step() > 0 && recall.gate == v1::GATE_DECISION_OPEN_EVIDENCE ? plan.step_from() : 0;
     size_t own = 0;
     std::erase_if(recall.memories, [&](const Recalled& found) {
-      return found.memory->source() == session_.key.session && ++own > allowed;
+      return found.memory->source() == session_.key.session &&
+             (found.memory->sequence() < step_from || ++own > allowed);
     });
   }
   if (request_.recall() != v1::RECALL_MODE_NEVER) RETURN_IF_ERROR(AddProfile(scope, unseen, recall));

@@ -11,6 +11,7 @@ class Retriever {
   Retriever(const v1::AssembleContextRequest& request, const Agent& agent, const Session& session, LongTerm& long_term,
             absl::Time now)
       : request_(request),
+        agent_(agent),
         options_(agent.settings().retrieval()),
         session_(session),
         long_term_(long_term),
@@ -26,6 +27,7 @@ class Retriever {
   absl::Status AddProfile(const Scope& scope, const MemoryFilter& unseen, Recall& recall);
 
   const v1::AssembleContextRequest& request_;
+  const Agent& agent_;
   const v1::RetrievalOptions& options_;
   const Session& session_;
   LongTerm& long_term_;
@@ -35,7 +37,7 @@ class Retriever {
 
 // Accepts the memories that neither the session's window nor its frame shows, and that it has not just retracted.
 // `session` must outlive it.
-MemoryFilter NotYetShown(const Session& session);
+MemoryFilter NotYetShown(const Session& session, const Agent& agent);
 
 // The memories that the session's frame names and that are still current.
 absl::StatusOr<ShownMemories> ReadShownMemories(Transaction& txn, const Session& session, absl::Time now);

@@ -3,6 +3,8 @@
 #include <google/protobuf/util/time_util.h>
 
 #include "absl/strings/numbers.h"
+#include "memory/handoff.h"
+#include "memory/plan.h"
 #include "memory/summary.h"
 #include "memory/turn.h"
 #include "service/engine/checks.h"
@@ -11,6 +13,10 @@
 
 namespace contextd {
 namespace {
+
+constexpr int kHandoffTokens = 500;
+constexpr int kLeastHandoff = 50;
+constexpr int kMostHandoff = 8000;
 
 v1::SessionInfo InfoOf(const SessionRow& row) {
   using google::protobuf::util::TimeUtil;
@@ -59,6 +65,9 @@ class MessagePage {
 
 absl::StatusOr<v1::GetSessionResponse> Sessions::Get(const std::string& tenant, const v1::GetSessionRequest& request) {
   ASSIGN_OR_RETURN(const SessionKey key, SessionKeyOf(tenant, request));
+  const int limit = request.handoff_tokens() != 0 ? request.handoff_tokens() : kHandoffTokens;
+  if (limit < kLeastHandoff || limit > kMostHandoff)
+    return Invalid("handoff_tokens: must be from ", kLeastHandoff, " to ", Grouped(kMostHandoff));
   return store_.Fetch([&](Transaction& txn) -> absl::StatusOr<v1::GetSessionResponse> {
     ASSIGN_OR_RETURN(const SessionRow row, ReadExistingSession(txn, key));
     ASSIGN_OR_RETURN(const storage::Checkpoint checkpoint, ReadCheckpoint(txn, key, kNewest));
@@ -69,6 +78,12 @@ absl::StatusOr<v1::GetSessionResponse> Sessions::Get(const std::string& tenant, 
     reply.set_first_raw_sequence(checkpoint.window().folded_through() + 1);
     reply.mutable_pending_calls()->Assign(pending.begin(), pending.end());
     reply.set_session_context(row.record.session_context());
+    if (checkpoint.digest().has_plan()) *reply.mutable_plan() = DescribePlan(checkpoint.digest().plan());
+    if (!request.with_handoff() && request.handoff_tokens() == 0) return reply;
+    Session session{row};
+    RETURN_IF_ERROR(short_term_.LoadHistory(txn, session));
+    *reply.mutable_handoff() = MakeHandoff(session.history, limit, counter_);
+    observer_.handed_over(row.record.agent_id(), reply.handoff());
     return reply;
   });
 }

@@ -4,14 +4,15 @@
 
 #include "contextd/v1/session.pb.h"
 #include "memory/short_term.h"
+#include "service/engine/observer.h"
 
 namespace contextd {
 
 // The calls that look at sessions or remove from them. Thread-safe.
 class Sessions {
  public:
-  Sessions(Store& store, ShortTerm& short_term, TokenCounter counter)
-      : store_(store), short_term_(short_term), counter_(counter) {}
+  Sessions(Store& store, ShortTerm& short_term, TokenCounter counter, Observer observer)
+      : store_(store), short_term_(short_term), counter_(counter), observer_(std::move(observer)) {}
 
   absl::StatusOr<v1::GetSessionResponse> Get(const std::string& tenant, const v1::GetSessionRequest& request);
   absl::StatusOr<v1::ListSessionsResponse> List(const std::string& tenant, const v1::ListSessionsRequest& request);
@@ -25,6 +26,7 @@ class Sessions {
   Store& store_;
   ShortTerm& short_term_;
   const TokenCounter counter_;
+  const Observer observer_;
 };
 
 }  // namespace contextd

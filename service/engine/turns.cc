@@ -1,6 +1,8 @@
 #include "service/engine/turns.h"
 
-#include "service/assembly/fold.h"
+#include "memory/plan.h"
+#include "service/assembly/fold_now.h"
+#include "service/assembly/pack.h"
 #include "service/engine/answer_cache.h"
 #include "service/engine/built_in_tools.h"
 #include "service/engine/checks.h"
@@ -15,7 +17,10 @@ constexpr size_t kLongestGivenSummary = 64 << 10;
 
 absl::Status JoinNamespace(const std::string& given, Session& session) {
   RETURN_IF_ERROR(CheckOptionalId(given, "memory_namespace"));
-  if (session.version == 0) session.record.set_memory_namespace(given);
+  // A plan or a handoff may come before the first call that names one.
+  const bool unused = session.record.last_speech() == 0 && session.record.frame().epoch() == 0;
+  if (session.version == 0 || (unused && session.record.memory_namespace().empty()))
+    session.record.set_memory_namespace(given);
   if (given.empty() || given == session.record.memory_namespace()) return absl::OkStatus();
   return Invalid("memory_namespace: the session belongs to \"", session.record.memory_namespace(),
                  "\"; start a new one for \"", given, "\"");
@@ -50,7 +55,8 @@ absl::StatusOr<v1::AssembleContextResponse> Turns::Assemble(const std::string& t
   RETURN_IF_ERROR(CheckAssembleRequest(request));
   ASSIGN_OR_RETURN(const Turn turn, ReadTurn(request.turn(), parts_.clock()));
   ASSIGN_OR_RETURN(const Params params, ReadParams(request.params_json(), request.model()));
-  ASSIGN_OR_RETURN(const std::shared_ptr<const Agent> agent, parts_.agents.Resolve(tenant, request));
+  ASSIGN_OR_RETURN(const Agents::Resolved resolved, parts_.agents.Resolve(tenant, request));
+  const Agent& agent = *resolved.agent;
   const Model model = parts_.catalog.FindModel(request.model());
 
   ShownMemories shown;
@@ -66,10 +72,11 @@ absl::StatusOr<v1::AssembleContextResponse> Turns::Assemble(const std::string& t
   const auto assemble = [&](Session& session) -> absl::Status {
     session.record.set_agent_id(request.agent_id());
     retried_answer = TakeBackCachedReply(session);
-    Retriever retriever(request, *agent, session, parts_.long_term, parts_.clock());
+    Retriever retriever(request, agent, session, parts_.long_term, parts_.clock());
     const auto recall = [&](const Question& question) { return retriever.Remember(question); };
     const auto knowledge = [&](const Question& question) { return retriever.LookUp(question); };
-    const Call call{request, *agent, model, params, recall, knowledge, parts_.embedder, parts_.reranker};
+    const Call call{request, agent,     resolved.background(), model,          params,
+                    recall,  knowledge, parts_.embedder,       parts_.reranker};
     RETURN_IF_ERROR(
         AnswerBuiltInCalls(call, {parts_.store, parts_.long_term, parts_.catalog.counter()}, session, shown));
     ASSIGN_OR_RETURN(assembly, contextd::Assemble(call, shown, session));
@@ -93,10 +100,14 @@ absl::StatusOr<v1::AppendTurnResponse> Turns::Append(const std::string& tenant, 
   ASSIGN_OR_RETURN(const SessionKey key, SessionKeyOf(tenant, request));
   ASSIGN_OR_RETURN(const Turn turn, ReadTurn(request.turn(), parts_.clock()));
   ASSIGN_OR_RETURN(const std::optional<v1::Usage> usage, ReadUsage(request));
-  if (turn.messages.empty() && !turn.rewind_to) return Invalid(turn.field, ": there are no messages to append");
+  const bool appends = !turn.messages.empty() || turn.rewind_to;
+  if (!appends && !request.has_outcome()) return Invalid(turn.field, ": there are no messages to append");
+  if (!v1::TaskResult_IsValid(request.outcome().result()))
+    return Invalid("outcome.result: ", request.outcome().result(), " is not a result");
 
   v1::AppendTurnResponse reply;
   const auto load = [&](Transaction& txn, Session& session) -> absl::Status {
+    if (!appends) RETURN_IF_ERROR(ReadExistingSession(txn, key).status());
     RETURN_IF_ERROR(JoinNamespace(request.memory_namespace(), session));
     ASSIGN_OR_RETURN(const bool applied, ApplyTurn(txn, turn, parts_.catalog.counter(), session));
     ASSIGN_OR_RETURN(const std::vector<v1::ToolCall> pending, PendingCalls(txn, session));
@@ -106,7 +117,21 @@ absl::StatusOr<v1::AppendTurnResponse> Turns::Append(const std::string& tenant, 
     return absl::OkStatus();
   };
   ASSIGN_OR_RETURN(const Session session, Update(key, true, load, [](Session&) { return absl::OkStatus(); }));
-  if (usage && !reply.already_stored()) parts_.observer.billed(session.record.agent_id(), *usage);
+  if (reply.already_stored()) return reply;
+  if (usage) parts_.observer.billed(session.record.agent_id(), *usage);
+  if (request.has_outcome()) parts_.observer.concluded(session.record.agent_id(), request.outcome());
+  return reply;
+}
+
+absl::StatusOr<v1::PackTasksResponse> Turns::Pack(const std::string& tenant, const v1::PackTasksRequest& request) {
+  RETURN_IF_ERROR(CheckTarget(request.model(), request.format()));
+  for (int i = 0; i < request.tasks_size(); ++i)
+    RETURN_IF_ERROR(CheckOptionalId(request.tasks(i).id(), absl::StrCat("tasks[", i, "].id")));
+  ASSIGN_OR_RETURN(const Params params, ReadParams(request.params_json(), request.model()));
+  ASSIGN_OR_RETURN(const Agents::Resolved resolved, parts_.agents.Resolve(tenant, request));
+  ASSIGN_OR_RETURN(v1::PackTasksResponse reply, PackTasks(request, *resolved.agent, resolved.background(), params,
+                                                          parts_.catalog.FindModel(request.model())));
+  parts_.observer.packed(request.agent_id(), reply);
   return reply;
 }
 
@@ -114,10 +139,13 @@ absl::StatusOr<v1::FoldSessionResponse> Turns::Fold(const std::string& tenant, c
   ASSIGN_OR_RETURN(const SessionKey key, SessionKeyOf(tenant, request));
   if (request.keep_turns() < 0) return Invalid("keep_turns: must not be negative");
   if (request.summary().ByteSizeLong() > kLongestGivenSummary) return Invalid("summary: is longer than 64 KB");
+  if (request.handoff().ByteSizeLong() > kLongestGivenSummary) return Invalid("handoff: is longer than 64 KB");
+  RETURN_IF_ERROR(CheckPlan(request.plan()));
   ASSIGN_OR_RETURN(const v1::Profile defaults, parts_.catalog.FindProfile(""));
 
   const auto load = [&](Transaction& txn, Session& session) -> absl::Status {
-    RETURN_IF_ERROR(ReadExistingSession(txn, key).status());
+    if (!request.has_plan() && !request.has_handoff()) RETURN_IF_ERROR(ReadExistingSession(txn, key).status());
+    RETURN_IF_ERROR(JoinNamespace(request.memory_namespace(), session));
     return parts_.short_term.LoadHistory(txn, session);
   };
   v1::FoldSessionResponse reply;

@@ -32,6 +32,8 @@ class Turns {
                                                        const v1::AssembleContextRequest& request);
   absl::StatusOr<v1::AppendTurnResponse> Append(const std::string& tenant, const v1::AppendTurnRequest& request);
   absl::StatusOr<v1::FoldSessionResponse> Fold(const std::string& tenant, const v1::FoldSessionRequest& request);
+  // Has no session.
+  absl::StatusOr<v1::PackTasksResponse> Pack(const std::string& tenant, const v1::PackTasksRequest& request);
 
  private:
   // Opens the session, runs `load` in the same snapshot, then `change`, and commits. If another writer got there first,

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "retrieval/base/status.h"
+#include "service/formats/schema.h"
 
 namespace contextd {
 namespace {
@@ -97,6 +98,13 @@ Json WriteTool(const v1::Tool& tool) {
   return Typed("function", std::move(function));
 }
 
+Json ResponseFormat(const Json& schema, const Model& model) {
+  if (model.facts->schema_support() == v1::SCHEMA_SUPPORT_JSON_MODE) return Json::Raw(R"({"type":"json_object"})");
+  Json format = Json::Object();
+  format.Add("name", Json::String("reply")).Add("schema", schema).Add("strict", Json::Bool(IsStrict(schema)));
+  return Typed("json_schema", std::move(format));
+}
+
 }  // namespace
 
 absl::Status CheckFormat(v1::Format format, absl::string_view field) {
@@ -182,6 +190,8 @@ std::string WriteChatRequest(const Prompt& prompt, const Model& model, const Jso
   if (prompt.output_tokens > 0 && params["max_tokens"].is_null() && params["max_completion_tokens"].is_null()) {
     body.Add(model.facts->output_field(), Json::Number(prompt.output_tokens));
   }
+  if (!prompt.schema.is_null() && model.facts->schema_support() != v1::SCHEMA_SUPPORT_NONE)
+    body.Add("response_format", ResponseFormat(prompt.schema, model));
   for (const Json& param : params.items) {
     const bool needs_tools = param.key == "tool_choice" || param.key == "parallel_tool_calls";
     if (!needs_tools || !prompt.tools.empty()) body.items.push_back(param);

@@ -28,6 +28,8 @@ struct Prompt {
   std::vector<const v1::Message*> messages;
   std::vector<const v1::Tool*> tools;
   int output_tokens = 0;
+  // What the reply must follow, or a null value.
+  Json schema;
 };
 
 // `params` is an object whose members are added to the body.

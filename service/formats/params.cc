@@ -48,6 +48,7 @@ absl::StatusOr<Params> ReadParams(absl::string_view params_json, absl::string_vi
     }
     if (key == "max_tokens" || key == "max_completion_tokens") RETURN_IF_ERROR(ReadOutputLimit(param, params));
     if (key == "tool_choice") RETURN_IF_ERROR(ReadToolChoice(param, params));
+    params.shapes_reply |= key == "response_format";
     if (key == "response_format" && param["json_schema"].is_object()) params.schema = param["json_schema"].Dump();
     params.json.items.push_back(param);
   }

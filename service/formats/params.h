@@ -18,6 +18,8 @@ struct Params {
   std::vector<std::string> forced_tools;
   // tool_choice cannot be met without some tool.
   bool needs_a_tool = false;
+  // They say what form the reply takes.
+  bool shapes_reply = false;
   // The response schema, which is billed as input.
   std::string schema;
 };

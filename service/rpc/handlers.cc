@@ -35,6 +35,8 @@ class Handlers final : public v1::ContextService::Service {
   CONTEXTD_RPC(AssembleContext, turns, Assemble)
   CONTEXTD_RPC(AppendTurn, turns, Append)
   CONTEXTD_RPC(FoldSession, turns, Fold)
+  CONTEXTD_RPC(PackTasks, turns, Pack)
+  CONTEXTD_RPC(AuditAgent, audits, Audit)
   CONTEXTD_RPC(PutAgent, agents, Put)
   CONTEXTD_RPC(GetAgent, agents, Get)
   CONTEXTD_RPC(ListAgents, agents, List)

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "service/assembly/piece.h"
+
+namespace contextd {
+
+// What opens every request of a session.
+struct SystemSlot {
+  // Safety rules, the shared background, the role, then the standing output instruction.
+  std::string prompt;
+  // The prompt, the session's context and its plan.
+  std::vector<Entry> entries;
+  // With the request's own overhead.
+  int tokens = 0;
+};
+
+SystemSlot BuildSystemSlot(const Agent& agent, absl::string_view background, absl::string_view standing,
+                           const Session& session, const Model& model);
+
+}  // namespace contextd

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "service/rpc/client.h"
+#include "service/rpc/server.h"
+
+namespace contextd {
+
+// A command's way to a server: the one it was given, or a temporary one that leaves nothing behind.
+class Connection {
+ public:
+  // `engine` is for a temporary server, which is started if `address` is empty.
+  static absl::StatusOr<std::unique_ptr<Connection>> Open(const std::string& address, const EngineOptions& engine);
+  ~Connection();
+
+  const Client& client() const { return *client_; }
+
+ private:
+  std::string folder_;
+  std::unique_ptr<Server> server_;
+  std::unique_ptr<Client> client_;
+};
+
+}  // namespace contextd

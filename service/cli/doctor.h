@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "service/engine/options.h"
+
+namespace contextd {
+
+struct DoctorOptions {
+  // A file or, failing that, the id of an agent that the server has.
+  std::string agent;
+  // Files and folders.
+  std::vector<std::string> transcripts;
+  std::string model;
+  // Empty: a temporary server, run with `engine`.
+  std::string server;
+  EngineOptions engine;
+  bool json = false;
+  // Fails, after printing, if there is a finding that the agent has not accepted.
+  bool strict = false;
+};
+
+// Prints an agent's audit.
+absl::Status Doctor(const DoctorOptions& options);
+
+}  // namespace contextd

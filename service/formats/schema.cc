@@ -1,0 +1,121 @@
+#include "service/formats/schema.h"
+
+#include <algorithm>
+#include <array>
+
+#include "absl/container/flat_hash_set.h"
+#include "absl/functional/function_ref.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
+#include "retrieval/base/status.h"
+
+namespace contextd {
+namespace {
+
+constexpr size_t kLongestSchema = 256 << 10;
+constexpr auto kTypes =
+    std::to_array<absl::string_view>({"object", "array", "string", "number", "integer", "boolean", "null"});
+// The keywords that hold schemas: by name, in a list, or one alone.
+constexpr auto kMaps = std::to_array<absl::string_view>({"properties", "patternProperties", "$defs", "definitions"});
+constexpr auto kLists = std::to_array<absl::string_view>({"anyOf", "oneOf", "allOf", "prefixItems"});
+constexpr auto kSingles =
+    std::to_array<absl::string_view>({"items", "additionalProperties", "not", "if", "then", "else", "contains"});
+constexpr auto kNumbers = std::to_array<absl::string_view>(
+    {"minimum", "maximum", "minLength", "maxLength", "minItems", "maxItems", "multipleOf"});
+
+bool IsIn(absl::Span<const absl::string_view> names, absl::string_view name) {
+  return std::ranges::find(names, name) != names.end();
+}
+
+// Calls `visit` on `schema` and on every schema inside it. An error starts with the path to where it was found.
+absl::Status Walk(const Json& schema, absl::FunctionRef<absl::Status(const Json&)> visit) {
+  if (schema.type == Json::Type::kBool) return absl::OkStatus();
+  if (!schema.is_object()) return Invalid(": must be a schema");
+  RETURN_IF_ERROR(visit(schema));
+  const auto enter = [&](const Json& child, const std::string& step) {
+    const absl::Status status = Walk(child, visit);
+    return status.ok() ? status : Invalid(".", step, status.message());
+  };
+  for (const Json& member : schema.items) {
+    const bool map = IsIn(kMaps, member.key);
+    if (IsIn(kSingles, member.key)) RETURN_IF_ERROR(enter(member, member.key));
+    if (!map && !IsIn(kLists, member.key)) continue;
+    if (map ? !member.is_object() : !member.is_array() || member.items.empty())
+      return Invalid(".", member.key, map ? ": must be an object of schemas" : ": must be a list of schemas");
+    for (size_t i = 0; i < member.items.size(); ++i) {
+      RETURN_IF_ERROR(enter(member.items[i], map ? absl::StrCat(member.key, ".", member.items[i].key)
+                                                 : absl::StrCat(member.key, "[", i, "]")));
+    }
+  }
+  return absl::OkStatus();
+}
+
+bool Resolves(absl::string_view reference, const Json& root) {
+  if (reference != "#" && !absl::StartsWith(reference, "#/")) return false;
+  const Json* target = &root;
+  for (const absl::string_view step : absl::StrSplit(reference.substr(1), '/', absl::SkipEmpty())) {
+    target = &(*target)[absl::StrReplaceAll(step, {{"~1", "/"}, {"~0", "~"}})];
+  }
+  return target->is_object();
+}
+
+absl::Status CheckKeywords(const Json& schema, const Json& root) {
+  for (const Json& member : schema.items) {
+    const std::string& key = member.key;
+    if (key == "type") {
+      for (const Json& type : member.is_array() ? absl::MakeConstSpan(member.items) : absl::MakeConstSpan(&member, 1)) {
+        if (!IsIn(kTypes, type.text) || !type.is_string())
+          return Invalid(".type: ", type.Dump(), " is not a JSON type, such as \"string\"");
+      }
+    }
+    if (key == "required" && (!member.is_array() || !std::ranges::all_of(member.items, &Json::is_string)))
+      return Invalid(".required: must be a list of property names");
+    if (key == "enum" && (!member.is_array() || member.items.empty())) return Invalid(".enum: must list some values");
+    if (key == "$ref" && !Resolves(member.text, root))
+      return Invalid(".$ref: ", member.Dump(), " is not a definition in this schema");
+    if (IsIn(kNumbers, key) && member.type != Json::Type::kNumber) return Invalid(".", key, ": must be a number");
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<Json> ReadSchema(absl::string_view text) {
+  if (text.size() > kLongestSchema) return Invalid("is longer than 256 KB");
+  ASSIGN_OR_RETURN(Json schema, Json::Parse(text));
+  if (schema["type"].text != "object")
+    return Invalid(R"(providers need "type": "object" at the top; put any other type in a property)");
+  const absl::Status status = Walk(schema, [&](const Json& part) { return CheckKeywords(part, schema); });
+  if (!status.ok()) return Invalid(status.message().substr(1));
+  return schema;
+}
+
+bool IsStrict(const Json& schema) {
+  return Walk(schema,
+              [](const Json& part) {
+                absl::flat_hash_set<absl::string_view> required;
+                for (const Json& name : part["required"].items) required.insert(name.text);
+                const bool object = part["type"].text == "object" || part["properties"].is_object();
+                const bool closed = part["additionalProperties"].text == "false" &&
+                                    std::ranges::all_of(part["properties"].items,
+                                                        [&](const Json& each) { return required.contains(each.key); });
+                const bool plain = std::ranges::all_of(std::array{"oneOf", "allOf", "not", "if", "patternProperties"},
+                                                       [&](const char* keyword) { return part[keyword].is_null(); });
+                return plain && (closed || !object) ? absl::OkStatus() : absl::CancelledError();
+              })
+      .ok();
+}
+
+Json ObjectSchema(Json properties) {
+  Json required = Json::Array();
+  for (const Json& property : properties.items) required.items.push_back(Json::String(property.key));
+  Json schema = Json::Object();
+  schema.Add("type", Json::String("object"))
+      .Add("properties", std::move(properties))
+      .Add("required", std::move(required))
+      .Add("additionalProperties", Json::Bool(false));
+  return schema;
+}
+
+}  // namespace contextd

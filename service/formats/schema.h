@@ -1,0 +1,17 @@
+#pragma once
+
+#include "absl/status/statusor.h"
+#include "retrieval/text/json.h"
+
+namespace contextd {
+
+// Reads the JSON Schema of an object. An error names the keyword at fault: "properties.city.type: …".
+absl::StatusOr<Json> ReadSchema(absl::string_view text);
+
+// Whether every object in it is closed and requires all of its properties, as a provider's strict mode demands.
+bool IsStrict(const Json& schema);
+
+// A closed object that requires each of `properties`.
+Json ObjectSchema(Json properties);
+
+}  // namespace contextd

@@ -1,0 +1,194 @@
+#include "service/rpc/agent_metrics.h"
+
+#include <prometheus/counter.h>
+#include <prometheus/gauge.h>
+#include <prometheus/histogram.h>
+
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/strip.h"
+
+namespace contextd {
+namespace {
+
+// Callers choose agent and tool names. Past this many of either, new ones are counted as "other".
+constexpr size_t kMostLabelValues = 500;
+
+using Counters = prometheus::Family<prometheus::Counter>;
+
+// "SLOT_SYSTEM" as "system".
+std::string LabelOf(absl::string_view name, absl::string_view prefix) {
+  return absl::AsciiStrToLower(absl::StripPrefix(name, prefix));
+}
+
+class BoundedLabel {
+ public:
+  std::string operator()(const std::string& value) {
+    const absl::MutexLock lock(&mutex_);
+    if (seen_.size() < kMostLabelValues) seen_.insert(value);
+    return seen_.contains(value) ? value : "other";
+  }
+
+ private:
+  absl::Mutex mutex_;
+  absl::flat_hash_set<std::string> seen_ ABSL_GUARDED_BY(mutex_);
+};
+
+class Families {
+ public:
+  explicit Families(prometheus::Registry& registry) : registry_(registry) {}
+
+  void Assembled(const std::string& agent_id, const Assembly& assembly) {
+    const v1::AssembleContextResponse& reply = assembly.reply;
+    const std::string agent = AgentLabel(agent_id);
+    const auto add_slot = [&](const std::string& slot, int tokens) {
+      slot_tokens_.Add({{"agent", agent}, {"slot", slot}}).Increment(tokens);
+      slot_ratio_.Add({{"agent", agent}, {"slot", slot}})
+          .Set(1.0 * tokens / (reply.input_tokens() + reply.output_reserve()));
+    };
+    for (const v1::SlotUsage& slot : reply.slots()) {
+      if (slot.slot() == v1::SLOT_HISTORY) {
+        add_slot("history_raw", slot.tokens() - reply.summary_tokens());
+        add_slot("history_summaries", reply.summary_tokens());
+      } else {
+        add_slot(LabelOf(v1::Slot_Name(slot.slot()), "SLOT_"), slot.tokens());
+      }
+    }
+    input_tokens_.Add({{"agent", agent}}, token_buckets_).Observe(reply.input_tokens());
+    expected_cached_.Add({{"agent", agent}}).Increment(reply.expected_cached_tokens());
+    full_history_.Add({{"agent", agent}}).Increment(static_cast<double>(reply.full_history_tokens()));
+    saved_.Add({{"agent", agent}})
+        .Increment(std::max(0.0, static_cast<double>(reply.full_history_tokens() - reply.input_tokens())));
+    folds_.Add({{"agent", agent}})
+        .Increment(static_cast<double>(std::ranges::count(reply.epoch_causes(), v1::EPOCH_CAUSE_FOLD)));
+    for (const int cause : reply.epoch_causes()) {
+      epochs_.Add({{"agent", agent}, {"cause", LabelOf(v1::EpochCause_Name(cause), "EPOCH_CAUSE_")}}).Increment();
+    }
+    for (const v1::Warning& warning : reply.warnings()) {
+      warnings_.Add({{"agent", agent}, {"code", LabelOf(v1::WarningCode_Name(warning.code()), "WARNING_CODE_")}})
+          .Increment();
+    }
+    if (assembly.gated) BeganTurn(agent, assembly);
+    if (reply.answer_cache() != v1::ANSWER_CACHE_RESULT_UNSPECIFIED) {
+      const std::string result = LabelOf(v1::AnswerCacheResult_Name(reply.answer_cache()), "ANSWER_CACHE_RESULT_");
+      answers_.Add({{"agent", agent}, {"result", result}}).Increment();
+    }
+    for (const v1::Omission& omission : reply.omissions()) {
+      if (omission.reason() == v1::OMISSION_REASON_TOOL_NOT_ROUTED) routed_.Add({{"agent", agent}}).Increment();
+    }
+    for (const ResultSize& result : assembly.new_results) {
+      const std::string tool = tools_(result.tool);
+      results_.Add({{"agent", agent}, {"tool", tool}, {"stage", "stored"}}).Increment(result.stored_tokens);
+      results_.Add({{"agent", agent}, {"tool", tool}, {"stage", "sent"}}).Increment(result.sent_tokens);
+    }
+  }
+
+  void Billed(const std::string& agent_id, const v1::Usage& usage) {
+    const prometheus::Labels labels = {{"agent", AgentLabel(agent_id)}};
+    reported_input_.Add(labels).Increment(usage.input_tokens());
+    reported_cached_.Add(labels).Increment(usage.cached_input_tokens());
+    output_.Add(labels).Increment(usage.output_tokens());
+  }
+
+  void Concluded(const std::string& agent_id, const v1::Outcome& outcome) {
+    const std::string agent = AgentLabel(agent_id);
+    if (outcome.result() != v1::TASK_RESULT_UNSPECIFIED)
+      outcomes_.Add({{"agent", agent}, {"result", LabelOf(v1::TaskResult_Name(outcome.result()), "TASK_RESULT_")}})
+          .Increment();
+    if (outcome.has_right_tools())
+      selections_.Add({{"agent", agent}, {"result", outcome.right_tools() ? "right" : "wrong"}}).Increment();
+  }
+
+  void Packed(const std::string& agent_id, const v1::PackTasksResponse& reply) {
+    const prometheus::Labels labels = {{"agent", AgentLabel(agent_id)}};
+    packs_.Add(labels).Increment(reply.packs_size());
+    for (const v1::Pack& pack : reply.packs()) packed_tasks_.Add(labels).Increment(pack.task_ids_size());
+  }
+
+  void HandedOver(const std::string& agent_id, const v1::Handoff& /*handoff*/) {
+    handoffs_.Add({{"agent", AgentLabel(agent_id)}}).Increment();
+  }
+
+ private:
+  // What is decided once a turn.
+  void BeganTurn(const std::string& agent, const Assembly& assembly) {
+    const v1::AssembleContextResponse& reply = assembly.reply;
+    const auto count = [&](Counters& family, const char* label, const std::string& value, int amount) {
+      if (amount > 0) family.Add({{"agent", agent}, {label, value}}).Increment(amount);
+    };
+    count(gate_, "decision", LabelOf(v1::GateDecision_Name(reply.gate()), "GATE_DECISION_"), 1);
+    count(guidance_, "kind", "rule", reply.rules_size());
+    count(guidance_, "kind", "example", reply.examples_size());
+    count(request_tokens_, "stage", "typed", reply.input().original_tokens());
+    count(request_tokens_, "stage", "sent", reply.input().sent_tokens());
+    for (const int change : reply.input().changes())
+      count(input_changes_, "change", LabelOf(v1::InputChange_Name(change), "INPUT_CHANGE_"), 1);
+    const v1::OutputOptions& output = assembly.output;
+    const auto option = [&](const std::string& name, bool used) { count(outputs_, "option", name, used ? 1 : 0); };
+    option(LabelOf(v1::TaskKind_Name(output.kind()), "TASK_KIND_"), output.kind() != v1::TASK_KIND_UNSPECIFIED);
+    option("schema", !output.schema_json().empty());
+    option("choices", !output.choices().empty());
+    option("brief", output.brief());
+    option("soft_limit", output.has_soft_limit());
+  }
+
+  std::string AgentLabel(const std::string& id) { return id.empty() ? "inline" : agents_(id); }
+
+  Counters& Counter(const char* name, const char* help) {
+    return prometheus::BuildCounter().Name(name).Help(help).Register(registry_);
+  }
+
+  prometheus::Registry& registry_;
+  const std::vector<double> token_buckets_ = {250, 500, 1000, 2000, 4000, 8000, 16000, 32000, 64000, 128000, 256000};
+  Counters& slot_tokens_ = Counter("contextd_slot_tokens_total", "Tokens assembled, by slot. For output, the reserve.");
+  prometheus::Family<prometheus::Gauge>& slot_ratio_ =
+      prometheus::BuildGauge()
+          .Name("contextd_slot_ratio")
+          .Help("Each slot's share of the latest request and its reserve.")
+          .Register(registry_);
+  prometheus::Family<prometheus::Histogram>& input_tokens_ =
+      prometheus::BuildHistogram().Name("contextd_input_tokens").Help("Input tokens per call.").Register(registry_);
+  Counters& expected_cached_ =
+      Counter("contextd_prompt_cache_expected_tokens_total", "Input tokens expected to be cached.");
+  Counters& reported_cached_ =
+      Counter("contextd_prompt_cache_reported_tokens_total", "Cached tokens in reported usage.");
+  Counters& reported_input_ = Counter("contextd_reported_input_tokens_total", "Input tokens in reported usage.");
+  Counters& output_ = Counter("contextd_output_tokens_total", "Output tokens in reported usage.");
+  Counters& full_history_ =
+      Counter("contextd_full_history_tokens_total", "Tokens that sending everything would have taken.");
+  Counters& saved_ =
+      Counter("contextd_saved_tokens_total", "Tokens by which calls were smaller than sending everything.");
+  Counters& results_ =
+      Counter("contextd_tool_result_tokens_total", "Tokens of tool results, as stored and as first sent.");
+  Counters& folds_ = Counter("contextd_folds_total", "Requests that followed a fold.");
+  Counters& epochs_ = Counter("contextd_epoch_causes_total", "Causes of new epochs.");
+  Counters& warnings_ = Counter("contextd_warnings_total", "Warnings in replies.");
+  Counters& gate_ = Counter("contextd_gate_decisions_total", "The intent gate's decisions, one a turn.");
+  Counters& answers_ = Counter("contextd_answer_cache_lookups_total", "Turns of agents with an answer cache.");
+  Counters& routed_ = Counter("contextd_routed_requests_total", "Requests that offered only part of a catalogue.");
+  Counters& guidance_ = Counter("contextd_guidance_sent_total", "Rules and examples given to turns.");
+  Counters& request_tokens_ =
+      Counter("contextd_request_tokens_total", "Tokens of requests, before and after input options.");
+  Counters& input_changes_ = Counter("contextd_input_changes_total", "Requests changed by input options.");
+  Counters& outputs_ = Counter("contextd_output_options_total", "Turns that used an output option.");
+  Counters& outcomes_ = Counter("contextd_task_outcomes_total", "Tasks, by their reported result.");
+  Counters& selections_ = Counter("contextd_tool_selections_total", "Tasks, by whether the right tools were reported.");
+  Counters& packs_ = Counter("contextd_packs_total", "Requests made by PackTasks.");
+  Counters& packed_tasks_ = Counter("contextd_packed_tasks_total", "Tasks in those requests.");
+  Counters& handoffs_ = Counter("contextd_handoffs_total", "Handoffs made from the agent's sessions.");
+  BoundedLabel agents_;
+  BoundedLabel tools_;
+};
+
+}  // namespace
+
+Observer ObserveAgents(prometheus::Registry& registry) {
+  const auto families = std::make_shared<Families>(registry);
+  return {.assembled = std::bind_front(&Families::Assembled, families),
+          .billed = std::bind_front(&Families::Billed, families),
+          .concluded = std::bind_front(&Families::Concluded, families),
+          .packed = std::bind_front(&Families::Packed, families),
+          .handed_over = std::bind_front(&Families::HandedOver, families)};
+}
+
+}  // namespace contextd
