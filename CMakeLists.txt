@@ -29,7 +29,7 @@ contextd_layer(retrieval retrieval)
 target_link_libraries(retrieval
   PUBLIC messages absl::flat_hash_map absl::flat_hash_set absl::statusor absl::strings absl::str_format
          absl::synchronization absl::time absl::cleanup absl::random_random spdlog::spdlog PkgConfig::re2
-  PRIVATE onnxruntime PkgConfig::text stemmer yaml-cpp)
+  PRIVATE CURL::libcurl onnxruntime PkgConfig::text stemmer yaml-cpp)
 # The dot products rely on the vectoriser.
 set_source_files_properties(retrieval/index/vector.cc PROPERTIES COMPILE_OPTIONS -O3)
 

@@ -9,6 +9,7 @@ if(MOLD)
 endif()
 
 find_package(absl REQUIRED)
+find_package(CURL REQUIRED)
 find_package(LibXml2 REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(prometheus-cpp REQUIRED)

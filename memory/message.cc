@@ -1,5 +1,7 @@
 #include "memory/message.h"
 
+#include <algorithm>
+
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "retrieval/base/fingerprint.h"
@@ -23,6 +25,11 @@ v1::Message TextMessage(v1::Role role, std::string text) {
 
 bool IsBlank(absl::string_view text) { return absl::StripLeadingAsciiWhitespace(text).empty(); }
 
+bool HasProviderBlocks(const v1::Message& reply) {
+  return std::ranges::any_of(reply.parts(),
+                             [](const v1::Part& part) { return part.has_opaque() && !part.opaque().reasoning(); });
+}
+
 uint64_t ContentFingerprint(const v1::Message& message) {
   uint64_t hash = message.role();
   const auto add = [&](absl::string_view field, absl::string_view value) {
@@ -33,7 +40,7 @@ uint64_t ContentFingerprint(const v1::Message& message) {
   for (const v1::Part& part : message.parts()) {
     add("text", part.text());
     add("image", part.image().url());
-    add("opaque", part.opaque().json());
+    if (!part.opaque().reasoning()) add("opaque", part.opaque().json());
   }
   for (const v1::ToolCall& call : message.tool_calls()) {
     add("call", call.id());

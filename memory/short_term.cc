@@ -16,8 +16,10 @@ size_t SizeOf(const History& history) {
   for (const WindowItem& item : history.window) {
     bytes += kBytesPerItem + (kBytesPerToken * item.entry->tokens());
     for (const v1::Part& part : item.message().parts()) {
-      bytes += part.image().url().size() + part.opaque().json().size() + part.reasoning().size();
+      bytes += part.image().url().size() + part.opaque().json().size() + part.reasoning().size() +
+               part.extra().json().size();
     }
+    for (const v1::ToolCall& call : item.message().tool_calls()) bytes += call.extra().json().size();
   }
   return bytes;
 }
@@ -117,7 +119,10 @@ absl::Status ShortTerm::Redact(const SessionKey& key, int64_t sequence, const st
     v1::Message& message = *target.entry.mutable_message();
     message.clear_parts();
     message.add_parts()->set_text(replacement);
-    for (v1::ToolCall& call : *message.mutable_tool_calls()) call.set_arguments_json("{}");
+    for (v1::ToolCall& call : *message.mutable_tool_calls()) {
+      call.set_arguments_json("{}");
+      call.clear_extra();
+    }
     message.set_redacted(true);
 
     Session session{std::move(row)};

@@ -24,12 +24,23 @@ class OpenCalls {
     for (const storage::CallRef& call : record.open_calls()) Add(call);
   }
 
-  void Add(const storage::CallRef& call) { calls_[{call.id(), -call.sequence(), call.index()}] = call; }
+  void Add(const storage::CallRef& call) {
+    calls_[{call.id(), -call.sequence(), call.index()}] = call;
+    ids_by_name_[{call.name(), -call.sequence(), call.index()}] = call.id();
+  }
 
-  // Takes the first call with this id from the newest message that has one.
-  std::optional<storage::CallRef> Take(const std::string& id) {
-    const auto found = calls_.lower_bound({id, -kNewest, 0});
-    if (found == calls_.end() || found->second.id() != id) return std::nullopt;
+  // Takes the first call with the result's id from the newest message that has one. A Gemini result may have only its
+  // tool's name.
+  std::optional<storage::CallRef> Take(const v1::Message& result) {
+    Key key = {result.tool_call_id(), -kNewest, 0};
+    if (const auto named = ids_by_name_.lower_bound(key); result.name() == result.tool_call_id() &&
+                                                          named != ids_by_name_.end() &&
+                                                          std::get<0>(named->first) == result.name()) {
+      key = {named->second, std::get<1>(named->first), std::get<2>(named->first)};
+    }
+    const auto found = calls_.lower_bound(key);
+    if (found == calls_.end() || found->second.id() != std::get<0>(key)) return std::nullopt;
+    ids_by_name_.erase({found->second.name(), -found->second.sequence(), found->second.index()});
     return std::move(calls_.extract(found).mapped());
   }
 
@@ -45,11 +56,18 @@ class OpenCalls {
   }
 
  private:
-  std::map<std::tuple<std::string, int64_t, int>, storage::CallRef> calls_;
+  using Key = std::tuple<std::string, int64_t, int>;
+
+  std::map<Key, storage::CallRef> calls_;
+  std::map<Key, std::string> ids_by_name_;
 };
 
 void RewindFrame(int64_t sequence, storage::Frame& frame) {
   frame.set_sent_through(std::min(frame.sent_through(), sequence));
+  frame.set_reasoning_from(std::min(frame.reasoning_from(), sequence + 1));
+  frame.set_drafted_through(std::min(frame.drafted_through(), sequence));
+  frame.set_facts_through(std::min(frame.facts_through(), sequence));
+  frame.clear_drafted_under();
   if (frame.request() > sequence) {
     frame.clear_request();
     frame.clear_cacheable();
@@ -143,7 +161,7 @@ absl::Status Append(const Turn& turn, size_t first, const TokenCounter& counter,
     message.set_sequence(record.last_sequence() + 1);
     record.set_last_sequence(message.sequence());
     if (message.role() == v1::ROLE_TOOL) {
-      std::optional<storage::CallRef> call = open.Take(message.tool_call_id());
+      std::optional<storage::CallRef> call = open.Take(message);
       if (!call) {
         return Invalid(turn.field, "[", index, "].tool_call_id: no unanswered call has the id \"",
                        message.tool_call_id(), "\"; append the assistant message that made it first");
@@ -153,6 +171,8 @@ absl::Status Append(const Turn& turn, size_t first, const TokenCounter& counter,
     } else {
       record.set_last_speech(message.sequence());
     }
+    if (message.role() == v1::ROLE_ASSISTANT && message.sequence() == record.frame().sent_through() + 1)
+      entry.set_prefix(record.frame().prefix());
     for (int i = 0; i < message.tool_calls_size(); ++i) {
       storage::CallRef call;
       call.set_sequence(message.sequence());

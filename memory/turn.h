@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "contextd/v1/session.pb.h"
 #include "memory/session.h"
 #include "retrieval/text/tokenizer.h"
 
@@ -22,6 +23,8 @@ struct Turn {
   bool whole_history = false;
   bool do_not_remember = false;
   bool cache_answer = false;
+  // Of the last whole response among the messages.
+  std::optional<v1::Usage> usage;
 };
 
 // Rewinds and appends as `turn` asks, on a session whose history is not loaded yet. Only reads from `txn`.

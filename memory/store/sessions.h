@@ -32,7 +32,7 @@ absl::Status DeleteSessionRows(Transaction& txn, const SessionKey& key);
 
 struct MessageRow {
   storage::LogEntry entry;
-  // The JSON that it came as, if it did.
+  // The JSON that it came as, where writing it again would differ: one item, or an array of several.
   std::string original;
 };
 

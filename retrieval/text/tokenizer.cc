@@ -1,8 +1,5 @@
 #include "retrieval/text/tokenizer.h"
 
-#define PCRE2_CODE_UNIT_WIDTH 8
-#include <pcre2.h>
-
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -13,7 +10,6 @@
 #include "absl/hash/hash.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/numbers.h"
-#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "retrieval/base/files.h"
 #include "retrieval/base/status.h"
@@ -37,35 +33,6 @@ constexpr absl::string_view kCl100kPattern =
     R"('(?i:[sdmt]|ll|ve|re)|[^\r\n\p{L}\p{N}]?+\p{L}++|\p{N}{1,3}+| ?[^\s\p{L}\p{N}]++[\r\n]*+)"
     R"(|\s++\z|\s*[\r\n]|\s+(?!\S)|\s)";
 
-std::shared_ptr<pcre2_code> Compile(absl::string_view pattern) {
-  // PCRE2's \s is not quite Unicode's White_Space.
-  const std::string exact = absl::StrReplaceAll(pattern, {{R"(\s)", R"(\p{WSpace})"}, {R"(\S)", R"(\P{WSpace})"}});
-  int error = 0;
-  PCRE2_SIZE offset = 0;
-  pcre2_code* code = pcre2_compile(reinterpret_cast<PCRE2_SPTR>(exact.data()), exact.size(),
-                                   PCRE2_UTF | PCRE2_UCP | PCRE2_ANCHORED, &error, &offset, nullptr);
-  if (code == nullptr) return nullptr;
-  std::shared_ptr<pcre2_code> owned(code, pcre2_code_free);
-  return pcre2_jit_compile(code, PCRE2_JIT_COMPLETE) == 0 ? owned : nullptr;
-}
-
-// One thread's state for matching.
-class Matcher {
- public:
-  // The limit on steps is lifted: these patterns backtrack over a run of characters once at most.
-  Matcher() { pcre2_set_match_limit(context_.get(), std::numeric_limits<uint32_t>::max()); }
-
-  size_t PieceEnd(const pcre2_code* code, absl::string_view text, size_t at) {
-    const int found = pcre2_jit_match(code, reinterpret_cast<PCRE2_SPTR>(text.data()), text.size(), at, 0, data_.get(),
-                                      context_.get());
-    return found < 0 ? text.size() : pcre2_get_ovector_pointer(data_.get())[1];
-  }
-
- private:
-  std::shared_ptr<pcre2_match_data> data_{pcre2_match_data_create(1, nullptr), pcre2_match_data_free};
-  std::shared_ptr<pcre2_match_context> context_{pcre2_match_context_create(nullptr), pcre2_match_context_free};
-};
-
 // The largest size up to `most` that fits, found from below so that the work follows the answer.
 size_t LargestFitting(size_t most, size_t guess, absl::FunctionRef<bool(size_t)> fits) {
   size_t low = 0;
@@ -84,6 +51,8 @@ size_t LargestFitting(size_t most, size_t guess, absl::FunctionRef<bool(size_t)>
 
 }  // namespace
 
+Tokenizer::Tokenizer() : remembered_(kRememberedSlots) {}
+
 absl::StatusOr<std::unique_ptr<Tokenizer>> Tokenizer::Load(const std::filesystem::path& folder,
                                                            absl::string_view name) {
   if (name != "o200k_base" && name != "cl100k_base") {
@@ -93,14 +62,13 @@ absl::StatusOr<std::unique_ptr<Tokenizer>> Tokenizer::Load(const std::filesystem
   ASSIGN_OR_RETURN(const std::string file, ReadFile(path));
   std::unique_ptr<Tokenizer> tokenizer(new Tokenizer);
   RETURN_IF_ERROR(Within(path.string(), tokenizer->ReadRanks(file)));
-  tokenizer->splitter_ = Compile(name == "o200k_base" ? kO200kPattern : kCl100kPattern);
-  if (!tokenizer->splitter_) return absl::InternalError("counting tokens needs PCRE2 10.40 or later, with its JIT");
-  tokenizer->remembered_ = std::vector<std::atomic<uint64_t>>(kRememberedSlots);
+  ASSIGN_OR_RETURN(tokenizer->splitters_.emplace_back(),
+                   Splitter::Compile(name == "o200k_base" ? kO200kPattern : kCl100kPattern, true));
   return tokenizer;
 }
 
 absl::Status Tokenizer::ReadRanks(absl::string_view file) {
-  vocabulary_.reserve(file.size());  // Never outgrown, so views into it stay valid.
+  vocabulary_.reserve(file.size());
   ranks_.reserve(std::ranges::count(file, '\n'));
   std::string token;
   for (const absl::string_view line : absl::StrSplit(file, '\n', absl::SkipEmpty())) {
@@ -109,14 +77,22 @@ absl::Status Tokenizer::ReadRanks(absl::string_view file) {
     if (!absl::Base64Unescape(fields.first, &token) || !absl::SimpleAtoi(fields.second, &rank)) {
       return absl::DataLossError("not a tiktoken vocabulary");
     }
-    vocabulary_ += token;
-    ranks_[absl::string_view(vocabulary_).substr(vocabulary_.size() - token.size())] = rank;
-    longest_token_ = std::max(longest_token_, token.size());
+    AddToken(token, rank);
   }
   return ranks_.empty() ? absl::DataLossError("the vocabulary is empty") : absl::OkStatus();
 }
 
-uint32_t Tokenizer::Rank(absl::string_view bytes) const {
+absl::string_view Tokenizer::AddToken(absl::string_view bytes, uint32_t rank) {
+  vocabulary_.append(bytes.data(), bytes.size());
+  longest_token_ = std::max(longest_token_, bytes.size());
+  return ranks_.emplace(absl::string_view(vocabulary_).substr(vocabulary_.size() - bytes.size()), rank).first->first;
+}
+
+uint32_t Tokenizer::Rank(absl::string_view bytes, size_t left) const {
+  if (!merges_.empty()) {
+    const auto merge = merges_.find({bytes, left});
+    return merge == merges_.end() ? kNoRank : merge->second;
+  }
   const auto found = ranks_.find(bytes);
   return found == ranks_.end() ? kNoRank : found->second;
 }
@@ -139,16 +115,30 @@ bool Tokenizer::Fits(absl::string_view text, int limit) const {
 }
 
 int Tokenizer::CountUpTo(absl::string_view text, int limit) const {
-  thread_local Matcher matcher;
+  std::string composed;
+  if (composes_) text = composed = Compose(text);
+  if (!added_tokens_) return CountPieces(text, 0, limit);
   int count = 0;
   for (size_t at = 0; at < text.size() && count <= limit;) {
-    const size_t end = matcher.PieceEnd(splitter_.get(), text, at);
-    const absl::string_view piece = text.substr(at, end - at);
-    if (piece.size() == 1 || ranks_.contains(piece)) {
-      ++count;
-    } else {
-      count += piece.size() < kShortPiece ? MergeShort(piece) : MergeLong(piece);
-    }
+    const auto [start, end] = added_tokens_->Find(text, at);
+    count += CountPieces(text.substr(at, start - at), 0, limit - count) + (end > start ? 1 : 0);
+    at = end;
+  }
+  return count;
+}
+
+// Each splitter cuts the pieces of the one before into its matches and what lies between them.
+int Tokenizer::CountPieces(absl::string_view text, size_t splitter, int limit) const {
+  if (splitter == splitters_.size()) {
+    if (text.size() <= 1) return static_cast<int>(text.size());
+    if (takes_whole_ && ranks_.contains(text)) return 1;
+    return text.size() < kShortPiece ? MergeShort(text) : MergeLong(text);
+  }
+  int count = 0;
+  for (size_t at = 0; at < text.size() && count <= limit;) {
+    const auto [start, end] = splitters_[splitter].Find(text, at);
+    if (start > at) count += CountPieces(text.substr(at, start - at), splitter + 1, limit - count);
+    count += CountPieces(text.substr(start, end - start), splitter + 1, limit - count);
     at = end;
   }
   return count;
@@ -160,7 +150,8 @@ int Tokenizer::MergeShort(absl::string_view piece) const {
   std::array<uint32_t, kShortPiece> joined;     // The rank of each part joined to the next.
   size_t parts = piece.size();
   const auto rank_at = [&](size_t i) {
-    return i + 1 < parts ? Rank(piece.substr(starts[i], starts[i + 2] - starts[i])) : kNoRank;
+    return i + 1 < parts ? Rank(piece.substr(starts[i], starts[i + 2] - starts[i]), starts[i + 1] - starts[i])
+                         : kNoRank;
   };
   for (size_t i = 0; i <= parts; ++i) starts[i] = i;
   for (size_t i = 0; i < parts; ++i) joined[i] = rank_at(i);
@@ -175,16 +166,16 @@ int Tokenizer::MergeShort(absl::string_view piece) const {
   }
 }
 
-// The same merges, found through a heap. A part is named by its first byte, and no token is longer than 255 bytes.
+// The same merges, found through a heap. A part is named by its first byte, and no token is longer than 64 KB.
 int Tokenizer::MergeLong(absl::string_view piece) const {
   const size_t size = piece.size();
-  std::vector<uint8_t> length(size, 1);
-  std::vector<uint8_t> length_before(size, 1);
+  std::vector<uint16_t> length(size, 1);
+  std::vector<uint16_t> length_before(size, 1);
   std::vector<uint32_t> joined(size, kNoRank);
   std::priority_queue<uint64_t, std::vector<uint64_t>, std::greater<>> candidates;
   const auto consider = [&](size_t at) {
     const size_t next = at + length[at];
-    joined[at] = next < size ? Rank(piece.substr(at, length[at] + length[next])) : kNoRank;
+    joined[at] = next < size ? Rank(piece.substr(at, length[at] + length[next]), length[at]) : kNoRank;
     if (joined[at] != kNoRank) candidates.push((uint64_t{joined[at]} << 32) | at);
   };
   for (size_t at = 0; at < size; ++at) consider(at);

@@ -4,22 +4,25 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
-
-struct pcre2_real_code_8;
+#include "retrieval/text/splitter.h"
 
 namespace contextd {
 
-// Counts tokens as tiktoken's `encode_ordinary` does, in O(n log n) on any text. Thread-safe.
+// Counts the tokens of a byte-level BPE, in O(n log n) on any text. Thread-safe.
 class Tokenizer {
  public:
-  // Reads `<folder>/<name>.tiktoken`. `name` is "o200k_base" or "cl100k_base".
+  // Reads `<folder>/<name>.tiktoken`, and counts as tiktoken's `encode_ordinary`. `name` is "o200k_base" or
+  // "cl100k_base".
   static absl::StatusOr<std::unique_ptr<Tokenizer>> Load(const std::filesystem::path& folder, absl::string_view name);
+  // Reads a Hugging Face tokenizer.json, and counts as its `encode` without the special tokens that a template adds.
+  static absl::StatusOr<std::unique_ptr<Tokenizer>> LoadJson(const std::filesystem::path& file);
 
   // `text` must be valid UTF-8. Recent long texts are remembered, so counting one again costs only a hash.
   int Count(absl::string_view text) const;
@@ -28,18 +31,29 @@ class Tokenizer {
   bool Fits(absl::string_view text, int limit) const;
 
  private:
-  Tokenizer() = default;
+  class JsonReader;
+
+  Tokenizer();
 
   absl::Status ReadRanks(absl::string_view file);
-  uint32_t Rank(absl::string_view bytes) const;
+  absl::string_view AddToken(absl::string_view bytes, uint32_t rank);
+  // Of joining the first `left` of `bytes` to the rest.
+  uint32_t Rank(absl::string_view bytes, size_t left) const;
   int CountUpTo(absl::string_view text, int limit) const;
+  int CountPieces(absl::string_view text, size_t splitter, int limit) const;
   int MergeShort(absl::string_view piece) const;
   int MergeLong(absl::string_view piece) const;
 
-  std::string vocabulary_;  // The bytes behind the keys of `ranks_`.
+  std::string vocabulary_;  // The bytes behind the keys below. It never outgrows what is reserved for it.
   absl::flat_hash_map<absl::string_view, uint32_t> ranks_;
+  // If empty, any two parts whose union is a token may be joined.
+  absl::flat_hash_map<std::pair<absl::string_view, size_t>, uint32_t> merges_;
+  // A piece that is a token is taken whole, even if merges do not lead to it.
+  bool takes_whole_ = true;
+  bool composes_ = false;  // To NFC.
+  std::optional<Splitter> added_tokens_;
+  std::vector<Splitter> splitters_;
   size_t longest_token_ = 0;
-  std::shared_ptr<pcre2_real_code_8> splitter_;
   mutable std::vector<std::atomic<uint64_t>> remembered_;  // Each holds a hash's high bits and a count.
 };
 

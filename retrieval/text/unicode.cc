@@ -41,13 +41,20 @@ bool HasHan(absl::string_view text) {
   return false;
 }
 
-std::string FoldCase(absl::string_view text) {
+namespace {
+
+std::string Normalize(absl::string_view text, const icu::Normalizer2* form(UErrorCode&)) {
   UErrorCode error = U_ZERO_ERROR;
-  std::string folded;
-  icu::StringByteSink<std::string> sink(&folded, static_cast<int32_t>(text.size()));
-  icu::Normalizer2::getNFKCCasefoldInstance(error)->normalizeUTF8(0, {text.data(), static_cast<int32_t>(text.size())},
-                                                                  sink, nullptr, error);
-  return folded;
+  std::string normal;
+  icu::StringByteSink<std::string> sink(&normal, static_cast<int32_t>(text.size()));
+  form(error)->normalizeUTF8(0, {text.data(), static_cast<int32_t>(text.size())}, sink, nullptr, error);
+  return normal;
 }
+
+}  // namespace
+
+std::string Compose(absl::string_view text) { return Normalize(text, icu::Normalizer2::getNFCInstance); }
+
+std::string FoldCase(absl::string_view text) { return Normalize(text, icu::Normalizer2::getNFKCCasefoldInstance); }
 
 }  // namespace contextd

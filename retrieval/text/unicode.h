@@ -26,6 +26,9 @@ inline absl::string_view Prefix(absl::string_view text, size_t bytes) {
 bool IsHan(char32_t character);
 bool HasHan(absl::string_view text);
 
+// Unicode's NFC.
+std::string Compose(absl::string_view text);
+
 // Folds case and compatibility forms, so that "ＡＢＣ" equals "abc".
 std::string FoldCase(absl::string_view text);
 

@@ -9,7 +9,7 @@
 #include "retrieval/tool_router.h"
 #include "service/assembly/audit_prompt.h"
 #include "service/assembly/output.h"
-#include "service/formats/openai_tokens.h"
+#include "service/formats/tokens.h"
 #include "service/formats/tools.h"
 
 namespace contextd {
@@ -131,7 +131,7 @@ std::optional<size_t> Agent::FindTool(absl::string_view name) const {
 
 const std::vector<int>& Agent::ToolSizes(const Model& model) const {
   const absl::MutexLock lock(&mutex_);
-  std::vector<int>& sizes = tool_sizes_[model.facts];
+  std::vector<int>& sizes = tool_sizes_[{model.facts, model.format}];
   while (sizes.size() < tools_.size()) sizes.push_back(ToolTokens(tools_[sizes.size()], model));
   return sizes;
 }

@@ -62,7 +62,7 @@ class Agent {
 
   // Worked out on first use.
   mutable absl::Mutex mutex_;
-  mutable std::map<const v1::Model*, std::vector<int>> tool_sizes_ ABSL_GUARDED_BY(mutex_);
+  mutable std::map<std::pair<const v1::Model*, v1::Format>, std::vector<int>> tool_sizes_ ABSL_GUARDED_BY(mutex_);
   mutable std::shared_ptr<TextIndex> router_ ABSL_GUARDED_BY(mutex_);
   mutable std::pair<uint64_t, std::vector<v1::Finding>> findings_ ABSL_GUARDED_BY(mutex_);
 };

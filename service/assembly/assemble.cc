@@ -6,20 +6,22 @@
 #include "retrieval/base/fingerprint.h"
 #include "retrieval/base/status.h"
 #include "service/assembly/audit_call.h"
+#include "service/assembly/binding.h"
 #include "service/assembly/budget.h"
 #include "service/assembly/call_ids.h"
-#include "service/assembly/epoch.h"
 #include "service/assembly/fold.h"
 #include "service/assembly/live_turn.h"
-#include "service/assembly/output.h"
+#include "service/assembly/prompt_cache.h"
 #include "service/assembly/report.h"
+#include "service/assembly/request.h"
 #include "service/assembly/retrieved.h"
-#include "service/assembly/system_slot.h"
-#include "service/formats/openai_chat.h"
-#include "service/formats/openai_tokens.h"
+#include "service/formats/tokens.h"
 
 namespace contextd {
 namespace {
+
+// When the provider's cache has expired anyway, a fold is taken from this much of the history slot on.
+constexpr double kNearlyFull = 0.75;
 
 class Assembler {
  public:
@@ -31,60 +33,63 @@ class Assembler {
         memories_(std::move(memories)),
         session_(session),
         frame_(*session.record.mutable_frame()),
-        live_(RequestSequence(session)) {}
+        live_(RequestSequence(session)),
+        calibration_(frame_, model_),
+        expired_(HasCacheExpired(session, call.params, model_)) {}
 
   absl::StatusOr<Assembly> Run() {
     DropDeletedMemories(memories_, session_);
     const bool rewrote_last_turn = RetireLastTurn(memories_, agent_, model_, session_);
-    ASSIGN_OR_RETURN(output_,
+    ASSIGN_OR_RETURN(out_.output,
                      PlanOutput(agent_, request_.output(), call_.params, model_, QuestionOf(request_, session_).text));
-    InjectInstructions(request_, output_.instruction, session_);
+    InjectInstructions(request_, out_.output.instruction, session_);
     Render();
     RETURN_IF_ERROR(FixPrefix());
     RETURN_IF_ERROR(InjectGuidance());
     RETURN_IF_ERROR(InjectDocuments());
+    Bind();
     RETURN_IF_ERROR(FitHistory());
     RETURN_IF_ERROR(InjectMemories());
-    Finish(rewrote_last_turn);
+    Bind();
+    RETURN_IF_ERROR(Finish(rewrote_last_turn));
     return std::move(assembly_);
   }
 
  private:
-  void Render() { conversation_ = RenderConversation(session_, memories_, agent_, model_); }
+  void Render() { out_.conversation = RenderConversation(session_, memories_, agent_, model_); }
 
-  int Tokens(v1::Slot slot) const { return conversation_.Tokens(slot); }
+  int Tokens(v1::Slot slot) const { return out_.conversation.Tokens(slot); }
 
   // What max_input leaves for history and retrieval.
   int Room() const {
-    return allowance_.max_input() - system_.tokens - offer_.tokens - Tokens(v1::SLOT_TASK) - Tokens(v1::SLOT_GUIDANCE);
+    return allowance_.max_input() - out_.system.tokens - out_.offer.tokens - Tokens(v1::SLOT_TASK) -
+           Tokens(v1::SLOT_GUIDANCE);
   }
 
   bool Noted(v1::EpochCause cause) const { return std::ranges::count(frame_.causes(), cause) > 0; }
 
-  // The response schema, as it is billed.
-  std::string Schema() const {
-    const bool native = !output_.schema.is_null() && model_.facts->schema_support() == v1::SCHEMA_SUPPORT_NATIVE;
-    return native ? output_.schema.Dump() : call_.params.schema;
+  void Bind() {
+    while (BindReasoning(out_.Blocks(call_), out_.conversation.withheld, model_, frame_)) Render();
   }
 
   // Settles what stays the same through an epoch: the system slot, the tools and the allowances.
   absl::Status FixPrefix() {
     if (request_.has_session_context()) session_.record.set_session_context(request_.session_context());
-    system_ = BuildSystemSlot(agent_, call_.background, output_.standing, session_, model_);
-    system_.tokens += model_.counter.Count(Schema());
+    out_.system = BuildSystemSlot(agent_, call_.background, out_.output.standing, session_, model_);
+    out_.system.tokens += OptionTokens(call_.params, out_.Schema(call_), model_);
 
-    ASSIGN_OR_RETURN(Budget budget,
-                     Budget::Create(agent_, model_, call_.params.output_limit, output_.reserve, system_.tokens));
+    ASSIGN_OR_RETURN(Budget budget, Budget::Create(agent_, model_, call_.params, out_.output.reserve,
+                                                   out_.system.tokens, calibration_));
     allowance_ = budget.allowance();
     const OfferRules rules{.allowed = request_.has_allowed_tools() ? &request_.allowed_tools() : nullptr,
                            .limit = std::min(budget.ToolLimit(), Room()),
-                           .overhead = ToolsOverhead(!system_.prompt.empty(), model_)};
-    ASSIGN_OR_RETURN(offer_, ChooseTools(call_, session_, rules));
-    budget.Settle(offer_.tokens);
+                           .overhead = ToolsOverhead(!out_.system.prompt.empty(), model_)};
+    ASSIGN_OR_RETURN(out_.offer, ChooseTools(call_, session_, rules));
+    budget.Settle(out_.offer.tokens);
     allowance_ = budget.allowance();
 
     storage::Setting setting;
-    setting.set_agent(Fingerprint(system_.prompt, agent_.fingerprint()));
+    setting.set_agent(Fingerprint(out_.system.prompt, agent_.fingerprint()));
     setting.set_model(model_.name);
     setting.set_format(request_.format());
     setting.set_budget(Fingerprint(agent_.settings().budget()));
@@ -92,7 +97,7 @@ class Assembler {
     *setting.mutable_history() = agent_.settings().history();
     setting.set_history_allowance(allowance_.history());
     for (const auto& [name, kind] : agent_.built_in()) setting.add_built_in_tools(name);
-    AdoptSetting(std::move(setting), offer_, session_);
+    AdoptSetting(std::move(setting), out_.offer, session_);
     return absl::OkStatus();
   }
 
@@ -162,10 +167,16 @@ class Assembler {
 
   absl::Status FitHistory() {
     const int room = Room() - Tokens(v1::SLOT_RETRIEVED);
-    if (room < 0) return TooLarge(Usage(), allowance_, model_);
+    if (room < 0) return TooLarge(calibration_.Billed(out_.Usage()), calibration_.Billed(allowance_), model_);
     const int limit = std::min(allowance_.history(), room);
-    if (!Overflows(conversation_, limit, agent_.settings().history())) return absl::OkStatus();
-    if (!Fold(session_, {limit, system_.tokens + offer_.tokens}, agent_, model_)) {
+    if (const double fullness = Fullness(out_.conversation, limit, agent_.settings().history()); fullness <= 1) {
+      // Inside a turn, a fold would still cost a model that binds its reasoning all of that.
+      const bool free = expired_ && (frame_.request() != live_ || !model_.facts->binds_reasoning()) &&
+                        out_.system.tokens + out_.offer.tokens + limit >= model_.facts->min_cached_tokens();
+      if (!free || fullness < kNearlyFull) return absl::OkStatus();
+      session_.AddCause(v1::EPOCH_CAUSE_CACHE_EXPIRED);
+    }
+    if (!Fold(session_, {limit, out_.system.tokens + out_.offer.tokens}, agent_, model_)) {
       Warn(v1::WARNING_CODE_HISTORY_TOO_SMALL,
            absl::StrCat("the history slot (", Grouped(limit), " tokens) cannot hold the newest tool exchange, so the ",
                         "model does not see it; raise budget.history or budget.max_input"),
@@ -200,53 +211,25 @@ class Assembler {
     return absl::OkStatus();
   }
 
-  v1::Budget Usage() const {
-    v1::Budget usage;
-    usage.set_system(system_.tokens);
-    usage.set_tools(offer_.tokens);
-    usage.set_history(Tokens(v1::SLOT_HISTORY));
-    usage.set_retrieved(Tokens(v1::SLOT_RETRIEVED));
-    usage.set_task(Tokens(v1::SLOT_TASK));
-    usage.set_guidance(Tokens(v1::SLOT_GUIDANCE));
-    return usage;
-  }
-
-  void Finish(bool rewrote_last_turn) {
+  absl::Status Finish(bool rewrote_last_turn) {
     v1::AssembleContextResponse& reply = assembly_.reply;
-    ReportSlots(Usage(), allowance_, model_, reply);
-    ReportConversation(conversation_, offer_, session_, agent_, assembly_);
-    assembly_.findings = AuditCall(call_, session_, system_.prompt, offer_, allowance_);
+    ReportSlots(calibration_.Billed(out_.Usage()), calibration_.Billed(allowance_), model_, reply);
+    ReportConversation(out_.conversation, out_.system.tokens, out_.offer, session_, agent_, assembly_);
+    assembly_.findings = AuditCall(call_, session_, out_.system.prompt, out_.offer, allowance_);
     ReportFindings(assembly_.findings, agent_, reply);
-    if (output_.soft_limit) *reply.mutable_soft_limit() = *output_.soft_limit;
-    assembly_.output = output_.options;
-    MakeCallIdsPortable(conversation_.entries);
+    if (out_.output.soft_limit) *reply.mutable_soft_limit() = *out_.output.soft_limit;
+    assembly_.output = out_.output.options;
+    MakeCallIdsPortable(out_.conversation.entries, model_);
 
-    Prompt prompt{.tools = offer_.tools,
-                  .output_tokens = std::min(allowance_.output(), model_.facts->max_output()),
-                  .schema = output_.schema};
-    const std::string schema = Schema();
-    std::vector<SentBlock> blocks = {
-        {static_cast<uint32_t>(schema.empty() ? offer_.fingerprint : Fingerprint(schema, offer_.fingerprint)),
-         offer_.tokens}};
-    bool exact = model_.facts->token_scale() == 1 && offer_.tools.empty() && schema.empty();
-    for (const std::vector<Entry>* entries : {&system_.entries, &conversation_.entries}) {
-      for (const Entry& entry : *entries) {
-        prompt.messages.push_back(entry.message.get());
-        blocks.push_back({entry.fingerprint, entry.tokens});
-        exact = exact && IsCountedExactly(*entry.message);
-      }
-    }
-    reply.set_exact_count(exact);
-    if (request_.format() == v1::FORMAT_UNSPECIFIED) {
-      for (const v1::Message* message : prompt.messages) *reply.add_messages() = *message;
-      for (const v1::Tool* tool : prompt.tools) *reply.add_tools() = *tool;
-      if (!prompt.schema.is_null()) reply.set_output_schema_json(prompt.schema.Dump());
-    } else {
-      reply.set_request_json(WriteChatRequest(prompt, model_, call_.params.json));
-    }
+    const int estimate = allowance_.max_input() - Room() + Tokens(v1::SLOT_HISTORY) + Tokens(v1::SLOT_RETRIEVED);
+    frame_.set_estimate(model_.estimated ? estimate : 0);
     frame_.set_sent_through(session_.record.last_sequence());
     frame_.set_request(live_);
+    const std::vector<SentBlock> blocks = out_.Blocks(call_);
     CloseFrame(blocks, rewrote_last_turn, model_, frame_, reply);
+    if (expired_) reply.clear_expected_cached_tokens();
+    ReportCalibrated(calibration_, reply);
+    return out_.Write(call_, blocks, frame_, reply);
   }
 
   const Call& call_;
@@ -257,12 +240,11 @@ class Assembler {
   Session& session_;
   storage::Frame& frame_;
   const int64_t live_;
+  const Calibration calibration_;
+  const bool expired_;
 
-  Output output_;
-  SystemSlot system_;
-  Offer offer_;
+  Request out_;
   v1::Budget allowance_;
-  Conversation conversation_;
   Assembly assembly_;
 };
 

@@ -6,8 +6,8 @@
 
 namespace contextd {
 
-absl::StatusOr<Budget> Budget::Create(const Agent& agent, const Model& model, int output_limit,
-                                      std::optional<int> reserve, int system_tokens) {
+absl::StatusOr<Budget> Budget::Create(const Agent& agent, const Model& model, const Params& params,
+                                      std::optional<int> reserve, int system_tokens, Calibration calibration) {
   Budget budget;
   budget.set_ = agent.definition().budget();
   budget.system_tokens_ = system_tokens;
@@ -16,16 +16,19 @@ absl::StatusOr<Budget> Budget::Create(const Agent& agent, const Model& model, in
 
   // A profile's reserve bends to the model. One that the caller asked for is taken at its word.
   const int usual = std::max(budget.set_.output(), std::min(allowance.output(), facts.max_output()));
-  allowance.set_output(std::max(output_limit, reserve.value_or(usual)));
-  if (!model.known && allowance.has_max_input()) return budget;  // The caller knows its window better.
-  if (allowance.output() >= facts.window()) {
+  const int output_limit = params.output_limit;
+  allowance.set_output(
+      std::max(output_limit, reserve.value_or(usual) + (output_limit > 0 ? 0 : params.thinking_tokens)));
+  const bool knows_window = model.known || !allowance.has_max_input();  // Or the caller knows it better.
+  if (knows_window && allowance.output() >= facts.window()) {
     return absl::FailedPreconditionError(absl::StrCat(
         "the output reserve (", Grouped(allowance.output()), " tokens) leaves no room for input in the window of ",
         model.name, " (", Grouped(facts.window()), "); lower ",
         output_limit == allowance.output() ? "the output limit in params_json" : "budget.output"));
   }
   const int room = facts.window() - allowance.output();
-  allowance.set_max_input(allowance.has_max_input() ? std::min(allowance.max_input(), room) : room);
+  if (knows_window) allowance.set_max_input(allowance.has_max_input() ? std::min(allowance.max_input(), room) : room);
+  allowance = calibration.Estimated(allowance);
   return budget;
 }
 

@@ -2,6 +2,8 @@
 
 #include "absl/status/statusor.h"
 #include "service/assembly/agent.h"
+#include "service/assembly/calibration.h"
+#include "service/formats/params.h"
 
 namespace contextd {
 
@@ -9,10 +11,9 @@ namespace contextd {
 // but history keeps at least half its figure. A figure that the agent set is never raised, and history's is not lent.
 class Budget {
  public:
-  // `output_limit` is the caller's own limit on the reply, or 0. `reserve` replaces the agent's output budget.
-  // `system_tokens` is what the system slot holds.
-  static absl::StatusOr<Budget> Create(const Agent& agent, const Model& model, int output_limit,
-                                       std::optional<int> reserve, int system_tokens);
+  // `reserve` replaces the agent's output budget. `system_tokens` is what the system slot holds.
+  static absl::StatusOr<Budget> Create(const Agent& agent, const Model& model, const Params& params,
+                                       std::optional<int> reserve, int system_tokens, Calibration calibration = {});
 
   // The most that tools may take.
   int ToolLimit() const;

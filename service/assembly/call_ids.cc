@@ -9,7 +9,7 @@
 
 namespace contextd {
 
-void MakeCallIdsPortable(std::vector<Entry>& entries) {
+void MakeCallIdsPortable(std::vector<Entry>& entries, const Model& model) {
   absl::flat_hash_set<std::string> used;
   // For a reply that needed a change: the new ids of its calls, by old id, in the order that results take them.
   absl::flat_hash_map<std::string, std::deque<std::string>> renamed;
@@ -26,6 +26,7 @@ void MakeCallIdsPortable(std::vector<Entry>& entries) {
       std::shared_ptr<v1::Message> reply;
       for (int i = 0; i < message.tool_calls_size(); ++i) {
         const std::string& given = message.tool_calls(i).id();
+        if (model.format == v1::FORMAT_GEMINI && given == message.tool_calls(i).name()) continue;  // It has none.
         if (IsPortable(given, kLongestCallId) && used.insert(given).second) continue;
         std::string id = absl::StrCat("call_", message.sequence(), "_", i);
         for (int n = 0; !used.insert(id).second; ++n) id = absl::StrCat("call_", message.sequence(), "_", i, "_", n);

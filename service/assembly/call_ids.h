@@ -8,6 +8,6 @@ namespace contextd {
 
 // Gives a repeated or illegal call id a new one, on the call and on its result. An id depends only on the entries
 // before it, so it holds still as the request grows.
-void MakeCallIdsPortable(std::vector<Entry>& entries);
+void MakeCallIdsPortable(std::vector<Entry>& entries, const Model& model);
 
 }  // namespace contextd

@@ -13,21 +13,22 @@ namespace contextd {
 // The profiles and models that the server knows, with their tokenizers. Immutable.
 class Catalog {
  public:
-  // `vocabularies` is the folder of .tiktoken files. `extension_yaml` is laid over the built-in catalog.yaml.
+  // `vocabularies` is the folder of .tiktoken files. The file `extension`, if named, is laid over the built-in
+  // catalog.yaml.
   static absl::StatusOr<std::unique_ptr<const Catalog>> Load(const std::filesystem::path& vocabularies,
-                                                             absl::string_view extension_yaml = {});
+                                                             const std::filesystem::path& extension = {});
 
   // With every field but budget.max_input set. An empty name is "default".
   absl::StatusOr<v1::Profile> FindProfile(const std::string& name) const;
 
   // An unknown model gets the cautious defaults.
-  Model FindModel(const std::string& name) const;
+  Model FindModel(const std::string& name, v1::Format format) const;
 
   // o200k_base, for sizes that belong to no one model.
   TokenCounter counter() const { return TokenCounter(*tokenizers_.at("o200k_base")); }
 
  private:
-  absl::Status Extend(absl::string_view yaml);
+  absl::Status Extend(absl::string_view yaml, const std::filesystem::path& folder);
 
   std::map<std::string, v1::Profile> profiles_;
   std::map<std::string, v1::Model> models_;

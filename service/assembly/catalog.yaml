@@ -40,7 +40,7 @@ profiles:
       max_raw_tokens: 3600
     retrieval: {max_memories: 5, max_passages: 5, passage_tokens: 150}
 
-# A model comes after the one it is like. Overheads are measured against what OpenAI billed for recorded requests.
+# A model comes after the one it is like. Overheads are measured against what was billed for recorded requests.
 models:
   default:
     window: 32000
@@ -52,16 +52,18 @@ models:
     sends_reasoning: false
     schema_support: SCHEMA_SUPPORT_NATIVE
     overhead: {request: 3, message: 4, reply: 0, tools: 100, tools_with_system: 100, call: 12, parallel_call: 9}
-    image: {base: 85, tile: 170, patch: 0}
+    image: {base: 85, tile: 170, patch: 0, patch_pixels: 32, most_patches: 1536}
+    cache: {seconds: 0, key: false, breakpoints: false, read_price: 0.5, write_price: 1, long_write_price: 1}
   gpt-4o:
     window: 128000
     max_output: 16384
     token_scale: 1
     output_field: max_completion_tokens
     overhead: {tools: 16, tools_with_system: 12, call: 5}
+    cache: {seconds: 3600, key: true}  # It lasts minutes as a rule, and an hour at most.
   chatgpt-4o: {like: gpt-4o}
   gpt-4o-mini: {like: gpt-4o, image: {base: 2833, tile: 5667}}
-  gpt-4.1: {like: gpt-4o, window: 1047576, max_output: 32768}
+  gpt-4.1: {like: gpt-4o, window: 1047576, max_output: 32768, cache: {read_price: 0.25}}
   gpt-4.1-mini: {like: gpt-4.1, image: {patch: 1.62}}
   gpt-4.1-nano: {like: gpt-4.1, image: {patch: 2.46}}
   gpt-4.5: {like: gpt-4o}
@@ -80,16 +82,68 @@ models:
   gpt-3.5-turbo: {like: gpt-4, window: 16385, schema_support: SCHEMA_SUPPORT_JSON_MODE}
   o1: {like: gpt-4o, window: 200000, max_output: 100000, overhead: {request: 2}, image: {base: 75, tile: 150}}
   o1-mini: {like: o1, window: 128000, max_output: 65536, schema_support: SCHEMA_SUPPORT_NONE, overhead: {request: 10}}
-  o3: {like: o1}
-  o4-mini: {like: o1, image: {patch: 1.72}}
+  o3: {like: o1, cache: {read_price: 0.25}}
+  o4-mini: {like: o3, image: {patch: 1.72}}
   gpt-5:
     like: gpt-4o
     window: 272000  # Its limit on input, which is below its window less any output.
     max_output: 128000
     overhead: {request: 2, reply: 2, tools: 97, tools_with_system: 96, call: 12, parallel_call: 6}
     image: {base: 70, tile: 140}
+    cache: {read_price: 0.1}
   gpt-5-mini: {like: gpt-5, image: {patch: 1.62}}
   gpt-5-nano: {like: gpt-5, image: {patch: 2.46}}
-  claude: {window: 200000, max_output: 32000, token_scale: 1.6, overhead: {tools: 550, tools_with_system: 550, call: 50}}
-  gemini: {window: 1000000, max_output: 65536, min_cached_tokens: 4096}
-  deepseek: {window: 128000, min_cached_tokens: 64, sends_reasoning: true, schema_support: SCHEMA_SUPPORT_JSON_MODE}
+  gpt-5.5: {like: gpt-5, cache: {seconds: 86400}}
+  gpt-5.6: {like: gpt-5, cache: {seconds: 1800, breakpoints: true, write_price: 1.25, long_write_price: 1.25}}
+  gpt-6: {like: gpt-5.6}
+
+  # Claude's tokenizer is not public, and its newer one gives about a third more. An unlisted model is taken to be new.
+  claude:
+    window: 200000
+    max_output: 32000
+    tokenizer: cl100k_base
+    token_scale: 1.55
+    binds_reasoning: true
+    overhead:
+      {request: 6, message: 4, tools: 500, tools_with_system: 500, call: 53, parallel_call: 0, json_scale: 1.3,
+       forced_call: 95, thinking: 30, schema: 130}
+    image: {patch: 1, patch_pixels: 28, most_patches: 4784}
+    cache: {seconds: 300, read_price: 0.1, write_price: 1.25, long_write_price: 2}
+  claude-sonnet-4: {like: claude, token_scale: 1.2, overhead: {json_scale: 1.5}, image: {most_patches: 1568}}
+  claude-haiku-4: {like: claude-sonnet-4, min_cached_tokens: 4096}
+  claude-opus-4: {like: claude-sonnet-4}
+  claude-opus-4-5: {like: claude-haiku-4}
+  claude-opus-4-6: {like: claude-haiku-4}
+  claude-opus-4-7: {like: claude}
+  claude-opus-4-8: {like: claude}
+  claude-3: {like: claude-sonnet-4, max_output: 4096, schema_support: SCHEMA_SUPPORT_NONE}
+  claude-3-5: {like: claude-3, max_output: 8192}
+  claude-3-7: {like: claude-3, max_output: 32000}
+
+  gemini:
+    window: 1000000
+    max_output: 65536
+    min_cached_tokens: 4096
+    signs_calls: true
+    overhead: {json_scale: 1}
+    image: {base: 1120, tile: 0}
+    cache: {read_price: 0.1}
+  gemini-2: {like: gemini, min_cached_tokens: 2048, signs_calls: false, image: {base: 258, tile: 258}}
+  gemini-2.0: {like: gemini-2, max_output: 8192}
+  gemini-1: {like: gemini-2.0}
+
+  # Their tokenizers are public: name the file in `tokenizer` for closer counts.
+  deepseek:
+    window: 128000
+    min_cached_tokens: 64
+    sends_reasoning: true
+    schema_support: SCHEMA_SUPPORT_JSON_MODE
+    overhead: {json_scale: 1}
+    cache: {read_price: 0.03}
+  qwen: {overhead: {message: 5, call: 30, json_scale: 1.3}, image: {patch: 1, patch_pixels: 28, most_patches: 16384}}
+  qwen2: {like: qwen}
+  qwen3: {like: qwen}
+  qwq: {like: qwen}
+  llama: {like: qwen, token_scale: 1.4, overhead: {request: 30}}
+  llama3: {like: llama}
+  meta-llama: {like: llama}

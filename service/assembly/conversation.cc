@@ -40,7 +40,7 @@ Conversation RenderConversation(Session& session, const ShownMemories& memories,
       out.omissions.insert(out.omissions.end(), injection->omissions().begin(), injection->omissions().end());
     }
   };
-  const UnitRenderer renderer(checkpoint.window(), agent, model);
+  const UnitRenderer renderer(session, agent, model);
   for (const Unit unit : SplitUnits(session.history.window)) {
     inject_before(unit.front().sequence());
     const size_t first = out.entries.size();
@@ -53,6 +53,12 @@ Conversation RenderConversation(Session& session, const ShownMemories& memories,
     for (size_t i = first; i < out.entries.size(); ++i) out.raw_tokens += out.entries[i].tokens;
   }
   inject_before(kNewest);
+  if (!out.withheld.empty()) {
+    v1::Omission& dropped = out.omissions.emplace_back();
+    dropped.set_reason(v1::OMISSION_REASON_REASONING_DROPPED);
+    dropped.set_first_sequence(out.withheld.front());
+    dropped.set_last_sequence(out.withheld.back());
+  }
 
   if (!out.entries.empty() && out.entries.front().message->role() != v1::ROLE_USER) {
     out.entries.insert(

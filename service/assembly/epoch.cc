@@ -23,7 +23,8 @@ void AdoptSetting(storage::Setting setting, const Offer& offer, Session& session
                [&](const v1::Tool* tool) { return !std::ranges::binary_search(frame.offered_tools(), tool->name()); }),
        v1::EPOCH_CAUSE_TOOL_NEEDED);
 
-  if (setting.model() != last.model()) frame.clear_sent();  // Models do not share a cache.
+  if (setting.model() != last.model()) frame.clear_calibration();
+  if (setting.model() != last.model() || setting.format() != last.format()) frame.clear_sent();  // No cache is shared.
   *frame.mutable_setting() = std::move(setting);
   frame.set_routed(offer.routed);
   frame.clear_offered_tools();
@@ -37,6 +38,10 @@ void CloseFrame(const std::vector<SentBlock>& blocks, bool rewrote_last_turn, co
   for (auto block = blocks.begin(); block != ours; ++block) cached += block->tokens;
   const int least = model.facts->min_cached_tokens();
   reply.set_expected_cached_tokens(least > 0 && cached >= least ? cached : 0);
+
+  // A retry is marked for the cache as the request that it repeats.
+  if (ours != blocks.end() || theirs != frame.sent().end())
+    frame.set_shared(static_cast<int32_t>(ours - blocks.begin()));
 
   if (theirs != frame.sent().end() && frame.causes().empty() && !rewrote_last_turn) {
     frame.add_causes(v1::EPOCH_CAUSE_CONTENT_REPLACED);

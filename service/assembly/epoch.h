@@ -4,6 +4,7 @@
 
 #include "memory/session.h"
 #include "service/assembly/offer.h"
+#include "service/assembly/piece.h"
 
 namespace contextd {
 
@@ -14,6 +15,8 @@ void AdoptSetting(storage::Setting setting, const Offer& offer, Session& session
 struct SentBlock {
   uint32_t fingerprint = 0;
   int tokens = 0;
+  // Null for the first, which is the tools.
+  const Entry* entry = nullptr;
 };
 
 // Records what is sent, and starts an epoch if there is a cause or the request does not extend the last one.

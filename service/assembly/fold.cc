@@ -53,13 +53,14 @@ class Folder {
         request_(RequestSequence(session)),
         builder_(session, true, options_, model),
         units_(builder_.units()),
-        renderer_(session.history.checkpoint->window(), agent, model),
+        renderer_(session, agent, model),
         limit_(room.limit),
         raw_limit_(options_.max_raw_tokens() > 0 ? std::min(limit_, options_.max_raw_tokens()) : limit_),
         keep_(KeptShare(session.history.window, room, model)),
         ceiling_(std::max(keep_, kMostKept)),
         first_kept_(units_.size()) {
-    renderer_.reasoning_from = request_;
+    // A fold changes the prefix of whatever it keeps.
+    renderer_.reasoning_from = model.facts->binds_reasoning() ? session.record.last_sequence() + 1 : request_;
     if (options_.max_raw_turns() > 0) first_allowed_ = StartOfEarlierTurns((options_.max_raw_turns() - 1) / 2);
   }
 
@@ -76,7 +77,7 @@ class Folder {
     CheckpointBuilder::Draft draft = builder_.Build(
         first_kept_, std::min(limit_ - used_, std::max(digest, Share(limit_, keep_) - used_)), RawText());
     storage::Window& window = *draft.checkpoint.mutable_window();
-    window.set_reasoning_from(request_);
+    window.set_reasoning_from(renderer_.reasoning_from);
     window.clear_cuts();
     for (const auto& [sequence, cut] : renderer_.cuts) *window.add_cuts() = cut;
     const bool lost_exchange = in_loop && !kept_newest && IsExchange(units_.back());
@@ -214,10 +215,11 @@ class Folder {
 
 }  // namespace
 
-bool Overflows(const Conversation& conversation, int limit, const v1::HistoryOptions& options) {
-  return conversation.Tokens(v1::SLOT_HISTORY) > limit ||
-         (options.max_raw_turns() > 0 && conversation.turns > options.max_raw_turns()) ||
-         (options.max_raw_tokens() > 0 && conversation.raw_tokens > options.max_raw_tokens());
+double Fullness(const Conversation& conversation, int limit, const v1::HistoryOptions& options) {
+  const auto share = [](int used, int most) { return most > 0 ? 1.0 * used / most : 0; };
+  const int tokens = conversation.Tokens(v1::SLOT_HISTORY);
+  return std::max({limit > 0 ? share(tokens, limit) : 2.0 * tokens, share(conversation.turns, options.max_raw_turns()),
+                   share(conversation.raw_tokens, options.max_raw_tokens())});
 }
 
 bool Fold(Session& session, const FoldRoom& room, const Agent& agent, const Model& model) {

@@ -6,7 +6,8 @@
 // and the provider's cache hits, for many calls more.
 namespace contextd {
 
-bool Overflows(const Conversation& conversation, int limit, const v1::HistoryOptions& options);
+// Against the tightest of the limits on history. Above 1, a fold is due.
+double Fullness(const Conversation& conversation, int limit, const v1::HistoryOptions& options);
 
 struct FoldRoom {
   // For the history slot.

@@ -27,6 +27,10 @@ bool IsRetrieved(storage::InjectionKind kind) {
   return kind == storage::INJECTION_KIND_MEMORY || kind == storage::INJECTION_KIND_DOCUMENTS;
 }
 
+bool IsPassing(storage::InjectionKind kind) {
+  return kind != storage::INJECTION_KIND_TURN_CONTEXT && kind != storage::INJECTION_KIND_RESUME;
+}
+
 bool IsCurrent(const storage::Injection& injection, const storage::Frame& frame, int64_t request) {
   return injection.request() == request &&
          std::ranges::none_of(frame.injections(), [&](const storage::Injection& other) {
@@ -50,6 +54,7 @@ Entry RenderInjection(const storage::Injection& injection, const storage::Frame&
   Entry entry =
       Entry::Text(v1::ROLE_USER, recalled.empty() ? injection.text() : MemoryBlock(std::move(recalled)), model);
   if (IsCurrent(injection, frame, request)) entry.slot = SlotOf(injection.kind());
+  entry.passing = injection.request() == request && IsPassing(injection.kind());
   return entry;
 }
 

@@ -16,6 +16,10 @@ using ShownMemories = absl::flat_hash_map<int64_t, MemoryPtr>;
 // Memory or documents.
 bool IsRetrieved(storage::InjectionKind kind);
 
+// Whether the next turn may take it out again. The turn's context stays: it is small, and says when the turn took
+// place.
+bool IsPassing(storage::InjectionKind kind);
+
 // Whether it is the newest of its kind in the turn of `request`. Memory and documents are one kind here. Any other
 // injection is only carried along for the cache's sake: it counts as history, and goes at the next fold.
 bool IsCurrent(const storage::Injection& injection, const storage::Frame& frame, int64_t request);

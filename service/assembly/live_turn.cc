@@ -12,6 +12,7 @@
 #include "retrieval/text/blocks.h"
 #include "retrieval/text/cues.h"
 #include "retrieval/text/unicode.h"
+#include "service/formats/reasoning.h"
 
 namespace contextd {
 namespace {
@@ -53,7 +54,7 @@ bool ModelSpokeLast(const Session& session) {
       return false;
     const v1::Message& message = item->message();
     if (message.role() != v1::ROLE_ASSISTANT || !message.tool_calls().empty()) return false;
-    if (message.interrupted() || !IsBlank(TextOf(message))) return true;
+    if (message.interrupted() || !IsBlank(TextOf(message)) || HasProviderBlocks(message)) return true;
   }
   return injections.empty() || !Prompts(*injections.rbegin());
 }
@@ -72,10 +73,8 @@ void DropDeletedMemories(const ShownMemories& memories, Session& session) {
 bool RetireLastTurn(const ShownMemories& memories, const Agent& agent, const Model& model, Session& session) {
   storage::Frame& frame = *session.record.mutable_frame();
   if (frame.request() == RequestSequence(session)) return false;
-  // The turn's context stays: it is small, and says when the turn took place.
   const auto stale = [&](const storage::Injection& injection) {
-    return injection.request() == frame.request() && injection.kind() != storage::INJECTION_KIND_TURN_CONTEXT &&
-           injection.kind() != storage::INJECTION_KIND_RESUME;
+    return injection.request() == frame.request() && IsPassing(injection.kind());
   };
   int saving = 0;
   int64_t first_changed = kNewest;
@@ -86,10 +85,17 @@ bool RetireLastTurn(const ShownMemories& memories, const Agent& agent, const Mod
     first_changed = std::min(first_changed, injection.after() + 1);
   }
   if (saving == 0) return false;
-  const UnitRenderer renderer(session.history.checkpoint->window(), agent, model);
+  const UnitRenderer renderer(session, agent, model);
+  bool reasons_before = false;
   for (const Unit unit : SplitUnits(session.history.window)) {
     const int64_t sequence = unit.front().sequence();
     if (sequence >= first_changed && sequence <= frame.sent_through()) saving -= renderer.Tokens(unit);
+    if (!model.facts->binds_reasoning() || sequence < renderer.reasoning_from ||
+        !HasReasoning(unit.front().message(), model))
+      continue;
+    // This turn's reasoning would go, and with it all before it, since there may be no gap.
+    if (sequence >= first_changed && reasons_before) return false;
+    reasons_before |= sequence < first_changed;
   }
   return saving > 0 && RemoveInjections(frame, stale);
 }

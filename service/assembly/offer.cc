@@ -5,6 +5,7 @@
 #include "retrieval/base/fingerprint.h"
 #include "retrieval/base/status.h"
 #include "service/assembly/routing.h"
+#include "service/formats/tokens.h"
 
 namespace contextd {
 namespace {
@@ -123,6 +124,23 @@ class Chooser {
   Offer offer_;
 };
 
+// Once offered it stays, so that the prefix holds still.
+void AddStandIn(const Session& session, const OfferRules& rules, const Model& model, Offer& offer) {
+  static const v1::Tool* const kStandIn = [] {
+    auto* tool = new v1::Tool;
+    tool->set_name("no_tools");
+    tool->set_description("No tool is available now.");
+    return tool;
+  }();
+  offer.stand_in = std::ranges::count(session.record.frame().offered_tools(), kStandIn->name()) > 0 ||
+                   std::ranges::any_of(session.history.window,
+                                       [](const WindowItem& item) { return !item.message().tool_calls().empty(); });
+  if (!offer.stand_in) return;
+  offer.tools = {kStandIn};
+  offer.tokens = rules.overhead + ToolTokens(*kStandIn, model);
+  offer.fingerprint = Fingerprint(kStandIn->name());
+}
+
 }  // namespace
 
 std::vector<bool> AllowedTools(const Agent& agent, const v1::ToolNames* allowed) {
@@ -142,6 +160,8 @@ absl::StatusOr<Offer> ChooseTools(const Call& call, const Session& session, cons
   if (params.needs_a_tool && offer.tools.empty()) {
     return Invalid("params_json.tool_choice: a tool is required, but none is allowed or fits budget.tools");
   }
+  if (offer.tools.empty() && params.hosted_tools.empty() && call.model.format == v1::FORMAT_ANTHROPIC)
+    AddStandIn(session, rules, call.model, offer);
   return offer;
 }
 

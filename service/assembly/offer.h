@@ -17,6 +17,8 @@ struct Offer {
   // What every allowed tool would take.
   int64_t whole_tokens = 0;
   bool routed = false;
+  // There is only a stand-in, for a provider that refuses calls in a request without tools.
+  bool stand_in = false;
   // A tool of the last request is no longer allowed.
   bool revoked = false;
   std::vector<v1::Omission> omissions;

@@ -11,8 +11,9 @@
 #include "service/assembly/budget.h"
 #include "service/assembly/output.h"
 #include "service/assembly/system_slot.h"
-#include "service/formats/openai_chat.h"
+#include "service/formats/format.h"
 #include "service/formats/schema.h"
+#include "service/formats/tokens.h"
 
 namespace contextd {
 namespace {
@@ -117,15 +118,14 @@ absl::StatusOr<v1::PackTasksResponse> PackTasks(const v1::PackTasksRequest& requ
   ASSIGN_OR_RETURN(const std::vector<Item> items, ReadTasks(request, model.counter));
   ASSIGN_OR_RETURN(const Output output, PlanOutput(agent, {}, params, model, ""));
   const SystemSlot system = BuildSystemSlot(agent, background, output.standing, {}, model);
-  ASSIGN_OR_RETURN(const Budget budget,
-                   Budget::Create(agent, model, params.output_limit, output.reserve, system.tokens));
+  ASSIGN_OR_RETURN(const Budget budget, Budget::Create(agent, model, params, output.reserve, system.tokens));
   const int limit =
       params.output_limit > 0 ? params.output_limit : std::min(budget.allowance().output(), model.facts->max_output());
 
   const Json schema = AnswersSchema(output.schema);
   const std::string instruction = Instruction(request, schema, model);
   const bool native = model.facts->schema_support() == v1::SCHEMA_SUPPORT_NATIVE;
-  const int fixed = system.tokens + (native ? model.counter.Count(schema.Dump()) : 0);
+  const int fixed = system.tokens + OptionTokens(params, native ? schema.Dump() : "", model);
   const auto ask = [&](absl::string_view lines) {
     return Entry::Text(v1::ROLE_USER, absl::StrCat(Block(Label::kTask, lines), "\n", instruction), model);
   };
@@ -170,12 +170,14 @@ absl::StatusOr<v1::PackTasksResponse> PackTasks(const v1::PackTasksRequest& requ
     pack.set_expected_output_tokens(envelope + bin.output);
     Prompt prompt{.output_tokens = limit, .schema = schema};
     for (const Entry& entry : system.entries) prompt.messages.push_back(entry.message.get());
+    if (model.takes_marks() && !system.entries.empty()) prompt.marks = {0};
+    prompt.marks_shared = system.split;
     prompt.messages.push_back(asked.message.get());
     if (request.format() == v1::FORMAT_UNSPECIFIED) {
       for (const v1::Message* message : prompt.messages) *pack.add_messages() = *message;
       pack.set_output_schema_json(schema.Dump());
     } else {
-      pack.set_request_json(WriteChatRequest(prompt, model, params.json));
+      ASSIGN_OR_RETURN(*pack.mutable_request_json(), WriteRequest(prompt, model, params));
     }
   }
   return reply;

@@ -9,7 +9,9 @@
 #include "service/assembly/marker.h"
 #include "service/assembly/shape_json.h"
 #include "service/assembly/shape_result.h"
-#include "service/formats/openai_tokens.h"
+#include "service/formats/images.h"
+#include "service/formats/reasoning.h"
+#include "service/formats/tokens.h"
 #include "service/formats/tools.h"
 
 namespace contextd {
@@ -19,6 +21,7 @@ struct Memo {
   Treatment treatment;
   uint64_t agent = 0;
   const v1::Model* model = nullptr;
+  v1::Format format = v1::FORMAT_UNSPECIFIED;
   Piece piece;
 };
 
@@ -28,6 +31,11 @@ std::string LegalName(const std::string& name, bool is_tool) {
   std::ranges::replace_if(
       legal, [&](char c) { return absl::ascii_isascii(c) ? !absl::ascii_isalnum(c) && c != '-' : is_tool; }, '_');
   return is_tool ? legal.substr(0, kLongestName) : legal;
+}
+
+std::string ToolName(const std::string& name, const Model& model) {
+  const bool bad_start = model.format == v1::FORMAT_GEMINI && (absl::ascii_isdigit(name[0]) || name[0] == '-');
+  return LegalName(bad_start ? "_" + name : name, true);
 }
 
 class Presenter {
@@ -42,8 +50,14 @@ class Presenter {
                                                                    : Request();
     if (reason_ != v1::OMISSION_REASON_EMPTY_MESSAGE) {
       message.set_sequence(original_.sequence());
+      DropForeignExtras(model_, message);
+      const bool reasons = HasReasoning(message, model_);
       piece_.entry = Entry::Of(std::move(message), model_);
+      if (reasons) piece_.entry.reasons_after = stored_.prefix();
+      piece_.entry.verbatim = reason_ == v1::OMISSION_REASON_UNSPECIFIED && piece_.repair.empty() && !treatment_.late &&
+                              original_.role() != v1::ROLE_SYSTEM && !original_.redacted() && !original_.interrupted();
     }
+    piece_.withheld = !piece_.entry.reasons_after && HasReasoning(original_, model_);
     if (reason_ != v1::OMISSION_REASON_UNSPECIFIED) {
       v1::Omission& omission = piece_.omission.emplace();
       omission.set_reason(reason_);
@@ -58,6 +72,10 @@ class Presenter {
 
  private:
   Shortening ToLimit() const { return {treatment_.limit, original_.sequence(), model_.counter}; }
+
+  bool holds_attachments() const {
+    return !treatment_.late && (model_.format == v1::FORMAT_ANTHROPIC || model_.format == v1::FORMAT_OPENAI_RESPONSES);
+  }
 
   // The text to send in place of the original's, if it differs.
   std::optional<std::string> Changed() {
@@ -79,11 +97,14 @@ class Presenter {
 
   void AddAttachment(const v1::Part& part, v1::Message& message) {
     if (!part.has_image() && !part.has_opaque()) return;
-    if (treatment_.masked) {
-      reason_ = v1::OMISSION_REASON_MASKED;
-      message.add_parts()->set_text(Marker(part.has_image() ? "image" : "attachment", original_.sequence()));
-    } else {
+    const bool readable = part.has_image() ? TakesImage(model_.format, part.image()) : model_.Reads(part.opaque());
+    if (readable && (!treatment_.masked || part.opaque().reasoning())) {
       *message.add_parts() = part;
+    } else if (!part.opaque().reasoning()) {
+      reason_ = treatment_.masked ? v1::OMISSION_REASON_MASKED : v1::OMISSION_REASON_OTHER_FORMAT;
+      // A provider's own tool leaves a run of blocks.
+      if (original_.role() == v1::ROLE_ASSISTANT && std::exchange(marked_, true)) return;
+      message.add_parts()->set_text(Marker(part.has_image() ? "image" : "attachment", original_.sequence()));
     }
   }
 
@@ -122,16 +143,24 @@ class Presenter {
       text += text.empty() ? "[interrupted]" : " [interrupted]";
     }
     for (const v1::ToolCall& call : original_.tool_calls()) *message.add_tool_calls() = Call(call);
-    if (message.parts().empty() && message.tool_calls().empty()) reason_ = v1::OMISSION_REASON_EMPTY_MESSAGE;
-    if (model_.facts->sends_reasoning()) {  // Such a model needs the field even when it is empty.
+    const bool reasons = treatment_.with_reasoning && !treatment_.masked;
+    if (!reasons || reason_ == v1::OMISSION_REASON_SHORTENED || original_.interrupted() ||
+        !IsReasoningAttached(original_, model_)) {
+      DropReasoning(treatment_.with_reasoning, model_, message);
+    }
+    if (message.tool_calls().empty() &&
+        std::ranges::all_of(message.parts(), [](const v1::Part& part) { return part.opaque().reasoning(); })) {
+      reason_ = v1::OMISSION_REASON_EMPTY_MESSAGE;
+    }
+    if (model_.facts->sends_reasoning() && model_.in_chat()) {  // Such a model needs the field even when it is empty.
       std::string& reasoning = *message.add_parts()->mutable_reasoning();
-      for (const v1::Part& part : original_.parts()) reasoning += treatment_.with_reasoning ? part.reasoning() : "";
+      for (const v1::Part& part : original_.parts()) reasoning += reasons ? part.reasoning() : "";
     }
     return message;
   }
 
   v1::ToolCall Call(v1::ToolCall call) {
-    call.set_name(LegalName(call.name(), true));
+    call.set_name(ToolName(call.name(), model_));
     if (IsBlank(call.arguments_json())) {
       call.set_arguments_json("{}");
     } else if (!Json::Parse(call.arguments_json()).value_or(Json{}).is_object()) {
@@ -156,14 +185,15 @@ class Presenter {
         return marker;
       }
     }
-    if (attached) {
+    if (attached && !holds_attachments()) {
       v1::Message attachments = TextMessage(v1::ROLE_USER, absl::StrCat("[attached to the result of ", tool, "]"));
       for (const v1::Part& part : original_.parts()) AddAttachment(part, attachments);
+      DropForeignExtras(model_, attachments);
       piece_.attachments = Entry::Of(std::move(attachments), model_);
     }
     if (IsBlank(whole)) return attached ? "[attached below]" : "[empty result]";
     ShapedResult shaped = ShapeResult(whole, agent_.OptionsFor(tool), ToLimit());
-    reason_ = shaped.reason;
+    if (shaped.reason != v1::OMISSION_REASON_UNSPECIFIED) reason_ = shaped.reason;
     return std::move(shaped.text);
   }
 
@@ -175,7 +205,11 @@ class Presenter {
     }
     v1::Message message = TextMessage(v1::ROLE_TOOL, ResultText());
     message.set_tool_call_id(call.id());
-    message.set_name(LegalName(call.name(), true));
+    message.set_name(ToolName(call.name(), model_));
+    message.set_is_error(original_.is_error());
+    if (!treatment_.masked && holds_attachments()) {
+      for (const v1::Part& part : original_.parts()) AddAttachment(part, message);
+    }
     return message;
   }
 
@@ -185,6 +219,7 @@ class Presenter {
   const Agent& agent_;
   const Model& model_;
   Piece piece_;
+  bool marked_ = false;
   v1::OmissionReason reason_ = v1::OMISSION_REASON_UNSPECIFIED;
 };
 
@@ -192,11 +227,21 @@ class Presenter {
 
 Entry Entry::Of(v1::Message message, const Model& model) {
   const int tokens = MessageTokens(message, model);
-  uint64_t fingerprint = ContentFingerprint(message);
+  uint64_t content = ContentFingerprint(message) + (message.is_error() ? 1 : 0);
+  uint64_t reasoning = 0;
+  const auto add = [](const std::string& text, uint64_t& hash) {
+    hash = text.empty() ? hash : Fingerprint(text, hash);
+  };
+  for (const v1::ToolCall& call : message.tool_calls()) add(call.extra().json(), content);
   for (const v1::Part& part : message.parts()) {
-    if (part.has_reasoning()) fingerprint = Fingerprint(part.reasoning(), fingerprint);
+    add(part.extra().json(), content);
+    if (part.has_reasoning()) reasoning = Fingerprint(part.reasoning(), reasoning);
+    if (part.opaque().reasoning()) add(part.opaque().json(), reasoning);
   }
-  return {std::make_shared<v1::Message>(std::move(message)), tokens, static_cast<uint32_t>(fingerprint)};
+  return {.message = std::make_shared<v1::Message>(std::move(message)),
+          .tokens = tokens,
+          .fingerprint = static_cast<uint32_t>(content + reasoning),
+          .content = content};
 }
 
 Entry Entry::Text(v1::Role role, std::string text, const Model& model) {
@@ -206,9 +251,9 @@ Entry Entry::Text(v1::Role role, std::string text, const Model& model) {
 const Piece& Present(WindowItem& item, const Treatment& treatment, const Agent& agent, const Model& model) {
   const auto* memo = static_cast<const Memo*>(item.memo.get());
   if (memo == nullptr || memo->treatment != treatment || memo->agent != agent.fingerprint() ||
-      memo->model != model.facts) {
-    item.memo = std::make_shared<Memo>(
-        Memo{treatment, agent.fingerprint(), model.facts, Presenter(*item.entry, treatment, agent, model).Run()});
+      memo->model != model.facts || memo->format != model.format) {
+    item.memo = std::make_shared<Memo>(Memo{treatment, agent.fingerprint(), model.facts, model.format,
+                                            Presenter(*item.entry, treatment, agent, model).Run()});
   }
   return static_cast<const Memo*>(item.memo.get())->piece;
 }

@@ -19,6 +19,14 @@ struct Entry {
   int tokens = 0;
   uint32_t fingerprint = 0;
   v1::Slot slot = v1::SLOT_HISTORY;
+  // Of all but its reasoning.
+  uint64_t content = 0;
+  // It holds signed or encrypted reasoning, made after this storage::LogEntry.prefix.
+  std::optional<uint64_t> reasons_after;
+  // It is a stored message, just as it was given.
+  bool verbatim = false;
+  // An injected block that the next turn may take out again.
+  bool passing = false;
 };
 
 // How a stored message is to be sent. See storage::Cut.
@@ -35,11 +43,13 @@ struct Treatment {
 // A stored message as it is sent: repaired, shaped and counted.
 struct Piece {
   Entry entry;
-  // A result's images. They go in a user message after the results, which may hold only text.
+  // A result's images, where a result may hold only text. They go in a user message after the results.
   Entry attachments;
   std::optional<v1::Omission> omission;
   // What was repaired, if anything.
   std::string repair;
+  // It has signed or encrypted reasoning that the model could read, and that is not sent.
+  bool withheld = false;
   // For a request.
   std::vector<v1::InputChange> changes;
 };

@@ -7,6 +7,8 @@ namespace contextd {
 namespace {
 
 constexpr size_t kMostRepairsReported = 10;
+// What calibration may take off a figure.
+constexpr int kRounding = 3;
 
 // Returns the tokens that choosing among documents, rules and examples spared.
 int ReportInjections(const Session& session, v1::AssembleContextResponse& reply) {
@@ -40,7 +42,7 @@ absl::Status TooLarge(const v1::Budget& usage, const v1::Budget& allowance, cons
   std::string others;
   if (usage.tools() > 0) absl::StrAppend(&others, ", the forced tools (", Grouped(usage.tools()), ")");
   if (usage.retrieved() > 0) absl::StrAppend(&others, ", the pinned documents (", Grouped(usage.retrieved()), ")");
-  const bool by_window = allowance.max_input() == model.facts->window() - allowance.output();
+  const bool by_window = allowance.max_input() >= model.facts->window() - allowance.output() - kRounding;
   return absl::FailedPreconditionError(absl::StrCat(
       "the system prompt (", Grouped(usage.system()), " tokens)", others, " and the request with its task (",
       Grouped(usage.task()), ") exceed max_input (", Grouped(allowance.max_input()), "); shorten them or ",
@@ -87,7 +89,7 @@ void ReportFindings(const std::vector<v1::Finding>& findings, const Agent& agent
   }
 }
 
-void ReportConversation(const Conversation& conversation, const Offer& offer, const Session& session,
+void ReportConversation(const Conversation& conversation, int system_tokens, const Offer& offer, const Session& session,
                         const Agent& agent, Assembly& assembly) {
   v1::AssembleContextResponse& reply = assembly.reply;
   reply.set_last_sequence(session.record.last_sequence());
@@ -104,8 +106,9 @@ void ReportConversation(const Conversation& conversation, const Offer& offer, co
   }
 
   // What was sent, less what contextd added, plus what it left out.
-  int64_t full = reply.input_tokens() - conversation.summary_tokens - conversation.added_tokens - offer.tokens +
-                 offer.whole_tokens + spared + session.record.log_tokens();
+  int64_t full = system_tokens - conversation.summary_tokens - conversation.added_tokens + offer.whole_tokens + spared +
+                 session.record.log_tokens();
+  for (const Entry& entry : conversation.entries) full += entry.tokens;
   absl::flat_hash_map<int64_t, const storage::LogEntry*> new_results;
   for (const WindowItem& item : session.history.window) {
     full -= item.entry->tokens();
@@ -126,6 +129,16 @@ void ReportConversation(const Conversation& conversation, const Offer& offer, co
     // A model can call any name, and these become metric labels.
     assembly.new_results.push_back(
         {agent.FindTool(tool) ? tool : "other", entry.tokens + saved[result->first], entry.tokens});
+  }
+}
+
+void ReportCalibrated(const Calibration& calibration, v1::AssembleContextResponse& reply) {
+  reply.set_summary_tokens(calibration.Billed(reply.summary_tokens()));
+  reply.set_full_history_tokens(calibration.Billed(reply.full_history_tokens()));
+  reply.set_expected_cached_tokens(std::min(calibration.Billed(reply.expected_cached_tokens()), reply.input_tokens()));
+  for (v1::Omission& omission : *reply.mutable_omissions()) {
+    omission.set_original_tokens(calibration.Billed(omission.original_tokens()));
+    omission.set_sent_tokens(calibration.Billed(omission.sent_tokens()));
   }
 }
 

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "service/assembly/assemble.h"
+#include "service/assembly/calibration.h"
 #include "service/assembly/conversation.h"
 #include "service/assembly/offer.h"
 
@@ -21,8 +22,11 @@ void ReportSlots(const v1::Budget& usage, const v1::Budget& allowance, const Mod
 // A warning for each finding that the agent has not accepted.
 void ReportFindings(const std::vector<v1::Finding>& findings, const Agent& agent, v1::AssembleContextResponse& reply);
 
-// Omissions, repairs, savings and new results. Comes after ReportSlots, and before the frame is closed.
-void ReportConversation(const Conversation& conversation, const Offer& offer, const Session& session,
+// Omissions, repairs, savings and new results. Comes before the frame is closed.
+void ReportConversation(const Conversation& conversation, int system_tokens, const Offer& offer, const Session& session,
                         const Agent& agent, Assembly& assembly);
+
+// Corrects the figures that ReportSlots did not set.
+void ReportCalibrated(const Calibration& calibration, v1::AssembleContextResponse& reply);
 
 }  // namespace contextd

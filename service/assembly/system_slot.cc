@@ -27,9 +27,13 @@ SystemSlot BuildSystemSlot(const Agent& agent, absl::string_view background, abs
   SystemSlot slot;
   AddParagraph(agent.definition().safety(), slot.prompt);
   AddParagraph(background, slot.prompt);
+  const size_t shared = slot.prompt.size();
   AddParagraph(Role(agent, session.record), slot.prompt);
   AddParagraph(standing, slot.prompt);
-  if (!slot.prompt.empty()) slot.entries.push_back(Entry::Text(v1::ROLE_SYSTEM, slot.prompt, model));
+  slot.split = model.takes_marks() && !IsBlank(background) && slot.prompt.size() > shared;
+  v1::Message prompt = TextMessage(v1::ROLE_SYSTEM, slot.prompt.substr(0, slot.split ? shared : std::string::npos));
+  if (slot.split) prompt.add_parts()->set_text(slot.prompt.substr(shared));
+  if (!slot.prompt.empty()) slot.entries.push_back(Entry::Of(std::move(prompt), model));
   if (const std::string& context = session.record.session_context(); !IsBlank(context))
     slot.entries.push_back(Entry::Text(v1::ROLE_USER, Block(Label::kSessionContext, context), model));
   if (const storage::Digest& digest = session.history.checkpoint->digest(); digest.has_plan())

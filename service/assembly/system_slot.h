@@ -13,6 +13,8 @@ struct SystemSlot {
   std::string prompt;
   // The prompt, the session's context and its plan.
   std::vector<Entry> entries;
+  // The shared background ends the first part of the prompt's message, so that it can be marked for the cache.
+  bool split = false;
   // With the request's own overhead.
   int tokens = 0;
 };

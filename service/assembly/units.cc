@@ -39,8 +39,12 @@ int Rendering::Tokens(v1::Slot slot) const {
   return tokens;
 }
 
-UnitRenderer::UnitRenderer(const storage::Window& window, const Agent& agent, const Model& model)
-    : reasoning_from(window.reasoning_from()), agent_(agent), model_(model) {
+UnitRenderer::UnitRenderer(const Session& session, const Agent& agent, const Model& model)
+    : reasoning_from(model.facts->binds_reasoning() ? session.record.frame().reasoning_from() : 0),
+      agent_(agent),
+      model_(model) {
+  const storage::Window& window = session.history.checkpoint->window();
+  reasoning_from = std::max(reasoning_from, window.reasoning_from());
   for (const storage::Cut& cut : window.cuts()) cuts[cut.sequence()] = cut;
 }
 
@@ -50,17 +54,18 @@ void UnitRenderer::Render(Unit unit, Rendering& out) const {
   const size_t head = out.entries.size();
   for (WindowItem& item : unit) {
     const bool leads = &item == unit.data();
-    Treatment treatment{.with_reasoning = model_.facts->sends_reasoning() && item.sequence() >= reasoning_from,
-                        .late = leads && item.entry->has_call()};
+    Treatment treatment{
+        .with_reasoning = item.message().role() == v1::ROLE_ASSISTANT && item.sequence() >= reasoning_from,
+        .late = leads && item.entry->has_call()};
     if (const auto cut = cuts.find(item.sequence()); cut != cuts.end()) {
       treatment.masked = cut->second.masked();
       treatment.limit = cut->second.limit();
-      treatment.with_reasoning &= !treatment.masked;
     }
     const Piece& piece = Present(item, treatment, agent_, model_);
     if (piece.entry.message) out.entries.push_back(piece.entry);
     if (piece.attachments.message) attachments.push_back(piece.attachments);
     if (piece.omission) out.omissions.push_back(*piece.omission);
+    if (piece.withheld) out.withheld.push_back(item.sequence());
     if (!piece.repair.empty()) out.repairs.push_back(absl::StrCat("message ", item.sequence(), " ", piece.repair));
     if (item.message().role() == v1::ROLE_USER && agent_.input().enabled()) {
       out.input.set_original_tokens(piece.omission ? piece.omission->original_tokens() : piece.entry.tokens);

@@ -30,14 +30,16 @@ struct Rendering {
   std::vector<Entry> entries;
   std::vector<v1::Omission> omissions;
   std::vector<std::string> repairs;
+  // The messages whose reasoning is withheld.
+  std::vector<int64_t> withheld;
   // Of the newest request.
   v1::InputReport input;
 };
 
-// Renders units under a window's cuts.
+// Renders units under a session's cuts.
 class UnitRenderer {
  public:
-  UnitRenderer(const storage::Window& window, const Agent& agent, const Model& model);
+  UnitRenderer(const Session& session, const Agent& agent, const Model& model);
 
   // Appends the unit in a shape that providers accept: every call has a result, and nothing comes between them.
   void Render(Unit unit, Rendering& out) const;

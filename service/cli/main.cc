@@ -67,6 +67,8 @@ CLI::App* AddReplay(CLI::App& app, ReplayOptions& options) {
   Flag(command, "history", options.history, "Replaces the agent's history budget, in tokens")
       ->check(CLI::NonNegativeNumber);
   Flag(command, "model", options.model, "Default: the transcript's, or gpt-4o");
+  Flag(command, "format", options.format, "Of the requests")
+      ->check(CLI::IsMember({"openai_chat", "openai_responses", "anthropic", "gemini"}));
   Flag(command, "server", options.server, "HOST:PORT of a running server. Default: a temporary one");
   Flag(command, "json", options.json, "Print JSON");
   AddEngineFlags(command, options.engine);

@@ -4,6 +4,7 @@
 #include <iostream>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "contextd/v1/session.pb.h"
 #include "memory/message.h"
@@ -15,7 +16,7 @@
 #include "service/cli/ledger_text.h"
 #include "service/cli/transcript.h"
 #include "service/engine/agent_files.h"
-#include "service/formats/openai_chat.h"
+#include "service/formats/format.h"
 
 namespace contextd {
 namespace {
@@ -62,7 +63,8 @@ absl::Status AddDocuments(const std::string& folder, v1::AssembleContextRequest&
 }
 
 std::string CauseOf(const Json& json) {
-  const std::string text = TextOf(ReadChatMessage(json).value_or(v1::Message()));
+  const Delivery read = ReadMessages(json, v1::FORMAT_OPENAI_CHAT).value_or(Delivery{});
+  const std::string text = read.messages.empty() ? "" : TextOf(read.messages[0].message);
   return absl::StrCat(json["role"].text, ": ", Prefix(text, kCauseBytes), text.size() > kCauseBytes ? "…" : "");
 }
 
@@ -71,7 +73,6 @@ absl::Status ReplayOne(const Transcript& transcript, v1::AssembleContextRequest 
   request.set_user_id(absl::StrCat("replay-", RandomStamp()));
   request.set_session_id("replay");
   if (request.model().empty()) request.set_model(transcript.model.empty() ? "gpt-4o" : transcript.model);
-  request.set_format(v1::FORMAT_OPENAI_CHAT);
   if (request.agent().tools_json().empty()) request.mutable_agent()->set_tools_json(transcript.tools_json);
   const absl::Cleanup tidy = [&] {
     v1::DeleteSessionRequest deletion;
@@ -112,6 +113,9 @@ absl::Status ReplayOne(const Transcript& transcript, v1::AssembleContextRequest 
 absl::StatusOr<v1::AssembleContextRequest> BaseRequest(const std::string& agent_file, const ReplayOptions& options) {
   v1::AssembleContextRequest request;
   request.set_model(options.model);
+  v1::Format format = v1::FORMAT_OPENAI_CHAT;
+  v1::Format_Parse("FORMAT_" + absl::AsciiStrToUpper(options.format), &format);
+  request.set_format(format);
   v1::Agent& agent = *request.mutable_agent();
   if (!agent_file.empty()) {
     ASSIGN_OR_RETURN(agent, ReadAgentFile(agent_file));

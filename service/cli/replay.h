@@ -20,6 +20,8 @@ struct ReplayOptions {
   std::string profile;
   std::optional<int> history;
   std::string model;
+  // Of the requests, as in "openai_chat".
+  std::string format = "openai_chat";
   // Empty: a temporary server, run with `engine`.
   std::string server;
   EngineOptions engine;

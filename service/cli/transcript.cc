@@ -1,11 +1,12 @@
 #include "service/cli/transcript.h"
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/strip.h"
 #include "memory/message.h"
 #include "retrieval/base/files.h"
 #include "retrieval/base/status.h"
 #include "retrieval/text/sentences.h"
-#include "service/formats/openai_chat.h"
+#include "service/formats/format.h"
 
 namespace contextd {
 namespace {
@@ -13,8 +14,10 @@ namespace {
 bool IsConversation(const Json& json) { return json.is_array() || json["messages"].is_array(); }
 
 absl::Status AddMessage(const Json& message, absl::string_view place, Transcript& transcript) {
-  if (const absl::Status status = ReadChatMessage(message).status(); !status.ok())
-    return Invalid(place, status.message());
+  if (message["role"].is_null())
+    return Invalid(place, message.is_object() ? ".role: is required" : ": must be an object");
+  if (const absl::Status status = ReadMessages(message, v1::FORMAT_OPENAI_CHAT).status(); !status.ok())
+    return Invalid(place, absl::StripPrefix(status.message(), "[0]"));
   transcript.messages.push_back(message);
   return absl::OkStatus();
 }

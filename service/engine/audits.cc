@@ -5,7 +5,7 @@
 #include "service/assembly/audit_traffic.h"
 #include "service/engine/checks.h"
 #include "service/engine/read_turn.h"
-#include "service/formats/openai_tokens.h"
+#include "service/formats/tokens.h"
 
 namespace contextd {
 namespace {
@@ -101,7 +101,7 @@ absl::StatusOr<v1::AuditAgentResponse> Audits::Audit(const std::string& tenant, 
   ASSIGN_OR_RETURN(const Agents::Resolved resolved, agents_.Resolve(tenant, request));
   ASSIGN_OR_RETURN(std::vector<Turn> conversations,
                    ReadTranscripts(request, !IsBlank(resolved.agent->definition().system())));
-  const Model model = catalog_.FindModel(request.model().empty() ? "gpt-4o" : request.model());
+  const Model model = catalog_.FindModel(request.model().empty() ? "gpt-4o" : request.model(), v1::FORMAT_UNSPECIFIED);
 
   v1::AuditAgentResponse reply;
   std::vector<int64_t> sizes;

@@ -10,7 +10,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "retrieval/base/status.h"
-#include "service/formats/openai_chat.h"
+#include "service/formats/format.h"
 
 namespace contextd {
 namespace {

@@ -3,7 +3,6 @@
 #include <spdlog/spdlog.h>
 
 #include "memory/store/sqlite.h"
-#include "retrieval/base/files.h"
 #include "retrieval/text/json.h"
 #include "service/engine/agent_files.h"
 
@@ -28,11 +27,7 @@ absl::StatusOr<std::unique_ptr<Embedder>> LoadEmbedder(const EngineOptions& opti
 absl::StatusOr<std::unique_ptr<Engine>> Engine::Create(const EngineOptions& options, Observer observer,
                                                        std::function<absl::Time()> clock) {
   Resources resources;
-  std::string extension;
-  if (!options.catalog_file.empty()) {
-    ASSIGN_OR_RETURN(extension, ReadTextFile(options.catalog_file));
-  }
-  ASSIGN_OR_RETURN(resources.catalog, Catalog::Load(options.assets_dir, extension));
+  ASSIGN_OR_RETURN(resources.catalog, Catalog::Load(options.assets_dir, options.catalog_file));
   if (!options.agents_dir.empty()) {
     ASSIGN_OR_RETURN(resources.agent_files, ReadAgentFolder(options.agents_dir, *resources.catalog));
   }

@@ -12,7 +12,8 @@ namespace contextd {
 // Told of each call after it commits, on the call's thread. `agent_id` is empty for an inline agent.
 struct Observer {
   std::function<void(const std::string& agent_id, const Assembly&)> assembled = [](auto&&...) {};
-  std::function<void(const std::string& agent_id, const v1::Usage&)> billed = [](auto&&...) {};
+  // `cost` is InputCost's.
+  std::function<void(const std::string& agent_id, const v1::Usage&, double cost)> billed = [](auto&&...) {};
   std::function<void(const std::string& agent_id, const v1::Outcome&)> concluded = [](auto&&...) {};
   std::function<void(const std::string& agent_id, const v1::PackTasksResponse&)> packed = [](auto&&...) {};
   std::function<void(const std::string& agent_id, const v1::Handoff&)> handed_over = [](auto&&...) {};

@@ -5,8 +5,10 @@
 #include "memory/message.h"
 #include "retrieval/base/fingerprint.h"
 #include "service/engine/checks.h"
+#include "service/formats/dialect.h"
+#include "service/formats/format.h"
 #include "service/formats/images.h"
-#include "service/formats/openai_chat.h"
+#include "service/formats/usage.h"
 
 namespace contextd {
 namespace {
@@ -14,16 +16,23 @@ namespace {
 // Gemini's OpenAI-compatible endpoint and some routers put a whole signature in the id.
 constexpr size_t kLongestGivenCallId = 16 << 10;
 
+absl::Status CheckOpaque(const v1::OpaquePart& opaque, const std::string& field) {
+  RETURN_IF_ERROR(CheckFormat(opaque.format(), field + ".format"));
+  ASSIGN_OR_RETURN(const Json json, Within(field + ".json", Json::Parse(opaque.json())));
+  return json.is_object() ? absl::OkStatus() : Invalid(field, ".json: must be an object");
+}
+
 absl::Status CheckPart(const v1::Part& part, v1::Role role) {
   if (part.kind_case() == v1::Part::KIND_NOT_SET) return Invalid("is empty");
-  if (part.has_reasoning() && role != v1::ROLE_ASSISTANT) return Invalid("only an assistant message has reasoning");
+  if ((part.has_reasoning() || part.opaque().reasoning()) && role != v1::ROLE_ASSISTANT)
+    return Invalid("only an assistant message has reasoning");
+  if (part.has_extra()) RETURN_IF_ERROR(CheckOpaque(part.extra(), "extra"));
   if (!part.has_image() && !part.has_opaque()) return absl::OkStatus();
-  if (role != v1::ROLE_USER && role != v1::ROLE_TOOL)
+  const bool providers_own = role == v1::ROLE_ASSISTANT && part.opaque().format() > v1::FORMAT_OPENAI_CHAT;
+  if (role != v1::ROLE_USER && role != v1::ROLE_TOOL && !providers_own)
     return Invalid("only a user message or a result has images or files");
   if (part.has_image()) return part.image().url().empty() ? Invalid("an image needs a url") : absl::OkStatus();
-  RETURN_IF_ERROR(CheckFormat(part.opaque().format(), "opaque.format"));
-  ASSIGN_OR_RETURN(const Json json, Within("opaque.json", Json::Parse(part.opaque().json())));
-  return json.is_object() ? absl::OkStatus() : Invalid("opaque.json: must be an object");
+  return CheckOpaque(part.opaque(), "opaque");
 }
 
 // An error starts with the path inside the message. `parts` is what the caller's spelling calls them.
@@ -47,19 +56,21 @@ absl::Status CheckMessage(const v1::Message& message, absl::string_view parts) {
     RETURN_IF_ERROR(CheckId(message.tool_calls(i).name(), absl::StrCat(".tool_calls[", i, "].name")));
     if (message.tool_calls(i).id().size() > kLongestGivenCallId)
       return Invalid(".tool_calls[", i, "].id: is longer than 16 KB");
+    if (message.tool_calls(i).has_extra())
+      RETURN_IF_ERROR(CheckOpaque(message.tool_calls(i).extra(), absl::StrCat(".tool_calls[", i, "].extra")));
   }
   return absl::OkStatus();
 }
 
-absl::Status Add(absl::StatusOr<v1::Message> message, absl::string_view parts, Turn& turn) {
-  const absl::Status status = message.ok() ? CheckMessage(*message, parts) : message.status();
-  if (!status.ok()) return {status.code(), absl::StrCat(turn.field, "[", turn.messages.size(), "]", status.message())};
-  message->clear_sequence();
-  message->clear_redacted();
-  for (v1::Part& part : *message->mutable_parts()) {
+absl::Status Add(v1::Message message, size_t index, absl::string_view parts, Turn& turn) {
+  if (const absl::Status status = CheckMessage(message, parts); !status.ok())
+    return {status.code(), absl::StrCat(turn.field, "[", index, "]", status.message())};
+  message.clear_sequence();
+  message.clear_redacted();
+  for (v1::Part& part : *message.mutable_parts()) {
     if (part.has_image()) MeasureImage(*part.mutable_image());
   }
-  *turn.messages.emplace_back().entry.mutable_message() = *std::move(message);
+  *turn.messages.emplace_back().entry.mutable_message() = std::move(message);
   return absl::OkStatus();
 }
 
@@ -69,28 +80,38 @@ absl::Status CheckCount(size_t messages, const Turn& turn) {
                  Grouped(kMostMessagesPerTurn));
 }
 
-absl::Status ReadMessages(const v1::Turn& given, Turn& turn) {
+absl::Status AddMessages(const v1::Turn& given, Turn& turn) {
   if (given.messages_json().empty()) {
     turn.field = "turn.messages";
     RETURN_IF_ERROR(CheckCount(given.messages_size(), turn));
-    for (const v1::Message& message : given.messages()) RETURN_IF_ERROR(Add(message, "parts", turn));
+    for (const v1::Message& message : given.messages())
+      RETURN_IF_ERROR(Add(message, turn.messages.size(), "parts", turn));
     return absl::OkStatus();
   }
   if (!given.messages().empty()) return Invalid("turn: set messages or messages_json, not both");
   turn.field = "turn.messages_json";
   ASSIGN_OR_RETURN(const Json json, Within(turn.field, Json::Parse(given.messages_json())));
-  const absl::Span<const Json> items =
-      json.is_array() ? absl::MakeConstSpan(json.items) : absl::MakeConstSpan(&json, 1);
-  RETURN_IF_ERROR(CheckCount(items.size(), turn));
-  for (const Json& item : items) {
-    RETURN_IF_ERROR(Add(ReadChatMessage(item), "content", turn));
+  RETURN_IF_ERROR(CheckCount(json.is_array() ? json.items.size() : 1, turn));
+  const v1::Format format = std::max(given.format(), v1::FORMAT_OPENAI_CHAT);
+  absl::StatusOr<Delivery> delivery = ReadMessages(json, format);
+  if (!delivery.ok()) return Invalid(turn.field, delivery.status().message());
+  RETURN_IF_ERROR(CheckCount(delivery->messages.size(), turn));
+  for (Received& received : delivery->messages) {
+    RETURN_IF_ERROR(
+        Add(std::move(received.message), received.index, format == v1::FORMAT_GEMINI ? "parts" : "content", turn));
     MessageRow& row = turn.messages.back();
     // The original is stored only where writing the message again would not give it back.
-    if (std::string original = item.Dump(); original != WriteChatMessage(row.entry.message()).Dump()) {
+    const auto spelling = [](std::vector<Json> items) {
+      return items.size() == 1 ? items[0].Dump() : ArrayOf(std::move(items)).Dump();
+    };
+    if (std::string original = spelling(std::move(received.original));
+        original != spelling(WriteMessage(row.entry.message(), format))) {
       row.original = std::move(original);
-      row.entry.set_original_format(v1::FORMAT_OPENAI_CHAT);
+      row.entry.set_original_format(format);
     }
   }
+  // A response whose usage cannot be read is still a reply.
+  if (const absl::StatusOr<v1::Usage> usage = ReadUsageObject(delivery->usage); usage.ok()) turn.usage = *usage;
   return absl::OkStatus();
 }
 
@@ -134,7 +155,7 @@ absl::StatusOr<Turn> ReadTurn(const v1::Turn& given, absl::Time now) {
   if (given.rewind_to() < 0) return Invalid("turn.rewind_to: must not be negative");
   if (given.has_rewind_to() && given.whole_history())
     return Invalid("turn.rewind_to: whole_history rewinds by itself; set only one");
-  RETURN_IF_ERROR(ReadMessages(given, turn));
+  RETURN_IF_ERROR(AddMessages(given, turn));
   if (given.whole_history() && turn.messages.empty()) {
     return Invalid("turn.whole_history: there are no messages; to empty the session, use rewind_to or DeleteSession");
   }
@@ -156,9 +177,10 @@ absl::StatusOr<std::optional<v1::Usage>> ReadUsage(const v1::AppendTurnRequest& 
     if (request.usage_json().empty()) return std::nullopt;
     ASSIGN_OR_RETURN(const Json json, Within("usage_json", Json::Parse(request.usage_json())));
     if (json.is_null()) return std::nullopt;  // As a streamed reply has.
-    ASSIGN_OR_RETURN(usage, Within("usage_json", ReadChatUsage(json)));
+    ASSIGN_OR_RETURN(usage, Within("usage_json", ReadUsageObject(json)));
   }
-  if (std::min({usage.input_tokens(), usage.cached_input_tokens(), usage.output_tokens()}) < 0) {
+  if (std::min({usage.input_tokens(), usage.cached_input_tokens(), usage.output_tokens(), usage.cache_write_tokens(),
+                usage.long_cache_write_tokens()}) < 0) {
     return Invalid(request.has_usage() ? "usage" : "usage_json", ": token counts must not be negative");
   }
   return usage;

@@ -9,7 +9,7 @@
 #include "memory/turn.h"
 #include "service/engine/checks.h"
 #include "service/engine/original.h"
-#include "service/formats/openai_chat.h"
+#include "service/formats/format.h"
 
 namespace contextd {
 namespace {
@@ -32,18 +32,39 @@ v1::SessionInfo InfoOf(const SessionRow& row) {
   return info;
 }
 
+// The items that spell a message: as they came, or converted.
+std::vector<std::string> Spell(const MessageRow& row, v1::Format format) {
+  std::vector<Json> items;
+  if (!row.original.empty() && row.entry.original_format() == format) {
+    if (!row.original.starts_with('[')) return {row.original};
+    items = Json::Parse(row.original).value_or(Json{}).items;
+  } else {
+    v1::Message message = row.entry.message();
+    if (row.entry.has_call() && message.name().empty()) message.set_name(row.entry.call().name());
+    if (row.entry.has_call() && format != v1::FORMAT_GEMINI) message.set_tool_call_id(row.entry.call().id());
+    items = WriteMessage(message, format);
+  }
+  std::vector<std::string> texts(items.size());
+  std::ranges::transform(items, texts.begin(), &Json::Dump);
+  return texts;
+}
+
 class MessagePage {
  public:
-  MessagePage(int size, bool typed) : size_(size), typed_(typed) {}
+  MessagePage(int size, v1::Format format) : room_(size), format_(format) {}
 
   // False if the page is full.
-  bool Add(const storage::LogEntry& entry, const std::string& original) {
-    const std::string json = original.empty() ? WriteChatMessage(entry.message()).Dump() : original;
-    bytes_ += json.size() + (typed_ ? entry.message().ByteSizeLong() : 0);
-    if (!json_.empty() && (reply_.sequences_size() == size_ || bytes_ > kPageBytes)) return false;
-    absl::StrAppend(&json_, json_.empty() ? "" : ",", json);
-    reply_.add_sequences(entry.message().sequence());
-    if (typed_) *reply_.add_messages() = entry.message();
+  bool Add(const MessageRow& row) {
+    const bool typed = format_ == v1::FORMAT_UNSPECIFIED;
+    const std::vector<std::string> items = Spell(row, typed ? v1::FORMAT_OPENAI_CHAT : format_);
+    for (const std::string& item : items) bytes_ += item.size();
+    bytes_ += typed ? row.entry.message().ByteSizeLong() : 0;
+    if (room_-- == 0 || (!json_.empty() && bytes_ > kPageBytes)) return false;
+    for (const std::string& item : items) {
+      absl::StrAppend(&json_, json_.empty() ? "" : ",", item);
+      reply_.add_sequences(row.entry.message().sequence());
+    }
+    if (typed) *reply_.add_messages() = row.entry.message();
     return true;
   }
 
@@ -54,8 +75,8 @@ class MessagePage {
   }
 
  private:
-  const int size_;
-  const bool typed_;
+  int room_;
+  const v1::Format format_;
   size_t bytes_ = 0;
   std::string json_;
   v1::ListMessagesResponse reply_;
@@ -120,7 +141,7 @@ absl::StatusOr<v1::ListMessagesResponse> Sessions::ListMessages(const std::strin
   return store_.Fetch([&](Transaction& txn) -> absl::StatusOr<v1::ListMessagesResponse> {
     ASSIGN_OR_RETURN(const SessionRow session, ReadSession(txn, key));
     const int64_t first = 1 - session.record.preamble_size();
-    MessagePage messages(page.size, request.format() == v1::FORMAT_UNSPECIFIED);
+    MessagePage messages(page.size, request.format());
     for (int64_t at = request.page_token().empty() ? first : std::max(next, first);
          at <= session.record.last_sequence(); ++at) {
       MessageRow row;
@@ -130,7 +151,7 @@ absl::StatusOr<v1::ListMessagesResponse> Sessions::ListMessages(const std::strin
         const storage::Preamble& preamble = session.record.preamble(static_cast<int>(at - first));
         row = {preamble.entry(), preamble.original()};
       }
-      if (!messages.Add(row.entry, row.original)) return std::move(messages).Finish(PageToken({absl::StrCat(at)}));
+      if (!messages.Add(row)) return std::move(messages).Finish(PageToken({absl::StrCat(at)}));
     }
     return std::move(messages).Finish("");
   });

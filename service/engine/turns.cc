@@ -1,6 +1,8 @@
 #include "service/engine/turns.h"
 
+#include "memory/message.h"
 #include "memory/plan.h"
+#include "service/assembly/calibration.h"
 #include "service/assembly/fold_now.h"
 #include "service/assembly/pack.h"
 #include "service/engine/answer_cache.h"
@@ -8,6 +10,7 @@
 #include "service/engine/checks.h"
 #include "service/engine/read_turn.h"
 #include "service/engine/recall.h"
+#include "service/formats/usage.h"
 
 namespace contextd {
 namespace {
@@ -26,7 +29,31 @@ absl::Status JoinNamespace(const std::string& given, Session& session) {
                  "\"; start a new one for \"", given, "\"");
 }
 
+// The usage that a call reports, which corrects the session's estimates. That of a whole response counts only when the
+// response is new: a whole-history caller sends it again and again.
+std::optional<v1::Usage> TakeUsage(std::optional<v1::Usage> usage, const Turn& turn, Session& session) {
+  const v1::Message* reply = nullptr;
+  int replies = 0;
+  for (const MessageRow& row : session.changes.appended) {
+    if (row.entry.message().role() != v1::ROLE_ASSISTANT) continue;
+    reply = &row.entry.message();
+    ++replies;
+  }
+  if (!usage && reply != nullptr) usage = turn.usage;
+  // What a provider's own tools found is billed as input too.
+  storage::Frame& frame = *session.record.mutable_frame();
+  if (usage && replies <= 1 &&
+      (reply == nullptr || (reply->sequence() == frame.sent_through() + 1 && !HasProviderBlocks(*reply))))
+    Calibrate(usage->input_tokens(), frame);
+  if (reply != nullptr) frame.clear_estimate();
+  return usage;
+}
+
 }  // namespace
+
+double Turns::CostOf(const v1::Usage& usage, const storage::Setting& setting) const {
+  return InputCost(usage, parts_.catalog.FindModel(setting.model(), v1::FORMAT_UNSPECIFIED).facts->cache());
+}
 
 absl::StatusOr<Session> Turns::Update(const SessionKey& key, bool commit,
                                       absl::FunctionRef<absl::Status(Transaction&, Session&)> load,
@@ -54,15 +81,19 @@ absl::StatusOr<v1::AssembleContextResponse> Turns::Assemble(const std::string& t
   ASSIGN_OR_RETURN(const SessionKey key, SessionKeyOf(tenant, request));
   RETURN_IF_ERROR(CheckAssembleRequest(request));
   ASSIGN_OR_RETURN(const Turn turn, ReadTurn(request.turn(), parts_.clock()));
-  ASSIGN_OR_RETURN(const Params params, ReadParams(request.params_json(), request.model()));
+  const Model model = parts_.catalog.FindModel(request.model(), request.format());
+  ASSIGN_OR_RETURN(const Params params, ReadParams(request.params_json(), model));
   ASSIGN_OR_RETURN(const Agents::Resolved resolved, parts_.agents.Resolve(tenant, request));
   const Agent& agent = *resolved.agent;
-  const Model model = parts_.catalog.FindModel(request.model());
 
   ShownMemories shown;
+  std::optional<v1::Usage> usage;
+  double cost = 0;
   const auto load = [&](Transaction& txn, Session& session) -> absl::Status {
     RETURN_IF_ERROR(JoinNamespace(request.memory_namespace(), session));
     RETURN_IF_ERROR(ApplyTurn(txn, turn, parts_.catalog.counter(), session).status());
+    usage = TakeUsage(std::nullopt, turn, session);
+    if (usage) cost = CostOf(*usage, session.record.frame().setting());
     ASSIGN_OR_RETURN(shown, ReadShownMemories(txn, session, parts_.clock()));
     RETURN_IF_ERROR(DropOutdatedKnowledge(txn, session));
     return parts_.short_term.LoadHistory(txn, session);
@@ -92,6 +123,7 @@ absl::StatusOr<v1::AssembleContextResponse> Turns::Assemble(const std::string& t
   if (!request.preview() && !retried_answer) {
     parts_.short_term.Cache(std::move(session));
     parts_.observer.assembled(request.agent_id(), assembly);
+    if (usage) parts_.observer.billed(request.agent_id(), *usage, cost);
   }
   return std::move(assembly.reply);
 }
@@ -99,7 +131,7 @@ absl::StatusOr<v1::AssembleContextResponse> Turns::Assemble(const std::string& t
 absl::StatusOr<v1::AppendTurnResponse> Turns::Append(const std::string& tenant, const v1::AppendTurnRequest& request) {
   ASSIGN_OR_RETURN(const SessionKey key, SessionKeyOf(tenant, request));
   ASSIGN_OR_RETURN(const Turn turn, ReadTurn(request.turn(), parts_.clock()));
-  ASSIGN_OR_RETURN(const std::optional<v1::Usage> usage, ReadUsage(request));
+  ASSIGN_OR_RETURN(const std::optional<v1::Usage> reported, ReadUsage(request));
   const bool appends = !turn.messages.empty() || turn.rewind_to;
   if (!appends && !request.has_outcome()) return Invalid(turn.field, ": there are no messages to append");
   if (!v1::TaskResult_IsValid(request.outcome().result()))
@@ -111,14 +143,19 @@ absl::StatusOr<v1::AppendTurnResponse> Turns::Append(const std::string& tenant, 
     RETURN_IF_ERROR(JoinNamespace(request.memory_namespace(), session));
     ASSIGN_OR_RETURN(const bool applied, ApplyTurn(txn, turn, parts_.catalog.counter(), session));
     ASSIGN_OR_RETURN(const std::vector<v1::ToolCall> pending, PendingCalls(txn, session));
+    reply.Clear();
     reply.set_already_stored(!applied);
+    if (const std::optional<v1::Usage> usage = applied ? TakeUsage(reported, turn, session) : std::nullopt) {
+      *reply.mutable_usage() = *usage;
+      reply.set_input_cost(CostOf(*usage, session.record.frame().setting()));
+    }
     reply.set_last_sequence(session.record.last_sequence());
     reply.mutable_pending_calls()->Assign(pending.begin(), pending.end());
     return absl::OkStatus();
   };
   ASSIGN_OR_RETURN(const Session session, Update(key, true, load, [](Session&) { return absl::OkStatus(); }));
   if (reply.already_stored()) return reply;
-  if (usage) parts_.observer.billed(session.record.agent_id(), *usage);
+  if (reply.has_usage()) parts_.observer.billed(session.record.agent_id(), reply.usage(), reply.input_cost());
   if (request.has_outcome()) parts_.observer.concluded(session.record.agent_id(), request.outcome());
   return reply;
 }
@@ -127,10 +164,11 @@ absl::StatusOr<v1::PackTasksResponse> Turns::Pack(const std::string& tenant, con
   RETURN_IF_ERROR(CheckTarget(request.model(), request.format()));
   for (int i = 0; i < request.tasks_size(); ++i)
     RETURN_IF_ERROR(CheckOptionalId(request.tasks(i).id(), absl::StrCat("tasks[", i, "].id")));
-  ASSIGN_OR_RETURN(const Params params, ReadParams(request.params_json(), request.model()));
+  const Model model = parts_.catalog.FindModel(request.model(), request.format());
+  ASSIGN_OR_RETURN(const Params params, ReadParams(request.params_json(), model));
   ASSIGN_OR_RETURN(const Agents::Resolved resolved, parts_.agents.Resolve(tenant, request));
-  ASSIGN_OR_RETURN(v1::PackTasksResponse reply, PackTasks(request, *resolved.agent, resolved.background(), params,
-                                                          parts_.catalog.FindModel(request.model())));
+  ASSIGN_OR_RETURN(v1::PackTasksResponse reply,
+                   PackTasks(request, *resolved.agent, resolved.background(), params, model));
   parts_.observer.packed(request.agent_id(), reply);
   return reply;
 }
@@ -152,9 +190,10 @@ absl::StatusOr<v1::FoldSessionResponse> Turns::Fold(const std::string& tenant, c
   const auto fold = [&](Session& session) -> absl::Status {
     const storage::Setting setting = session.record.frame().setting();
     const bool assembled = session.record.frame().epoch() > 0;
-    ASSIGN_OR_RETURN(
-        reply, FoldNow(session, request, assembled ? setting.history_allowance() : defaults.budget().history(),
-                       assembled ? setting.history() : defaults.history(), parts_.catalog.FindModel(setting.model())));
+    ASSIGN_OR_RETURN(reply,
+                     FoldNow(session, request, assembled ? setting.history_allowance() : defaults.budget().history(),
+                             assembled ? setting.history() : defaults.history(),
+                             parts_.catalog.FindModel(setting.model(), static_cast<v1::Format>(setting.format()))));
     return absl::OkStatus();
   };
   RETURN_IF_ERROR(Update(key, true, load, fold).status());

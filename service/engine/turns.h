@@ -42,6 +42,9 @@ class Turns {
                                  absl::FunctionRef<absl::Status(Transaction&, Session&)> load,
                                  absl::FunctionRef<absl::Status(Session&)> change);
 
+  // At the prices of the session's last model.
+  double CostOf(const v1::Usage& usage, const storage::Setting& setting) const;
+
   const Parts parts_;
   SessionLocks locks_;
 };

@@ -3,18 +3,34 @@
 #include <string>
 
 #include "contextd/v1/catalog.pb.h"
+#include "contextd/v1/message.pb.h"
 #include "retrieval/text/tokenizer.h"
 
 namespace contextd {
 
-// The model that a request is for. It borrows from the catalog.
+// The model that a request is for, and the format it is asked in. It borrows from the catalog.
 struct Model {
+  // Whether a request may hold this part. Typed messages hold those of every format.
+  bool Reads(const v1::OpaquePart& part) const {
+    return format == v1::FORMAT_UNSPECIFIED ||
+           format == (part.format() == v1::FORMAT_UNSPECIFIED ? v1::FORMAT_OPENAI_CHAT : part.format());
+  }
+  bool in_chat() const { return format == v1::FORMAT_UNSPECIFIED || format == v1::FORMAT_OPENAI_CHAT; }
+  // Whether requests say where the provider is to cache.
+  bool takes_marks() const {
+    return facts->min_cached_tokens() > 0 && format != v1::FORMAT_UNSPECIFIED && format != v1::FORMAT_GEMINI &&
+           (format == v1::FORMAT_ANTHROPIC || facts->cache().breakpoints());
+  }
+
   std::string name;
   // With every field set.
   const v1::Model* facts = nullptr;
   TokenCounter counter;
   // False when `facts` are the cautious defaults.
   bool known = false;
+  // Its tokenizer only stands in for its own, or what it bills around the text is not published.
+  bool estimated = false;
+  v1::Format format = v1::FORMAT_UNSPECIFIED;
 };
 
 }  // namespace contextd

@@ -1,30 +1,21 @@
-#include "service/formats/openai_chat.h"
+// OpenAI's Chat Completions format, which DeepSeek, Qwen and most local servers speak too.
 
 #include <algorithm>
-#include <limits>
 
-#include "retrieval/base/status.h"
+#include "service/formats/dialect.h"
 #include "service/formats/schema.h"
 
 namespace contextd {
 namespace {
 
-constexpr auto kRoleNames = std::to_array<absl::string_view>({"", "system", "user", "assistant", "tool"});
-
-// A member that is a string if it is there at all.
-absl::StatusOr<std::string> OptionalText(const Json& object, absl::string_view name, absl::string_view path = {}) {
-  const Json& value = object[name];
-  if (!value.is_null() && !value.is_string()) return Invalid(path, ".", name, ": must be a string");
-  return value.text;
-}
+constexpr v1::Format kFormat = v1::FORMAT_OPENAI_CHAT;
 
 absl::Status ReadPart(const Json& json, const std::string& path, v1::Part& part) {
   const std::string& type = json["type"].text;
   if (json.is_string()) {
     part.set_text(json.text);
   } else if (type == "text" || type == "refusal") {
-    if (!json[type].is_string()) return Invalid(path, ".", type, ": must be a string");
-    part.set_text(json[type].text);
+    ASSIGN_OR_RETURN(*part.mutable_text(), RequiredText(json, type, path));
   } else if (type == "image_url") {
     const Json& image = json["image_url"];
     const Json& url = image.is_object() ? image["url"] : image;
@@ -32,8 +23,7 @@ absl::Status ReadPart(const Json& json, const std::string& path, v1::Part& part)
     part.mutable_image()->set_url(url.text);
     part.mutable_image()->set_detail(image["detail"].text);
   } else if (!type.empty() && json[type].is_object()) {  // As "file", "input_audio" and compatible servers' own.
-    part.mutable_opaque()->set_format(v1::FORMAT_OPENAI_CHAT);
-    part.mutable_opaque()->set_json(json.Dump());
+    SetOpaque(json, kFormat, *part.mutable_opaque());
   } else {
     return Invalid(path, ": not an OpenAI chat content part; its type must be text, image_url, input_audio or file");
   }
@@ -63,140 +53,145 @@ absl::Status ReadCalls(const Json& calls, v1::Message& message) {
     ASSIGN_OR_RETURN(*call.mutable_name(), OptionalText(function, "name", path + ".function"));
     const Json& arguments = function["arguments"];  // Some compatible servers give the object itself.
     call.set_arguments_json(arguments.is_string() || arguments.is_null() ? arguments.text : arguments.Dump());
+    KeepExtra(json, {"extra_content"}, kFormat, call);  // Where Gemini's compatible endpoint puts its signature.
   }
   return absl::OkStatus();
 }
 
 Json Typed(absl::string_view type, Json value) {
-  Json json = Json::Object();
-  json.Add("type", Json::String(type)).Add(type, std::move(value));
-  return json;
+  return std::move(Strings({{"type", type}}).Add(type, std::move(value)));
 }
 
-Json WriteContent(const v1::Message& message) {
+Json WriteParts(const v1::Message& message) {
   Json parts = Json::Array();
   for (const v1::Part& part : message.parts()) {
     if (part.has_text()) parts.items.push_back(Typed("text", Json::String(part.text())));
-    if (part.has_opaque()) parts.items.push_back(Json::Parse(part.opaque().json()).value_or(Json{}));
+    if (Json opaque = OpaqueIn(kFormat, part.opaque()); !opaque.is_null()) parts.items.push_back(std::move(opaque));
     if (!part.has_image()) continue;
-    Json image = Json::Object();
-    image.Add("url", Json::String(part.image().url()));
+    Json image = Strings({{"url", part.image().url()}});
     if (!part.image().detail().empty()) image.Add("detail", Json::String(part.image().detail()));
     parts.items.push_back(Typed("image_url", std::move(image)));
   }
-  if (parts.items.empty()) return message.role() == v1::ROLE_ASSISTANT ? Json{} : Json::String("");
+  return parts;
+}
+
+Json Shortest(Json parts, v1::Role role) {
+  if (parts.items.empty()) return role == v1::ROLE_ASSISTANT ? Json{} : Json::String("");
   if (parts.items.size() == 1 && parts.items[0]["type"].text == "text") return std::move(parts.items[0].items.back());
   return parts;
 }
 
-Json WriteTool(const v1::Tool& tool) {
-  Json function = Json::Object();
-  function.Add("name", Json::String(tool.name()));
-  if (!tool.description().empty()) function.Add("description", Json::String(tool.description()));
-  if (!tool.parameters_json().empty()) function.Add("parameters", Json::Raw(tool.parameters_json()));
-  if (tool.has_strict()) function.Add("strict", Json::Raw(tool.strict() ? "true" : "false"));
-  return Typed("function", std::move(function));
-}
-
-Json ResponseFormat(const Json& schema, const Model& model) {
-  if (model.facts->schema_support() == v1::SCHEMA_SUPPORT_JSON_MODE) return Json::Raw(R"({"type":"json_object"})");
-  Json format = Json::Object();
-  format.Add("name", Json::String("reply")).Add("schema", schema).Add("strict", Json::Bool(IsStrict(schema)));
-  return Typed("json_schema", std::move(format));
-}
-
-}  // namespace
-
-absl::Status CheckFormat(v1::Format format, absl::string_view field) {
-  if (format == v1::FORMAT_UNSPECIFIED || format == v1::FORMAT_OPENAI_CHAT) return absl::OkStatus();
-  if (!v1::Format_IsValid(format)) return Invalid(field, ": ", format, " is not a format");
-  return absl::UnimplementedError(absl::StrCat(field, ": ", v1::Format_Name(format),
-                                               " is not served yet; use FORMAT_OPENAI_CHAT or typed messages"));
-}
-
-absl::StatusOr<v1::Message> ReadChatMessage(const Json& json) {
-  if (!json.is_object()) return Invalid(": must be an object with a role and content");
-  const std::string& role = json["role"].text;
-  if (role == "function" || !json["function_call"].is_null()) {
-    return Invalid(role == "function" ? ".role" : ".function_call",
-                   ": the old function calling is not supported; use tool_calls and the tool role");
+Json WriteCalls(const v1::Message& message, bool signed_calls) {
+  Json calls = Json::Array();
+  for (const v1::ToolCall& call : message.tool_calls()) {
+    Json& written = calls.items.emplace_back(Strings({{"id", call.id()}, {"type", "function"}}));
+    written.Add("function", Strings({{"name", call.name()}, {"arguments", call.arguments_json()}}));
+    AddExtra(kFormat, call.extra(), written);
+    if (signed_calls && calls.items.size() == 1 && written["extra_content"].is_null())
+      written.Add("extra_content", Wrapped("google", Strings({{"thought_signature", kNoSignature}})));
   }
-  const auto* known = std::find(kRoleNames.begin() + 1, kRoleNames.end(), role == "developer" ? "system" : role);
-  if (known == kRoleNames.end()) return Invalid(".role: must be system, developer, user, assistant or tool");
-
-  v1::Message message;
-  message.set_role(static_cast<v1::Role>(known - kRoleNames.begin()));
-  ASSIGN_OR_RETURN(*message.mutable_name(), OptionalText(json, "name"));
-  ASSIGN_OR_RETURN(*message.mutable_tool_call_id(), OptionalText(json, "tool_call_id"));
-  ASSIGN_OR_RETURN(const std::string reasoning, OptionalText(json, "reasoning_content"));
-  if (!reasoning.empty()) message.add_parts()->set_reasoning(reasoning);
-  RETURN_IF_ERROR(ReadContent(json["content"], message));
-  for (const std::string& said : {json["refusal"].text, json["audio"]["transcript"].text}) {
-    if (!said.empty()) message.add_parts()->set_text(said);
-  }
-  RETURN_IF_ERROR(ReadCalls(json["tool_calls"], message));
-  return message;
+  return calls;
 }
 
-Json WriteChatMessage(const v1::Message& message) {
-  Json json = Json::Object();
-  json.Add("role", Json::String(kRoleNames.at(message.role())));
+Json WriteWith(const v1::Message& message, Json content, bool signed_calls) {
+  Json json = Strings({{"role", RoleName(message.role())}});
   if (message.role() == v1::ROLE_TOOL) {
     json.Add("tool_call_id", Json::String(message.tool_call_id()));
   } else if (!message.name().empty()) {
     json.Add("name", Json::String(message.name()));
   }
-  json.Add("content", WriteContent(message));
+  json.Add("content", std::move(content));
   if (const auto part = std::ranges::find_if(message.parts(), &v1::Part::has_reasoning);
       part != message.parts().end()) {
     json.Add("reasoning_content", Json::String(part->reasoning()));
   }
-  Json calls = Json::Array();
-  for (const v1::ToolCall& call : message.tool_calls()) {
-    Json function = Json::Object();
-    function.Add("name", Json::String(call.name())).Add("arguments", Json::String(call.arguments_json()));
-    Json& written = calls.items.emplace_back(Json::Object());
-    written.Add("id", Json::String(call.id()))
-        .Add("type", Json::String("function"))
-        .Add("function", std::move(function));
-  }
-  if (!calls.items.empty()) json.Add("tool_calls", std::move(calls));
+  if (!message.tool_calls().empty()) json.Add("tool_calls", WriteCalls(message, signed_calls));
   return json;
 }
 
-absl::StatusOr<v1::Usage> ReadChatUsage(const Json& json) {
-  const auto tokens = [](const Json& value) {
-    return static_cast<int32_t>(
-        std::clamp<int64_t>(value.AsInteger().value_or(0), -1, std::numeric_limits<int32_t>::max()));
-  };
-  if (!json["prompt_tokens"].AsInteger()) return Invalid("expected an OpenAI chat usage object, with prompt_tokens");
-  v1::Usage usage;
-  usage.set_input_tokens(tokens(json["prompt_tokens"]));
-  usage.set_output_tokens(tokens(json["completion_tokens"]));
-  usage.set_cached_input_tokens(
-      std::max(tokens(json["prompt_tokens_details"]["cached_tokens"]), tokens(json["prompt_cache_hit_tokens"])));
-  return usage;
+Json WriteTool(const v1::Tool& tool) {
+  Json function = Strings({{"name", tool.name()}});
+  if (!tool.description().empty()) function.Add("description", Json::String(tool.description()));
+  if (!tool.parameters_json().empty()) function.Add("parameters", Json::Raw(tool.parameters_json()));
+  if (tool.has_strict()) function.Add("strict", Json::Bool(tool.strict()));
+  return Typed("function", std::move(function));
 }
 
-std::string WriteChatRequest(const Prompt& prompt, const Model& model, const Json& params) {
-  Json body = Json::Object();
-  body.Add("model", Json::String(model.name));
-  Json tools = Json::Array();
-  for (const v1::Tool* tool : prompt.tools) tools.items.push_back(WriteTool(*tool));
-  if (!tools.items.empty()) body.Add("tools", std::move(tools));
-  Json messages = Json::Array();
-  for (const v1::Message* message : prompt.messages) messages.items.push_back(WriteChatMessage(*message));
-  body.Add("messages", std::move(messages));
-  if (prompt.output_tokens > 0 && params["max_tokens"].is_null() && params["max_completion_tokens"].is_null()) {
-    body.Add(model.facts->output_field(), Json::Number(prompt.output_tokens));
+Json ResponseFormat(const Json& schema, const Model& model) {
+  if (model.facts->schema_support() == v1::SCHEMA_SUPPORT_JSON_MODE) return Strings({{"type", "json_object"}});
+  Json format = Strings({{"name", "reply"}});
+  format.Add("schema", schema).Add("strict", Json::Bool(IsStrict(schema)));
+  return Typed("json_schema", std::move(format));
+}
+
+class Chat : public Dialect {
+ public:
+  absl::Status Unwrap(const Json& json, ItemReader read, Json& usage) const override {
+    if (json["choices"].is_array()) {
+      if (json["choices"].items.empty()) return Invalid(".choices: is empty");
+      usage = json["usage"];
+      return read(json["choices"].items[0]["message"]);
+    }
+    if (!json["messages"].is_array()) return read(json);
+    for (const Json& message : json["messages"].items) RETURN_IF_ERROR(read(message));
+    return absl::OkStatus();
   }
-  if (!prompt.schema.is_null() && model.facts->schema_support() != v1::SCHEMA_SUPPORT_NONE)
-    body.Add("response_format", ResponseFormat(prompt.schema, model));
-  for (const Json& param : params.items) {
-    const bool needs_tools = param.key == "tool_choice" || param.key == "parallel_tool_calls";
-    if (!needs_tools || !prompt.tools.empty()) body.items.push_back(param);
+
+  absl::Status Read(const Json& item, std::vector<Received>& messages) const override {
+    if (const bool result = item["role"].text == "function"; result || !item["function_call"].is_null()) {
+      return Invalid(result ? ".role" : ".function_call",
+                     ": the old function calling is not supported; use tool_calls and the tool role");
+    }
+    if (item["content"].is_null() && item["parts"].is_array())
+      return Invalid(".parts: is not in an OpenAI chat message; is turn.format right?");
+    v1::Message& message = messages.emplace_back(Received{.original = {item}}).message;
+    ASSIGN_OR_RETURN(const v1::Role role, ReadRole(item, "system, developer, user, assistant or tool"));
+    message.set_role(role);
+    ASSIGN_OR_RETURN(*message.mutable_name(), OptionalText(item, "name"));
+    ASSIGN_OR_RETURN(*message.mutable_tool_call_id(), OptionalText(item, "tool_call_id"));
+    ASSIGN_OR_RETURN(const std::string reasoning, OptionalText(item, "reasoning_content"));
+    if (!reasoning.empty()) message.add_parts()->set_reasoning(reasoning);
+    RETURN_IF_ERROR(ReadContent(item["content"], message));
+    for (const std::string& said : {item["refusal"].text, item["audio"]["transcript"].text}) {
+      if (!said.empty()) message.add_parts()->set_text(said);
+    }
+    return ReadCalls(item["tool_calls"], message);
   }
-  return body.Dump();
+
+  std::vector<Json> Write(const v1::Message& message) const override {
+    return {WriteWith(message, Shortest(WriteParts(message), message.role()), false)};
+  }
+
+  absl::StatusOr<Json> Request(const Prompt& prompt, const Model& model, const Params& params) const override {
+    Json body = Strings({{"model", model.name}});
+    Json tools = Json::Array();
+    for (const v1::Tool* tool : prompt.tools) tools.items.push_back(WriteTool(*tool));
+    if (!tools.items.empty()) body.Add("tools", std::move(tools));
+    Json messages = Json::Array();
+    for (const v1::Message* message : prompt.messages) {
+      Json content = WriteParts(*message);
+      if (messages.items.empty() && prompt.marks_shared) AddBreakpoint(content.items.front());
+      if (prompt.marks.contains(messages.items.size())) AddBreakpoint(content.items.back());
+      // A message that may be marked is spelled the same whether it is or not.
+      if (!model.takes_marks() || message->role() == v1::ROLE_ASSISTANT)
+        content = Shortest(std::move(content), message->role());
+      messages.items.push_back(WriteWith(*message, std::move(content), model.facts->signs_calls()));
+    }
+    body.Add("messages", std::move(messages));
+    if (prompt.output_tokens > 0 && params.output_limit == 0)
+      body.Add(model.facts->output_field(), Json::Number(prompt.output_tokens));
+    if (!prompt.schema.is_null() && model.facts->schema_support() != v1::SCHEMA_SUPPORT_NONE)
+      body.Add("response_format", ResponseFormat(prompt.schema, model));
+    AddCacheFields(prompt, model, body);
+    return body;
+  }
+};
+
+}  // namespace
+
+const Dialect& OpenAiChat() {
+  static const Chat kDialect;
+  return kDialect;
 }
 
 }  // namespace contextd

@@ -1,57 +1,152 @@
 #include "service/formats/params.h"
 
-#include <limits>
+#include <algorithm>
+#include <array>
 
 #include "absl/container/flat_hash_set.h"
 #include "retrieval/base/status.h"
+#include "service/formats/gemini_spelling.h"
 
 namespace contextd {
 namespace {
 
-absl::Status ReadOutputLimit(const Json& value, Params& params) {
-  if (params.output_limit != 0) return Invalid("params_json: set max_tokens or max_completion_tokens, not both");
-  const int64_t limit = value.AsInteger().value_or(0);
-  if (limit <= 0 || limit > std::numeric_limits<int>::max()) {
-    return Invalid("params_json.", value.key, ": must be a positive whole number");
+constexpr int64_t kLargestLimit = 1'000'000'000;
+constexpr int kHour = 3600;
+
+// Where one format keeps what contextd must know. Paths have their steps joined by dots.
+struct Places {
+  std::vector<absl::string_view> written;
+  std::vector<absl::string_view> output_limits;
+  std::vector<absl::string_view> reply_formats;
+  std::vector<absl::string_view> schemas;
+};
+
+const Places& PlacesOf(v1::Format format) {
+  static const auto* const kPlaces = new std::array<Places, 4>{{
+      {{"messages"}, {"max_tokens", "max_completion_tokens"}, {"response_format"}, {"response_format.json_schema"}},
+      {{"input", "instructions", "previous_response_id", "conversation"},
+       {"max_output_tokens"},
+       {"text.format"},
+       {"text.format.schema"}},
+      {{"messages", "system"},
+       {"max_tokens"},
+       {"output_config.format", "output_format"},
+       {"output_config.format.schema", "output_format.schema"}},
+      {{"contents", "systemInstruction", "cachedContent"},
+       {"generationConfig.maxOutputTokens"},
+       {"generationConfig.responseMimeType", "generationConfig.responseSchema", "generationConfig.responseJsonSchema"},
+       {"generationConfig.responseSchema", "generationConfig.responseJsonSchema"}},
+  }};
+  return kPlaces->at(std::max<int>(format, v1::FORMAT_OPENAI_CHAT) - 1);
+}
+
+const Json& At(const Json& json, absl::string_view path) {
+  const size_t dot = path.find('.');
+  return dot == absl::string_view::npos ? json[path] : At(json[path.substr(0, dot)], path.substr(dot + 1));
+}
+
+absl::Status ReadOutputLimit(const Places& places, const Model& model, Params& params) {
+  for (const absl::string_view path : {"max_tokens", "max_completion_tokens", "max_output_tokens", "maxTokens",
+                                       "maxOutputTokens", "generationConfig.maxOutputTokens"}) {
+    const Json& value = At(params.json, path);
+    if (value.is_null()) continue;
+    if (std::ranges::count(places.output_limits, path) == 0) {
+      if (model.in_chat()) continue;  // Compatible servers have fields of their own.
+      return Invalid("params_json.", path, ": this format spells it ", places.output_limits.front());
+    }
+    if (params.output_limit != 0) return Invalid("params_json: set max_tokens or max_completion_tokens, not both");
+    const int64_t limit = value.AsInteger().value_or(0);
+    if (limit <= 0 || limit > 2 * kLargestLimit)
+      return Invalid("params_json.", path, ": must be a positive whole number");
+    params.output_limit = static_cast<int>(limit);
   }
-  params.output_limit = static_cast<int>(limit);
   return absl::OkStatus();
 }
 
-absl::Status ReadToolChoice(const Json& choice, Params& params) {
-  if (choice.text == "auto" || choice.text == "none") return absl::OkStatus();
-  params.needs_a_tool = true;
-  if (choice["function"]["name"].is_string()) params.forced_tools.push_back(choice["function"]["name"].text);
-  for (const Json& tool : choice["allowed_tools"]["tools"].items)
-    params.forced_tools.push_back(tool["function"]["name"].text);
-  if (choice.text == "required" || !params.forced_tools.empty()) return absl::OkStatus();
-  return Invalid(
-      R"(params_json.tool_choice: must be "auto", "none", "required" or {"type":"function","function":{"name":…}})");
+absl::Status ReadToolChoice(const Json& choice, const Model& model, Params& params) {
+  const std::string& kind = choice.is_object() ? choice["type"].text : choice.text;
+  const bool anthropic = model.format == v1::FORMAT_ANTHROPIC;
+  if (choice.is_null()) return absl::OkStatus();
+  if (anthropic && (!choice.is_object() || (kind != "auto" && kind != "none" && kind != "any" && kind != "tool")))
+    return Invalid(R"(params_json.tool_choice: must be {"type":…} with "auto", "none", "any", or "tool" and a name)");
+  if (kind == "auto" || kind == "none") return absl::OkStatus();
+  const auto force = [&](const Json& tool) {
+    const Json& name = model.in_chat() ? tool["function"]["name"] : tool["name"];
+    const bool hosted = std::ranges::any_of(params.json["tools"].items,
+                                            [&](const Json& each) { return each["name"].text == name.text; });
+    if (name.is_string() && !hosted) params.forced_tools.push_back(name.text);
+  };
+  force(choice);
+  for (const Json& tool : (model.in_chat() ? choice["allowed_tools"] : choice)["tools"].items) force(tool);
+  params.needs_a_tool = !params.forced_tools.empty() || params.hosted_tools.empty();
+  if (kind == "required" || kind == "any" || !params.forced_tools.empty() || !params.hosted_tools.empty())
+    return absl::OkStatus();
+  return Invalid(R"(params_json.tool_choice: must be "auto", "none", "required" or )",
+                 model.in_chat() ? R"({"type":"function","function":{"name":…}})" : R"({"type":"function","name":…})");
+}
+
+absl::Status ReadTools(const Model& model, Params& params) {
+  const Json& tools = params.json["tools"];
+  const auto is_function = [](const Json& tool) {
+    return !tool.is_object() || tool["type"].text == "function" || !tool["input_schema"].is_null() ||
+           !tool["functionDeclarations"].is_null();
+  };
+  for (const char* key : {"tools", "functions", "function_call"}) {
+    const Json& given = params.json[key];
+    const bool hosted = &given == &tools && !tools.items.empty() && std::ranges::none_of(tools.items, is_function);
+    if (!given.is_null() && (!hosted || !tools.is_array()))
+      return Invalid("params_json.", key, ": contextd writes the tools; put them in the agent's tools_json");
+  }
+  if (!tools.is_null()) params.hosted_tools = tools.Dump();
+  const Json& calling = params.json["toolConfig"]["functionCallingConfig"];
+  params.needs_a_tool = calling["mode"].text == "ANY";
+  for (const Json& name : calling["allowedFunctionNames"].items) params.forced_tools.push_back(name.text);
+  return ReadToolChoice(params.json["tool_choice"], model, params);
+}
+
+void ReadCaching(const Model& model, Params& params) {
+  if (params.json["prompt_cache_retention"].text == "24h") params.cache_seconds = 24 * kHour;
+  params.implicit_breakpoint = params.json["prompt_cache_options"]["mode"].text == "implicit";
+  if (model.format != v1::FORMAT_ANTHROPIC) return;
+  // It would be a fifth marker, so it only sets the lifetime of ours.
+  if (params.json["cache_control"]["ttl"].text == "1h") params.cache_seconds = kHour;
+  params.json.Remove("cache_control");
+  for (Json& member : params.json.items) {
+    if (member.key != "tools") continue;
+    for (Json& tool : member.items) tool.Remove("cache_control");
+  }
 }
 
 }  // namespace
 
-absl::StatusOr<Params> ReadParams(absl::string_view params_json, absl::string_view model) {
+absl::StatusOr<Params> ReadParams(absl::string_view params_json, const Model& model) {
   Params params;
   if (params_json.empty()) return params;
-  ASSIGN_OR_RETURN(const Json json, Within("params_json", Json::Parse(params_json)));
+  ASSIGN_OR_RETURN(Json json, Within("params_json", Json::Parse(params_json)));
   if (!json.is_object()) return Invalid("params_json: must be a JSON object");
+  if (model.format == v1::FORMAT_GEMINI) json = InCamelCase(json);
+  const Places& places = PlacesOf(model.format);
   absl::flat_hash_set<absl::string_view> seen;
   for (const Json& param : json.items) {
     const std::string& key = param.key;
     if (!seen.insert(key).second) return Invalid("params_json.", key, ": is given twice");
-    if (param.is_null() || (key == "model" && param.text == model)) continue;
-    if (key == "model") return Invalid("params_json.model: clashes with the request's model, \"", model, "\"");
-    if (key == "messages") return Invalid("params_json.messages: contextd writes these; send them in turn");
-    if (key == "tools" || key == "functions" || key == "function_call") {
-      return Invalid("params_json.", key, ": contextd writes the tools; put them in the agent's tools_json");
-    }
-    if (key == "max_tokens" || key == "max_completion_tokens") RETURN_IF_ERROR(ReadOutputLimit(param, params));
-    if (key == "tool_choice") RETURN_IF_ERROR(ReadToolChoice(param, params));
-    params.shapes_reply |= key == "response_format";
-    if (key == "response_format" && param["json_schema"].is_object()) params.schema = param["json_schema"].Dump();
+    if (param.is_null() || (key == "model" && param.text == model.name)) continue;
+    if (key == "model") return Invalid("params_json.model: clashes with the request's model, \"", model.name, "\"");
+    if (std::ranges::count(places.written, key) > 0)
+      return Invalid("params_json.", key, ": contextd writes the prompt and the messages; send them in agent and turn");
     params.json.items.push_back(param);
   }
+  RETURN_IF_ERROR(ReadOutputLimit(places, model, params));
+  RETURN_IF_ERROR(ReadTools(model, params));
+  ReadCaching(model, params);
+  for (const absl::string_view path : places.reply_formats) params.shapes_reply |= !At(json, path).is_null();
+  for (const absl::string_view path : places.schemas) {
+    if (At(json, path).is_object()) params.schema = At(json, path).Dump();
+  }
+  params.thinks = json["thinking"].is_object() && json["thinking"]["type"].text != "disabled";
+  for (const char* path : {"thinking.budget_tokens", "generationConfig.thinkingConfig.thinkingBudget"})
+    params.thinking_tokens +=
+        static_cast<int>(std::clamp<int64_t>(At(json, path).AsInteger().value_or(0), 0, kLargestLimit / 2));
   return params;
 }
 

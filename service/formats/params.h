@@ -5,6 +5,7 @@
 
 #include "absl/status/statusor.h"
 #include "retrieval/text/json.h"
+#include "service/formats/model.h"
 
 namespace contextd {
 
@@ -22,8 +23,17 @@ struct Params {
   bool shapes_reply = false;
   // The response schema, which is billed as input.
   std::string schema;
+  // The tools that the provider runs, likewise.
+  std::string hosted_tools;
+  // They turn thinking on, with this much of the output set aside for it.
+  bool thinks = false;
+  int thinking_tokens = 0;
+  // 0: the model's own.
+  int cache_seconds = 0;
+  // The provider places one of the cache's breakpoints itself.
+  bool implicit_breakpoint = false;
 };
 
-absl::StatusOr<Params> ReadParams(absl::string_view params_json, absl::string_view model);
+absl::StatusOr<Params> ReadParams(absl::string_view params_json, const Model& model);
 
 }  // namespace contextd

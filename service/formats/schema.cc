@@ -5,15 +5,19 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/functional/function_ref.h"
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "retrieval/base/status.h"
+#include "service/formats/gemini_spelling.h"
 
 namespace contextd {
 namespace {
 
 constexpr size_t kLongestSchema = 256 << 10;
+constexpr size_t kDeepestReferences = 16;
 constexpr auto kTypes =
     std::to_array<absl::string_view>({"object", "array", "string", "number", "integer", "boolean", "null"});
 // The keywords that hold schemas: by name, in a list, or one alone.
@@ -51,14 +55,65 @@ absl::Status Walk(const Json& schema, absl::FunctionRef<absl::Status(const Json&
   return absl::OkStatus();
 }
 
-bool Resolves(absl::string_view reference, const Json& root) {
-  if (reference != "#" && !absl::StartsWith(reference, "#/")) return false;
+// Null if it is not an object in `root`.
+const Json* Resolve(absl::string_view reference, const Json& root) {
+  if (reference != "#" && !absl::StartsWith(reference, "#/")) return nullptr;
   const Json* target = &root;
   for (const absl::string_view step : absl::StrSplit(reference.substr(1), '/', absl::SkipEmpty())) {
-    target = &(*target)[absl::StrReplaceAll(step, {{"~1", "/"}, {"~0", "~"}})];
+    size_t index = 0;
+    const bool in_list = target->is_array() && absl::SimpleAtoi(step, &index) && index < target->items.size();
+    target = in_list ? &target->items[index] : &(*target)[absl::StrReplaceAll(step, {{"~1", "/"}, {"~0", "~"}})];
   }
-  return target->is_object();
+  return target->is_object() ? target : nullptr;
 }
+
+// The schemas directly inside one.
+std::vector<Json*> Children(Json& schema) {
+  std::vector<Json*> children;
+  for (Json& member : schema.items) {
+    if (IsIn(kSingles, member.key) && member.is_object()) {
+      children.push_back(&member);
+    } else if (IsIn(kMaps, member.key) || IsIn(kLists, member.key) || member.key == "items") {
+      for (Json& child : member.items) children.push_back(&child);
+    }
+  }
+  return children;
+}
+
+class Inliner {
+ public:
+  explicit Inliner(const Json& root) : root_(root), open_({&root}) {}
+
+  absl::Status Inline(Json& schema) {
+    if (!schema.is_object()) return absl::OkStatus();
+    const size_t depth = open_.size();
+    while (schema["$ref"].is_string()) {
+      const Json* target = Resolve(schema["$ref"].text, root_);
+      if (target == nullptr) return Invalid("$ref: ", schema["$ref"].Dump(), " is not a definition in this schema");
+      schema.Remove("$ref");
+      if (std::ranges::count(open_, target) > 0) {
+        if (schema["type"].is_null()) schema.Add("type", Json::String("object"));
+        break;
+      }
+      open_.push_back(target);
+      bytes_ += target->Dump().size();
+      if (bytes_ > kLongestSchema || open_.size() > kDeepestReferences)
+        return Invalid("$ref: the definitions are too large or too deep once they are written out");
+      for (const Json& member : target->items) {
+        if (schema[member.key].is_null()) schema.items.push_back(member);
+      }
+    }
+    for (const char* keyword : {"$defs", "definitions", "$schema"}) schema.Remove(keyword);
+    for (Json* child : Children(schema)) RETURN_IF_ERROR(Inline(*child));
+    open_.resize(depth);
+    return absl::OkStatus();
+  }
+
+ private:
+  const Json& root_;
+  std::vector<const Json*> open_;
+  size_t bytes_ = 0;
+};
 
 absl::Status CheckKeywords(const Json& schema, const Json& root) {
   for (const Json& member : schema.items) {
@@ -72,7 +127,7 @@ absl::Status CheckKeywords(const Json& schema, const Json& root) {
     if (key == "required" && (!member.is_array() || !std::ranges::all_of(member.items, &Json::is_string)))
       return Invalid(".required: must be a list of property names");
     if (key == "enum" && (!member.is_array() || member.items.empty())) return Invalid(".enum: must list some values");
-    if (key == "$ref" && !Resolves(member.text, root))
+    if (key == "$ref" && Resolve(member.text, root) == nullptr)
       return Invalid(".$ref: ", member.Dump(), " is not a definition in this schema");
     if (IsIn(kNumbers, key) && member.type != Json::Type::kNumber) return Invalid(".", key, ": must be a number");
   }
@@ -105,6 +160,30 @@ bool IsStrict(const Json& schema) {
                 return plain && (closed || !object) ? absl::OkStatus() : absl::CancelledError();
               })
       .ok();
+}
+
+absl::StatusOr<Json> WithoutReferences(const Json& schema) {
+  Json inlined = schema;
+  RETURN_IF_ERROR(Inliner(schema).Inline(inlined));
+  return inlined;
+}
+
+void FromGeminiSchema(Json& schema) {
+  if (!schema.is_object()) return;
+  const bool nullable = schema["nullable"].text == "true";
+  std::erase_if(schema.items, [](const Json& member) {
+    return member.is_null() || member.key == "nullable" || CamelCase(member.key) == "propertyOrdering";
+  });
+  for (Json& member : schema.items) {
+    member.key = member.key == "ref" || member.key == "defs" ? "$" + member.key : CamelCase(member.key);
+    if (member.key == "$ref") member.text = absl::StrReplaceAll(member.text, {{"#/defs/", "#/$defs/"}});
+    if (member.key != "type" || !member.is_string()) continue;
+    absl::AsciiStrToLower(&member.text);
+    if (!nullable) continue;
+    member.items = {Json::String(std::exchange(member.text, {})), Json::String("null")};
+    member.type = Json::Type::kArray;
+  }
+  for (Json* child : Children(schema)) FromGeminiSchema(*child);
 }
 
 Json ObjectSchema(Json properties) {

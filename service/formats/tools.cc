@@ -6,6 +6,9 @@
 #include "retrieval/base/status.h"
 #include "retrieval/text/json.h"
 #include "retrieval/text/unicode.h"
+#include "service/formats/dialect.h"
+#include "service/formats/gemini_spelling.h"
+#include "service/formats/schema.h"
 
 namespace contextd {
 namespace {
@@ -14,7 +17,8 @@ constexpr size_t kMostTools = 5000;
 
 absl::StatusOr<v1::Tool> ReadTool(const Json& entry) {
   const Json& json = entry["function"].is_object() ? entry["function"] : entry;
-  if (!json["name"].is_string()) return Invalid("a tool needs a name; only function tools are supported");
+  if (!json["name"].is_string())
+    return Invalid("a tool needs a name; one that the provider runs, such as web search, goes in params_json.tools");
   v1::Tool tool;
   tool.set_name(json["name"].text);
   if (!IsPortable(tool.name(), kLongestName)) {
@@ -23,11 +27,16 @@ absl::StatusOr<v1::Tool> ReadTool(const Json& entry) {
   if (!json["description"].is_string() && !json["description"].is_null())
     return Invalid("description must be a string");
   tool.set_description(json["description"].text);
-  for (const char* spelling : {"parameters", "input_schema", "inputSchema"}) {
-    if (json[spelling].is_null()) continue;
-    if (!json[spelling].is_object()) return Invalid(spelling, " must be a JSON Schema object");
-    tool.set_parameters_json(json[spelling].Dump());
+  for (const char* spelling : {"parameters", "inputSchema", "parametersJsonSchema"}) {
+    Json schema = Member(json, spelling);
+    if (schema.is_null()) continue;
+    if (!schema.is_object()) return Invalid(schema.key, " must be a JSON Schema object");
+    if (schema["type"].text == "OBJECT") FromGeminiSchema(schema);
+    tool.set_parameters_json(schema.Dump());
   }
+  // Anthropic's own tools have a dated type, such as "bash_20250124".
+  if (const std::string& type = json["type"].text; !type.empty() && absl::ascii_isdigit(type.back()))
+    SetOpaque(json, v1::FORMAT_ANTHROPIC, *tool.mutable_native());
   if (json["strict"].type == Json::Type::kBool) tool.set_strict(json["strict"].text == "true");
   return tool;
 }
@@ -38,11 +47,15 @@ absl::StatusOr<std::vector<v1::Tool>> ReadTools(absl::string_view tools_json) {
   std::vector<v1::Tool> tools;
   if (tools_json.empty()) return tools;
   ASSIGN_OR_RETURN(const Json json, Within("agent.tools_json", Json::Parse(tools_json)));
-  if (!json.is_array() && !json.is_null()) return Invalid("agent.tools_json: must be an array of tools");
-  if (json.items.size() > kMostTools) return Invalid("agent.tools_json: more than ", Grouped(kMostTools), " tools");
-  for (const Json& entry : json.items) {
-    ASSIGN_OR_RETURN(v1::Tool tool, Within(absl::StrCat("agent.tools_json[", tools.size(), "]"), ReadTool(entry)));
-    tools.push_back(std::move(tool));
+  const Json& list = json["tools"].is_array() ? json["tools"] : json;  // As MCP lists them.
+  if (!list.is_array() && !list.is_null()) return Invalid("agent.tools_json: must be an array of tools");
+  for (const Json& entry : list.items) {
+    const Json& group = Member(entry, "functionDeclarations");
+    for (const Json& each : group.is_array() ? absl::MakeConstSpan(group.items) : absl::MakeConstSpan(&entry, 1)) {
+      if (tools.size() == kMostTools) return Invalid("agent.tools_json: more than ", Grouped(kMostTools), " tools");
+      ASSIGN_OR_RETURN(v1::Tool tool, Within(absl::StrCat("agent.tools_json[", tools.size(), "]"), ReadTool(each)));
+      tools.push_back(std::move(tool));
+    }
   }
   std::ranges::sort(tools, {}, &v1::Tool::name);
   if (const auto twin = std::ranges::adjacent_find(tools, {}, &v1::Tool::name); twin != tools.end()) {

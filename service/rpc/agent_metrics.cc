@@ -83,10 +83,12 @@ class Families {
     }
   }
 
-  void Billed(const std::string& agent_id, const v1::Usage& usage) {
+  void Billed(const std::string& agent_id, const v1::Usage& usage, double cost) {
     const prometheus::Labels labels = {{"agent", AgentLabel(agent_id)}};
     reported_input_.Add(labels).Increment(usage.input_tokens());
     reported_cached_.Add(labels).Increment(usage.cached_input_tokens());
+    reported_written_.Add(labels).Increment(usage.cache_write_tokens());
+    cost_.Add(labels).Increment(cost);
     output_.Add(labels).Increment(usage.output_tokens());
   }
 
@@ -153,6 +155,9 @@ class Families {
   Counters& reported_cached_ =
       Counter("contextd_prompt_cache_reported_tokens_total", "Cached tokens in reported usage.");
   Counters& reported_input_ = Counter("contextd_reported_input_tokens_total", "Input tokens in reported usage.");
+  Counters& reported_written_ =
+      Counter("contextd_prompt_cache_written_tokens_total", "Tokens written to the cache in reported usage.");
+  Counters& cost_ = Counter("contextd_input_cost_tokens_total", "What reported input cost, in uncached input tokens.");
   Counters& output_ = Counter("contextd_output_tokens_total", "Output tokens in reported usage.");
   Counters& full_history_ =
       Counter("contextd_full_history_tokens_total", "Tokens that sending everything would have taken.");

@@ -1,4 +1,4 @@
-#include "service/formats/openai_tokens.h"
+#include "service/formats/tokens.h"
 
 #include <algorithm>
 #include <cmath>
@@ -9,13 +9,21 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "retrieval/text/json.h"
+#include "service/formats/dialect.h"
+#include "service/formats/schema.h"
 
 namespace contextd {
 namespace {
 
 // Providers price audio by length and files by page, neither of which contextd reads.
-constexpr int kOpaqueLeast = 1000;
-constexpr int kOpaqueBytesPerToken = 100;
+constexpr int kMediaLeast = 1000;
+constexpr int kMediaBytesPerToken = 100;
+// What a provider encrypted, such as reasoning or search results, is billed as the text inside.
+constexpr int kEncryptedBytesPerToken = 4;
+// A string this long with no space in it is encoded bytes.
+constexpr size_t kEncodedFrom = 200;
+// The provider supplies the definition of its own tools.
+constexpr int kProvidersTool = 1000;
 // References may loop or multiply, so a declaration follows only this many.
 constexpr int kMostReferences = 64;
 
@@ -24,15 +32,40 @@ int ImageTokens(const v1::Image& image, const v1::ImageCost& cost) {
   double width = sized ? image.width() : 2048;
   double height = sized ? image.height() : 768;
   if (cost.patch() > 0) {
-    constexpr double kMostPatches = 1536;
-    return static_cast<int>(
-        std::ceil(std::min(std::ceil(width / 32) * std::ceil(height / 32), kMostPatches) * cost.patch()));
+    const double side = std::max(cost.patch_pixels(), 1);
+    const double patches = sized ? std::ceil(width / side) * std::ceil(height / side) : cost.most_patches();
+    return static_cast<int>(std::ceil(std::min<double>(patches, cost.most_patches()) * cost.patch()));
   }
   if (image.detail() == "low") return cost.base();
   const double scale = std::min({1.0, 2048 / std::max(width, height), 768 / std::min(width, height)});
   width = std::max(1.0, std::floor(width * scale));
   height = std::max(1.0, std::floor(height * scale));
   return cost.base() + (cost.tile() * static_cast<int>(std::ceil(width / 512) * std::ceil(height / 512)));
+}
+
+int ValueTokens(const Json& value, int bytes_per_token, const TokenCounter& counter) {
+  const bool encoded = value.text.size() >= kEncodedFrom && std::ranges::all_of(value.text, absl::ascii_isgraph);
+  int tokens = 1 + (encoded ? static_cast<int>(value.text.size()) / bytes_per_token : counter.Count(value.text));
+  for (const Json& item : value.items) tokens += ValueTokens(item, bytes_per_token, counter);
+  return tokens;
+}
+
+int OpaqueTokens(const v1::OpaquePart& part, bool from_model, const TokenCounter& counter) {
+  Json json = Json::Parse(part.json()).value_or(Json{});
+  // A signature stands for the whole thinking, of which the text may be only a summary.
+  const int signature = static_cast<int>(json["signature"].text.size()) / kEncryptedBytesPerToken;
+  json.Remove("signature");
+  if (from_model && json["inlineData"].is_null() && json["type"].text != "image_generation_call")
+    return std::max(signature, ValueTokens(json, kEncryptedBytesPerToken, counter));
+  return std::max(kMediaLeast, ValueTokens(json, kMediaBytesPerToken, counter));
+}
+
+int ExtraTokens(const v1::OpaquePart& extra, const TokenCounter& counter) {
+  return extra.json().empty() || extra.format() == v1::FORMAT_OPENAI_RESPONSES ? 0 : OpaqueTokens(extra, true, counter);
+}
+
+int JsonTokens(const std::string& json, const Model& model) {
+  return static_cast<int>(std::ceil(model.counter.Count(json) * std::max(model.facts->overhead().json_scale(), 1.0)));
 }
 
 std::string Comment(absl::string_view description) {
@@ -102,15 +135,16 @@ int MessageTokens(const v1::Message& message, const Model& model) {
   for (const v1::Part& part : message.parts()) {
     tokens += model.counter.Count(part.has_reasoning() ? part.reasoning() : part.text());
     if (part.has_image()) tokens += ImageTokens(part.image(), model.facts->image());
-    if (part.has_opaque())
-      tokens += std::max(kOpaqueLeast, static_cast<int>(part.opaque().json().size()) / kOpaqueBytesPerToken);
+    if (part.has_opaque()) tokens += OpaqueTokens(part.opaque(), message.role() == v1::ROLE_ASSISTANT, model.counter);
+    tokens += ExtraTokens(part.extra(), model.counter);
   }
   if (message.role() == v1::ROLE_ASSISTANT && std::ranges::any_of(message.parts(), &v1::Part::has_text)) {
     tokens += overhead.reply() + (message.tool_calls().empty() ? 0 : overhead.message());
   }
   for (const v1::ToolCall& call : message.tool_calls()) {
     tokens += overhead.call() + (message.tool_calls_size() > 1 ? overhead.parallel_call() : 0) +
-              model.counter.Count(call.name()) + model.counter.Count(call.arguments_json());
+              model.counter.Count(call.name()) + model.counter.Count(call.arguments_json()) +
+              ExtraTokens(call.extra(), model.counter);
   }
   return tokens;
 }
@@ -120,7 +154,12 @@ bool IsCountedExactly(const v1::Message& message) {
 }
 
 int ToolTokens(const v1::Tool& tool, const Model& model) {
-  const Json schema = Json::Parse(tool.parameters_json()).value_or(Json{});
+  Json schema = Json::Parse(tool.parameters_json()).value_or(Json{});
+  if (model.format == v1::FORMAT_GEMINI) schema = WithoutReferences(schema).value_or(schema);
+  if (model.facts->overhead().json_scale() > 0) {
+    const Json json = Strings({{"name", tool.name()}, {"description", tool.description()}});
+    return JsonTokens(json.Dump() + schema.Dump(), model) + (tool.has_native() ? kProvidersTool : 0);
+  }
   const bool takes_any =
       !schema["properties"].items.empty() || schema["$ref"].is_string() || schema["anyOf"].is_array();
   const std::string declaration =
@@ -131,6 +170,13 @@ int ToolTokens(const v1::Tool& tool, const Model& model) {
 
 int ToolsOverhead(bool has_system, const Model& model) {
   return has_system ? model.facts->overhead().tools_with_system() : model.facts->overhead().tools();
+}
+
+int OptionTokens(const Params& params, const std::string& schema, const Model& model) {
+  const v1::ChatOverhead& overhead = model.facts->overhead();
+  return (schema.empty() ? 0 : overhead.schema() + JsonTokens(schema, model)) +
+         (params.hosted_tools.empty() ? 0 : kProvidersTool * static_cast<int>(params.json["tools"].items.size())) +
+         (params.needs_a_tool ? overhead.forced_call() : 0) + (params.thinks ? overhead.thinking() : 0);
 }
 
 }  // namespace contextd

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "contextd/v1/assemble.pb.h"
+#include "contextd/v1/session.pb.h"
+#include "service/formats/model.h"
+#include "service/formats/params.h"
+
+// Reads and writes every provider's format. FORMAT_UNSPECIFIED is OpenAI chat here.
+namespace contextd {
+
+// INVALID_ARGUMENT for a number that is not a format.
+absl::Status CheckFormat(v1::Format format, absl::string_view field);
+
+// One message that was read. A format may spell it as several items, or several of them as one.
+struct Received {
+  v1::Message message;
+  // The items that it came as, less what belongs to other messages.
+  std::vector<Json> original;
+  // The position of the first among all items.
+  size_t index = 0;
+};
+
+struct Delivery {
+  std::vector<Received> messages;
+  // Of the last whole response, or null.
+  Json usage;
+};
+
+// Reads a message, a whole response or request body, or an array of those, as the SDKs dump them. An error starts with
+// the path inside `json`, such as "[0].content[1].text: ".
+absl::StatusOr<Delivery> ReadMessages(const Json& json, v1::Format format);
+
+// The items that spell one message. What only another format can spell is left out.
+std::vector<Json> WriteMessage(const v1::Message& message, v1::Format format);
+
+struct Prompt {
+  // Already in a shape that providers accept. A result has its tool's name.
+  std::vector<const v1::Message*> messages;
+  std::vector<const v1::Tool*> tools;
+  // The tools are there only because the provider wants some.
+  bool forbids_calls = false;
+  int output_tokens = 0;
+  // What the reply must follow, or a null value.
+  Json schema;
+  // The provider is to cache up to the end of each of these messages.
+  std::set<size_t> marks;
+  // And up to the end of the system message's first part.
+  bool marks_shared = false;
+};
+
+// The request body, in the model's format.
+absl::StatusOr<std::string> WriteRequest(const Prompt& prompt, const Model& model, const Params& params);
+
+}  // namespace contextd

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "service/formats/model.h"
+
+// Which of a reply's reasoning, signatures and ids go back to the provider that made them.
+namespace contextd {
+
+// Whether the message holds signed or encrypted reasoning that the model reads.
+bool HasReasoning(const v1::Message& message, const Model& model);
+
+// False if a reasoning item would be sent without the item that it belongs to.
+bool IsReasoningAttached(const v1::Message& reply, const Model& model);
+
+// Removes the reasoning, with all that the provider refuses without it. `keep_signatures` spares those of calls.
+void DropReasoning(bool keep_signatures, const Model& model, v1::Message& reply);
+
+// Removes the further members of parts and calls that another provider made.
+void DropForeignExtras(const Model& model, v1::Message& message);
+
+}  // namespace contextd

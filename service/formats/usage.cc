@@ -1,0 +1,58 @@
+#include "service/formats/usage.h"
+
+#include <algorithm>
+
+#include "retrieval/base/status.h"
+#include "service/formats/gemini_spelling.h"
+
+namespace contextd {
+namespace {
+
+// Small enough that three can be added.
+constexpr int64_t kMostTokens = 700'000'000;
+
+}  // namespace
+
+absl::StatusOr<v1::Usage> ReadUsageObject(const Json& json) {
+  bool negative = false;
+  const auto tokens = [&](const Json& value) {
+    negative |= value.AsInteger().value_or(0) < 0;
+    return static_cast<int32_t>(std::clamp<int64_t>(value.AsInteger().value_or(0), 0, kMostTokens));
+  };
+  v1::Usage usage;
+  if (json["prompt_tokens"].AsInteger()) {
+    const Json& details = json["prompt_tokens_details"];
+    usage.set_input_tokens(tokens(json["prompt_tokens"]));
+    usage.set_output_tokens(tokens(json["completion_tokens"]));
+    usage.set_cached_input_tokens(std::max(tokens(details["cached_tokens"]), tokens(json["prompt_cache_hit_tokens"])));
+    usage.set_cache_write_tokens(tokens(details["cache_write_tokens"]));
+  } else if (json["input_tokens"].AsInteger()) {
+    // Anthropic counts what its cache read and wrote apart from the input. OpenAI Responses counts them inside it.
+    const Json& details = json["input_tokens_details"];
+    const int read = tokens(json["cache_read_input_tokens"]);
+    const int written = tokens(json["cache_creation_input_tokens"]);
+    usage.set_input_tokens(tokens(json["input_tokens"]) + read + written);
+    usage.set_output_tokens(tokens(json["output_tokens"]));
+    usage.set_cached_input_tokens(read + tokens(details["cached_tokens"]));
+    usage.set_cache_write_tokens(written + tokens(details["cache_write_tokens"]));
+    usage.set_long_cache_write_tokens(tokens(json["cache_creation"]["ephemeral_1h_input_tokens"]));
+  } else if (Member(json, "promptTokenCount").AsInteger()) {
+    usage.set_input_tokens(tokens(Member(json, "promptTokenCount")));
+    usage.set_output_tokens(tokens(Member(json, "candidatesTokenCount")) + tokens(Member(json, "thoughtsTokenCount")));
+    usage.set_cached_input_tokens(tokens(Member(json, "cachedContentTokenCount")));
+  } else {
+    return Invalid("expected a provider's usage object, with prompt_tokens, input_tokens or promptTokenCount");
+  }
+  if (negative) return Invalid("token counts must not be negative");
+  return usage;
+}
+
+double InputCost(const v1::Usage& usage, const v1::CacheRules& prices) {
+  const int read = std::min(usage.cached_input_tokens(), usage.input_tokens());
+  const int written = std::min(usage.cache_write_tokens(), usage.input_tokens() - read);
+  const int for_long = std::min(usage.long_cache_write_tokens(), written);
+  return (usage.input_tokens() - read - written) + (read * prices.read_price()) +
+         ((written - for_long) * prices.write_price()) + (for_long * prices.long_write_price());
+}
+
+}  // namespace contextd

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "absl/status/statusor.h"
+#include "contextd/v1/catalog.pb.h"
+#include "contextd/v1/session.pb.h"
+#include "retrieval/text/json.h"
+
+namespace contextd {
+
+// Reads any provider's usage object, told apart by its members.
+absl::StatusOr<v1::Usage> ReadUsageObject(const Json& json);
+
+// What the input cost, in uncached input tokens.
+double InputCost(const v1::Usage& usage, const v1::CacheRules& prices);
+
+}  // namespace contextd
