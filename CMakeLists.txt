@@ -13,8 +13,9 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 include(cmake/dependencies.cmake)
 include(cmake/generated.cmake)
 
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 # GCC 12 reports overlaps that cannot happen inside std::string.
-add_compile_options(-Wall -Wextra -Wno-missing-field-initializers $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
 
 # One library for each layer, so that a dependency pointing the wrong way does not link.
 function(contextd_layer name)
@@ -22,6 +23,7 @@ function(contextd_layer name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
   add_library(${name} STATIC ${sources})
   target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_precompile_headers(${name} PRIVATE cmake/precompiled.h)
   add_dependencies(${name} generated)
 endfunction()
 
@@ -31,7 +33,7 @@ target_link_libraries(retrieval
          absl::synchronization absl::time absl::cleanup absl::random_random spdlog::spdlog PkgConfig::re2
   PRIVATE CURL::libcurl onnxruntime PkgConfig::text stemmer yaml-cpp)
 # The dot products rely on the vectoriser.
-set_source_files_properties(retrieval/index/vector.cc PROPERTIES COMPILE_OPTIONS -O3)
+set_source_files_properties(retrieval/index/vector.cc PROPERTIES COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON)
 
 contextd_layer(memory memory)
 target_link_libraries(memory PUBLIC retrieval PRIVATE SQLite::SQLite3)
@@ -46,8 +48,9 @@ file(GLOB cli_sources CONFIGURE_DEPENDS service/cli/*.cc)
 # Nothing refers to the service's descriptor, so the linker would drop it, and reflection would not find the service.
 add_executable(contextd ${cli_sources} ${generated_dir}/contextd/v1/service.pb.cc)
 target_link_libraries(contextd PRIVATE rpc)
+target_precompile_headers(contextd PRIVATE cmake/precompiled.h)
 set_source_files_properties(service/cli/main.cc PROPERTIES
-  COMPILE_DEFINITIONS CONTEXTD_VERSION="${PROJECT_VERSION}" COMPILE_OPTIONS -O0)
+  COMPILE_DEFINITIONS CONTEXTD_VERSION="${PROJECT_VERSION}" COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
 
 include(CTest)
 if(BUILD_TESTING)

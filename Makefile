@@ -17,14 +17,17 @@ models: setup
 test: configure models
 	cmake --build $(BUILD) --parallel $$(nproc)
 	ctest --test-dir $(BUILD) --output-on-failure --no-tests=error --parallel $$(nproc)
+	cmake/setup.sh $(BUILD) python
+	BUILD_DIR=$(BUILD) $(BUILD)/venv/bin/pytest -q -p no:cacheprovider -n $$(nproc) tests/python
 
 lint: configure
+	cmake/setup.sh $(BUILD) python
 	cmake/setup.sh $(BUILD) lint
 	cmake --build $(BUILD) --target generated
 	clang-format-22 --dry-run --Werror $(SOURCES)
 	cd proto && PATH="$(abspath $(BUILD))/tools/bin:$$PATH" buf lint
 	shellcheck cmake/setup.sh .ci/run
-	$(BUILD)/venv/bin/ruff check --no-cache --line-length=120 --extend-select=B,E,I,UP cmake examples
+	$(BUILD)/venv/bin/ruff check cmake examples tests
 	$(BUILD)/venv/bin/mypy --strict --ignore-missing-imports --cache-dir=$(BUILD)/mypy cmake examples
 	printf '%s\n' $(filter %.cc,$(SOURCES)) | xargs -P $$(nproc) -n 1 clang-tidy-22 -p $(BUILD) --quiet
 

@@ -3,6 +3,7 @@
 #
 #   cmake/setup.sh BUILD_DIR          what `make build` needs
 #   cmake/setup.sh BUILD_DIR models   the multilingual embedder and the reranker
+#   cmake/setup.sh BUILD_DIR python   the Python client, and the SDKs that the tests run
 #   cmake/setup.sh BUILD_DIR lint     the linters
 set -euo pipefail
 
@@ -113,6 +114,11 @@ if [ "${2:-}" = models ]; then
     380e02c93f431831be65d99a4e7e5f67c133985bf2e77d9d4eba46847190bacc \
     821d1aa69520101d6e0737f78a042ae25b19e5cb9160701909d10434f4aeb0ae \
     d241a60d5e8f04cc1b2b3e9ef7a4921b27bf526d9f6050ab90f9267a1f9e5c66
+  exit
+fi
+
+if [ "${2:-}" = python ]; then
+  python_tools --requirement "$here/../tests/python/requirements.txt" "$here/../examples/python"
   exit
 fi
 

@@ -79,6 +79,17 @@ absl::StatusOr<v1::PutMemoryResponse> PutFact(Transaction& txn, const UserKey& k
   return reply;
 }
 
+absl::Status PutExtractedFacts(Transaction& txn, const UserKey& key, std::vector<storage::Memory> facts,
+                               absl::Time now) {
+  for (storage::Memory& fact : facts) {
+    fact.set_kind(storage::MEMORY_KIND_FACT);
+    fact.set_speaker(fact.key());
+    ASSIGN_OR_RETURN(const std::optional<storage::Memory> current, ReadCurrent(txn, key, fact, now));
+    if (!current || current->text() != fact.text()) RETURN_IF_ERROR(InsertMemories(txn, key, {&fact, 1}));
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<storage::Memory> FindMemory(Transaction& txn, const UserKey& key, const std::string& name,
                                            absl::Time now) {
   ASSIGN_OR_RETURN(std::optional<storage::Memory> memory, ReadNamedMemory(txn, key, name));

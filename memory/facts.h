@@ -15,6 +15,10 @@ namespace contextd {
 absl::StatusOr<v1::PutMemoryResponse> PutFact(Transaction& txn, const UserKey& key, const v1::Memory& given,
                                               absl::Time now);
 
+// Stores those that say something new about their key. It comes after BeginUserWrite.
+absl::Status PutExtractedFacts(Transaction& txn, const UserKey& key, std::vector<storage::Memory> facts,
+                               absl::Time now);
+
 // NOT_FOUND if it is unknown or has expired.
 absl::StatusOr<storage::Memory> FindMemory(Transaction& txn, const UserKey& key, const std::string& name,
                                            absl::Time now);

@@ -40,7 +40,7 @@ storage::Digest Gather(const History& history, int limit, const TokenCounter& co
   v1::HistoryOptions options;
   options.set_summary_tokens(limit);
   options.set_summaries_tokens(limit);
-  *digest.add_summaries() = Summarise(messages, options, counter);
+  *digest.add_summaries() = Summarise(messages, digest, options, counter);
   Absorb(messages, digest);
 
   Notes all;

@@ -25,7 +25,9 @@ absl::Status LongTerm::Refresh(Transaction& txn, Cached& cached) {
   const Scope& scope = cached.scope;
   MemoryIndex& index = cached.index;
   ASSIGN_OR_RETURN(const UserRow user, ReadUser(txn, scope));
-  if (user.generation != cached.generation) {
+  const std::string embedder = embedder_ != nullptr ? embedder_->identity() : "";
+  if (user.generation != cached.generation || embedder != cached.embedder) {
+    cached.embedder = embedder;
     index = MemoryIndex();
     index.vectors() = VectorIndex(graph_from_);
     cached.generation = user.generation;
@@ -37,8 +39,7 @@ absl::Status LongTerm::Refresh(Transaction& txn, Cached& cached) {
     ASSIGN_OR_RETURN(const std::vector<int64_t> ids, ReadMemoryIds(txn, scope, scope.memory_namespace));
     index.KeepOnly(ids);
   }
-  RETURN_IF_ERROR(ReadMemoriesSince(txn, scope, scope.memory_namespace, cached.revision,
-                                    embedder_ != nullptr ? embedder_->identity() : "",
+  RETURN_IF_ERROR(ReadMemoriesSince(txn, scope, scope.memory_namespace, cached.revision, embedder,
                                     [&](storage::Memory memory, const std::optional<Vector>& vector) {
                                       cached.mutex.AssertHeld();
                                       index.Add(std::move(memory), vector);
@@ -66,18 +67,18 @@ absl::StatusOr<std::shared_ptr<LongTerm::Cached>> LongTerm::Current(const Scope&
   return cached;
 }
 
-absl::Status LongTerm::CatchUp(Cached& cached, const MemoryQuery& query) {
+void LongTerm::CatchUp(Cached& cached, const MemoryQuery& query) {
   std::vector<MemoryPtr> waiting;
   {
     const absl::ReaderMutexLock lock(&cached.mutex);
     waiting = cached.index.Unembedded(query, kEmbeddedOnTheSpot);
   }
-  for (const MemoryPtr& memory : waiting) {
-    ASSIGN_OR_RETURN(const Vector vector, embedder_->Embed(SearchText(*memory)));
-    const absl::MutexLock lock(&cached.mutex);
-    cached.index.SetVector(memory, vector);
-  }
-  return absl::OkStatus();
+  if (waiting.empty()) return;
+  std::vector<std::string> texts(waiting.size());
+  std::ranges::transform(waiting, texts.begin(), [](const MemoryPtr& memory) { return SearchText(*memory); });
+  const std::vector<Vector> vectors = embedder_->EmbedAll(texts).value_or(std::vector<Vector>());
+  const absl::MutexLock lock(&cached.mutex);
+  for (size_t i = 0; i < vectors.size(); ++i) cached.index.SetVector(waiting[i], vectors[i]);
 }
 
 absl::StatusOr<std::vector<Recalled>> LongTerm::Search(const Scope& scope, MemoryQuery& query) {
@@ -87,9 +88,9 @@ absl::StatusOr<std::vector<Recalled>> LongTerm::Search(const Scope& scope, Memor
       const absl::ReaderMutexLock lock(&cached->mutex);
       if (!cached->index.Any(query)) return std::vector<Recalled>();
     }
-    ASSIGN_OR_RETURN(query.vector, embedder_->Embed(query.question.Joined()));
+    query.vector = embedder_->Embed(query.question.Joined());
   }
-  if (embedder_ != nullptr && !query.session.empty()) RETURN_IF_ERROR(CatchUp(*cached, query));
+  if (embedder_ != nullptr && !query.session.empty()) CatchUp(*cached, query);
   const absl::ReaderMutexLock lock(&cached->mutex);
   return cached->index.Search(query, embedder_ != nullptr ? embedder_->Unrelated(query.question.text) : 0);
 }

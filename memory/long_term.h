@@ -44,6 +44,7 @@ class LongTerm {
   struct Cached {
     Scope scope;
     absl::Mutex mutex;
+    std::string embedder ABSL_GUARDED_BY(mutex);
     int64_t generation ABSL_GUARDED_BY(mutex) = 0;
     int64_t revision ABSL_GUARDED_BY(mutex) = 0;
     MemoryIndex index ABSL_GUARDED_BY(mutex);
@@ -54,7 +55,7 @@ class LongTerm {
 
   absl::StatusOr<std::shared_ptr<Cached>> Current(const Scope& scope);
   absl::Status Refresh(Transaction& txn, Cached& cached) ABSL_EXCLUSIVE_LOCKS_REQUIRED(cached.mutex);
-  absl::Status CatchUp(Cached& cached, const MemoryQuery& query);
+  void CatchUp(Cached& cached, const MemoryQuery& query);
   void MarkDue(const std::shared_ptr<Cached>& cached);
   // Returns whether there is more to link.
   absl::StatusOr<bool> Grow(Cached& cached);

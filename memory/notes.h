@@ -21,9 +21,11 @@ inline constexpr int kArgument = 70;  // What the agent passed to a tool once, i
 inline constexpr int kUserMention = 65;
 inline constexpr int kIdentifier = 60;
 inline constexpr int kGoal = 56;
+inline constexpr int kPutBack = 55;  // It has a figure that a model's summary dropped.
 inline constexpr int kAssistantMention = 54;
 inline constexpr int kUserDecision = 50;
 inline constexpr int kAssistantTodo = 48;
+inline constexpr int kDrafted = 45;  // A model's conclusion.
 inline constexpr int kField = 40;
 inline constexpr int kAssistantDecision = 35;
 inline constexpr int kConclusion = 30;
@@ -41,6 +43,12 @@ struct Notes {
   // Sentences that report something as finished. They close todos.
   std::vector<std::string> completions;
 };
+
+// Whether the note was taken from this message, or written from a run that includes it.
+inline bool IsFrom(int64_t sequence, const storage::Note& note) {
+  return sequence == note.sequence() ||
+         (note.first_sequence() > 0 && sequence >= note.first_sequence() && sequence < note.sequence());
+}
 
 // Extractive, in English and Chinese. Reads the first 64 KB of a message's text.
 Notes TakeNotes(const storage::LogEntry& entry);

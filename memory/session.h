@@ -7,6 +7,7 @@
 
 #include "contextd/storage/memory.pb.h"
 #include "memory/store/answers.h"
+#include "memory/store/jobs.h"
 #include "memory/store/sessions.h"
 
 namespace contextd {
@@ -40,6 +41,8 @@ struct SessionChanges {
   std::vector<storage::Memory> memories;
   std::optional<AnswerRow> answer;
   int64_t most_answers = 0;
+  std::vector<Job> new_jobs;
+  std::vector<Job> spent_jobs;
 };
 
 // One call's private copy of a session. Nothing done to it is stored, or seen by others, until it is committed.
@@ -56,6 +59,8 @@ struct Session : SessionRow {
 
   // Empty unless ShortTerm::LoadHistory filled it.
   History history;
+  // Likewise: those that no fold has taken yet.
+  std::vector<Job> summary_jobs;
   SessionChanges changes;
   // The record as it was read, to tell whether there is anything to commit.
   std::string stored_record;

@@ -36,6 +36,8 @@ absl::Status WriteChanges(Transaction& txn, Session& session) {
   if (!changes.request_id.empty()) {
     RETURN_IF_ERROR(InsertRequest(txn, session.key, changes.request_id, changes.request_fingerprint));
   }
+  for (const Job& job : changes.spent_jobs) RETURN_IF_ERROR(DeleteJob(txn, job));
+  for (const Job& job : changes.new_jobs) RETURN_IF_ERROR(InsertJob(txn, job));
   if (changes.folded) RETURN_IF_ERROR(WriteCheckpoint(txn, session.key, *session.history.checkpoint));
   return InsertMemories(txn, session.key, absl::MakeSpan(changes.memories));
 }
@@ -84,6 +86,9 @@ absl::Status ShortTerm::LoadHistory(Transaction& txn, Session& session) {
   }
   RETURN_IF_ERROR(ReadEntries(txn, session.key, loaded + 1, stored, add));
   for (const MessageRow& row : session.changes.appended) add(row.entry);
+  if (session.record.frame().drafted_through() == 0) return absl::OkStatus();
+  ASSIGN_OR_RETURN(session.summary_jobs, ReadJobs(txn, session.key, Job::Kind::kSummary));
+  std::erase_if(session.summary_jobs, [&](const Job& job) { return job.last > stored; });
   return absl::OkStatus();
 }
 
@@ -135,6 +140,7 @@ absl::Status ShortTerm::Redact(const SessionKey& key, int64_t sequence, const st
     target.entry.clear_original_format();
     RETURN_IF_ERROR(ReplaceMessage(txn, key, target.entry));
     RETURN_IF_ERROR(ScrubCheckpoints(txn, key, sequence));
+    RETURN_IF_ERROR(RestartJobsOf(txn, key, sequence));
     RETURN_IF_ERROR(DeleteMemoriesOf(txn, key, sequence));
     RETURN_IF_ERROR(DeleteAnswersAfter(txn, key, sequence - 1));
     return WriteSession(txn, session).status();

@@ -1,6 +1,7 @@
 #include "memory/summary.h"
 
 #include <algorithm>
+#include <map>
 #include <optional>
 
 #include "absl/container/flat_hash_map.h"
@@ -8,6 +9,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "memory/digest_text.h"
+#include "memory/drafts.h"
 #include "retrieval/text/terms.h"
 
 namespace contextd {
@@ -109,18 +111,6 @@ int Tokens(const storage::Summary& summary, const TokenCounter& counter) {
   return tokens;
 }
 
-// Leaves one goal, no repeats, and at most `limit` tokens.
-void Trim(int limit, const TokenCounter& counter, storage::Summary& summary) {
-  absl::flat_hash_set<std::string> seen;
-  KeepWorthiest(*summary.mutable_notes(), [&](const Note& note) {
-    const std::string line = NoteLine(note);
-    if (!counter.Fits(line, limit - 1)) return false;
-    if (!seen.insert(note.kind() == storage::NOTE_KIND_GOAL ? "" : line).second) return false;
-    limit -= counter.Count(line) + 1;
-    return true;
-  });
-}
-
 storage::Summary Covering(absl::Span<const Notes* const> messages) {
   storage::Summary summary;
   if (messages.empty()) return summary;
@@ -134,21 +124,21 @@ storage::Summary Covering(absl::Span<const Notes* const> messages) {
 void Absorb(absl::Span<const Notes* const> messages, storage::Digest& digest) {
   Table constraints(*digest.mutable_constraints());
   Table entities(*digest.mutable_entities());
-  absl::flat_hash_map<int64_t, std::vector<std::string>> outdated;  // By the message that stated them.
+  std::multimap<int64_t, std::string> outdated;  // By the message that stated them.
   for (const Notes* message : messages) {
     for (const Note& note : message->notes) {
       if (note.kind() == storage::NOTE_KIND_CONSTRAINT) constraints.Put(note);
       if (!IsEntity(note)) continue;
       if (const std::optional<Note> old = entities.Put(note); old && old->worth() >= worth::kStated) {
-        outdated[old->sequence()].push_back(old->text());
+        outdated.emplace(old->sequence(), old->text());
       }
     }
   }
   const auto is_outdated = [&](const Note& note) {
-    const auto found = outdated.find(note.sequence());
-    return found != outdated.end() && note.kind() != storage::NOTE_KIND_STATED &&
-           note.kind() != storage::NOTE_KIND_TODO &&
-           std::ranges::any_of(found->second, [&](const auto& value) { return absl::StrContains(note.text(), value); });
+    return note.kind() != storage::NOTE_KIND_STATED && note.kind() != storage::NOTE_KIND_TODO &&
+           std::any_of(outdated.lower_bound(note.first_sequence() > 0 ? note.first_sequence() : note.sequence()),
+                       outdated.upper_bound(note.sequence()),
+                       [&](const auto& value) { return absl::StrContains(note.text(), value.second); });
   };
   EraseIf(*digest.mutable_entities(), is_outdated);
   for (storage::Summary& summary : *digest.mutable_summaries()) {
@@ -159,8 +149,19 @@ void Absorb(absl::Span<const Notes* const> messages, storage::Digest& digest) {
   KeepWorthiest(*digest.mutable_entities(), [room = kMaxEntities](const Note&) mutable { return room-- > 0; });
 }
 
-storage::Summary Summarise(absl::Span<const Notes* const> messages, const v1::HistoryOptions& options,
-                           const TokenCounter& counter) {
+void Trim(int limit, const TokenCounter& counter, storage::Summary& summary) {
+  absl::flat_hash_set<std::string> seen;
+  KeepWorthiest(*summary.mutable_notes(), [&](const Note& note) {
+    const std::string line = NoteLine(note);
+    if (!counter.Fits(line, limit - 1)) return false;
+    if (!seen.insert(note.kind() == storage::NOTE_KIND_GOAL ? "" : line).second) return false;
+    limit -= counter.Count(line) + 1;
+    return true;
+  });
+}
+
+storage::Summary Summarise(absl::Span<const Notes* const> messages, const storage::Digest& digest,
+                           const v1::HistoryOptions& options, const TokenCounter& counter) {
   storage::Summary summary = Covering(messages);
   bool has_goal = false;
   for (const Notes* message : messages) {
@@ -169,6 +170,8 @@ storage::Summary Summarise(absl::Span<const Notes* const> messages, const v1::Hi
                                                               : !IsProse(note)) {
         continue;
       }
+      if (std::ranges::any_of(digest.summaries(), [&](const auto& older) { return IsCoveredBy(older, note); }))
+        continue;
       Note& added = *summary.add_notes() = note;
       // The first request says what the stretch was about; later ones are its steps.
       if (note.kind() == storage::NOTE_KIND_GOAL && note.worth() == worth::kGoal && std::exchange(has_goal, true)) {
@@ -225,7 +228,7 @@ std::vector<storage::Summary> Retain(const v1::HistoryOptions& options, const To
 }
 
 void ForgetMessage(int64_t sequence, storage::Digest& digest) {
-  const auto from_it = [&](const Note& note) { return note.sequence() == sequence; };
+  const auto from_it = [&](const Note& note) { return IsFrom(sequence, note); };
   EraseIf(*digest.mutable_constraints(), from_it);
   EraseIf(*digest.mutable_entities(), from_it);
   for (storage::Summary& summary : *digest.mutable_summaries()) EraseIf(*summary.mutable_notes(), from_it);

@@ -15,9 +15,12 @@ namespace contextd {
 // a message can be absorbed when it is masked and again when it is folded.
 void Absorb(absl::Span<const Notes* const> messages, storage::Digest& digest);
 
-// The summary of messages that are being folded, in order.
-storage::Summary Summarise(absl::Span<const Notes* const> messages, const v1::HistoryOptions& options,
-                           const TokenCounter& counter);
+// The summary of messages that are being folded, in order, less the prose that a draft in `digest` covers.
+storage::Summary Summarise(absl::Span<const Notes* const> messages, const storage::Digest& digest,
+                           const v1::HistoryOptions& options, const TokenCounter& counter);
+
+// Leaves one goal, no repeats, and at most `limit` tokens.
+void Trim(int limit, const TokenCounter& counter, storage::Summary& summary);
 
 // The caller's own summary of those messages, kept whole.
 storage::Summary GivenSummary(const v1::Summary& given, absl::Span<const Notes* const> messages);

@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "absl/time/clock.h"
 #include "memory/store/answers.h"
 #include "memory/store/memories.h"
 #include "retrieval/text/json.h"
@@ -17,6 +18,7 @@ constexpr int kNiceness = 10;
 constexpr absl::Duration kPurgeInterval = absl::Seconds(30);
 // An index goes when it has not been searched for between one and two of these.
 constexpr absl::Duration kEvictionInterval = absl::Minutes(10);
+constexpr absl::Duration kLongestPause = absl::Seconds(30);
 
 }  // namespace
 
@@ -80,8 +82,7 @@ void Worker::Run() {
     bool worked = false;
     bool failed = false;
     // One kind of work that keeps failing must not stop the others.
-    for (const absl::StatusOr<bool>& step :
-         {Tidy(), DeleteExpired(), EmbedSome(), EmbedAgents(), long_term_.Maintain()}) {
+    for (const absl::StatusOr<bool>& step : {Tidy(), DeleteExpired(), EmbedInTurn(), long_term_.Maintain()}) {
       if (!step.ok()) spdlog::error(R"("event":"background_failed","error":{})", Quoted(step.status().ToString()));
       worked |= step.value_or(false);
       failed |= !step.ok();
@@ -122,15 +123,26 @@ absl::StatusOr<bool> Worker::DeleteExpired() {
   });
 }
 
+absl::StatusOr<bool> Worker::EmbedInTurn() {
+  if (embedder_ == nullptr || absl::Now() < next_embedding_) return false;
+  const absl::StatusOr<bool> result = [&]() -> absl::StatusOr<bool> {
+    RETURN_IF_ERROR(embedder_->Prepare());
+    ASSIGN_OR_RETURN(const bool memories, EmbedSome());
+    ASSIGN_OR_RETURN(const bool agents, EmbedAgents());
+    return memories || agents;
+  }();
+  pause_ = result.ok() ? absl::ZeroDuration() : std::clamp(2 * pause_, absl::Seconds(1), kLongestPause);
+  next_embedding_ = result.ok() ? absl::InfinitePast() : absl::Now() + pause_;
+  return result;
+}
+
 absl::StatusOr<bool> Worker::EmbedSome() {
-  if (embedder_ == nullptr) return false;
   ASSIGN_OR_RETURN(const std::vector<Unembedded> batch,
                    store_.Fetch([&](Transaction& txn) { return ReadUnembedded(txn, embedder_->identity(), kBatch); }));
   if (batch.empty()) return false;
-  std::vector<Vector> vectors;
-  for (const Unembedded& item : batch) {
-    ASSIGN_OR_RETURN(vectors.emplace_back(), embedder_->Embed(SearchText(item.memory)));
-  }
+  std::vector<std::string> texts(batch.size());
+  std::ranges::transform(batch, texts.begin(), [](const Unembedded& item) { return SearchText(item.memory); });
+  ASSIGN_OR_RETURN(const std::vector<Vector> vectors, embedder_->EmbedAll(texts));
   RETURN_IF_ERROR(store_.Write([&](Transaction& txn) {
     for (size_t i = 0; i < batch.size(); ++i)
       RETURN_IF_ERROR(WriteVector(txn, batch[i], embedder_->identity(), vectors[i]));

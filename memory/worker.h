@@ -29,6 +29,7 @@ class Worker {
  private:
   void Run();
   // Each returns whether it found anything to do.
+  absl::StatusOr<bool> EmbedInTurn();
   absl::StatusOr<bool> EmbedSome();
   absl::StatusOr<bool> EmbedAgents();
   absl::StatusOr<bool> DeleteExpired();
@@ -42,6 +43,9 @@ class Worker {
   // The first purge is at once, for what a crash left owed.
   absl::Time next_purge_ = absl::InfinitePast();
   absl::Time next_eviction_ = absl::InfinitePast();
+  // An embeddings server that fails is asked less and less often.
+  absl::Time next_embedding_ = absl::InfinitePast();
+  absl::Duration pause_;
   absl::Mutex mutex_;
   std::deque<std::weak_ptr<TextIndex>> indexes_ ABSL_GUARDED_BY(mutex_);
   bool woken_ ABSL_GUARDED_BY(mutex_) = false;

@@ -23,6 +23,8 @@ constexpr float kNeighbourShare = 0.6F;
 constexpr float kLogitRange = 10;
 // The reranker reads a longer document from just before its best sentence.
 constexpr size_t kRerankedBytes = 1200;
+// Of each document, around its best.
+constexpr size_t kSentencesOffered = 16;
 
 struct Candidate {
   int64_t id = 0;  // Minus its position, so that ties keep the caller's order.
@@ -105,17 +107,17 @@ void ScoreSentences(const std::vector<WeightedTerm>& query, std::vector<Candidat
 }
 
 void Rerank(const Question& question, const Reranker& reranker, std::vector<Candidate>& candidates) {
-  std::vector<float> logits;
+  std::vector<absl::string_view> texts;
   for (const Candidate& candidate : candidates) {
     absl::string_view text = candidate.document->text();
     if (text.size() > kRerankedBytes && !candidate.sentences.empty()) {
       const auto best = std::ranges::max_element(candidate.sentence_scores) - candidate.sentence_scores.begin();
       text = Spanning(candidate.sentences[best > 0 ? best - 1 : 0], candidate.sentences.back());
     }
-    const std::optional<float> logit = reranker.Score(question.Joined(), text);
-    if (!logit) return;  // Scores for only some would not be comparable.
-    logits.push_back(*logit);
+    texts.push_back(text);
   }
+  const std::vector<float> logits = reranker.Score(question.Joined(), texts).value_or(std::vector<float>());
+  if (logits.empty()) return;
   const float best = std::ranges::max(logits);
   for (size_t i = 0; i < candidates.size(); ++i) {
     candidates[i].score += kRerankerWeight * std::max(1 - ((best - logits[i]) / kLogitRange), 0.0F);
@@ -148,6 +150,27 @@ std::vector<RankedSentence> RankSentences(std::vector<Candidate>& candidates) {
   }
   KeepBest(ranked, ranked.size());
   return ranked;
+}
+
+// The model's choice among the sentences of the best documents, by number, so that it can add no word of its own.
+std::vector<RankedSentence> AskForSentences(const Question& question, const ChatModel& chat,
+                                            std::vector<Candidate>& candidates) {
+  KeepBest(candidates, candidates.size());
+  std::vector<RankedSentence> offered;
+  std::vector<std::string> options;
+  for (Candidate& candidate : candidates) {
+    const size_t best = std::ranges::max_element(candidate.sentence_scores) - candidate.sentence_scores.begin();
+    const size_t first = best - std::min(best, kSentencesOffered / 2);
+    for (size_t i = first; i < std::min(first + kSentencesOffered, candidate.sentences.size()); ++i) {
+      offered.push_back({.candidate = &candidate, .position = i});
+      options.emplace_back(candidate.sentences[i]);
+    }
+  }
+  std::vector<RankedSentence> picked;
+  for (const size_t at :
+       chat.Pick(ChatTask::Named("sentences"), question.Joined(), options).value_or(std::vector<size_t>()))
+    picked.push_back(offered[at]);
+  return picked;
 }
 
 Passage Excerpt(const Candidate& candidate) {
@@ -204,7 +227,9 @@ Passages SelectPassages(const Question& question, absl::Span<const Source> sourc
   DropDuplicates(candidates, passages.duplicates);
   ScoreSentences(terms, candidates);
   if (options.reranker != nullptr && candidates.size() > 1) Rerank(question, *options.reranker, candidates);
-  const std::vector<RankedSentence> ranked = RankSentences(candidates);
+  std::vector<RankedSentence> ranked;
+  if (options.chat != nullptr) ranked = AskForSentences(question, *options.chat, candidates);
+  if (ranked.empty()) ranked = RankSentences(candidates);
   for (int room = options.budget;; room -= std::max(4, room / 20)) {
     passages.chosen = Fill(ranked, room, options, counter, label_tokens);
     if (passages.chosen.empty() || fits(passages.chosen)) return passages;

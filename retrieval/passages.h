@@ -7,6 +7,7 @@
 #include "absl/types/span.h"
 #include "contextd/v1/assemble.pb.h"
 #include "retrieval/index/keywords.h"
+#include "retrieval/models/chat.h"
 #include "retrieval/models/reranker.h"
 #include "retrieval/text/tokenizer.h"
 
@@ -19,6 +20,8 @@ struct PassageOptions {
   int budget = 0;
   // Null: keywords and the sources' own scores decide.
   const Reranker* reranker = nullptr;
+  // If set, it picks the sentences.
+  const ChatModel* chat = nullptr;
 };
 
 struct Source {

@@ -79,8 +79,8 @@ bool Asked::IsSameAs(const Asked& other, const Embedder* embedder) const {
     if (!taken[place] && words_[place].decisive) return false;
   }
   if (embedder == nullptr) return false;
-  const Vector ours = embedder->Embed(text_).value_or(Vector());
-  const Vector theirs = embedder->Embed(other.text_).value_or(Vector());
+  const Vector ours = embedder->Embed(text_);
+  const Vector theirs = embedder->Embed(other.text_);
   const float unrelated = embedder->Unrelated(text_);
   return !ours.empty() && !theirs.empty() && (Similarity(ours, theirs) - unrelated) / (1 - unrelated) >= kSameMeaning;
 }

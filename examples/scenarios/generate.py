@@ -6,9 +6,10 @@ A scenario is its opening, a shuffled run of everyday episodes with its middle a
 import json
 import random
 import re
-import tomllib
 from pathlib import Path
 from typing import Any
+
+import tomllib
 
 Message = dict[str, Any]
 

@@ -2,10 +2,9 @@
 
 #include "contextd/storage/frame.pb.h"
 #include "memory/store/answers.h"
+#include "memory/store/sql.h"
 
 namespace contextd {
-
-#define OF_USER " WHERE tenant = $1 AND user_id = $2"
 
 absl::StatusOr<v1::EraseUserResponse> EraseUserRows(Transaction& txn, const UserKey& key) {
   v1::EraseUserResponse erased;
@@ -34,7 +33,7 @@ absl::StatusOr<v1::EraseUserResponse> EraseUserRows(Transaction& txn, const User
                             }));
   ASSIGN_OR_RETURN(const int64_t answers, DeleteAnswers(txn, key, ""));
   erased.set_cached_answers(answers);
-  for (const char* table : {"sessions", "messages", "requests", "checkpoints", "memories", "snapshots"}) {
+  for (const char* table : {"sessions", "messages", "requests", "checkpoints", "memories", "snapshots", "jobs"}) {
     RETURN_IF_ERROR(txn.Run(absl::StrCat("DELETE FROM ", table, OF_USER), user));
   }
   RETURN_IF_ERROR(txn.Run("INSERT INTO purges VALUES ($1)", {RandomStamp()}));

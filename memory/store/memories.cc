@@ -1,6 +1,6 @@
 #include "memory/store/memories.h"
 
-#define OF_USER " WHERE tenant = $1 AND user_id = $2"
+#include "memory/store/sql.h"
 
 namespace contextd {
 namespace {
@@ -93,6 +93,17 @@ absl::StatusOr<std::optional<storage::Memory>> ReadSuccessor(Transaction& txn, c
       txn, "SELECT body FROM memories" OF_USER LIVE_WITH_KEY " AND (time, id) > ($6, $7) ORDER BY time, id LIMIT 1",
       {key.tenant, key.user, memory.memory_namespace(), memory.key(), absl::ToUnixMicros(now), memory.time(),
        memory.id()});
+}
+
+absl::StatusOr<std::vector<storage::Memory>> ReadKeyedMemories(Transaction& txn, const Scope& scope, absl::Time now,
+                                                               int64_t limit) {
+  std::vector<storage::Memory> memories;
+  RETURN_IF_ERROR(txn.Query(
+      "SELECT body FROM memories" OF_USER
+      " AND namespace = $3 AND key <> '' AND (expires = 0 OR expires > $4) ORDER BY time DESC, id DESC LIMIT $5",
+      {scope.tenant, scope.user, scope.memory_namespace, absl::ToUnixMicros(now), limit},
+      [&](const Row& row) { return row.Parse(0, memories.emplace_back()); }));
+  return memories;
 }
 
 absl::StatusOr<std::vector<std::pair<UserKey, int64_t>>> ReadExpired(Transaction& txn, absl::Time now, int64_t limit) {

@@ -35,6 +35,9 @@ absl::StatusOr<std::optional<storage::Memory>> ReadCurrent(Transaction& txn, con
                                                            const storage::Memory& memory, absl::Time now);
 absl::StatusOr<std::optional<storage::Memory>> ReadSuccessor(Transaction& txn, const UserKey& key,
                                                              const storage::Memory& memory, absl::Time now);
+// The newest that have a key and have not expired, newest first.
+absl::StatusOr<std::vector<storage::Memory>> ReadKeyedMemories(Transaction& txn, const Scope& scope, absl::Time now,
+                                                               int64_t limit);
 // Of any user.
 absl::StatusOr<std::vector<std::pair<UserKey, int64_t>>> ReadExpired(Transaction& txn, absl::Time now, int64_t limit);
 absl::StatusOr<std::vector<int64_t>> ReadMemoryIds(Transaction& txn, const UserKey& key,

@@ -60,7 +60,14 @@ CREATE TABLE answers (
 CREATE INDEX answers_by_key ON answers (tenant, audience, key, words);
 CREATE INDEX answers_by_age ON answers (tenant, audience, agent_id, created);
 CREATE INDEX answers_by_expiry ON answers (expires);
-CREATE TABLE purges (stamp BIGINT PRIMARY KEY))"});
+CREATE TABLE purges (stamp BIGINT PRIMARY KEY))",
+                                                               R"(
+CREATE TABLE jobs (
+  tenant TEXT NOT NULL, user_id TEXT NOT NULL, session_id TEXT NOT NULL, kind BIGINT NOT NULL,
+  first_sequence BIGINT NOT NULL, last_sequence BIGINT NOT NULL, next_sequence BIGINT NOT NULL, stamp BIGINT NOT NULL,
+  due BIGINT NOT NULL, failures BIGINT NOT NULL, error TEXT NOT NULL, draft BYTEA NOT NULL,
+  PRIMARY KEY (tenant, user_id, session_id, kind, first_sequence));
+CREATE INDEX jobs_by_due ON jobs (due) WHERE due > 0)"});
 
 }  // namespace
 

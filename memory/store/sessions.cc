@@ -1,9 +1,9 @@
 #include "memory/store/sessions.h"
 
 #include "memory/message.h"
+#include "memory/store/jobs.h"
+#include "memory/store/sql.h"
 #include "memory/store/users.h"
-
-#define IN_SESSION " WHERE tenant = $1 AND user_id = $2 AND session_id = $3"
 
 namespace contextd {
 
@@ -103,6 +103,7 @@ absl::StatusOr<std::vector<uint64_t>> ReadFingerprints(Transaction& txn, const S
 absl::Status TruncateSession(Transaction& txn, const SessionKey& key, int64_t sequence) {
   RETURN_IF_ERROR(
       txn.Run("DELETE FROM messages" IN_SESSION " AND sequence > $4", {key.tenant, key.user, key.session, sequence}));
+  RETURN_IF_ERROR(TruncateJobs(txn, key, sequence));
   return txn.Run("DELETE FROM checkpoints" IN_SESSION " AND sequence > $4",
                  {key.tenant, key.user, key.session, sequence});
 }

@@ -27,7 +27,7 @@ absl::StatusOr<SessionRow> ReadExistingSession(Transaction& txn, const SessionKe
 absl::StatusOr<bool> WriteSession(Transaction& txn, const SessionRow& row);
 // The tenant's sessions that sort after `after`.
 absl::StatusOr<std::vector<SessionRow>> ReadSessionsAfter(Transaction& txn, const SessionKey& after, int64_t limit);
-// With its messages, request ids and checkpoints.
+// With its messages, request ids, checkpoints and jobs.
 absl::Status DeleteSessionRows(Transaction& txn, const SessionKey& key);
 
 struct MessageRow {
@@ -46,7 +46,7 @@ absl::Status ReadEntries(Transaction& txn, const SessionKey& key, int64_t first,
 absl::StatusOr<MessageRow> ReadMessage(Transaction& txn, const SessionKey& key, int64_t sequence);
 // The ContentFingerprint of every message, in order.
 absl::StatusOr<std::vector<uint64_t>> ReadFingerprints(Transaction& txn, const SessionKey& key);
-// Deletes the messages and checkpoints after `sequence`.
+// Deletes the messages, checkpoints and jobs after `sequence`.
 absl::Status TruncateSession(Transaction& txn, const SessionKey& key, int64_t sequence);
 
 // 0 for an unknown request id.

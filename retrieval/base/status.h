@@ -45,7 +45,7 @@ absl::StatusOr<T> Within(absl::string_view place, absl::StatusOr<T> result) {
 // 9120 as "9,120".
 inline std::string Grouped(int64_t number) {
   std::string text = absl::StrCat(number);
-  for (int64_t at = std::ssize(text) - 3; at > (number < 0 ? 1 : 0); at -= 3) text.insert(at, ",");
+  for (int64_t at = std::ssize(text) - 3; at > (number < 0 ? 1 : 0); at -= 3) text.insert(at, 1, ',');
   return text;
 }
 

@@ -24,24 +24,21 @@ int64_t TextIndex::unembedded() const {
 }
 
 absl::Status TextIndex::Embed(const Embedder& embedder, size_t most) {
-  const absl::MutexLock one_at_a_time(&embedding_);
-  for (int64_t left = unembedded(); most > 0 && left > 0; --most, --left) {
-    const int64_t id = std::ssize(meanings_) - left;
-    ASSIGN_OR_RETURN(const Vector vector, embedder.Embed(meanings_[id]));
-    const absl::MutexLock lock(&mutex_);
-    index_.vectors.Add(id, vector);
-    ++embedded_;
-  }
+  const size_t first = meanings_.size() - unembedded();
+  if (first == meanings_.size()) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const std::vector<Vector> vectors,
+                   embedder.EmbedAll(absl::MakeSpan(meanings_).subspan(first, most)));
+  const absl::MutexLock lock(&mutex_);
+  for (; embedded_ < first + vectors.size(); ++embedded_)
+    index_.vectors.Add(static_cast<int64_t>(embedded_), vectors[embedded_ - first]);
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::vector<Hit>> TextIndex::Rank(const Question& question, const Embedder* embedder,
-                                                 Eligible eligible) {
+std::vector<Hit> TextIndex::Rank(const Question& question, const Embedder* embedder, Eligible eligible) {
   Query query{question.Terms()};
-  if (embedder != nullptr && meanings_.size() <= kEmbeddedOnTheSpot)
-    RETURN_IF_ERROR(Embed(*embedder, meanings_.size()));
+  if (embedder != nullptr && meanings_.size() <= kEmbeddedOnTheSpot) Embed(*embedder, meanings_.size()).IgnoreError();
   if (embedder != nullptr && unembedded() == 0) {
-    ASSIGN_OR_RETURN(query.vector, embedder->Embed(question.Joined()));
+    query.vector = embedder->Embed(question.Joined());
     query.unrelated = embedder->Unrelated(question.text);
   }
   const absl::ReaderMutexLock lock(&mutex_);

@@ -23,16 +23,16 @@ class TextIndex {
 
   explicit TextIndex(std::vector<Item> items);
 
+  // Holds no lock meanwhile, so that a search never waits for a slow server on its account.
   absl::Status Embed(const Embedder& embedder, size_t most);
   int64_t unembedded() const;
 
   // Best first. An id is a position in the list. `embedder` may be null.
-  absl::StatusOr<std::vector<Hit>> Rank(const Question& question, const Embedder* embedder, Eligible eligible);
+  std::vector<Hit> Rank(const Question& question, const Embedder* embedder, Eligible eligible);
 
  private:
   std::vector<std::string> meanings_;
-  absl::Mutex embedding_;
-  mutable absl::Mutex mutex_ ABSL_ACQUIRED_AFTER(embedding_);
+  mutable absl::Mutex mutex_;
   HybridIndex index_ ABSL_GUARDED_BY(mutex_);
   size_t embedded_ ABSL_GUARDED_BY(mutex_) = 0;
 };

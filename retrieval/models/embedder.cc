@@ -3,14 +3,14 @@
 #include <algorithm>
 #include <array>
 
+#include "absl/strings/ascii.h"
+#include "retrieval/base/call_scope.h"
 #include "retrieval/base/status.h"
 #include "retrieval/text/unicode.h"
 
 namespace contextd {
 namespace {
 
-// These models are trained on short texts, so a longer one is read in windows that are pooled together.
-constexpr size_t kWindowTokens = 254;
 constexpr size_t kMaxBytes = 4096;
 constexpr size_t kLeastDimensions = 16;
 
@@ -22,47 +22,63 @@ constexpr auto kUnrelatedChinese =
     std::to_array<absl::string_view>({"渡轮天亮就开。", "护照在哪里换新的？", "她去年秋天种了郁金香。",
                                       "编译器报了两个警告。", "再加一点盐就行了。", "象棋决赛是谁赢了？"});
 
-}  // namespace
-
-absl::StatusOr<std::unique_ptr<Embedder>> Embedder::Load(const std::filesystem::path& folder) {
-  auto embedder = std::make_unique<Embedder>();
-  ASSIGN_OR_RETURN(embedder->encoder_, Encoder::Load(folder));
-  embedder->identity_ = absl::StrCat("onnx-", absl::Hex(embedder->encoder_->fingerprint()));
-  ASSIGN_OR_RETURN(embedder->unrelated_english_, embedder->HighCosine(kUnrelatedEnglish));
-  if (embedder->encoder_->CanRead(kUnrelatedChinese[0])) {
-    ASSIGN_OR_RETURN(embedder->unrelated_chinese_, embedder->HighCosine(kUnrelatedChinese));
-  }
-  return embedder;
-}
-
-absl::StatusOr<float> Embedder::HighCosine(absl::Span<const absl::string_view> sentences) const {
-  std::vector<Vector> vectors;
+float HighCosine(absl::Span<const Vector> vectors) {
   std::vector<float> cosines;
-  for (const absl::string_view sentence : sentences) {
-    ASSIGN_OR_RETURN(Vector vector, Embed(sentence));
-    if (vector.size() < kLeastDimensions) return Invalid("model.onnx: its first output is not an embedding");
-    for (const Vector& other : vectors) cosines.push_back(Similarity(vector, other));
-    vectors.push_back(std::move(vector));
+  for (size_t i = 0; i < vectors.size(); ++i) {
+    for (const Vector& other : vectors.first(i))
+      cosines.push_back(other.empty() || vectors[i].empty() ? 0 : Similarity(vectors[i], other));
   }
   std::ranges::sort(cosines);
   return std::clamp(cosines[cosines.size() * 9 / 10], 0.0F, 0.95F);
 }
 
-float Embedder::Unrelated(absl::string_view text) const {
-  return HasHan(text) ? std::max(unrelated_chinese_, unrelated_english_) : unrelated_english_;
+}  // namespace
+
+absl::Status Embedder::Prepare() const {
+  const absl::MutexLock lock(&preparing_);
+  if (traits().bytes > 0) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const Output english, Run(kUnrelatedEnglish, 0));
+  const size_t bytes = english.vectors.front().size();
+  if (bytes < kLeastDimensions) return Invalid("the model's output is not an embedding");
+  ASSIGN_OR_RETURN(const Output chinese, Run(kUnrelatedChinese, bytes));
+  prepared_ = {english.identity, bytes, HighCosine(english.vectors), HighCosine(chinese.vectors)};
+  traits_ = &prepared_;
+  return absl::OkStatus();
 }
 
-absl::StatusOr<Vector> Embedder::Embed(absl::string_view text) const {
-  text = Prefix(text, kMaxBytes);
-  if (!encoder_->CanRead(text)) return Vector();
-  const std::vector<int64_t> ids = encoder_->vocabulary().Encode(text);
-  std::vector<float> sum;
-  for (size_t at = 0; at < ids.size(); at += kWindowTokens) {
-    ASSIGN_OR_RETURN(const std::vector<float> window, encoder_->Run(absl::MakeSpan(ids).subspan(at, kWindowTokens)));
-    sum.resize(window.size());
-    std::ranges::transform(sum, window, sum.begin(), std::plus());
+float Embedder::Unrelated(absl::string_view text) const {
+  return std::max(HasHan(text) ? traits().unrelated_chinese : 0, traits().unrelated_english);
+}
+
+absl::StatusOr<std::vector<Vector>> Embedder::EmbedAll(absl::Span<const std::string> texts) const {
+  if (CallScope* scope = CallScope::Current(); scope == nullptr) {
+    RETURN_IF_ERROR(Prepare());
+  } else if (traits().bytes == 0) {
+    return absl::UnavailableError(scope->troubles["embeddings"] = "no good reply since contextd started");
   }
-  return Quantize(sum);
+  std::vector<absl::string_view> readable;
+  std::vector<size_t> places;
+  for (size_t i = 0; i < texts.size(); ++i) {
+    const absl::string_view text = Prefix(texts[i], kMaxBytes);
+    if (absl::StripAsciiWhitespace(text).empty()) continue;
+    readable.push_back(text);
+    places.push_back(i);
+  }
+  std::vector<Vector> vectors(texts.size());
+  if (readable.empty()) return vectors;
+  ASSIGN_OR_RETURN(Output output, Run(readable, traits().bytes));
+  for (size_t i = 0; i < places.size(); ++i) vectors[places[i]] = std::move(output.vectors[i]);
+  return vectors;
+}
+
+Vector Embedder::Embed(absl::string_view text) const {
+  const std::string key(Prefix(text, kMaxBytes));
+  const auto embed = [&] { return EmbedAll({key}).value_or(std::vector<Vector>(1)).front(); };
+  CallScope* scope = CallScope::Current();
+  if (scope == nullptr) return embed();
+  const auto [known, added] = scope->vectors.try_emplace(key);
+  if (added) known->second = embed();
+  return known->second;
 }
 
 }  // namespace contextd

@@ -1,36 +1,65 @@
 #pragma once
 
+#include <atomic>
 #include <filesystem>
 #include <memory>
 #include <string>
+#include <vector>
 
+#include "absl/status/statusor.h"
+#include "absl/synchronization/mutex.h"
 #include "retrieval/index/vector.h"
-#include "retrieval/models/encoder.h"
 
 namespace contextd {
 
-// A sentence-transformer model, mean-pooled. Thread-safe.
+class ModelServer;
+
+// Turns the first 4 KB of a text into a vector. That is empty for text that the model cannot read, such as Chinese for
+// an English model. Thread-safe.
 class Embedder {
  public:
-  // See Encoder::Load.
+  // A sentence-transformer model, mean-pooled, and prepared. See Encoder::Load.
   static absl::StatusOr<std::unique_ptr<Embedder>> Load(const std::filesystem::path& folder);
+  // An OpenAI-compatible endpoint, which must outlive it.
+  static std::unique_ptr<Embedder> Behind(const ModelServer& server);
+  virtual ~Embedder() = default;
 
-  // Embeds the first 4 KB of `text`. Empty for text that the model cannot read, such as Chinese for an English model.
-  absl::StatusOr<Vector> Embed(absl::string_view text) const;
+  // Learns the model's identity and thresholds, unless it has. Until then nothing is embedded.
+  absl::Status Prepare() const;
 
-  // Differs between any two models whose vectors must not be compared.
-  const std::string& identity() const { return identity_; }
+  // For a search, which can do without: empty if the model fails.
+  Vector Embed(absl::string_view text) const;
+  absl::StatusOr<std::vector<Vector>> EmbedAll(absl::Span<const std::string> texts) const;
+
+  // Differs between any two models whose vectors must not be compared. It changes once, on being prepared.
+  const std::string& identity() const { return traits().identity; }
   // The cosine that this model seldom passes for sentences with nothing in common, in the language of `text`.
   // Thresholds are measured from it.
   float Unrelated(absl::string_view text) const;
 
- private:
-  absl::StatusOr<float> HighCosine(absl::Span<const absl::string_view> sentences) const;
+ protected:
+  struct Output {
+    std::vector<Vector> vectors;
+    std::string identity;
+  };
 
-  std::unique_ptr<Encoder> encoder_;
-  std::string identity_;
-  float unrelated_english_ = 0;
-  float unrelated_chinese_ = 0;
+  // No text is blank. Vectors must have `bytes` each, unless that is 0.
+  virtual absl::StatusOr<Output> Run(absl::Span<const absl::string_view> texts, size_t bytes) const = 0;
+
+ private:
+  struct Traits {
+    std::string identity = "unprepared";
+    size_t bytes = 0;
+    float unrelated_english = 0;
+    float unrelated_chinese = 0;
+  };
+
+  const Traits& traits() const { return *traits_.load(); }
+
+  const Traits unprepared_;
+  mutable absl::Mutex preparing_;
+  mutable Traits prepared_;
+  mutable std::atomic<const Traits*> traits_ = &unprepared_;
 };
 
 }  // namespace contextd

@@ -1,6 +1,11 @@
 #include "retrieval/models/reranker.h"
 
+#include <algorithm>
+#include <cmath>
+
 #include "retrieval/base/status.h"
+#include "retrieval/models/encoder.h"
+#include "retrieval/models/model_server.h"
 #include "retrieval/text/unicode.h"
 
 namespace contextd {
@@ -9,26 +14,87 @@ namespace {
 constexpr size_t kQuestionTokens = 64;
 constexpr size_t kPassageTokens = 256;
 constexpr size_t kMaxBytes = 2048;
+// Together within the 512 tokens that many served models take, in either language.
+constexpr size_t kQuestionBytesSent = 300;
+constexpr size_t kPassageBytesSent = 1200;
+constexpr float kLeastProbability = 1e-6F;
+
+class LocalReranker : public Reranker {
+ public:
+  explicit LocalReranker(std::unique_ptr<Encoder> encoder) : encoder_(std::move(encoder)) {}
+
+  std::optional<std::vector<float>> Score(absl::string_view question,
+                                          absl::Span<const absl::string_view> passages) const override {
+    question = Prefix(question, kMaxBytes);
+    if (!encoder_->CanRead(question)) return std::nullopt;
+    const std::vector<int64_t> first = encoder_->vocabulary().Encode(question);
+    std::vector<float> logits;
+    for (const absl::string_view whole : passages) {
+      const absl::string_view passage = Prefix(whole, kMaxBytes);
+      if (!encoder_->CanRead(passage)) return std::nullopt;
+      const std::vector<int64_t> second = encoder_->vocabulary().Encode(passage);
+      const absl::StatusOr<std::vector<float>> output = encoder_->Run(
+          absl::MakeSpan(first).subspan(0, kQuestionTokens), absl::MakeSpan(second).subspan(0, kPassageTokens));
+      if (!output.ok() || output->size() != 1) return std::nullopt;
+      logits.push_back(output->front());
+    }
+    return logits;
+  }
+
+ private:
+  const std::unique_ptr<Encoder> encoder_;
+};
+
+class RemoteReranker : public Reranker {
+ public:
+  RemoteReranker(const ModelServer& server, bool cohere) : server_(server), cohere_(cohere) {}
+
+  std::optional<std::vector<float>> Score(absl::string_view question,
+                                          absl::Span<const absl::string_view> passages) const override {
+    if (question.empty()) return std::nullopt;
+    Json texts = Json::Array();
+    for (const absl::string_view passage : passages)
+      texts.items.push_back(Json::String(passage.empty() ? "-" : Prefix(passage, kPassageBytesSent)));
+    Json body = Json::Object();
+    body.Add("query", Json::String(Prefix(question, kQuestionBytesSent)))
+        .Add(cohere_ ? "documents" : "texts", std::move(texts));
+    std::vector<float> scores(passages.size(), NAN);
+    if (!server_.Post(std::move(body), [&](const Json& reply) { return Read(reply, scores); }).ok())
+      return std::nullopt;
+    // Some servers give logits, and some their sigmoid.
+    if (std::ranges::min(scores) < 0 || std::ranges::max(scores) > 1) return scores;
+    for (float& score : scores)
+      score = std::log(std::max(score, kLeastProbability) / std::max(1 - score, kLeastProbability));
+    return scores;
+  }
+
+ private:
+  static absl::Status Read(const Json& reply, std::vector<float>& scores) {
+    for (const Json& result : (reply.is_array() ? reply : reply["results"]).items) {
+      const size_t index = result["index"].AsInteger().value_or(-1);
+      if (index >= scores.size()) return Invalid("an index is wrong");
+      scores[index] =
+          static_cast<float>(result[reply.is_array() ? "score" : "relevance_score"].AsDouble().value_or(NAN));
+    }
+    const bool all = std::ranges::all_of(scores, [](float score) { return std::isfinite(score); });
+    return all ? absl::OkStatus() : Invalid("a document has no score");
+  }
+
+  const ModelServer& server_;
+  const bool cohere_;
+};
 
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Reranker>> Reranker::Load(const std::filesystem::path& folder) {
-  auto reranker = std::make_unique<Reranker>();
-  ASSIGN_OR_RETURN(reranker->encoder_, Encoder::Load(folder));
-  if (!reranker->Score("a first", "run")) return Invalid("model.onnx: its first output is not a single score");
+  ASSIGN_OR_RETURN(std::unique_ptr<Encoder> encoder, Encoder::Load(folder));
+  auto reranker = std::make_unique<LocalReranker>(std::move(encoder));
+  if (!reranker->Score("a first", {"run"})) return Invalid("model.onnx: its first output is not a single score");
   return reranker;
 }
 
-std::optional<float> Reranker::Score(absl::string_view question, absl::string_view passage) const {
-  question = Prefix(question, kMaxBytes);
-  passage = Prefix(passage, kMaxBytes);
-  if (!encoder_->CanRead(question) || !encoder_->CanRead(passage)) return std::nullopt;
-  const std::vector<int64_t> first = encoder_->vocabulary().Encode(question);
-  const std::vector<int64_t> second = encoder_->vocabulary().Encode(passage);
-  const absl::StatusOr<std::vector<float>> output = encoder_->Run(absl::MakeSpan(first).subspan(0, kQuestionTokens),
-                                                                  absl::MakeSpan(second).subspan(0, kPassageTokens));
-  if (!output.ok() || output->size() != 1) return std::nullopt;
-  return output->front();
+std::unique_ptr<Reranker> Reranker::Behind(const ModelServer& server, bool cohere) {
+  return std::make_unique<RemoteReranker>(server, cohere);
 }
 
 }  // namespace contextd

@@ -128,6 +128,12 @@ std::optional<int64_t> Json::AsInteger() const {
   return number;
 }
 
+std::optional<double> Json::AsDouble() const {
+  double number = 0;
+  if (type != Type::kNumber || !absl::SimpleAtod(text, &number)) return std::nullopt;
+  return number;
+}
+
 Json& Json::Add(absl::string_view name, Json value) {
   value.key = std::string(name);
   items.push_back(std::move(value));

@@ -34,6 +34,7 @@ struct Json {
   // An object's member. A null value when there is none, so lookups chain.
   const Json& operator[](absl::string_view name) const;
   std::optional<int64_t> AsInteger() const;
+  std::optional<double> AsDouble() const;
 
   // Appends a member to an object.
   Json& Add(absl::string_view name, Json value);

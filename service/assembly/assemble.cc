@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "memory/jobs.h"
 #include "memory/message.h"
 #include "retrieval/base/fingerprint.h"
 #include "retrieval/base/status.h"
@@ -45,12 +46,13 @@ class Assembler {
     InjectInstructions(request_, out_.output.instruction, session_);
     Render();
     RETURN_IF_ERROR(FixPrefix());
-    RETURN_IF_ERROR(InjectGuidance());
+    InjectGuidance();
     RETURN_IF_ERROR(InjectDocuments());
     Bind();
     RETURN_IF_ERROR(FitHistory());
     RETURN_IF_ERROR(InjectMemories());
     Bind();
+    RequestChatWork();
     RETURN_IF_ERROR(Finish(rewrote_last_turn));
     return std::move(assembly_);
   }
@@ -97,31 +99,31 @@ class Assembler {
     *setting.mutable_history() = agent_.settings().history();
     setting.set_history_allowance(allowance_.history());
     for (const auto& [name, kind] : agent_.built_in()) setting.add_built_in_tools(name);
+    const v1::ChatServerUse& use = agent_.definition().chat_server();
+    setting.set_drafts_summaries(call_.chat != nullptr && (use.summaries() || !use.has_summaries()));
     AdoptSetting(std::move(setting), out_.offer, session_);
     return absl::OkStatus();
   }
 
-  absl::Status InjectGuidance() {
+  void InjectGuidance() {
     const bool outdated = Noted(v1::EPOCH_CAUSE_AGENT_CHANGED) || Noted(v1::EPOCH_CAUSE_BUDGET_CHANGED) || Room() < 0 ||
                           Tokens(v1::SLOT_GUIDANCE) > allowance_.guidance();
     if (outdated &&
         RemoveInjections(frame_, [](const auto& old) { return old.kind() == storage::INJECTION_KIND_GUIDANCE; })) {
       Render();
     }
-    if (agent_.guidance().empty()) return absl::OkStatus();
+    if (agent_.guidance().empty()) return;
     const uint64_t stage = Fingerprint(request_.stage());
     const storage::Injection* current = FindCurrent(storage::INJECTION_KIND_GUIDANCE, frame_, live_);
-    if (current != nullptr && current->fingerprint() == stage) return absl::OkStatus();
+    if (current != nullptr && current->fingerprint() == stage) return;
     const int room = std::min(allowance_.guidance(), Room() + Tokens(v1::SLOT_GUIDANCE) -
                                                          std::min(Tokens(v1::SLOT_HISTORY), allowance_.history()));
-    ASSIGN_OR_RETURN(storage::Injection injection,
-                     agent_.guidance().Choose(SubjectsOf(request_, agent_, session_), request_.stage(), room,
-                                              call_.embedder, model_));
+    storage::Injection injection = agent_.guidance().Choose(SubjectsOf(request_, agent_, session_), request_.stage(),
+                                                            room, call_.embedder, model_);
     injection.set_fingerprint(stage);
-    if (current != nullptr && current->text() == injection.text()) return absl::OkStatus();
+    if (current != nullptr && current->text() == injection.text()) return;
     Inject(std::move(injection), live_, session_);
     Render();
-    return absl::OkStatus();
   }
 
   absl::Status InjectDocuments() {
@@ -156,9 +158,11 @@ class Assembler {
     ASSIGN_OR_RETURN(const std::vector<Recalled> chunks,
                      room > 0 ? call_.knowledge(question) : std::vector<Recalled>());
     const bool rerank = !options.has_rerank() || options.rerank();
-    storage::Injection injection = ChooseDocuments(
-        request_.documents(), chunks, question,
-        {options.max_passages(), options.passage_tokens(), room, rerank ? call_.reranker : nullptr}, model_);
+    storage::Injection injection =
+        ChooseDocuments(request_.documents(), chunks, question,
+                        {options.max_passages(), options.passage_tokens(), room, rerank ? call_.reranker : nullptr,
+                         agent_.definition().chat_server().pick_sentences() ? call_.chat : nullptr},
+                        model_);
     injection.set_fingerprint(fingerprint);
     Inject(std::move(injection), live_, session_);
     Render();
@@ -209,6 +213,12 @@ class Assembler {
     Inject(std::move(injection), live_, session_);
     Render();
     return absl::OkStatus();
+  }
+
+  void RequestChatWork() {
+    const double fullness = Fullness(out_.conversation, allowance_.history(), agent_.settings().history());
+    RequestSummaries(fullness, session_);
+    if (call_.chat != nullptr && agent_.definition().chat_server().extract_facts()) RequestFacts(session_);
   }
 
   absl::Status Finish(bool rewrote_last_turn) {

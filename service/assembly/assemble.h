@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "retrieval/models/chat.h"
 #include "retrieval/models/embedder.h"
 #include "retrieval/models/reranker.h"
 #include "service/assembly/injections.h"
@@ -29,9 +30,10 @@ struct Call {
   absl::FunctionRef<absl::StatusOr<Recall>(const Question&)> recall;
   // The best chunks of the agent's collections. Asked once a turn, and again if the caller's documents change.
   absl::FunctionRef<absl::StatusOr<std::vector<Recalled>>(const Question&)> knowledge;
-  // Either may be null.
+  // Any may be null.
   const Embedder* embedder;
   const Reranker* reranker;
+  const ChatModel* chat;
 };
 
 struct ResultSize {

@@ -65,7 +65,7 @@ std::vector<v1::Finding> AuditCall(const Call& call, const Session& session, con
     add(v1::WARNING_CODE_NO_RERANKING, "passages are chosen without a reranker",
         std::min<int64_t>(settings.budget().retrieved(),
                           int64_t{retrieval.max_passages()} * retrieval.passage_tokens()),
-        turned_off ? "set retrieval.rerank" : "start the server with --reranker_dir");
+        turned_off ? "set retrieval.rerank" : "start the server with --reranker_dir or --rerank_url");
   }
 
   if (allowance.output() == 0) {

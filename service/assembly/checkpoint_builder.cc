@@ -1,5 +1,6 @@
 #include "service/assembly/checkpoint_builder.h"
 
+#include "memory/drafts.h"
 #include "memory/remember.h"
 #include "memory/summary.h"
 #include "service/assembly/conversation.h"
@@ -30,8 +31,15 @@ CheckpointBuilder::Draft CheckpointBuilder::Build(size_t count, int room, absl::
     window.set_pinned(request_ <= window.folded_through() ? request_ : 0);
     const auto end = std::ranges::upper_bound(messages, last, {}, &Notes::sequence);
     const auto folded = absl::MakeConstSpan(messages).first(end - messages.begin());
-    *digest.add_summaries() =
-        given != nullptr ? GivenSummary(*given, folded) : Summarise(folded, options_, model_.counter);
+    storage::Summary summary =
+        given != nullptr ? GivenSummary(*given, folded) : Summarise(folded, digest, options_, model_.counter);
+    *digest.add_summaries() = std::move(summary);
+    for (const Job& job : session_.summary_jobs) {
+      const bool replaced = given != nullptr && job.last >= folded.front()->sequence;
+      if (job.first > window.folded_through() || (job.due && !replaced)) continue;
+      if (job.draft && !replaced) AdoptDraft(*job.draft, options_, model_.counter, digest);
+      draft.spent.push_back(job);
+    }
   }
   // Messages that stay are absorbed too: some are masked, and any may hold a newer value or finish a todo.
   Absorb(messages, digest);
@@ -52,6 +60,7 @@ void CheckpointBuilder::Commit(Draft draft) {
                               return cut.sequence() <= window.folded_through() && cut.sequence() != window.pinned();
                             }),
              cuts.end());
+  std::ranges::move(draft.spent, std::back_inserter(session_.changes.spent_jobs));
   session_.Adopt(std::move(draft.checkpoint));
   storage::Frame& frame = *session_.record.mutable_frame();
   RemoveInjections(frame, [&](const storage::Injection& injection) { return !IsCurrent(injection, frame, request_); });

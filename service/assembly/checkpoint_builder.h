@@ -15,6 +15,8 @@ class CheckpointBuilder {
   struct Draft {
     storage::Checkpoint checkpoint;
     std::vector<storage::Summary> aged;
+    // Those whose summaries it has taken in, or that have no more to give.
+    std::vector<Job> spent;
     // Of the digest, as a message.
     int tokens = 0;
   };

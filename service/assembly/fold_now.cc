@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "memory/handoff.h"
+#include "memory/jobs.h"
 #include "memory/message.h"
 #include "memory/plan.h"
 #include "service/assembly/checkpoint_builder.h"
@@ -65,6 +66,7 @@ absl::StatusOr<v1::FoldSessionResponse> FoldMessages(Session& session, const v1:
   reply.set_last_sequence(units[count - 1].back().sequence());
   builder.Commit(builder.Build(count, static_cast<int>(limit * kDigestShare), "",
                                request.has_summary() ? &request.summary() : nullptr));
+  if (!request.has_summary()) RequestSummaries(0, session);
   return reply;
 }
 

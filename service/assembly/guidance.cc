@@ -66,15 +66,14 @@ absl::StatusOr<Guidance> Guidance::Compile(const v1::Agent& agent, int budget, c
   return guidance;
 }
 
-absl::StatusOr<std::vector<size_t>> Guidance::Relevant(const std::vector<Question>& questions, const std::string& stage,
-                                                       const Embedder* embedder) const {
+std::vector<size_t> Guidance::Relevant(const std::vector<Question>& questions, const std::string& stage,
+                                       const Embedder* embedder) const {
   std::vector<size_t> relevant;
   std::vector<size_t> found;
   for (const Question& question : questions) {
     std::ranges::copy(triggers_.Picked(stage, question.Joined()), std::back_inserter(relevant));
     if (question.text.empty()) continue;
-    ASSIGN_OR_RETURN(const std::vector<Hit> hits,
-                     index_->Rank(question, embedder, [&](int64_t id) { return items_[id].searched; }));
+    const std::vector<Hit> hits = index_->Rank(question, embedder, [&](int64_t id) { return items_[id].searched; });
     for (const bool examples : {false, true}) {
       float floor = 0;
       size_t left = examples ? kMostExamples : kMostRulesFound;
@@ -102,9 +101,9 @@ std::string Guidance::Text(const std::vector<size_t>& chosen) const {
                       examples.empty() ? "" : Block(Label::kExamples, absl::StrJoin(examples, "\n\n")));
 }
 
-absl::StatusOr<storage::Injection> Guidance::Choose(const std::vector<Question>& questions, const std::string& stage,
-                                                    int room, const Embedder* embedder, const Model& model) const {
-  ASSIGN_OR_RETURN(const std::vector<size_t> relevant, Relevant(questions, stage, embedder));
+storage::Injection Guidance::Choose(const std::vector<Question>& questions, const std::string& stage, int room,
+                                    const Embedder* embedder, const Model& model) const {
+  const std::vector<size_t> relevant = Relevant(questions, stage, embedder);
   storage::Injection injection;
   injection.set_kind(storage::INJECTION_KIND_GUIDANCE);
   injection.set_spared_tokens(tokens_);

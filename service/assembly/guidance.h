@@ -22,8 +22,8 @@ class Guidance {
   const std::shared_ptr<TextIndex>& index() const { return index_; }
 
   // The relevant rules, then one or two examples, within `room`. `questions` are the parts of one request.
-  absl::StatusOr<storage::Injection> Choose(const std::vector<Question>& questions, const std::string& stage, int room,
-                                            const Embedder* embedder, const Model& model) const;
+  storage::Injection Choose(const std::vector<Question>& questions, const std::string& stage, int room,
+                            const Embedder* embedder, const Model& model) const;
 
  private:
   struct Item {
@@ -35,8 +35,8 @@ class Guidance {
   };
 
   absl::Status Add(Item item, size_t position, const std::string& path, int budget, const TokenCounter& counter);
-  absl::StatusOr<std::vector<size_t>> Relevant(const std::vector<Question>& questions, const std::string& stage,
-                                               const Embedder* embedder) const;
+  std::vector<size_t> Relevant(const std::vector<Question>& questions, const std::string& stage,
+                               const Embedder* embedder) const;
   std::string Text(const std::vector<size_t>& chosen) const;
 
   std::vector<Item> items_;  // Rules first.

@@ -32,7 +32,7 @@ class Chooser {
     return absl::OkStatus();
   }
 
-  absl::StatusOr<Offer> Choose(const Call& call, const Session& session) {
+  Offer Choose(const Call& call, const Session& session) {
     const storage::Frame& frame = session.record.frame();
     std::vector<size_t> allowed;
     for (size_t tool = 0; tool < sizes_.size(); ++tool) {
@@ -56,7 +56,7 @@ class Chooser {
     if (offer_.routed) {
       AddBuiltIn(v1::BUILT_IN_TOOL_FIND_TOOLS);
       if (!frame.routed()) previous.clear();
-      ASSIGN_OR_RETURN(const Route route, FindRoute(call, session, previous, [&](int64_t id) { return allowed_[id]; }));
+      const Route route = FindRoute(call, session, previous, [&](int64_t id) { return allowed_[id]; });
       Fill(route.ruled, most);
       // However many the rules picked, search adds its best.
       Fill(route.ranked, route.changed ? std::min(std::max(kMostRouted, count_ + 2), most) : most);
@@ -156,7 +156,7 @@ absl::StatusOr<Offer> ChooseTools(const Call& call, const Session& session, cons
   const Params& params = call.params;
   Chooser chooser(rules, call.agent, call.model);
   for (const std::string& name : params.forced_tools) RETURN_IF_ERROR(chooser.Force(name));
-  ASSIGN_OR_RETURN(Offer offer, chooser.Choose(call, session));
+  Offer offer = chooser.Choose(call, session);
   if (params.needs_a_tool && offer.tools.empty()) {
     return Invalid("params_json.tool_choice: a tool is required, but none is allowed or fits budget.tools");
   }

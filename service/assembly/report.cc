@@ -1,6 +1,7 @@
 #include "service/assembly/report.h"
 
 #include "absl/strings/str_join.h"
+#include "retrieval/base/call_scope.h"
 #include "retrieval/base/status.h"
 
 namespace contextd {
@@ -130,6 +131,20 @@ void ReportConversation(const Conversation& conversation, int system_tokens, con
     assembly.new_results.push_back(
         {agent.FindTool(tool) ? tool : "other", entry.tokens + saved[result->first], entry.tokens});
   }
+}
+
+void ReportModelServers(const Session& session, v1::AssembleContextResponse& reply) {
+  if (const CallScope* scope = CallScope::Current()) {
+    for (const auto& [server, trouble] : scope->troubles)
+      Warn(v1::WARNING_CODE_MODEL_SERVER, absl::StrCat("the call did without the ", server, " server: ", trouble),
+           reply);
+  }
+  const auto failing = std::ranges::find_if(session.summary_jobs, [](const Job& job) { return !job.error.empty(); });
+  if (failing == session.summary_jobs.end() || !session.record.frame().setting().drafts_summaries()) return;
+  Warn(v1::WARNING_CODE_MODEL_SERVER,
+       absl::StrCat("the summary of messages ", failing->first, " to ", failing->last, " failed (", failing->error,
+                    "), so folds use an extracted one", failing->due ? "; it will be tried again" : ""),
+       reply);
 }
 
 void ReportCalibrated(const Calibration& calibration, v1::AssembleContextResponse& reply) {

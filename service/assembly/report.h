@@ -26,6 +26,9 @@ void ReportFindings(const std::vector<v1::Finding>& findings, const Agent& agent
 void ReportConversation(const Conversation& conversation, int system_tokens, const Offer& offer, const Session& session,
                         const Agent& agent, Assembly& assembly);
 
+// A warning for each model server that the current call did without, and for a summary that is failing.
+void ReportModelServers(const Session& session, v1::AssembleContextResponse& reply);
+
 // Corrects the figures that ReportSlots did not set.
 void ReportCalibrated(const Calibration& calibration, v1::AssembleContextResponse& reply);
 

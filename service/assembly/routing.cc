@@ -7,6 +7,7 @@
 #include "memory/message.h"
 #include "retrieval/gate.h"
 #include "retrieval/text/json.h"
+#include "retrieval/text/unicode.h"
 #include "service/assembly/live_turn.h"
 #include "service/assembly/units.h"
 
@@ -18,6 +19,12 @@ constexpr float kGoodEnough = 0.8F;
 constexpr float kPastUseBonus = 0.02F;
 // When the set changes, the lookups that the best need, and then the tools in use, come after this many of the best.
 constexpr size_t kBeforeRecent = 3;
+// Search is unsure when this many tools are as good as its best.
+constexpr size_t kCrowd = 5;
+// What the chat server chooses among, and how many it may choose.
+constexpr size_t kShortlist = 40;
+constexpr size_t kDescriptionBytes = 200;
+constexpr size_t kMostPicked = 3;
 
 // The tools that the window has called, newest first.
 std::vector<size_t> PastUse(const Agent& agent, const Session& session) {
@@ -79,10 +86,34 @@ std::vector<size_t> Interleave(const std::vector<std::vector<Hit>>& rankings) {
   return tools;
 }
 
+bool IsUnsure(const std::vector<Hit>& hits) {
+  return hits.empty() || !IsOnTopic(hits.front()) ||
+         (hits.size() > kCrowd && hits[kCrowd].score >= kGoodEnough * hits.front().score);
+}
+
+// The chat server's choice among the best of `ranked`, made up with others where search found few.
+std::vector<size_t> AskForTools(const Call& call, const std::string& request, const std::vector<size_t>& ranked,
+                                Eligible allowed) {
+  std::vector<size_t> shortlist;
+  std::vector<std::string> options;
+  const auto add = [&](size_t at) {
+    if (shortlist.size() == kShortlist || std::ranges::count(shortlist, at) > 0 || !allowed(static_cast<int64_t>(at)))
+      return;
+    const v1::Tool& tool = call.agent.tools()[shortlist.emplace_back(at)];
+    options.push_back(absl::StrCat(tool.name(), ": ", Prefix(tool.description(), kDescriptionBytes)));
+  };
+  std::ranges::for_each(ranked, add);
+  for (size_t at = 0; at < call.agent.tools().size(); ++at) add(at);
+  std::vector<size_t> picked =
+      call.chat->Pick(ChatTask::Named("tools"), request, options).value_or(std::vector<size_t>());
+  picked.resize(std::min(picked.size(), kMostPicked));
+  for (size_t& pick : picked) pick = shortlist[pick];
+  return picked;
+}
+
 }  // namespace
 
-absl::StatusOr<Route> FindRoute(const Call& call, const Session& session, const std::vector<size_t>& offered,
-                                Eligible allowed) {
+Route FindRoute(const Call& call, const Session& session, const std::vector<size_t>& offered, Eligible allowed) {
   const auto is_offered = [&](size_t tool) { return std::ranges::count(offered, tool) > 0; };
   const auto forbidden = [&](size_t tool) { return !allowed(static_cast<int64_t>(tool)); };
   const bool new_turn = RequestSequence(session) != session.record.frame().request();
@@ -104,7 +135,7 @@ absl::StatusOr<Route> FindRoute(const Call& call, const Session& session, const 
   route.changed = offered.empty() || !std::ranges::all_of(route.ruled, is_offered);
   std::vector<std::vector<Hit>> rankings;
   for (const Question& subject : subjects) {
-    ASSIGN_OR_RETURN(std::vector<Hit> hits, call.agent.router()->Rank(subject, call.embedder, allowed));
+    std::vector<Hit> hits = call.agent.router()->Rank(subject, call.embedder, allowed);
     float best_offered = 0;
     for (Hit& hit : hits) {
       if (std::ranges::count(used, hit.id) > 0) hit.score += kPastUseBonus;
@@ -114,6 +145,11 @@ absl::StatusOr<Route> FindRoute(const Call& call, const Session& session, const 
     // A reply such as "it is 12345" matches some tool a little, and needs none.
     route.changed |= !hits.empty() && SuggestsTool(hits.front()) && best_offered < kGoodEnough * hits.front().score;
     rankings.push_back(std::move(hits));
+  }
+  if (call.chat != nullptr && call.agent.definition().chat_server().pick_tools() &&
+      std::ranges::any_of(rankings, IsUnsure)) {
+    std::ranges::copy(AskForTools(call, said, Interleave(rankings), allowed), std::back_inserter(route.ruled));
+    route.changed |= !std::ranges::all_of(route.ruled, is_offered);
   }
   if (!route.changed) return route;
 

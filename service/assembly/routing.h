@@ -11,7 +11,7 @@ inline constexpr absl::string_view kFoundToolsKey = "now_available";
 
 // Which tools of a routed catalogue a call needs. All are positions in the catalogue.
 struct Route {
-  // Picked by find_tools or by the agent's rules. They are offered if they fit, however many they are.
+  // Picked by find_tools, the agent's rules or the chat server. They are offered if they fit, however many they are.
   std::vector<size_t> ruled;
   // The rest, best first. While no needed tool is missing this is `offered`, so that the prefix holds still.
   std::vector<size_t> ranked;
@@ -19,7 +19,6 @@ struct Route {
 };
 
 // `offered` is what the last request offered, if it was routed too.
-absl::StatusOr<Route> FindRoute(const Call& call, const Session& session, const std::vector<size_t>& offered,
-                                Eligible allowed);
+Route FindRoute(const Call& call, const Session& session, const std::vector<size_t>& offered, Eligible allowed);
 
 }  // namespace contextd

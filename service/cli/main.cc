@@ -31,6 +31,17 @@ void Repeatable(CLI::App& command, const std::string& name, std::vector<std::str
   command.add_option("--" + name, values, help)->envname(Variable(name))->allow_extra_args(false);
 }
 
+// The key itself has no flag, since any process can read a command line.
+void AddServerFlags(CLI::App& command, const std::string& name, const std::string& what, ModelServerOptions& options) {
+  Flag(command, name + "_url", options.url, "Base URL of " + what);
+  Flag(command, name + "_model", options.model, "The model to ask it for");
+  Flag(command, name + "_key_file", options.key_file,
+       "File of its API key. Default: the key in " + Variable(name + "_key"));
+  Flag(command, name + "_wait_ms", options.wait_ms, "The longest that one call waits for it")
+      ->check(CLI::Range(1, 600'000));
+  if (const char* key = std::getenv(Variable(name + "_key").c_str())) options.key = key;
+}
+
 void AddEngineFlags(CLI::App& command, EngineOptions& options) {
   options.assets_dir = std::filesystem::read_symlink("/proc/self/exe").parent_path() / "assets";
   Flag(command, "assets_dir", options.assets_dir, "Folder of vocabularies and the default embedding model");
@@ -38,6 +49,12 @@ void AddEngineFlags(CLI::App& command, EngineOptions& options) {
   Flag(command, "reranker_dir", options.reranker_dir, "Folder of a cross-encoder that reranks passages");
   Flag(command, "agents_dir", options.agents_dir, "Folder of agents as YAML or JSON files");
   Flag(command, "catalog_file", options.catalog_file, "YAML file of further profiles and models");
+  AddServerFlags(command, "chat", "an OpenAI-compatible chat server, for summaries", options.chat);
+  Flag(command, "chat_window", options.chat_window, "Its window in tokens. Default: by its model, or 8192")
+      ->check(CLI::Range(1024, 10'000'000));
+  AddServerFlags(command, "embeddings", "an OpenAI-compatible embeddings server", options.embeddings);
+  AddServerFlags(command, "rerank", "a rerank server", options.rerank);
+  Flag(command, "rerank_shape", options.rerank_shape, "Of its requests")->check(CLI::IsMember({"cohere", "tei"}));
 }
 
 CLI::App* AddServe(CLI::App& app, ServerOptions& options) {

@@ -122,8 +122,8 @@ absl::StatusOr<v1::AuditAgentResponse> Audits::Audit(const std::string& tenant, 
   const auto knowledge = [](const Question&) -> absl::StatusOr<std::vector<Recalled>> {
     return std::vector<Recalled>();
   };
-  const Call call{typed,     *resolved.agent, resolved.background(), model, params, recall, knowledge,
-                  embedder_, reranker_};
+  const Call call{typed,     *resolved.agent, resolved.background(), model, params, recall, knowledge, embedder_,
+                  reranker_, nullptr};
   Auditor auditor(call, catalog_.counter());
   for (size_t i = 0; i < conversations.size(); ++i) {
     const absl::Status status = auditor.Replay(conversations[i], 1 + (calls / kMostCalls));

@@ -53,8 +53,8 @@ class Answerer {
   absl::StatusOr<std::string> FindTools(const Question& question) const {
     const std::vector<bool> allowed =
         AllowedTools(call_.agent, call_.request.has_allowed_tools() ? &call_.request.allowed_tools() : nullptr);
-    ASSIGN_OR_RETURN(std::vector<Hit> hits,
-                     call_.agent.router()->Rank(question, call_.embedder, [&](int64_t id) { return allowed[id]; }));
+    std::vector<Hit> hits =
+        call_.agent.router()->Rank(question, call_.embedder, [&](int64_t id) { return allowed[id]; });
     KeepBest(hits, kToolsFound);
     Json names = Json::Array();
     for (const Hit& hit : hits) names.items.push_back(Json::String(call_.agent.tools()[hit.id].name()));

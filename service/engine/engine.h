@@ -18,6 +18,7 @@ class Engine {
  public:
   static absl::StatusOr<std::unique_ptr<Engine>> Create(const EngineOptions& options, Observer observer = {},
                                                         std::function<absl::Time()> clock = absl::Now);
+  ~Engine();
 
   Turns& turns() { return turns_; }
   Sessions& sessions() { return sessions_; }
@@ -27,14 +28,15 @@ class Engine {
   Audits& audits() { return audits_; }
   LongTerm& long_term() { return long_term_; }
   Worker& worker() { return worker_; }
-  bool has_embedder() const { return resources_.embedder != nullptr; }
+  // Null without a chat server.
+  ChatWorker* chat_worker() { return chat_worker_.get(); }
+  const Models& models() const { return resources_.models; }
 
  private:
   struct Resources {
     std::unique_ptr<const Catalog> catalog;
     Agents::ById agent_files;
-    std::unique_ptr<Embedder> embedder;
-    std::unique_ptr<Reranker> reranker;
+    Models models;
     std::unique_ptr<Store> store;
   };
 
@@ -45,6 +47,7 @@ class Engine {
   LongTerm long_term_;
   Purger purger_;
   Worker worker_;
+  std::unique_ptr<ChatWorker> chat_worker_;
   Agents agents_;
   Sessions sessions_;
   Memories memories_;

@@ -2,6 +2,8 @@
 
 #include <string>
 
+#include "retrieval/models/server_options.h"
+
 namespace contextd {
 
 struct EngineOptions {
@@ -12,6 +14,13 @@ struct EngineOptions {
   std::string embedder_dir;
   // Empty: passages are ranked without a model.
   std::string reranker_dir;
+  // A server takes the place of the model in a folder.
+  ModelServerOptions embeddings;
+  ModelServerOptions rerank;
+  std::string rerank_shape = "cohere";
+  ModelServerOptions chat{.wait_ms = 2000};
+  // 0: the catalog's for a model that it knows, within 32,000, and otherwise 8,192.
+  int chat_window = 0;
   std::string agents_dir;
   std::string catalog_file;
   // Shared by session windows, memory indexes and agents. Less means more reads from the store, never other results.

@@ -5,6 +5,7 @@
 #include "service/assembly/calibration.h"
 #include "service/assembly/fold_now.h"
 #include "service/assembly/pack.h"
+#include "service/assembly/report.h"
 #include "service/engine/answer_cache.h"
 #include "service/engine/built_in_tools.h"
 #include "service/engine/checks.h"
@@ -71,6 +72,7 @@ absl::StatusOr<Session> Turns::Update(const SessionKey& key, bool commit,
     ASSIGN_OR_RETURN(const bool committed, parts_.short_term.Commit(session));
     if (!committed) continue;
     if (!session.changes.memories.empty()) parts_.worker.Wake();
+    if (!session.changes.new_jobs.empty() && parts_.chat_worker != nullptr) parts_.chat_worker->Wake();
     return session;
   }
   return absl::AbortedError("other writers keep changing the session; try again");
@@ -106,8 +108,16 @@ absl::StatusOr<v1::AssembleContextResponse> Turns::Assemble(const std::string& t
     Retriever retriever(request, agent, session, parts_.long_term, parts_.clock());
     const auto recall = [&](const Question& question) { return retriever.Remember(question); };
     const auto knowledge = [&](const Question& question) { return retriever.LookUp(question); };
-    const Call call{request, agent,     resolved.background(), model,          params,
-                    recall,  knowledge, parts_.embedder,       parts_.reranker};
+    const Call call{request,
+                    agent,
+                    resolved.background(),
+                    model,
+                    params,
+                    recall,
+                    knowledge,
+                    parts_.models.embedder.get(),
+                    parts_.models.reranker.get(),
+                    parts_.models.chat.get()};
     RETURN_IF_ERROR(
         AnswerBuiltInCalls(call, {parts_.store, parts_.long_term, parts_.catalog.counter()}, session, shown));
     ASSIGN_OR_RETURN(assembly, contextd::Assemble(call, shown, session));
@@ -120,6 +130,7 @@ absl::StatusOr<v1::AssembleContextResponse> Turns::Assemble(const std::string& t
     return absl::OkStatus();
   };
   ASSIGN_OR_RETURN(Session session, Update(key, !request.preview(), load, assemble));
+  ReportModelServers(session, assembly.reply);
   if (!request.preview() && !retried_answer) {
     parts_.short_term.Cache(std::move(session));
     parts_.observer.assembled(request.agent_id(), assembly);

@@ -2,9 +2,11 @@
 
 #include <functional>
 
+#include "memory/chat_worker.h"
 #include "memory/short_term.h"
 #include "memory/worker.h"
 #include "service/engine/agents.h"
+#include "service/engine/models.h"
 #include "service/engine/observer.h"
 #include "service/engine/session_locks.h"
 
@@ -20,8 +22,8 @@ class Turns {
     ShortTerm& short_term;
     LongTerm& long_term;
     Worker& worker;
-    const Embedder* embedder;
-    const Reranker* reranker;
+    ChatWorker* chat_worker;
+    const Models& models;
     Observer observer;
     std::function<absl::Time()> clock;
   };

@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include "contextd/v1/service.grpc.pb.h"
+#include "retrieval/base/call_scope.h"
 #include "retrieval/text/unicode.h"
 #include "service/engine/engine.h"
 #include "service/rpc/metrics.h"
@@ -20,12 +21,13 @@ bool IsOurFault(absl::StatusCode code) {
          code == absl::StatusCode::kUnavailable || code == absl::StatusCode::kResourceExhausted;
 }
 
-#define CONTEXTD_RPC(Name, part, method)                                                                          \
-  grpc::Status Name(grpc::ServerContext*, const v1::Name##Request* request, v1::Name##Response* reply) override { \
-    return Handle(#Name, [&]() -> absl::Status {                                                                  \
-      ASSIGN_OR_RETURN(*reply, engine_.part().method(kDefaultTenant, *request));                                  \
-      return absl::OkStatus();                                                                                    \
-    });                                                                                                           \
+#define CONTEXTD_RPC(Name, part, method)                                                                       \
+  grpc::Status Name(grpc::ServerContext* context, const v1::Name##Request* request, v1::Name##Response* reply) \
+      override {                                                                                               \
+    return Handle(#Name, *context, [&]() -> absl::Status {                                                     \
+      ASSIGN_OR_RETURN(*reply, engine_.part().method(kDefaultTenant, *request));                               \
+      return absl::OkStatus();                                                                                 \
+    });                                                                                                        \
   }
 
 class Handlers final : public v1::ContextService::Service {
@@ -61,7 +63,9 @@ class Handlers final : public v1::ContextService::Service {
   CONTEXTD_RPC(DeleteDocument, documents, Delete)
 
  private:
-  grpc::Status Handle(const std::string& method, absl::FunctionRef<absl::Status()> work) {
+  grpc::Status Handle(const std::string& method, const grpc::ServerContext& context,
+                      absl::FunctionRef<absl::Status()> work) {
+    const CallScope scope(absl::FromChrono(context.deadline()), [&] { return context.IsCancelled(); });
     const auto start = std::chrono::steady_clock::now();
     const absl::Status status = work();
     const absl::Duration time = absl::FromChrono(std::chrono::steady_clock::now() - start);

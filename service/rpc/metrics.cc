@@ -20,11 +20,30 @@ class EngineGauges : public prometheus::Collectable {
 
   std::vector<prometheus::MetricFamily> Collect() const override {
     const absl::StatusOr<int64_t> backlog = engine_.worker().Backlog();
-    return {Gauge("contextd_index_backlog", "Stored items that await a vector.",
-                  backlog.ok() ? static_cast<double>(*backlog) : std::nan("")),
-            Gauge("contextd_index_bytes", "Memory held by search indexes.",
-                  static_cast<double>(engine_.long_term().bytes())),
-            Gauge("contextd_embedder_loaded", "0 when recall runs on keywords alone.", engine_.has_embedder() ? 1 : 0)};
+    std::vector<prometheus::MetricFamily> families = {
+        Gauge("contextd_index_backlog", "Stored items that await a vector.",
+              backlog.ok() ? static_cast<double>(*backlog) : std::nan("")),
+        Gauge("contextd_index_bytes", "Memory held by search indexes.",
+              static_cast<double>(engine_.long_term().bytes())),
+        Gauge("contextd_embedder_loaded", "0 when recall runs on keywords alone.", engine_.models().embedder ? 1 : 0)};
+    if (ChatWorker* worker = engine_.chat_worker()) {
+      const absl::StatusOr<int64_t> jobs = worker->Backlog();
+      families.push_back(Gauge("contextd_chat_backlog", "Summaries and runs of messages that await the chat server.",
+                               jobs.ok() ? static_cast<double>(*jobs) : std::nan("")));
+    }
+    prometheus::MetricFamily requests{"contextd_model_server_requests_total", "Requests to model servers, by result.",
+                                      prometheus::MetricType::Counter};
+    prometheus::MetricFamily seconds{"contextd_model_server_seconds_total", "Time spent waiting for model servers.",
+                                     prometheus::MetricType::Counter};
+    for (const std::unique_ptr<ModelServer>& server : engine_.models().servers) {
+      const ModelServer::Tally tally = server->tally();
+      for (const auto& [result, count] : tally.requests)
+        requests.metric.push_back(
+            {.label = {{"result", result}, {"server", server->name()}}, .counter = {static_cast<double>(count)}});
+      seconds.metric.push_back({.label = {{"server", server->name()}}, .counter = {absl::ToDoubleSeconds(tally.time)}});
+    }
+    if (!seconds.metric.empty()) families.insert(families.end(), {requests, seconds});
+    return families;
   }
 
  private:

@@ -132,7 +132,7 @@ TEST_F(LongTermTest, ADamagedSnapshotIsRebuiltWhileSearchesGoOn) {
     EXPECT_EQ(Search(Of("ann"), "kitten napping").at(0).memory->text(), "The cat sleeps on the sofa.");
     return Snapshot() != damaged;
   });
-  EXPECT_TRUE(Graph::Load(Snapshot(), embedder_->Embed("size").value().size()).ok());
+  EXPECT_TRUE(Graph::Load(Snapshot(), embedder_->Embed("size").size()).ok());
 }
 
 TEST_F(LongTermTest, AGoodSnapshotSparesBuildingTheGraphAgain) {

@@ -31,7 +31,7 @@ TEST(Embedder, GivesTheTokenIdsAndVectorsOfTheReference) {
       const std::string& text = each["text"].text;
       EXPECT_EQ(encoder->vocabulary().Encode(text), Numbers<int64_t>(each["ids"])) << model << ": " << text;
       // Ours are quantised.
-      const float cosine = Similarity(embedder->Embed(text).value(), Quantize(Numbers<float>(each["vector"])));
+      const float cosine = Similarity(embedder->Embed(text), Quantize(Numbers<float>(each["vector"])));
       EXPECT_GT(cosine, 0.98) << model << ": " << text;
       RecordProperty(model + std::to_string(text.size()), std::to_string(cosine));
     }
@@ -47,7 +47,7 @@ TEST(Reranker, GivesTheLogitsOfTheReference) {
   const Json cases = Reference("reranker");
   ASSERT_FALSE(cases.items.empty());
   for (const Json& each : cases.items) {
-    EXPECT_NEAR(reranker->Score(each["question"].text, each["passage"].text).value_or(99),
+    EXPECT_NEAR(reranker->Score(each["question"].text, {each["passage"].text}).value_or(std::vector{99.0F})[0],
                 std::stof(each["logit"].text), 0.5);
   }
 }

@@ -53,12 +53,12 @@ TEST(VectorIndex, TheGraphFindsWhatAScanDoesOnRealEmbeddingsAfterDeletionsAndARe
   const std::unique_ptr<Embedder> embedder = Embedder::Load(InBuild("assets/embedder")).value();
   int64_t seed = kSize;
   std::vector<Vector> queries(100);
-  for (Vector& query : queries) query = embedder->Embed(RandomSentence(++seed)).value();
+  for (Vector& query : queries) query = embedder->Embed(RandomSentence(++seed));
   VectorIndex exact(kSize + 1);
   VectorIndex graph(kAlwaysAGraph);
   VectorIndex reloaded(kAlwaysAGraph);
   for (int64_t id = 1; id <= kSize; ++id) {
-    const Vector vector = embedder->Embed(RandomSentence(id)).value();
+    const Vector vector = embedder->Embed(RandomSentence(id));
     for (VectorIndex* index : {&exact, &graph, &reloaded}) index->Add(id, vector);
   }
   const auto recall = [&](const VectorIndex& index, const char* stage) {

@@ -1,0 +1,97 @@
+"""One conversation: the SDKs' objects in, the next request out."""
+
+import json
+import uuid
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Generic, Literal, TypeVar
+
+from contextd.context import Context
+from contextd.v1 import message_pb2
+from contextd.v1.assemble_pb2 import AssembleContextRequest
+from contextd.v1.session_pb2 import AppendTurnRequest, AppendTurnResponse
+
+Format = Literal["openai_chat", "openai_responses", "anthropic", "gemini"]
+Call = TypeVar("Call")
+
+
+def _plain(value: Any) -> Any:
+    if hasattr(value, "model_dump"):
+        return value.model_dump(mode="json", exclude_none=True, by_alias=True)
+    raise TypeError(f"a {type(value).__name__} is neither JSON nor an SDK's object")
+
+
+def to_json(value: object) -> str:
+    # Escaped, because half of a surrogate pair cannot travel in a proto string.
+    return json.dumps(value, default=_plain, separators=(",", ":"))
+
+
+@dataclass
+class _Session(Generic[Call]):
+    _call: Call = field(repr=False)
+    user_id: str
+    session_id: str
+    agent_id: str = ""
+    # These two may change between any two calls.
+    model: str = ""
+    format: Format = "openai_chat"
+
+    @property
+    def _format(self) -> message_pb2.Format.ValueType:
+        return message_pb2.Format.Value(f"FORMAT_{self.format.upper()}")
+
+    def _turn(self, messages: Sequence[object], fields: Mapping[str, Any]) -> message_pb2.Turn | None:
+        if not messages and not fields:
+            return None
+        items: list[object] = []
+        for each in messages:
+            if isinstance(each, str):
+                said = {"parts": [{"text": each}]} if self.format == "gemini" else {"content": each}
+                items.append({"role": "user", **said})
+            else:
+                items.extend(each if isinstance(each, list | tuple) else [each])
+        defaults = {"request_id": uuid.uuid4().hex, "format": self._format, "messages_json": items and to_json(items)}
+        return message_pb2.Turn(**{name: value for name, value in defaults.items() if value} | dict(fields))
+
+    def _assembly(self, messages: Sequence[object], fields: dict[str, Any]) -> AssembleContextRequest:
+        turn = self._turn(messages, fields.pop("turn", {}))
+        if "params" in fields:
+            fields["params_json"] = to_json(fields.pop("params"))
+        if self.agent_id and "agent" not in fields:
+            fields["agent_id"] = self.agent_id
+        return AssembleContextRequest(
+            user_id=self.user_id, session_id=self.session_id, model=self.model, format=self._format, turn=turn, **fields
+        )
+
+    def _appending(self, messages: Sequence[object], fields: dict[str, Any]) -> AppendTurnRequest:
+        turn = self._turn(messages, fields.pop("turn", {}))
+        if (usage := fields.pop("usage", None)) is not None:
+            fields["usage_json"] = to_json(usage)
+        return AppendTurnRequest(user_id=self.user_id, session_id=self.session_id, turn=turn, **fields)
+
+
+class Session(_Session[Callable[[Any], Any]]):
+    """A message is a user's text, a dict, an SDK's message or whole response, or a list of the last three."""
+
+    def assemble(self, *messages: object, **fields: Any) -> Context:
+        """Stores the messages and returns the next request.
+
+        `fields` are AssembleContextRequest's. `params` is a dict for the provider, and `turn` a dict of Turn's fields.
+        """
+        return Context(self._call(self._assembly(messages, fields)), self.model)
+
+    def append(self, *messages: object, **fields: Any) -> AppendTurnResponse:
+        """Stores the messages. `fields` are AppendTurnRequest's, and `usage` is the SDK's own object."""
+        reply: AppendTurnResponse = self._call(self._appending(messages, fields))
+        return reply
+
+
+class AsyncSession(_Session[Callable[[Any], Awaitable[Any]]]):
+    """As Session."""
+
+    async def assemble(self, *messages: object, **fields: Any) -> Context:
+        return Context(await self._call(self._assembly(messages, fields)), self.model)
+
+    async def append(self, *messages: object, **fields: Any) -> AppendTurnResponse:
+        reply: AppendTurnResponse = await self._call(self._appending(messages, fields))
+        return reply

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <thread>
+
+#include "absl/synchronization/mutex.h"
+#include "memory/store/jobs.h"
+#include "retrieval/models/chat.h"
+
+namespace contextd {
+
+// The thread that does the store's jobs with the chat server, one at a time. A result is kept only if its job still
+// stands as it was read, so nothing that was rewound, redacted or erased meanwhile comes back.
+class ChatWorker {
+ public:
+  // The arguments must outlive it. `counter` sizes summaries. Stop the model's server first, or the destructor waits
+  // for it.
+  ChatWorker(Store& store, const ChatModel& chat, TokenCounter counter, std::function<absl::Time()> clock);
+  ~ChatWorker();
+
+  // Says that there may be work. Without it, the worker looks once a second.
+  void Wake();
+  absl::StatusOr<int64_t> Backlog() { return store_.Fetch(CountUnfinishedJobs); }
+
+ private:
+  void Run();
+  // Returns whether there was a job.
+  absl::StatusOr<bool> DoOne();
+  absl::Status Draft(Job& job);
+  absl::Status FindFacts(Job& job);
+  // Stores the job as it is, with `also`. ABORTED if it no longer stands.
+  absl::Status Save(const Job& job, Store::Work also);
+  absl::Status Save(const Job& job);
+
+  Store& store_;
+  const ChatModel& chat_;
+  const TokenCounter counter_;
+  const std::function<absl::Time()> clock_;
+  absl::Mutex mutex_;
+  bool woken_ ABSL_GUARDED_BY(mutex_) = false;
+  bool stopping_ ABSL_GUARDED_BY(mutex_) = false;
+  std::thread thread_;
+};
+
+}  // namespace contextd

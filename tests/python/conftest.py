@@ -1,0 +1,32 @@
+from contextlib import ExitStack
+
+import pytest
+from harness.mock import Mock
+from harness.server import Server
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    """Shared, so a test makes users of its own."""
+    with Server(tmp_path_factory.mktemp("server")) as running:
+        yield running
+
+
+@pytest.fixture
+def stack():
+    with ExitStack() as exits:
+        yield exits
+
+
+@pytest.fixture
+def start(stack, tmp_path_factory):
+    return lambda *flags, **options: stack.enter_context(Server(tmp_path_factory.mktemp("server"), *flags, **options))
+
+
+@pytest.fixture
+def mock(stack):
+    def make(answer):
+        stack.callback((made := Mock(answer)).close)
+        return made
+
+    return make

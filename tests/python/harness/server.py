@@ -1,0 +1,82 @@
+"""The built binary, run as an operator runs it."""
+
+import os
+import re
+import signal
+import subprocess
+import time
+import urllib.request
+from pathlib import Path
+
+import contextd
+
+ROOT = Path(__file__).parents[3]
+BUILD = Path(os.environ.get("BUILD_DIR", ROOT / "build")).resolve()
+BINARY = BUILD / "contextd"
+
+
+def run(*arguments, **options):
+    return subprocess.run([BINARY, *map(str, arguments)], capture_output=True, text=True, timeout=120, **options)
+
+
+def wait_for(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.02)
+    return result
+
+
+class Server:
+    def __init__(self, folder, *flags, env=None, command=(BINARY,), **options):
+        self.folder = Path(folder)
+        self.folder.mkdir(exist_ok=True)
+        self.command, self.flags, self.options = command, flags, options
+        self.env = os.environ | {"CONTEXTD_DATA_DIR": str(self.folder / "data")} | (env or {})
+        self.address = "127.0.0.1:0"
+        self.start()
+        self.client = contextd.Client(self.address, timeout=60)
+
+    def start(self):
+        """After a stop, on the same port."""
+        with open(self.folder / "log", "a") as log:
+            self.process = subprocess.Popen(
+                [*self.command, "serve", f"--listen={self.address}", "--metrics_listen=127.0.0.1:0", *self.flags],
+                stdout=subprocess.PIPE,
+                stderr=log,
+                text=True,
+                env=self.env,
+                **self.options,
+            )
+        with self.process.stdout as output:
+            banner = [output.readline() for _ in range(3)]
+        assert banner[2], self.log()
+        self.address, self.metrics_url = (line.split()[1] for line in banner[1:])
+
+    def stop(self, how=signal.SIGTERM):
+        self.process.send_signal(how)
+        return self.process.wait(60)
+
+    def restart(self):
+        assert self.stop() == 0, self.log()
+        self.start()
+
+    def log(self):
+        return (self.folder / "log").read_text()
+
+    def metric(self, name, **labels):
+        """The sum of the series that have these labels."""
+        with urllib.request.urlopen(self.metrics_url) as page:
+            series = re.findall(rf"^{name}(\{{.*\}})? (\S+)$", page.read().decode(), re.MULTILINE)
+        return sum(float(value) for has, value in series if all(f'{k}="{v}"' in has for k, v in labels.items()))
+
+    def settle(self):
+        wait_for(lambda: self.metric("contextd_index_backlog") + self.metric("contextd_chat_backlog") == 0)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *error):
+        self.client.close()
+        if self.process.poll() is None:
+            assert self.stop() == 0, self.log()
