@@ -36,22 +36,25 @@ target_link_libraries(retrieval
 set_source_files_properties(retrieval/index/vector.cc PROPERTIES COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON)
 
 contextd_layer(memory memory)
-target_link_libraries(memory PUBLIC retrieval PRIVATE SQLite::SQLite3)
+target_link_libraries(memory PUBLIC retrieval PRIVATE PostgreSQL::PostgreSQL SQLite::SQLite3)
 
 contextd_layer(engine service/assembly service/engine service/formats)
 target_link_libraries(engine PUBLIC memory PRIVATE LibXml2::LibXml2 PkgConfig::stb)
 
 contextd_layer(rpc service/rpc)
-target_link_libraries(rpc PUBLIC engine stubs PRIVATE prometheus-cpp::pull grpc++_reflection)
+target_link_libraries(rpc PUBLIC engine PkgConfig::grpc PRIVATE OpenSSL::SSL prometheus-cpp::pull grpc++_reflection)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS service/cli/*.cc)
 # Nothing refers to the service's descriptor, so the linker would drop it, and reflection would not find the service.
 add_executable(contextd ${cli_sources} ${generated_dir}/contextd/v1/service.pb.cc)
 target_link_libraries(contextd PRIVATE rpc)
 target_precompile_headers(contextd PRIVATE cmake/precompiled.h)
-set_source_files_properties(service/cli/main.cc PROPERTIES
-  COMPILE_DEFINITIONS CONTEXTD_VERSION="${PROJECT_VERSION}" COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
+set_source_files_properties(service/cli/main.cc PROPERTIES COMPILE_DEFINITIONS CONTEXTD_VERSION="${PROJECT_VERSION}")
+# CLI11 is slow to optimise.
+set_source_files_properties(service/cli/main.cc service/cli/flags.cc PROPERTIES
+  COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
 
+include(cmake/package.cmake)
 include(CTest)
 if(BUILD_TESTING)
   add_subdirectory(tests)

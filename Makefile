@@ -2,8 +2,12 @@ BUILD ?= build
 CMAKE_FLAGS ?=
 FLAGS ?=
 SOURCES = $(shell find service memory retrieval tests -name '*.cc' -o -name '*.h')
+PYTEST = BUILD_DIR=$(BUILD) $(BUILD)/venv/bin/pytest -q tests/python
+FUZZ_SECONDS ?= 600
+LANGUAGES = python go typescript java
+export PATH := $(PATH):$(abspath $(BUILD))/tools/go/bin
 
-.PHONY: build run models test lint format setup configure clean
+.PHONY: build run models package stubs docs test test-tools proof asan tsan fuzz lint format setup configure clean
 
 build: configure
 	cmake --build $(BUILD) --target contextd --parallel $$(nproc)
@@ -14,26 +18,67 @@ run: build
 models: setup
 	@cmake/setup.sh $(BUILD) models
 
-test: configure models
+stubs: $(LANGUAGES:%=$(BUILD)/%.stubs)
+
+.PRECIOUS: $(BUILD)/%.stubs
+$(BUILD)/%.stubs: cmake/stubs.sh $(wildcard proto/*.json proto/contextd/v1/*) | setup
+	cmake/stubs.sh $(BUILD) $*
+	@touch $@
+$(BUILD)/python.stubs: $(wildcard examples/python/src/contextd/*.py)
+
+example-%: $(BUILD)/%.stubs
+	@examples/run.sh $(BUILD) $*
+
+docs: $(BUILD)/python.stubs
+	$(BUILD)/venv/bin/python cmake/api_reference.py > docs/api.md
+
+package: build
+	cmake/setup.sh $(BUILD) package
+	cd $(BUILD) && cpack
+
+test: configure models test-tools
 	cmake --build $(BUILD) --parallel $$(nproc)
 	ctest --test-dir $(BUILD) --output-on-failure --no-tests=error --parallel $$(nproc)
-	cmake/setup.sh $(BUILD) python
-	BUILD_DIR=$(BUILD) $(BUILD)/venv/bin/pytest -q -p no:cacheprovider -n $$(nproc) tests/python
+	$(PYTEST) -n 4
 
-lint: configure
-	cmake/setup.sh $(BUILD) python
+test-tools: stubs
+	cmake/setup.sh $(BUILD) test
+
+proof: build test-tools
+	cmake/setup.sh $(BUILD) proof
+	$(PYTEST) -m proof -s
+
+# $(call sanitized,NAME,SANITIZERS,TARGETS) builds in $(BUILD)-NAME, with the assets of $(BUILD).
+define sanitized
+	cmake/setup.sh $(BUILD) sanitizers
+	mkdir -p $(BUILD)-$(1) && ln -sfn $(abspath $(addprefix $(BUILD)/,assets onnxruntime tools venv)) $(BUILD)-$(1)
+	cmake -S . -B $(BUILD)-$(1) -G Ninja -DCMAKE_CXX_COMPILER=clang++-22 -DCMAKE_BUILD_TYPE=Sanitized \
+	  -DCMAKE_CXX_FLAGS="-O1 -g1 -DNDEBUG -fno-sanitize-recover=all $(addprefix -fsanitize=,$(2))"
+	cmake --build $(BUILD)-$(1) --parallel $$(nproc) --target $(3)
+endef
+
+asan: models test-tools
+	$(call sanitized,asan,address undefined fuzzer-no-link,all)
+	ctest --test-dir $(BUILD)-asan --output-on-failure --parallel $$(nproc)
+	$(subst =$(BUILD),=$(BUILD)-asan,$(PYTEST)) -n 4 --ignore=tests/python/test_limits.py
+
+fuzz: setup test-tools
+	$(call sanitized,asan,address undefined fuzzer-no-link,fuzzer)
+	$(BUILD)/venv/bin/python tests/fuzz/run.py $(BUILD)-asan/tests/fuzzer $(FUZZ_SECONDS)
+
+tsan: models
+	$(call sanitized,tsan,thread,thread_tests)
+	TSAN_OPTIONS=ignore_noninstrumented_modules=1 $(BUILD)-tsan/tests/thread_tests
+
+lint: configure test-tools
 	cmake/setup.sh $(BUILD) lint
 	cmake --build $(BUILD) --target generated
-	clang-format-22 --dry-run --Werror $(SOURCES)
-	cd proto && PATH="$(abspath $(BUILD))/tools/bin:$$PATH" buf lint
-	shellcheck cmake/setup.sh .ci/run
-	$(BUILD)/venv/bin/ruff check cmake examples tests
-	$(BUILD)/venv/bin/mypy --strict --ignore-missing-imports --cache-dir=$(BUILD)/mypy cmake examples
-	printf '%s\n' $(filter %.cc,$(SOURCES)) | xargs -P $$(nproc) -n 1 clang-tidy-22 -p $(BUILD) --quiet
+	cmake/lint.sh $(BUILD)
 
 format:
 	cmake/setup.sh $(BUILD) lint
 	clang-format-22 -i $(SOURCES)
+	$(BUILD)/venv/bin/ruff format cmake examples tests
 
 setup:
 	@cmake/setup.sh $(BUILD)

@@ -12,7 +12,9 @@ endif()
 find_package(absl REQUIRED)
 find_package(CURL REQUIRED)
 find_package(LibXml2 REQUIRED)
+find_package(OpenSSL REQUIRED)
 find_package(PkgConfig REQUIRED)
+find_package(PostgreSQL REQUIRED)
 find_package(prometheus-cpp REQUIRED)
 find_package(Protobuf REQUIRED)
 find_package(spdlog REQUIRED)
@@ -24,7 +26,6 @@ pkg_check_modules(stb REQUIRED IMPORTED_TARGET stb)
 pkg_check_modules(text REQUIRED IMPORTED_TARGET icu-uc libpcre2-8 libxxhash)
 # Debian's re2.pc asks for an older standard.
 set_property(TARGET PkgConfig::re2 PROPERTY INTERFACE_COMPILE_OPTIONS "")
-find_program(GRPC_CPP_PLUGIN grpc_cpp_plugin REQUIRED)
 
 # ONNX Runtime: the system's, or the one that setup.sh put in the build folder.
 find_library(ONNXRUNTIME_LIBRARY onnxruntime HINTS ${PROJECT_BINARY_DIR}/onnxruntime/lib REQUIRED)

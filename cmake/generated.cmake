@@ -8,25 +8,17 @@ foreach(proto ${protos})
   string(REGEX REPLACE "\\.proto$" "" name ${name})
   list(APPEND message_files ${generated_dir}/${name}.pb.cc ${generated_dir}/${name}.pb.h)
 endforeach()
-set(stub_files ${generated_dir}/contextd/v1/service.grpc.pb.cc ${generated_dir}/contextd/v1/service.grpc.pb.h)
 
 add_custom_command(
-  OUTPUT ${message_files} ${stub_files}
+  OUTPUT ${message_files}
   COMMAND protobuf::protoc -I ${PROJECT_SOURCE_DIR}/proto --cpp_out=${generated_dir} ${protos}
-  COMMAND protobuf::protoc -I ${PROJECT_SOURCE_DIR}/proto --grpc_out=${generated_dir}
-          --plugin=protoc-gen-grpc=${GRPC_CPP_PLUGIN} ${PROJECT_SOURCE_DIR}/proto/contextd/v1/service.proto
   DEPENDS ${protos})
-add_custom_target(generated DEPENDS ${message_files} ${stub_files})
+add_custom_target(generated DEPENDS ${message_files})
 
 add_library(messages STATIC ${message_files})
 target_include_directories(messages SYSTEM PUBLIC ${generated_dir})
 target_link_libraries(messages PUBLIC protobuf::libprotobuf)
 add_dependencies(messages generated)
-
-add_library(stubs STATIC ${stub_files})
-target_link_libraries(stubs PUBLIC messages PkgConfig::grpc)
-target_compile_options(stubs PRIVATE -O1)
-add_dependencies(stubs generated)
 
 # `#include "retrieval/text/cues.yaml.inc"` gives that file's text as a literal.
 foreach(file retrieval/text/cues.yaml service/assembly/catalog.yaml service/assembly/built_in_tools.yaml

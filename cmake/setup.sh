@@ -1,10 +1,8 @@
 #!/usr/bin/env bash
 # Installs what the build needs and is missing: Debian packages, ONNX Runtime, vocabularies and the embedding model.
 #
-#   cmake/setup.sh BUILD_DIR          what `make build` needs
-#   cmake/setup.sh BUILD_DIR models   the multilingual embedder and the reranker
-#   cmake/setup.sh BUILD_DIR python   the Python client, and the SDKs that the tests run
-#   cmake/setup.sh BUILD_DIR lint     the linters
+#   cmake/setup.sh BUILD_DIR         what `make build` needs
+#   cmake/setup.sh BUILD_DIR GROUP   what another target needs: see the end of this file
 set -euo pipefail
 
 mkdir -p "$1"
@@ -85,17 +83,17 @@ embedding_model() {
     fetch "$files/onnx/model_quantized.onnx" afdb6f1a0e45b715d0bb9b11772f032c399babd23bfc31fed1c170afc848bdb1 "$assets/embedder/model.onnx"
 }
 
-# python_tools PACKAGE...: installs them beside the exporter's, in the build folder.
+# python_tools PACKAGE...: installs them in the build folder.
 python_tools() {
   debian_packages python3-venv
   [ -x "$build/venv/bin/pip" ] || /usr/bin/python3 -m venv "$build/venv"
-  "$build/venv/bin/pip" install --quiet --disable-pip-version-check --requirement "$here/export_requirements.txt" "$@"
+  "$build/venv/bin/pip" install --quiet --disable-pip-version-check "$@"
 }
 
 # exported_model FOLDER REPOSITORY/resolve/COMMIT CONFIG_SHA256 WEIGHTS_SHA256 TOKENIZER_SHA256
 exported_model() {
   [ ! -f "$assets/$1/model.onnx" ] || return 0
-  python_tools
+  python_tools --requirement "$here/export_requirements.txt"
   fetch "$hub/$2/config.json" "$3" "$scratch/config.json"
   fetch "$hub/$2/model.safetensors" "$4" "$scratch/model.safetensors"
   fetch "$hub/$2/tokenizer.json" "$5" "$assets/$1/tokenizer.json"
@@ -104,40 +102,67 @@ exported_model() {
   mv "$scratch/model.onnx" "$assets/$1"
 }
 
-if [ "${2:-}" = models ]; then
-  exported_model multilingual \
-    sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2/resolve/e8f8c211226b894fcb81acc59f3b34ba3efd5f42 \
-    6300193cb75e01cf80c96decef7187dfb33094d97cc1490b7ead6ff134476e4e \
-    eaa086f0ffee582aeb45b36e34cdd1fe2d6de2bef61f8a559a1bbc9bd955917b \
-    2c3387be76557bd40970cec13153b3bbf80407865484b209e655e5e4729076b8
-  exported_model reranker cross-encoder/ms-marco-MiniLM-L6-v2/resolve/233902d25c440f23af6f7d6e94d2946bac0bee0a \
-    380e02c93f431831be65d99a4e7e5f67c133985bf2e77d9d4eba46847190bacc \
-    821d1aa69520101d6e0737f78a042ae25b19e5cb9160701909d10434f4aeb0ae \
-    d241a60d5e8f04cc1b2b3e9ef7a4921b27bf526d9f6050ab90f9267a1f9e5c66
-  exit
-fi
+# Unpacked, because installing it would start a service.
+prometheus() {
+  [ ! -d "$build/tools/prometheus" ] || return 0
+  say "fetching Prometheus"
+  (cd "$scratch" && apt-get download -qq prometheus && dpkg-deb --extract prometheus_*.deb prometheus)
+  mkdir -p "$build/tools" && mv "$scratch/prometheus" "$build/tools"
+}
 
-if [ "${2:-}" = python ]; then
-  python_tools --requirement "$here/../tests/python/requirements.txt" "$here/../examples/python"
-  exit
-fi
-
-if [ "${2:-}" = lint ]; then
-  python_tools mypy==1.15.0 ruff==0.11.13
-  debian_packages clang-format-22 clang-tidy-22 shellcheck
-  if ! have buf && [ ! -x "$build/tools/bin/buf" ]; then
-    have npm || debian_packages npm
-    npm install --silent --global --prefix "$build/tools" @bufbuild/buf@1.66.0
-  fi
-  exit
-fi
-
-debian_packages ca-certificates ccache cmake curl g++ mold ninja-build pkg-config \
-  libabsl-dev libcivetweb-dev libcli11-dev libcurl4-openssl-dev libgmock-dev libgrpc++-dev libgtest-dev \
-  libhnswlib-dev libicu-dev libpcre2-dev libprotobuf-dev libre2-dev libspdlog-dev libsqlite3-dev libstb-dev \
-  libstemmer-dev libxml2-dev libxxhash-dev libyaml-cpp-dev prometheus-cpp-dev protobuf-compiler \
-  protobuf-compiler-grpc rapidjson-dev zlib1g-dev
-onnx_runtime
-vocabulary o200k_base 446a9538cb6c348e3516120d7c08b09f57c36495e2acfffe59a5bf8b0cfb1a2d
-vocabulary cl100k_base 223921b76ee99bde995b7ff738513eef100fb51d18c93597a113bcffe865b2a7
-embedding_model || say "WARNING: no embedding model; recall will use keywords alone. See --embedder_dir."
+case ${2:-build} in
+  build)
+    debian_packages ca-certificates ccache cmake curl g++ mold ninja-build pkg-config \
+      libabsl-dev libcivetweb-dev libcli11-dev libcurl4-openssl-dev libgmock-dev libgrpc++-dev libgtest-dev \
+      libhnswlib-dev libicu-dev libpcre2-dev libpq-dev libprotobuf-dev libre2-dev libspdlog-dev libsqlite3-dev \
+      libssl-dev libstb-dev libstemmer-dev libxml2-dev libxxhash-dev libyaml-cpp-dev prometheus-cpp-dev \
+      protobuf-compiler rapidjson-dev zlib1g-dev
+    onnx_runtime
+    vocabulary o200k_base 446a9538cb6c348e3516120d7c08b09f57c36495e2acfffe59a5bf8b0cfb1a2d
+    vocabulary cl100k_base 223921b76ee99bde995b7ff738513eef100fb51d18c93597a113bcffe865b2a7
+    embedding_model || say "WARNING: no embedding model; recall will use keywords alone. See --embedder_dir."
+    ;;
+  models)
+    exported_model multilingual \
+      sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2/resolve/e8f8c211226b894fcb81acc59f3b34ba3efd5f42 \
+      6300193cb75e01cf80c96decef7187dfb33094d97cc1490b7ead6ff134476e4e \
+      eaa086f0ffee582aeb45b36e34cdd1fe2d6de2bef61f8a559a1bbc9bd955917b \
+      2c3387be76557bd40970cec13153b3bbf80407865484b209e655e5e4729076b8
+    exported_model reranker cross-encoder/ms-marco-MiniLM-L6-v2/resolve/233902d25c440f23af6f7d6e94d2946bac0bee0a \
+      380e02c93f431831be65d99a4e7e5f67c133985bf2e77d9d4eba46847190bacc \
+      821d1aa69520101d6e0737f78a042ae25b19e5cb9160701909d10434f4aeb0ae \
+      d241a60d5e8f04cc1b2b3e9ef7a4921b27bf526d9f6050ab90f9267a1f9e5c66
+    ;;
+  python) python_tools openai==3.76.1 "$here/../examples/python" ;;
+  go)
+    # Debian 12's is too old. From 1.21, Go fetches the version that a module asks for.
+    if ! have go && have micromamba; then
+      micromamba create --yes --quiet --prefix "$build/tools/go" -c conda-forge go-nocgo
+    fi
+    have go || { say "install Go 1.21 or later, or micromamba, then run this again"; exit 1; }
+    ;;
+  typescript) have npm || debian_packages npm ;;
+  java) have mvn || debian_packages default-jdk-headless maven ;;
+  package) debian_packages dpkg-dev file ;;
+  test)
+    python_tools --requirement "$here/../tests/python/requirements.txt"
+    debian_packages openssl postgresql
+    [ -x "$build/tools/bin/grpcurl" ] || GOBIN=$build/tools/bin go install github.com/fullstorydev/grpcurl/cmd/grpcurl@v1.9.3
+    prometheus
+    ;;
+  proof)
+    debian_packages debootstrap systemd
+    [ -d "$build/tools/kubernetes" ] || micromamba create --yes --quiet --prefix "$build/tools/kubernetes" \
+      -c conda-forge kubernetes-server=1.34 kubernetes-client=1.34 etcd kustomize
+    ;;
+  sanitizers) debian_packages clang-22 libclang-rt-22-dev llvm-22 ;;
+  lint)
+    python_tools mypy==1.15.0 ruff==0.11.13 hatchling==1.27.0 types-grpcio types-protobuf numpy==2.2.6
+    debian_packages clang-22 clang-format-22 clang-tidy-22 shellcheck
+    if [ ! -x "$build/tools/bin/buf" ]; then
+      have npm || debian_packages npm
+      npm install --silent --global --prefix "$build/tools" @bufbuild/buf@1.66.0
+    fi
+    ;;
+  *) say "there is no group named $2" && exit 1 ;;
+esac

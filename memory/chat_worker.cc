@@ -53,8 +53,7 @@ void ChatWorker::Run() {
 
 absl::Status ChatWorker::Save(const Job& job, Store::Work also) {
   return store_.Write([&](Transaction& txn) -> absl::Status {
-    // The user's row is locked first, as in every write. If they have been erased, the abort takes it back.
-    RETURN_IF_ERROR(BeginUserWrite(txn, job.key).status());
+    RETURN_IF_ERROR(ContinueUserWrite(txn, job.key).status());
     ASSIGN_OR_RETURN(const bool stands, UpdateJob(txn, job));
     if (!stands) return absl::AbortedError("the job no longer stands");
     RETURN_IF_ERROR(also(txn));

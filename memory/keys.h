@@ -6,6 +6,9 @@
 
 namespace contextd {
 
+// The tenant of every caller, on a server without API keys.
+inline constexpr const char* kDefaultTenant = "default";
+
 // Ids hold no control characters, so a newline joins them into one unambiguous cache key.
 struct UserKey {
   std::string Prefix() const { return absl::StrCat(tenant, "\n", user, "\n"); }

@@ -4,6 +4,7 @@
 
 #include "memory/store/memories.h"
 #include "memory/store/snapshots.h"
+#include "retrieval/base/call_scope.h"
 #include "retrieval/text/json.h"
 
 namespace contextd {
@@ -35,6 +36,7 @@ absl::Status LongTerm::Refresh(Transaction& txn, Cached& cached) {
     cached.sought_snapshot = false;
   }
   if (user.revision == cached.revision) return absl::OkStatus();
+  const CallScope unhurried;  // Or an index that takes longer to load than callers wait would never be loaded.
   if (user.last_deletion > cached.revision && !index.empty()) {
     ASSIGN_OR_RETURN(const std::vector<int64_t> ids, ReadMemoryIds(txn, scope, scope.memory_namespace));
     index.KeepOnly(ids);

@@ -10,6 +10,7 @@ namespace {
 // The bytes that a cached message takes for each of its tokens, and whatever its size. Both allow for its memo.
 constexpr size_t kBytesPerToken = 6;
 constexpr size_t kBytesPerItem = 600;
+constexpr int64_t kDeletedAtOnce = 32;
 
 size_t SizeOf(const History& history) {
   size_t bytes = 4 * history.checkpoint->ByteSizeLong();
@@ -50,6 +51,12 @@ absl::Status ScrubCheckpoints(Transaction& txn, const SessionKey& key, int64_t s
     RETURN_IF_ERROR(WriteCheckpoint(txn, key, checkpoint));
     before = checkpoint.sequence() - 1;
   }
+}
+
+absl::Status DeleteWithDerived(Transaction& txn, const SessionKey& key) {
+  RETURN_IF_ERROR(DeleteMemoriesAfter(txn, key, 0));
+  RETURN_IF_ERROR(DeleteAnswersAfter(txn, key, 0));
+  return DeleteSessionRows(txn, key);
 }
 
 }  // namespace
@@ -152,10 +159,24 @@ absl::Status ShortTerm::Delete(const SessionKey& key) {
   return store_.Write([&](Transaction& txn) -> absl::Status {
     RETURN_IF_ERROR(BeginUserWrite(txn, key).status());
     RETURN_IF_ERROR(ReadExistingSession(txn, key).status());
-    RETURN_IF_ERROR(DeleteMemoriesAfter(txn, key, 0));
-    RETURN_IF_ERROR(DeleteAnswersAfter(txn, key, 0));
-    return DeleteSessionRows(txn, key);
+    return DeleteWithDerived(txn, key);
   });
+}
+
+absl::StatusOr<size_t> ShortTerm::DeleteIdle(const std::string& tenant, absl::Time before) {
+  const int64_t micros = absl::ToUnixMicros(before);
+  ASSIGN_OR_RETURN(const std::vector<SessionKey> idle, store_.Fetch([&](Transaction& txn) {
+    return ReadIdleSessions(txn, tenant, micros, kDeletedAtOnce);
+  }));
+  for (const SessionKey& key : idle) {
+    cache_.Erase(key.Joined());
+    RETURN_IF_ERROR(store_.Write([&](Transaction& txn) -> absl::Status {
+      RETURN_IF_ERROR(ContinueUserWrite(txn, key).status());
+      ASSIGN_OR_RETURN(const SessionRow row, ReadSession(txn, key));
+      return row.version != 0 && row.record.updated() < micros ? DeleteWithDerived(txn, key) : absl::OkStatus();
+    }));
+  }
+  return idle.size();
 }
 
 }  // namespace contextd

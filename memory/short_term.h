@@ -27,6 +27,8 @@ class ShortTerm {
   absl::Status Redact(const SessionKey& key, int64_t sequence, const std::string& replacement,
                       const TokenCounter& counter);
   absl::Status Delete(const SessionKey& key);
+  // Deletes some of the sessions that have not changed since `before`, as Delete does. Returns how many it looked at.
+  absl::StatusOr<size_t> DeleteIdle(const std::string& tenant, absl::Time before);
   // Drops the user's cached windows.
   void Forget(const UserKey& key) { cache_.EraseStartingWith(key.Prefix()); }
 

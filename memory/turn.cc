@@ -10,6 +10,7 @@
 #include "memory/message.h"
 #include "memory/remember.h"
 #include "memory/store/users.h"
+#include "retrieval/base/call_scope.h"
 
 namespace contextd {
 namespace {
@@ -156,6 +157,7 @@ absl::Status Append(const Turn& turn, size_t first, const TokenCounter& counter,
   storage::Session& record = session.record;
   OpenCalls open(record);
   for (size_t index = first; index < turn.messages.size(); ++index) {
+    RETURN_IF_ERROR(CallScope::Check());
     storage::LogEntry& entry = session.changes.appended.emplace_back(turn.messages[index]).entry;
     v1::Message& message = *entry.mutable_message();
     message.set_sequence(record.last_sequence() + 1);

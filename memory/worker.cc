@@ -13,6 +13,8 @@ namespace contextd {
 namespace {
 
 constexpr int64_t kBatch = 32;
+// This many replicas can embed at once.
+constexpr int64_t kLanes = 4;
 constexpr int kNiceness = 10;
 // A purge rewrites the whole store, so erasures wait this long to share one.
 constexpr absl::Duration kPurgeInterval = absl::Seconds(30);
@@ -102,22 +104,27 @@ absl::StatusOr<bool> Worker::Tidy() {
   }
   if (now >= next_purge_) {
     next_purge_ = now + kPurgeInterval;
-    RETURN_IF_ERROR(purger_.Purge());
-    ASSIGN_OR_RETURN(const bool expired, store_.Fetch([&](Transaction& txn) { return HasExpiredAnswers(txn, now); }));
-    if (expired) RETURN_IF_ERROR(store_.Write([&](Transaction& txn) { return DeleteExpiredAnswers(txn, now); }));
+    RETURN_IF_ERROR(store_.Claim("tidy", [&]() -> absl::Status {
+      RETURN_IF_ERROR(purger_.Purge());
+      ASSIGN_OR_RETURN(const bool expired, store_.Fetch([&](Transaction& txn) { return HasExpiredAnswers(txn, now); }));
+      return expired ? store_.Write([&](Transaction& txn) { return DeleteExpiredAnswers(txn, now); })
+                     : absl::OkStatus();
+    }));
   }
   return false;
 }
 
 absl::StatusOr<bool> Worker::DeleteExpired() {
-  const auto read = [&](Transaction& txn) { return ReadExpired(txn, clock_(), kBatch); };
-  ASSIGN_OR_RETURN(const auto seen, store_.Fetch(read));
-  if (seen.empty()) return false;
+  const absl::Time now = clock_();
+  ASSIGN_OR_RETURN(auto expired, store_.Fetch([&](Transaction& txn) { return ReadExpired(txn, now, kBatch); }));
+  if (expired.empty()) return false;
+  std::ranges::sort(expired, {}, [](const auto& each) { return std::tie(each.first.tenant, each.first.user); });
   return store_.Change([&](Transaction& txn) -> absl::StatusOr<bool> {
-    ASSIGN_OR_RETURN(const auto expired, read(txn));  // Again, since a user may have been erased meanwhile.
     for (const auto& [key, id] : expired) {
-      RETURN_IF_ERROR(BeginUserWrite(txn, key).status());
-      RETURN_IF_ERROR(DeleteMemory(txn, key, id));
+      RETURN_IF_ERROR(ContinueUserWrite(txn, key).status());
+      // Its user may have been erased meanwhile, and the id given to another.
+      ASSIGN_OR_RETURN(const std::optional<storage::Memory> memory, ReadMemory(txn, key, id));
+      if (memory && HasExpired(*memory, now)) RETURN_IF_ERROR(DeleteMemory(txn, key, id));
     }
     return true;
   });
@@ -137,8 +144,24 @@ absl::StatusOr<bool> Worker::EmbedInTurn() {
 }
 
 absl::StatusOr<bool> Worker::EmbedSome() {
-  ASSIGN_OR_RETURN(const std::vector<Unembedded> batch,
-                   store_.Fetch([&](Transaction& txn) { return ReadUnembedded(txn, embedder_->identity(), kBatch); }));
+  if (!store_.shared()) return EmbedLane({});
+  ASSIGN_OR_RETURN(const std::vector<Unembedded> any,
+                   store_.Fetch([&](Transaction& txn) { return ReadUnembedded(txn, embedder_->identity(), {}, 1); }));
+  bool worked = false;
+  for (int64_t tried = 0; !any.empty() && !worked && tried < kLanes; ++tried) {
+    lane_ = (lane_ + 1) % kLanes;
+    RETURN_IF_ERROR(store_.Claim(absl::StrCat("embed ", lane_), [&]() -> absl::Status {
+      ASSIGN_OR_RETURN(worked, EmbedLane({lane_, kLanes}));
+      return absl::OkStatus();
+    }));
+  }
+  return worked;
+}
+
+absl::StatusOr<bool> Worker::EmbedLane(Lane lane) {
+  ASSIGN_OR_RETURN(const std::vector<Unembedded> batch, store_.Fetch([&](Transaction& txn) {
+    return ReadUnembedded(txn, embedder_->identity(), lane, kBatch);
+  }));
   if (batch.empty()) return false;
   std::vector<std::string> texts(batch.size());
   std::ranges::transform(batch, texts.begin(), [](const Unembedded& item) { return SearchText(item.memory); });

@@ -6,6 +6,7 @@
 #include "absl/synchronization/mutex.h"
 #include "memory/long_term.h"
 #include "memory/purger.h"
+#include "memory/store/memories.h"
 #include "retrieval/index/text_index.h"
 
 namespace contextd {
@@ -31,6 +32,7 @@ class Worker {
   // Each returns whether it found anything to do.
   absl::StatusOr<bool> EmbedInTurn();
   absl::StatusOr<bool> EmbedSome();
+  absl::StatusOr<bool> EmbedLane(Lane lane);
   absl::StatusOr<bool> EmbedAgents();
   absl::StatusOr<bool> DeleteExpired();
   absl::StatusOr<bool> Tidy();
@@ -46,6 +48,7 @@ class Worker {
   // An embeddings server that fails is asked less and less often.
   absl::Time next_embedding_ = absl::InfinitePast();
   absl::Duration pause_;
+  int64_t lane_ = 0;
   absl::Mutex mutex_;
   std::deque<std::weak_ptr<TextIndex>> indexes_ ABSL_GUARDED_BY(mutex_);
   bool woken_ ABSL_GUARDED_BY(mutex_) = false;

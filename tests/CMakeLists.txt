@@ -2,7 +2,7 @@ find_package(GTest REQUIRED)
 include(GoogleTest)
 
 # One binary: linking gRPC is slow. The tests wait on the server far more than they compute, so they are not optimised.
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS end_to_end/*.cc memory/*.cc retrieval/*.cc support/*.cc)
 add_executable(contextd_tests ${sources})
 target_compile_options(contextd_tests PRIVATE -O0)
 target_precompile_headers(contextd_tests PRIVATE ../cmake/precompiled.h <gmock/gmock.h>)
@@ -11,3 +11,16 @@ set_source_files_properties(support/files.cc PROPERTIES COMPILE_DEFINITIONS
   "CONTEXTD_BUILD_DIR=\"${PROJECT_BINARY_DIR}\";CONTEXTD_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\"")
 add_dependencies(contextd_tests contextd)
 gtest_discover_tests(contextd_tests DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 300)
+
+# For `make fuzz`.
+add_executable(fuzzer EXCLUDE_FROM_ALL fuzz/fuzzer.cc)
+target_compile_definitions(fuzzer PRIVATE CONTEXTD_ASSETS="${PROJECT_BINARY_DIR}/assets")
+target_link_libraries(fuzzer PRIVATE engine -fsanitize=fuzzer)
+
+# For `make tsan`.
+add_executable(thread_tests EXCLUDE_FROM_ALL memory/long_term_test.cc support/files.cc tsan/abseil_locks.cc)
+file(READ tsan/abseil_locks.cc wrappers)
+string(REGEX MATCHALL "_ZN4absl[A-Za-z0-9_]+" symbols "${wrappers}")
+list(TRANSFORM symbols PREPEND "LINKER:--wrap=")
+target_link_options(thread_tests PRIVATE ${symbols})
+target_link_libraries(thread_tests PRIVATE memory GTest::gtest_main)

@@ -37,7 +37,11 @@ def episode(spec: dict[str, Any], call_id: str, rng: random.Random) -> list[Mess
     function = {"name": spec["tool"], "arguments": json.dumps(arguments, ensure_ascii=False)}
     return [
         asked,
-        {"role": "assistant", "content": None, "tool_calls": [{"id": call_id, "type": "function", "function": function}]},
+        {
+            "role": "assistant",
+            "content": None,
+            "tool_calls": [{"id": call_id, "type": "function", "function": function}],
+        },
         {"role": "tool", "tool_call_id": call_id, "content": json.dumps({"results": rows}, ensure_ascii=False)},
         reply,
     ]
@@ -53,7 +57,9 @@ def transcript(scenario: dict[str, Any], episodes: list[dict[str, Any]]) -> str:
         messages += episode(spec, f"call_{number}", rng)
     messages += talk([scenario["closing"]])
     lines = ",\n".join(json.dumps(message, ensure_ascii=False) for message in messages)
-    return f'{{"must_survive": {json.dumps(scenario["must_survive"], ensure_ascii=False)},\n"messages": [\n{lines}\n]}}\n'
+    return (
+        f'{{"must_survive": {json.dumps(scenario["must_survive"], ensure_ascii=False)},\n"messages": [\n{lines}\n]}}\n'
+    )
 
 
 def main() -> None:

@@ -1,8 +1,9 @@
 #include "memory/store/answers.h"
 
+#include "memory/store/sql.h"
+
 namespace contextd {
 
-#define IN_SESSION " WHERE tenant = $1 AND user_id = $2 AND session_id = $3"
 #define OF_AUDIENCE " WHERE tenant = $1 AND audience = $2 AND agent_id = $3"
 
 absl::Status InsertAnswer(Transaction& txn, const AnswerRow& row, int64_t most) {

@@ -12,6 +12,7 @@
 #include "contextd/storage/log.pb.h"
 #include "contextd/storage/memory.pb.h"
 #include "contextd/v1/knowledge.pb.h"
+#include "memory/store/sql.h"
 #include "memory/store/users.h"
 #include "retrieval/text/json.h"
 #include "retrieval/text/yaml.h"
@@ -124,13 +125,15 @@ absl::StatusOr<Json> Cell(const Table& table, const Row& row, int index) {
   return Json::Raw(json);
 }
 
-absl::Status ExportTable(Transaction& txn, const Table& table, const std::string& user, std::ostream& out,
-                         int64_t& rows) {
-  if (!user.empty() && absl::string_view(table.columns[1].name) != "user_id") return absl::OkStatus();
+absl::Status ExportTable(Transaction& txn, const Table& table, const UserKey& only, std::ostream& out, int64_t& rows) {
+  if (!only.user.empty() && absl::string_view(table.columns[1].name) != "user_id") return absl::OkStatus();
+  std::vector<Value> parameters = {only.tenant, only.user};
+  parameters.resize(only.tenant.empty() ? 0 : only.user.empty() ? 1 : 2);
+  const std::array<const char*, 3> conditions = {"", " WHERE tenant = $1", OF_USER};
   const std::string sql =
-      absl::StrCat("SELECT ", Names(table.columns), " FROM ", table.name, user.empty() ? "" : " WHERE user_id = $1",
+      absl::StrCat("SELECT ", Names(table.columns), " FROM ", table.name, conditions.at(parameters.size()),
                    " ORDER BY ", Names(absl::MakeSpan(table.columns).first(table.key_size)));
-  return txn.Query(sql, std::vector<Value>(user.empty() ? 0 : 1, user), [&](const Row& row) -> absl::Status {
+  return txn.Scan(sql, parameters, [&](const Row& row) -> absl::Status {
     Json line = Json::Object();
     line.Add("table", Json::String(table.name));
     for (int i = 0; i < std::ssize(table.columns); ++i) {
@@ -180,7 +183,7 @@ absl::Status ImportRow(Transaction& txn, const Json& line) {
   const Json& owner = line[table->columns[1].name];
   return absl::AlreadyExistsError(absl::StrCat(
       "the store already has ", owner.text.empty() ? "knowledge" : absl::StrCat(owner.key, " ", Quoted(owner.text)),
-      "; remove it first, or import into a new folder"));
+      "; remove it first, or import into a new store"));
 }
 
 absl::Status CheckHeader(const Json& line) {
@@ -191,12 +194,16 @@ absl::Status CheckHeader(const Json& line) {
 
 }  // namespace
 
-absl::StatusOr<int64_t> ExportArchive(Store& store, const std::string& user, std::ostream& out) {
+absl::StatusOr<int64_t> ExportArchive(Store& store, const UserKey& only, std::ostream& out) {
   return store.Fetch([&](Transaction& txn) -> absl::StatusOr<int64_t> {
     int64_t rows = 0;
     out << R"({"contextd_export":)" << kArchiveVersion << "}\n";
-    for (const Table& table : Tables()) RETURN_IF_ERROR(ExportTable(txn, table, user, out, rows));
-    if (rows == 0 && !user.empty()) return absl::NotFoundError(absl::StrCat("there is no user ", Quoted(user)));
+    for (const Table& table : Tables()) RETURN_IF_ERROR(ExportTable(txn, table, only, out, rows));
+    if (rows == 0 && !only.tenant.empty()) {
+      return absl::NotFoundError(absl::StrCat("there is ",
+                                              only.user.empty() ? "nothing" : "no user " + Quoted(only.user),
+                                              " in the tenant ", Quoted(only.tenant)));
+    }
     out << R"({"rows":)" << rows << "}\n" << std::flush;
     if (!out) return absl::UnavailableError("cannot write the export; is the disk full?");
     return rows;

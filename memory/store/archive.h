@@ -3,6 +3,7 @@
 #include <iosfwd>
 #include <string>
 
+#include "memory/keys.h"
 #include "memory/store/store.h"
 
 namespace contextd {
@@ -11,8 +12,8 @@ namespace contextd {
 // cached answers are left out, since they are made again. Both functions return the number of rows, and hold one in
 // memory at a time.
 
-// From one snapshot. With a `user`, only the rows of that id.
-absl::StatusOr<int64_t> ExportArchive(Store& store, const std::string& user, std::ostream& out);
+// From one snapshot. `only` names a tenant and a user, a tenant, or neither.
+absl::StatusOr<int64_t> ExportArchive(Store& store, const UserKey& only, std::ostream& out);
 
 // All or nothing. A user, agent or knowledge base that the store already has is ALREADY_EXISTS.
 absl::StatusOr<int64_t> ImportArchive(Store& store, std::istream& in);

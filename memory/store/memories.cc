@@ -131,25 +131,26 @@ absl::Status ReadMemoriesSince(Transaction& txn, const UserKey& key, absl::strin
                                int64_t revision, absl::string_view embedder,
                                absl::FunctionRef<void(storage::Memory, const std::optional<Vector>&)> each) {
   // "+ 0" keeps the planner on the revision index, where it would rather walk every id to save the sort.
-  return txn.Query("SELECT body, embedder, vector FROM memories" OF_USER
-                   " AND namespace = $3 AND revision > $4 ORDER BY id + 0",
-                   {key.tenant, key.user, memory_namespace, revision}, [&](const Row& row) {
-                     storage::Memory memory;
-                     RETURN_IF_ERROR(row.Parse(0, memory));
-                     each(std::move(memory), row.Bytes(1) == embedder ? std::optional(row.Text(2)) : std::nullopt);
-                     return absl::OkStatus();
-                   });
+  return txn.Scan("SELECT body, embedder, vector FROM memories" OF_USER
+                  " AND namespace = $3 AND revision > $4 ORDER BY id + 0",
+                  {key.tenant, key.user, memory_namespace, revision}, [&](const Row& row) {
+                    storage::Memory memory;
+                    RETURN_IF_ERROR(row.Parse(0, memory));
+                    each(std::move(memory), row.Bytes(1) == embedder ? std::optional(row.Text(2)) : std::nullopt);
+                    return absl::OkStatus();
+                  });
 }
 
-absl::StatusOr<std::vector<Unembedded>> ReadUnembedded(Transaction& txn, absl::string_view embedder, int64_t limit) {
+absl::StatusOr<std::vector<Unembedded>> ReadUnembedded(Transaction& txn, absl::string_view embedder, Lane lane,
+                                                       int64_t limit) {
   std::vector<Unembedded> found;
   // Two ranges use the index; "<>" would read every row.
   RETURN_IF_ERROR(
       txn.Query("SELECT tenant, user_id, generation, body FROM ("
-                "SELECT tenant, user_id, body FROM memories WHERE embedder < $1 UNION ALL "
-                "SELECT tenant, user_id, body FROM memories WHERE embedder > $1 LIMIT $2) AS waiting JOIN users USING "
-                "(tenant, user_id)",
-                {embedder, limit}, [&](const Row& row) {
+                "SELECT tenant, user_id, body FROM memories WHERE embedder < $1 AND id % $3 = $4 UNION ALL "
+                "SELECT tenant, user_id, body FROM memories WHERE embedder > $1 AND id % $3 = $4 LIMIT $2) AS waiting "
+                "JOIN users USING (tenant, user_id) ORDER BY tenant, user_id",
+                {embedder, limit, lane.of, lane.index}, [&](const Row& row) {
                   found.push_back({.key = {row.Text(0), row.Text(1)}, .generation = row.Int(2)});
                   return row.Parse(3, found.back().memory);
                 }));
@@ -165,12 +166,10 @@ absl::StatusOr<int64_t> CountUnembedded(Transaction& txn, absl::string_view embe
 
 absl::Status WriteVector(Transaction& txn, const Unembedded& source, absl::string_view embedder, const Vector& vector) {
   const UserKey& key = source.key;
-  ASSIGN_OR_RETURN(const int64_t revision, txn.Number("UPDATE users SET revision = revision + 1" OF_USER
-                                                      " AND generation = $3 RETURNING revision",
-                                                      {key.tenant, key.user, source.generation}));
-  if (revision == 0) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const UserRow user, ContinueUserWrite(txn, key));
+  if (user.generation != source.generation) return absl::OkStatus();
   return txn.Run("UPDATE memories SET revision = $4, embedder = $5, vector = $6" OF_USER " AND id = $3",
-                 {key.tenant, key.user, source.memory.id(), revision, embedder, Blob{vector}});
+                 {key.tenant, key.user, source.memory.id(), user.revision, embedder, Blob{vector}});
 }
 
 }  // namespace contextd

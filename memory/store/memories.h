@@ -57,8 +57,15 @@ struct Unembedded {
   storage::Memory memory;
 };
 
-// Memories of any user that `embedder` has not seen.
-absl::StatusOr<std::vector<Unembedded>> ReadUnembedded(Transaction& txn, absl::string_view embedder, int64_t limit);
+// One of several shares of the memories, so that replicas can work side by side.
+struct Lane {
+  int64_t index = 0;
+  int64_t of = 1;
+};
+
+// Memories of any user that `embedder` has not seen, in order of user: all writers must lock users in one order.
+absl::StatusOr<std::vector<Unembedded>> ReadUnembedded(Transaction& txn, absl::string_view embedder, Lane lane,
+                                                       int64_t limit);
 absl::StatusOr<int64_t> CountUnembedded(Transaction& txn, absl::string_view embedder);
 // Begins its own user write. Does nothing if the memory or its user has gone meanwhile.
 absl::Status WriteVector(Transaction& txn, const Unembedded& source, absl::string_view embedder, const Vector& vector);

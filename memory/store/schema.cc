@@ -2,12 +2,14 @@
 
 #include <array>
 
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 
 namespace contextd {
 namespace {
 
-// Entry N takes a store from version N to N + 1. A released entry is never edited.
+// Entry N takes a store from version N to N + 1. A released entry is never edited. During a rolling upgrade the
+// last release runs on the new schema, so an entry only adds.
 constexpr auto kMigrations = std::to_array<absl::string_view>({R"(
 CREATE TABLE agents (
   tenant TEXT NOT NULL, agent_id TEXT NOT NULL, version BIGINT NOT NULL, fingerprint BIGINT NOT NULL,
@@ -67,27 +69,26 @@ CREATE TABLE jobs (
   first_sequence BIGINT NOT NULL, last_sequence BIGINT NOT NULL, next_sequence BIGINT NOT NULL, stamp BIGINT NOT NULL,
   due BIGINT NOT NULL, failures BIGINT NOT NULL, error TEXT NOT NULL, draft BYTEA NOT NULL,
   PRIMARY KEY (tenant, user_id, session_id, kind, first_sequence));
-CREATE INDEX jobs_by_due ON jobs (due) WHERE due > 0)"});
+CREATE INDEX jobs_by_due ON jobs (due) WHERE due > 0;
+CREATE INDEX sessions_by_age ON sessions (tenant, updated))"});
 
 }  // namespace
 
-absl::Status Migrate(Store& store) {
-  return store.Write([](Transaction& txn) -> absl::Status {
-    RETURN_IF_ERROR(txn.Run("CREATE TABLE IF NOT EXISTS migrations (version BIGINT PRIMARY KEY)", {}));
-    ASSIGN_OR_RETURN(int64_t version, txn.Number("SELECT version FROM migrations ORDER BY version", {}));
-    if (version > std::ssize(kMigrations)) {
-      return absl::FailedPreconditionError(absl::StrCat("the store has format version ", version,
-                                                        " and this release reads ", kMigrations.size(),
-                                                        " at most; run a newer contextd"));
-    }
-    while (version < std::ssize(kMigrations)) {
-      for (const absl::string_view statement : absl::StrSplit(kMigrations[version], ';')) {
-        RETURN_IF_ERROR(txn.Run(statement, {}));
-      }
-      RETURN_IF_ERROR(txn.Run("INSERT INTO migrations VALUES ($1)", {++version}));
-    }
-    return absl::OkStatus();
-  });
+absl::Status Migrate(Transaction& txn, absl::string_view by_bytes) {
+  RETURN_IF_ERROR(txn.Run("CREATE TABLE IF NOT EXISTS migrations (version BIGINT PRIMARY KEY)", {}));
+  ASSIGN_OR_RETURN(int64_t version, txn.Number("SELECT version FROM migrations ORDER BY version", {}));
+  if (version > std::ssize(kMigrations)) {
+    return absl::FailedPreconditionError(absl::StrCat("the store has format version ", version,
+                                                      " and this release reads ", kMigrations.size(),
+                                                      " at most; run a newer contextd"));
+  }
+  while (version < std::ssize(kMigrations)) {
+    const std::string statements =
+        absl::StrReplaceAll(kMigrations[version], {{" TEXT ", absl::StrCat(" TEXT COLLATE ", by_bytes, " ")}});
+    for (const absl::string_view statement : absl::StrSplit(statements, ';')) RETURN_IF_ERROR(txn.Run(statement, {}));
+    RETURN_IF_ERROR(txn.Run("INSERT INTO migrations VALUES ($1)", {++version}));
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace contextd

@@ -4,7 +4,8 @@
 
 namespace contextd {
 
-// Brings a store to this release's schema, in one transaction. A store from a newer release is refused untouched.
-absl::Status Migrate(Store& store);
+// Brings a store to this release's schema. A store from a newer release is refused untouched. `by_bytes` is the
+// database's name for the collation that orders text by its bytes.
+absl::Status Migrate(Transaction& txn, absl::string_view by_bytes);
 
 }  // namespace contextd

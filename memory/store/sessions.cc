@@ -47,6 +47,18 @@ absl::StatusOr<std::vector<SessionRow>> ReadSessionsAfter(Transaction& txn, cons
   return sessions;
 }
 
+absl::StatusOr<std::vector<SessionKey>> ReadIdleSessions(Transaction& txn, const std::string& tenant, int64_t before,
+                                                         int64_t limit) {
+  std::vector<SessionKey> keys;
+  RETURN_IF_ERROR(
+      txn.Query("SELECT user_id, session_id FROM sessions WHERE tenant = $1 AND updated < $2 ORDER BY updated LIMIT $3",
+                {tenant, before, limit}, [&](const Row& row) {
+                  keys.push_back({{tenant, row.Text(0)}, row.Text(1)});
+                  return absl::OkStatus();
+                }));
+  return keys;
+}
+
 absl::Status DeleteSessionRows(Transaction& txn, const SessionKey& key) {
   RETURN_IF_ERROR(TruncateSession(txn, key, -1));
   RETURN_IF_ERROR(txn.Run("DELETE FROM requests" IN_SESSION, {key.tenant, key.user, key.session}));

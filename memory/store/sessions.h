@@ -27,6 +27,9 @@ absl::StatusOr<SessionRow> ReadExistingSession(Transaction& txn, const SessionKe
 absl::StatusOr<bool> WriteSession(Transaction& txn, const SessionRow& row);
 // The tenant's sessions that sort after `after`.
 absl::StatusOr<std::vector<SessionRow>> ReadSessionsAfter(Transaction& txn, const SessionKey& after, int64_t limit);
+// Those last written before that time, in microseconds.
+absl::StatusOr<std::vector<SessionKey>> ReadIdleSessions(Transaction& txn, const std::string& tenant, int64_t before,
+                                                         int64_t limit);
 // With its messages, request ids, checkpoints and jobs.
 absl::Status DeleteSessionRows(Transaction& txn, const SessionKey& key);
 

@@ -15,7 +15,7 @@ absl::StatusOr<std::string> ReadSnapshot(Transaction& txn, const Scope& scope, a
 
 absl::Status WriteSnapshot(Transaction& txn, const Scope& scope, int64_t generation, absl::string_view embedder,
                            absl::string_view graph) {
-  ASSIGN_OR_RETURN(const UserRow user, ReadUser(txn, scope));
+  ASSIGN_OR_RETURN(const UserRow user, ContinueUserWrite(txn, scope));
   if (user.generation != generation) return absl::OkStatus();
   return txn.Run(
       "INSERT INTO snapshots VALUES ($1, $2, $3, $4, $5) "

@@ -9,6 +9,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/synchronization/mutex.h"
 #include "memory/store/schema.h"
+#include "retrieval/base/call_scope.h"
 
 namespace contextd {
 namespace {
@@ -66,6 +67,9 @@ class Connection : public Transaction {
     return code == SQLITE_DONE ? absl::OkStatus() : Error(code);
   }
 
+  // May be called from any thread.
+  void Interrupt() { sqlite3_interrupt(db_.get()); }
+
   bool in_transaction() const { return sqlite3_get_autocommit(db_.get()) == 0; }
 
  private:
@@ -93,6 +97,8 @@ class Connection : public Transaction {
       case SQLITE_CORRUPT:
       case SQLITE_NOTADB:
         return absl::DataLossError(absl::StrCat(message, "; restore the data folder from a backup"));
+      case SQLITE_INTERRUPT:
+        return absl::UnavailableError("the server is stopping");
       case SQLITE_BUSY:
       case SQLITE_CANTOPEN:
       case SQLITE_IOERR:
@@ -113,6 +119,7 @@ class SqliteStore : public Store {
       : file_(std::move(file)), writer_(std::move(writer)) {}
 
   absl::Status Read(Work work) override {
+    RETURN_IF_ERROR(CallScope::Check());
     ASSIGN_OR_RETURN(std::unique_ptr<Connection> reader, TakeReader());
     RETURN_IF_ERROR(reader->Run("BEGIN", {}));
     const absl::Status status = work(*reader);
@@ -124,6 +131,7 @@ class SqliteStore : public Store {
   }
 
   absl::Status Write(Work work) override {
+    RETURN_IF_ERROR(CallScope::Check());
     Job job{.work = work};
     std::vector<Job*> batch;
     {
@@ -146,14 +154,24 @@ class SqliteStore : public Store {
     return job.status;
   }
 
-  // secure_delete misses the copies that splitting a page leaves, so the file is written again and its log emptied.
+  bool shared() const override { return false; }
+  absl::Status Claim(absl::string_view /*name*/, absl::FunctionRef<absl::Status()> work) override { return work(); }
+  // Only a scrub is slow, and an interrupted writer would close without moving its log into the file.
+  void Stop() override {
+    if (scrubbing_) writer_->Interrupt();
+  }
+
+  // Writers wait meanwhile. secure_delete misses the copies that splitting a page leaves, so the file is written again
+  // and its log emptied.
   absl::Status Scrub() override {
     {
       const absl::MutexLock lock(&queue_mutex_);
       while (committing_) committed_.Wait(&queue_mutex_);
       committing_ = true;
     }
+    scrubbing_ = true;
     const absl::Cleanup release = [this] {
+      scrubbing_ = false;
       const absl::MutexLock lock(&queue_mutex_);
       committing_ = false;
       committed_.SignalAll();
@@ -194,6 +212,7 @@ class SqliteStore : public Store {
   const std::filesystem::path file_;
   const std::unique_ptr<Connection> writer_;  // Belongs to whoever set `committing_`.
 
+  std::atomic<bool> scrubbing_ = false;
   absl::Mutex queue_mutex_;
   absl::CondVar committed_;
   std::vector<Job*> queue_ ABSL_GUARDED_BY(queue_mutex_);
@@ -220,7 +239,7 @@ absl::StatusOr<std::unique_ptr<Store>> OpenSqlite(const std::filesystem::path& f
     RETURN_IF_ERROR(Within(file.string(), writer->Run(pragma, {})));
   }
   auto store = std::make_unique<SqliteStore>(file, std::move(writer));
-  RETURN_IF_ERROR(Within(file.string(), Migrate(*store)));
+  RETURN_IF_ERROR(Within(file.string(), store->Write([](Transaction& txn) { return Migrate(txn, "BINARY"); })));
   return store;
 }
 

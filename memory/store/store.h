@@ -44,7 +44,13 @@ class Transaction {
   // `sql` holds no data, only parameters $1, $2…. `each` must not run the same statement again.
   virtual absl::Status Query(absl::string_view sql, absl::Span<const Value> parameters, RowReader each) = 0;
 
-  absl::Status Run(absl::string_view sql, absl::Span<const Value> parameters) {
+  // Query, for more rows than should be held at once. `each` must not use the transaction.
+  virtual absl::Status Scan(absl::string_view sql, absl::Span<const Value> parameters, RowReader each) {
+    return Query(sql, parameters, each);
+  }
+
+  // Its failure may be reported only by a later statement, or by the commit.
+  virtual absl::Status Run(absl::string_view sql, absl::Span<const Value> parameters) {
     return Query(sql, parameters, [](const Row&) { return absl::OkStatus(); });
   }
 
@@ -60,7 +66,8 @@ class Transaction {
 };
 
 // A SQL database with the schema of schema.h. The other files of this folder hold every statement run on it.
-// Thread-safe. A full disk is RESOURCE_EXHAUSTED, damage is DATA_LOSS, and a passing failure is UNAVAILABLE.
+// Thread-safe. A full disk is RESOURCE_EXHAUSTED, damage is DATA_LOSS, and a passing failure is UNAVAILABLE. No
+// transaction starts for a call that has ended (see CallScope).
 class Store {
  public:
   using Work = absl::FunctionRef<absl::Status(Transaction&)>;
@@ -79,8 +86,9 @@ class Store {
     return result;
   }
 
-  // Durable if it returns OK, and undone otherwise. `work` may run on another caller's thread, so it must be quick and
-  // must not call the store.
+  // Durable if it returns OK, and otherwise undone, unless the connection was lost during the commit. Writers are kept
+  // apart only by the rows that they lock: see BeginUserWrite. `work` may run on another caller's thread, so it must be
+  // quick and must not call the store.
   virtual absl::Status Write(Work work) = 0;
   // Write, for `work` that returns a StatusOr.
   template <typename Changer>
@@ -91,8 +99,16 @@ class Store {
     return result;
   }
 
-  // Leaves no trace of deleted rows in the store's files. Writers wait meanwhile.
+  // Whether other processes do background work on it too.
+  virtual bool shared() const = 0;
+  // Runs `work`, unless another process is running work of this name. A claim ends with the process that holds it.
+  virtual absl::Status Claim(absl::string_view name, absl::FunctionRef<absl::Status()> work) = 0;
+
+  // Clears deleted rows out of the store's files, as far as the database lets a client.
   virtual absl::Status Scrub() = 0;
+
+  // For shutting down: what is waiting on the database fails soon.
+  virtual void Stop() = 0;
 };
 
 }  // namespace contextd

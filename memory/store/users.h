@@ -21,6 +21,12 @@ absl::StatusOr<UserRow> ReadUser(Transaction& txn, const UserKey& key);
 // The first step of every write to a user's data: creates or locks their row, and raises its revision.
 absl::StatusOr<UserRow> BeginUserWrite(Transaction& txn, const UserKey& key);
 
+// The same for background work, which must not bring an erased user back: all zero if they have gone.
+absl::StatusOr<UserRow> ContinueUserWrite(Transaction& txn, const UserKey& key);
+
+// What a tenant's messages, summaries, memories, documents, agents and answers take, without indexes or compression.
+absl::StatusOr<int64_t> MeasureTenant(Transaction& txn, absl::string_view tenant);
+
 // Never 0, and never the same twice.
 int64_t RandomStamp();
 

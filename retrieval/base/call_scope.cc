@@ -5,6 +5,9 @@
 namespace contextd {
 namespace {
 
+// Asking whether a call is cancelled takes a system call.
+constexpr absl::Duration kBetweenAskings = absl::Milliseconds(5);
+
 thread_local CallScope* current = nullptr;
 
 }  // namespace
@@ -15,5 +18,15 @@ CallScope::CallScope(absl::Time deadline, std::function<bool()> cancelled)
 CallScope::~CallScope() { current = outer_; }
 
 CallScope* CallScope::Current() { return current; }
+
+absl::Status CallScope::Check() {
+  if (current == nullptr) return absl::OkStatus();
+  const absl::Time now = absl::Now();
+  if (now >= current->deadline_) return absl::DeadlineExceededError("the call ran out of time");
+  if (now - current->asked_ < kBetweenAskings) return absl::OkStatus();
+  if (current->cancelled()) return absl::CancelledError("the caller has gone");
+  current->asked_ = now;
+  return absl::OkStatus();
+}
 
 }  // namespace contextd

@@ -5,12 +5,14 @@
 #include <string>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/status/status.h"
+#include "absl/time/clock.h"
 #include "absl/time/time.h"
 
 namespace contextd {
 
-// What belongs to the call that the current thread is serving, for the depths that must know of it: models and the
-// servers behind them. It is the thread's current scope for as long as it lives.
+// What belongs to the call that the current thread is serving, for the depths that must know of it: the store,
+// long loops and models. It is the thread's current scope for as long as it lives.
 class CallScope {
  public:
   explicit CallScope(absl::Time deadline = absl::InfiniteFuture(), std::function<bool()> cancelled = nullptr);
@@ -20,6 +22,9 @@ class CallScope {
 
   // Null on a background thread.
   static CallScope* Current();
+
+  // An error once the current call, if there is one, has run out of time or been cancelled. Cheap enough for a loop.
+  static absl::Status Check();
 
   absl::Time deadline() const { return deadline_; }
   bool cancelled() const { return cancelled_ && cancelled_(); }
@@ -34,6 +39,7 @@ class CallScope {
   const absl::Time deadline_;
   const std::function<bool()> cancelled_;
   CallScope* const outer_;
+  absl::Time asked_ = absl::Now();
 };
 
 }  // namespace contextd

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "retrieval/base/call_scope.h"
 #include "retrieval/base/status.h"
 #include "retrieval/models/embedder.h"
 #include "retrieval/models/encoder.h"
@@ -20,6 +21,7 @@ class LocalEmbedder : public Embedder {
   absl::StatusOr<Output> Run(absl::Span<const absl::string_view> texts, size_t /*bytes*/) const override {
     Output output{.identity = absl::StrCat("onnx-", absl::Hex(encoder_->fingerprint()))};
     for (const absl::string_view text : texts) {
+      RETURN_IF_ERROR(CallScope::Check());
       ASSIGN_OR_RETURN(output.vectors.emplace_back(), Pool(text));
     }
     return output;

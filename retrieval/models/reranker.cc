@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "retrieval/base/call_scope.h"
 #include "retrieval/base/status.h"
 #include "retrieval/models/encoder.h"
 #include "retrieval/models/model_server.h"
@@ -31,7 +32,7 @@ class LocalReranker : public Reranker {
     std::vector<float> logits;
     for (const absl::string_view whole : passages) {
       const absl::string_view passage = Prefix(whole, kMaxBytes);
-      if (!encoder_->CanRead(passage)) return std::nullopt;
+      if (!encoder_->CanRead(passage) || !CallScope::Check().ok()) return std::nullopt;
       const std::vector<int64_t> second = encoder_->vocabulary().Encode(passage);
       const absl::StatusOr<std::vector<float>> output = encoder_->Run(
           absl::MakeSpan(first).subspan(0, kQuestionTokens), absl::MakeSpan(second).subspan(0, kPassageTokens));

@@ -3,16 +3,18 @@
 #include <string>
 
 #include "absl/status/status.h"
+#include "memory/store/options.h"
 
 namespace contextd {
 
 // `contextd export` and `contextd import`. They open the store themselves, whether or not a server is using it.
 
 struct ArchiveOptions {
-  std::string data_dir = "data";
+  StoreOptions store;
   // "-": standard output or input.
   std::string file = "-";
-  // For an export. Empty: the whole store.
+  // For an export. With neither, the whole store. A user alone is of the default tenant.
+  std::string tenant;
   std::string user;
 };
 

@@ -7,16 +7,17 @@
 
 namespace contextd {
 
-absl::StatusOr<std::unique_ptr<Connection>> Connection::Open(const std::string& address, const EngineOptions& engine) {
+absl::StatusOr<std::unique_ptr<Connection>> Connection::Open(ClientOptions server, const EngineOptions& engine) {
   auto connection = std::make_unique<Connection>();
-  if (address.empty()) {
+  if (server.address.empty()) {
     std::string folder = std::filesystem::temp_directory_path() / "contextd-XXXXXX";
     if (mkdtemp(folder.data()) == nullptr) return absl::ErrnoToStatus(errno, "cannot make a temporary folder");
     ServerOptions temporary{.engine = engine, .listen = "127.0.0.1:0", .metrics_listen = ""};
-    temporary.engine.data_dir = connection->folder_ = folder;
+    temporary.engine.store.data_dir = connection->folder_ = folder;
     ASSIGN_OR_RETURN(connection->server_, Server::Start(temporary));
+    server = {connection->server_->address()};
   }
-  connection->client_ = std::make_unique<Client>(address.empty() ? connection->server_->address() : address);
+  ASSIGN_OR_RETURN(connection->client_, Client::Create(server));
   return connection;
 }
 

@@ -11,8 +11,8 @@ namespace contextd {
 // A command's way to a server: the one it was given, or a temporary one that leaves nothing behind.
 class Connection {
  public:
-  // `engine` is for a temporary server, which is started if `address` is empty.
-  static absl::StatusOr<std::unique_ptr<Connection>> Open(const std::string& address, const EngineOptions& engine);
+  // `engine` is for a temporary server, which is started if `server` has no address.
+  static absl::StatusOr<std::unique_ptr<Connection>> Open(ClientOptions server, const EngineOptions& engine);
   ~Connection();
 
   const Client& client() const { return *client_; }

@@ -17,7 +17,7 @@ namespace contextd {
 namespace {
 
 absl::StatusOr<v1::Agent> FindAgent(const DoctorOptions& options, const Client& client) {
-  const bool has_agents = !options.server.empty() || !options.engine.agents_dir.empty();
+  const bool has_agents = !options.server.address.empty() || !options.engine.agents_dir.empty();
   if (std::error_code error; !has_agents || std::filesystem::is_regular_file(options.agent, error))
     return ReadAgentFile(options.agent);
   v1::GetAgentRequest request;

@@ -5,6 +5,7 @@
 
 #include "absl/status/status.h"
 #include "service/engine/options.h"
+#include "service/rpc/client.h"
 
 namespace contextd {
 
@@ -14,8 +15,8 @@ struct DoctorOptions {
   // Files and folders.
   std::vector<std::string> transcripts;
   std::string model;
-  // Empty: a temporary server, run with `engine`.
-  std::string server;
+  // With no address, a temporary server, run with `engine`.
+  ClientOptions server{.address = ""};
   EngineOptions engine;
   bool json = false;
   // Fails, after printing, if there is a finding that the agent has not accepted.

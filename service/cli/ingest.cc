@@ -74,7 +74,7 @@ absl::Status IngestInto(const IngestOptions& options) {
   ASSIGN_OR_RETURN(const DocumentFiles found, FindDocumentFiles(options.folder));
   ASSIGN_OR_RETURN(const Origins origins, CheckAll(options, found));
 
-  const Client client(options.server);
+  ASSIGN_OR_RETURN(const std::unique_ptr<Client> client, Client::Create(options.server));
   ProgressBar bar(origins.size());
   int written = 0;
   int unchanged = 0;
@@ -84,13 +84,13 @@ absl::Status IngestInto(const IngestOptions& options) {
     for (v1::KnowledgeDocument& document : documents) {
       v1::PutDocumentRequest request;
       *request.mutable_document() = std::move(document);
-      ASSIGN_OR_RETURN(const auto reply, Within(file.string(), client.Call<v1::PutDocumentResponse>(request)));
+      ASSIGN_OR_RETURN(const auto reply, Within(file.string(), client->Call<v1::PutDocumentResponse>(request)));
       ++(reply.unchanged() ? unchanged : written);
       chunks += reply.chunks();
       bar.Advance();
     }
   }
-  ASSIGN_OR_RETURN(const int deleted, options.prune ? Prune(client, options.collection, origins) : 0);
+  ASSIGN_OR_RETURN(const int deleted, options.prune ? Prune(*client, options.collection, origins) : 0);
   std::cout << absl::StrFormat("%s: %d written, %d unchanged, %d deleted; %d chunks\n", options.collection, written,
                                unchanged, deleted, chunks);
   if (found.passed_over > 0) std::cout << "passed over " << found.passed_over << " that are not .txt, .md or .jsonl\n";

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "absl/status/status.h"
+#include "service/rpc/client.h"
 
 namespace contextd {
 
@@ -10,7 +11,7 @@ struct IngestOptions {
   std::string folder;
   // Empty: the folder's name.
   std::string collection;
-  std::string server = "127.0.0.1:50051";
+  ClientOptions server;
   // Also deletes the collection's documents that the folder does not have.
   bool prune = false;
 };

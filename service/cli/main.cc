@@ -1,10 +1,8 @@
-#include <CLI/CLI.hpp>
-#include <filesystem>
 #include <iostream>
 
-#include "absl/strings/ascii.h"
 #include "service/cli/archive.h"
 #include "service/cli/doctor.h"
+#include "service/cli/flags.h"
 #include "service/cli/ingest.h"
 #include "service/cli/logging.h"
 #include "service/cli/replay.h"
@@ -16,55 +14,27 @@ namespace {
 constexpr const char* kTranscriptsHelp =
     "Files, or folders of them, with OpenAI chat messages: a JSON array, a request body, or JSON Lines";
 
-std::string Variable(const std::string& name) { return "CONTEXTD_" + absl::AsciiStrToUpper(name); }
-
-template <typename T>
-CLI::Option* Flag(CLI::App& command, const std::string& name, T& value, const std::string& help) {
-  return command.add_option("--" + name, value, help)->envname(Variable(name))->capture_default_str();
-}
-
-CLI::Option* Flag(CLI::App& command, const std::string& name, bool& value, const std::string& help) {
-  return command.add_flag("--" + name, value, help)->envname(Variable(name));
-}
-
-void Repeatable(CLI::App& command, const std::string& name, std::vector<std::string>& values, const std::string& help) {
-  command.add_option("--" + name, values, help)->envname(Variable(name))->allow_extra_args(false);
-}
-
-// The key itself has no flag, since any process can read a command line.
-void AddServerFlags(CLI::App& command, const std::string& name, const std::string& what, ModelServerOptions& options) {
-  Flag(command, name + "_url", options.url, "Base URL of " + what);
-  Flag(command, name + "_model", options.model, "The model to ask it for");
-  Flag(command, name + "_key_file", options.key_file,
-       "File of its API key. Default: the key in " + Variable(name + "_key"));
-  Flag(command, name + "_wait_ms", options.wait_ms, "The longest that one call waits for it")
-      ->check(CLI::Range(1, 600'000));
-  if (const char* key = std::getenv(Variable(name + "_key").c_str())) options.key = key;
-}
-
-void AddEngineFlags(CLI::App& command, EngineOptions& options) {
-  options.assets_dir = std::filesystem::read_symlink("/proc/self/exe").parent_path() / "assets";
-  Flag(command, "assets_dir", options.assets_dir, "Folder of vocabularies and the default embedding model");
-  Flag(command, "embedder_dir", options.embedder_dir, "Folder of an embedding model, or \"none\" for keywords alone");
-  Flag(command, "reranker_dir", options.reranker_dir, "Folder of a cross-encoder that reranks passages");
-  Flag(command, "agents_dir", options.agents_dir, "Folder of agents as YAML or JSON files");
-  Flag(command, "catalog_file", options.catalog_file, "YAML file of further profiles and models");
-  AddServerFlags(command, "chat", "an OpenAI-compatible chat server, for summaries", options.chat);
-  Flag(command, "chat_window", options.chat_window, "Its window in tokens. Default: by its model, or 8192")
-      ->check(CLI::Range(1024, 10'000'000));
-  AddServerFlags(command, "embeddings", "an OpenAI-compatible embeddings server", options.embeddings);
-  AddServerFlags(command, "rerank", "a rerank server", options.rerank);
-  Flag(command, "rerank_shape", options.rerank_shape, "Of its requests")->check(CLI::IsMember({"cohere", "tei"}));
-}
-
 CLI::App* AddServe(CLI::App& app, ServerOptions& options) {
   CLI::App& command = *app.add_subcommand("serve", "Run the gRPC server");
   Flag(command, "listen", options.listen, "HOST:PORT for gRPC");
   Flag(command, "metrics_listen", options.metrics_listen, "HOST:PORT for Prometheus");
-  Flag(command, "data_dir", options.engine.data_dir, "Folder of the SQLite store; created if missing");
+  Flag(command, "health_listen", options.health_listen, "HOST:PORT for health checks alone, without TLS");
+  AddStoreFlags(command, options.engine.store);
+  Flag(command, "store_connections", options.engine.store.connections, "Most connections to PostgreSQL")
+      ->check(CLI::Range(4, 1000));
   Flag(command, "cache_mb", options.engine.cache_mb, "Memory for cached sessions, indexes and agents")
       ->check(CLI::Range(0, 1 << 20));
   Flag(command, "max_request_mb", options.max_request_mb, "Largest request accepted")->check(CLI::Range(1, 1024));
+  Flag(command, "max_calls", options.max_calls, "Most calls at once; more are refused")->check(CLI::Range(1, 10'000));
+  Flag(command, "retention_days", options.retention_days, "Delete sessions that are idle this long. 0: never")
+      ->check(CLI::Range(0.0, 36'500.0));
+  Flag(command, "drain_delay_ms", options.drain_delay_ms, "On SIGTERM, serve this long after going unready")
+      ->check(CLI::Range(0, 600'000));
+  Flag(command, "keys_file", options.keys_file, "YAML file of tenants, with their API keys and limits");
+  Flag(command, "tls_cert_file", options.tls.cert_file, "PEM certificate chain; turns TLS on");
+  Flag(command, "tls_key_file", options.tls.key_file, "Its key");
+  Flag(command, "tls_client_ca_file", options.tls.client_ca_file,
+       "Require client certificates that this authority signed");
   Flag(command, "allow_unauthenticated", options.allow_unauthenticated,
        "Allow --listen beyond loopback, open to any caller");
   AddEngineFlags(command, options.engine);
@@ -86,7 +56,7 @@ CLI::App* AddReplay(CLI::App& app, ReplayOptions& options) {
   Flag(command, "model", options.model, "Default: the transcript's, or gpt-4o");
   Flag(command, "format", options.format, "Of the requests")
       ->check(CLI::IsMember({"openai_chat", "openai_responses", "anthropic", "gemini"}));
-  Flag(command, "server", options.server, "HOST:PORT of a running server. Default: a temporary one");
+  AddClientFlags(command, options.server);
   Flag(command, "json", options.json, "Print JSON");
   AddEngineFlags(command, options.engine);
   return &command;
@@ -97,7 +67,7 @@ CLI::App* AddDoctor(CLI::App& app, DoctorOptions& options) {
   command.add_option("agent", options.agent, "Agent file, or the id of an agent on --server")->required();
   command.add_option("transcripts", options.transcripts, kTranscriptsHelp);
   Flag(command, "model", options.model, "Default: the transcripts', or gpt-4o");
-  Flag(command, "server", options.server, "HOST:PORT of a running server. Default: a temporary one");
+  AddClientFlags(command, options.server);
   Flag(command, "json", options.json, "Print JSON");
   Flag(command, "strict", options.strict, "Fail if there is a finding that the agent has not accepted");
   AddEngineFlags(command, options.engine);
@@ -108,7 +78,7 @@ CLI::App* AddIngest(CLI::App& app, IngestOptions& options) {
   CLI::App& command = *app.add_subcommand("ingest", "Load a folder of documents into a knowledge collection");
   command.add_option("dir", options.folder, "Folder of .txt, .md and .jsonl files")->required();
   Flag(command, "collection", options.collection, "Default: the folder's name");
-  Flag(command, "server", options.server, "HOST:PORT of a running server");
+  AddClientFlags(command, options.server);
   Flag(command, "prune", options.prune, "Delete the collection's documents that the folder does not have");
   return &command;
 }
@@ -116,7 +86,7 @@ CLI::App* AddIngest(CLI::App& app, IngestOptions& options) {
 CLI::App* AddArchive(CLI::App& app, const char* name, const char* help, ArchiveOptions& options) {
   CLI::App& command = *app.add_subcommand(name, help);
   command.add_option("file", options.file, "JSON Lines. Default: the standard stream");
-  Flag(command, "data_dir", options.data_dir, "Folder of the SQLite store");
+  AddStoreFlags(command, options.store);
   return &command;
 }
 
@@ -136,6 +106,7 @@ int Main(int argc, char** argv) {
   const CLI::App* ingest = AddIngest(app, ingest_options);
   CLI::App* exporting = AddArchive(app, "export", "Write a user, or the whole store, as JSON Lines", archive_options);
   AddArchive(app, "import", "Add an export to a store, all of it or none", archive_options);
+  Flag(*exporting, "tenant", archive_options.tenant, "Only this tenant's. With --user, the default is \"default\"");
   Flag(*exporting, "user", archive_options.user, "Only this user's sessions and memories");
   Flag(*serve, "log_level", log_level, "debug logs every call")
       ->check(CLI::IsMember({"debug", "info", "warning", "error"}));

@@ -6,6 +6,7 @@
 
 #include "absl/status/status.h"
 #include "service/engine/options.h"
+#include "service/rpc/client.h"
 
 namespace contextd {
 
@@ -22,8 +23,8 @@ struct ReplayOptions {
   std::string model;
   // Of the requests, as in "openai_chat".
   std::string format = "openai_chat";
-  // Empty: a temporary server, run with `engine`.
-  std::string server;
+  // With no address, a temporary server, run with `engine`.
+  ClientOptions server{.address = ""};
   EngineOptions engine;
   bool json = false;
 };

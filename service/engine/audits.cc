@@ -1,6 +1,7 @@
 #include "service/engine/audits.h"
 
 #include "memory/message.h"
+#include "retrieval/base/call_scope.h"
 #include "service/assembly/assemble.h"
 #include "service/assembly/audit_traffic.h"
 #include "service/engine/checks.h"
@@ -54,6 +55,7 @@ class Auditor {
     for (size_t at = 0; at < conversation.messages.size(); ++at) {
       pending.messages.push_back(conversation.messages[at]);
       if (!PrecedesCall(conversation, at) || seen_++ % stride != 0) continue;
+      RETURN_IF_ERROR(CallScope::Check());
       RETURN_IF_ERROR(AppendLoaded(pending, counter_, session));
       pending.messages.clear();
       ASSIGN_OR_RETURN(const Assembly assembly, Assemble(call_, {}, session));

@@ -1,6 +1,6 @@
 #include "service/engine/engine.h"
 
-#include "memory/store/sqlite.h"
+#include "memory/store/open.h"
 #include "service/engine/agent_files.h"
 
 namespace contextd {
@@ -13,7 +13,7 @@ absl::StatusOr<std::unique_ptr<Engine>> Engine::Create(const EngineOptions& opti
     ASSIGN_OR_RETURN(resources.agent_files, ReadAgentFolder(options.agents_dir, *resources.catalog));
   }
   ASSIGN_OR_RETURN(resources.models, Models::Load(options, *resources.catalog));
-  ASSIGN_OR_RETURN(resources.store, OpenSqlite(options.data_dir));
+  ASSIGN_OR_RETURN(resources.store, OpenStore(options.store));
   return std::unique_ptr<Engine>(new Engine(std::move(resources), static_cast<size_t>(options.cache_mb) << 20,
                                             std::move(observer), std::move(clock)));
 }
@@ -37,6 +37,7 @@ Engine::Engine(Resources resources, size_t cache_bytes, Observer observer, std::
 
 Engine::~Engine() {
   for (const std::unique_ptr<ModelServer>& server : models().servers) server->Stop();
+  store().Stop();
 }
 
 }  // namespace contextd

@@ -26,6 +26,8 @@ class Engine {
   Memories& memories() { return memories_; }
   Documents& documents() { return documents_; }
   Audits& audits() { return audits_; }
+  Store& store() { return *resources_.store; }
+  ShortTerm& short_term() { return short_term_; }
   LongTerm& long_term() { return long_term_; }
   Worker& worker() { return worker_; }
   // Null without a chat server.

@@ -2,12 +2,13 @@
 
 #include <string>
 
+#include "memory/store/options.h"
 #include "retrieval/models/server_options.h"
 
 namespace contextd {
 
 struct EngineOptions {
-  std::string data_dir = "data";
+  StoreOptions store;
   // Holds the vocabularies and, in embedder/, the default embedding model.
   std::string assets_dir;
   // Another model's folder, or "none" for keywords alone.

@@ -4,15 +4,12 @@
 #include <prometheus/gauge.h>
 #include <prometheus/histogram.h>
 
-#include "absl/container/flat_hash_set.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/strip.h"
+#include "service/rpc/bounded_label.h"
 
 namespace contextd {
 namespace {
-
-// Callers choose agent and tool names. Past this many of either, new ones are counted as "other".
-constexpr size_t kMostLabelValues = 500;
 
 using Counters = prometheus::Family<prometheus::Counter>;
 
@@ -20,19 +17,6 @@ using Counters = prometheus::Family<prometheus::Counter>;
 std::string LabelOf(absl::string_view name, absl::string_view prefix) {
   return absl::AsciiStrToLower(absl::StripPrefix(name, prefix));
 }
-
-class BoundedLabel {
- public:
-  std::string operator()(const std::string& value) {
-    const absl::MutexLock lock(&mutex_);
-    if (seen_.size() < kMostLabelValues) seen_.insert(value);
-    return seen_.contains(value) ? value : "other";
-  }
-
- private:
-  absl::Mutex mutex_;
-  absl::flat_hash_set<std::string> seen_ ABSL_GUARDED_BY(mutex_);
-};
 
 class Families {
  public:

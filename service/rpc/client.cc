@@ -6,29 +6,52 @@
 #include <grpcpp/impl/codegen/proto_utils.h>
 #include <grpcpp/impl/rpc_method.h>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "retrieval/base/files.h"
+#include "retrieval/base/status.h"
 
 namespace contextd {
 namespace {
 
 constexpr std::chrono::minutes kDeadline{5};
 
+absl::StatusOr<std::string> ReadPem(const std::string& file) {
+  return file.empty() ? std::string() : ReadTextFile(file);
+}
+
+absl::StatusOr<std::shared_ptr<grpc::ChannelCredentials>> CredentialsFrom(const ClientOptions& options) {
+  if (options.cert_file.empty() != options.key_file.empty() || (options.ca_file.empty() && !options.cert_file.empty()))
+    return Invalid("a client certificate needs all of --cert_file, --key_file and --ca_file");
+  if (options.ca_file.empty()) return grpc::InsecureChannelCredentials();
+  grpc::SslCredentialsOptions tls;
+  ASSIGN_OR_RETURN(tls.pem_root_certs, ReadPem(options.ca_file));
+  ASSIGN_OR_RETURN(tls.pem_cert_chain, ReadPem(options.cert_file));
+  ASSIGN_OR_RETURN(tls.pem_private_key, ReadPem(options.key_file));
+  return grpc::SslCredentials(tls);
+}
+
 }  // namespace
 
 struct Client::Channel {
   std::string address;
+  std::string api_key;
   std::shared_ptr<grpc::Channel> channel;
 };
 
-Client::Client(const std::string& address) {
+absl::StatusOr<std::unique_ptr<Client>> Client::Create(const ClientOptions& options) {
+  ASSIGN_OR_RETURN(const auto credentials, CredentialsFrom(options));
+  const std::string key(absl::StripAsciiWhitespace(options.api_key));
+  if (!std::ranges::all_of(key, absl::ascii_isgraph)) return Invalid("the API key must be one word of ASCII");
   grpc::ChannelArguments arguments;
   arguments.SetMaxReceiveMessageSize(-1);
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
-  channel_ = std::make_unique<Channel>(
-      Channel{address, grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), arguments)});
+  return std::unique_ptr<Client>(new Client(std::make_unique<Channel>(
+      Channel{options.address, key, grpc::CreateCustomChannel(options.address, credentials, arguments)})));
 }
 
+Client::Client(std::unique_ptr<Channel> channel) : channel_(std::move(channel)) {}
 Client::~Client() = default;
 
 absl::Status Client::Call(const google::protobuf::Message& request, google::protobuf::Message& reply) const {
@@ -36,11 +59,13 @@ absl::Status Client::Call(const google::protobuf::Message& request, google::prot
       absl::StrCat("/contextd.v1.ContextService/", absl::StripSuffix(request.GetDescriptor()->name(), "Request"));
   grpc::ClientContext context;
   context.set_deadline(std::chrono::system_clock::now() + kDeadline);
+  if (!channel_->api_key.empty()) context.AddMetadata("authorization", "Bearer " + channel_->api_key);
   const grpc::Status status = grpc::internal::BlockingUnaryCall(
       channel_->channel.get(), {method.c_str(), grpc::internal::RpcMethod::NORMAL_RPC}, &context, request, &reply);
   if (status.error_code() == grpc::UNAVAILABLE && channel_->channel->GetState(false) != GRPC_CHANNEL_READY) {
     return absl::UnavailableError(
-        absl::StrCat("no server answers at ", channel_->address, "; start one with `contextd serve`, or set --server"));
+        absl::StrCat("no server answers at ", channel_->address,
+                     "; start one with `contextd serve`, or set --server and, for TLS, --ca_file"));
   }
   return {static_cast<absl::StatusCode>(status.error_code()), status.error_message()};
 }

@@ -11,10 +11,19 @@ class Message;
 
 namespace contextd {
 
+struct ClientOptions {
+  std::string address = "127.0.0.1:50051";
+  std::string api_key;
+  // PEM files. The first turns TLS on, and the other two are for a server that asks for a certificate.
+  std::string ca_file;
+  std::string cert_file;
+  std::string key_file;
+};
+
 // Calls a ContextService, for the commands and the tests. Thread-safe.
 class Client {
  public:
-  explicit Client(const std::string& address);
+  static absl::StatusOr<std::unique_ptr<Client>> Create(const ClientOptions& options);
   ~Client();
 
   // The method is the one named by the request's type.
@@ -29,6 +38,8 @@ class Client {
 
  private:
   struct Channel;
+  explicit Client(std::unique_ptr<Channel> channel);
+
   std::unique_ptr<Channel> channel_;
 };
 

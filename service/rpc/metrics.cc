@@ -2,13 +2,16 @@
 
 #include <prometheus/counter.h>
 #include <prometheus/exposer.h>
+#include <prometheus/gauge.h>
 #include <prometheus/histogram.h>
 #include <prometheus/registry.h>
 
 #include <cmath>
 
+#include "retrieval/base/call_scope.h"
 #include "service/engine/engine.h"
 #include "service/rpc/agent_metrics.h"
+#include "service/rpc/bounded_label.h"
 
 namespace contextd {
 namespace {
@@ -19,6 +22,7 @@ class EngineGauges : public prometheus::Collectable {
   explicit EngineGauges(Engine& engine) : engine_(engine) {}
 
   std::vector<prometheus::MetricFamily> Collect() const override {
+    const CallScope briefly(absl::Now() + absl::Seconds(2));  // A scrape is needed most when the store is down.
     const absl::StatusOr<int64_t> backlog = engine_.worker().Backlog();
     std::vector<prometheus::MetricFamily> families = {
         Gauge("contextd_index_backlog", "Stored items that await a vector.",
@@ -58,59 +62,89 @@ class EngineGauges : public prometheus::Collectable {
 
 }  // namespace
 
-class Metrics::Families {
- public:
-  absl::StatusOr<int> Serve(const std::string& address, Engine& engine) {
-    gauges_ = std::make_shared<EngineGauges>(engine);
-    try {
-      exposer_ = std::make_unique<prometheus::Exposer>(address);
-    } catch (const std::exception&) {
-      return absl::UnavailableError(
-          absl::StrCat("--metrics_listen: cannot listen on ", address, "; is the port in use?"));
-    }
-    exposer_->RegisterCollectable(registry_);
-    exposer_->RegisterCollectable(gauges_);
-    return exposer_->GetListeningPorts().front();
+struct Metrics::Families {
+  using Counters = prometheus::Family<prometheus::Counter>;
+  using Gauges = prometheus::Family<prometheus::Gauge>;
+  using Histograms = prometheus::Family<prometheus::Histogram>;
+
+  Gauges& Gauge(const char* name, const char* help) const {
+    return prometheus::BuildGauge().Name(name).Help(help).Register(*registry);
   }
 
-  void StopServing() { exposer_.reset(); }
-
-  Observer observer() const { return observer_; }
-
-  void Rpc(const std::string& method, absl::StatusCode code, absl::Duration time) {
-    rpcs_.Add({{"method", method}, {"code", absl::StatusCodeToString(code)}}).Increment();
-    rpc_seconds_.Add({{"method", method}}, second_buckets_).Observe(absl::ToDoubleSeconds(time));
-  }
-
- private:
-  std::shared_ptr<prometheus::Registry> registry_ = std::make_shared<prometheus::Registry>();
-  const Observer observer_ = ObserveAgents(*registry_);
-  const std::vector<double> second_buckets_ = {0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01,
-                                               0.025,   0.05,   0.1,   0.25,   1,     5};
-  prometheus::Family<prometheus::Counter>& rpcs_ = prometheus::BuildCounter()
-                                                       .Name("contextd_rpc_requests_total")
-                                                       .Help("Calls, by gRPC status code.")
-                                                       .Register(*registry_);
-  prometheus::Family<prometheus::Histogram>& rpc_seconds_ = prometheus::BuildHistogram()
-                                                                .Name("contextd_rpc_duration_seconds")
-                                                                .Help("Time in the handler, failures included.")
-                                                                .Register(*registry_);
-  std::shared_ptr<EngineGauges> gauges_;
-  std::unique_ptr<prometheus::Exposer> exposer_;
+  const std::shared_ptr<prometheus::Registry> registry = std::make_shared<prometheus::Registry>();
+  const Observer observer = ObserveAgents(*registry);
+  const std::vector<double> seconds = {0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5};
+  Counters& rpcs = prometheus::BuildCounter()
+                       .Name("contextd_rpc_requests_total")
+                       .Help("Calls, by gRPC status code.")
+                       .Register(*registry);
+  Histograms& rpc_seconds = prometheus::BuildHistogram()
+                                .Name("contextd_rpc_duration_seconds")
+                                .Help("Time in the handler, failures included.")
+                                .Register(*registry);
+  Counters& assemblies = prometheus::BuildCounter()
+                             .Name("contextd_assemble_requests_total")
+                             .Help("AssembleContext's calls, by status code.")
+                             .Register(*registry);
+  Histograms& assembly_seconds = prometheus::BuildHistogram()
+                                     .Name("contextd_assemble_duration_seconds")
+                                     .Help("Time in AssembleContext.")
+                                     .Register(*registry);
+  Counters& refusals = prometheus::BuildCounter()
+                           .Name("contextd_refused_calls_total")
+                           .Help("Calls refused at a limit.")
+                           .Register(*registry);
+  Gauges& storage = Gauge("contextd_tenant_storage_bytes", "What a tenant with a storage limit has stored.");
+  Gauges& store_up = Gauge("contextd_store_up", "0 while the store does not answer.");
+  Gauges& keys_valid =
+      Gauge("contextd_keys_file_valid", "0 while the keys file cannot be loaded, and an older one is in force.");
+  BoundedLabel agents;
+  std::shared_ptr<EngineGauges> gauges;
+  std::unique_ptr<prometheus::Exposer> exposer;
 };
 
 Metrics::Metrics() : families_(std::make_unique<Families>()) {}
 Metrics::~Metrics() = default;
 
 absl::StatusOr<int> Metrics::Serve(const std::string& address, Engine& engine) {
-  return families_->Serve(address, engine);
+  families_->gauges = std::make_shared<EngineGauges>(engine);
+  try {
+    families_->exposer = std::make_unique<prometheus::Exposer>(address);
+  } catch (const std::exception&) {
+    return absl::UnavailableError(
+        absl::StrCat("--metrics_listen: cannot listen on ", address, "; is the port in use?"));
+  }
+  families_->exposer->RegisterCollectable(families_->registry);
+  families_->exposer->RegisterCollectable(families_->gauges);
+  return families_->exposer->GetListeningPorts().front();
 }
-void Metrics::StopServing() { families_->StopServing(); }
 
-Observer Metrics::observer() { return families_->observer(); }
+void Metrics::StopServing() { families_->exposer.reset(); }
+
+Observer Metrics::observer() { return families_->observer; }
 
 void Metrics::RecordRpc(const std::string& method, absl::StatusCode code, absl::Duration time) {
-  families_->Rpc(method, code, time);
+  families_->rpcs.Add({{"method", method}, {"code", absl::StatusCodeToString(code)}}).Increment();
+  families_->rpc_seconds.Add({{"method", method}}, families_->seconds).Observe(absl::ToDoubleSeconds(time));
 }
+
+void Metrics::RecordAssembly(const std::string& agent_id, absl::StatusCode code, absl::Duration time) {
+  const std::string agent = agent_id.empty()                      ? "inline"
+                            : code == absl::StatusCode::kNotFound ? "other"
+                                                                  : families_->agents(agent_id);
+  families_->assemblies.Add({{"agent", agent}, {"code", absl::StatusCodeToString(code)}}).Increment();
+  families_->assembly_seconds.Add({{"agent", agent}}, families_->seconds).Observe(absl::ToDoubleSeconds(time));
+}
+
+void Metrics::RecordRefusal(const std::string& tenant, const char* reason) {
+  families_->refusals.Add({{"tenant", tenant}, {"reason", reason}}).Increment();
+}
+
+void Metrics::SetStorage(const std::string& tenant, int64_t bytes) {
+  families_->storage.Add({{"tenant", tenant}}).Set(static_cast<double>(bytes));
+}
+
+void Metrics::SetStoreUp(bool up) { families_->store_up.Add({}).Set(up ? 1 : 0); }
+void Metrics::SetKeysFileValid(bool valid) { families_->keys_valid.Add({}).Set(valid ? 1 : 0); }
 
 }  // namespace contextd

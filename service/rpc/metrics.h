@@ -26,9 +26,15 @@ class Metrics {
   Observer observer();
 
   void RecordRpc(const std::string& method, absl::StatusCode code, absl::Duration time);
+  // `agent_id` is empty for an inline agent.
+  void RecordAssembly(const std::string& agent_id, absl::StatusCode code, absl::Duration time);
+  void RecordRefusal(const std::string& tenant, const char* reason);
+  void SetStorage(const std::string& tenant, int64_t bytes);
+  void SetStoreUp(bool up);
+  void SetKeysFileValid(bool valid);
 
  private:
-  class Families;
+  struct Families;
   std::unique_ptr<Families> families_;
 };
 

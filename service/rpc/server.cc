@@ -3,6 +3,7 @@
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/health_check_service_interface.h>
 #include <grpcpp/impl/service_type.h>
+#include <grpcpp/resource_quota.h>
 #include <grpcpp/security/server_credentials.h>
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
@@ -11,11 +12,16 @@
 #include "service/engine/engine.h"
 #include "service/rpc/handlers.h"
 #include "service/rpc/metrics.h"
+#include "service/rpc/upkeep.h"
 
 namespace contextd {
 namespace {
 
 constexpr std::chrono::seconds kDrainTime{10};
+// Each call has a thread. These are for polling, and for refusing the calls past the limit by name.
+constexpr int kSpareThreads = 64;
+// A client finds new replicas, and shows its certificate again, only when it reconnects. Calls in flight go on.
+constexpr int kConnectionMilliseconds = 5 * 60 * 1000;
 
 absl::StatusOr<std::string> HostOf(const std::string& address, absl::string_view flag) {
   static const LazyRE2 kAddress = {R"((\[[\w:.%]+\]|[\w.-]+):(\d{1,5}))"};
@@ -30,54 +36,98 @@ bool IsLoopback(const std::string& host) {
   return RE2::FullMatch(host, *kLoopback);
 }
 
+// Puts the port that was bound into `address`.
+absl::StatusOr<std::unique_ptr<grpc::Server>> Bind(grpc::ServerBuilder& builder, absl::string_view flag,
+                                                   std::shared_ptr<grpc::ServerCredentials> credentials,
+                                                   std::string& address) {
+  ASSIGN_OR_RETURN(const std::string host, HostOf(address, flag));
+  int port = 0;
+  std::unique_ptr<grpc::Server> server =
+      builder.AddListeningPort(address, std::move(credentials), &port)
+          .AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0)  // Or a second server would take half the calls.
+          .BuildAndStart();
+  if (!server)
+    return absl::UnavailableError(absl::StrCat(flag, ": cannot listen on ", address, "; is the port in use?"));
+  server->GetHealthCheckService()->SetServingStatus("liveness", true);
+  address = absl::StrCat(host, ":", port);
+  return server;
+}
+
 }  // namespace
 
 struct Server::Parts {
+  void SetReady(bool ready) const {
+    for (grpc::Server* each : {server.get(), health.get()}) {
+      if (each == nullptr) continue;
+      for (const char* name : {"", "contextd.v1.ContextService"})
+        each->GetHealthCheckService()->SetServingStatus(name, ready);
+    }
+  }
+
   Metrics metrics;
+  std::unique_ptr<Tenants> tenants;
+  std::unique_ptr<Admission> admission;
   std::unique_ptr<Engine> engine;
   std::unique_ptr<grpc::Service> handlers;
   std::unique_ptr<grpc::Server> server;
+  std::unique_ptr<grpc::Server> health;
+  std::unique_ptr<Upkeep> upkeep;
+  absl::Duration drain_delay;
 };
 
 Server::Server() : parts_(std::make_unique<Parts>()) {}
 
 Server::~Server() {
-  if (parts_->server) {
-    parts_->server->GetHealthCheckService()->Shutdown();
-    parts_->server->Shutdown(std::chrono::system_clock::now() + kDrainTime);
-  }
+  parts_->upkeep.reset();
+  parts_->SetReady(false);
+  absl::SleepFor(parts_->drain_delay);
+  if (parts_->server) parts_->server->Shutdown(std::chrono::system_clock::now() + kDrainTime);
+  if (parts_->health) parts_->health->Shutdown(std::chrono::system_clock::now());
   parts_->metrics.StopServing();
+}
+
+absl::Status Server::Listen(const ServerOptions& options) {
+  ASSIGN_OR_RETURN(auto credentials, ServerCredentialsFrom(options.tls));
+  grpc::EnableDefaultHealthCheckService(true);
+  grpc::reflection::InitProtoReflectionServerBuilderPlugin();
+  grpc::ServerBuilder builder;
+  builder.SetMaxReceiveMessageSize(options.max_request_mb << 20)
+      .SetResourceQuota(grpc::ResourceQuota().SetMaxThreads(options.max_calls + kSpareThreads))
+      .AddChannelArgument(GRPC_ARG_MAX_CONNECTION_AGE_MS, kConnectionMilliseconds)
+      .RegisterService(parts_->handlers.get());
+  ASSIGN_OR_RETURN(parts_->server, Bind(builder, "--listen", std::move(credentials), address_ = options.listen));
+  if (std::string address = options.health_listen; !address.empty()) {
+    grpc::ServerBuilder plain;
+    ASSIGN_OR_RETURN(parts_->health, Bind(plain, "--health_listen", grpc::InsecureServerCredentials(), address));
+  }
+  return absl::OkStatus();
 }
 
 absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& options) {
   ASSIGN_OR_RETURN(const std::string host, HostOf(options.listen, "--listen"));
-  if (!IsLoopback(host) && !options.allow_unauthenticated) {
-    return Invalid("--listen: anyone who can reach ", options.listen,
-                   " could read every session; listen on 127.0.0.1, or pass --allow_unauthenticated");
+  if (!IsLoopback(host) && options.keys_file.empty() && options.tls.client_ca_file.empty() &&
+      !options.allow_unauthenticated) {
+    return Invalid(
+        "--listen: anyone who can reach ", options.listen,
+        " could read every session; set --keys_file or --tls_client_ca_file, or pass --allow_unauthenticated");
   }
   std::unique_ptr<Server> server(new Server);
   Parts& parts = *server->parts_;
+  ASSIGN_OR_RETURN(parts.tenants, Tenants::Load(options.keys_file, options.retention_days));
+  parts.admission =
+      std::make_unique<Admission>(options.max_calls, std::bind_front(&Metrics::RecordRefusal, &parts.metrics));
   ASSIGN_OR_RETURN(parts.engine, Engine::Create(options.engine, parts.metrics.observer()));
   if (!options.metrics_listen.empty()) {
     ASSIGN_OR_RETURN(const std::string metrics_host, HostOf(options.metrics_listen, "--metrics_listen"));
     ASSIGN_OR_RETURN(const int port, parts.metrics.Serve(options.metrics_listen, *parts.engine));
     server->metrics_address_ = absl::StrCat(metrics_host, ":", port);
   }
-
-  grpc::EnableDefaultHealthCheckService(true);
-  grpc::reflection::InitProtoReflectionServerBuilderPlugin();
-  parts.handlers = NewHandlers(*parts.engine, parts.metrics);
-  int port = 0;
-  parts.server = grpc::ServerBuilder()
-                     .AddListeningPort(options.listen, grpc::InsecureServerCredentials(), &port)
-                     .AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0)  // Or a second server would take half the calls.
-                     .SetMaxReceiveMessageSize(options.max_request_mb << 20)
-                     .RegisterService(parts.handlers.get())
-                     .BuildAndStart();
-  if (!parts.server)
-    return absl::UnavailableError(absl::StrCat("--listen: cannot listen on ", options.listen, "; is the port in use?"));
-  parts.server->GetHealthCheckService()->SetServingStatus("contextd.v1.ContextService", true);
-  server->address_ = absl::StrCat(host, ":", port);
+  parts.handlers = NewHandlers(*parts.engine, *parts.tenants, *parts.admission, parts.metrics);
+  RETURN_IF_ERROR(server->Listen(options));
+  parts.SetReady(true);
+  parts.upkeep = std::make_unique<Upkeep>(Upkeep::Parts{*parts.engine, *parts.tenants, *parts.admission, parts.metrics,
+                                                        std::bind_front(&Parts::SetReady, &parts)});
+  parts.drain_delay = absl::Milliseconds(options.drain_delay_ms);
   return server;
 }
 

@@ -5,6 +5,7 @@
 
 #include "absl/status/statusor.h"
 #include "service/engine/options.h"
+#include "service/rpc/tls.h"
 
 namespace contextd {
 
@@ -15,11 +16,21 @@ struct ServerOptions {
   // Empty: no metrics endpoint.
   std::string metrics_listen = "127.0.0.1:9464";
   int max_request_mb = 32;
-  // Needed to listen beyond loopback, since any caller can read and change every session.
+  // Empty: health is served only on `listen`. Kubernetes' probes cannot speak TLS.
+  std::string health_listen;
+  int max_calls = 256;
+  // Empty: there is one tenant, and it needs no key.
+  std::string keys_file;
+  TlsOptions tls;
+  // Needed to listen beyond loopback with neither keys nor client certificates.
   bool allow_unauthenticated = false;
+  // 0: sessions are kept until they are deleted.
+  double retention_days = 0;
+  // From going unready to refusing new calls: the time that load balancers need to notice.
+  int drain_delay_ms = 0;
 };
 
-// A running gRPC server with health, reflection and metrics. Destroying it lets the calls in flight finish.
+// A running gRPC server with health, reflection and metrics. Destroying it goes unready, and lets calls finish.
 class Server {
  public:
   static absl::StatusOr<std::unique_ptr<Server>> Start(const ServerOptions& options);
@@ -32,6 +43,8 @@ class Server {
  private:
   struct Parts;
   Server();
+
+  absl::Status Listen(const ServerOptions& options);
 
   std::unique_ptr<Parts> parts_;
   std::string address_;

@@ -149,7 +149,7 @@ TEST_F(LongTermTest, ErasureTakesTheSnapshotAndLateWorkCannotBringAnythingBack) 
   BuildAndSaveAGraph();
   worker_.reset();
   const int64_t generation = Number("SELECT generation FROM users");
-  const auto stale = store_->Fetch([](Transaction& txn) { return ReadUnembedded(txn, "another model", 1); }).value();
+  const auto stale = store_->Fetch([](Transaction& txn) { return ReadUnembedded(txn, "another model", {}, 1); }).value();
   EXPECT_EQ(store_->Change([](Transaction& txn) { return EraseUserRows(txn, Of("ann")); }).value().snapshots(), 1);
   const auto finish_late = [&](Transaction& txn) {
     RETURN_IF_ERROR(WriteSnapshot(txn, Of("ann"), generation, "model", "graph"));
@@ -213,7 +213,7 @@ TEST_F(LongTermTest, VectorsOfAnotherModelAndSizeAreIgnoredThenReplaced) {
   Put(Of("ann"), "The cat sleeps on the sofa.");
   worker_.reset();
   const auto rewrite = [](Transaction& txn) {
-    const Unembedded memory = ReadUnembedded(txn, "wider model", 1).value().at(0);
+    const Unembedded memory = ReadUnembedded(txn, "wider model", {}, 1).value().at(0);
     return WriteVector(txn, memory, "wider model", Quantize(std::vector<float>(512, 1)));
   };
   ASSERT_TRUE(store_->Write(rewrite).ok());

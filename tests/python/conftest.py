@@ -2,6 +2,7 @@ from contextlib import ExitStack
 
 import pytest
 from harness.mock import Mock
+from harness.postgres import Postgres
 from harness.server import Server
 
 
@@ -30,3 +31,17 @@ def mock(stack):
         return made
 
     return make
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with Postgres() as running:
+        yield running
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def store(request, tmp_path):
+    """The flag that names a new store of each kind."""
+    if request.param == "sqlite":
+        return f"--data_dir={tmp_path / 'store'}"
+    return f"--store={request.getfixturevalue('postgres').new_database()}"

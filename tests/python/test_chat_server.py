@@ -95,7 +95,9 @@ def test_the_summariser_is_sent_no_signed_blocks(chat):
 
 def paused(chat, stack):
     release = threading.Event()
-    server, model = chat(lambda body: release.wait(60) and completion(NOTES))
+    server, model = chat(
+        lambda body: release.wait(60) and completion(NOTES if "Shelf 0 " in str(body) else {"goal": "Count."})
+    )
     stack.callback(release.set)
     talk = Talk(server, OpenAiChat(), SMALL)
     while not server.metric("contextd_chat_backlog"):
@@ -119,9 +121,10 @@ def test_a_summary_of_a_message_that_was_redacted_meanwhile_is_thrown_away(chat,
     server, talk, release = paused(chat, stack)
     server.client.call(RedactMessageRequest(**talk.key, sequence=1))
     release.set()
-    wait_for(lambda: server.metric("contextd_model_server_requests_total", result="ok"))
+    server.settle()
     server.client.call(FoldSessionRequest(**talk.key))
-    assert "zebra" not in str(server.client.call(GetSessionRequest(**talk.key)))
+    session = str(server.client.call(GetSessionRequest(**talk.key)))
+    assert "Count." in session and "zebra" not in session
 
 
 def test_a_server_without_schemas_is_asked_another_way(chat):

@@ -14,7 +14,7 @@ DOCUMENTS = [{"id": name, "text": f"Refunds in the {name} shop follow {name} rul
 def embeddings(body):
     assert 0 < len(body["input"]) <= 32 and all(body["input"])
     vectors = [[float("spaniel" in text or "dog" in text), 0.2, float("tea" in text)] for text in body["input"]]
-    return {"model": "m", "data": [{"index": i, "embedding": each} for i, each in enumerate(vectors)][::-1]}
+    return {"model": "m", "data": [{"index": i, "embedding": each + [0] * 13} for i, each in enumerate(vectors)][::-1]}
 
 
 def put(server, text):
@@ -86,7 +86,8 @@ def test_a_failing_server_is_done_without_with_a_warning_and_a_count(start, mock
         model.close()
     flags = [f"--{name}_url={model.url}", f"--{name}_wait_ms={100 if fault == 'hangs' else 20000}"]
     server = start(*flags, *["--embedder_dir=none"] * (name != "embeddings"))
-    talk = Talk(server, OpenAiChat(), agent(chat_server={"pick_sentences": True}))
+    talk = Talk(server, OpenAiChat(), agent(chat_server={"pick_sentences": True}), user="u")
+    put(server, "Shops in the north.")
     context = talk.ask("How do refunds work in the north?", documents=DOCUMENTS)
     assert "north rules" in context.reply.request_json
     assert [text for text in server_warnings(context) if name in text]

@@ -6,6 +6,8 @@
 #include "retrieval/models/embedder.h"
 #include "retrieval/models/reranker.h"
 #include "tests/support/files.h"
+#include "retrieval/models/encoder.h"
+#include "retrieval/text/json.h"
 
 namespace contextd::test {
 namespace {
@@ -39,7 +41,7 @@ TEST(Embedder, GivesTheTokenIdsAndVectorsOfTheReference) {
 }
 
 TEST(Embedder, AnEnglishModelGivesChineseNoVector) {
-  EXPECT_EQ(Embedder::Load(InBuild("assets/embedder")).value()->Embed("订单库在哪里").value(), "");
+  EXPECT_EQ(Embedder::Load(InBuild("assets/embedder")).value()->Embed("订单库在哪里"), "");
 }
 
 TEST(Reranker, GivesTheLogitsOfTheReference) {

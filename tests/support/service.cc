@@ -29,7 +29,7 @@ void Service::Restart() {
     if (!process_->running()) throw std::runtime_error("the server did not start: " + process_->err());
     absl::SleepFor(absl::Milliseconds(5));
   }
-  client_ = std::make_unique<Client>(address_);
+  client_ = Client::Create({address_}).value();
 }
 
 std::unique_ptr<google::protobuf::Message> Service::RequestFor(const google::protobuf::Message& reply,

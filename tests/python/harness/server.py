@@ -3,12 +3,14 @@
 import os
 import re
 import signal
+import socket
 import subprocess
 import time
 import urllib.request
 from pathlib import Path
 
 import contextd
+import grpc
 
 ROOT = Path(__file__).parents[3]
 BUILD = Path(os.environ.get("BUILD_DIR", ROOT / "build")).resolve()
@@ -17,6 +19,27 @@ BINARY = BUILD / "contextd"
 
 def run(*arguments, **options):
     return subprocess.run([BINARY, *map(str, arguments)], capture_output=True, text=True, timeout=120, **options)
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def is_serving(address, service=""):
+    with grpc.insecure_channel(address) as channel:
+        request = b"\n" + bytes([len(service)]) + service.encode()
+        return channel.unary_unary("/grpc.health.v1.Health/Check")(request, timeout=30) == b"\x08\x01"
+
+
+def code_of(call):
+    """The name of the status that it ends with."""
+    try:
+        call()
+    except contextd.ContextdError as error:
+        return error.code.name
+    return "OK"
 
 
 def wait_for(condition, seconds=60):
@@ -33,7 +56,7 @@ class Server:
         self.folder.mkdir(exist_ok=True)
         self.command, self.flags, self.options = command, flags, options
         self.env = os.environ | {"CONTEXTD_DATA_DIR": str(self.folder / "data")} | (env or {})
-        self.address = "127.0.0.1:0"
+        self.address = f"127.0.0.1:{free_port()}"
         self.start()
         self.client = contextd.Client(self.address, timeout=60)
 
@@ -51,7 +74,7 @@ class Server:
         with self.process.stdout as output:
             banner = [output.readline() for _ in range(3)]
         assert banner[2], self.log()
-        self.address, self.metrics_url = (line.split()[1] for line in banner[1:])
+        self.metrics_url = banner[2].split()[1]
 
     def stop(self, how=signal.SIGTERM):
         self.process.send_signal(how)

@@ -1,0 +1,26 @@
+#!/usr/bin/env bash
+# Runs each language's linter, and its type checker on the source: cmake/lint.sh BUILD_DIR
+set -euo pipefail
+
+build=$(realpath "$1")
+cd "$(dirname "$0")/.."
+PATH=$build/venv/bin:$build/tools/bin:$PATH
+
+buf lint proto
+for release in tests/fixtures/release-*; do buf breaking proto --against "$release/api.binpb.gz"; done
+shellcheck cmake/*.sh examples/*.sh .ci/run
+ruff check cmake examples tests
+ruff format --check --quiet cmake examples tests
+mypy --strict --ignore-missing-imports --cache-dir="$build/mypy" cmake examples/*.py examples/scenarios examples/python/*.py
+mypy --strict --cache-dir="$build/mypy" --package contextd
+for module in examples/go tests/dashboard; do (cd $module && go vet . && gofmt -d ./*.go | (! grep .)); done
+(cd examples/typescript && npx eslint && npx tsc)
+(cd examples/java && mvn --quiet --batch-mode checkstyle:check compile)
+
+find service memory retrieval tests \( -name '*.cc' -o -name '*.h' \) -exec clang-format-22 --dry-run --Werror {} +
+# Beside GCC's precompiled header, Clang looks for one of its own.
+while read -r header; do
+  clang++-22 -std=c++20 -O2 -DNDEBUG -fpch-instantiate-templates -x c++-header "$header" -o "$header.pch"
+done < <(find "$build" -path '*/CMakeFiles/*' -name cmake_pch.hxx)
+find service memory retrieval tests -name '*.cc' -print0 |
+  xargs -0 -P "$(nproc)" -n 1 clang-tidy-22 -p "$build" --quiet --extra-arg=-O2

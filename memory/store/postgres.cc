@@ -1,0 +1,128 @@
+#include "memory/store/postgres.h"
+
+#include <vector>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/synchronization/mutex.h"
+#include "memory/store/postgres_connection.h"
+#include "memory/store/schema.h"
+#include "retrieval/base/call_scope.h"
+
+namespace contextd {
+namespace {
+
+constexpr absl::Duration kPatience = absl::Seconds(30);
+constexpr absl::Duration kLongestWaitForPool = absl::Seconds(5);
+constexpr absl::Duration kBetweenChecks = absl::Milliseconds(20);
+
+// Every statement is written for an index, and its plan may be made while its table is still empty. A replica that
+// freezes must not keep its locks, and an acknowledged turn must be on disk whatever the server's default is.
+constexpr absl::string_view kSettings =
+    "SELECT set_config('enable_seqscan', 'off', false), set_config('jit', 'off', false), "
+    "set_config('lock_timeout', '10s', false), set_config('idle_in_transaction_session_timeout', '5min', false), "
+    "CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', false) END";
+
+// Advisory locks belong to the database, which stores in several schemas may share.
+#define LOCK_NAMED "(hashtextextended('contextd ' || current_schema() || ' ' || $1, 0))"
+
+class PostgresStore : public Store {
+ public:
+  PostgresStore(std::string url, int connections) : url_(std::move(url)), free_(connections) {}
+
+  absl::Status Read(Work work) override {
+    return Transact("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", kPatience, work);
+  }
+  absl::Status Write(Work work) override { return Transact(kBeginWrite, kPatience, work); }
+
+  bool shared() const override { return true; }
+
+  absl::Status Claim(absl::string_view name, absl::FunctionRef<absl::Status()> work) override {
+    return Write([&](Transaction& txn) -> absl::Status {
+      ASSIGN_OR_RETURN(const int64_t ours, txn.Number("SELECT pg_try_advisory_xact_lock" LOCK_NAMED, {name}));
+      return ours != 0 ? work() : absl::OkStatus();
+    });
+  }
+
+  // VACUUM FULL would overwrite more, but it stops every replica while it runs.
+  absl::Status Scrub() override {
+    return Borrow(absl::InfiniteDuration(), [](Transaction& txn) {
+      return txn
+          .Number("VACUUM users, sessions, messages, requests, checkpoints, memories, snapshots, answers, jobs", {})
+          .status();
+    });
+  }
+
+  void Stop() override { stopped_ = true; }
+
+  // Replicas that start together take turns.
+  absl::Status Upgrade() {
+    return Transact(kBeginWrite, absl::InfiniteDuration(), [](Transaction& txn) -> absl::Status {
+      RETURN_IF_ERROR(txn.Run("SET LOCAL lock_timeout = 0", {}));
+      RETURN_IF_ERROR(txn.Run("SELECT pg_advisory_xact_lock" LOCK_NAMED, {"migrate"}));
+      return Migrate(txn, "\"C\"");
+    });
+  }
+
+ private:
+  static constexpr absl::string_view kBeginWrite = "BEGIN ISOLATION LEVEL READ COMMITTED";
+
+  absl::Status Transact(absl::string_view begin, absl::Duration patience, Work work) {
+    return Borrow(patience, [&](Transaction& txn) -> absl::Status {
+      RETURN_IF_ERROR(txn.Run(begin, {}));
+      absl::Status status = work(txn);
+      status.Update(txn.Number(status.ok() ? "COMMIT" : "ROLLBACK", {}).status());
+      return status;
+    });
+  }
+
+  absl::Status Borrow(absl::Duration patience, Work work) {
+    ASSIGN_OR_RETURN(std::unique_ptr<PostgresConnection> connection, TakePlace());
+    const absl::Cleanup give_back = [&] {
+      if (connection && !connection->IsUsable()) connection.reset();
+      const absl::MutexLock lock(&mutex_);
+      if (connection) idle_.push_back(std::move(connection));
+      ++free_;
+    };
+    if (!connection || !connection->IsUsable()) {
+      connection.reset();
+      ASSIGN_OR_RETURN(connection, PostgresConnection::Open(url_, stopped_));
+      connection->patience = kPatience;
+      RETURN_IF_ERROR(connection->Number(kSettings, {}).status());
+    }
+    connection->patience = patience;
+    return work(*connection);
+  }
+
+  // Null if the place has no connection yet.
+  absl::StatusOr<std::unique_ptr<PostgresConnection>> TakePlace() {
+    for (const absl::Time start = absl::Now(); absl::Now() - start < kLongestWaitForPool;) {
+      RETURN_IF_ERROR(CallScope::Check());
+      if (stopped_) return absl::UnavailableError("the server is stopping");
+      const absl::MutexLock lock(&mutex_);
+      if (!mutex_.AwaitWithTimeout(absl::Condition(+[](int* free) { return *free > 0; }, &free_), kBetweenChecks))
+        continue;
+      --free_;
+      if (idle_.empty()) return nullptr;
+      std::unique_ptr<PostgresConnection> connection = std::move(idle_.back());
+      idle_.pop_back();
+      return connection;
+    }
+    return absl::UnavailableError("PostgreSQL: every connection is busy; see --store_connections");
+  }
+
+  const std::string url_;
+  std::atomic<bool> stopped_ = false;
+  absl::Mutex mutex_;
+  int free_ ABSL_GUARDED_BY(mutex_);
+  std::vector<std::unique_ptr<PostgresConnection>> idle_ ABSL_GUARDED_BY(mutex_);
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Store>> OpenPostgres(const std::string& url, int connections) {
+  auto store = std::make_unique<PostgresStore>(url, connections);
+  RETURN_IF_ERROR(store->Upgrade());
+  return store;
+}
+
+}  // namespace contextd

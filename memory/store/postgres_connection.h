@@ -1,0 +1,52 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <string>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/time/time.h"
+#include "memory/store/store.h"
+
+struct pg_conn;
+struct pg_result;
+
+namespace contextd {
+
+// One connection to PostgreSQL, for one thread at a time. Statements are pipelined: Run only queues one, and the next
+// that has rows to read sends them all. After any failure it is of no more use.
+class PostgresConnection : public Transaction {
+ public:
+  // A wait for the server ends after `patience`, with the current call, or once `stopped` is set.
+  static absl::StatusOr<std::unique_ptr<PostgresConnection>> Open(const std::string& url,
+                                                                  const std::atomic<bool>& stopped);
+
+  absl::Status Run(absl::string_view sql, absl::Span<const Value> parameters) override;
+  absl::Status Query(absl::string_view sql, absl::Span<const Value> parameters, RowReader each) override;
+  absl::Status Scan(absl::string_view sql, absl::Span<const Value> parameters, RowReader each) override;
+
+  // Between transactions: whether it has not failed, and the server has not hung up.
+  bool IsUsable() const;
+
+  absl::Duration patience = absl::InfiniteDuration();
+
+ private:
+  using Result = std::unique_ptr<pg_result, void (*)(pg_result*)>;
+
+  PostgresConnection(pg_conn* connection, const std::atomic<bool>& stopped);
+
+  // Waits for all that is queued, and gives the rows of the last statement.
+  absl::Status Receive(bool row_by_row, RowReader each);
+  // Null at the end of a statement's results.
+  absl::StatusOr<Result> Next();
+  absl::Status Fail(absl::Status status);
+
+  const std::unique_ptr<pg_conn, void (*)(pg_conn*)> connection_;
+  const std::atomic<bool>& stopped_;
+  // The name that each statement was prepared under.
+  absl::flat_hash_map<std::string, std::string> names_;
+  int queued_ = 0;
+  absl::Status failure_;
+};
+
+}  // namespace contextd

@@ -1,0 +1,59 @@
+#include "service/rpc/wire.h"
+
+#include <google/protobuf/message.h>
+#include <google/protobuf/wire_format_lite.h>
+#include <grpcpp/support/byte_buffer.h>
+
+#include <limits>
+
+#include "retrieval/base/status.h"
+
+namespace contextd {
+namespace {
+
+using google::protobuf::internal::WireFormatLite;
+
+constexpr int kMostFields = 1'000'000;
+
+// False if they pass `left`, or are malformed. No message of the API holds itself, so the depth is bounded.
+bool CountFields(google::protobuf::io::CodedInputStream& input, const google::protobuf::Descriptor& type, int& left) {
+  while (const uint32_t tag = input.ReadTag()) {
+    const WireFormatLite::WireType wire = WireFormatLite::GetTagWireType(tag);
+    if (--left < 0 || wire == WireFormatLite::WIRETYPE_START_GROUP) return false;
+    const google::protobuf::FieldDescriptor* field = type.FindFieldByNumber(WireFormatLite::GetTagFieldNumber(tag));
+    if (field == nullptr || field->message_type() == nullptr || wire != WireFormatLite::WIRETYPE_LENGTH_DELIMITED) {
+      if (!WireFormatLite::SkipField(&input, tag)) return false;
+      continue;
+    }
+    const auto outer = input.ReadLengthAndPushLimit();
+    if (!CountFields(input, *field->message_type(), left)) return false;
+    input.PopLimit(outer);
+  }
+  return true;
+}
+
+}  // namespace
+
+absl::Status ParseRequest(const grpc::ByteBuffer& bytes, google::protobuf::Message& request) {
+  grpc::Slice whole;
+  const bool read = bytes.TrySingleSlice(&whole).ok() || bytes.DumpToSingleSlice(&whole).ok();
+  const int size = static_cast<int>(whole.size());
+  google::protobuf::io::CodedInputStream input(whole.begin(), size);
+  int left = kMostFields;
+  if (read && (size <= kMostFields || CountFields(input, *request.GetDescriptor(), left)) &&
+      request.ParseFromArray(whole.begin(), size))
+    return absl::OkStatus();
+  if (left < 0) return Invalid("the request has more than ", Grouped(kMostFields), " fields");
+  return Invalid("the request is not a ", request.GetTypeName(), ", or a string in it is not UTF-8");
+}
+
+absl::Status SerializeReply(const google::protobuf::Message& reply, grpc::ByteBuffer& bytes) {
+  const size_t size = reply.ByteSizeLong();
+  if (size > std::numeric_limits<int>::max()) return absl::ResourceExhaustedError("the reply is larger than 2 GB");
+  const grpc::Slice slice(size);
+  reply.SerializeWithCachedSizesToArray(const_cast<uint8_t*>(slice.begin()));
+  grpc::ByteBuffer(&slice, 1).Swap(&bytes);
+  return absl::OkStatus();
+}
+
+}  // namespace contextd

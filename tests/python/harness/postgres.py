@@ -1,0 +1,59 @@
+"""A real PostgreSQL of the tests' own, on a private port."""
+
+import os
+import shutil
+import signal
+import subprocess
+import tempfile
+import uuid
+from pathlib import Path
+
+from harness.server import free_port, wait_for
+
+
+class Postgres:
+    def __init__(self, parent=None):
+        self.bin = max(Path("/usr/lib/postgresql").glob("*/bin"), key=lambda path: float(path.parent.name))
+        self.folder = tempfile.mkdtemp(prefix="contextd-pg-", dir=parent)
+        self.port = free_port()
+        # It refuses to run as root.
+        self.options = {"user": "nobody" if os.geteuid() == 0 else None, "cwd": "/", "stdout": subprocess.DEVNULL}
+        if self.options["user"]:
+            shutil.chown(self.folder, "nobody")
+        # This collation orders text unlike its bytes, as most databases' do.
+        setup = (
+            "--no-sync --auth=trust --username=test --encoding=UTF8 --locale=C --locale-provider=icu --icu-locale=en"
+        )
+        subprocess.run([self.bin / "initdb", self.folder, *setup.split()], check=True, **self.options)
+        self.start()
+
+    def start(self):
+        command = [self.bin / "postgres", "-D", self.folder, "-h", "127.0.0.1", "-p", str(self.port), "-k", ""]
+        self.process = subprocess.Popen(command, stderr=subprocess.DEVNULL, **self.options)
+        wait_for(lambda: subprocess.run([self.bin / "pg_isready", "-q", "-d", self.url("postgres")]).returncode == 0)
+
+    def stop(self, how=signal.SIGINT):
+        """SIGQUIT stops it as a crash would."""
+        self.process.send_signal(how)
+        self.process.wait(60)
+
+    def url(self, database):
+        return f"postgresql://test@127.0.0.1:{self.port}/{database}"
+
+    def psql(self, url):
+        return [self.bin / "psql", "-XAtq", "-v", "ON_ERROR_STOP=1", url]
+
+    def sql(self, url, statement):
+        return subprocess.check_output([*self.psql(url), "-c", statement], text=True).strip()
+
+    def new_database(self):
+        name = f"d{uuid.uuid4().hex}"
+        self.sql(self.url("postgres"), f"CREATE DATABASE {name}")
+        return self.url(name)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *error):
+        self.stop(signal.SIGQUIT)
+        shutil.rmtree(self.folder)
