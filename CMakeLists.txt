@@ -47,7 +47,7 @@ target_link_libraries(rpc PUBLIC engine PkgConfig::grpc PRIVATE OpenSSL::SSL pro
 file(GLOB cli_sources CONFIGURE_DEPENDS service/cli/*.cc)
 # Nothing refers to the service's descriptor, so the linker would drop it, and reflection would not find the service.
 add_executable(contextd ${cli_sources} ${generated_dir}/contextd/v1/service.pb.cc)
-target_link_libraries(contextd PRIVATE rpc)
+target_link_libraries(contextd PRIVATE rpc PkgConfig::text)
 target_precompile_headers(contextd PRIVATE cmake/precompiled.h)
 set_source_files_properties(service/cli/main.cc PROPERTIES COMPILE_DEFINITIONS CONTEXTD_VERSION="${PROJECT_VERSION}")
 # CLI11 is slow to optimise.

@@ -3,11 +3,12 @@ CMAKE_FLAGS ?=
 FLAGS ?=
 SOURCES = $(shell find service memory retrieval tests -name '*.cc' -o -name '*.h')
 PYTEST = BUILD_DIR=$(BUILD) $(BUILD)/venv/bin/pytest -q tests/python
+TRANSCRIPTS ?= $(wildcard examples/support.json examples/*.zh.json examples/scenarios/*/*.json)
 FUZZ_SECONDS ?= 600
 LANGUAGES = python go typescript java
 export PATH := $(PATH):$(abspath $(BUILD))/tools/go/bin
 
-.PHONY: build run models package stubs docs test test-tools proof asan tsan fuzz lint format setup configure clean
+.PHONY: build run models package stubs docs test test-tools proof bench asan tsan fuzz lint format setup configure clean
 
 build: configure
 	cmake --build $(BUILD) --target contextd --parallel $$(nproc)
@@ -47,6 +48,11 @@ test-tools: stubs
 proof: build test-tools
 	cmake/setup.sh $(BUILD) proof
 	$(PYTEST) -m proof -s
+
+bench: build
+	cmake/setup.sh $(BUILD) bench
+	cmake --build $(BUILD) --target probe count_syncs
+	BUILD_DIR=$(BUILD) $(BUILD)/bench/bin/python tests/bench/run.py $(FLAGS) $(TRANSCRIPTS)
 
 # $(call sanitized,NAME,SANITIZERS,TARGETS) builds in $(BUILD)-NAME, with the assets of $(BUILD).
 define sanitized

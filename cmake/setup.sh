@@ -8,6 +8,7 @@ set -euo pipefail
 mkdir -p "$1"
 build=$(realpath "$1")
 assets=$build/assets
+venv=$build/venv
 here=$(dirname "$0")
 hub=${HF_ENDPOINT:-https://huggingface.co}
 scratch=$(mktemp -d -p "$build")
@@ -86,8 +87,8 @@ embedding_model() {
 # python_tools PACKAGE...: installs them in the build folder.
 python_tools() {
   debian_packages python3-venv
-  [ -x "$build/venv/bin/pip" ] || /usr/bin/python3 -m venv "$build/venv"
-  "$build/venv/bin/pip" install --quiet --disable-pip-version-check "$@"
+  [ -x "$venv/bin/pip" ] || /usr/bin/python3 -m venv "$venv"
+  "$venv/bin/pip" install --quiet --disable-pip-version-check "$@"
 }
 
 # exported_model FOLDER REPOSITORY/resolve/COMMIT CONFIG_SHA256 WEIGHTS_SHA256 TOKENIZER_SHA256
@@ -154,6 +155,10 @@ case ${2:-build} in
     debian_packages debootstrap systemd
     [ -d "$build/tools/kubernetes" ] || micromamba create --yes --quiet --prefix "$build/tools/kubernetes" \
       -c conda-forge kubernetes-server=1.34 kubernetes-client=1.34 etcd kustomize
+    ;;
+  bench)
+    debian_packages postgresql
+    venv=$build/bench python_tools --requirement "$here/../tests/bench/requirements.txt" "$here/../examples/python"
     ;;
   sanitizers) debian_packages clang-22 libclang-rt-22-dev llvm-22 ;;
   lint)

@@ -24,3 +24,8 @@ string(REGEX MATCHALL "_ZN4absl[A-Za-z0-9_]+" symbols "${wrappers}")
 list(TRANSFORM symbols PREPEND "LINKER:--wrap=")
 target_link_options(thread_tests PRIVATE ${symbols})
 target_link_libraries(thread_tests PRIVATE memory GTest::gtest_main)
+
+# For `make bench`.
+add_executable(probe EXCLUDE_FROM_ALL bench/probe.cc)
+target_link_libraries(probe PRIVATE memory PkgConfig::grpc)
+add_library(count_syncs MODULE EXCLUDE_FROM_ALL bench/count_syncs.cc)

@@ -1,15 +1,12 @@
 #include "service/cli/doctor.h"
 
-#include <google/protobuf/util/json_util.h>
-
 #include <iostream>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
-#include "absl/strings/strip.h"
 #include "contextd/v1/audit.pb.h"
 #include "retrieval/base/status.h"
 #include "service/cli/connection.h"
+#include "service/cli/printing.h"
 #include "service/cli/transcript.h"
 #include "service/engine/agent_files.h"
 
@@ -33,10 +30,9 @@ bool Accepts(const v1::Agent& agent, const v1::Finding& finding) {
 std::string Report(const v1::AuditAgentResponse& audit, const v1::Agent& agent) {
   std::string text = audit.findings().empty() ? "Nothing found.\n" : "tokens a call\n";
   for (const v1::Finding& finding : audit.findings()) {
-    absl::StrAppendFormat(
-        &text, "%8s  %s%s: %s\n%10sfix: %s\n", Grouped(finding.tokens()),
-        absl::AsciiStrToLower(absl::StripPrefix(v1::WarningCode_Name(finding.code()), "WARNING_CODE_")),
-        Accepts(agent, finding) ? " (accepted)" : "", finding.problem(), "", finding.fix());
+    absl::StrAppendFormat(&text, "%8s  %s%s: %s\n%10sfix: %s\n", Grouped(finding.tokens()),
+                          EnumWord(v1::WarningCode_Name(finding.code()), "WARNING_CODE_"),
+                          Accepts(agent, finding) ? " (accepted)" : "", finding.problem(), "", finding.fix());
   }
   if (!audit.has_history())
     return text + "\nGive transcripts too, to find stale and irrelevant tokens and a history budget.\n";
@@ -60,11 +56,7 @@ absl::Status Doctor(const DoctorOptions& options) {
   }
   ASSIGN_OR_RETURN(const auto audit, Within(options.agent, connection->client().Call<v1::AuditAgentResponse>(request)));
 
-  std::string json;
-  google::protobuf::util::JsonPrintOptions names;
-  names.preserve_proto_field_names = names.always_print_primitive_fields = true;
-  if (!google::protobuf::util::MessageToJsonString(audit, &json, names).ok())
-    return absl::InternalError("cannot write JSON");
+  ASSIGN_OR_RETURN(const std::string json, ToJson(audit));
   std::cout << (options.json ? json + "\n" : Report(audit, agent)) << std::flush;
   const bool clean =
       std::ranges::all_of(audit.findings(), [&](const v1::Finding& each) { return Accepts(agent, each); });

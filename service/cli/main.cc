@@ -5,8 +5,10 @@
 #include "service/cli/flags.h"
 #include "service/cli/ingest.h"
 #include "service/cli/logging.h"
+#include "service/cli/memory.h"
 #include "service/cli/replay.h"
 #include "service/cli/serve.h"
+#include "service/cli/sessions.h"
 
 namespace contextd {
 namespace {
@@ -14,8 +16,20 @@ namespace {
 constexpr const char* kTranscriptsHelp =
     "Files, or folders of them, with OpenAI chat messages: a JSON array, a request body, or JSON Lines";
 
-CLI::App* AddServe(CLI::App& app, ServerOptions& options) {
-  CLI::App& command = *app.add_subcommand("serve", "Run the gRPC server");
+using Action = std::function<absl::Status()>;
+
+// The options live as long as the command does.
+template <typename Options>
+std::pair<CLI::App&, Options&> AddCommand(CLI::App& parent, const char* name, const char* help,
+                                          absl::Status (*run)(const Options&), Action& chosen) {
+  const auto options = std::make_shared<Options>();
+  CLI::App* command = parent.add_subcommand(name, help);
+  command->callback([=, &chosen] { chosen = [=] { return run(*options); }; });
+  return {*command, *options};
+}
+
+void AddServe(CLI::App& app, Action& chosen) {
+  auto [command, options] = AddCommand(app, "serve", "Run the gRPC server", Serve, chosen);
   Flag(command, "listen", options.listen, "HOST:PORT for gRPC");
   Flag(command, "metrics_listen", options.metrics_listen, "HOST:PORT for Prometheus");
   Flag(command, "health_listen", options.health_listen, "HOST:PORT for health checks alone, without TLS");
@@ -38,12 +52,11 @@ CLI::App* AddServe(CLI::App& app, ServerOptions& options) {
   Flag(command, "allow_unauthenticated", options.allow_unauthenticated,
        "Allow --listen beyond loopback, open to any caller");
   AddEngineFlags(command, options.engine);
-  return &command;
 }
 
-CLI::App* AddReplay(CLI::App& app, ReplayOptions& options) {
-  CLI::App& command =
-      *app.add_subcommand("replay", "Send recorded transcripts through a server and print their token ledger");
+void AddReplay(CLI::App& app, Action& chosen) {
+  auto [command, options] = AddCommand(
+      app, "replay", "Send recorded transcripts through a server and print their token ledger", Replay, chosen);
   command.add_option("transcripts", options.transcripts, kTranscriptsHelp)->required();
   Repeatable(command, "agent", options.agent_files,
              "Agent file, or two to compare. A transcript supplies a prompt or tools that it lacks");
@@ -59,11 +72,11 @@ CLI::App* AddReplay(CLI::App& app, ReplayOptions& options) {
   AddClientFlags(command, options.server);
   Flag(command, "json", options.json, "Print JSON");
   AddEngineFlags(command, options.engine);
-  return &command;
 }
 
-CLI::App* AddDoctor(CLI::App& app, DoctorOptions& options) {
-  CLI::App& command = *app.add_subcommand("doctor", "Find where an agent wastes tokens, and how to fix it");
+void AddDoctor(CLI::App& app, Action& chosen) {
+  auto [command, options] =
+      AddCommand(app, "doctor", "Find where an agent wastes tokens, and how to fix it", Doctor, chosen);
   command.add_option("agent", options.agent, "Agent file, or the id of an agent on --server")->required();
   command.add_option("transcripts", options.transcripts, kTranscriptsHelp);
   Flag(command, "model", options.model, "Default: the transcripts', or gpt-4o");
@@ -71,54 +84,76 @@ CLI::App* AddDoctor(CLI::App& app, DoctorOptions& options) {
   Flag(command, "json", options.json, "Print JSON");
   Flag(command, "strict", options.strict, "Fail if there is a finding that the agent has not accepted");
   AddEngineFlags(command, options.engine);
-  return &command;
 }
 
-CLI::App* AddIngest(CLI::App& app, IngestOptions& options) {
-  CLI::App& command = *app.add_subcommand("ingest", "Load a folder of documents into a knowledge collection");
+void AddIngest(CLI::App& app, Action& chosen) {
+  auto [command, options] =
+      AddCommand(app, "ingest", "Load a folder of documents into a knowledge collection", Ingest, chosen);
   command.add_option("dir", options.folder, "Folder of .txt, .md and .jsonl files")->required();
   Flag(command, "collection", options.collection, "Default: the folder's name");
   AddClientFlags(command, options.server);
   Flag(command, "prune", options.prune, "Delete the collection's documents that the folder does not have");
-  return &command;
 }
 
-CLI::App* AddArchive(CLI::App& app, const char* name, const char* help, ArchiveOptions& options) {
-  CLI::App& command = *app.add_subcommand(name, help);
-  command.add_option("file", options.file, "JSON Lines. Default: the standard stream");
-  AddStoreFlags(command, options.store);
-  return &command;
+void AddArchives(CLI::App& app, Action& chosen) {
+  const auto exporting =
+      AddCommand(app, "export", "Write a user, a tenant or the whole store as JSON Lines", Export, chosen);
+  const auto importing = AddCommand(app, "import", "Add an export to a store, all of it or none", Import, chosen);
+  for (const auto& [command, options] : {exporting, importing}) {
+    command.add_option("file", options.file, "JSON Lines. Default: the standard stream");
+    AddStoreFlags(command, options.store);
+  }
+  Flag(exporting.first, "tenant", exporting.second.tenant,
+       "Only this tenant's. With --user, the default is \"default\"");
+  Flag(exporting.first, "user", exporting.second.user, "Only this user's sessions and memories");
+}
+
+void AddSessions(CLI::App& app, Action& chosen) {
+  CLI::App& group = *app.add_subcommand("sessions", "Look at a running server's sessions")->require_subcommand(1);
+  const auto list = AddCommand(group, "list", "List them", ListSessions, chosen);
+  const auto show = AddCommand(group, "show", "Show one's summaries, entities and next request", ShowSession, chosen);
+  Flag(list.first, "user", list.second.user, "Only this user's");
+  show.first.add_option("user", show.second.user)->required();
+  show.first.add_option("session", show.second.session)->required();
+  Flag(show.first, "agent", show.second.agent_file, "Agent file, in place of the session's stored agent");
+  for (const auto& [command, options] : {list, show}) {
+    Flag(command, "json", options.json, "Print JSON");
+    AddClientFlags(command, options.server);
+  }
+}
+
+void AddMemory(CLI::App& app, Action& chosen) {
+  CLI::App& group =
+      *app.add_subcommand("memory", "Search or erase what a running server remembers")->require_subcommand(1);
+  const auto search = AddCommand(group, "search", "Search a user's long-term memory", SearchMemory, chosen);
+  const auto erase = AddCommand(group, "erase", "Erase one memory, or a whole user", EraseMemory, chosen);
+  for (const auto& [command, options] : {search, erase}) {
+    command.add_option("user", options.user)->required();
+    Flag(command, "json", options.json, "Print JSON");
+    AddClientFlags(command, options.server);
+  }
+  search.first.add_option("query", search.second.query)->required();
+  Flag(search.first, "namespace", search.second.memory_namespace, "The memory namespace");
+  Flag(search.first, "limit", search.second.limit, "Most matches")->check(CLI::Range(1, 100));
+  // No variables: what is erased must be on the command line.
+  erase.first.add_option("--id", erase.second.id, "The memory");
+  erase.first.add_flag("--all", erase.second.all, "Every session, memory and cached answer of the user");
 }
 
 int Main(int argc, char** argv) {
   CLI::App app("Builds the context for an LLM agent's every model call.", "contextd");
   app.set_version_flag("--version", "contextd " CONTEXTD_VERSION);
   app.require_subcommand(1);
-  ServerOptions serve_options;
-  ReplayOptions replay_options;
-  DoctorOptions doctor_options;
-  IngestOptions ingest_options;
-  ArchiveOptions archive_options;
+  Action chosen;
+  for (const auto add : {AddServe, AddReplay, AddDoctor, AddIngest, AddSessions, AddMemory, AddArchives})
+    add(app, chosen);
   std::string log_level = "info";
-  CLI::App* serve = AddServe(app, serve_options);
-  const CLI::App* replay = AddReplay(app, replay_options);
-  const CLI::App* doctor = AddDoctor(app, doctor_options);
-  const CLI::App* ingest = AddIngest(app, ingest_options);
-  CLI::App* exporting = AddArchive(app, "export", "Write a user, or the whole store, as JSON Lines", archive_options);
-  AddArchive(app, "import", "Add an export to a store, all of it or none", archive_options);
-  Flag(*exporting, "tenant", archive_options.tenant, "Only this tenant's. With --user, the default is \"default\"");
-  Flag(*exporting, "user", archive_options.user, "Only this user's sessions and memories");
-  Flag(*serve, "log_level", log_level, "debug logs every call")
+  Flag(*app.get_subcommand("serve"), "log_level", log_level, "debug logs every call")
       ->check(CLI::IsMember({"debug", "info", "warning", "error"}));
   CLI11_PARSE(app, argc, argv);
 
   StartLogging(log_level);
-  const absl::Status status = serve->parsed()       ? Serve(serve_options)
-                              : replay->parsed()    ? Replay(replay_options)
-                              : doctor->parsed()    ? Doctor(doctor_options)
-                              : ingest->parsed()    ? Ingest(ingest_options)
-                              : exporting->parsed() ? Export(archive_options)
-                                                    : Import(archive_options);
+  const absl::Status status = chosen();
   if (!status.ok()) std::cerr << "contextd: " << status.message() << "\n";
   return status.ok() ? 0 : 1;
 }

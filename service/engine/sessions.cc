@@ -25,6 +25,8 @@ v1::SessionInfo InfoOf(const SessionRow& row) {
   info.set_session_id(row.key.session);
   info.set_memory_namespace(row.record.memory_namespace());
   info.set_agent_id(row.record.agent_id());
+  info.set_model(row.record.frame().setting().model());
+  info.set_format(static_cast<v1::Format>(row.record.frame().setting().format()));
   info.set_last_sequence(row.record.last_sequence());
   info.set_epoch(row.record.frame().epoch());
   *info.mutable_create_time() = TimeUtil::MicrosecondsToTimestamp(row.record.created());

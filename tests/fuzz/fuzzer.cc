@@ -33,16 +33,21 @@ void Messages(v1::Format format, const std::string& text) {
   const absl::StatusOr<Turn> turn = ReadTurn(given, absl::UnixEpoch());
   Session stored;
   if (!turn.ok() || !AppendLoaded(*turn, TheCatalog().counter(), stored).ok()) return;
-  for (const auto& [target, name] : {std::pair(v1::FORMAT_OPENAI_CHAT, "deepseek"), {v1::FORMAT_OPENAI_RESPONSES, "gpt-5.6"},
-        {v1::FORMAT_ANTHROPIC, "claude"}, {v1::FORMAT_GEMINI, "gemini"}}) {
+  for (const auto& [target, name] : {std::pair(v1::FORMAT_OPENAI_CHAT, "deepseek"),
+                                     {v1::FORMAT_OPENAI_RESPONSES, "gpt-5.6"},
+                                     {v1::FORMAT_ANTHROPIC, "claude"},
+                                     {v1::FORMAT_GEMINI, "gemini"}}) {
     v1::AssembleContextRequest request;
     request.set_format(target);
     const Model model = TheCatalog().FindModel(name, target);
     const Params params = ReadParams(text, model).value_or(Params{});
     const auto recall = [](const Question&) -> absl::StatusOr<Recall> { return Recall{}; };
-    const auto knowledge = [](const Question&) -> absl::StatusOr<std::vector<Recalled>> { return std::vector<Recalled>(); };
+    const auto knowledge = [](const Question&) -> absl::StatusOr<std::vector<Recalled>> {
+      return std::vector<Recalled>();
+    };
     Session session = stored;
-    const absl::StatusOr<Assembly> assembly = Assemble({request, **kAgent, "", model, params, recall, knowledge, nullptr, nullptr, nullptr}, {}, session);
+    const absl::StatusOr<Assembly> assembly =
+        Assemble({request, **kAgent, "", model, params, recall, knowledge, nullptr, nullptr, nullptr}, {}, session);
     if (!assembly.ok()) continue;
     const absl::Status parsed = Json::Parse(assembly->reply.request_json()).status();
     Require(parsed.ok() || absl::StrContains(parsed.message(), "nested deeper"));
@@ -62,7 +67,8 @@ void Tokens(const std::string& text) {
   for (const char* model : {"gpt-4o", "gpt-4"}) {
     const TokenCounter counter = TheCatalog().FindModel(model, v1::FORMAT_OPENAI_CHAT).counter;
     const int count = counter.Count(text);
-    Require(std::cmp_less_equal(count, text.size()) && counter.Fits(text, count) && (count == 0 || !counter.Fits(text, count - 1)));
+    Require(std::cmp_less_equal(count, text.size()) && counter.Fits(text, count) &&
+            (count == 0 || !counter.Fits(text, count - 1)));
     for (const absl::string_view part : {counter.Head(text, count / 2), counter.Tail(text, count / 2)})
       Require(IsUtf8(part) && counter.Count(part) <= count / 2);
   }

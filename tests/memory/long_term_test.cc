@@ -149,7 +149,8 @@ TEST_F(LongTermTest, ErasureTakesTheSnapshotAndLateWorkCannotBringAnythingBack) 
   BuildAndSaveAGraph();
   worker_.reset();
   const int64_t generation = Number("SELECT generation FROM users");
-  const auto stale = store_->Fetch([](Transaction& txn) { return ReadUnembedded(txn, "another model", {}, 1); }).value();
+  const auto stale =
+      store_->Fetch([](Transaction& txn) { return ReadUnembedded(txn, "another model", {}, 1); }).value();
   EXPECT_EQ(store_->Change([](Transaction& txn) { return EraseUserRows(txn, Of("ann")); }).value().snapshots(), 1);
   const auto finish_late = [&](Transaction& txn) {
     RETURN_IF_ERROR(WriteSnapshot(txn, Of("ann"), generation, "model", "graph"));

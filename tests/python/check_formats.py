@@ -8,14 +8,10 @@ import json
 import tempfile
 from pathlib import Path
 
+from harness.messages import text_of
 from harness.providers import PROVIDERS
 from harness.server import Server
 from harness.talk import Talk
-
-
-def text_of(message):
-    content = message.get("content") or ""
-    return content if isinstance(content, str) else "\n".join(part.get("text", "") for part in content)
 
 
 def replay(server, provider, transcript, **settings):

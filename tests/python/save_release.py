@@ -10,7 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from harness.api import contents, fill
+from harness.sample import contents, fill
 from harness.postgres import Postgres
 from harness.server import BUILD, ROOT, Server, run
 

@@ -3,7 +3,8 @@
 import json
 
 import pytest
-from harness.api import KEY, call, fill
+from harness.api import KEY, call
+from harness.sample import fill
 from harness.server import Server, run
 
 USER = KEY["user_id"]

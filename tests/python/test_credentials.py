@@ -8,7 +8,8 @@ from types import SimpleNamespace
 import contextd
 import grpc
 import pytest
-from harness.api import KEY, METHODS, call, contents, fill
+from harness.api import KEY, METHODS, call
+from harness.sample import contents, fill
 from harness.server import ROOT, code_of, free_port, is_serving, run, wait_for
 
 LIGHT = "--embedder_dir=none"

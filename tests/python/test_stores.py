@@ -10,7 +10,8 @@ from contextlib import closing
 
 import pytest
 from contextd import ContextdError
-from harness.api import KEY, call, contents, fill, texts
+from harness.api import KEY, call, texts
+from harness.sample import contents, fill
 from harness.providers import OpenAiChat
 from harness.server import ROOT, code_of, run, wait_for
 from harness.talk import Talk, agent

@@ -4,10 +4,10 @@
 
 #include "retrieval/base/files.h"
 #include "retrieval/models/embedder.h"
-#include "retrieval/models/reranker.h"
-#include "tests/support/files.h"
 #include "retrieval/models/encoder.h"
+#include "retrieval/models/reranker.h"
 #include "retrieval/text/json.h"
+#include "tests/support/files.h"
 
 namespace contextd::test {
 namespace {
@@ -56,7 +56,7 @@ TEST(Reranker, GivesTheLogitsOfTheReference) {
 
 TEST(Models, OneOfTheWrongKindIsRefused) {
   EXPECT_EQ(Embedder::Load(InBuild("assets/reranker")).status().message(),
-            "model.onnx: its first output is not an embedding");
+            "model.onnx: the model's output is not an embedding");
   EXPECT_EQ(Reranker::Load(InBuild("assets/embedder")).status().message(),
             "model.onnx: its first output is not a single score");
 }

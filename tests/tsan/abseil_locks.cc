@@ -1,13 +1,14 @@
-// Debian's Abseil is not built with ThreadSanitizer, which would see none of its locks. The linker sends our calls here.
+// Debian's Abseil is not built with ThreadSanitizer, which would see none of its locks. The linker sends our calls
+// here.
 
 #include <sanitizer/tsan_interface.h>
 
 #include "absl/synchronization/mutex.h"
 
 // NOLINTBEGIN(bugprone-macro-parentheses, misc-use-internal-linkage)
-#define WRAP(Result, name, symbol, ...)                   \
-  Result Real##name(__VA_ARGS__) asm("__real_" symbol); \
-  Result Wrapped##name(__VA_ARGS__) asm("__wrap_" symbol);  \
+#define WRAP(Result, name, symbol, ...)                    \
+  Result Real##name(__VA_ARGS__) asm("__real_" symbol);    \
+  Result Wrapped##name(__VA_ARGS__) asm("__wrap_" symbol); \
   Result Wrapped##name(__VA_ARGS__)
 
 using absl::Mutex;

@@ -93,8 +93,16 @@ class Server:
             series = re.findall(rf"^{name}(\{{.*\}})? (\S+)$", page.read().decode(), re.MULTILINE)
         return sum(float(value) for has, value in series if all(f'{k}="{v}"' in has for k, v in labels.items()))
 
-    def settle(self):
-        wait_for(lambda: self.metric("contextd_index_backlog") + self.metric("contextd_chat_backlog") == 0)
+    def settle(self, seconds=60):
+        wait_for(lambda: self.metric("contextd_index_backlog") + self.metric("contextd_chat_backlog") == 0, seconds)
+
+    def is_idle(self):
+        def ticks():
+            return sum(map(int, Path(f"/proc/{self.process.pid}/stat").read_text().split()[13:15]))
+
+        before = ticks()
+        time.sleep(0.5)
+        return ticks() - before < 5
 
     def __enter__(self):
         return self

@@ -1,0 +1,152 @@
+"""Each kind of work, timed beside its peer."""
+
+import itertools
+import json
+import os
+import re
+import statistics
+import threading
+
+import peers
+from harness.api import call
+from harness.server import BUILD, wait_for
+from rig import append, assemble, compare, in_turns, note, probe, search, send, to
+
+SESSIONS, CALLS = 100, 2050
+
+
+def with_sessions(rig, server):
+    """A hundred users, each with a session of 200 turns. Returns the turns, and the size of a reply."""
+    call(server.client, "PutAgent", agent_id="a", agent={"system": "You are an assistant.", "budget": {"history": 12000}})
+    sessions = [rig.turns(200)[:-1] for _ in range(SESSIONS)]
+    replies = [server.client.call(assemble(user, turn=rig.turn(each, do_not_remember=True))) for user, each in enumerate(sessions)]
+    note(f"{statistics.mean(reply.input_tokens for reply in replies):,.0f} tokens in {(size := statistics.mean(reply.ByteSize() for reply in replies)):,.0f} bytes out")
+    return sessions, int(size)
+
+
+def echoes(address, method, size, texts):
+    return [(f"{address} /Peer/{method}", (text.encode() + b"\0").ljust(size, b"x")) for text in texts]
+
+
+def warm_calls(rig, server, count=CALLS):
+    return [to(server, assemble(rig.rng.randrange(SESSIONS))) for _ in range(count)]
+
+
+def assembly(rig):
+    server, peer = rig.server(), rig.peer()
+    sessions, size = with_sessions(rig, server)
+    ours, echo = in_turns(warm_calls(rig, server), echoes(peer, "Echo", size, [""] * CALLS))
+    compare("AssembleContext, 200 turns", ours, "gRPC echo", echo, at_most=3)
+    compare("the same", ours, "LangChain trim_messages", peers.trim_times(rig.folder(), sessions, 7000), faster=10)
+    turns = [rig.said() for _ in range(CALLS)]
+    stored = [to(server, assemble(rig.rng.randrange(SESSIONS), turn=turn)) for turn in turns]
+    ours, theirs = in_turns(stored, echoes(peer, "Commit", size, [turn["messages_json"] for turn in turns]))
+    compare("with a new turn stored", ours, "echo and a synced commit", theirs, at_most=2)
+
+
+def with_memories(rig, server, user):
+    said = [message for message in rig.turns(20000) if len(message["content"]) < 400][:10000]
+    send(server, [append(user, rig.turn(said[at : at + 20]), f"old{at}") for at in range(0, len(said), 20)])
+    server.settle(600)
+    server.client.call(search(user, "anything"))
+    wait_for(server.is_idle, 600)
+    return said
+
+
+def recall(rig):
+    server, peer = rig.server(), rig.peer()
+    _, size = with_sessions(rig, server)
+    memories = with_memories(rig, server, 0)
+    questions = [rig.question() for _ in range(1050)]
+    recalls = [
+        to(server, assemble(0, turn=rig.turn([{"role": "user", "content": text}]), recall="RECALL_MODE_ALWAYS", preview=True))
+        for text in questions
+    ]
+    ours, theirs, searches = in_turns(recalls, echoes(peer, "Embed", size, questions), [to(server, search(0, text)) for text in questions])
+    compare("with recall over 10,000 memories", ours, "echo and an embedding", theirs, at_most=2)
+    if not os.getenv("WITHOUT_MEM0"):
+        compare("SearchMemories, 10,000", searches, "mem0", peers.mem0_times(rig.folder(), memories, questions[:200]), faster=5)
+
+
+def appends(rig):
+    tally = f"{rig.folder()}/syncs"
+    server = rig.server(env={"LD_PRELOAD": str(BUILD / "tests/libcount_syncs.so"), "SYNCS_FILE": tally})
+    before, count = os.path.getsize(tally), 16000
+    rate = send(server, [append(i % 320, rig.said()) for i in range(count)], 32)
+    note(f"AppendTurn, 32 clients: {count / (os.path.getsize(tally) - before):.1f} appends a sync (at least 4), {rate:,.0f} a second")
+
+
+def counting(rig):
+    encoding = peers.tiktoken_encoding(rig.folder())
+    coding = [each for each in rig.transcripts if "import " in json.dumps(each)] or rig.transcripts
+    code = dict.fromkeys(str(m["content"]) for each in coding for m in each["messages"] if m["role"] == "tool")
+    for name, texts in (("code", code), ("Chinese", rig.texts(lambda message: True, True))):
+        whole = "\n".join(texts)
+        pages = [whole[at : at + 2000] for at in range(0, len(whole), 2000)]
+        ours = probe("count", BUILD / "assets", records=[("", page.encode()) for page in pages])
+        theirs = peers.timed(encoding.encode_ordinary, pages)
+        assert [tokens for _, tokens in ours] == [len(encoding.encode_ordinary(page)) for page in pages]
+        compare(f"counting 2,000 characters of {name}", [micros for micros, _ in ours], "tiktoken", theirs, faster=3)
+
+
+def long_session(rig):
+    """Both fold, and are timed as they grow, so that their windows are alike."""
+    server = rig.server("--embedder_dir=none")
+    call(server.client, "PutAgent", agent_id="a", agent={"system": "You are an assistant."})
+    for name, length in (("long", 10000), ("short", 100)):
+        for _ in range(0, length, 20):
+            send(server, [assemble(f"{name}{i}", turn=rig.turn(rig.turns(20), do_not_remember=True)) for i in range(10)], 2)
+    turns = [rig.turns(1) for _ in range(550)]
+    long, short = in_turns(*([to(server, assemble(f"{name}{i % 10}", turn=rig.turn(each[::-1], do_not_remember=True))) for i, each in enumerate(turns)] for name in ("long", "short")))
+    compare("a session of 10,000 turns", long, "one of 100", short, at_most=1.2)
+    server.restart()
+    cold = probe("call", 1, records=[to(server, assemble(f"long{i}")) for i in range(10)])
+    note(f"after a restart: {cold[0][0] / 1000:.1f} ms for the first call, with its connection; {statistics.median(each[0] for each in cold[1:-1]) / 1000:.1f} ms for other sessions' first")
+
+
+def vectors(rig):
+    sentences = list(dict.fromkeys(each for text in rig.asked + rig.answered for each in re.split(r"(?<=[.?!])\s+", text) if 20 < len(each) < 300))
+    rig.rng.shuffle(sentences)
+    results = probe("vectors", BUILD / "assets", 20_000, 200_000, records=[("", each.encode()) for each in sentences[:12000]])
+    small, large = results[:500], results[500:]
+    compare("search in 200,000 vectors", [each[0] for each in large], "20,000", [each[0] for each in small], at_most=2)
+    note("recall@10: {:.3f} and {:.3f} (at least 0.95)".format(*(statistics.mean(each[1] for each in side) for side in (large, small))))
+
+
+def routing(rig):
+    server = rig.server()
+    tools = list({json.dumps(tool): tool.get("function", tool) for each in rig.transcripts for tool in each.get("tools", [])}.values())
+    rig.rng.shuffle(tools)
+    catalogue = [tool | {"name": f"{tool['name'][:58]}_{i}"} for i, tool in zip(range(1000), itertools.cycle(tools))]
+    for count in (1000, 100):
+        call(server.client, "PutAgent", agent_id=f"a{count}", agent={"tools_json": json.dumps(catalogue[:count]), "max_tools": 8})
+    server.settle()
+    turns = [rig.said() for _ in range(550)]
+    many, few = in_turns(*([to(server, assemble(0, agent_id=name, turn=turn, preview=True)) for turn in turns] for name in ("a1000", "a100")))
+    compare("routing among 1,000 tools", many, "100", few, at_most=2)
+
+
+def ingest(rig):
+    server = rig.server()
+    with_sessions(rig, server)
+    (idle,) = in_turns(warm_calls(rig, server, 10000))
+    done = threading.Event()
+
+    def load():
+        for number in itertools.count():
+            text = "\n\n".join(message["content"] for message in rig.turns(100))
+            call(server.client, "PutDocument", document={"collection": "c", "document_id": str(number), "text": text})
+            if done.wait(0.05):
+                return
+
+    records = warm_calls(rig, server, 10000)
+    (loader := threading.Thread(target=load)).start()
+    wait_for(lambda: server.metric("contextd_index_backlog") > 200)
+    (busy,) = in_turns(records)
+    done.set()
+    loader.join()
+    assert server.metric("contextd_index_backlog") > 0
+    compare("p99 of AssembleContext during an ingest", busy, "idle", idle, at_most=3, on=0.99)
+
+
+ROWS = [assembly, recall, appends, counting, long_session, vectors, routing, ingest]

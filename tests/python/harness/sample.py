@@ -1,0 +1,39 @@
+"""A sample of everything that a store holds."""
+
+from google.protobuf import json_format
+
+from harness.api import KEY, call
+from harness.providers import Anthropic
+from harness.talk import Talk, agent, prose
+
+
+def fill(server, client=None):
+    client = client or server.client
+    definition = agent(budget={"history": 1200}, answer_cache={"enabled": True}, retrieval={"collections": ["help"]})
+    call(client, "PutAgent", agent_id="shop", agent=definition)
+    document = {"collection": "help", "document_id": "returns", "text": "Returns are free for 30 days."}
+    call(client, "PutDocument", document=document)
+    for name, text in (("old", "Lives in Oslo."), ("new", "住在成都。")):
+        call(client, "PutMemory", user_id=KEY["user_id"], memory={"memory_id": name, "key": "city", "text": text})
+    talk = Talk(server, Anthropic(), definition)
+    talk.session = client.session(**KEY, model=talk.provider.model, format="anthropic")
+    talk.turn("Never touch the billing table. My order number is 48213.", calls=2, result="a\0b 7300000000000000123")
+    talk.until_folded()
+    call(client, "FoldSession", **KEY, plan={"goal": "Restock", "steps": [{"text": "Count"}]})
+    talk.turn(prose(99, 2), calls=1)
+    faq = client.session(KEY["user_id"], "faq", agent_id="shop", model="gpt-4o")
+    faq.assemble("What are your opening hours?")
+    faq.append({"role": "assistant", "content": "Nine to five."}, turn={"cache_answer": True, "request_id": "r1"})
+
+
+def contents(client):
+    """All that `fill` stored, as a caller sees it."""
+    replies = [
+        call(client, "GetAgent", agent_id="shop"),
+        call(client, "GetDocument", collection="help", document_id="returns"),
+        call(client, "ListSessions"),
+        call(client, "GetSession", **KEY),
+        call(client, "ListMessages", **KEY, format="FORMAT_ANTHROPIC"),
+        call(client, "ListMemories", user_id=KEY["user_id"], filter={"include_superseded": True}),
+    ]
+    return [json_format.MessageToDict(reply) for reply in replies]
