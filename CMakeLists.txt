@@ -32,8 +32,9 @@ target_link_libraries(retrieval
   PUBLIC messages absl::flat_hash_map absl::flat_hash_set absl::statusor absl::strings absl::str_format
          absl::synchronization absl::time absl::cleanup absl::random_random spdlog::spdlog PkgConfig::re2
   PRIVATE CURL::libcurl onnxruntime PkgConfig::text stemmer yaml-cpp)
-# The dot products rely on the vectoriser.
-set_source_files_properties(retrieval/index/vector.cc PROPERTIES COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON)
+# These rely on the vectoriser.
+set_source_files_properties(retrieval/index/vector.cc retrieval/text/byte_pairs.cc PROPERTIES
+  COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON)
 
 contextd_layer(memory memory)
 target_link_libraries(memory PUBLIC retrieval PRIVATE PostgreSQL::PostgreSQL SQLite::SQLite3)
@@ -47,7 +48,7 @@ target_link_libraries(rpc PUBLIC engine PkgConfig::grpc PRIVATE OpenSSL::SSL pro
 file(GLOB cli_sources CONFIGURE_DEPENDS service/cli/*.cc)
 # Nothing refers to the service's descriptor, so the linker would drop it, and reflection would not find the service.
 add_executable(contextd ${cli_sources} ${generated_dir}/contextd/v1/service.pb.cc)
-target_link_libraries(contextd PRIVATE rpc PkgConfig::text)
+target_link_libraries(contextd PRIVATE allocator rpc PkgConfig::text)
 target_precompile_headers(contextd PRIVATE cmake/precompiled.h)
 set_source_files_properties(service/cli/main.cc PROPERTIES COMPILE_DEFINITIONS CONTEXTD_VERSION="${PROJECT_VERSION}")
 # CLI11 is slow to optimise.

@@ -59,7 +59,7 @@ define sanitized
 	cmake/setup.sh $(BUILD) sanitizers
 	mkdir -p $(BUILD)-$(1) && ln -sfn $(abspath $(addprefix $(BUILD)/,assets onnxruntime tools venv)) $(BUILD)-$(1)
 	cmake -S . -B $(BUILD)-$(1) -G Ninja -DCMAKE_CXX_COMPILER=clang++-22 -DCMAKE_BUILD_TYPE=Sanitized \
-	  -DCMAKE_CXX_FLAGS="-O1 -g1 -DNDEBUG -fno-sanitize-recover=all $(addprefix -fsanitize=,$(2))"
+	  -DCMAKE_CXX_FLAGS="-O1 -g1 -DNDEBUG -DCONTEXTD_SANITIZED -fno-sanitize-recover=all $(addprefix -fsanitize=,$(2))"
 	cmake --build $(BUILD)-$(1) --parallel $$(nproc) --target $(3)
 endef
 

@@ -24,6 +24,10 @@ pkg_check_modules(grpc REQUIRED IMPORTED_TARGET grpc++)
 pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
 pkg_check_modules(stb REQUIRED IMPORTED_TARGET stb)
 pkg_check_modules(text REQUIRED IMPORTED_TARGET icu-uc libpcre2-8 libxxhash)
+# A call makes many small allocations. Sanitizers bring an allocator of their own.
+add_library(allocator INTERFACE)
+find_library(JEMALLOC_LIBRARY jemalloc REQUIRED)
+target_link_libraries(allocator INTERFACE $<$<CONFIG:Release>:${JEMALLOC_LIBRARY}>)
 # Debian's re2.pc asks for an older standard.
 set_property(TARGET PkgConfig::re2 PROPERTY INTERFACE_COMPILE_OPTIONS "")
 

@@ -5,6 +5,17 @@
 #include "memory/store/users.h"
 
 namespace contextd {
+namespace {
+
+// A message is held as it was stored, as it is sent, and as JSON.
+constexpr size_t kCopies = 3;
+constexpr size_t kBytesPerItem = 1000;
+
+}  // namespace
+
+WindowItem::WindowItem(storage::LogEntry stored)
+    : entry(std::make_shared<storage::LogEntry>(std::move(stored))),
+      bytes(kBytesPerItem + (kCopies * entry->ByteSizeLong())) {}
 
 void Session::Adopt(storage::Checkpoint checkpoint, v1::EpochCause cause) {
   checkpoint.set_sequence(record.last_sequence());

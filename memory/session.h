@@ -13,12 +13,16 @@
 namespace contextd {
 
 struct WindowItem {
+  explicit WindowItem(storage::LogEntry stored);
+
   const v1::Message& message() const { return entry->message(); }
   int64_t sequence() const { return message().sequence(); }
 
   std::shared_ptr<const storage::LogEntry> entry;
   // Whatever the assembler last derived from the entry, cached along with it.
   std::shared_ptr<const void> memo;
+  // About what it takes in memory, with its memo.
+  size_t bytes;
 };
 
 // The part of a session that a request is built from.
@@ -27,6 +31,8 @@ struct History {
   std::shared_ptr<const storage::Checkpoint> checkpoint = std::make_shared<storage::Checkpoint>();
   // The pinned message, if any, then every message that is not folded.
   std::vector<WindowItem> window;
+  // Whatever the assembler last derived from the checkpoint.
+  std::shared_ptr<const void> memo;
 };
 
 // What has been done to a Session beyond its record, for ShortTerm::Commit to store.

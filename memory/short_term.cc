@@ -7,21 +7,12 @@
 namespace contextd {
 namespace {
 
-// The bytes that a cached message takes for each of its tokens, and whatever its size. Both allow for its memo.
-constexpr size_t kBytesPerToken = 6;
-constexpr size_t kBytesPerItem = 600;
 constexpr int64_t kDeletedAtOnce = 32;
 
 size_t SizeOf(const History& history) {
-  size_t bytes = 4 * history.checkpoint->ByteSizeLong();
-  for (const WindowItem& item : history.window) {
-    bytes += kBytesPerItem + (kBytesPerToken * item.entry->tokens());
-    for (const v1::Part& part : item.message().parts()) {
-      bytes += part.image().url().size() + part.opaque().json().size() + part.reasoning().size() +
-               part.extra().json().size();
-    }
-    for (const v1::ToolCall& call : item.message().tool_calls()) bytes += call.extra().json().size();
-  }
+  const size_t measured = history.checkpoint->GetCachedSize();  // A checkpoint never changes.
+  size_t bytes = 6 * (measured > 0 ? measured : history.checkpoint->ByteSizeLong());
+  for (const WindowItem& item : history.window) bytes += item.bytes;
   return bytes;
 }
 
@@ -76,13 +67,16 @@ absl::StatusOr<Session> ShortTerm::Open(Transaction& txn, const SessionKey& key,
 
 absl::Status ShortTerm::LoadHistory(Transaction& txn, Session& session) {
   History& history = session.history;
-  const auto add = [&](storage::LogEntry entry) {
-    history.window.push_back({.entry = std::make_shared<storage::LogEntry>(std::move(entry))});
-  };
+  const auto add = [&](storage::LogEntry entry) { history.window.emplace_back(std::move(entry)); };
   const int64_t stored = session.record.last_sequence() - std::ssize(session.changes.appended);
   int64_t loaded = 0;
   if (const auto cached = cache_.Get(session.key.Joined());
       cached && cached->stamp == session.record.history_stamp() && cached->last_sequence <= stored) {
+    // Counting references would wait for each of these in turn.
+    for (const WindowItem& item : cached->history.window) {
+      __builtin_prefetch(item.entry.get());
+      __builtin_prefetch(item.memo.get());
+    }
     history = cached->history;
     loaded = cached->last_sequence;
   } else {

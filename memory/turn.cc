@@ -231,7 +231,7 @@ absl::Status AppendLoaded(const Turn& turn, const TokenCounter& counter, Session
   const size_t before = session.changes.appended.size();
   RETURN_IF_ERROR(Append(turn, TakePreamble(turn, session.record), counter, session));
   for (const MessageRow& row : absl::MakeSpan(session.changes.appended).subspan(before)) {
-    session.history.window.push_back({.entry = std::make_shared<storage::LogEntry>(row.entry)});
+    session.history.window.emplace_back(row.entry);
   }
   return absl::OkStatus();
 }

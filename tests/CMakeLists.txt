@@ -27,5 +27,5 @@ target_link_libraries(thread_tests PRIVATE memory GTest::gtest_main)
 
 # For `make bench`.
 add_executable(probe EXCLUDE_FROM_ALL bench/probe.cc)
-target_link_libraries(probe PRIVATE memory PkgConfig::grpc)
+target_link_libraries(probe PRIVATE allocator memory PkgConfig::grpc)
 add_library(count_syncs MODULE EXCLUDE_FROM_ALL bench/count_syncs.cc)

@@ -199,6 +199,10 @@ class SqliteStore : public Store {
 
   absl::Status Commit(const std::vector<Job*>& batch) {
     RETURN_IF_ERROR(writer_->Run("BEGIN IMMEDIATE", {}));
+    if (batch.size() == 1) {  // A savepoint copies every page that is changed.
+      RETURN_IF_ERROR(batch.front()->work(*writer_));
+      return writer_->Run("COMMIT", {});
+    }
     for (Job* job : batch) {
       RETURN_IF_ERROR(writer_->Run("SAVEPOINT job", {}));
       job->status = job->work(*writer_);

@@ -63,6 +63,7 @@ void KeywordIndex::ForEachTerm(absl::Span<const WeightedTerm> query, Each each) 
 absl::flat_hash_map<int64_t, KeywordIndex::Match> KeywordIndex::Search(absl::Span<const WeightedTerm> query) const {
   absl::flat_hash_map<int64_t, Match> matches;
   ForEachTerm(query, [&](size_t, absl::Span<const Posting> postings, auto match_of) {
+    matches.reserve(std::min<size_t>(items_, matches.size() + postings.size()));
     for (const Posting& posting : postings) {
       const Match added = match_of(posting);
       Match& match = matches[posting.id];

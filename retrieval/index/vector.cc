@@ -6,12 +6,7 @@
 #include <cstdint>
 #include <cstring>
 
-// The processor's widest instructions are chosen when the program loads.
-#if defined(__x86_64__) && !defined(__SANITIZE_THREAD__)
-#define CONTEXTD_WIDEST __attribute__((target_clones("avx2", "default")))
-#else
-#define CONTEXTD_WIDEST
-#endif
+#include "retrieval/base/widest.h"
 
 namespace contextd {
 namespace {

@@ -66,16 +66,12 @@ std::vector<Scored> VectorIndex::Search(const Vector& query, size_t count, Eligi
     std::erase_if(found, [&](const Scored& hit) { return !eligible(hit.id); });
   }
   if (graph_ && found.size() >= count) {
-    for (const int64_t id : waiting_) {
-      if (eligible(id)) found.push_back({id, Similarity(query, At(slots_.at(id)))});
-    }
+    for (const int64_t id : waiting_) found.push_back({id, Similarity(query, At(slots_.at(id)))});
   } else {
-    found.clear();
-    for (size_t slot = 0; slot < ids_.size(); ++slot) {
-      if (eligible(ids_[slot])) found.push_back({ids_[slot], Similarity(query, At(slot))});
-    }
+    found.resize(ids_.size());
+    for (size_t slot = 0; slot < ids_.size(); ++slot) found[slot] = {ids_[slot], Similarity(query, At(slot))};
   }
-  KeepBest(found, count);
+  KeepBest(found, count, eligible);
   return found;
 }
 

@@ -69,9 +69,17 @@ class Builder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Builder> 
   int values_ = 0;
 };
 
+// Without escapes.
+size_t RoughSize(const Json& value) {
+  constexpr size_t kPunctuation = 8;
+  size_t size = kPunctuation + value.key.size() + value.text.size();
+  for (const Json& item : value.items) size += RoughSize(item);
+  return size;
+}
+
 using Writer = rapidjson::Writer<rapidjson::StringBuffer>;
 
-void Write(const Json& value, Writer& writer) {
+void Write(const Json& value, Writer& writer, rapidjson::StringBuffer& buffer) {
   switch (value.type) {
     case Json::Type::kNull:
       writer.Null();
@@ -79,21 +87,22 @@ void Write(const Json& value, Writer& writer) {
     case Json::Type::kBool:
     case Json::Type::kNumber:
     case Json::Type::kRaw:
-      writer.RawValue(value.text.data(), value.text.size(), rapidjson::kNumberType);
+      writer.RawValue("", 0, rapidjson::kNumberType);  // For the comma. It would copy the text a byte at a time.
+      value.text.copy(buffer.Push(value.text.size()), value.text.size());
       break;
     case Json::Type::kString:
       writer.String(value.text.data(), static_cast<SizeType>(value.text.size()));
       break;
     case Json::Type::kArray:
       writer.StartArray();
-      for (const Json& item : value.items) Write(item, writer);
+      for (const Json& item : value.items) Write(item, writer, buffer);
       writer.EndArray();
       break;
     case Json::Type::kObject:
       writer.StartObject();
       for (const Json& item : value.items) {
         writer.Key(item.key.data(), static_cast<SizeType>(item.key.size()));
-        Write(item, writer);
+        Write(item, writer, buffer);
       }
       writer.EndObject();
       break;
@@ -145,9 +154,9 @@ void Json::Remove(absl::string_view name) {
 }
 
 std::string Json::Dump() const {
-  rapidjson::StringBuffer buffer;
+  rapidjson::StringBuffer buffer(nullptr, RoughSize(*this));
   Writer writer(buffer);
-  Write(*this, writer);
+  Write(*this, writer, buffer);
   return {buffer.GetString(), buffer.GetSize()};
 }
 

@@ -1,10 +1,8 @@
 #include "retrieval/text/tokenizer.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <limits>
-#include <queue>
 
 #include "absl/functional/function_ref.h"
 #include "absl/hash/hash.h"
@@ -18,8 +16,6 @@
 namespace contextd {
 namespace {
 
-constexpr uint32_t kNoRank = std::numeric_limits<uint32_t>::max();
-constexpr size_t kShortPiece = 64;
 constexpr size_t kRememberedSlots = 1 << 16;
 constexpr size_t kRememberFromBytes = 128;
 constexpr uint64_t kCountMask = (1 << 22) - 1;
@@ -29,6 +25,9 @@ constexpr absl::string_view kO200kPattern =
     R"([^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]*[\p{Ll}\p{Lm}\p{Lo}\p{M}]+(?i:'s|'t|'re|'ve|'m|'ll|'d)?)"
     R"(|[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+[\p{Ll}\p{Lm}\p{Lo}\p{M}]*(?i:'s|'t|'re|'ve|'m|'ll|'d)?)"
     R"(|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+)";
+// Tried first, because Unicode's classes are slow: an ASCII word or run of punctuation that kO200kPattern would match.
+constexpr absl::string_view kO200kShortcuts = R"([\t -/:-@\[-`{-~]?+[A-Z]*+[a-z]++(?=[\0-&(-\x7f])|)"
+                                              R"([ -/:-@\[-`{-~][!-/:-@\[-`{-~]++(?=[0-9A-Za-z \t\r\n])[\r\n/]*|)";
 constexpr absl::string_view kCl100kPattern =
     R"('(?i:[sdmt]|ll|ve|re)|[^\r\n\p{L}\p{N}]?+\p{L}++|\p{N}{1,3}+| ?[^\s\p{L}\p{N}]++[\r\n]*+)"
     R"(|\s++\z|\s*[\r\n]|\s+(?!\S)|\s)";
@@ -62,39 +61,31 @@ absl::StatusOr<std::unique_ptr<Tokenizer>> Tokenizer::Load(const std::filesystem
   ASSIGN_OR_RETURN(const std::string file, ReadFile(path));
   std::unique_ptr<Tokenizer> tokenizer(new Tokenizer);
   RETURN_IF_ERROR(Within(path.string(), tokenizer->ReadRanks(file)));
-  ASSIGN_OR_RETURN(tokenizer->splitters_.emplace_back(),
-                   Splitter::Compile(name == "o200k_base" ? kO200kPattern : kCl100kPattern, true));
+  ASSIGN_OR_RETURN(
+      tokenizer->splitters_.emplace_back(),
+      Splitter::Compile(
+          name == "o200k_base" ? absl::StrCat(kO200kShortcuts, kO200kPattern) : std::string(kCl100kPattern), true));
   return tokenizer;
 }
 
 absl::Status Tokenizer::ReadRanks(absl::string_view file) {
-  vocabulary_.reserve(file.size());
-  ranks_.reserve(std::ranges::count(file, '\n'));
+  pairs_.Reserve(std::ranges::count(file, '\n'));
   std::string token;
   for (const absl::string_view line : absl::StrSplit(file, '\n', absl::SkipEmpty())) {
     const std::pair<absl::string_view, absl::string_view> fields = absl::StrSplit(line, ' ');
     uint32_t rank = 0;
-    if (!absl::Base64Unescape(fields.first, &token) || !absl::SimpleAtoi(fields.second, &rank)) {
+    if (!absl::Base64Unescape(fields.first, &token) || !absl::SimpleAtoi(fields.second, &rank) ||
+        rank >= BytePairs::kNoRank) {
       return absl::DataLossError("not a tiktoken vocabulary");
     }
     AddToken(token, rank);
   }
-  return ranks_.empty() ? absl::DataLossError("the vocabulary is empty") : absl::OkStatus();
+  return longest_token_ == 0 ? absl::DataLossError("the vocabulary is empty") : absl::OkStatus();
 }
 
-absl::string_view Tokenizer::AddToken(absl::string_view bytes, uint32_t rank) {
-  vocabulary_.append(bytes.data(), bytes.size());
+void Tokenizer::AddToken(absl::string_view bytes, uint32_t rank) {
   longest_token_ = std::max(longest_token_, bytes.size());
-  return ranks_.emplace(absl::string_view(vocabulary_).substr(vocabulary_.size() - bytes.size()), rank).first->first;
-}
-
-uint32_t Tokenizer::Rank(absl::string_view bytes, size_t left) const {
-  if (!merges_.empty()) {
-    const auto merge = merges_.find({bytes, left});
-    return merge == merges_.end() ? kNoRank : merge->second;
-  }
-  const auto found = ranks_.find(bytes);
-  return found == ranks_.end() ? kNoRank : found->second;
+  pairs_.AddToken(bytes, rank);
 }
 
 int Tokenizer::Count(absl::string_view text) const {
@@ -129,11 +120,7 @@ int Tokenizer::CountUpTo(absl::string_view text, int limit) const {
 
 // Each splitter cuts the pieces of the one before into its matches and what lies between them.
 int Tokenizer::CountPieces(absl::string_view text, size_t splitter, int limit) const {
-  if (splitter == splitters_.size()) {
-    if (text.size() <= 1) return static_cast<int>(text.size());
-    if (takes_whole_ && ranks_.contains(text)) return 1;
-    return text.size() < kShortPiece ? MergeShort(text) : MergeLong(text);
-  }
+  if (splitter == splitters_.size()) return takes_whole_ && pairs_.IsToken(text) ? 1 : pairs_.Count(text);
   int count = 0;
   for (size_t at = 0; at < text.size() && count <= limit;) {
     const auto [start, end] = splitters_[splitter].Find(text, at);
@@ -142,58 +129,6 @@ int Tokenizer::CountPieces(absl::string_view text, size_t splitter, int limit) c
     at = end;
   }
   return count;
-}
-
-// Byte-pair encoding joins the neighbours whose union has the lowest rank, leftmost first, until none has one.
-int Tokenizer::MergeShort(absl::string_view piece) const {
-  std::array<uint8_t, kShortPiece + 1> starts;  // Of each part, then the piece's end.
-  std::array<uint32_t, kShortPiece> joined;     // The rank of each part joined to the next.
-  size_t parts = piece.size();
-  const auto rank_at = [&](size_t i) {
-    return i + 1 < parts ? Rank(piece.substr(starts[i], starts[i + 2] - starts[i]), starts[i + 1] - starts[i])
-                         : kNoRank;
-  };
-  for (size_t i = 0; i <= parts; ++i) starts[i] = i;
-  for (size_t i = 0; i < parts; ++i) joined[i] = rank_at(i);
-  while (true) {
-    const size_t best = std::min_element(joined.begin(), joined.begin() + parts) - joined.begin();
-    if (joined[best] == kNoRank) return static_cast<int>(parts);
-    std::copy(starts.begin() + best + 2, starts.begin() + parts + 1, starts.begin() + best + 1);
-    std::copy(joined.begin() + best + 2, joined.begin() + parts, joined.begin() + best + 1);
-    --parts;
-    joined[best] = rank_at(best);
-    if (best > 0) joined[best - 1] = rank_at(best - 1);
-  }
-}
-
-// The same merges, found through a heap. A part is named by its first byte, and no token is longer than 64 KB.
-int Tokenizer::MergeLong(absl::string_view piece) const {
-  const size_t size = piece.size();
-  std::vector<uint16_t> length(size, 1);
-  std::vector<uint16_t> length_before(size, 1);
-  std::vector<uint32_t> joined(size, kNoRank);
-  std::priority_queue<uint64_t, std::vector<uint64_t>, std::greater<>> candidates;
-  const auto consider = [&](size_t at) {
-    const size_t next = at + length[at];
-    joined[at] = next < size ? Rank(piece.substr(at, length[at] + length[next]), length[at]) : kNoRank;
-    if (joined[at] != kNoRank) candidates.push((uint64_t{joined[at]} << 32) | at);
-  };
-  for (size_t at = 0; at < size; ++at) consider(at);
-  int parts = static_cast<int>(size);
-  while (!candidates.empty()) {
-    const size_t at = static_cast<uint32_t>(candidates.top());
-    const bool stale = joined[at] != candidates.top() >> 32;
-    candidates.pop();
-    if (stale) continue;
-    const size_t next = at + length[at];
-    joined[next] = kNoRank;
-    length[at] += length[next];
-    if (at + length[at] < size) length_before[at + length[at]] = length[at];
-    --parts;
-    consider(at);
-    if (at > 0) consider(at - length_before[at]);
-  }
-  return parts;
 }
 
 int TokenCounter::Count(absl::string_view text) const {

@@ -8,9 +8,9 @@
 #include <string>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
+#include "retrieval/text/byte_pairs.h"
 #include "retrieval/text/splitter.h"
 
 namespace contextd {
@@ -36,18 +36,11 @@ class Tokenizer {
   Tokenizer();
 
   absl::Status ReadRanks(absl::string_view file);
-  absl::string_view AddToken(absl::string_view bytes, uint32_t rank);
-  // Of joining the first `left` of `bytes` to the rest.
-  uint32_t Rank(absl::string_view bytes, size_t left) const;
+  void AddToken(absl::string_view bytes, uint32_t rank);
   int CountUpTo(absl::string_view text, int limit) const;
   int CountPieces(absl::string_view text, size_t splitter, int limit) const;
-  int MergeShort(absl::string_view piece) const;
-  int MergeLong(absl::string_view piece) const;
 
-  std::string vocabulary_;  // The bytes behind the keys below. It never outgrows what is reserved for it.
-  absl::flat_hash_map<absl::string_view, uint32_t> ranks_;
-  // If empty, any two parts whose union is a token may be joined.
-  absl::flat_hash_map<std::pair<absl::string_view, size_t>, uint32_t> merges_;
+  BytePairs pairs_;
   // A piece that is a token is taken whole, even if merges do not lead to it.
   bool takes_whole_ = true;
   bool composes_ = false;  // To NFC.

@@ -83,7 +83,6 @@ class Tokenizer::JsonReader {
       if (Text(At(step, "type")) != "NFC") return Invalid("normalizer: ", Text(At(step, "type")), " is not supported");
       tokenizer_.composes_ = true;
     }
-    tokenizer_.vocabulary_.reserve(text.size());
     RETURN_IF_ERROR(ReadModel(model));
     return ReadAddedTokens(At(file, "added_tokens"));
   }
@@ -129,10 +128,11 @@ class Tokenizer::JsonReader {
       std::pair<absl::string_view, absl::string_view> parts = absl::StrSplit(Text(merge), ' ');
       if (Items(merge).size() == 2) parts = {Text(merge[0]), Text(merge[1])};
       const std::string left = BytesOf(parts.first);
-      const auto token = tokenizer_.ranks_.find(left + BytesOf(parts.second));
-      if (left.empty() || token == tokenizer_.ranks_.end())
+      const std::string right = BytesOf(parts.second);
+      if (left.empty() || right.empty() || !tokenizer_.pairs_.IsToken(left + right))
         return Invalid("model.merges[", rank, "]: does not make a token of the vocab");
-      tokenizer_.merges_[{token->first, left.size()}] = rank++;
+      if (rank == BytePairs::kNoRank) return Invalid("model.merges: there are more than ", Grouped(rank));
+      tokenizer_.pairs_.AddMerge(left + right, left.size(), rank++);
     }
     return absl::OkStatus();
   }

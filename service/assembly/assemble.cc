@@ -42,7 +42,7 @@ class Assembler {
     DropDeletedMemories(memories_, session_);
     const bool rewrote_last_turn = RetireLastTurn(memories_, agent_, model_, session_);
     ASSIGN_OR_RETURN(out_.output,
-                     PlanOutput(agent_, request_.output(), call_.params, model_, QuestionOf(request_, session_).text));
+                     PlanOutput(agent_, request_.output(), call_.params, model_, RequestText(request_, session_)));
     InjectInstructions(request_, out_.output.instruction, session_);
     Render();
     RETURN_IF_ERROR(FixPrefix());

@@ -21,6 +21,7 @@ void MakeCallIdsPortable(std::vector<Entry>& entries, const Model& model) {
       result->set_tool_call_id(ids.front());
       ids.pop_front();
       entry.message = std::move(result);
+      entry.spelling = {};
     } else if (!message.tool_calls().empty()) {
       renamed.clear();
       std::shared_ptr<v1::Message> reply;
@@ -37,6 +38,7 @@ void MakeCallIdsPortable(std::vector<Entry>& entries, const Model& model) {
       for (int i = 0; i < message.tool_calls_size(); ++i)
         renamed[message.tool_calls(i).id()].push_back(reply->tool_calls(i).id());
       entry.message = std::move(reply);
+      entry.spelling = {};
     }
   }
 }

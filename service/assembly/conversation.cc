@@ -4,6 +4,28 @@
 #include "memory/digest_text.h"
 
 namespace contextd {
+namespace {
+
+struct DigestMemo {
+  std::shared_ptr<const storage::Checkpoint> checkpoint;
+  const v1::Model* model = nullptr;
+  v1::Format format = v1::FORMAT_UNSPECIFIED;
+  Entry entry;
+};
+
+const Entry& PresentDigest(History& history, const Model& model) {
+  const auto* memo = static_cast<const DigestMemo*>(history.memo.get());
+  if (memo == nullptr || memo->checkpoint != history.checkpoint || memo->model != model.facts ||
+      memo->format != model.format) {
+    std::string text = DigestBlock(history.checkpoint->digest());
+    history.memo = std::make_shared<DigestMemo>(
+        DigestMemo{history.checkpoint, model.facts, model.format,
+                   text.empty() ? Entry{} : Entry::Text(v1::ROLE_USER, std::move(text), model)});
+  }
+  return static_cast<const DigestMemo*>(history.memo.get())->entry;
+}
+
+}  // namespace
 
 int64_t RequestSequence(const Session& session) {
   const WindowItem* request = LiveRequest(session.history.window);
@@ -15,6 +37,7 @@ Conversation RenderConversation(Session& session, const ShownMemories& memories,
   const storage::Frame& frame = session.record.frame();
   const storage::Checkpoint& checkpoint = *session.history.checkpoint;
   const int64_t folded_through = checkpoint.window().folded_through();
+  Prefetch(session.history.window);
   const int64_t request = RequestSequence(session);
   Conversation out;
   if (folded_through > 0) {
@@ -23,9 +46,9 @@ Conversation RenderConversation(Session& session, const ShownMemories& memories,
     folded.set_first_sequence(1);
     folded.set_last_sequence(folded_through);
   }
-  if (std::string digest = DigestBlock(checkpoint.digest()); !digest.empty()) {
-    out.summary_tokens = out.entries.emplace_back(Entry::Text(v1::ROLE_USER, std::move(digest), model)).tokens;
-  }
+  out.entries.reserve(1 + session.history.window.size() + frame.injections().size());
+  if (const Entry& digest = PresentDigest(session.history, model); digest.message)
+    out.summary_tokens = out.entries.emplace_back(digest).tokens;
 
   auto injection = frame.injections().begin();
   const auto inject_before = [&](int64_t sequence) {

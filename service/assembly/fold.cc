@@ -33,6 +33,12 @@ constexpr int kOpenerTokens = 16;
 
 int Share(int tokens, double share) { return static_cast<int>(tokens * share); }
 
+bool IsPlainText(const v1::Message& message) {
+  return message.role() != v1::ROLE_TOOL && message.tool_calls().empty() &&
+         std::ranges::all_of(message.parts(),
+                             [](const v1::Part& part) { return part.has_text() && !part.has_extra(); });
+}
+
 double KeptShare(const std::vector<WindowItem>& window, const FoldRoom& room, const Model& model) {
   if (room.prefix + room.limit < model.facts->min_cached_tokens()) return kKeptUncached;
   double tokens = 0;
@@ -107,6 +113,10 @@ class Folder {
   }
 
   void SetCut(const WindowItem& item, bool masked, int limit) {
+    if (limit == 0 && IsPlainText(item.message())) {  // There is nothing to mask.
+      renderer_.cuts.erase(item.sequence());
+      return;
+    }
     storage::Cut& cut = renderer_.cuts[item.sequence()];
     cut.set_sequence(item.sequence());
     cut.set_masked(masked);

@@ -119,9 +119,14 @@ void InjectInstructions(const v1::AssembleContextRequest& request, const std::st
   if (ModelSpokeLast(session)) Inject(NewInjection(storage::INJECTION_KIND_RESUME, "Continue."), live, session);
 }
 
+std::string RequestText(const v1::AssembleContextRequest& request, const Session& session) {
+  const WindowItem* live = LiveRequest(session.history.window);
+  return Ends(live != nullptr ? TextOf(live->message()) : request.task(), kQueryEndBytes);
+}
+
 Question QuestionOf(const v1::AssembleContextRequest& request, const Session& session) {
   const WindowItem* live = LiveRequest(session.history.window);
-  Question question{Ends(live != nullptr ? TextOf(live->message()) : request.task(), kQueryEndBytes)};
+  Question question{RequestText(request, session)};
   if (live == nullptr || !IsFollowUp(question.text)) return question;
 
   std::vector<std::string> context;

@@ -16,7 +16,10 @@ bool RetireLastTurn(const ShownMemories& memories, const Agent& agent, const Mod
 // spoke last.
 void InjectInstructions(const v1::AssembleContextRequest& request, const std::string& output, Session& session);
 
-// What to search for: the live request, or the task where there is none. A follow-up takes the turn before it and the
+// The live request, or the task where there is none. Of a long one, its two ends.
+std::string RequestText(const v1::AssembleContextRequest& request, const Session& session);
+
+// What to search for: that text. A follow-up takes the turn before it and the
 // current goal as its context.
 Question QuestionOf(const v1::AssembleContextRequest& request, const Session& session);
 

@@ -9,6 +9,7 @@
 #include "service/assembly/marker.h"
 #include "service/assembly/shape_json.h"
 #include "service/assembly/shape_result.h"
+#include "service/formats/format.h"
 #include "service/formats/images.h"
 #include "service/formats/reasoning.h"
 #include "service/formats/tokens.h"
@@ -16,6 +17,18 @@
 
 namespace contextd {
 namespace {
+
+// A longer message, such as one with an image, is not held twice.
+constexpr size_t kLongestSpelled = 64 << 10;
+
+constexpr size_t kCacheLine = 64;
+// Past this, the processor sees the pattern itself.
+constexpr size_t kPrefetched = 512;
+
+struct SpelledMessage {
+  v1::Message message;
+  std::string spelling;
+};
 
 struct Memo {
   Treatment treatment;
@@ -238,14 +251,33 @@ Entry Entry::Of(v1::Message message, const Model& model) {
     if (part.has_reasoning()) reasoning = Fingerprint(part.reasoning(), reasoning);
     if (part.opaque().reasoning()) add(part.opaque().json(), reasoning);
   }
-  return {.message = std::make_shared<v1::Message>(std::move(message)),
+  const auto held = std::make_shared<SpelledMessage>();
+  if (model.format != v1::FORMAT_UNSPECIFIED && message.ByteSizeLong() <= kLongestSpelled)
+    held->spelling = Spell(message, model);
+  held->message = std::move(message);
+  return {.message = {held, &held->message},
+          .spelling = held->spelling,
           .tokens = tokens,
           .fingerprint = static_cast<uint32_t>(content + reasoning),
-          .content = content};
+          .content = content,
+          .exact = IsCountedExactly(held->message)};
 }
 
 Entry Entry::Text(v1::Role role, std::string text, const Model& model) {
   return Of(TextMessage(role, std::move(text)), model);
+}
+
+void Prefetch(const std::vector<WindowItem>& window) {
+  for (const WindowItem& item : window) {
+    __builtin_prefetch(&item.message());
+    const auto* memo = static_cast<const Memo*>(item.memo.get());
+    if (memo == nullptr) continue;
+    __builtin_prefetch(&memo->piece.withheld);
+    __builtin_prefetch(memo->piece.entry.message.get());
+    const absl::string_view spelling = memo->piece.entry.spelling;
+    for (size_t at = 0; at < std::min(spelling.size(), kPrefetched); at += kCacheLine)
+      __builtin_prefetch(&spelling[at]);
+  }
 }
 
 const Piece& Present(WindowItem& item, const Treatment& treatment, const Agent& agent, const Model& model) {

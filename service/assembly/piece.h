@@ -16,6 +16,8 @@ struct Entry {
 
   // Null: nothing is sent.
   std::shared_ptr<const v1::Message> message;
+  // See Spell. It may be empty, and lives as long as `message`.
+  absl::string_view spelling;
   int tokens = 0;
   uint32_t fingerprint = 0;
   v1::Slot slot = v1::SLOT_HISTORY;
@@ -23,6 +25,8 @@ struct Entry {
   uint64_t content = 0;
   // It holds signed or encrypted reasoning, made after this storage::LogEntry.prefix.
   std::optional<uint64_t> reasons_after;
+  // See IsCountedExactly.
+  bool exact = false;
   // It is a stored message, just as it was given.
   bool verbatim = false;
   // An injected block that the next turn may take out again.
@@ -53,6 +57,9 @@ struct Piece {
   // For a request.
   std::vector<v1::InputChange> changes;
 };
+
+// Starts loading what rendering these will read. Other sessions have pushed it out of the processor's cache.
+void Prefetch(const std::vector<WindowItem>& window);
 
 // A pure function of its arguments. The piece is kept in the item, and is valid until the item's next Present.
 const Piece& Present(WindowItem& item, const Treatment& treatment, const Agent& agent, const Model& model);

@@ -3,7 +3,6 @@
 #include "retrieval/base/fingerprint.h"
 #include "retrieval/base/status.h"
 #include "service/assembly/prompt_cache.h"
-#include "service/formats/tokens.h"
 
 namespace contextd {
 
@@ -43,9 +42,12 @@ absl::Status Request::Write(const Call& call, const std::vector<SentBlock>& bloc
                 .schema = output.schema};
   bool exact = model.in_chat() && !model.estimated && offer.tools.empty() && Schema(call).empty() &&
                call.params.hosted_tools.empty();
+  prompt.messages.reserve(blocks.size());
+  prompt.spellings.reserve(blocks.size());
   for (const SentBlock& block : absl::MakeSpan(blocks).subspan(1)) {
     prompt.messages.push_back(block.entry->message.get());
-    exact = exact && IsCountedExactly(*block.entry->message);
+    prompt.spellings.push_back(block.entry->spelling);
+    exact &= block.entry->exact;
   }
   reply.set_exact_count(exact);
   if (model.format != v1::FORMAT_UNSPECIFIED) {

@@ -1,5 +1,6 @@
 #include <iostream>
 
+#include "absl/synchronization/mutex.h"
 #include "service/cli/archive.h"
 #include "service/cli/doctor.h"
 #include "service/cli/flags.h"
@@ -153,6 +154,7 @@ int Main(int argc, char** argv) {
   CLI11_PARSE(app, argc, argv);
 
   StartLogging(log_level);
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);  // Debian's build checks every lock.
   const absl::Status status = chosen();
   if (!status.ok()) std::cerr << "contextd: " << status.message() << "\n";
   return status.ok() ? 0 : 1;

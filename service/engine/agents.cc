@@ -60,27 +60,27 @@ absl::StatusOr<std::shared_ptr<const Agent>> Agents::Compile(const std::string& 
   return agent;
 }
 
-absl::StatusOr<Agents::Resolved> Agents::WithBackground(const std::string& tenant,
+absl::StatusOr<Agents::Resolved> Agents::WithBackground(Transaction& txn, const std::string& tenant,
                                                         absl::StatusOr<std::shared_ptr<const Agent>> agent) {
   RETURN_IF_ERROR(agent.status());
   const v1::Agent& definition = (*agent)->definition();
   if (!definition.has_background_agent_id()) return Resolved{*agent, *agent};
-  ASSIGN_OR_RETURN(auto owner, Within("agent.background_agent_id", Find(tenant, definition.background_agent_id())));
+  ASSIGN_OR_RETURN(auto owner,
+                   Within("agent.background_agent_id", Find(txn, tenant, definition.background_agent_id())));
   if (!owner->definition().has_background())
     return Invalid("agent.background_agent_id: \"", definition.background_agent_id(),
                    "\" has no background of its own");
   return Resolved{*std::move(agent), std::move(owner)};
 }
 
-absl::StatusOr<std::shared_ptr<const Agent>> Agents::Find(const std::string& tenant, const std::string& id) {
+absl::StatusOr<std::shared_ptr<const Agent>> Agents::Find(Transaction& txn, const std::string& tenant,
+                                                          const std::string& id) {
   RETURN_IF_ERROR(CheckId(id, "agent_id"));
   if (const auto file = from_files_.find(id); file != from_files_.end()) return file->second;
-  return store_.Fetch([&](Transaction& txn) -> absl::StatusOr<std::shared_ptr<const Agent>> {
-    ASSIGN_OR_RETURN(const int64_t fingerprint, ReadAgentFingerprint(txn, tenant, id));
-    if (std::shared_ptr<const Agent> known = compiled_.Get(CacheKey(tenant, fingerprint))) return known;
-    ASSIGN_OR_RETURN(const v1::GetAgentResponse stored, ReadAgent(txn, tenant, id));
-    return Compile(tenant, stored.agent());
-  });
+  ASSIGN_OR_RETURN(const int64_t fingerprint, ReadAgentFingerprint(txn, tenant, id));
+  if (std::shared_ptr<const Agent> known = compiled_.Get(CacheKey(tenant, fingerprint))) return known;
+  ASSIGN_OR_RETURN(const v1::GetAgentResponse stored, ReadAgent(txn, tenant, id));
+  return Compile(tenant, stored.agent());
 }
 
 absl::Status Agents::CheckChangeable(const std::string& id) const {
@@ -94,7 +94,8 @@ absl::StatusOr<v1::PutAgentResponse> Agents::Put(const std::string& tenant, cons
   RETURN_IF_ERROR(CheckChangeable(request.agent_id()));
   if (request.agent().background_agent_id() == request.agent_id())
     return Invalid("agent.background_agent_id: names the agent itself; set background");
-  RETURN_IF_ERROR(WithBackground(tenant, Compile(tenant, request.agent())).status());
+  ASSIGN_OR_RETURN(const std::shared_ptr<const Agent> agent, Compile(tenant, request.agent()));
+  RETURN_IF_ERROR(store_.Read([&](Transaction& txn) { return WithBackground(txn, tenant, agent).status(); }));
   const int64_t fingerprint = DefinitionFingerprint(request.agent());
   ASSIGN_OR_RETURN(const int64_t version, store_.Change([&](Transaction& txn) -> absl::StatusOr<int64_t> {
     if (!request.agent().has_background()) RETURN_IF_ERROR(CheckUnshared(txn, tenant, request.agent_id()));

@@ -28,9 +28,13 @@ class Agents {
 
   // The agent that a request names or carries.
   template <typename Request>
+  absl::StatusOr<Resolved> Resolve(Transaction& txn, const std::string& tenant, const Request& request) {
+    return WithBackground(
+        txn, tenant, request.has_agent_id() ? Find(txn, tenant, request.agent_id()) : Compile(tenant, request.agent()));
+  }
+  template <typename Request>
   absl::StatusOr<Resolved> Resolve(const std::string& tenant, const Request& request) {
-    return WithBackground(tenant,
-                          request.has_agent_id() ? Find(tenant, request.agent_id()) : Compile(tenant, request.agent()));
+    return store_.Fetch([&](Transaction& txn) { return Resolve(txn, tenant, request); });
   }
 
   absl::StatusOr<v1::PutAgentResponse> Put(const std::string& tenant, const v1::PutAgentRequest& request);
@@ -42,8 +46,8 @@ class Agents {
 
  private:
   absl::StatusOr<std::shared_ptr<const Agent>> Compile(const std::string& tenant, const v1::Agent& definition);
-  absl::StatusOr<std::shared_ptr<const Agent>> Find(const std::string& tenant, const std::string& id);
-  absl::StatusOr<Resolved> WithBackground(const std::string& tenant,
+  absl::StatusOr<std::shared_ptr<const Agent>> Find(Transaction& txn, const std::string& tenant, const std::string& id);
+  absl::StatusOr<Resolved> WithBackground(Transaction& txn, const std::string& tenant,
                                           absl::StatusOr<std::shared_ptr<const Agent>> agent);
   absl::Status CheckChangeable(const std::string& id) const;
 

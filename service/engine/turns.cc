@@ -85,13 +85,13 @@ absl::StatusOr<v1::AssembleContextResponse> Turns::Assemble(const std::string& t
   ASSIGN_OR_RETURN(const Turn turn, ReadTurn(request.turn(), parts_.clock()));
   const Model model = parts_.catalog.FindModel(request.model(), request.format());
   ASSIGN_OR_RETURN(const Params params, ReadParams(request.params_json(), model));
-  ASSIGN_OR_RETURN(const Agents::Resolved resolved, parts_.agents.Resolve(tenant, request));
-  const Agent& agent = *resolved.agent;
 
+  Agents::Resolved resolved;
   ShownMemories shown;
   std::optional<v1::Usage> usage;
   double cost = 0;
   const auto load = [&](Transaction& txn, Session& session) -> absl::Status {
+    ASSIGN_OR_RETURN(resolved, parts_.agents.Resolve(txn, tenant, request));
     RETURN_IF_ERROR(JoinNamespace(request.memory_namespace(), session));
     RETURN_IF_ERROR(ApplyTurn(txn, turn, parts_.catalog.counter(), session).status());
     usage = TakeUsage(std::nullopt, turn, session);
@@ -103,6 +103,7 @@ absl::StatusOr<v1::AssembleContextResponse> Turns::Assemble(const std::string& t
   Assembly assembly;
   std::optional<std::string> retried_answer;
   const auto assemble = [&](Session& session) -> absl::Status {
+    const Agent& agent = *resolved.agent;
     session.record.set_agent_id(request.agent_id());
     retried_answer = TakeBackCachedReply(session);
     Retriever retriever(request, agent, session, parts_.long_term, parts_.clock());

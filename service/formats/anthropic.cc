@@ -158,6 +158,8 @@ class Messages : public Dialect {
     return {Spoken(RoleOf(message), WriteBlocks(message))};
   }
 
+  Json Spell(const v1::Message& message, const Model& /*model*/) const override { return WriteBlocks(message); }
+
   absl::StatusOr<Json> Request(const Prompt& prompt, const Model& model, const Params& params) const override {
     Json body = Strings({{"model", model.name}});
     Json tools = Json::Array();
@@ -173,7 +175,8 @@ class Messages : public Dialect {
     std::vector<Json> messages;
     for (size_t at = 0; at < prompt.messages.size(); ++at) {
       const v1::Message& message = *prompt.messages[at];
-      Json blocks = WriteBlocks(message);
+      std::optional<Json> spelled = prompt.Spelled(at);
+      Json blocks = spelled ? ArrayOf({*std::move(spelled)}) : WriteBlocks(message);
       if (at == 0 && prompt.marks_shared) Mark(params, blocks.items.front());
       if (prompt.marks.contains(at)) Mark(params, blocks.items.back());
       if (message.role() == v1::ROLE_SYSTEM) {

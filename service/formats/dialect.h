@@ -21,6 +21,8 @@ class Dialect {
   // Adds to `messages`, or to the last of them.
   virtual absl::Status Read(const Json& item, std::vector<Received>& messages) const = 0;
   virtual std::vector<Json> Write(const v1::Message& message) const = 0;
+  // An array of the items, or of the blocks, that an unmarked message adds to a request.
+  virtual Json Spell(const v1::Message& message, const Model& model) const = 0;
   // Without the caller's parameters.
   virtual absl::StatusOr<Json> Request(const Prompt& prompt, const Model& model, const Params& params) const = 0;
 };

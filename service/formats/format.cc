@@ -57,6 +57,17 @@ std::vector<Json> WriteMessage(const v1::Message& message, v1::Format format) {
   return DialectOf(format).Write(message);
 }
 
+std::string Spell(const v1::Message& message, const Model& model) {
+  const std::string array = DialectOf(model.format).Spell(message, model).Dump();
+  return array.substr(1, array.size() - 2);
+}
+
+std::optional<Json> Prompt::Spelled(size_t at) const {
+  if (spellings.empty() || spellings[at].empty() || marks.contains(at) || (at == 0 && marks_shared))
+    return std::nullopt;
+  return Json::Raw(spellings[at]);
+}
+
 absl::StatusOr<std::string> WriteRequest(const Prompt& prompt, const Model& model, const Params& params) {
   ASSIGN_OR_RETURN(Json body, DialectOf(model.format).Request(prompt, model, params));
   Json added = params.json;

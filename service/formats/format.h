@@ -39,9 +39,18 @@ absl::StatusOr<Delivery> ReadMessages(const Json& json, v1::Format format);
 // The items that spell one message. What only another format can spell is left out.
 std::vector<Json> WriteMessage(const v1::Message& message, v1::Format format);
 
+// A message's share of a request, when it has no cache mark: JSON values with commas between them. Keeping this spares
+// a warm call from writing the whole history again.
+std::string Spell(const v1::Message& message, const Model& model);
+
 struct Prompt {
+  // What Spell gave for that message, as a raw value, if it is at hand and no mark changes it.
+  std::optional<Json> Spelled(size_t at) const;
+
   // Already in a shape that providers accept. A result has its tool's name.
   std::vector<const v1::Message*> messages;
+  // For each message, or for none. Any may be empty.
+  std::vector<absl::string_view> spellings;
   std::vector<const v1::Tool*> tools;
   // The tools are there only because the provider wants some.
   bool forbids_calls = false;

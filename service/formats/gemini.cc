@@ -114,14 +114,17 @@ Json WriteParts(const v1::Message& message, bool signed_calls) {
   return parts;
 }
 
-// The responses to a reply's calls, in the order of the calls. `results` starts with them.
-Json WriteResponses(const v1::Message& reply, absl::Span<const v1::Message* const> results) {
-  std::multimap<absl::string_view, const v1::Message*> by_id;
-  for (const v1::Message* result : results.first(reply.tool_calls_size()))
-    by_id.emplace(result->tool_call_id(), result);
+// The responses that follow a reply, in the order of its calls.
+Json WriteResponses(const Prompt& prompt, size_t reply) {
+  const auto& calls = prompt.messages[reply]->tool_calls();
+  std::multimap<absl::string_view, size_t> by_id;
+  for (size_t at = reply + 1; at <= reply + calls.size(); ++at) by_id.emplace(prompt.messages[at]->tool_call_id(), at);
   Json parts = Json::Array();
-  for (const v1::ToolCall& call : reply.tool_calls())
-    parts.items.push_back(WriteResponse(*by_id.extract(by_id.lower_bound(call.id())).mapped()));
+  for (const v1::ToolCall& call : calls) {
+    const size_t at = by_id.extract(by_id.lower_bound(call.id())).mapped();
+    std::optional<Json> spelled = prompt.Spelled(at);
+    parts.items.push_back(spelled ? *std::move(spelled) : WriteResponse(*prompt.messages[at]));
+  }
   return parts;
 }
 
@@ -189,6 +192,10 @@ class GenerateContent : public Dialect {
     return {Content(role, WriteParts(message, false))};
   }
 
+  Json Spell(const v1::Message& message, const Model& model) const override {
+    return WriteParts(message, model.facts->signs_calls());
+  }
+
   absl::StatusOr<Json> Request(const Prompt& prompt, const Model& model, const Params& params) const override {
     Json body = Json::Object();
     Json tools = Json::Array();
@@ -204,7 +211,8 @@ class GenerateContent : public Dialect {
       const v1::Message& message = *prompt.messages[at];
       const bool same_turn = std::exchange(last, message.role()) == message.role();
       if (message.role() == v1::ROLE_TOOL) continue;
-      Json parts = WriteParts(message, model.facts->signs_calls());
+      std::optional<Json> spelled = prompt.Spelled(at);
+      Json parts = spelled ? ArrayOf({*std::move(spelled)}) : Spell(message, model);
       if (message.role() == v1::ROLE_SYSTEM) {
         body.Add("systemInstruction", Wrapped("parts", std::move(parts)));
       } else if (same_turn) {
@@ -212,8 +220,7 @@ class GenerateContent : public Dialect {
       } else {
         contents.push_back(Content(message.role() == v1::ROLE_USER ? "user" : "model", std::move(parts)));
       }
-      if (!message.tool_calls().empty())
-        contents.push_back(Content("user", WriteResponses(message, absl::MakeSpan(prompt.messages).subspan(at + 1))));
+      if (!message.tool_calls().empty()) contents.push_back(Content("user", WriteResponses(prompt, at)));
     }
     body.Add("contents", ArrayOf(std::move(contents)));
 

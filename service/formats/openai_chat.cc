@@ -109,6 +109,12 @@ Json WriteWith(const v1::Message& message, Json content, bool signed_calls) {
   return json;
 }
 
+// A message that may be marked is spelled the same whether it is or not.
+Json WriteSent(const v1::Message& message, Json parts, const Model& model) {
+  if (!model.takes_marks() || message.role() == v1::ROLE_ASSISTANT) parts = Shortest(std::move(parts), message.role());
+  return WriteWith(message, std::move(parts), model.facts->signs_calls());
+}
+
 Json WriteTool(const v1::Tool& tool) {
   Json function = Strings({{"name", tool.name()}});
   if (!tool.description().empty()) function.Add("description", Json::String(tool.description()));
@@ -162,20 +168,26 @@ class Chat : public Dialect {
     return {WriteWith(message, Shortest(WriteParts(message), message.role()), false)};
   }
 
+  Json Spell(const v1::Message& message, const Model& model) const override {
+    return ArrayOf({WriteSent(message, WriteParts(message), model)});
+  }
+
   absl::StatusOr<Json> Request(const Prompt& prompt, const Model& model, const Params& params) const override {
     Json body = Strings({{"model", model.name}});
     Json tools = Json::Array();
     for (const v1::Tool* tool : prompt.tools) tools.items.push_back(WriteTool(*tool));
     if (!tools.items.empty()) body.Add("tools", std::move(tools));
     Json messages = Json::Array();
-    for (const v1::Message* message : prompt.messages) {
-      Json content = WriteParts(*message);
-      if (messages.items.empty() && prompt.marks_shared) AddBreakpoint(content.items.front());
-      if (prompt.marks.contains(messages.items.size())) AddBreakpoint(content.items.back());
-      // A message that may be marked is spelled the same whether it is or not.
-      if (!model.takes_marks() || message->role() == v1::ROLE_ASSISTANT)
-        content = Shortest(std::move(content), message->role());
-      messages.items.push_back(WriteWith(*message, std::move(content), model.facts->signs_calls()));
+    messages.items.reserve(prompt.messages.size());
+    for (size_t at = 0; at < prompt.messages.size(); ++at) {
+      if (std::optional<Json> spelled = prompt.Spelled(at)) {
+        messages.items.push_back(*std::move(spelled));
+        continue;
+      }
+      Json content = WriteParts(*prompt.messages[at]);
+      if (at == 0 && prompt.marks_shared) AddBreakpoint(content.items.front());
+      if (prompt.marks.contains(at)) AddBreakpoint(content.items.back());
+      messages.items.push_back(WriteSent(*prompt.messages[at], std::move(content), model));
     }
     body.Add("messages", std::move(messages));
     if (prompt.output_tokens > 0 && params.output_limit == 0)

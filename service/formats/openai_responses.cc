@@ -120,6 +120,10 @@ void WriteReply(const v1::Message& message, std::vector<Json>& items) {
   InOrder(message, part, call);
 }
 
+Json WriteSent(const v1::Message& message, Json content, const Model& model) {
+  return InputItem(message, model.takes_marks() ? std::move(content) : Shortest(std::move(content)));
+}
+
 Json WriteTool(const v1::Tool& tool) {
   Json json = Strings({{"type", "function"}, {"name", tool.name()}});
   if (!tool.description().empty()) json.Add("description", Json::String(tool.description()));
@@ -181,6 +185,13 @@ class Responses : public Dialect {
     return items;
   }
 
+  Json Spell(const v1::Message& message, const Model& model) const override {
+    if (message.role() != v1::ROLE_ASSISTANT) return ArrayOf({WriteSent(message, WriteInput(message), model)});
+    Json items = Json::Array();
+    WriteReply(message, items.items);
+    return items;
+  }
+
   absl::StatusOr<Json> Request(const Prompt& prompt, const Model& model, const Params& params) const override {
     Json body = Strings({{"model", model.name}});
     Json tools = Json::Array();
@@ -189,14 +200,16 @@ class Responses : public Dialect {
     std::vector<Json> input;
     for (size_t at = 0; at < prompt.messages.size(); ++at) {
       const v1::Message& message = *prompt.messages[at];
-      if (message.role() == v1::ROLE_ASSISTANT) {
+      if (std::optional<Json> spelled = prompt.Spelled(at)) {
+        input.push_back(*std::move(spelled));
+      } else if (message.role() == v1::ROLE_ASSISTANT) {
         WriteReply(message, input);
-        continue;
+      } else {
+        Json content = WriteInput(message);
+        if (at == 0 && prompt.marks_shared) AddBreakpoint(content.items.front());
+        if (prompt.marks.contains(at)) AddBreakpoint(content.items.back());
+        input.push_back(WriteSent(message, std::move(content), model));
       }
-      Json content = WriteInput(message);
-      if (at == 0 && prompt.marks_shared) AddBreakpoint(content.items.front());
-      if (prompt.marks.contains(at)) AddBreakpoint(content.items.back());
-      input.push_back(InputItem(message, model.takes_marks() ? std::move(content) : Shortest(std::move(content))));
     }
     body.Add("input", ArrayOf(std::move(input)));
     if (prompt.output_tokens > 0 && params.output_limit == 0)

@@ -4,6 +4,9 @@
 #include <prometheus/gauge.h>
 #include <prometheus/histogram.h>
 
+#include <array>
+#include <map>
+
 #include "absl/strings/ascii.h"
 #include "absl/strings/strip.h"
 #include "service/rpc/bounded_label.h"
@@ -12,6 +15,9 @@ namespace contextd {
 namespace {
 
 using Counters = prometheus::Family<prometheus::Counter>;
+
+// Metrics split the history slot in two, and keep its summaries under the number that no slot has.
+constexpr int kSummaries = v1::SLOT_UNSPECIFIED;
 
 // "SLOT_SYSTEM" as "system".
 std::string LabelOf(absl::string_view name, absl::string_view prefix) {
@@ -25,26 +31,19 @@ class Families {
   void Assembled(const std::string& agent_id, const Assembly& assembly) {
     const v1::AssembleContextResponse& reply = assembly.reply;
     const std::string agent = AgentLabel(agent_id);
-    const auto add_slot = [&](const std::string& slot, int tokens) {
-      slot_tokens_.Add({{"agent", agent}, {"slot", slot}}).Increment(tokens);
-      slot_ratio_.Add({{"agent", agent}, {"slot", slot}})
-          .Set(1.0 * tokens / (reply.input_tokens() + reply.output_reserve()));
+    const Series& series = SeriesOf(agent);
+    const auto add_slot = [&](int slot, int tokens) {
+      series.slots.at(slot).first->Increment(tokens);
+      series.slots.at(slot).second->Set(1.0 * tokens / (reply.input_tokens() + reply.output_reserve()));
     };
-    for (const v1::SlotUsage& slot : reply.slots()) {
-      if (slot.slot() == v1::SLOT_HISTORY) {
-        add_slot("history_raw", slot.tokens() - reply.summary_tokens());
-        add_slot("history_summaries", reply.summary_tokens());
-      } else {
-        add_slot(LabelOf(v1::Slot_Name(slot.slot()), "SLOT_"), slot.tokens());
-      }
-    }
-    input_tokens_.Add({{"agent", agent}}, token_buckets_).Observe(reply.input_tokens());
-    expected_cached_.Add({{"agent", agent}}).Increment(reply.expected_cached_tokens());
-    full_history_.Add({{"agent", agent}}).Increment(static_cast<double>(reply.full_history_tokens()));
-    saved_.Add({{"agent", agent}})
-        .Increment(std::max(0.0, static_cast<double>(reply.full_history_tokens() - reply.input_tokens())));
-    folds_.Add({{"agent", agent}})
-        .Increment(static_cast<double>(std::ranges::count(reply.epoch_causes(), v1::EPOCH_CAUSE_FOLD)));
+    for (const v1::SlotUsage& slot : reply.slots())
+      add_slot(slot.slot(), slot.tokens() - (slot.slot() == v1::SLOT_HISTORY ? reply.summary_tokens() : 0));
+    add_slot(kSummaries, reply.summary_tokens());
+    series.input_tokens.Observe(reply.input_tokens());
+    series.expected_cached.Increment(reply.expected_cached_tokens());
+    series.full_history.Increment(static_cast<double>(reply.full_history_tokens()));
+    series.saved.Increment(std::max(0.0, static_cast<double>(reply.full_history_tokens() - reply.input_tokens())));
+    series.folds.Increment(static_cast<double>(std::ranges::count(reply.epoch_causes(), v1::EPOCH_CAUSE_FOLD)));
     for (const int cause : reply.epoch_causes()) {
       epochs_.Add({{"agent", agent}, {"cause", LabelOf(v1::EpochCause_Name(cause), "EPOCH_CAUSE_")}}).Increment();
     }
@@ -96,6 +95,31 @@ class Families {
   }
 
  private:
+  // Those that every call adds to. Finding one by its labels is slow.
+  struct Series {
+    prometheus::Histogram& input_tokens;
+    prometheus::Counter& expected_cached;
+    prometheus::Counter& full_history;
+    prometheus::Counter& saved;
+    prometheus::Counter& folds;
+    std::array<std::pair<prometheus::Counter*, prometheus::Gauge*>, v1::Slot_ARRAYSIZE> slots;
+  };
+
+  const Series& SeriesOf(const std::string& agent) {
+    const absl::MutexLock lock(&mutex_);
+    if (const auto known = series_.find(agent); known != series_.end()) return known->second;
+    prometheus::Labels labels = {{"agent", agent}};
+    Series series{input_tokens_.Add(labels, token_buckets_), expected_cached_.Add(labels), full_history_.Add(labels),
+                  saved_.Add(labels), folds_.Add(labels)};
+    for (int slot = 0; slot < v1::Slot_ARRAYSIZE; ++slot) {
+      labels["slot"] = slot == kSummaries         ? "history_summaries"
+                       : slot == v1::SLOT_HISTORY ? "history_raw"
+                                                  : LabelOf(v1::Slot_Name(slot), "SLOT_");
+      series.slots[slot] = {&slot_tokens_.Add(labels), &slot_ratio_.Add(labels)};
+    }
+    return series_.emplace(agent, series).first->second;
+  }
+
   // What is decided once a turn.
   void BeganTurn(const std::string& agent, const Assembly& assembly) {
     const v1::AssembleContextResponse& reply = assembly.reply;
@@ -167,6 +191,8 @@ class Families {
   Counters& handoffs_ = Counter("contextd_handoffs_total", "Handoffs made from the agent's sessions.");
   BoundedLabel agents_;
   BoundedLabel tools_;
+  absl::Mutex mutex_;
+  std::map<std::string, Series> series_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace

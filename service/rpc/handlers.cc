@@ -106,9 +106,9 @@ class Handlers final : public grpc::Service {
   handlers->Add(                                                                                              \
       "/contextd.v1.ContextService/" #Name, v1::Name##Request::default_instance(),                            \
       [&engine](const std::string& tenant, const Message& request, grpc::ByteBuffer& bytes) -> absl::Status { \
-        ASSIGN_OR_RETURN(const v1::Name##Response reply,                                                      \
+        ASSIGN_OR_RETURN(v1::Name##Response reply,                                                            \
                          engine.part().method(tenant, static_cast<const v1::Name##Request&>(request)));       \
-        return SerializeReply(reply, bytes);                                                                  \
+        return SerializeReply(std::move(reply), bytes);                                                       \
       })
 
 std::unique_ptr<grpc::Service> NewHandlers(Engine& engine, const Tenants& tenants, Admission& admission,

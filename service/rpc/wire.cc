@@ -4,8 +4,10 @@
 #include <google/protobuf/wire_format_lite.h>
 #include <grpcpp/support/byte_buffer.h>
 
+#include <array>
 #include <limits>
 
+#include "contextd/v1/assemble.pb.h"
 #include "retrieval/base/status.h"
 
 namespace contextd {
@@ -14,6 +16,7 @@ namespace {
 using google::protobuf::internal::WireFormatLite;
 
 constexpr int kMostFields = 1'000'000;
+constexpr size_t kLongestBorrowed = 1 << 30;
 
 // False if they pass `left`, or are malformed. No message of the API holds itself, so the depth is bounded.
 bool CountFields(google::protobuf::io::CodedInputStream& input, const google::protobuf::Descriptor& type, int& left) {
@@ -53,6 +56,22 @@ absl::Status SerializeReply(const google::protobuf::Message& reply, grpc::ByteBu
   const grpc::Slice slice(size);
   reply.SerializeWithCachedSizesToArray(const_cast<uint8_t*>(slice.begin()));
   grpc::ByteBuffer(&slice, 1).Swap(&bytes);
+  return absl::OkStatus();
+}
+
+absl::Status SerializeReply(v1::AssembleContextResponse&& reply, grpc::ByteBuffer& bytes) {
+  if (reply.request_json().empty() || reply.request_json().size() > kLongestBorrowed)
+    return SerializeReply(reply, bytes);
+  std::string* const body = reply.release_request_json();
+  const grpc::Slice tail(
+      body->data(), body->size(), [](void* owned) { delete static_cast<std::string*>(owned); }, body);
+  std::string head = reply.SerializeAsString();
+  std::array<uint8_t, 10> opening;  // The field's tag and its length.
+  uint8_t* end = WireFormatLite::WriteTagToArray(v1::AssembleContextResponse::kRequestJsonFieldNumber,
+                                                 WireFormatLite::WIRETYPE_LENGTH_DELIMITED, opening.data());
+  head.append(opening.data(), WireFormatLite::WriteUInt32NoTagToArray(body->size(), end));
+  const std::array<grpc::Slice, 2> slices = {grpc::Slice(head), tail};
+  grpc::ByteBuffer(slices.data(), slices.size()).Swap(&bytes);
   return absl::OkStatus();
 }
 

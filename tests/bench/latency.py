@@ -17,10 +17,16 @@ SESSIONS, CALLS = 100, 2050
 
 def with_sessions(rig, server):
     """A hundred users, each with a session of 200 turns. Returns the turns, and the size of a reply."""
-    call(server.client, "PutAgent", agent_id="a", agent={"system": "You are an assistant.", "budget": {"history": 12000}})
+    call(
+        server.client, "PutAgent", agent_id="a", agent={"system": "You are an assistant.", "budget": {"history": 12000}}
+    )
     sessions = [rig.turns(200)[:-1] for _ in range(SESSIONS)]
-    replies = [server.client.call(assemble(user, turn=rig.turn(each, do_not_remember=True))) for user, each in enumerate(sessions)]
-    note(f"{statistics.mean(reply.input_tokens for reply in replies):,.0f} tokens in {(size := statistics.mean(reply.ByteSize() for reply in replies)):,.0f} bytes out")
+    replies = [
+        server.client.call(assemble(user, turn=rig.turn(each, do_not_remember=True)))
+        for user, each in enumerate(sessions)
+    ]
+    size = statistics.mean(reply.ByteSize() for reply in replies)
+    note(f"{statistics.mean(reply.input_tokens for reply in replies):,.0f} tokens in {size:,.0f} bytes out")
     return sessions, int(size)
 
 
@@ -59,13 +65,19 @@ def recall(rig):
     memories = with_memories(rig, server, 0)
     questions = [rig.question() for _ in range(1050)]
     recalls = [
-        to(server, assemble(0, turn=rig.turn([{"role": "user", "content": text}]), recall="RECALL_MODE_ALWAYS", preview=True))
+        to(
+            server,
+            assemble(0, turn=rig.turn([{"role": "user", "content": text}]), recall="RECALL_MODE_ALWAYS", preview=True),
+        )
         for text in questions
     ]
-    ours, theirs, searches = in_turns(recalls, echoes(peer, "Embed", size, questions), [to(server, search(0, text)) for text in questions])
+    ours, theirs, searches = in_turns(
+        recalls, echoes(peer, "Embed", size, questions), [to(server, search(0, text)) for text in questions]
+    )
     compare("with recall over 10,000 memories", ours, "echo and an embedding", theirs, at_most=2)
-    if not os.getenv("WITHOUT_MEM0"):
-        compare("SearchMemories, 10,000", searches, "mem0", peers.mem0_times(rig.folder(), memories, questions[:200]), faster=5)
+    compare(
+        "SearchMemories, 10,000", searches, "mem0", peers.mem0_times(rig.folder(), memories, questions[:200]), faster=5
+    )
 
 
 def appends(rig):
@@ -73,7 +85,8 @@ def appends(rig):
     server = rig.server(env={"LD_PRELOAD": str(BUILD / "tests/libcount_syncs.so"), "SYNCS_FILE": tally})
     before, count = os.path.getsize(tally), 16000
     rate = send(server, [append(i % 320, rig.said()) for i in range(count)], 32)
-    note(f"AppendTurn, 32 clients: {count / (os.path.getsize(tally) - before):.1f} appends a sync (at least 4), {rate:,.0f} a second")
+    syncs = os.path.getsize(tally) - before
+    note(f"AppendTurn, 32 clients: {count / syncs:.1f} appends a sync (at least 4), {rate:,.0f} a second")
 
 
 def counting(rig):
@@ -95,34 +108,74 @@ def long_session(rig):
     call(server.client, "PutAgent", agent_id="a", agent={"system": "You are an assistant."})
     for name, length in (("long", 10000), ("short", 100)):
         for _ in range(0, length, 20):
-            send(server, [assemble(f"{name}{i}", turn=rig.turn(rig.turns(20), do_not_remember=True)) for i in range(10)], 2)
+            send(
+                server,
+                [assemble(f"{name}{i}", turn=rig.turn(rig.turns(20), do_not_remember=True)) for i in range(10)],
+                2,
+            )
     turns = [rig.turns(1) for _ in range(550)]
-    long, short = in_turns(*([to(server, assemble(f"{name}{i % 10}", turn=rig.turn(each[::-1], do_not_remember=True))) for i, each in enumerate(turns)] for name in ("long", "short")))
+    long, short = in_turns(
+        *(
+            [
+                to(server, assemble(f"{name}{i % 10}", turn=rig.turn(each[::-1], do_not_remember=True)))
+                for i, each in enumerate(turns)
+            ]
+            for name in ("long", "short")
+        )
+    )
     compare("a session of 10,000 turns", long, "one of 100", short, at_most=1.2)
     server.restart()
     cold = probe("call", 1, records=[to(server, assemble(f"long{i}")) for i in range(10)])
-    note(f"after a restart: {cold[0][0] / 1000:.1f} ms for the first call, with its connection; {statistics.median(each[0] for each in cold[1:-1]) / 1000:.1f} ms for other sessions' first")
+    first, others = cold[0][0] / 1000, statistics.median(each[0] for each in cold[1:-1]) / 1000
+    note(f"after a restart: {first:.1f} ms for the first call, with its connection; {others:.1f} ms for other sessions")
 
 
 def vectors(rig):
-    sentences = list(dict.fromkeys(each for text in rig.asked + rig.answered for each in re.split(r"(?<=[.?!])\s+", text) if 20 < len(each) < 300))
+    sentences = list(
+        dict.fromkeys(
+            each
+            for text in rig.asked + rig.answered
+            for each in re.split(r"(?<=[.?!])\s+", text)
+            if 20 < len(each) < 300
+        )
+    )
     rig.rng.shuffle(sentences)
-    results = probe("vectors", BUILD / "assets", 20_000, 200_000, records=[("", each.encode()) for each in sentences[:12000]])
+    results = probe(
+        "vectors", BUILD / "assets", 20_000, 200_000, records=[("", each.encode()) for each in sentences[:12000]]
+    )
     small, large = results[:500], results[500:]
     compare("search in 200,000 vectors", [each[0] for each in large], "20,000", [each[0] for each in small], at_most=2)
-    note("recall@10: {:.3f} and {:.3f} (at least 0.95)".format(*(statistics.mean(each[1] for each in side) for side in (large, small))))
+    note(
+        "recall@10: {:.3f} and {:.3f} (at least 0.95)".format(
+            *(statistics.mean(each[1] for each in side) for side in (large, small))
+        )
+    )
 
 
 def routing(rig):
     server = rig.server()
-    tools = list({json.dumps(tool): tool.get("function", tool) for each in rig.transcripts for tool in each.get("tools", [])}.values())
+    tools = list(
+        {
+            json.dumps(tool): tool.get("function", tool) for each in rig.transcripts for tool in each.get("tools", [])
+        }.values()
+    )
     rig.rng.shuffle(tools)
     catalogue = [tool | {"name": f"{tool['name'][:58]}_{i}"} for i, tool in zip(range(1000), itertools.cycle(tools))]
     for count in (1000, 100):
-        call(server.client, "PutAgent", agent_id=f"a{count}", agent={"tools_json": json.dumps(catalogue[:count]), "max_tools": 8})
+        call(
+            server.client,
+            "PutAgent",
+            agent_id=f"a{count}",
+            agent={"tools_json": json.dumps(catalogue[:count]), "max_tools": 8},
+        )
     server.settle()
     turns = [rig.said() for _ in range(550)]
-    many, few = in_turns(*([to(server, assemble(0, agent_id=name, turn=turn, preview=True)) for turn in turns] for name in ("a1000", "a100")))
+    many, few = in_turns(
+        *(
+            [to(server, assemble(0, agent_id=name, turn=turn, preview=True)) for turn in turns]
+            for name in ("a1000", "a100")
+        )
+    )
     compare("routing among 1,000 tools", many, "100", few, at_most=2)
 
 

@@ -68,7 +68,10 @@ def mem0_times(folder, memories, queries):
     memory = Memory.from_config(
         {
             "embedder": {"provider": "langchain", "config": {"model": SameModel()}},
-            "vector_store": {"provider": "qdrant", "config": {"path": f"{folder}/q", "on_disk": True, "embedding_model_dims": 384}},
+            "vector_store": {
+                "provider": "qdrant",
+                "config": {"path": f"{folder}/q", "on_disk": True, "embedding_model_dims": 384},
+            },
             "llm": {"provider": "openai", "config": {"api_key": "unused", "openai_base_url": "http://127.0.0.1:9"}},
             "history_db_path": f"{folder}/history.db",
         }

@@ -16,6 +16,7 @@
 #include <thread>
 
 #include "absl/strings/str_split.h"
+#include "absl/synchronization/mutex.h"
 #include "memory/store/sqlite.h"
 #include "retrieval/index/vectors.h"
 #include "retrieval/models/embedder.h"
@@ -49,14 +50,16 @@ class Echo : public grpc::Service {
  public:
   // `work` is given the request up to its first NUL.
   void Add(const char* path, const std::function<void(absl::string_view)>& work) {
-    const auto handle = [work](grpc::Service*, grpc::ServerContext*, const grpc::ByteBuffer* request, grpc::ByteBuffer* reply) {
+    const auto handle = [work](grpc::Service*, grpc::ServerContext*, const grpc::ByteBuffer* request,
+                               grpc::ByteBuffer* reply) {
       grpc::Slice bytes;
       grpc::Status status = request->DumpToSingleSlice(&bytes);
       work(reinterpret_cast<const char*>(bytes.begin()));
       *reply = grpc::ByteBuffer(&bytes, 1);
       return status;
     };
-    AddMethod(new grpc::internal::RpcServiceMethod(path, grpc::internal::RpcMethod::NORMAL_RPC,
+    AddMethod(new grpc::internal::RpcServiceMethod(
+        path, grpc::internal::RpcMethod::NORMAL_RPC,
         new grpc::internal::RpcMethodHandler<grpc::Service, grpc::ByteBuffer, grpc::ByteBuffer>(handle, this)));
   }
 };
@@ -73,7 +76,10 @@ void Serve(const std::string& assets, const std::string& folder) {
   echo.Add("/Peer/Commit", [&](absl::string_view text) { run("INSERT INTO said VALUES ($1)", {Blob{text}}); });
   echo.Add("/Peer/Embed", [&](absl::string_view text) { embedder->Embed(text); });
   int port = 0;
-  const auto server = grpc::ServerBuilder().AddListeningPort("127.0.0.1:0", grpc::InsecureServerCredentials(), &port).RegisterService(&echo).BuildAndStart();
+  const auto server = grpc::ServerBuilder()
+                          .AddListeningPort("127.0.0.1:0", grpc::InsecureServerCredentials(), &port)
+                          .RegisterService(&echo)
+                          .BuildAndStart();
   std::cout << "127.0.0.1:" << port << "\n" << std::flush;
   server->Wait();
 }
@@ -88,13 +94,15 @@ void Call(size_t threads) {
     for (size_t at = first; at < records.size(); at += threads) {
       const std::pair<std::string, std::string> target = absl::StrSplit(records[at].label, ' ');
       auto& channel = channels[target.first];
-      if (!channel) channel = grpc::CreateCustomChannel(target.first, grpc::InsecureChannelCredentials(), own_connection);
+      if (!channel)
+        channel = grpc::CreateCustomChannel(target.first, grpc::InsecureChannelCredentials(), own_connection);
       const grpc::Slice slice(records[at].bytes);
       grpc::ByteBuffer reply;
       grpc::Status status;
       const double micros = Micros([&] {
         grpc::ClientContext context;
-        status = grpc::internal::BlockingUnaryCall(channel.get(), {target.second.c_str(), grpc::internal::RpcMethod::NORMAL_RPC},
+        status = grpc::internal::BlockingUnaryCall(channel.get(),
+                                                   {target.second.c_str(), grpc::internal::RpcMethod::NORMAL_RPC},
                                                    &context, grpc::ByteBuffer(&slice, 1), &reply);
       });
       lines[at] = status.ok() ? absl::StrCat(micros, " ", reply.Length()) : status.error_message();
@@ -146,10 +154,12 @@ void Vectors(const std::string& assets, const std::vector<std::string>& sizes) {
     }
     if (!graph.Link(graph.size()).ok()) std::abort();
     std::vector<std::pair<double, std::vector<Scored>>> results(kQueries);
-    for (size_t i = 0; i < kQueries; ++i) results[i].first = Micros([&] { results[i].second = graph.Search(real[i], kFound, any); });
+    for (size_t i = 0; i < kQueries; ++i)
+      results[i].first = Micros([&] { results[i].second = graph.Search(real[i], kFound, any); });
     for (size_t i = 0; i < kQueries; ++i) {
       const float least = scan.Search(real[i], kFound, any).back().score - 1e-6F;
-      const auto right = std::ranges::count_if(results[i].second, [&](const Scored& hit) { return hit.score >= least; });
+      const auto right =
+          std::ranges::count_if(results[i].second, [&](const Scored& hit) { return hit.score >= least; });
       std::cout << results[i].first << " " << static_cast<double>(right) / kFound << "\n";
     }
   }
@@ -160,6 +170,7 @@ void Vectors(const std::string& assets, const std::vector<std::string>& sizes) {
 
 int main(int argc, char** argv) try {
   std::ios::sync_with_stdio(false);
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);  // As the server does.
   const std::vector<std::string> words(argv + 1, argv + argc);
   if (words.at(0) == "echo") contextd::Serve(words.at(1), words.at(2));
   if (words.at(0) == "call") contextd::Call(std::stoul(words.at(1)));

@@ -9,8 +9,8 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
-from harness.messages import text_of
 from contextd.v1 import assemble_pb2, memory_pb2, session_pb2
+from harness.messages import text_of
 from harness.server import BUILD, Server
 
 PROBE = BUILD / "tests/probe"
@@ -28,7 +28,9 @@ class Rig(ExitStack):
             rows = text.split("\n") if file.endswith(".jsonl") else [text]
             self.transcripts += [json.loads(row) for row in rows if row.strip()]
         self.messages = [message for each in self.transcripts for message in each["messages"]]
-        self.asked, self.answered = (self.texts(lambda m, r=role: m["role"] == r, False) for role in ("user", "assistant"))
+        self.asked, self.answered = (
+            self.texts(lambda m, r=role: m["role"] == r, False) for role in ("user", "assistant")
+        )
 
     def texts(self, wanted, chinese):
         found = dict.fromkeys(text_of(message) for message in self.messages if wanted(message))
@@ -39,7 +41,11 @@ class Rig(ExitStack):
 
     def turns(self, count):
         pairs = [(self.question(), self.rng.choice(self.answered)) for _ in range(count)]
-        return [{"role": role, "content": text} for pair in pairs for role, text in zip(("user", "assistant"), pair, strict=True)]
+        return [
+            {"role": role, "content": text}
+            for pair in pairs
+            for role, text in zip(("user", "assistant"), pair, strict=True)
+        ]
 
     def folder(self):
         # Not under /tmp, which may be in memory, where a sync is free.
@@ -49,19 +55,30 @@ class Rig(ExitStack):
         return self.enter_context(Server(self.folder(), *flags, **options))
 
     def peer(self):
-        process = self.enter_context(subprocess.Popen([PROBE, "echo", BUILD / "assets", self.folder()], stdout=subprocess.PIPE, text=True))
+        process = self.enter_context(
+            subprocess.Popen([PROBE, "echo", BUILD / "assets", self.folder()], stdout=subprocess.PIPE, text=True)
+        )
         self.callback(process.kill)
         return process.stdout.readline().strip()
 
     def turn(self, messages, **fields):
-        return {"request_id": str(next(self.serials)), "messages_json": json.dumps(messages, ensure_ascii=False)} | fields
+        return {
+            "request_id": str(next(self.serials)),
+            "messages_json": json.dumps(messages, ensure_ascii=False),
+        } | fields
 
     def said(self, **fields):
         return self.turn([{"role": "user", "content": self.question()}], **fields)
 
 
 def assemble(user, **fields):
-    usual = {"session_id": "s", "agent_id": "a", "model": "gpt-4o", "format": "FORMAT_OPENAI_CHAT", "recall": "RECALL_MODE_NEVER"}
+    usual = {
+        "session_id": "s",
+        "agent_id": "a",
+        "model": "gpt-4o",
+        "format": "FORMAT_OPENAI_CHAT",
+        "recall": "RECALL_MODE_NEVER",
+    }
     return assemble_pb2.AssembleContextRequest(user_id=str(user), **usual | fields)
 
 
@@ -93,9 +110,17 @@ def send(server, requests, clients=8):
 
 def in_turns(*sides, batch=50):
     """Times lists of records from one client, a batch of each in turn. The first batches are a warm-up."""
-    order = [(side, each) for at in range(0, len(sides[0]), batch) for side, records in enumerate(sides) for each in records[at : at + batch]]
+    order = [
+        (side, each)
+        for at in range(0, len(sides[0]), batch)
+        for side, records in enumerate(sides)
+        for each in records[at : at + batch]
+    ]
     results = probe("call", 1, records=[record for _, record in order])
-    return [[result[0] for (whose, _), result in zip(order, results, strict=False) if whose == side][batch:] for side in range(len(sides))]
+    return [
+        [result[0] for (whose, _), result in zip(order, results, strict=False) if whose == side][batch:]
+        for side in range(len(sides))
+    ]
 
 
 def percentile(values, share):

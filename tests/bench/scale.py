@@ -39,7 +39,10 @@ def users(rig):
     server = serve(rig, "--cache_mb=128", "--embedder_dir=none")
     idle = resident(server)
     for first in range(0, 100_000, 10_000):
-        send(server, [assemble(first + i, turn=rig.turn(rig.turns(2)), recall="RECALL_MODE_ALWAYS") for i in range(10_000)])
+        send(
+            server,
+            [assemble(first + i, turn=rig.turn(rig.turns(2)), recall="RECALL_MODE_ALWAYS") for i in range(10_000)],
+        )
         send(server, [search(first + i, rig.question()) for i in range(10_000)])
     note(f"100,000 users, with --cache_mb=128: {(resident(server) - idle) / 1.048576:.0f} MiB above idle")
 
@@ -47,7 +50,10 @@ def users(rig):
 def traffic(rig, users, session="s"):
     """A turn for each user: the gate decides, and the reply is stored."""
     turns = [rig.turns(1) for _ in users]
-    asked = [assemble(user, session_id=session, turn=rig.turn(each[:1]), recall=0) for user, each in zip(users, turns, strict=True)]
+    asked = [
+        assemble(user, session_id=session, turn=rig.turn(each[:1]), recall=0)
+        for user, each in zip(users, turns, strict=True)
+    ]
     return asked + [append(user, rig.turn(each[1:]), session) for user, each in zip(users, turns, strict=True)]
 
 
@@ -58,7 +64,7 @@ def throughput(rig):
         send(server, [assemble(user, turn=rig.turn(rig.turns(100), do_not_remember=True)) for user in range(320)])
         reads = send(server, [assemble(i % 320) for i in range(10_000)], 32)
         turns = send(server, [each for _ in range(10) for each in traffic(rig, range(320))], 32)
-        note(f"{name}, 32 clients: {reads:,.0f} warm AssembleContext a second; {turns:,.0f} calls a second that each store a turn")
+        note(f"{name}, 32 clients, calls a second: {reads:,.0f} warm AssembleContext; {turns:,.0f} that store a turn")
         server.stop()
 
 

@@ -10,8 +10,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from harness.sample import contents, fill
 from harness.postgres import Postgres
+from harness.sample import contents, fill
 from harness.server import BUILD, ROOT, Server, run
 
 folder = Path(sys.argv[1]).resolve()

@@ -11,8 +11,8 @@ from contextlib import closing
 import pytest
 from contextd import ContextdError
 from harness.api import KEY, call, texts
-from harness.sample import contents, fill
 from harness.providers import OpenAiChat
+from harness.sample import contents, fill
 from harness.server import ROOT, code_of, run, wait_for
 from harness.talk import Talk, agent
 

@@ -1,7 +1,6 @@
 """A sample of everything that a store holds."""
 
 from google.protobuf import json_format
-
 from harness.api import KEY, call
 from harness.providers import Anthropic
 from harness.talk import Talk, agent, prose

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/string_view.h"
+
+namespace contextd {
+
+// Byte-pair encoding: joins the neighbours whose union has the lowest rank, leftmost first, until none has one.
+class BytePairs {
+ public:
+  // Every rank is below this, and no token is longer than 64 KB.
+  static constexpr uint32_t kNoRank = (1 << 23) - 1;
+
+  // By default any two parts whose union is a token may be joined, at that token's rank.
+  void AddToken(absl::string_view bytes, uint32_t rank);
+  // Once there are merges, only they may. This one joins the first `left` of `bytes` to the rest.
+  void AddMerge(absl::string_view bytes, size_t left, uint32_t rank);
+  void Reserve(size_t entries) { ranks_.reserve(entries); }
+
+  bool IsToken(absl::string_view bytes) const;
+  // The parts that are left of `piece`, in O(n log n).
+  int Count(absl::string_view piece) const;
+
+ private:
+  struct Mix {
+    size_t operator()(uint64_t key) const;
+  };
+
+  uint32_t Rank(absl::string_view bytes, size_t left) const;
+  int CountShort(absl::string_view piece) const;
+  int CountLong(absl::string_view piece) const;
+
+  // By a key that holds short bytes themselves, and a 63-bit hash of longer ones.
+  absl::flat_hash_map<uint64_t, uint32_t, Mix> ranks_;
+  // Those of two single bytes, which every piece starts from.
+  std::vector<uint32_t> first_ranks_ = std::vector<uint32_t>(1 << 16, kNoRank);
+  bool has_merges_ = false;
+};
+
+}  // namespace contextd
