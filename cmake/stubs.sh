@@ -16,7 +16,7 @@ case $2 in
     cp -r "$("$build/venv/bin/python" -c 'import contextd.v1; print(*contextd.v1.__path__)')" gen/contextd
     ;;
   go)
-    mkdir gen/contextd && echo 'module contextd' >gen/contextd/go.mod
+    mkdir gen/contextd && printf 'module contextd\ngo 1.21\n' >gen/contextd/go.mod
     GOBIN=$build/tools/bin go install tool
     PATH=$build/tools/bin:$PATH protoc "${sources[@]}" --go_out=gen --go-grpc_out=gen
     ;;

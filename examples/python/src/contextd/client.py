@@ -31,7 +31,7 @@ class _Client:
         `timeout` is each call's deadline in seconds, retries included.
         """
         self.address = address or os.environ.get("CONTEXTD_SERVER") or "127.0.0.1:50051"
-        key = (api_key or os.environ.get("CONTEXTD_API_KEY", "")).strip()
+        key = (api_key or os.environ.get("CONTEXTD_API_KEY") or "").strip()
         self._settings = {"timeout": timeout, "metadata": (("authorization", f"Bearer {key}"),) if key else ()}
         if credentials is None and (authority := os.environ.get("CONTEXTD_CA_FILE")):
             credentials = grpc.ssl_channel_credentials(Path(authority).read_bytes())

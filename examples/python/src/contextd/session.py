@@ -46,12 +46,16 @@ class _Session(Generic[Call]):
         items: list[object] = []
         for each in messages:
             if isinstance(each, str):
-                said = {"parts": [{"text": each}]} if self.format == "gemini" else {"content": each}
-                items.append({"role": "user", **said})
+                gemini = self.format == "gemini"
+                items.append(
+                    {"role": "user", "parts": [{"text": each}]} if gemini else {"role": "user", "content": each}
+                )
             else:
                 items.extend(each if isinstance(each, list | tuple) else [each])
-        defaults = {"request_id": uuid.uuid4().hex, "format": self._format, "messages_json": items and to_json(items)}
-        return message_pb2.Turn(**{name: value for name, value in defaults.items() if value} | dict(fields))
+        defaults: dict[str, Any] = {"request_id": uuid.uuid4().hex, "format": self._format}
+        if items:
+            defaults["messages_json"] = to_json(items)
+        return message_pb2.Turn(**defaults | dict(fields))
 
     def _assembly(self, messages: Sequence[object], fields: dict[str, Any]) -> AssembleContextRequest:
         turn = self._turn(messages, fields.pop("turn", {}))
