@@ -3,7 +3,7 @@ CMAKE_FLAGS ?=
 FLAGS ?=
 SOURCES = $(shell find service memory retrieval tests -name '*.cc' -o -name '*.h')
 PYTEST = BUILD_DIR=$(BUILD) $(BUILD)/venv/bin/pytest -q tests/python
-TRANSCRIPTS ?= $(wildcard examples/support.json examples/*.zh.json examples/scenarios/*/*.json)
+TRANSCRIPTS ?= $(wildcard examples/support.json examples/*.zh.json examples/scenarios/*/transcripts/*)
 FUZZ_SECONDS ?= 600
 LANGUAGES = python go typescript java
 export PATH := $(PATH):$(abspath $(BUILD))/tools/go/bin

@@ -86,7 +86,7 @@ absl::StatusOr<bool> ChatWorker::DoOne() {
     if (++job.failures < kMostFailures) job.due = clock_() + absl::Seconds(1 << (job.failures - 1));
     spdlog::warn(R"("event":"chat_job_failed","failures":{},"error":{})", job.failures, Quoted(job.error));
   }
-  const absl::Status saved = Save(job);
+  absl::Status saved = Save(job);
   if (!saved.ok() && !absl::IsAborted(saved)) return saved;
   return !absl::IsCancelled(status);
 }

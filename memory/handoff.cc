@@ -35,6 +35,7 @@ storage::Digest Gather(const History& history, int limit, const TokenCounter& co
   std::vector<Notes> raw;
   raw.reserve(history.window.size());
   std::vector<const Notes*> messages;
+  messages.reserve(history.window.size());
   for (const WindowItem& item : history.window) messages.push_back(&raw.emplace_back(TakeNotes(*item.entry)));
   storage::Digest digest = history.checkpoint->digest();
   v1::HistoryOptions options;

@@ -65,8 +65,9 @@ Json Spell(const std::vector<Note>& notes, int room, const TokenCounter& counter
   for (const Section& section : kSections) {
     Json texts = Json::Array();
     for (const Note& note : notes) {
-      if (note.kind() == section.kind && (room -= counter.Count(Quoted(note.text())) + 1) >= 0)
-        texts.items.push_back(Json::String(note.text()));
+      if (note.kind() != section.kind) continue;
+      room -= counter.Count(Quoted(note.text())) + 1;
+      if (room >= 0) texts.items.push_back(Json::String(note.text()));
     }
     if (!texts.items.empty()) json.Add(section.name, section.kind == storage::NOTE_KIND_GOAL ? texts.items[0] : texts);
   }
@@ -136,8 +137,10 @@ absl::StatusOr<std::vector<Note>> WriteNotes(const ChatModel& chat, const std::v
       return absl::OkStatus();
     });
     // Its own tokenizer may make more of the text than ours, or its window may be smaller than we were told.
-    if (absl::IsInvalidArgument(status) && (room = std::min(room, counter.Count(input.Dump())) / 2) >= 2 * kLeastRoom)
-      continue;
+    if (absl::IsInvalidArgument(status)) {
+      room = std::min(room, counter.Count(input.Dump())) / 2;
+      if (room >= 2 * kLeastRoom) continue;
+    }
     RETURN_IF_ERROR(status);
     place = next;
   }
@@ -155,8 +158,8 @@ absl::StatusOr<std::vector<storage::Memory>> ExtractFacts(const ChatModel& chat,
   for (const storage::Memory& fact : known) {
     if (!earlier[fact.key()].is_null()) continue;
     const absl::string_view text = Prefix(fact.text(), kLongestKey);
-    if ((left -= counter.Count(fact.key()) + counter.Count(Quoted(text)) + 2) >= 0)
-      earlier.Add(fact.key(), Json::String(text));
+    left -= counter.Count(fact.key()) + counter.Count(Quoted(text)) + 2;
+    if (left >= 0) earlier.Add(fact.key(), Json::String(text));
   }
   Json input = Json::Object().Add("known", std::move(earlier));
   input.Add("assistant", Json::String(counter.Tail(asked, std::min(room / 8, 2 * kLeastRoom))))

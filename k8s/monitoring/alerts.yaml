@@ -51,7 +51,7 @@ spec:
         - alert: ContextdSlotGrowing
           expr: |
             sum by (agent, slot) (increase(contextd_slot_tokens_total[1h]))
-              / on (agent) group_left (sum by (agent) (increase(contextd_input_tokens_count[1h])) >= 20)
+              / on (agent) group_left () (sum by (agent) (increase(contextd_input_tokens_count[1h])) >= 20)
             > 100 + 1.3 * sum by (agent, slot) (increase(contextd_slot_tokens_total[1d] offset 1h))
               / on (agent) group_left sum by (agent) (increase(contextd_input_tokens_count[1d] offset 1h))
           for: 30m

@@ -18,6 +18,7 @@ constexpr size_t kShortestTried = 128;
 
 absl::StatusOr<Vector> ReadVector(const Json& numbers) {
   std::vector<float> values;
+  values.reserve(numbers.items.size());
   for (const Json& number : numbers.items) values.push_back(static_cast<float>(number.AsDouble().value_or(NAN)));
   if (!std::ranges::all_of(values, [](float value) { return std::isfinite(value); }))
     return Invalid("an embedding holds something other than numbers");

@@ -19,6 +19,8 @@ using rapidjson::SizeType;
 // Builds a Json from RapidJSON's events. Its own tree would turn numbers into doubles or into strings.
 class Builder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Builder> {
  public:
+  explicit Builder(int most_values) : most_values_(most_values) {}
+
   bool Null() { return Add({}); }
   bool Bool(bool value) { return Add({.type = Json::Type::kBool, .text = value ? "true" : "false"}); }
   bool RawNumber(const char* text, SizeType size, bool /*copy*/) {
@@ -46,7 +48,7 @@ class Builder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Builder> 
   }
   bool CheckText(absl::string_view text) { return IsUtf8(text) || Refuse("a string is not valid Unicode"); }
   bool Add(Json value) {
-    if (++values_ > Json::kMaxValues) return Refuse(absl::StrCat("more than ", Grouped(Json::kMaxValues), " values"));
+    if (++values_ > most_values_) return Refuse(absl::StrCat("more than ", Grouped(most_values_), " values"));
     value.key = std::exchange(key_, {});
     open_.back()->items.push_back(std::move(value));
     return true;
@@ -62,6 +64,7 @@ class Builder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Builder> 
     return true;
   }
 
+  const int most_values_;
   Json holder_;
   std::vector<Json*> open_ = {&holder_};
   std::string key_;
@@ -111,8 +114,8 @@ void Write(const Json& value, Writer& writer, rapidjson::StringBuffer& buffer) {
 
 }  // namespace
 
-absl::StatusOr<Json> Json::Parse(absl::string_view text) {
-  Builder builder;
+absl::StatusOr<Json> Json::Parse(absl::string_view text, int most_values) {
+  Builder builder(most_values);
   rapidjson::MemoryStream stream(text.data(), text.size());
   const rapidjson::ParseResult result =
       rapidjson::Reader().Parse<rapidjson::kParseNumbersAsStringsFlag>(stream, builder);

@@ -17,7 +17,7 @@ struct Json {
   static constexpr int kMaxDepth = 64;
   static constexpr int kMaxValues = 1'000'000;
 
-  static absl::StatusOr<Json> Parse(absl::string_view text);
+  static absl::StatusOr<Json> Parse(absl::string_view text, int most_values = kMaxValues);
   static Json String(absl::string_view text) { return {.type = Type::kString, .text = std::string(text)}; }
   static Json Number(int64_t number) { return {.type = Type::kNumber, .text = std::to_string(number)}; }
   static Json Bool(bool value) { return {.type = Type::kBool, .text = value ? "true" : "false"}; }

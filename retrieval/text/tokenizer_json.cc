@@ -1,6 +1,5 @@
 // Reads a Hugging Face tokenizer.json.
 
-#include <rapidjson/document.h>
 #include <re2/re2.h>
 
 #include <algorithm>
@@ -11,37 +10,26 @@
 #include "absl/strings/str_split.h"
 #include "retrieval/base/files.h"
 #include "retrieval/base/status.h"
+#include "retrieval/text/json.h"
 #include "retrieval/text/tokenizer.h"
 #include "retrieval/text/unicode.h"
 
 namespace contextd {
 namespace {
 
-using Value = rapidjson::Value;
+// Too few for a rank to reach BytePairs::kNoRank.
+constexpr int kMostValues = 5'000'000;
 
 // What ByteLevel splits by when it is asked to.
 constexpr absl::string_view kGpt2Pattern =
     R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)";
 
-const Value& At(const Value& object, const char* name) {
-  static const Value kMissing;
-  if (!object.IsObject()) return kMissing;
-  const auto found = object.FindMember(name);
-  return found == object.MemberEnd() ? kMissing : found->value;
-}
-
-absl::string_view Text(const Value& value) {
-  return value.IsString() ? absl::string_view(value.GetString(), value.GetStringLength()) : "";
-}
-
-absl::Span<const Value> Items(const Value& value) {
-  return value.IsArray() ? absl::MakeConstSpan(value.Begin(), value.Size()) : absl::Span<const Value>();
-}
+bool Is(const Json& value, bool truth) { return value.type == Json::Type::kBool && (value.text == "true") == truth; }
 
 // A step itself, or the steps of a Sequence.
-absl::Span<const Value> Steps(const Value& step, const char* list) {
-  if (step.IsNull()) return {};
-  return Text(At(step, "type")) == "Sequence" ? Items(At(step, list)) : absl::MakeConstSpan(&step, 1);
+absl::Span<const Json> Steps(const Json& step, const char* list) {
+  if (step.is_null()) return {};
+  return step["type"].text == "Sequence" ? absl::MakeConstSpan(step[list].items) : absl::MakeConstSpan(&step, 1);
 }
 
 std::string Literally(absl::string_view text) { return RE2::QuoteMeta({text.data(), text.size()}); }
@@ -72,38 +60,35 @@ class Tokenizer::JsonReader {
   explicit JsonReader(Tokenizer& tokenizer) : tokenizer_(tokenizer) {}
 
   absl::Status Read(const std::string& text) {
-    rapidjson::Document file;
-    if (file.Parse<rapidjson::kParseIterativeFlag>(text.data(), text.size()).HasParseError())
-      return Invalid("not valid JSON at byte ", file.GetErrorOffset());
-    const Value& model = At(file, "model");
-    if (!At(model, "vocab").IsObject() || Items(At(model, "merges")).empty())
+    ASSIGN_OR_RETURN(const Json file, Json::Parse(text, kMostValues));
+    const Json& model = file["model"];
+    if (!model["vocab"].is_object() || model["merges"].items.empty())
       return Invalid("model: must be a byte-level BPE, with a vocab and merges");
-    RETURN_IF_ERROR(ReadSplitters(At(file, "pre_tokenizer")));
-    for (const Value& step : Steps(At(file, "normalizer"), "normalizers")) {
-      if (Text(At(step, "type")) != "NFC") return Invalid("normalizer: ", Text(At(step, "type")), " is not supported");
+    RETURN_IF_ERROR(ReadSplitters(file["pre_tokenizer"]));
+    for (const Json& step : Steps(file["normalizer"], "normalizers")) {
+      if (step["type"].text != "NFC") return Invalid("normalizer: ", step["type"].text, " is not supported");
       tokenizer_.composes_ = true;
     }
     RETURN_IF_ERROR(ReadModel(model));
-    return ReadAddedTokens(At(file, "added_tokens"));
+    return ReadAddedTokens(file["added_tokens"]);
   }
 
  private:
-  absl::Status ReadSplitters(const Value& steps) {
+  absl::Status ReadSplitters(const Json& steps) {
     bool byte_level = false;
-    for (const Value& step : Steps(steps, "pretokenizers")) {
-      const absl::string_view type = Text(At(step, "type"));
+    for (const Json& step : Steps(steps, "pretokenizers")) {
+      const absl::string_view type = step["type"].text;
       std::string pattern;
       if (byte_level) return Invalid("pre_tokenizer: ByteLevel must come last");
-      if (type == "ByteLevel" && !At(step, "add_prefix_space").IsTrue()) {
+      if (type == "ByteLevel" && !Is(step["add_prefix_space"], true)) {
         byte_level = true;
-        if (At(step, "use_regex").IsFalse()) continue;
+        if (Is(step["use_regex"], false)) continue;
         pattern = std::string(kGpt2Pattern);
       } else if (type == "Digits") {
-        pattern = At(step, "individual_digits").IsTrue() ? R"(\p{N})" : R"(\p{N}+)";
-      } else if (type == "Split" && Text(At(step, "behavior")) == "Isolated") {
-        const Value& given = At(step, "pattern");
-        pattern = At(given, "Regex").IsString() ? std::string(Text(At(given, "Regex")))
-                                                : Literally(Text(At(given, "String")));
+        pattern = Is(step["individual_digits"], true) ? R"(\p{N})" : R"(\p{N}+)";
+      } else if (type == "Split" && step["behavior"].text == "Isolated") {
+        const Json& given = step["pattern"];
+        pattern = given["Regex"].is_string() ? given["Regex"].text : Literally(given["String"].text);
       } else {
         return Invalid("pre_tokenizer: this ", type, " is not supported; only a byte-level BPE is");
       }
@@ -113,34 +98,33 @@ class Tokenizer::JsonReader {
                       : Invalid("pre_tokenizer: has no ByteLevel; only a byte-level BPE is supported");
   }
 
-  absl::Status ReadModel(const Value& model) {
-    if (!Text(At(model, "continuing_subword_prefix")).empty() || !Text(At(model, "end_of_word_suffix")).empty())
+  absl::Status ReadModel(const Json& model) {
+    if (!model["continuing_subword_prefix"].text.empty() || !model["end_of_word_suffix"].text.empty())
       return Invalid("model: a prefix or suffix on tokens is not supported");
-    tokenizer_.takes_whole_ = At(model, "ignore_merges").IsTrue();
-    for (const auto& token : At(model, "vocab").GetObject()) {
-      const std::string bytes = BytesOf(Text(token.name));
+    tokenizer_.takes_whole_ = Is(model["ignore_merges"], true);
+    for (const Json& token : model["vocab"].items) {
+      const std::string bytes = BytesOf(token.key);
       if (bytes.size() > std::numeric_limits<uint16_t>::max())
         return Invalid("model.vocab: a token is over 64 KB long");
       tokenizer_.AddToken(bytes, 0);
     }
     uint32_t rank = 0;
-    for (const Value& merge : Items(At(model, "merges"))) {
-      std::pair<absl::string_view, absl::string_view> parts = absl::StrSplit(Text(merge), ' ');
-      if (Items(merge).size() == 2) parts = {Text(merge[0]), Text(merge[1])};
+    for (const Json& merge : model["merges"].items) {
+      std::pair<absl::string_view, absl::string_view> parts = absl::StrSplit(merge.text, ' ');
+      if (merge.items.size() == 2) parts = {merge.items[0].text, merge.items[1].text};
       const std::string left = BytesOf(parts.first);
       const std::string right = BytesOf(parts.second);
       if (left.empty() || right.empty() || !tokenizer_.pairs_.IsToken(left + right))
         return Invalid("model.merges[", rank, "]: does not make a token of the vocab");
-      if (rank == BytePairs::kNoRank) return Invalid("model.merges: there are more than ", Grouped(rank));
       tokenizer_.pairs_.AddMerge(left + right, left.size(), rank++);
     }
     return absl::OkStatus();
   }
 
-  absl::Status ReadAddedTokens(const Value& added) {
+  absl::Status ReadAddedTokens(const Json& added) {
     std::vector<std::string> patterns;
-    for (const Value& token : Items(added)) {
-      patterns.push_back(Literally(Text(At(token, "content"))));
+    for (const Json& token : added.items) {
+      patterns.push_back(Literally(token["content"].text));
       tokenizer_.longest_token_ = std::max(tokenizer_.longest_token_, patterns.back().size());
     }
     if (patterns.empty()) return absl::OkStatus();

@@ -75,7 +75,8 @@ void TrafficAudit::AddCall(const v1::AssembleContextResponse& request) {
   }
   absl::flat_hash_set<uint64_t> newer;  // Texts, and the calls that have a newer result.
   int turns = 0;
-  for (auto message = request.messages().rbegin(); message != request.messages().rend(); ++message) {
+  for (int at = request.messages_size(); at-- > 0;) {
+    const v1::Message* message = &request.messages(at);
     turns += message->role() == v1::ROLE_USER && message->sequence() > 0 ? 1 : 0;
     const bool result = message->role() == v1::ROLE_TOOL;
     const bool superseded = result && !newer.insert(asked[message->tool_call_id()]).second;

@@ -101,7 +101,7 @@ InputShaper::Shaped InputShaper::Shape(const storage::LogEntry& request, const T
     return {Condense(shaped.text, request.message().sequence(), task_budget_ - kFramingTokens, counter),
             {v1::INPUT_CHANGE_DOCUMENT_INDEXED}};
   }
-  const auto change = [&](std::string text, v1::InputChange kind) {
+  const auto change = [&](const std::string& text, v1::InputChange kind) {
     if (text != std::exchange(shaped.text, text)) shaped.changes.push_back(kind);
   };
   if (options_.filter_noise() && shaped.text.size() <= kLongestFiltered)

@@ -16,7 +16,8 @@ func main() {
 		log.Fatal(err)
 	}
 	var board dashboard.Dashboard
-	if err := board.UnmarshalJSONStrict(text); err != nil {
+	// With nothing to report, the decoder returns an empty list of errors.
+	if err := board.UnmarshalJSONStrict(text); err != nil && err.Error() != "" {
 		log.Fatal(err)
 	}
 	if err := board.Validate(); err != nil {

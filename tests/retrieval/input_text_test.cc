@@ -44,7 +44,7 @@ TEST(Noise, KeepsEveryDigitAndNegationOfRandomText) {
     std::erase_if(text, [](char c) { return absl::string_view("70nt\x8D`").find(c) == absl::string_view::npos; });
     return text;
   };
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
   for (int round = 0; round < 2000; ++round) {
     std::string text;
     for (int i = 0; i < 20; ++i) text += pieces[random() % pieces.size()];
