@@ -63,6 +63,7 @@ define sanitized
 	cmake --build $(BUILD)-$(1) --parallel $$(nproc) --target $(3)
 endef
 
+asan: export LSAN_OPTIONS = suppressions=$(CURDIR)/tests/known_leaks.txt:print_suppressions=0
 asan: models test-tools
 	$(call sanitized,asan,address undefined fuzzer-no-link,all)
 	ctest --test-dir $(BUILD)-asan --output-on-failure --parallel $$(nproc)

@@ -30,6 +30,10 @@ TEST(Yaml, TypesOnlyUnquotedScalarsAndRefusesAnAliasBomb) {
   EXPECT_FALSE(ParseYaml(bomb).ok());
 }
 
+TEST(Yaml, TakesEveryKindOfLineEnding) {
+  EXPECT_EQ(ParseYaml("a: 1\rb: |\r\n  x\r  y\n").value().Dump(), R"({"a":1,"b":"x\ny\n"})");
+}
+
 TEST(Sentences, EndAtStopsInBothLanguagesButNotInsideNumbersOrTitles) {
   EXPECT_THAT(Sentences("Dr. Wu paid 4.50 at a.example. \"Really?\" Yes!\n他说：“好。”然后走了！"),
               ElementsAre("Dr. Wu paid 4.50 at a.example.", "\"Really?\"", "Yes!", "他说：“好。”", "然后走了！"));
