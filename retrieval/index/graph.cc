@@ -65,7 +65,19 @@ struct Graph::Parts {
   Parts(size_t vector_bytes, const std::string& path) : space(vector_bytes), graph(&space, path) {
     graph.setEf(kSearchBreadth);
     graph.num_deleted_ = 0;
-    for (size_t node = 0; node < graph.cur_element_count; ++node) graph.num_deleted_ += graph.isMarkedDeleted(node);
+    for (size_t node = 0; node < graph.cur_element_count; ++node) {
+      graph.num_deleted_ += graph.isMarkedDeleted(node);
+      PadLinks(node);
+    }
+  }
+
+  // To prefetch, hnswlib reads one link past the end of a full list.
+  void PadLinks(size_t node) {
+    if (graph.element_levels_[node] == 0) return;
+    const size_t bytes = (graph.size_links_per_element_ * graph.element_levels_[node]) + sizeof(hnswlib::tableint);
+    void* padded = std::realloc(graph.linkLists_[node], bytes);
+    if (padded == nullptr) throw std::bad_alloc();
+    graph.linkLists_[node] = static_cast<char*>(padded);
   }
 
   CosineSpace space;
@@ -108,6 +120,7 @@ absl::Status Graph::Add(int64_t id, const Vector& vector) {
   try {
     if (graph.cur_element_count == graph.max_elements_) graph.resizeIndex(graph.max_elements_ * 3 / 2);
     graph.addPoint(vector.data(), id);
+    parts_->PadLinks(graph.label_lookup_.at(id));
   } catch (const std::exception& error) {
     return absl::ResourceExhaustedError(error.what());
   }
