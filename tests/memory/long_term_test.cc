@@ -100,7 +100,10 @@ TEST_F(LongTermTest, TheGraphGrowsFromSixteenWhileEightWriteAndOthersSearch) {
     std::vector<std::jthread> searchers(2);
     for (std::jthread& searcher : searchers) {
       searcher = std::jthread([&](const std::stop_token& stop) {
-        while (!stop.stop_requested()) Search(Of("ann"), "parcel");
+        while (!stop.stop_requested()) {
+          Search(Of("ann"), "parcel");
+          absl::SleepFor(absl::Milliseconds(10));  // The worker gives way to searches, and would hardly run.
+        }
       });
     }
     std::vector<std::jthread> writers(8);
