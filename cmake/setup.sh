@@ -152,7 +152,7 @@ case ${2:-build} in
     prometheus
     ;;
   proof)
-    debian_packages debootstrap systemd
+    debian_packages debootstrap iproute2 systemd
     [ -d "$build/tools/kubernetes" ] || micromamba create --yes --quiet --prefix "$build/tools/kubernetes" \
       -c conda-forge kubernetes-server=1.34 kubernetes-client=1.34 etcd kustomize
     ;;

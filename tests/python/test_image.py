@@ -28,10 +28,20 @@ def inside(root, *command, user="0:0", offline=False):
     script = (
         f'mount -t proc proc {root}/proc && mount --rbind /dev {root}/dev && exec chroot --userspec={user} {root} "$@"'
     )
-    return ["unshare", "--mount", *["--net"] * offline, "sh", "-c", script, "-", *command]
+    return [
+        "unshare",
+        "--mount",
+        *["--net"] * offline,
+        "sh",
+        "-c",
+        "ip link set lo up && " * offline + script,
+        "-",
+        *command,
+    ]
 
 
-def test_the_image_builds_and_serves_and_both_installs_replay_an_example(tmp_path):
+def build_image(tmp_path):
+    """Returns each stage's root, and the last one's variables and user."""
     base, source = tmp_path / "base", tmp_path / "source"
     shell("git", "clone", ROOT.as_uri(), source)
     shell("debootstrap", "--variant=minbase", "bookworm", base)
@@ -60,7 +70,12 @@ def test_the_image_builds_and_serves_and_both_installs_replay_an_example(tmp_pat
             user = rest
         else:
             assert step in ("", "#", "EXPOSE", "ENTRYPOINT", "CMD"), line
+    return roots, variables, user
 
+
+def test_the_image_builds_and_serves_and_both_installs_replay_an_example(tmp_path):
+    roots, variables, user = build_image(tmp_path)
+    root = roots[-1]
     share = "share/contextd/examples"
     assert "cache hits" in shell(
         *inside(root, "contextd", "replay", f"/usr/{share}/support.json", user=user, offline=True)
