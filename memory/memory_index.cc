@@ -12,7 +12,8 @@ namespace contextd {
 namespace {
 
 constexpr size_t kCandidates = 100;
-constexpr size_t kBytesPerMemory = 500;
+// Beyond its text: its own fields, the maps that hold it, and the lists that its terms start.
+constexpr size_t kBytesPerMemory = 1500;
 
 bool HasOwnName(const storage::Memory& memory) {
   return memory.kind() == storage::MEMORY_KIND_TURN && memory.speaker() != "user" && memory.speaker() != "assistant";

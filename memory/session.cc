@@ -9,7 +9,7 @@ namespace {
 
 // A message is held as it was stored, as it is sent, and as JSON.
 constexpr size_t kCopies = 3;
-constexpr size_t kBytesPerItem = 1000;
+constexpr size_t kBytesPerItem = 1800;
 
 }  // namespace
 
