@@ -15,9 +15,12 @@ import grpc
 ROOT = Path(__file__).parents[3]
 BUILD = Path(os.environ.get("BUILD_DIR", ROOT / "build")).resolve()
 BINARY = BUILD / "contextd"
+PORTS = ["CONTEXTD_LISTEN", "CONTEXTD_METRICS_LISTEN"]
 
 
 def run(*arguments, **options):
+    # Tests run side by side, so none may take a default port.
+    options["env"] = options.get("env", os.environ) | dict.fromkeys(PORTS, "127.0.0.1:0")
     return subprocess.run([BINARY, *map(str, arguments)], capture_output=True, text=True, timeout=120, **options)
 
 
