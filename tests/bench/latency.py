@@ -12,7 +12,7 @@ from harness.api import call
 from harness.server import BUILD, wait_for
 from rig import append, assemble, compare, in_turns, note, probe, search, send, to
 
-SESSIONS, CALLS = 100, 2050
+SESSIONS, CALLS, ROUNDS = 100, 2050, 15
 
 
 def with_sessions(rig, server):
@@ -96,9 +96,11 @@ def counting(rig):
     for name, texts in (("code", code), ("Chinese", rig.texts(lambda message: True, True))):
         whole = "\n".join(texts)
         pages = [whole[at : at + 2000] for at in range(0, len(whole), 2000)]
-        ours = probe("count", BUILD / "assets", records=[("", page.encode()) for page in pages])
-        theirs = peers.timed(encoding.encode_ordinary, pages)
-        assert [tokens for _, tokens in ours] == [len(encoding.encode_ordinary(page)) for page in pages]
+        ours, theirs = [], []
+        for _ in range(ROUNDS):  # Each in a new process, which remembers no text.
+            ours += probe("count", BUILD / "assets", records=[("", page.encode()) for page in pages])
+            theirs += peers.timed(encoding.encode_ordinary, pages)
+        assert [tokens for _, tokens in ours] == [len(encoding.encode_ordinary(page)) for page in pages] * ROUNDS
         compare(f"counting 2,000 characters of {name}", [micros for micros, _ in ours], "tiktoken", theirs, faster=3)
 
 
