@@ -45,7 +45,7 @@ def test_the_commands_that_a_readme_shows_work(tmp_path, page):
     commands = [re.sub(r" +#.*", "", each) for each in "".join(blocks).replace("\\\n", "").splitlines()]
     assert commands[0] == "make run" and "make test" in commands
     # On other ports and another folder. `make test` is what runs this.
-    make_run = ["sh", "-c", f'shift; exec $(make -n run BUILD={BUILD} FLAGS="$*" | tail -1)', "-"]
+    make_run = ["sh", "-c", f'shift; exec $(make -sn run BUILD={BUILD} FLAGS="$*" | tail -1)', "-"]
     with Server(tmp_path, command=make_run, cwd=ROOT) as server:
         for command in commands[1:]:
             command = command.replace("127.0.0.1:50051", server.address).replace("build/", f"{BUILD}/")

@@ -16,21 +16,26 @@ class Postgres:
         self.bin = max(Path("/usr/lib/postgresql").glob("*/bin"), key=lambda path: float(path.parent.name))
         self.folder = tempfile.mkdtemp(prefix="contextd-pg-", dir=parent)
         self.port = free_port()
-        # It refuses to run as root.
-        self.options = {"user": "nobody" if os.geteuid() == 0 else None, "cwd": "/", "stdout": subprocess.DEVNULL}
-        if self.options["user"]:
+        # It refuses to run as root. Popen's `user` would fork this process, and gRPC's fork handlers can crash.
+        self.as_user = []
+        if os.geteuid() == 0:
+            self.as_user = ["setpriv", "--reuid=nobody"]
             shutil.chown(self.folder, "nobody")
         # This collation orders text unlike its bytes, as most databases' do.
         setup = (
             "--no-sync --auth=trust --username=test --encoding=UTF8 --locale=C --locale-provider=icu --icu-locale=en"
         )
-        subprocess.run([self.bin / "initdb", self.folder, *setup.split()], check=True, **self.options)
+        subprocess.check_output([*self.as_user, self.bin / "initdb", self.folder, *setup.split()], cwd="/")
         self.start()
 
     def start(self):
         command = [self.bin / "postgres", "-D", self.folder, "-h", "127.0.0.1", "-p", str(self.port), "-k", ""]
-        self.process = subprocess.Popen(command, stderr=subprocess.DEVNULL, **self.options)
-        wait_for(lambda: subprocess.run([self.bin / "pg_isready", "-q", "-d", self.url("postgres")]).returncode == 0)
+        self.process = subprocess.Popen([*self.as_user, *command], cwd="/")
+        wait_for(self.is_ready)
+
+    def is_ready(self):
+        assert self.process.poll() is None, "PostgreSQL has exited"
+        return subprocess.run([self.bin / "pg_isready", "-q", "-d", self.url("postgres")]).returncode == 0
 
     def stop(self, how=signal.SIGINT):
         """SIGQUIT stops it as a crash would."""

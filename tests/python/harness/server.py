@@ -1,5 +1,7 @@
 """The built binary, run as an operator runs it."""
 
+import contextlib
+import itertools
 import os
 import re
 import signal
@@ -16,6 +18,8 @@ ROOT = Path(__file__).parents[3]
 BUILD = Path(os.environ.get("BUILD_DIR", ROOT / "build")).resolve()
 BINARY = BUILD / "contextd"
 PORTS = ["CONTEXTD_LISTEN", "CONTEXTD_METRICS_LISTEN"]
+FIRST_PORT = 20000 + 500 * int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+OWN_PORTS = itertools.cycle(range(FIRST_PORT, FIRST_PORT + 500))
 
 
 def run(*arguments, **options):
@@ -25,9 +29,11 @@ def run(*arguments, **options):
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """Below those that the kernel hands out, so that nothing takes it while its server restarts."""
+    for port in OWN_PORTS:
+        with socket.socket() as probe, contextlib.suppress(OSError):
+            probe.bind(("127.0.0.1", port))
+            return port
 
 
 def is_serving(address, service=""):
