@@ -18,6 +18,7 @@ static_assert(std::endian::native == std::endian::little);
 constexpr size_t kPlaceBits = 8;
 constexpr size_t kShortPiece = 1 << kPlaceBits;
 constexpr size_t kLanes = 8;
+constexpr uint64_t kMultiplier = 0x9E3779B97F4A7C15;
 constexpr uint32_t kNoJoin = BytePairs::kNoRank << kPlaceBits;
 
 template <typename Word>
@@ -37,6 +38,25 @@ uint64_t KeyOf(absl::string_view bytes, size_t left) {
   return packed | (uint64_t{size} << 56) | (uint64_t{left} << 59);
 }
 
+// Of a seam, this many bytes before it and after it are noted, where the token has them.
+constexpr size_t kBeforeSeam = 2;
+constexpr size_t kAfterSeam = 3;
+
+bool StartsWideCharacter(char byte) { return static_cast<uint8_t>(byte) >= 0xE0; }
+
+// The bytes around `at`, the first lowest, with zeros for those beyond `bytes`.
+uint64_t Around(absl::string_view bytes, size_t at) {
+  const char* seam = bytes.data() + at;
+  if (at >= kBeforeSeam && at + kAfterSeam <= bytes.size())
+    return Load<uint16_t>(seam - 2) | (Load<uint32_t>(seam - 1) << 8);
+  uint64_t around = 0;
+  const size_t before = std::min(at, kBeforeSeam);
+  std::memcpy(&around, seam - before, before + std::min(bytes.size() - at, kAfterSeam));
+  return around << (8 * (kBeforeSeam - before));
+}
+
+size_t SeamBit(uint64_t around) { return (around * kMultiplier) >> (64 - BytePairs::kSeamBits); }
+
 // `count` is a multiple of kLanes.
 CONTEXTD_WIDEST uint32_t Least(const uint32_t* values, size_t count) {
   uint32_t least = kNoJoin;
@@ -47,13 +67,18 @@ CONTEXTD_WIDEST uint32_t Least(const uint32_t* values, size_t count) {
 }  // namespace
 
 size_t BytePairs::Mix::operator()(uint64_t key) const {
-  const absl::uint128 product = absl::uint128(key) * 0x9E3779B97F4A7C15;
+  const absl::uint128 product = absl::uint128(key) * kMultiplier;
   return absl::Uint128High64(product) ^ absl::Uint128Low64(product);
 }
 
 void BytePairs::AddToken(absl::string_view bytes, uint32_t rank) {
   if (bytes.size() >= 2) ranks_.emplace(KeyOf(bytes, 0), rank);
   if (bytes.size() == 2 && !has_merges_) first_ranks_[Load<uint16_t>(bytes.data())] = rank;
+  for (size_t at = 1; at < bytes.size(); ++at) {
+    if (!StartsWideCharacter(bytes[at])) continue;
+    const size_t bit = SeamBit(Around(bytes, at));
+    seams_[bit / 64] |= uint64_t{1} << (bit % 64);
+  }
 }
 
 void BytePairs::AddMerge(absl::string_view bytes, size_t left, uint32_t rank) {
@@ -71,9 +96,33 @@ inline uint32_t BytePairs::Rank(absl::string_view bytes, size_t left) const {
   return found == ranks_.end() ? kNoRank : found->second;
 }
 
+// A token may start or end inside either character, so each shorter view of the seam is tried too.
+inline bool BytePairs::MaySpan(absl::string_view piece, size_t at) const {
+  const uint64_t around = Around(piece, at);
+  const auto noted = [&](uint64_t mask) {
+    const size_t bit = SeamBit(around & mask);
+    return seams_[bit / 64] >> (bit % 64);
+  };
+  return ((noted(0xFFFFFFFFFF) | noted(0xFFFFFFFF) | noted(0xFFFFFF) | noted(0xFFFFFFFF00) | noted(0xFFFFFF00) |
+           noted(0xFFFF00)) &
+          1) != 0;
+}
+
 int BytePairs::Count(absl::string_view piece) const {
-  if (piece.size() < 2) return static_cast<int>(piece.size());
-  return piece.size() < kShortPiece ? CountShort(piece) : CountLong(piece);
+  int parts = 0;
+  size_t start = 0;
+  for (size_t at = 1; at < piece.size(); ++at) {
+    if (!StartsWideCharacter(piece[at]) || MaySpan(piece, at)) continue;
+    parts += CountRun(piece.substr(start, at - start));
+    start = at;
+  }
+  return parts + CountRun(piece.substr(start));
+}
+
+int BytePairs::CountRun(absl::string_view run) const {
+  if (run.size() < 2) return static_cast<int>(run.size());
+  if (!has_merges_ && ranks_.contains(KeyOf(run, 0))) return 1;
+  return run.size() < kShortPiece ? CountShort(run) : CountLong(run);
 }
 
 // A part is named by its first byte. Its join with the next holds the rank above that name, so the least is the one.

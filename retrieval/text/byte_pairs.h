@@ -13,8 +13,10 @@ class BytePairs {
  public:
   // Every rank is below this, and no token is longer than 64 KB.
   static constexpr uint32_t kNoRank = (1 << 23) - 1;
+  static constexpr int kSeamBits = 21;
 
-  // By default any two parts whose union is a token may be joined, at that token's rank.
+  // By default any two parts whose union is a token may be joined, at that token's rank. Then the joins of a token's
+  // own bytes must lead to it, as they do in a trained vocabulary.
   void AddToken(absl::string_view bytes, uint32_t rank);
   // Once there are merges, only they may. This one joins the first `left` of `bytes` to the rest.
   void AddMerge(absl::string_view bytes, size_t left, uint32_t rank);
@@ -30,6 +32,8 @@ class BytePairs {
   };
 
   uint32_t Rank(absl::string_view bytes, size_t left) const;
+  bool MaySpan(absl::string_view piece, size_t at) const;
+  int CountRun(absl::string_view run) const;
   int CountShort(absl::string_view piece) const;
   int CountLong(absl::string_view piece) const;
 
@@ -37,6 +41,9 @@ class BytePairs {
   absl::flat_hash_map<uint64_t, uint32_t, Mix> ranks_;
   // Those of two single bytes, which every piece starts from.
   std::vector<uint32_t> first_ranks_ = std::vector<uint32_t>(1 << 16, kNoRank);
+  // A bit for the bytes either side of each seam, which is a place inside a token where a character of three bytes or
+  // more starts. No join crosses any other such place, so Chinese is counted a word or two at a time.
+  std::vector<uint64_t> seams_ = std::vector<uint64_t>((1 << kSeamBits) / 64);
   bool has_merges_ = false;
 };
 

@@ -42,7 +42,7 @@ class Tokenizer {
 
   BytePairs pairs_;
   // A piece that is a token is taken whole, even if merges do not lead to it.
-  bool takes_whole_ = true;
+  bool takes_whole_ = false;
   bool composes_ = false;  // To NFC.
   std::optional<Splitter> added_tokens_;
   std::vector<Splitter> splitters_;
