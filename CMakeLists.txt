@@ -50,6 +50,9 @@ file(GLOB cli_sources CONFIGURE_DEPENDS service/cli/*.cc)
 add_executable(contextd ${cli_sources} ${generated_dir}/contextd/v1/service.pb.cc)
 target_link_libraries(contextd PRIVATE allocator rpc PkgConfig::text)
 target_precompile_headers(contextd PRIVATE cmake/precompiled.h)
+foreach(target memory engine rpc contextd)
+  target_precompile_headers(${target} PRIVATE cmake/precompiled_messages.h)
+endforeach()
 set_source_files_properties(service/cli/main.cc PROPERTIES COMPILE_DEFINITIONS CONTEXTD_VERSION="${PROJECT_VERSION}")
 # CLI11 is slow to optimise.
 set_source_files_properties(service/cli/main.cc service/cli/flags.cc PROPERTIES

@@ -8,7 +8,8 @@ FUZZ_SECONDS ?= 600
 LANGUAGES = python go typescript java
 export PATH := $(PATH):$(abspath $(BUILD))/tools/go/bin
 
-.PHONY: build run models package stubs docs test test-tools proof bench asan tsan fuzz lint format setup configure clean
+.PHONY: build run models package stubs docs test test-tools proof bench asan tsan fuzz
+.PHONY: lint lint-quick lint-tools format setup configure clean
 
 build: configure
 	cmake --build $(BUILD) --target contextd --parallel $$(nproc)
@@ -39,7 +40,7 @@ package: build
 
 test: configure models test-tools
 	cmake --build $(BUILD) --parallel $$(nproc)
-	ctest --test-dir $(BUILD) --output-on-failure --no-tests=error --parallel $$(nproc)
+	ctest --test-dir $(BUILD) --output-on-failure --no-tests=error --parallel 4
 	$(PYTEST) -n 4
 
 test-tools: stubs
@@ -77,10 +78,15 @@ tsan: models
 	$(call sanitized,tsan,thread,thread_tests)
 	TSAN_OPTIONS=ignore_noninstrumented_modules=1 $(BUILD)-tsan/tests/thread_tests
 
-lint: configure test-tools
+lint: lint-quick
+	cmake/tidy.sh $(BUILD)
+
+lint-quick: lint-tools test-tools
+	cmake/lint.sh $(BUILD)
+
+lint-tools: configure
 	cmake/setup.sh $(BUILD) lint
 	cmake --build $(BUILD) --target generated
-	cmake/lint.sh $(BUILD)
 
 format:
 	cmake/setup.sh $(BUILD) lint

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs each language's linter, and its type checker on the source: cmake/lint.sh BUILD_DIR
+# Runs each language's linter but clang-tidy, and its type checker on the source: cmake/lint.sh BUILD_DIR
 set -euo pipefail
 
 build=$(realpath "$1")
@@ -18,10 +18,4 @@ for module in examples/go tests/dashboard; do (cd $module && go vet . && gofmt -
 (cd examples/java && mvn --quiet --batch-mode checkstyle:check compile)
 
 find service memory retrieval tests \( -name '*.cc' -o -name '*.h' \) -exec clang-format-22 --dry-run --Werror {} +
-# Beside GCC's precompiled header, Clang looks for one of its own.
-while read -r header; do
-  clang++-22 -std=c++20 -O2 -DNDEBUG -DGTEST_HAS_PTHREAD=1 -w -fpch-instantiate-templates \
-    -x c++-header "$header" -o "$header.pch"
-done < <(find "$build" -path '*/CMakeFiles/*' -name cmake_pch.hxx)
-find service memory retrieval tests -name '*.cc' -print0 |
-  xargs -0 -P "$(nproc)" -n 1 clang-tidy-22 -p "$build" --quiet --extra-arg=-O2
+(! grep -rnw typedef service memory retrieval tests --include='*.cc' --include='*.h')

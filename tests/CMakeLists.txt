@@ -5,7 +5,7 @@ include(GoogleTest)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS end_to_end/*.cc memory/*.cc retrieval/*.cc support/*.cc)
 add_executable(contextd_tests ${sources})
 target_compile_options(contextd_tests PRIVATE -O0)
-target_precompile_headers(contextd_tests PRIVATE ../cmake/precompiled.h <gmock/gmock.h>)
+target_precompile_headers(contextd_tests PRIVATE ../cmake/precompiled.h ../cmake/precompiled_messages.h <gmock/gmock.h>)
 target_link_libraries(contextd_tests PRIVATE rpc GTest::gmock GTest::gtest_main)
 set_source_files_properties(support/files.cc PROPERTIES COMPILE_DEFINITIONS
   "CONTEXTD_BUILD_DIR=\"${PROJECT_BINARY_DIR}\";CONTEXTD_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\"")
