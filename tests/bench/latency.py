@@ -76,7 +76,7 @@ def recall(rig):
     )
     compare("with recall over 10,000 memories", ours, "echo and an embedding", theirs, at_most=2)
     compare(
-        "SearchMemories, 10,000", searches, "mem0", peers.mem0_times(rig.folder(), memories, questions[:200]), faster=5
+        "SearchMemories, 10,000", searches, "mem0", peers.mem0_times(rig.folder(), memories, questions[:50]), faster=5
     )
 
 

@@ -69,7 +69,7 @@ def throughput(rig):
 
 
 def soak(rig):
-    server, sizes, start, calls = serve(rig, "--cache_mb=64"), [], time.monotonic(), 0
+    server, sizes, start, calls = serve(rig, "--cache_mb=16"), [], time.monotonic(), 0
     while len(sizes) < 10:
         first = calls // 200
         send(server, requests := traffic(rig, range(first, first + 200)), 4)
@@ -77,7 +77,7 @@ def soak(rig):
         server.settle()
         if time.monotonic() - start > 60 * (len(sizes) + 1):
             sizes.append(round(resident(server)))
-    note(f"soak of {calls:,} calls with --cache_mb=64, MB at each minute: {sizes}")
+    note(f"soak of {calls:,} calls with --cache_mb=16, MB at each minute: {sizes}")
 
 
 ROWS = [active, users, throughput, soak]
