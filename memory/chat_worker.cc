@@ -25,31 +25,9 @@ constexpr int64_t kFactsShown = 100;
 }  // namespace
 
 ChatWorker::ChatWorker(Store& store, const ChatModel& chat, TokenCounter counter, std::function<absl::Time()> clock)
-    : store_(store), chat_(chat), counter_(counter), clock_(std::move(clock)), thread_([this] { Run(); }) {}
-
-ChatWorker::~ChatWorker() {
-  {
-    const absl::MutexLock lock(&mutex_);
-    stopping_ = woken_ = true;
-  }
-  thread_.join();
-}
-
-void ChatWorker::Wake() {
-  const absl::MutexLock lock(&mutex_);
-  woken_ = true;
-}
-
-void ChatWorker::Run() {
-  while (true) {
-    const absl::StatusOr<bool> worked = DoOne();
-    if (!worked.ok()) spdlog::error(R"("event":"background_failed","error":{})", Quoted(worked.status().ToString()));
-    const absl::MutexLock lock(&mutex_);
-    if (!worked.value_or(false)) mutex_.AwaitWithTimeout(absl::Condition(&woken_), absl::Seconds(1));
-    if (stopping_) return;
-    woken_ = false;
-  }
-}
+    : store_(store), chat_(chat), counter_(counter), clock_(std::move(clock)), thread_([this] {
+        return Background::ResultOf(DoOne());
+      }) {}
 
 absl::Status ChatWorker::Save(const Job& job, Store::Work also) {
   return store_.Write([&](Transaction& txn) -> absl::Status {

@@ -1,8 +1,6 @@
 #pragma once
 
-#include <thread>
-
-#include "absl/synchronization/mutex.h"
+#include "memory/background.h"
 #include "memory/store/jobs.h"
 #include "retrieval/models/chat.h"
 
@@ -15,14 +13,12 @@ class ChatWorker {
   // The arguments must outlive it. `counter` sizes summaries. Stop the model's server first, or the destructor waits
   // for it.
   ChatWorker(Store& store, const ChatModel& chat, TokenCounter counter, std::function<absl::Time()> clock);
-  ~ChatWorker();
 
   // Says that there may be work. Without it, the worker looks once a second.
-  void Wake();
+  void Wake() { thread_.Wake(); }
   absl::StatusOr<int64_t> Backlog() { return store_.Fetch(CountUnfinishedJobs); }
 
  private:
-  void Run();
   // Returns whether there was a job.
   absl::StatusOr<bool> DoOne();
   absl::Status Draft(Job& job);
@@ -35,10 +31,7 @@ class ChatWorker {
   const ChatModel& chat_;
   const TokenCounter counter_;
   const std::function<absl::Time()> clock_;
-  absl::Mutex mutex_;
-  bool woken_ ABSL_GUARDED_BY(mutex_) = false;
-  bool stopping_ ABSL_GUARDED_BY(mutex_) = false;
-  std::thread thread_;
+  Background thread_;
 };
 
 }  // namespace contextd

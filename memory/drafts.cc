@@ -8,6 +8,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
 #include "memory/summary.h"
+#include "retrieval/base/erase_if.h"
 #include "retrieval/text/terms.h"
 
 namespace contextd {
@@ -98,9 +99,7 @@ void AdoptDraft(const storage::Summary& draft, const v1::HistoryOptions& options
   }
   storage::Summary* home = digest.mutable_summaries(0);
   for (storage::Summary& summary : *digest.mutable_summaries()) {
-    auto& notes = *summary.mutable_notes();
-    notes.erase(std::remove_if(notes.begin(), notes.end(), [&](const Note& note) { return IsCoveredBy(draft, note); }),
-                notes.end());
+    EraseIf(*summary.mutable_notes(), [&](const Note& note) { return IsCoveredBy(draft, note); });
     if (summary.first_sequence() <= draft.first_sequence()) home = &summary;
   }
   for (const Note& note : draft.notes()) {

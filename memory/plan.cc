@@ -6,6 +6,7 @@
 #include "absl/strings/str_join.h"
 #include "memory/message.h"
 #include "memory/notes.h"
+#include "retrieval/base/erase_if.h"
 #include "retrieval/base/status.h"
 #include "retrieval/text/blocks.h"
 
@@ -23,10 +24,7 @@ void DropTalk(int64_t from, const std::string& conclusion, storage::Digest& dige
            (note.kind() == storage::NOTE_KIND_GOAL || (note.kind() == storage::NOTE_KIND_CONCLUSION && !finding) ||
             absl::StrContains(conclusion, note.text()));
   };
-  for (storage::Summary& summary : *digest.mutable_summaries()) {
-    auto& notes = *summary.mutable_notes();
-    notes.erase(std::remove_if(notes.begin(), notes.end(), is_talk), notes.end());
-  }
+  for (storage::Summary& summary : *digest.mutable_summaries()) EraseIf(*summary.mutable_notes(), is_talk);
 }
 
 }  // namespace

@@ -10,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "memory/digest_text.h"
 #include "memory/drafts.h"
+#include "retrieval/base/erase_if.h"
 #include "retrieval/text/terms.h"
 
 namespace contextd {
@@ -22,11 +23,6 @@ constexpr int kMaxConstraints = 100;
 constexpr int kMaxEntities = 300;
 // A mention that both sides have used is what the conversation is about.
 constexpr int kEchoBonus = 5;
-
-template <typename Predicate>
-void EraseIf(NoteList& notes, Predicate predicate) {
-  notes.erase(std::remove_if(notes.begin(), notes.end(), predicate), notes.end());
-}
 
 bool IsEntity(const Note& note) { return note.kind() >= storage::NOTE_KIND_STATED; }
 bool IsProse(const Note& note) { return note.kind() < storage::NOTE_KIND_CONSTRAINT; }

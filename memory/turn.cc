@@ -3,65 +3,17 @@
 #include <google/protobuf/util/time_util.h>
 
 #include <algorithm>
-#include <map>
 
-#include "absl/container/flat_hash_map.h"
 #include "memory/answers.h"
 #include "memory/message.h"
+#include "memory/open_calls.h"
 #include "memory/remember.h"
 #include "memory/store/users.h"
 #include "retrieval/base/call_scope.h"
+#include "retrieval/base/erase_if.h"
 
 namespace contextd {
 namespace {
-
-// Beyond the newest reply's calls, a result is accepted for this many older unanswered ones.
-constexpr size_t kOldCallsKept = 256;
-
-// The calls that a result may still answer.
-class OpenCalls {
- public:
-  explicit OpenCalls(const storage::Session& record) {
-    for (const storage::CallRef& call : record.open_calls()) Add(call);
-  }
-
-  void Add(const storage::CallRef& call) {
-    calls_[{call.id(), -call.sequence(), call.index()}] = call;
-    ids_by_name_[{call.name(), -call.sequence(), call.index()}] = call.id();
-  }
-
-  // Takes the first call with the result's id from the newest message that has one. A Gemini result may have only its
-  // tool's name.
-  std::optional<storage::CallRef> Take(const v1::Message& result) {
-    Key key = {result.tool_call_id(), -kNewest, 0};
-    if (const auto named = ids_by_name_.lower_bound(key); result.name() == result.tool_call_id() &&
-                                                          named != ids_by_name_.end() &&
-                                                          std::get<0>(named->first) == result.name()) {
-      key = {named->second, std::get<1>(named->first), std::get<2>(named->first)};
-    }
-    const auto found = calls_.lower_bound(key);
-    if (found == calls_.end() || found->second.id() != std::get<0>(key)) return std::nullopt;
-    ids_by_name_.erase({found->second.name(), -found->second.sequence(), found->second.index()});
-    return std::move(calls_.extract(found).mapped());
-  }
-
-  void SaveTo(storage::Session& record) const {
-    std::vector<storage::CallRef> calls;
-    for (const auto& [key, call] : calls_) {
-      if (call.sequence() <= record.last_sequence()) calls.push_back(call);
-    }
-    std::ranges::sort(calls, {}, [](const storage::CallRef& call) { return std::pair(call.sequence(), call.index()); });
-    const size_t old = std::ranges::count_if(
-        calls, [&](const storage::CallRef& call) { return call.sequence() != record.last_speech(); });
-    record.mutable_open_calls()->Assign(calls.begin() + (old - std::min(old, kOldCallsKept)), calls.end());
-  }
-
- private:
-  using Key = std::tuple<std::string, int64_t, int>;
-
-  std::map<Key, storage::CallRef> calls_;
-  std::map<Key, std::string> ids_by_name_;
-};
 
 void RewindFrame(int64_t sequence, storage::Frame& frame) {
   frame.set_sent_through(std::min(frame.sent_through(), sequence));
@@ -74,10 +26,8 @@ void RewindFrame(int64_t sequence, storage::Frame& frame) {
     frame.clear_cacheable();
   }
   if (frame.cached_reply() > sequence) frame.clear_cached_reply();
-  auto& injections = *frame.mutable_injections();
-  injections.erase(std::remove_if(injections.begin(), injections.end(),
-                                  [&](const storage::Injection& injection) { return injection.made_at() > sequence; }),
-                   injections.end());
+  EraseIf(*frame.mutable_injections(),
+          [&](const storage::Injection& injection) { return injection.made_at() > sequence; });
 }
 
 absl::Status Rewind(Transaction& txn, int64_t sequence, Session& session) {

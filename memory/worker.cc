@@ -1,13 +1,8 @@
 #include "memory/worker.h"
 
-#include <spdlog/spdlog.h>
-#include <sys/resource.h>
-#include <unistd.h>
-
 #include "absl/time/clock.h"
 #include "memory/store/answers.h"
 #include "memory/store/memories.h"
-#include "retrieval/text/json.h"
 
 namespace contextd {
 namespace {
@@ -15,6 +10,7 @@ namespace {
 constexpr int64_t kBatch = 32;
 // This many replicas can embed at once.
 constexpr int64_t kLanes = 4;
+// Requests come first.
 constexpr int kNiceness = 10;
 // A purge rewrites the whole store, so erasures wait this long to share one.
 constexpr absl::Duration kPurgeInterval = absl::Seconds(30);
@@ -31,20 +27,7 @@ Worker::Worker(Store& store, const Embedder* embedder, LongTerm& long_term, Purg
       long_term_(long_term),
       purger_(purger),
       clock_(std::move(clock)),
-      thread_([this] { Run(); }) {}
-
-Worker::~Worker() {
-  {
-    const absl::MutexLock lock(&mutex_);
-    stopping_ = woken_ = true;
-  }
-  thread_.join();
-}
-
-void Worker::Wake() {
-  const absl::MutexLock lock(&mutex_);
-  woken_ = true;
-}
+      thread_([this] { return Step(); }, kNiceness) {}
 
 absl::StatusOr<int64_t> Worker::Backlog() {
   if (embedder_ == nullptr) return 0;
@@ -61,7 +44,7 @@ void Worker::Embed(std::weak_ptr<TextIndex> index) {
   if (embedder_ == nullptr) return;
   const absl::MutexLock lock(&mutex_);
   indexes_.push_back(std::move(index));
-  woken_ = true;
+  Wake();
 }
 
 absl::StatusOr<bool> Worker::EmbedAgents() {
@@ -78,22 +61,12 @@ absl::StatusOr<bool> Worker::EmbedAgents() {
   return true;
 }
 
-void Worker::Run() {
-  setpriority(PRIO_PROCESS, gettid(), kNiceness);  // Requests come first.
-  while (true) {
-    bool worked = false;
-    bool failed = false;
-    // One kind of work that keeps failing must not stop the others.
-    for (const absl::StatusOr<bool>& step : {Tidy(), DeleteExpired(), EmbedInTurn(), long_term_.Maintain()}) {
-      if (!step.ok()) spdlog::error(R"("event":"background_failed","error":{})", Quoted(step.status().ToString()));
-      worked |= step.value_or(false);
-      failed |= !step.ok();
-    }
-    const absl::MutexLock lock(&mutex_);
-    if (failed || !worked) mutex_.AwaitWithTimeout(absl::Condition(failed ? &stopping_ : &woken_), absl::Seconds(1));
-    if (stopping_) return;
-    woken_ = false;
-  }
+// One kind of work that keeps failing must not stop the others.
+Background::Result Worker::Step() {
+  Background::Result result = Background::Result::kIdle;
+  for (const absl::StatusOr<bool>& worked : {Tidy(), DeleteExpired(), EmbedInTurn(), long_term_.Maintain()})
+    result = std::max(result, Background::ResultOf(worked));
+  return result;
 }
 
 absl::StatusOr<bool> Worker::Tidy() {

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <deque>
-#include <thread>
 
 #include "absl/synchronization/mutex.h"
+#include "memory/background.h"
 #include "memory/long_term.h"
 #include "memory/purger.h"
 #include "memory/store/memories.h"
@@ -17,10 +17,9 @@ class Worker {
   // The arguments must outlive it. `embedder` may be null.
   Worker(Store& store, const Embedder* embedder, LongTerm& long_term, Purger& purger,
          std::function<absl::Time()> clock);
-  ~Worker();
 
   // Says that there may be work. Without it, the worker looks once a second.
-  void Wake();
+  void Wake() { thread_.Wake(); }
 
   // Embeds an agent's tools or rules, unless the agent is dropped first. They are held in memory only.
   void Embed(std::weak_ptr<TextIndex> index);
@@ -28,7 +27,7 @@ class Worker {
   absl::StatusOr<int64_t> Backlog();
 
  private:
-  void Run();
+  Background::Result Step();
   // Each returns whether it found anything to do.
   absl::StatusOr<bool> EmbedInTurn();
   absl::StatusOr<bool> EmbedSome();
@@ -51,9 +50,7 @@ class Worker {
   int64_t lane_ = 0;
   absl::Mutex mutex_;
   std::deque<std::weak_ptr<TextIndex>> indexes_ ABSL_GUARDED_BY(mutex_);
-  bool woken_ ABSL_GUARDED_BY(mutex_) = false;
-  bool stopping_ ABSL_GUARDED_BY(mutex_) = false;
-  std::thread thread_;
+  Background thread_;
 };
 
 }  // namespace contextd

@@ -4,7 +4,9 @@
 #include <fstream>
 #include <sstream>
 
-#include "absl/strings/match.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/strip.h"
 #include "retrieval/base/status.h"
 #include "retrieval/text/unicode.h"
 
@@ -21,10 +23,11 @@ absl::StatusOr<std::string> ReadFile(const std::filesystem::path& path) {
 }
 
 absl::StatusOr<std::string> ReadTextFile(const std::filesystem::path& path) {
-  ASSIGN_OR_RETURN(std::string text, ReadFile(path));
+  ASSIGN_OR_RETURN(const std::string text, ReadFile(path));
   if (!IsUtf8(text)) return Invalid(path.string(), " is not UTF-8; save it as UTF-8");
-  if (absl::StartsWith(text, "\xEF\xBB\xBF")) text.erase(0, 3);
-  return text;
+  return absl::StrReplaceAll(absl::StripPrefix(text, "\xEF\xBB\xBF"), {{"\r\n", "\n"}, {"\r", "\n"}});
 }
+
+std::string EndingOf(const std::filesystem::path& path) { return absl::AsciiStrToLower(path.extension().string()); }
 
 }  // namespace contextd

@@ -3,7 +3,6 @@
 #include <google/protobuf/util/json_util.h>
 #include <yaml-cpp/yaml.h>
 
-#include "absl/strings/str_replace.h"
 #include "retrieval/base/status.h"
 
 namespace contextd {
@@ -37,7 +36,7 @@ absl::StatusOr<Json> Convert(const YAML::Node& node, int depth, int& values) {
 absl::StatusOr<Json> ParseYaml(absl::string_view text) {
   try {
     int values = 0;
-    return Convert(YAML::Load(absl::StrReplaceAll(text, {{"\r\n", "\n"}, {"\r", "\n"}})), 0, values);
+    return Convert(YAML::Load(std::string(text)), 0, values);
   } catch (const YAML::Exception& error) {
     return Invalid("not valid YAML at line ", error.mark.line + 1, ": ", error.msg);
   }

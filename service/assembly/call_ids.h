@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "service/assembly/piece.h"
+#include "service/assembly/entry.h"
 
 namespace contextd {
 

@@ -3,6 +3,7 @@
 #include "memory/drafts.h"
 #include "memory/remember.h"
 #include "memory/summary.h"
+#include "retrieval/base/erase_if.h"
 #include "service/assembly/conversation.h"
 
 namespace contextd {
@@ -53,13 +54,10 @@ CheckpointBuilder::Draft CheckpointBuilder::Build(size_t count, int room, absl::
 
 void CheckpointBuilder::Commit(Draft draft) {
   for (const storage::Summary& summary : draft.aged) RememberSummary(summary, model_.counter, session_);
-  auto& cuts = *draft.checkpoint.mutable_window()->mutable_cuts();
-  const storage::Window& window = draft.checkpoint.window();
-  cuts.erase(std::remove_if(cuts.begin(), cuts.end(),
-                            [&](const storage::Cut& cut) {
-                              return cut.sequence() <= window.folded_through() && cut.sequence() != window.pinned();
-                            }),
-             cuts.end());
+  storage::Window& window = *draft.checkpoint.mutable_window();
+  EraseIf(*window.mutable_cuts(), [&](const storage::Cut& cut) {
+    return cut.sequence() <= window.folded_through() && cut.sequence() != window.pinned();
+  });
   std::ranges::move(draft.spent, std::back_inserter(session_.changes.spent_jobs));
   session_.Adopt(std::move(draft.checkpoint));
   storage::Frame& frame = *session_.record.mutable_frame();

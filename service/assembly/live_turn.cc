@@ -7,6 +7,7 @@
 #include "absl/strings/str_join.h"
 #include "memory/message.h"
 #include "memory/summary.h"
+#include "retrieval/base/erase_if.h"
 #include "retrieval/base/fingerprint.h"
 #include "retrieval/gate.h"
 #include "retrieval/text/blocks.h"
@@ -63,10 +64,8 @@ bool ModelSpokeLast(const Session& session) {
 
 void DropDeletedMemories(const ShownMemories& memories, Session& session) {
   for (storage::Injection& injection : *session.record.mutable_frame()->mutable_injections()) {
-    auto& ids = *injection.mutable_memories();
-    const auto end = std::remove_if(ids.begin(), ids.end(), [&](int64_t id) { return !memories.contains(id); });
-    if (end != ids.end()) session.AddCause(v1::EPOCH_CAUSE_MEMORY_DELETED);
-    ids.erase(end, ids.end());
+    if (EraseIf(*injection.mutable_memories(), [&](int64_t id) { return !memories.contains(id); }))
+      session.AddCause(v1::EPOCH_CAUSE_MEMORY_DELETED);
   }
 }
 

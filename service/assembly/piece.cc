@@ -4,12 +4,10 @@
 
 #include "absl/strings/ascii.h"
 #include "memory/message.h"
-#include "retrieval/base/fingerprint.h"
 #include "retrieval/text/blocks.h"
 #include "service/assembly/marker.h"
 #include "service/assembly/shape_json.h"
 #include "service/assembly/shape_result.h"
-#include "service/formats/format.h"
 #include "service/formats/images.h"
 #include "service/formats/reasoning.h"
 #include "service/formats/tokens.h"
@@ -18,17 +16,9 @@
 namespace contextd {
 namespace {
 
-// A longer message, such as one with an image, is not held twice.
-constexpr size_t kLongestSpelled = 64 << 10;
-
 constexpr size_t kCacheLine = 64;
 // Past this, the processor sees the pattern itself.
 constexpr size_t kPrefetched = 512;
-
-struct SpelledMessage {
-  v1::Message message;
-  std::string spelling;
-};
 
 struct Memo {
   Treatment treatment;
@@ -237,35 +227,6 @@ class Presenter {
 };
 
 }  // namespace
-
-Entry Entry::Of(v1::Message message, const Model& model) {
-  const int tokens = MessageTokens(message, model);
-  uint64_t content = ContentFingerprint(message) + (message.is_error() ? 1 : 0);
-  uint64_t reasoning = 0;
-  const auto add = [](const std::string& text, uint64_t& hash) {
-    hash = text.empty() ? hash : Fingerprint(text, hash);
-  };
-  for (const v1::ToolCall& call : message.tool_calls()) add(call.extra().json(), content);
-  for (const v1::Part& part : message.parts()) {
-    add(part.extra().json(), content);
-    if (part.has_reasoning()) reasoning = Fingerprint(part.reasoning(), reasoning);
-    if (part.opaque().reasoning()) add(part.opaque().json(), reasoning);
-  }
-  const auto held = std::make_shared<SpelledMessage>();
-  if (model.format != v1::FORMAT_UNSPECIFIED && message.ByteSizeLong() <= kLongestSpelled)
-    held->spelling = Spell(message, model);
-  held->message = std::move(message);
-  return {.message = {held, &held->message},
-          .spelling = held->spelling,
-          .tokens = tokens,
-          .fingerprint = static_cast<uint32_t>(content + reasoning),
-          .content = content,
-          .exact = IsCountedExactly(held->message)};
-}
-
-Entry Entry::Text(v1::Role role, std::string text, const Model& model) {
-  return Of(TextMessage(role, std::move(text)), model);
-}
 
 void Prefetch(const std::vector<WindowItem>& window) {
   for (const WindowItem& item : window) {

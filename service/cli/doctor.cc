@@ -9,6 +9,7 @@
 #include "service/cli/printing.h"
 #include "service/cli/transcript.h"
 #include "service/engine/agent_files.h"
+#include "service/rpc/enum_word.h"
 
 namespace contextd {
 namespace {
@@ -56,7 +57,7 @@ absl::Status Doctor(const DoctorOptions& options) {
   }
   ASSIGN_OR_RETURN(const auto audit, Within(options.agent, connection->client().Call<v1::AuditAgentResponse>(request)));
 
-  ASSIGN_OR_RETURN(const std::string json, ToJson(audit));
+  ASSIGN_OR_RETURN(const std::string json, options.json ? ToJson(audit) : "");
   std::cout << (options.json ? json + "\n" : Report(audit, agent)) << std::flush;
   const bool clean =
       std::ranges::all_of(audit.findings(), [&](const v1::Finding& each) { return Accepts(agent, each); });

@@ -3,7 +3,6 @@
 #include <re2/re2.h>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/str_replace.h"
 #include "memory/message.h"
 #include "retrieval/base/files.h"
 #include "retrieval/text/json.h"
@@ -17,7 +16,7 @@ namespace {
 enum class Kind : uint8_t { kOther, kText, kMarkdown, kLines };
 
 Kind KindOf(const std::filesystem::path& file) {
-  const std::string ending = absl::AsciiStrToLower(file.extension().string());
+  const std::string ending = EndingOf(file);
   if (ending == ".md" || ending == ".markdown") return Kind::kMarkdown;
   if (ending == ".jsonl" || ending == ".ndjson") return Kind::kLines;
   return ending == ".txt" ? Kind::kText : Kind::kOther;
@@ -63,8 +62,7 @@ absl::StatusOr<std::vector<v1::KnowledgeDocument>> ReadDocumentFile(const std::f
                                                                     const std::filesystem::path& file,
                                                                     const std::string& collection) {
   if (!IsUtf8(file.string())) return Invalid(file.string(), ": its name is not UTF-8; rename it");
-  ASSIGN_OR_RETURN(std::string text, ReadTextFile(folder / file));
-  absl::StrReplaceAll({{"\r\n", "\n"}, {"\r", "\n"}}, &text);
+  ASSIGN_OR_RETURN(const std::string text, ReadTextFile(folder / file));
   std::vector<v1::KnowledgeDocument> documents;
   const auto add = [&](std::string id) -> v1::KnowledgeDocument& {
     documents.emplace_back().set_collection(collection);

@@ -7,6 +7,7 @@
 #include "contextd/v1/memory.pb.h"
 #include "retrieval/base/status.h"
 #include "service/cli/printing.h"
+#include "service/rpc/enum_word.h"
 
 namespace contextd {
 namespace {
@@ -16,7 +17,7 @@ absl::Status CallAndPrint(const MemoryOptions& options, const google::protobuf::
                           std::string (*describe)(const Reply&)) {
   ASSIGN_OR_RETURN(const std::unique_ptr<Client> client, Client::Create(options.server));
   ASSIGN_OR_RETURN(const Reply reply, client->Call<Reply>(request));
-  ASSIGN_OR_RETURN(const std::string json, ToJson(reply));
+  ASSIGN_OR_RETURN(const std::string json, options.json ? ToJson(reply) : "");
   std::cout << (options.json ? json + "\n" : describe(reply));
   return absl::OkStatus();
 }

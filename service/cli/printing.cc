@@ -3,8 +3,6 @@
 #include <google/protobuf/util/json_util.h>
 #include <unicode/uchar.h>
 
-#include "absl/strings/ascii.h"
-#include "absl/strings/strip.h"
 #include "retrieval/text/unicode.h"
 
 namespace contextd {
@@ -39,10 +37,6 @@ std::string Printable(absl::string_view text) {
     line += control ? " " : std::string(text.substr(start, at - start));
   }
   return line;
-}
-
-std::string EnumWord(absl::string_view name, absl::string_view prefix) {
-  return absl::AsciiStrToLower(absl::StripPrefix(name, prefix));
 }
 
 std::string Table(const std::vector<std::vector<std::string>>& rows) {

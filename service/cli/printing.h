@@ -18,9 +18,6 @@ absl::StatusOr<std::string> ToJson(const google::protobuf::Message& message);
 // On one line, and without the control characters by which stored text could drive a terminal.
 std::string Printable(absl::string_view text);
 
-// "SLOT_SYSTEM" after "SLOT_" as "system".
-std::string EnumWord(absl::string_view name, absl::string_view prefix);
-
 // Aligned on the left, with each cell made printable.
 std::string Table(const std::vector<std::vector<std::string>>& rows);
 

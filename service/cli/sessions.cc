@@ -10,6 +10,7 @@
 #include "retrieval/text/unicode.h"
 #include "service/cli/printing.h"
 #include "service/engine/agent_files.h"
+#include "service/rpc/enum_word.h"
 
 namespace contextd {
 namespace {

@@ -1,6 +1,5 @@
 #include "service/cli/transcript.h"
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/strip.h"
 #include "memory/message.h"
 #include "retrieval/base/files.h"
@@ -72,7 +71,7 @@ absl::StatusOr<std::vector<std::filesystem::path>> FilesOf(const std::filesystem
   if (!std::filesystem::is_directory(path, error)) return std::vector{path};
   std::vector<std::filesystem::path> files;
   for (const std::filesystem::directory_entry& entry : std::filesystem::directory_iterator(path, error)) {
-    const std::string ending = absl::AsciiStrToLower(entry.path().extension().string());
+    const std::string ending = EndingOf(entry.path());
     if ((ending == ".json" || ending == ".jsonl") && !entry.path().filename().string().starts_with('.'))
       files.push_back(entry.path());
   }

@@ -1,6 +1,5 @@
 #include "service/engine/agent_files.h"
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "retrieval/base/files.h"
 #include "retrieval/text/yaml.h"
@@ -8,8 +7,6 @@
 
 namespace contextd {
 namespace {
-
-std::string Ending(const std::filesystem::path& file) { return absl::AsciiStrToLower(file.extension().string()); }
 
 // A file may give `name` as a value, where the API has it as text in `name`_json.
 absl::Status Stringify(const std::string& name, Json& object) {
@@ -36,7 +33,7 @@ absl::StatusOr<v1::Agent> ParseAgent(absl::string_view text, bool is_json) {
 
 absl::StatusOr<v1::Agent> ReadAgentFile(const std::filesystem::path& file) {
   ASSIGN_OR_RETURN(const std::string text, ReadTextFile(file));
-  return Within(file.string(), ParseAgent(text, Ending(file) == ".json"));
+  return Within(file.string(), ParseAgent(text, EndingOf(file) == ".json"));
 }
 
 absl::StatusOr<Agents::ById> ReadAgentFolder(const std::filesystem::path& folder, const Catalog& catalog) {
@@ -44,7 +41,7 @@ absl::StatusOr<Agents::ById> ReadAgentFolder(const std::filesystem::path& folder
   std::error_code error;
   for (const std::filesystem::directory_entry& entry : std::filesystem::directory_iterator(folder, error)) {
     const std::filesystem::path& file = entry.path();
-    const std::string ending = Ending(file);
+    const std::string ending = EndingOf(file);
     const std::string id = file.stem().string();
     if ((ending != ".yaml" && ending != ".yml" && ending != ".json") || absl::StartsWith(id, ".")) continue;
     RETURN_IF_ERROR(CheckId(id, file.string()));

@@ -60,17 +60,17 @@ absl::StatusOr<std::shared_ptr<const Agent>> Agents::Compile(const std::string& 
   return agent;
 }
 
-absl::StatusOr<Agents::Resolved> Agents::WithBackground(Transaction& txn, const std::string& tenant,
-                                                        absl::StatusOr<std::shared_ptr<const Agent>> agent) {
-  RETURN_IF_ERROR(agent.status());
-  const v1::Agent& definition = (*agent)->definition();
-  if (!definition.has_background_agent_id()) return Resolved{*agent, *agent};
+absl::StatusOr<Agents::Resolved> Agents::Resolve(Transaction& txn, const std::string& tenant, const std::string& id,
+                                                 std::shared_ptr<const Agent> carried) {
+  ASSIGN_OR_RETURN(std::shared_ptr<const Agent> agent, carried ? std::move(carried) : Find(txn, tenant, id));
+  const v1::Agent& definition = agent->definition();
+  if (!definition.has_background_agent_id()) return Resolved{agent, agent};
   ASSIGN_OR_RETURN(auto owner,
                    Within("agent.background_agent_id", Find(txn, tenant, definition.background_agent_id())));
   if (!owner->definition().has_background())
     return Invalid("agent.background_agent_id: \"", definition.background_agent_id(),
                    "\" has no background of its own");
-  return Resolved{*std::move(agent), std::move(owner)};
+  return Resolved{std::move(agent), std::move(owner)};
 }
 
 absl::StatusOr<std::shared_ptr<const Agent>> Agents::Find(Transaction& txn, const std::string& tenant,
@@ -95,7 +95,7 @@ absl::StatusOr<v1::PutAgentResponse> Agents::Put(const std::string& tenant, cons
   if (request.agent().background_agent_id() == request.agent_id())
     return Invalid("agent.background_agent_id: names the agent itself; set background");
   ASSIGN_OR_RETURN(const std::shared_ptr<const Agent> agent, Compile(tenant, request.agent()));
-  RETURN_IF_ERROR(store_.Read([&](Transaction& txn) { return WithBackground(txn, tenant, agent).status(); }));
+  RETURN_IF_ERROR(store_.Read([&](Transaction& txn) { return Resolve(txn, tenant, "", agent).status(); }));
   const int64_t fingerprint = DefinitionFingerprint(request.agent());
   ASSIGN_OR_RETURN(const int64_t version, store_.Change([&](Transaction& txn) -> absl::StatusOr<int64_t> {
     if (!request.agent().has_background()) RETURN_IF_ERROR(CheckUnshared(txn, tenant, request.agent_id()));

@@ -26,15 +26,19 @@ class Agents {
     std::shared_ptr<const Agent> background_owner;
   };
 
-  // The agent that a request names or carries.
+  // The agent that a request carries, or null if it names one. It may be slow, so it comes before any transaction.
   template <typename Request>
-  absl::StatusOr<Resolved> Resolve(Transaction& txn, const std::string& tenant, const Request& request) {
-    return WithBackground(
-        txn, tenant, request.has_agent_id() ? Find(txn, tenant, request.agent_id()) : Compile(tenant, request.agent()));
+  absl::StatusOr<std::shared_ptr<const Agent>> Carried(const std::string& tenant, const Request& request) {
+    return request.has_agent_id() ? nullptr : Compile(tenant, request.agent());
   }
+  // `carried` or, if that is null, the agent with this id.
+  absl::StatusOr<Resolved> Resolve(Transaction& txn, const std::string& tenant, const std::string& id,
+                                   std::shared_ptr<const Agent> carried);
+  // Both, in a transaction of its own.
   template <typename Request>
   absl::StatusOr<Resolved> Resolve(const std::string& tenant, const Request& request) {
-    return store_.Fetch([&](Transaction& txn) { return Resolve(txn, tenant, request); });
+    ASSIGN_OR_RETURN(const std::shared_ptr<const Agent> carried, Carried(tenant, request));
+    return store_.Fetch([&](Transaction& txn) { return Resolve(txn, tenant, request.agent_id(), carried); });
   }
 
   absl::StatusOr<v1::PutAgentResponse> Put(const std::string& tenant, const v1::PutAgentRequest& request);
@@ -47,8 +51,6 @@ class Agents {
  private:
   absl::StatusOr<std::shared_ptr<const Agent>> Compile(const std::string& tenant, const v1::Agent& definition);
   absl::StatusOr<std::shared_ptr<const Agent>> Find(Transaction& txn, const std::string& tenant, const std::string& id);
-  absl::StatusOr<Resolved> WithBackground(Transaction& txn, const std::string& tenant,
-                                          absl::StatusOr<std::shared_ptr<const Agent>> agent);
   absl::Status CheckChangeable(const std::string& id) const;
 
   Store& store_;

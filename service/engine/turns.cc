@@ -86,12 +86,13 @@ absl::StatusOr<v1::AssembleContextResponse> Turns::Assemble(const std::string& t
   const Model model = parts_.catalog.FindModel(request.model(), request.format());
   ASSIGN_OR_RETURN(const Params params, ReadParams(request.params_json(), model));
 
+  ASSIGN_OR_RETURN(const std::shared_ptr<const Agent> carried, parts_.agents.Carried(tenant, request));
   Agents::Resolved resolved;
   ShownMemories shown;
   std::optional<v1::Usage> usage;
   double cost = 0;
   const auto load = [&](Transaction& txn, Session& session) -> absl::Status {
-    ASSIGN_OR_RETURN(resolved, parts_.agents.Resolve(txn, tenant, request));
+    ASSIGN_OR_RETURN(resolved, parts_.agents.Resolve(txn, tenant, request.agent_id(), carried));
     RETURN_IF_ERROR(JoinNamespace(request.memory_namespace(), session));
     RETURN_IF_ERROR(ApplyTurn(txn, turn, parts_.catalog.counter(), session).status());
     usage = TakeUsage(std::nullopt, turn, session);

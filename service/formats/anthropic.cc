@@ -71,7 +71,7 @@ absl::Status ReadWithResults(const Json& content, std::vector<Received>& message
       RETURN_IF_ERROR(ReadBlock(others.items.emplace_back(block), path, request));
       continue;
     }
-    v1::Message& result = messages.emplace_back(Received{.original = {Spoken("user", ArrayOf({block}))}}).message;
+    v1::Message& result = messages.emplace_back(Received{.original = {Spoken("user", ArrayOfOne(block))}}).message;
     result.set_role(v1::ROLE_TOOL);
     result.set_is_error(block["is_error"].text == "true");
     ASSIGN_OR_RETURN(*result.mutable_tool_call_id(), RequiredText(block, "tool_use_id", path));
@@ -108,7 +108,7 @@ Json WriteBlocks(const v1::Message& message) {
   const bool plain = message.parts_size() == 1 && message.parts(0).has_text();
   if (!blocks.items.empty()) result.Add("content", plain ? Json::String(message.parts(0).text()) : std::move(blocks));
   if (message.is_error()) result.Add("is_error", Json::Bool(true));
-  return ArrayOf({std::move(result)});
+  return ArrayOfOne(std::move(result));
 }
 
 absl::string_view RoleOf(const v1::Message& message) {
@@ -176,7 +176,7 @@ class Messages : public Dialect {
     for (size_t at = 0; at < prompt.messages.size(); ++at) {
       const v1::Message& message = *prompt.messages[at];
       std::optional<Json> spelled = prompt.Spelled(at);
-      Json blocks = spelled ? ArrayOf({*std::move(spelled)}) : WriteBlocks(message);
+      Json blocks = spelled ? ArrayOfOne(*std::move(spelled)) : WriteBlocks(message);
       if (at == 0 && prompt.marks_shared) Mark(params, blocks.items.front());
       if (prompt.marks.contains(at)) Mark(params, blocks.items.back());
       if (message.role() == v1::ROLE_SYSTEM) {

@@ -22,6 +22,12 @@ Json Wrapped(absl::string_view name, Json value) { return std::move(Json::Object
 
 Json ArrayOf(std::vector<Json> items) { return {.type = Json::Type::kArray, .items = std::move(items)}; }
 
+Json ArrayOfOne(Json item) {
+  Json array = Json::Array();
+  array.items.push_back(std::move(item));
+  return array;
+}
+
 Json Spoken(absl::string_view role, Json content) {
   return std::move(Strings({{"role", role}}).Add("content", std::move(content)));
 }

@@ -39,6 +39,8 @@ inline constexpr absl::string_view kNoSignature = "skip_thought_signature_valida
 Json Strings(std::initializer_list<std::pair<absl::string_view, absl::string_view>> members);
 Json Wrapped(absl::string_view name, Json value);
 Json ArrayOf(std::vector<Json> items);
+// A list in braces would copy it.
+Json ArrayOfOne(Json item);
 // {"role": …, "content": …}
 Json Spoken(absl::string_view role, Json content);
 

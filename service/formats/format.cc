@@ -1,5 +1,6 @@
 #include "service/formats/format.h"
 
+#include "absl/strings/str_join.h"
 #include "retrieval/base/status.h"
 #include "service/formats/dialect.h"
 
@@ -62,10 +63,19 @@ std::string Spell(const v1::Message& message, const Model& model) {
   return array.substr(1, array.size() - 2);
 }
 
+bool Prompt::IsSpelled(size_t at) const {
+  return at < spellings.size() && !spellings[at].empty() && !marks.contains(at) && !(at == 0 && marks_shared);
+}
+
 std::optional<Json> Prompt::Spelled(size_t at) const {
-  if (spellings.empty() || spellings[at].empty() || marks.contains(at) || (at == 0 && marks_shared))
-    return std::nullopt;
-  return Json::Raw(spellings[at]);
+  return IsSpelled(at) ? std::optional(Json::Raw(spellings[at])) : std::nullopt;
+}
+
+std::optional<Json> Prompt::SpelledRun(size_t& at) const {
+  if (!IsSpelled(at)) return std::nullopt;
+  const size_t first = at;
+  while (IsSpelled(at + 1)) ++at;
+  return Json{.type = Json::Type::kRaw, .text = absl::StrJoin(&spellings[first], &spellings[at] + 1, ",")};
 }
 
 absl::StatusOr<std::string> WriteRequest(const Prompt& prompt, const Model& model, const Params& params) {

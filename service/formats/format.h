@@ -44,8 +44,12 @@ std::vector<Json> WriteMessage(const v1::Message& message, v1::Format format);
 std::string Spell(const v1::Message& message, const Model& model);
 
 struct Prompt {
-  // What Spell gave for that message, as a raw value, if it is at hand and no mark changes it.
+  // Whether what Spell gave for that message is at hand, and no mark changes it.
+  bool IsSpelled(size_t at) const;
+  // That text, as a raw value.
   std::optional<Json> Spelled(size_t at) const;
+  // The same for as many messages from `at` on as are spelled, in one value. Moves `at` to the last of them.
+  std::optional<Json> SpelledRun(size_t& at) const;
 
   // Already in a shape that providers accept. A result has its tool's name.
   std::vector<const v1::Message*> messages;

@@ -94,7 +94,7 @@ Json WriteResponse(const v1::Message& result) {
 }
 
 Json WriteParts(const v1::Message& message, bool signed_calls) {
-  if (message.role() == v1::ROLE_TOOL) return ArrayOf({WriteResponse(message)});
+  if (message.role() == v1::ROLE_TOOL) return ArrayOfOne(WriteResponse(message));
   Json parts = Json::Array();
   const auto part = [&](const v1::Part& each) {
     Json json = each.has_text()    ? Strings({{"text", each.text()}})
@@ -150,7 +150,7 @@ class GenerateContent : public Dialect {
     if (!json["contents"].is_array()) return read(json);
     if (const Json& system = Member(json, "systemInstruction"); !system.is_null()) {
       RETURN_IF_ERROR(
-          read(Content("system", system.is_string() ? ArrayOf({Strings({{"text", system.text}})}) : system["parts"])));
+          read(Content("system", system.is_string() ? ArrayOfOne(Strings({{"text", system.text}})) : system["parts"])));
     }
     for (const Json& content : json["contents"].items) RETURN_IF_ERROR(read(content));
     return absl::OkStatus();
@@ -170,7 +170,7 @@ class GenerateContent : public Dialect {
       const Json part = InCamelCase(parts.items[i]);
       const std::string path = absl::StrCat(".parts[", i, "]");
       if (user && !part["functionResponse"].is_null()) {
-        Received& result = messages.emplace_back(Received{.original = {Content("user", ArrayOf({parts.items[i]}))}});
+        Received& result = messages.emplace_back(Received{.original = {Content("user", ArrayOfOne(parts.items[i]))}});
         RETURN_IF_ERROR(ReadResult(part["functionResponse"], path + ".functionResponse", result.message));
       } else {
         RETURN_IF_ERROR(ReadPart(part, path, message));
@@ -203,7 +203,7 @@ class GenerateContent : public Dialect {
       ASSIGN_OR_RETURN(tools.items.emplace_back(),
                        Within(absl::StrCat("tool ", Quoted(tool->name())), WriteTool(*tool)));
     }
-    if (!tools.items.empty()) body.Add("tools", ArrayOf({Wrapped("functionDeclarations", std::move(tools))}));
+    if (!tools.items.empty()) body.Add("tools", ArrayOfOne(Wrapped("functionDeclarations", std::move(tools))));
 
     std::vector<Json> contents;
     v1::Role last = v1::ROLE_UNSPECIFIED;
@@ -212,7 +212,7 @@ class GenerateContent : public Dialect {
       const bool same_turn = std::exchange(last, message.role()) == message.role();
       if (message.role() == v1::ROLE_TOOL) continue;
       std::optional<Json> spelled = prompt.Spelled(at);
-      Json parts = spelled ? ArrayOf({*std::move(spelled)}) : Spell(message, model);
+      Json parts = spelled ? ArrayOfOne(*std::move(spelled)) : Spell(message, model);
       if (message.role() == v1::ROLE_SYSTEM) {
         body.Add("systemInstruction", Wrapped("parts", std::move(parts)));
       } else if (same_turn) {

@@ -169,7 +169,7 @@ class Chat : public Dialect {
   }
 
   Json Spell(const v1::Message& message, const Model& model) const override {
-    return ArrayOf({WriteSent(message, WriteParts(message), model)});
+    return ArrayOfOne(WriteSent(message, WriteParts(message), model));
   }
 
   absl::StatusOr<Json> Request(const Prompt& prompt, const Model& model, const Params& params) const override {
@@ -178,9 +178,8 @@ class Chat : public Dialect {
     for (const v1::Tool* tool : prompt.tools) tools.items.push_back(WriteTool(*tool));
     if (!tools.items.empty()) body.Add("tools", std::move(tools));
     Json messages = Json::Array();
-    messages.items.reserve(prompt.messages.size());
     for (size_t at = 0; at < prompt.messages.size(); ++at) {
-      if (std::optional<Json> spelled = prompt.Spelled(at)) {
+      if (std::optional<Json> spelled = prompt.SpelledRun(at)) {
         messages.items.push_back(*std::move(spelled));
         continue;
       }

@@ -186,7 +186,7 @@ class Responses : public Dialect {
   }
 
   Json Spell(const v1::Message& message, const Model& model) const override {
-    if (message.role() != v1::ROLE_ASSISTANT) return ArrayOf({WriteSent(message, WriteInput(message), model)});
+    if (message.role() != v1::ROLE_ASSISTANT) return ArrayOfOne(WriteSent(message, WriteInput(message), model));
     Json items = Json::Array();
     WriteReply(message, items.items);
     return items;
@@ -200,7 +200,7 @@ class Responses : public Dialect {
     std::vector<Json> input;
     for (size_t at = 0; at < prompt.messages.size(); ++at) {
       const v1::Message& message = *prompt.messages[at];
-      if (std::optional<Json> spelled = prompt.Spelled(at)) {
+      if (std::optional<Json> spelled = prompt.SpelledRun(at)) {
         input.push_back(*std::move(spelled));
       } else if (message.role() == v1::ROLE_ASSISTANT) {
         WriteReply(message, input);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "memory/message.h"
+#include "retrieval/base/erase_if.h"
 #include "service/formats/dialect.h"
 
 namespace contextd {
@@ -28,13 +29,9 @@ void DropReasoning(bool keep_signatures, const Model& model, v1::Message& reply)
   // OpenAI knows an item by its id, and then asks for the reasoning that came before it.
   const bool by_id = model.format == v1::FORMAT_OPENAI_RESPONSES;
   const bool reasoned = HasReasoning(reply, model);
-  auto& parts = *reply.mutable_parts();
-  parts.erase(std::remove_if(parts.begin(), parts.end(),
-                             [&](const v1::Part& part) {
-                               return part.opaque().reasoning() || (by_id && reasoned && part.has_opaque());
-                             }),
-              parts.end());
-  for (v1::Part& part : parts) {
+  EraseIf(*reply.mutable_parts(),
+          [&](const v1::Part& part) { return part.opaque().reasoning() || (by_id && reasoned && part.has_opaque()); });
+  for (v1::Part& part : *reply.mutable_parts()) {
     const Json extra = OpaqueIn(v1::FORMAT_OPENAI_RESPONSES, part.extra());
     part.clear_extra();
     KeepExtra(extra, {"phase"}, v1::FORMAT_OPENAI_RESPONSES, part);

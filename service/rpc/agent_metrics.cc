@@ -7,9 +7,8 @@
 #include <array>
 #include <map>
 
-#include "absl/strings/ascii.h"
-#include "absl/strings/strip.h"
 #include "service/rpc/bounded_label.h"
+#include "service/rpc/enum_word.h"
 
 namespace contextd {
 namespace {
@@ -18,11 +17,6 @@ using Counters = prometheus::Family<prometheus::Counter>;
 
 // Metrics split the history slot in two, and keep its summaries under the number that no slot has.
 constexpr int kSummaries = v1::SLOT_UNSPECIFIED;
-
-// "SLOT_SYSTEM" as "system".
-std::string LabelOf(absl::string_view name, absl::string_view prefix) {
-  return absl::AsciiStrToLower(absl::StripPrefix(name, prefix));
-}
 
 class Families {
  public:
@@ -45,15 +39,15 @@ class Families {
     series.saved.Increment(std::max(0.0, static_cast<double>(reply.full_history_tokens() - reply.input_tokens())));
     series.folds.Increment(static_cast<double>(std::ranges::count(reply.epoch_causes(), v1::EPOCH_CAUSE_FOLD)));
     for (const int cause : reply.epoch_causes()) {
-      epochs_.Add({{"agent", agent}, {"cause", LabelOf(v1::EpochCause_Name(cause), "EPOCH_CAUSE_")}}).Increment();
+      epochs_.Add({{"agent", agent}, {"cause", EnumWord(v1::EpochCause_Name(cause), "EPOCH_CAUSE_")}}).Increment();
     }
     for (const v1::Warning& warning : reply.warnings()) {
-      warnings_.Add({{"agent", agent}, {"code", LabelOf(v1::WarningCode_Name(warning.code()), "WARNING_CODE_")}})
+      warnings_.Add({{"agent", agent}, {"code", EnumWord(v1::WarningCode_Name(warning.code()), "WARNING_CODE_")}})
           .Increment();
     }
     if (assembly.gated) BeganTurn(agent, assembly);
     if (reply.answer_cache() != v1::ANSWER_CACHE_RESULT_UNSPECIFIED) {
-      const std::string result = LabelOf(v1::AnswerCacheResult_Name(reply.answer_cache()), "ANSWER_CACHE_RESULT_");
+      const std::string result = EnumWord(v1::AnswerCacheResult_Name(reply.answer_cache()), "ANSWER_CACHE_RESULT_");
       answers_.Add({{"agent", agent}, {"result", result}}).Increment();
     }
     for (const v1::Omission& omission : reply.omissions()) {
@@ -78,7 +72,7 @@ class Families {
   void Concluded(const std::string& agent_id, const v1::Outcome& outcome) {
     const std::string agent = AgentLabel(agent_id);
     if (outcome.result() != v1::TASK_RESULT_UNSPECIFIED)
-      outcomes_.Add({{"agent", agent}, {"result", LabelOf(v1::TaskResult_Name(outcome.result()), "TASK_RESULT_")}})
+      outcomes_.Add({{"agent", agent}, {"result", EnumWord(v1::TaskResult_Name(outcome.result()), "TASK_RESULT_")}})
           .Increment();
     if (outcome.has_right_tools())
       selections_.Add({{"agent", agent}, {"result", outcome.right_tools() ? "right" : "wrong"}}).Increment();
@@ -114,7 +108,7 @@ class Families {
     for (int slot = 0; slot < v1::Slot_ARRAYSIZE; ++slot) {
       labels["slot"] = slot == kSummaries         ? "history_summaries"
                        : slot == v1::SLOT_HISTORY ? "history_raw"
-                                                  : LabelOf(v1::Slot_Name(slot), "SLOT_");
+                                                  : EnumWord(v1::Slot_Name(slot), "SLOT_");
       series.slots[slot] = {&slot_tokens_.Add(labels), &slot_ratio_.Add(labels)};
     }
     return series_.emplace(agent, series).first->second;
@@ -126,16 +120,16 @@ class Families {
     const auto count = [&](Counters& family, const char* label, const std::string& value, int amount) {
       if (amount > 0) family.Add({{"agent", agent}, {label, value}}).Increment(amount);
     };
-    count(gate_, "decision", LabelOf(v1::GateDecision_Name(reply.gate()), "GATE_DECISION_"), 1);
+    count(gate_, "decision", EnumWord(v1::GateDecision_Name(reply.gate()), "GATE_DECISION_"), 1);
     count(guidance_, "kind", "rule", reply.rules_size());
     count(guidance_, "kind", "example", reply.examples_size());
     count(request_tokens_, "stage", "typed", reply.input().original_tokens());
     count(request_tokens_, "stage", "sent", reply.input().sent_tokens());
     for (const int change : reply.input().changes())
-      count(input_changes_, "change", LabelOf(v1::InputChange_Name(change), "INPUT_CHANGE_"), 1);
+      count(input_changes_, "change", EnumWord(v1::InputChange_Name(change), "INPUT_CHANGE_"), 1);
     const v1::OutputOptions& output = assembly.output;
     const auto option = [&](const std::string& name, bool used) { count(outputs_, "option", name, used ? 1 : 0); };
-    option(LabelOf(v1::TaskKind_Name(output.kind()), "TASK_KIND_"), output.kind() != v1::TASK_KIND_UNSPECIFIED);
+    option(EnumWord(v1::TaskKind_Name(output.kind()), "TASK_KIND_"), output.kind() != v1::TASK_KIND_UNSPECIFIED);
     option("schema", !output.schema_json().empty());
     option("choices", !output.choices().empty());
     option("brief", output.brief());

@@ -30,8 +30,10 @@ TEST(Yaml, TypesOnlyUnquotedScalarsAndRefusesAnAliasBomb) {
   EXPECT_FALSE(ParseYaml(bomb).ok());
 }
 
-TEST(Yaml, TakesEveryKindOfLineEnding) {
-  EXPECT_EQ(ParseYaml("a: 1\rb: |\r\n  x\r  y\n").value().Dump(), R"({"a":1,"b":"x\ny\n"})");
+TEST(TextFiles, MayHaveAMarkAndEveryKindOfLineEnding) {
+  const TempFolder folder;
+  const std::string file = folder.Write("a.yaml", "\xEF\xBB\xBFk: 1\rb: |\r\n  x\r  y\n");
+  EXPECT_EQ(ParseYaml(ReadTextFile(file).value()).value().Dump(), R"({"k":1,"b":"x\ny\n"})");
 }
 
 TEST(Sentences, EndAtStopsInBothLanguagesButNotInsideNumbersOrTitles) {

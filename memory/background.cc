@@ -1,0 +1,45 @@
+#include "memory/background.h"
+
+#include <spdlog/spdlog.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "retrieval/text/json.h"
+
+namespace contextd {
+
+Background::Result Background::ResultOf(const absl::StatusOr<bool>& worked) {
+  if (worked.ok()) return *worked ? Result::kWorked : Result::kIdle;
+  spdlog::error(R"("event":"background_failed","error":{})", Quoted(worked.status().ToString()));
+  return Result::kFailed;
+}
+
+Background::Background(std::function<Result()> step, int niceness)
+    : step_(std::move(step)), thread_([this, niceness] { Run(niceness); }) {}
+
+Background::~Background() {
+  {
+    const absl::MutexLock lock(&mutex_);
+    stopping_ = woken_ = true;
+  }
+  thread_.join();
+}
+
+void Background::Wake() {
+  const absl::MutexLock lock(&mutex_);
+  woken_ = true;
+}
+
+void Background::Run(int niceness) {
+  if (niceness != 0) setpriority(PRIO_PROCESS, gettid(), niceness);
+  while (true) {
+    const Result result = step_();
+    const absl::MutexLock lock(&mutex_);
+    if (result != Result::kWorked)
+      mutex_.AwaitWithTimeout(absl::Condition(result == Result::kFailed ? &stopping_ : &woken_), absl::Seconds(1));
+    if (stopping_) return;
+    woken_ = false;
+  }
+}
+
+}  // namespace contextd
