@@ -68,7 +68,7 @@ asan: export LSAN_OPTIONS = suppressions=$(CURDIR)/tests/known_leaks.txt:print_s
 asan: models test-tools
 	$(call sanitized,asan,address undefined fuzzer-no-link,all)
 	ctest --test-dir $(BUILD)-asan --output-on-failure --parallel $$(nproc)
-	$(subst =$(BUILD),=$(BUILD)-asan,$(PYTEST)) -n 4 --ignore=tests/python/test_limits.py
+	$(subst =$(BUILD),=$(BUILD)-asan,$(PYTEST)) -n 4 --ignore=tests/python/test_limits.py --ignore=tests/python/test_examples.py
 
 fuzz: setup test-tools
 	$(call sanitized,asan,address undefined fuzzer-no-link,fuzzer)

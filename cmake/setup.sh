@@ -163,7 +163,7 @@ case ${2:-build} in
   sanitizers) debian_packages clang-22 libclang-rt-22-dev llvm-22 ;;
   lint)
     python_tools mypy==1.15.0 ruff==0.11.13 hatchling==1.27.0 types-grpcio types-protobuf numpy==2.2.6
-    debian_packages clang-22 clang-format-22 clang-tidy-22 shellcheck
+    debian_packages clang-22 clang-format-22 clang-tidy-22 libclang-rt-22-dev shellcheck
     if [ ! -x "$build/tools/bin/buf" ]; then
       have npm || debian_packages npm
       npm install --silent --global --prefix "$build/tools" @bufbuild/buf@1.66.0
