@@ -1,9 +1,8 @@
 #include "memory/background.h"
 
 #include <spdlog/spdlog.h>
-#include <sys/resource.h>
-#include <unistd.h>
 
+#include "memory/give_way.h"
 #include "retrieval/text/json.h"
 
 namespace contextd {
@@ -14,8 +13,8 @@ Background::Result Background::ResultOf(const absl::StatusOr<bool>& worked) {
   return Result::kFailed;
 }
 
-Background::Background(std::function<Result()> step, int niceness)
-    : step_(std::move(step)), thread_([this, niceness] { Run(niceness); }) {}
+Background::Background(std::function<Result()> step, bool gives_way)
+    : step_(std::move(step)), thread_([this, gives_way] { Run(gives_way); }) {}
 
 Background::~Background() {
   {
@@ -30,8 +29,8 @@ void Background::Wake() {
   woken_ = true;
 }
 
-void Background::Run(int niceness) {
-  if (niceness != 0) setpriority(PRIO_PROCESS, gettid(), niceness);
+void Background::Run(bool gives_way) {
+  if (gives_way) GiveWay();
   while (true) {
     const Result result = step_();
     const absl::MutexLock lock(&mutex_);

@@ -23,14 +23,14 @@ class Background {
   static Result ResultOf(const absl::StatusOr<bool>& worked);
 
   // Starts at once, so its owner must declare it last.
-  explicit Background(std::function<Result()> step, int niceness = 0);
+  explicit Background(std::function<Result()> step, bool gives_way = false);
   ~Background();
 
   // Says that there may be work.
   void Wake();
 
  private:
-  void Run(int niceness);
+  void Run(bool gives_way);
 
   const std::function<Result()> step_;
   absl::Mutex mutex_;

@@ -1,5 +1,8 @@
 #include "memory/knowledge.h"
 
+#include <future>
+
+#include "memory/give_way.h"
 #include "memory/store/memories.h"
 #include "retrieval/base/fingerprint.h"
 #include "retrieval/text/sentences.h"
@@ -32,7 +35,12 @@ absl::StatusOr<v1::PutDocumentResponse> PutKnowledge(Store& store, const std::st
                                                      v1::KnowledgeDocument document, const TokenCounter& counter) {
   const DocumentKey key{tenant, document.collection(), document.document_id()};
   const Scope scope = Scope::OfKnowledge(tenant, key.collection);
-  std::vector<storage::Memory> chunks = ChunksOf(document, counter);
+  // On a thread of its own, since one that has given way cannot take its priority back.
+  const auto cut = [&] {
+    GiveWay();
+    return ChunksOf(document, counter);
+  };
+  std::vector<storage::Memory> chunks = std::async(std::launch::async, cut).get();
   document.set_chunks(static_cast<int>(chunks.size()));
   const auto fingerprint = static_cast<int64_t>(Fingerprint(document) | 1);
   return store.Change([&](Transaction& txn) -> absl::StatusOr<v1::PutDocumentResponse> {

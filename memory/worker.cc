@@ -10,8 +10,6 @@ namespace {
 constexpr int64_t kBatch = 32;
 // This many replicas can embed at once.
 constexpr int64_t kLanes = 4;
-// Requests come first.
-constexpr int kNiceness = 10;
 // A purge rewrites the whole store, so erasures wait this long to share one.
 constexpr absl::Duration kPurgeInterval = absl::Seconds(30);
 // An index goes when it has not been searched for between one and two of these.
@@ -27,7 +25,7 @@ Worker::Worker(Store& store, const Embedder* embedder, LongTerm& long_term, Purg
       long_term_(long_term),
       purger_(purger),
       clock_(std::move(clock)),
-      thread_([this] { return Step(); }, kNiceness) {}
+      thread_([this] { return Step(); }, /*gives_way=*/true) {}
 
 absl::StatusOr<int64_t> Worker::Backlog() {
   if (embedder_ == nullptr) return 0;

@@ -20,6 +20,8 @@ namespace {
 constexpr std::chrono::seconds kDrainTime{10};
 // Each call has a thread. These are for polling, and for refusing the calls past the limit by name.
 constexpr int kSpareThreads = 64;
+// gRPC keeps two, and so starts a thread for most calls that overlap.
+constexpr int kIdleThreads = 16;
 // A client finds new replicas, and shows its certificate again, only when it reconnects. Calls in flight go on.
 constexpr int kConnectionMilliseconds = 5 * 60 * 1000;
 
@@ -93,6 +95,7 @@ absl::Status Server::Listen(const ServerOptions& options) {
   grpc::ServerBuilder builder;
   builder.SetMaxReceiveMessageSize(options.max_request_mb << 20)
       .SetResourceQuota(grpc::ResourceQuota().SetMaxThreads(options.max_calls + kSpareThreads))
+      .SetSyncServerOption(grpc::ServerBuilder::MAX_POLLERS, kIdleThreads)
       .AddChannelArgument(GRPC_ARG_MAX_CONNECTION_AGE_MS, kConnectionMilliseconds)
       .RegisterService(parts_->handlers.get());
   ASSIGN_OR_RETURN(parts_->server, Bind(builder, "--listen", std::move(credentials), address_ = options.listen));
