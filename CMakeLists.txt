@@ -27,7 +27,7 @@ function(contextd_layer name)
   add_dependencies(${name} generated)
 endfunction()
 
-contextd_layer(retrieval retrieval)
+contextd_layer(retrieval base retrieval)
 target_link_libraries(retrieval
   PUBLIC messages absl::flat_hash_map absl::flat_hash_set absl::statusor absl::strings absl::str_format
          absl::synchronization absl::time absl::cleanup absl::random_random spdlog::spdlog PkgConfig::re2
@@ -39,13 +39,13 @@ set_source_files_properties(retrieval/index/vector.cc retrieval/text/byte_pairs.
 contextd_layer(memory memory)
 target_link_libraries(memory PUBLIC retrieval PRIVATE PostgreSQL::PostgreSQL SQLite::SQLite3)
 
-contextd_layer(engine service/assembly service/engine service/formats)
+contextd_layer(engine service/agent service/assembly service/audit service/engine service/formats)
 target_link_libraries(engine PUBLIC memory PRIVATE LibXml2::LibXml2 PkgConfig::stb)
 
-contextd_layer(rpc service/rpc)
+contextd_layer(rpc service/frontdoor service/rpc)
 target_link_libraries(rpc PUBLIC engine PkgConfig::grpc PRIVATE OpenSSL::SSL prometheus-cpp::pull grpc++_reflection)
 
-file(GLOB cli_sources CONFIGURE_DEPENDS service/cli/*.cc)
+file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS service/cli/*.cc)
 # Nothing refers to the service's descriptor, so the linker would drop it, and reflection would not find the service.
 add_executable(contextd ${cli_sources} ${generated_dir}/contextd/v1/service.pb.cc)
 target_link_libraries(contextd PRIVATE allocator rpc PkgConfig::text)

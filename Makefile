@@ -1,7 +1,7 @@
 BUILD ?= build
 CMAKE_FLAGS ?=
 FLAGS ?=
-SOURCES = $(shell find service memory retrieval tests -name '*.cc' -o -name '*.h')
+SOURCES = $(shell find base retrieval memory service tests -name '*.cc' -o -name '*.h')
 PYTEST = BUILD_DIR=$(BUILD) $(BUILD)/venv/bin/pytest -q tests/python
 TRANSCRIPTS ?= $(wildcard examples/support.json examples/*.zh.json examples/scenarios/*/transcripts/*)
 FUZZ_SECONDS ?= 600
@@ -26,7 +26,7 @@ stubs: $(LANGUAGES:%=$(BUILD)/%.stubs)
 $(BUILD)/%.stubs: cmake/stubs.sh $(wildcard proto/*.json proto/contextd/v1/*) | setup
 	cmake/stubs.sh $(BUILD) $*
 	@touch $@
-$(BUILD)/python.stubs: $(wildcard examples/python/src/contextd/*.py)
+$(BUILD)/python.stubs: $(wildcard clients/python/src/contextd/*.py)
 
 example-%: $(BUILD)/%.stubs
 	@examples/run.sh $(BUILD) $*
@@ -91,7 +91,7 @@ lint-tools: configure
 format:
 	cmake/setup.sh $(BUILD) lint
 	clang-format-22 -i $(SOURCES)
-	$(BUILD)/venv/bin/ruff format cmake examples tests
+	$(BUILD)/venv/bin/ruff format clients cmake examples tests
 
 setup:
 	@cmake/setup.sh $(BUILD)

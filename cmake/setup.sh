@@ -134,7 +134,7 @@ case ${2:-build} in
       821d1aa69520101d6e0737f78a042ae25b19e5cb9160701909d10434f4aeb0ae \
       d241a60d5e8f04cc1b2b3e9ef7a4921b27bf526d9f6050ab90f9267a1f9e5c66
     ;;
-  python) python_tools openai==3.76.1 "$here/../examples/python" ;;
+  python) python_tools openai==3.76.1 "$here/../clients/python" ;;
   go)
     # Debian 12's is too old. From 1.21, Go fetches the version that a module asks for.
     if ! have go && have micromamba; then
@@ -158,7 +158,7 @@ case ${2:-build} in
     ;;
   bench)
     debian_packages postgresql
-    venv=$build/bench python_tools --requirement "$here/../tests/bench/requirements.txt" "$here/../examples/python"
+    venv=$build/bench python_tools --requirement "$here/../tests/bench/requirements.txt" "$here/../clients/python"
     ;;
   sanitizers) debian_packages clang-22 libclang-rt-22-dev llvm-22 ;;
   lint)

@@ -10,5 +10,5 @@ while read -r header; do
   clang++-22 -std=c++20 -O2 -DNDEBUG -DGTEST_HAS_PTHREAD=1 -w -fpch-instantiate-templates -isystem "$build/generated" \
     -x c++-header "$header" -o "$header.pch"
 done < <(find "$build" -path '*/CMakeFiles/*' -name cmake_pch.hxx)
-find service memory retrieval tests -name '*.cc' -print0 |
+find base retrieval memory service tests -name '*.cc' -print0 |
   xargs -0 -P "$(nproc)" -n 1 clang-tidy-22 -p "$build" --quiet --extra-arg=-O2

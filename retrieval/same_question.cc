@@ -6,9 +6,9 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_replace.h"
+#include "base/unicode.h"
 #include "retrieval/text/cues.h"
 #include "retrieval/text/terms.h"
-#include "retrieval/text/unicode.h"
 
 namespace contextd {
 namespace {

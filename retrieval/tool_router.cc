@@ -3,7 +3,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
-#include "retrieval/text/json.h"
+#include "base/json.h"
 
 namespace contextd {
 namespace {

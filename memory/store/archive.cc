@@ -9,13 +9,13 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
+#include "base/json.h"
+#include "base/yaml.h"
 #include "contextd/storage/log.pb.h"
 #include "contextd/storage/memory.pb.h"
 #include "contextd/v1/knowledge.pb.h"
-#include "memory/store/sql.h"
-#include "memory/store/users.h"
-#include "retrieval/text/json.h"
-#include "retrieval/text/yaml.h"
+#include "memory/store/tables/sql.h"
+#include "memory/store/tables/users.h"
 
 namespace contextd {
 namespace {

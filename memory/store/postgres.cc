@@ -4,9 +4,9 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/synchronization/mutex.h"
+#include "base/call_context.h"
 #include "memory/store/postgres_connection.h"
 #include "memory/store/schema.h"
-#include "retrieval/base/call_scope.h"
 
 namespace contextd {
 namespace {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "absl/strings/ascii.h"
-#include "retrieval/base/call_scope.h"
+#include "base/call_context.h"
 
 namespace contextd {
 namespace {

@@ -8,8 +8,8 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_replace.h"
 #include "absl/synchronization/mutex.h"
+#include "base/call_context.h"
 #include "memory/store/schema.h"
-#include "retrieval/base/call_scope.h"
 
 namespace contextd {
 namespace {

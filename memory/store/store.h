@@ -7,7 +7,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
-#include "retrieval/base/status.h"
+#include "base/status.h"
 
 namespace contextd {
 

@@ -5,9 +5,9 @@
 #include <unistd.h>
 
 #include "absl/strings/str_format.h"
-#include "retrieval/base/files.h"
-#include "retrieval/base/fingerprint.h"
-#include "retrieval/base/status.h"
+#include "base/files.h"
+#include "base/fingerprint.h"
+#include "base/status.h"
 
 namespace contextd {
 namespace {

@@ -1,6 +1,6 @@
 #include "retrieval/index/text_index.h"
 
-#include "retrieval/base/status.h"
+#include "base/status.h"
 
 namespace contextd {
 namespace {

@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <cstring>
 
-#include "retrieval/base/widest.h"
+#include "base/widest.h"
 
 namespace contextd {
 namespace {

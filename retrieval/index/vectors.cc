@@ -1,6 +1,6 @@
 #include "retrieval/index/vectors.h"
 
-#include "retrieval/base/status.h"
+#include "base/status.h"
 
 namespace contextd {
 

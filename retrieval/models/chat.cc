@@ -4,8 +4,8 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
-#include "retrieval/base/status.h"
-#include "retrieval/text/yaml.h"
+#include "base/status.h"
+#include "base/yaml.h"
 
 namespace contextd {
 namespace {

@@ -4,9 +4,9 @@
 #include <array>
 
 #include "absl/strings/ascii.h"
-#include "retrieval/base/call_scope.h"
-#include "retrieval/base/status.h"
-#include "retrieval/text/unicode.h"
+#include "base/call_context.h"
+#include "base/status.h"
+#include "base/unicode.h"
 
 namespace contextd {
 namespace {

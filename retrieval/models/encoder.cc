@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <array>
 
-#include "retrieval/base/files.h"
-#include "retrieval/base/fingerprint.h"
-#include "retrieval/base/status.h"
-#include "retrieval/text/unicode.h"
+#include "base/files.h"
+#include "base/fingerprint.h"
+#include "base/status.h"
+#include "base/unicode.h"
 
 namespace contextd {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "retrieval/base/call_scope.h"
-#include "retrieval/base/status.h"
+#include "base/call_context.h"
+#include "base/status.h"
 #include "retrieval/models/embedder.h"
 #include "retrieval/models/encoder.h"
 

@@ -4,9 +4,9 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/time/clock.h"
-#include "retrieval/base/call_scope.h"
-#include "retrieval/base/files.h"
-#include "retrieval/base/status.h"
+#include "base/call_context.h"
+#include "base/files.h"
+#include "base/status.h"
 
 namespace contextd {
 namespace {

@@ -3,9 +3,9 @@
 #include <map>
 
 #include "absl/synchronization/notification.h"
-#include "retrieval/models/http.h"
+#include "base/http.h"
+#include "base/json.h"
 #include "retrieval/models/server_options.h"
-#include "retrieval/text/json.h"
 
 namespace contextd {
 

@@ -2,12 +2,12 @@
 
 #include <cmath>
 
-#include "retrieval/base/call_scope.h"
-#include "retrieval/base/fingerprint.h"
-#include "retrieval/base/status.h"
+#include "base/call_context.h"
+#include "base/fingerprint.h"
+#include "base/status.h"
+#include "base/unicode.h"
 #include "retrieval/models/embedder.h"
 #include "retrieval/models/model_server.h"
-#include "retrieval/text/unicode.h"
 
 namespace contextd {
 namespace {

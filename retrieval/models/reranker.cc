@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
-#include "retrieval/base/call_scope.h"
-#include "retrieval/base/status.h"
+#include "base/call_context.h"
+#include "base/status.h"
+#include "base/unicode.h"
 #include "retrieval/models/encoder.h"
 #include "retrieval/models/model_server.h"
-#include "retrieval/text/unicode.h"
 
 namespace contextd {
 namespace {

@@ -9,9 +9,9 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
-#include "retrieval/base/status.h"
+#include "base/status.h"
+#include "base/unicode.h"
 #include "retrieval/models/vocabulary.h"
-#include "retrieval/text/unicode.h"
 
 namespace contextd {
 namespace {

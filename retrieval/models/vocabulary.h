@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "retrieval/text/json.h"
+#include "base/json.h"
 
 namespace contextd {
 

@@ -3,10 +3,10 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/ascii.h"
-#include "retrieval/base/status.h"
+#include "base/json.h"
+#include "base/status.h"
+#include "base/unicode.h"
 #include "retrieval/models/vocabulary.h"
-#include "retrieval/text/json.h"
-#include "retrieval/text/unicode.h"
 
 namespace contextd {
 namespace {

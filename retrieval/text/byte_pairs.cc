@@ -7,8 +7,8 @@
 #include <queue>
 
 #include "absl/numeric/int128.h"
-#include "retrieval/base/fingerprint.h"
-#include "retrieval/base/widest.h"
+#include "base/fingerprint.h"
+#include "base/widest.h"
 
 namespace contextd {
 namespace {

@@ -10,7 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
-#include "retrieval/text/yaml.h"
+#include "base/yaml.h"
 
 namespace contextd {
 namespace {

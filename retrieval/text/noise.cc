@@ -9,8 +9,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "base/unicode.h"
 #include "retrieval/text/cues.h"
-#include "retrieval/text/unicode.h"
 
 namespace contextd {
 namespace {

@@ -7,7 +7,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "retrieval/text/unicode.h"
+#include "base/unicode.h"
 
 namespace contextd {
 namespace {

@@ -6,7 +6,7 @@
 #include <limits>
 
 #include "absl/strings/str_replace.h"
-#include "retrieval/base/status.h"
+#include "base/status.h"
 
 namespace contextd {
 namespace {

@@ -8,10 +8,10 @@
 #include <memory>
 #include <string>
 
-#include "retrieval/base/fingerprint.h"
+#include "base/fingerprint.h"
+#include "base/unicode.h"
 #include "retrieval/text/cues.h"
 #include "retrieval/text/sentences.h"
-#include "retrieval/text/unicode.h"
 
 namespace contextd {
 namespace {

@@ -9,9 +9,9 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
-#include "retrieval/base/files.h"
-#include "retrieval/base/status.h"
-#include "retrieval/text/unicode.h"
+#include "base/files.h"
+#include "base/status.h"
+#include "base/unicode.h"
 
 namespace contextd {
 namespace {

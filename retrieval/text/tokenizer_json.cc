@@ -8,11 +8,11 @@
 
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "retrieval/base/files.h"
-#include "retrieval/base/status.h"
-#include "retrieval/text/json.h"
+#include "base/files.h"
+#include "base/json.h"
+#include "base/status.h"
+#include "base/unicode.h"
 #include "retrieval/text/tokenizer.h"
-#include "retrieval/text/unicode.h"
 
 namespace contextd {
 namespace {

@@ -2,20 +2,20 @@
 
 #include <algorithm>
 
-#include "memory/jobs.h"
-#include "memory/message.h"
-#include "retrieval/base/fingerprint.h"
-#include "retrieval/base/status.h"
-#include "service/assembly/audit_call.h"
+#include "base/fingerprint.h"
+#include "base/status.h"
+#include "memory/session/message.h"
+#include "memory/summary/jobs.h"
 #include "service/assembly/binding.h"
 #include "service/assembly/budget.h"
-#include "service/assembly/call_ids.h"
-#include "service/assembly/fold.h"
-#include "service/assembly/live_turn.h"
+#include "service/assembly/draft.h"
+#include "service/assembly/fold/fold.h"
 #include "service/assembly/prompt_cache.h"
+#include "service/assembly/render/call_ids.h"
 #include "service/assembly/report.h"
-#include "service/assembly/request.h"
-#include "service/assembly/retrieved.h"
+#include "service/assembly/slots/live_turn.h"
+#include "service/assembly/slots/retrieved.h"
+#include "service/audit/call.h"
 #include "service/formats/tokens.h"
 
 namespace contextd {
@@ -34,7 +34,7 @@ class Assembler {
         memories_(std::move(memories)),
         session_(session),
         frame_(*session.record.mutable_frame()),
-        live_(RequestSequence(session)),
+        live_(LiveSequence(session)),
         calibration_(frame_, model_),
         expired_(HasCacheExpired(session, call.params, model_)) {}
 
@@ -42,7 +42,7 @@ class Assembler {
     DropDeletedMemories(memories_, session_);
     const bool rewrote_last_turn = RetireLastTurn(memories_, agent_, model_, session_);
     ASSIGN_OR_RETURN(out_.output,
-                     PlanOutput(agent_, request_.output(), call_.params, model_, RequestText(request_, session_)));
+                     PlanOutput(agent_, request_.output(), call_.params, model_, LiveText(request_, session_)));
     InjectInstructions(request_, out_.output.instruction, session_);
     Render();
     RETURN_IF_ERROR(FixPrefix());
@@ -229,13 +229,13 @@ class Assembler {
     ReportFindings(assembly_.findings, agent_, reply);
     if (out_.output.soft_limit) *reply.mutable_soft_limit() = *out_.output.soft_limit;
     assembly_.output = out_.output.options;
-    MakeCallIdsPortable(out_.conversation.entries, model_);
+    MakeCallIdsPortable(out_.conversation.messages, model_);
 
     const int estimate = allowance_.max_input() - Room() + Tokens(v1::SLOT_HISTORY) + Tokens(v1::SLOT_RETRIEVED);
     frame_.set_estimate(model_.estimated ? estimate : 0);
     frame_.set_sent_through(session_.record.last_sequence());
     frame_.set_request(live_);
-    const std::vector<SentBlock> blocks = out_.Blocks(call_);
+    const std::vector<CacheBlock> blocks = out_.Blocks(call_);
     CloseFrame(blocks, rewrote_last_turn, model_, frame_, reply);
     if (expired_) reply.clear_expected_cached_tokens();
     ReportCalibrated(calibration_, reply);

@@ -6,7 +6,7 @@
 #include "retrieval/models/chat.h"
 #include "retrieval/models/embedder.h"
 #include "retrieval/models/reranker.h"
-#include "service/assembly/injections.h"
+#include "service/assembly/render/injections.h"
 #include "service/formats/params.h"
 
 namespace contextd {

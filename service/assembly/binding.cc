@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "retrieval/base/fingerprint.h"
+#include "base/fingerprint.h"
 
 namespace contextd {
 
-bool BindReasoning(const std::vector<SentBlock>& blocks, const std::vector<int64_t>& withheld, const Model& model,
+bool BindReasoning(const std::vector<CacheBlock>& blocks, const std::vector<int64_t>& withheld, const Model& model,
                    storage::Frame& frame) {
   frame.clear_prefix();
   if (!model.facts->binds_reasoning()) return false;
@@ -16,8 +16,8 @@ bool BindReasoning(const std::vector<SentBlock>& blocks, const std::vector<int64
   bool as_logged = !frame.routed();
   int64_t first_sent = kNewest;
   int64_t from = std::max(frame.reasoning_from(), withheld.empty() ? 0 : withheld.back() + 1);
-  for (const SentBlock& block : absl::MakeSpan(blocks).subspan(1)) {
-    const Entry& entry = *block.entry;
+  for (const CacheBlock& block : absl::MakeSpan(blocks).subspan(1)) {
+    const RenderedMessage& entry = *block.entry;
     if (entry.reasons_after) {
       const bool imported = *entry.reasons_after == 0;
       if (imported && frame.imported_under() == 0) frame.set_imported_under(opening);

@@ -8,7 +8,7 @@ namespace contextd {
 
 // Moves the frame's `reasoning_from` past all that `blocks` must not hold. Returns whether they hold any of it, and so
 // must be rendered again. `withheld` is the conversation's.
-bool BindReasoning(const std::vector<SentBlock>& blocks, const std::vector<int64_t>& withheld, const Model& model,
+bool BindReasoning(const std::vector<CacheBlock>& blocks, const std::vector<int64_t>& withheld, const Model& model,
                    storage::Frame& frame);
 
 }  // namespace contextd

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "retrieval/base/status.h"
+#include "base/status.h"
 
 namespace contextd {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "absl/status/statusor.h"
-#include "service/assembly/agent.h"
+#include "service/agent/agent.h"
 #include "service/assembly/calibration.h"
 #include "service/formats/params.h"
 

@@ -31,9 +31,9 @@ void AdoptSetting(storage::Setting setting, const Offer& offer, Session& session
   for (const v1::Tool* tool : offer.tools) frame.add_offered_tools(tool->name());
 }
 
-void CloseFrame(const std::vector<SentBlock>& blocks, bool rewrote_last_turn, const Model& model, storage::Frame& frame,
-                v1::AssembleContextResponse& reply) {
-  const auto [ours, theirs] = std::ranges::mismatch(blocks, frame.sent(), {}, &SentBlock::fingerprint);
+void CloseFrame(const std::vector<CacheBlock>& blocks, bool rewrote_last_turn, const Model& model,
+                storage::Frame& frame, v1::AssembleContextResponse& reply) {
+  const auto [ours, theirs] = std::ranges::mismatch(blocks, frame.sent(), {}, &CacheBlock::fingerprint);
   int cached = 0;
   for (auto block = blocks.begin(); block != ours; ++block) cached += block->tokens;
   const int least = model.facts->min_cached_tokens();
@@ -50,7 +50,7 @@ void CloseFrame(const std::vector<SentBlock>& blocks, bool rewrote_last_turn, co
   reply.set_epoch(frame.epoch());
   reply.mutable_epoch_causes()->Swap(frame.mutable_causes());
   frame.clear_sent();
-  for (const SentBlock& block : blocks) frame.add_sent(block.fingerprint);
+  for (const CacheBlock& block : blocks) frame.add_sent(block.fingerprint);
 }
 
 }  // namespace contextd

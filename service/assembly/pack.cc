@@ -5,12 +5,12 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_join.h"
-#include "memory/message.h"
+#include "base/unicode.h"
+#include "memory/session/message.h"
 #include "retrieval/text/blocks.h"
-#include "retrieval/text/unicode.h"
 #include "service/assembly/budget.h"
-#include "service/assembly/output.h"
-#include "service/assembly/system_slot.h"
+#include "service/assembly/slots/output.h"
+#include "service/assembly/slots/system_slot.h"
 #include "service/formats/format.h"
 #include "service/formats/schema.h"
 #include "service/formats/tokens.h"
@@ -127,14 +127,14 @@ absl::StatusOr<v1::PackTasksResponse> PackTasks(const v1::PackTasksRequest& requ
   const bool native = model.facts->schema_support() == v1::SCHEMA_SUPPORT_NATIVE;
   const int fixed = system.tokens + OptionTokens(params, native ? schema.Dump() : "", model);
   const auto ask = [&](absl::string_view lines) {
-    return Entry::Text(v1::ROLE_USER, absl::StrCat(Block(Label::kTask, lines), "\n", instruction), model);
+    return RenderedMessage::Text(v1::ROLE_USER, absl::StrCat(Block(Label::kTask, lines), "\n", instruction), model);
   };
   const int input_room = budget.allowance().max_input() - fixed - ask("").tokens;
   const int envelope = model.counter.Count(R"({"answers":[]})");
   const int output_room = static_cast<int>(limit * kOutputShare) - envelope;
 
   v1::PackTasksResponse reply;
-  const int alone = system.tokens + Entry::Text(v1::ROLE_USER, request.instruction(), model).tokens;
+  const int alone = system.tokens + RenderedMessage::Text(v1::ROLE_USER, request.instruction(), model).tokens;
   for (size_t i = 0; i < items.size(); ++i) {
     if (items[i].input > input_room) {
       return absl::FailedPreconditionError(
@@ -165,12 +165,12 @@ absl::StatusOr<v1::PackTasksResponse> PackTasks(const v1::PackTasksRequest& requ
       pack.add_task_ids(items[at].id);
       lines.push_back(items[at].line);
     }
-    const Entry asked = ask(absl::StrJoin(lines, "\n"));
+    const RenderedMessage asked = ask(absl::StrJoin(lines, "\n"));
     pack.set_input_tokens(fixed + asked.tokens);
     pack.set_expected_output_tokens(envelope + bin.output);
     Prompt prompt{.output_tokens = limit, .schema = schema};
-    for (const Entry& entry : system.entries) prompt.messages.push_back(entry.message.get());
-    if (model.takes_marks() && !system.entries.empty()) prompt.marks = {0};
+    for (const RenderedMessage& entry : system.messages) prompt.messages.push_back(entry.message.get());
+    if (model.takes_marks() && !system.messages.empty()) prompt.marks = {0};
     prompt.marks_shared = system.split;
     prompt.messages.push_back(asked.message.get());
     if (request.format() == v1::FORMAT_UNSPECIFIED) {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "contextd/v1/tasks.pb.h"
-#include "service/assembly/agent.h"
+#include "service/agent/agent.h"
 #include "service/formats/params.h"
 
 namespace contextd {

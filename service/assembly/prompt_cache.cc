@@ -11,8 +11,9 @@ constexpr size_t kMostMarks = 4;
 
 bool HasCacheExpired(const Session& session, const Params& params, const Model& model) {
   const int lifetime = params.cache_seconds > 0 ? params.cache_seconds : model.facts->cache().seconds();
-  const std::vector<WindowItem>& window = session.history.window;
-  const auto sent = std::ranges::lower_bound(window, session.record.frame().sent_through(), {}, &WindowItem::sequence);
+  const std::vector<WindowMessage>& window = session.history.window;
+  const auto sent =
+      std::ranges::lower_bound(window, session.record.frame().sent_through(), {}, &WindowMessage::sequence);
   if (lifetime == 0 || model.facts->min_cached_tokens() == 0 || sent == window.end() ||
       sent->sequence() != session.record.frame().sent_through()) {
     return false;
@@ -20,7 +21,7 @@ bool HasCacheExpired(const Session& session, const Params& params, const Model& 
   return window.back().message().time().seconds() - sent->message().time().seconds() > lifetime;
 }
 
-void PlaceMarks(const std::vector<SentBlock>& blocks, size_t shared, bool split, const Params& params,
+void PlaceMarks(const std::vector<CacheBlock>& blocks, size_t shared, bool split, const Params& params,
                 const Model& model, Prompt& prompt) {
   if (!model.takes_marks()) return;
   const size_t most = kMostMarks - (params.implicit_breakpoint ? 1 : 0);

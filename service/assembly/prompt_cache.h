@@ -12,7 +12,7 @@ bool HasCacheExpired(const Session& session, const Params& params, const Model& 
 
 // Marks where this request is to read the cache, and where later ones will. `shared` is how many of `blocks` the last
 // request had too. `split` is the system slot's.
-void PlaceMarks(const std::vector<SentBlock>& blocks, size_t shared, bool split, const Params& params,
+void PlaceMarks(const std::vector<CacheBlock>& blocks, size_t shared, bool split, const Params& params,
                 const Model& model, Prompt& prompt);
 
 }  // namespace contextd

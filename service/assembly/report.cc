@@ -1,8 +1,8 @@
 #include "service/assembly/report.h"
 
 #include "absl/strings/str_join.h"
-#include "retrieval/base/call_scope.h"
-#include "retrieval/base/status.h"
+#include "base/call_context.h"
+#include "base/status.h"
 
 namespace contextd {
 namespace {
@@ -14,7 +14,7 @@ constexpr int kRounding = 3;
 // Returns the tokens that choosing among documents, rules and examples spared.
 int ReportInjections(const Session& session, v1::AssembleContextResponse& reply) {
   const auto current = [&](storage::InjectionKind kind) -> const storage::Injection& {
-    const storage::Injection* found = FindCurrent(kind, session.record.frame(), RequestSequence(session));
+    const storage::Injection* found = FindCurrent(kind, session.record.frame(), LiveSequence(session));
     return found != nullptr ? *found : storage::Injection::default_instance();
   };
   const storage::Injection& documents = current(storage::INJECTION_KIND_DOCUMENTS);
@@ -109,9 +109,9 @@ void ReportConversation(const Conversation& conversation, int system_tokens, con
   // What was sent, less what contextd added, plus what it left out.
   int64_t full = system_tokens - conversation.summary_tokens - conversation.added_tokens + offer.whole_tokens + spared +
                  session.record.log_tokens();
-  for (const Entry& entry : conversation.entries) full += entry.tokens;
+  for (const RenderedMessage& entry : conversation.messages) full += entry.tokens;
   absl::flat_hash_map<int64_t, const storage::LogEntry*> new_results;
-  for (const WindowItem& item : session.history.window) {
+  for (const WindowMessage& item : session.history.window) {
     full -= item.entry->tokens();
     if (item.entry->has_call() && item.sequence() > session.record.frame().sent_through())
       new_results[item.sequence()] = item.entry.get();
@@ -123,7 +123,7 @@ void ReportConversation(const Conversation& conversation, int system_tokens, con
   }
   reply.set_full_history_tokens(full);
 
-  for (const Entry& entry : conversation.entries) {
+  for (const RenderedMessage& entry : conversation.messages) {
     const auto result = new_results.find(entry.message->sequence());
     if (result == new_results.end()) continue;
     const std::string& tool = result->second->call().name();

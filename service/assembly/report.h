@@ -4,8 +4,8 @@
 
 #include "service/assembly/assemble.h"
 #include "service/assembly/calibration.h"
-#include "service/assembly/conversation.h"
-#include "service/assembly/offer.h"
+#include "service/assembly/render/conversation.h"
+#include "service/assembly/slots/offer.h"
 
 // Tells the caller what an assembly did. `usage` holds the tokens in each slot.
 namespace contextd {

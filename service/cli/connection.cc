@@ -3,7 +3,7 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "retrieval/base/status.h"
+#include "base/status.h"
 
 namespace contextd {
 

@@ -5,7 +5,7 @@
 #include <spdlog/sinks/stdout_sinks.h>
 #include <spdlog/spdlog.h>
 
-#include "retrieval/text/json.h"
+#include "base/json.h"
 
 namespace contextd {
 

@@ -1,15 +1,15 @@
 #include <iostream>
 
 #include "absl/synchronization/mutex.h"
-#include "service/cli/archive.h"
-#include "service/cli/doctor.h"
+#include "service/cli/commands/archive.h"
+#include "service/cli/commands/doctor.h"
+#include "service/cli/commands/ingest.h"
+#include "service/cli/commands/memory.h"
+#include "service/cli/commands/serve.h"
+#include "service/cli/commands/sessions.h"
 #include "service/cli/flags.h"
-#include "service/cli/ingest.h"
 #include "service/cli/logging.h"
-#include "service/cli/memory.h"
-#include "service/cli/replay.h"
-#include "service/cli/serve.h"
-#include "service/cli/sessions.h"
+#include "service/cli/replay/replay.h"
 
 namespace contextd {
 namespace {

@@ -3,7 +3,7 @@
 #include <google/protobuf/util/json_util.h>
 #include <unicode/uchar.h>
 
-#include "retrieval/text/unicode.h"
+#include "base/unicode.h"
 
 namespace contextd {
 namespace {

@@ -9,7 +9,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "retrieval/base/status.h"
+#include "base/status.h"
 #include "service/formats/format.h"
 
 namespace contextd {

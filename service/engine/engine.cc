@@ -1,7 +1,7 @@
 #include "service/engine/engine.h"
 
 #include "memory/store/open.h"
-#include "service/engine/agent_files.h"
+#include "service/engine/manage/agent_files.h"
 
 namespace contextd {
 

@@ -4,11 +4,11 @@
 #include <memory>
 
 #include "absl/time/clock.h"
-#include "service/engine/audits.h"
-#include "service/engine/documents.h"
-#include "service/engine/memories.h"
+#include "service/engine/manage/audits.h"
+#include "service/engine/manage/documents.h"
+#include "service/engine/manage/memories.h"
+#include "service/engine/manage/sessions.h"
 #include "service/engine/options.h"
-#include "service/engine/sessions.h"
 #include "service/engine/turns.h"
 
 namespace contextd {

@@ -2,8 +2,8 @@
 
 #include <spdlog/spdlog.h>
 
-#include "retrieval/base/call_scope.h"
-#include "retrieval/base/status.h"
+#include "base/call_context.h"
+#include "base/status.h"
 
 namespace contextd {
 namespace {

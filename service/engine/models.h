@@ -6,7 +6,7 @@
 #include "retrieval/models/chat.h"
 #include "retrieval/models/embedder.h"
 #include "retrieval/models/reranker.h"
-#include "service/assembly/catalog.h"
+#include "service/agent/catalog.h"
 #include "service/engine/options.h"
 
 namespace contextd {

@@ -2,10 +2,10 @@
 
 #include <google/protobuf/util/time_util.h>
 
-#include "memory/message.h"
-#include "retrieval/base/fingerprint.h"
+#include "base/fingerprint.h"
+#include "memory/session/message.h"
 #include "service/engine/checks.h"
-#include "service/formats/dialect.h"
+#include "service/formats/dialects/dialect.h"
 #include "service/formats/format.h"
 #include "service/formats/images.h"
 #include "service/formats/usage.h"
@@ -99,13 +99,13 @@ absl::Status AddMessages(const v1::Turn& given, Turn& turn) {
   for (Received& received : delivery->messages) {
     RETURN_IF_ERROR(
         Add(std::move(received.message), received.index, format == v1::FORMAT_GEMINI ? "parts" : "content", turn));
-    MessageRow& row = turn.messages.back();
+    StoredMessage& row = turn.messages.back();
     // The original is stored only where writing the message again would not give it back.
-    const auto spelling = [](std::vector<Json> items) {
+    const auto serialize = [](std::vector<Json> items) {
       return items.size() == 1 ? items[0].Dump() : ArrayOf(std::move(items)).Dump();
     };
-    if (std::string original = spelling(std::move(received.original));
-        original != spelling(WriteMessage(row.entry.message(), format))) {
+    if (std::string original = serialize(std::move(received.original));
+        original != serialize(WriteMessage(row.entry.message(), format))) {
       row.original = std::move(original);
       row.entry.set_original_format(format);
     }
@@ -137,7 +137,8 @@ absl::Status SetTimes(const v1::Turn& given, absl::Time now, Turn& turn) {
 // Leaves out times and spelling, which a retry may not repeat exactly.
 int64_t TurnFingerprint(const Turn& turn) {
   std::string content = absl::StrCat(turn.whole_history, ",", turn.rewind_to.value_or(-1));
-  for (const MessageRow& row : turn.messages) absl::StrAppend(&content, ",", ContentFingerprint(row.entry.message()));
+  for (const StoredMessage& row : turn.messages)
+    absl::StrAppend(&content, ",", ContentFingerprint(row.entry.message()));
   return static_cast<int64_t>(Fingerprint(content) | 1);
 }
 
@@ -161,7 +162,7 @@ absl::StatusOr<Turn> ReadTurn(const v1::Turn& given, absl::Time now) {
   }
   RETURN_IF_ERROR(SetTimes(given, now, turn));
   if (given.interrupted()) {
-    const auto reply = std::find_if(turn.messages.rbegin(), turn.messages.rend(), [](const MessageRow& row) {
+    const auto reply = std::find_if(turn.messages.rbegin(), turn.messages.rend(), [](const StoredMessage& row) {
       return row.entry.message().role() == v1::ROLE_ASSISTANT;
     });
     if (reply == turn.messages.rend()) return Invalid("turn.interrupted: the turn holds no assistant message");

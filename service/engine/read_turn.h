@@ -2,7 +2,7 @@
 
 #include "absl/time/time.h"
 #include "contextd/v1/session.pb.h"
-#include "memory/turn.h"
+#include "memory/session/turn.h"
 
 namespace contextd {
 

@@ -1,16 +1,16 @@
 #include "service/engine/turns.h"
 
-#include "memory/message.h"
-#include "memory/plan.h"
+#include "memory/session/message.h"
+#include "memory/summary/plan.h"
 #include "service/assembly/calibration.h"
-#include "service/assembly/fold_now.h"
+#include "service/assembly/fold/fold_now.h"
 #include "service/assembly/pack.h"
 #include "service/assembly/report.h"
-#include "service/engine/answer_cache.h"
-#include "service/engine/built_in_tools.h"
 #include "service/engine/checks.h"
+#include "service/engine/choose/answer_cache.h"
+#include "service/engine/choose/built_in_tools.h"
+#include "service/engine/choose/recall.h"
 #include "service/engine/read_turn.h"
-#include "service/engine/recall.h"
 #include "service/formats/usage.h"
 
 namespace contextd {
@@ -35,7 +35,7 @@ absl::Status JoinNamespace(const std::string& given, Session& session) {
 std::optional<v1::Usage> TakeUsage(std::optional<v1::Usage> usage, const Turn& turn, Session& session) {
   const v1::Message* reply = nullptr;
   int replies = 0;
-  for (const MessageRow& row : session.changes.appended) {
+  for (const StoredMessage& row : session.changes.appended) {
     if (row.entry.message().role() != v1::ROLE_ASSISTANT) continue;
     reply = &row.entry.message();
     ++replies;

@@ -2,10 +2,10 @@
 
 #include <functional>
 
-#include "memory/chat_worker.h"
-#include "memory/short_term.h"
-#include "memory/worker.h"
-#include "service/engine/agents.h"
+#include "memory/background/chat_worker.h"
+#include "memory/background/worker.h"
+#include "memory/session/short_term.h"
+#include "service/engine/manage/agents.h"
 #include "service/engine/models.h"
 #include "service/engine/observer.h"
 #include "service/engine/session_locks.h"

@@ -1,8 +1,8 @@
 #include "service/formats/format.h"
 
 #include "absl/strings/str_join.h"
-#include "retrieval/base/status.h"
-#include "service/formats/dialect.h"
+#include "base/status.h"
+#include "service/formats/dialects/dialect.h"
 
 namespace contextd {
 namespace {
@@ -58,24 +58,24 @@ std::vector<Json> WriteMessage(const v1::Message& message, v1::Format format) {
   return DialectOf(format).Write(message);
 }
 
-std::string Spell(const v1::Message& message, const Model& model) {
-  const std::string array = DialectOf(model.format).Spell(message, model).Dump();
+std::string Serialize(const v1::Message& message, const Model& model) {
+  const std::string array = DialectOf(model.format).Serialize(message, model).Dump();
   return array.substr(1, array.size() - 2);
 }
 
-bool Prompt::IsSpelled(size_t at) const {
-  return at < spellings.size() && !spellings[at].empty() && !marks.contains(at) && !(at == 0 && marks_shared);
+bool Prompt::IsSerialized(size_t at) const {
+  return at < serialized.size() && !serialized[at].empty() && !marks.contains(at) && !(at == 0 && marks_shared);
 }
 
-std::optional<Json> Prompt::Spelled(size_t at) const {
-  return IsSpelled(at) ? std::optional(Json::Raw(spellings[at])) : std::nullopt;
+std::optional<Json> Prompt::Serialized(size_t at) const {
+  return IsSerialized(at) ? std::optional(Json::Raw(serialized[at])) : std::nullopt;
 }
 
-std::optional<Json> Prompt::SpelledRun(size_t& at) const {
-  if (!IsSpelled(at)) return std::nullopt;
+std::optional<Json> Prompt::SerializedRun(size_t& at) const {
+  if (!IsSerialized(at)) return std::nullopt;
   const size_t first = at;
-  while (IsSpelled(at + 1)) ++at;
-  return Json{.type = Json::Type::kRaw, .text = absl::StrJoin(&spellings[first], &spellings[at] + 1, ",")};
+  while (IsSerialized(at + 1)) ++at;
+  return Json{.type = Json::Type::kRaw, .text = absl::StrJoin(&serialized[first], &serialized[at] + 1, ",")};
 }
 
 absl::StatusOr<std::string> WriteRequest(const Prompt& prompt, const Model& model, const Params& params) {

@@ -41,20 +41,20 @@ std::vector<Json> WriteMessage(const v1::Message& message, v1::Format format);
 
 // A message's share of a request, when it has no cache mark: JSON values with commas between them. Keeping this spares
 // a warm call from writing the whole history again.
-std::string Spell(const v1::Message& message, const Model& model);
+std::string Serialize(const v1::Message& message, const Model& model);
 
 struct Prompt {
-  // Whether what Spell gave for that message is at hand, and no mark changes it.
-  bool IsSpelled(size_t at) const;
+  // Whether what Serialize gave for that message is at hand, and no mark changes it.
+  bool IsSerialized(size_t at) const;
   // That text, as a raw value.
-  std::optional<Json> Spelled(size_t at) const;
-  // The same for as many messages from `at` on as are spelled, in one value. Moves `at` to the last of them.
-  std::optional<Json> SpelledRun(size_t& at) const;
+  std::optional<Json> Serialized(size_t at) const;
+  // The same for as many messages from `at` on as are serialized, in one value. Moves `at` to the last of them.
+  std::optional<Json> SerializedRun(size_t& at) const;
 
   // Already in a shape that providers accept. A result has its tool's name.
   std::vector<const v1::Message*> messages;
   // For each message, or for none. Any may be empty.
-  std::vector<absl::string_view> spellings;
+  std::vector<absl::string_view> serialized;
   std::vector<const v1::Tool*> tools;
   // The tools are there only because the provider wants some.
   bool forbids_calls = false;

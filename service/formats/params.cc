@@ -4,8 +4,8 @@
 #include <array>
 
 #include "absl/container/flat_hash_set.h"
-#include "retrieval/base/status.h"
-#include "service/formats/gemini_spelling.h"
+#include "base/status.h"
+#include "service/formats/dialects/gemini_spelling.h"
 
 namespace contextd {
 namespace {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "retrieval/text/json.h"
+#include "base/json.h"
 #include "service/formats/model.h"
 
 namespace contextd {

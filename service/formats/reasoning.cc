@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "memory/message.h"
-#include "retrieval/base/erase_if.h"
-#include "service/formats/dialect.h"
+#include "base/erase_if.h"
+#include "memory/session/message.h"
+#include "service/formats/dialects/dialect.h"
 
 namespace contextd {
 

@@ -10,8 +10,8 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
-#include "retrieval/base/status.h"
-#include "service/formats/gemini_spelling.h"
+#include "base/status.h"
+#include "service/formats/dialects/gemini_spelling.h"
 
 namespace contextd {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "absl/status/statusor.h"
-#include "retrieval/text/json.h"
+#include "base/json.h"
 
 namespace contextd {
 

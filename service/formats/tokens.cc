@@ -8,8 +8,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "retrieval/text/json.h"
-#include "service/formats/dialect.h"
+#include "base/json.h"
+#include "service/formats/dialects/dialect.h"
 #include "service/formats/schema.h"
 
 namespace contextd {

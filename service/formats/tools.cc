@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
-#include "retrieval/base/status.h"
-#include "retrieval/text/json.h"
-#include "retrieval/text/unicode.h"
-#include "service/formats/dialect.h"
-#include "service/formats/gemini_spelling.h"
+#include "base/json.h"
+#include "base/status.h"
+#include "base/unicode.h"
+#include "service/formats/dialects/dialect.h"
+#include "service/formats/dialects/gemini_spelling.h"
 #include "service/formats/schema.h"
 
 namespace contextd {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "retrieval/base/status.h"
-#include "service/formats/gemini_spelling.h"
+#include "base/status.h"
+#include "service/formats/dialects/gemini_spelling.h"
 
 namespace contextd {
 namespace {

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "absl/status/statusor.h"
+#include "base/json.h"
 #include "contextd/v1/catalog.pb.h"
 #include "contextd/v1/session.pb.h"
-#include "retrieval/text/json.h"
 
 namespace contextd {
 

@@ -9,8 +9,8 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
-#include "retrieval/base/files.h"
-#include "retrieval/base/status.h"
+#include "base/files.h"
+#include "base/status.h"
 
 namespace contextd {
 namespace {

@@ -5,12 +5,12 @@
 #include <grpcpp/support/method_handler.h>
 #include <spdlog/spdlog.h>
 
-#include "retrieval/base/call_scope.h"
-#include "retrieval/text/unicode.h"
+#include "base/call_context.h"
+#include "base/unicode.h"
 #include "service/engine/checks.h"
 #include "service/engine/engine.h"
-#include "service/rpc/admission.h"
-#include "service/rpc/metrics.h"
+#include "service/frontdoor/admission.h"
+#include "service/frontdoor/metrics.h"
 #include "service/rpc/wire.h"
 
 namespace contextd {

@@ -10,9 +10,9 @@
 #include <re2/re2.h>
 
 #include "service/engine/engine.h"
+#include "service/frontdoor/metrics.h"
+#include "service/frontdoor/upkeep.h"
 #include "service/rpc/handlers.h"
-#include "service/rpc/metrics.h"
-#include "service/rpc/upkeep.h"
 
 namespace contextd {
 namespace {

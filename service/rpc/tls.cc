@@ -4,7 +4,7 @@
 #include <grpcpp/security/tls_certificate_provider.h>
 #include <openssl/ssl.h>
 
-#include "retrieval/base/status.h"
+#include "base/status.h"
 
 namespace contextd {
 namespace {

@@ -7,8 +7,8 @@
 #include <array>
 #include <limits>
 
+#include "base/status.h"
 #include "contextd/v1/assemble.pb.h"
-#include "retrieval/base/status.h"
 
 namespace contextd {
 namespace {

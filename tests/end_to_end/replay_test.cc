@@ -1,5 +1,5 @@
 #include "absl/strings/str_join.h"
-#include "retrieval/base/files.h"
+#include "base/files.h"
 #include "tests/support/chat.h"
 
 namespace contextd::test {

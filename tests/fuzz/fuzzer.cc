@@ -4,11 +4,11 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
-#include "retrieval/text/unicode.h"
-#include "retrieval/text/yaml.h"
+#include "base/unicode.h"
+#include "base/yaml.h"
+#include "service/agent/catalog.h"
 #include "service/assembly/assemble.h"
-#include "service/assembly/catalog.h"
-#include "service/assembly/shape_result.h"
+#include "service/assembly/shape/result.h"
 #include "service/engine/read_turn.h"
 #include "service/formats/tools.h"
 

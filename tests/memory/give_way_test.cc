@@ -1,4 +1,4 @@
-#include "memory/give_way.h"
+#include "memory/background/give_way.h"
 
 #include <gtest/gtest.h>
 #include <sys/resource.h>

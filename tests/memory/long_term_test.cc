@@ -1,6 +1,6 @@
 // Indexes, snapshots and background work, on a real store with the real model.
 
-#include "memory/long_term.h"
+#include "memory/long_term/long_term.h"
 
 #include <gtest/gtest.h>
 
@@ -8,12 +8,12 @@
 #include <thread>
 
 #include "absl/time/clock.h"
-#include "memory/facts.h"
-#include "memory/store/erasure.h"
-#include "memory/store/memories.h"
-#include "memory/store/snapshots.h"
+#include "memory/background/worker.h"
+#include "memory/long_term/facts.h"
 #include "memory/store/sqlite.h"
-#include "memory/worker.h"
+#include "memory/store/tables/erasure.h"
+#include "memory/store/tables/memories.h"
+#include "memory/store/tables/snapshots.h"
 #include "tests/support/files.h"
 
 namespace contextd::test {

@@ -6,7 +6,7 @@
 #include <random>
 
 #include "absl/strings/escaping.h"
-#include "retrieval/text/unicode.h"
+#include "base/unicode.h"
 #include "tests/support/files.h"
 
 namespace contextd::test {

@@ -3,9 +3,9 @@
 #include <random>
 
 #include "absl/strings/str_join.h"
+#include "base/unicode.h"
 #include "retrieval/text/noise.h"
 #include "retrieval/text/requests.h"
-#include "retrieval/text/unicode.h"
 
 namespace contextd {
 namespace {

@@ -2,11 +2,11 @@
 
 #include <gtest/gtest.h>
 
-#include "retrieval/base/files.h"
+#include "base/files.h"
+#include "base/json.h"
 #include "retrieval/models/embedder.h"
 #include "retrieval/models/encoder.h"
 #include "retrieval/models/reranker.h"
-#include "retrieval/text/json.h"
 #include "tests/support/files.h"
 
 namespace contextd::test {

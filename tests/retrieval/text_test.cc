@@ -1,11 +1,11 @@
 #include <gmock/gmock.h>
 #include <re2/re2.h>
 
-#include "retrieval/base/files.h"
-#include "retrieval/text/json.h"
+#include "base/files.h"
+#include "base/json.h"
+#include "base/yaml.h"
 #include "retrieval/text/sentences.h"
 #include "retrieval/text/terms.h"
-#include "retrieval/text/yaml.h"
 #include "tests/support/files.h"
 #include "tests/support/messages.h"
 

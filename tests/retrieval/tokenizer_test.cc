@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "retrieval/text/unicode.h"
+#include "base/unicode.h"
 #include "tests/support/files.h"
 #include "tests/support/messages.h"
 

@@ -6,7 +6,7 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_join.h"
-#include "retrieval/base/status.h"
+#include "base/status.h"
 
 namespace contextd::test {
 namespace {

@@ -3,9 +3,9 @@
 #include <gmock/gmock.h>
 
 #include "absl/strings/match.h"
+#include "base/json.h"
 #include "contextd/v1/assemble.pb.h"
 #include "contextd/v1/session.pb.h"
-#include "retrieval/text/json.h"
 #include "tests/support/messages.h"
 #include "tests/support/service.h"
 

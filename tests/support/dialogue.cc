@@ -1,7 +1,7 @@
 #include "tests/support/dialogue.h"
 
 #include "absl/strings/str_cat.h"
-#include "retrieval/text/json.h"
+#include "base/json.h"
 
 namespace contextd::test {
 

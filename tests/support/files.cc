@@ -5,7 +5,7 @@
 #include <stdexcept>
 
 #include "absl/strings/match.h"
-#include "retrieval/base/files.h"
+#include "base/files.h"
 
 namespace contextd::test {
 

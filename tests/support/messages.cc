@@ -5,7 +5,7 @@
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "retrieval/text/json.h"
+#include "base/json.h"
 
 namespace contextd::test {
 namespace {

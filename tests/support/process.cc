@@ -7,7 +7,7 @@
 
 #include <csignal>
 
-#include "retrieval/base/files.h"
+#include "base/files.h"
 
 namespace contextd::test {
 namespace {

@@ -1,0 +1,27 @@
+#include "base/fingerprint.h"
+
+#include <google/protobuf/io/coded_stream.h>
+#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
+#include <google/protobuf/message_lite.h>
+#include <xxhash.h>
+
+#include <string>
+
+namespace contextd {
+
+uint64_t Fingerprint(absl::string_view bytes, uint64_t seed) {
+  return XXH3_64bits_withSeed(bytes.data(), bytes.size(), seed);
+}
+
+uint64_t Fingerprint(const google::protobuf::MessageLite& message, uint64_t seed) {
+  std::string bytes;
+  {
+    google::protobuf::io::StringOutputStream sink(&bytes);
+    google::protobuf::io::CodedOutputStream stream(&sink);
+    stream.SetSerializationDeterministic(true);
+    message.SerializeToCodedStream(&stream);
+  }
+  return Fingerprint(bytes, seed);
+}
+
+}  // namespace contextd

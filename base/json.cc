@@ -1,0 +1,174 @@
+#include "base/json.h"
+
+// RapidJSON 1.1's stack adds an offset to a null pointer to learn that it has no room.
+#ifdef CONTEXTD_SANITIZED
+#pragma clang attribute push(__attribute__((no_sanitize("pointer-overflow"))), apply_to = function)
+#include <rapidjson/internal/stack.h>
+#pragma clang attribute pop
+#endif
+#include <rapidjson/error/en.h>
+#include <rapidjson/memorystream.h>
+#include <rapidjson/reader.h>
+#include <rapidjson/writer.h>
+
+#include <algorithm>
+
+#include "absl/strings/numbers.h"
+#include "base/status.h"
+#include "base/unicode.h"
+
+namespace contextd {
+namespace {
+
+using rapidjson::SizeType;
+
+// Builds a Json from RapidJSON's events. Its own tree would turn numbers into doubles or into strings.
+class Builder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Builder> {
+ public:
+  explicit Builder(int most_values) : most_values_(most_values) {}
+
+  bool Null() { return Add({}); }
+  bool Bool(bool value) { return Add({.type = Json::Type::kBool, .text = value ? "true" : "false"}); }
+  bool RawNumber(const char* text, SizeType size, bool /*copy*/) {
+    return Add({.type = Json::Type::kNumber, .text = std::string(text, size)});
+  }
+  bool String(const char* text, SizeType size, bool /*copy*/) {
+    return CheckText({text, size}) && Add(Json::String({text, size}));
+  }
+  bool Key(const char* text, SizeType size, bool /*copy*/) {
+    key_.assign(text, size);
+    return CheckText(key_);
+  }
+  bool StartObject() { return Open(Json::Object()); }
+  bool StartArray() { return Open(Json::Array()); }
+  bool EndObject(SizeType /*count*/) { return Close(); }
+  bool EndArray(SizeType /*count*/) { return Close(); }
+
+  Json TakeRoot() { return std::move(holder_.items.front()); }
+  const std::string& refusal() const { return refusal_; }
+
+ private:
+  bool Refuse(std::string reason) {
+    refusal_ = std::move(reason);
+    return false;
+  }
+  bool CheckText(absl::string_view text) { return IsUtf8(text) || Refuse("a string is not valid Unicode"); }
+  bool Add(Json value) {
+    if (++values_ > most_values_) return Refuse(absl::StrCat("more than ", Grouped(most_values_), " values"));
+    value.key = std::exchange(key_, {});
+    open_.back()->items.push_back(std::move(value));
+    return true;
+  }
+  bool Open(Json value) {
+    if (open_.size() > Json::kMaxDepth) return Refuse(absl::StrCat("nested deeper than ", Json::kMaxDepth));
+    if (!Add(std::move(value))) return false;
+    open_.push_back(&open_.back()->items.back());
+    return true;
+  }
+  bool Close() {
+    open_.pop_back();
+    return true;
+  }
+
+  const int most_values_;
+  Json holder_;
+  std::vector<Json*> open_ = {&holder_};
+  std::string key_;
+  std::string refusal_;
+  int values_ = 0;
+};
+
+// Without escapes.
+size_t RoughSize(const Json& value) {
+  constexpr size_t kPunctuation = 8;
+  size_t size = kPunctuation + value.key.size() + value.text.size();
+  for (const Json& item : value.items) size += RoughSize(item);
+  return size;
+}
+
+using Writer = rapidjson::Writer<rapidjson::StringBuffer>;
+
+void Write(const Json& value, Writer& writer, rapidjson::StringBuffer& buffer) {
+  switch (value.type) {
+    case Json::Type::kNull:
+      writer.Null();
+      break;
+    case Json::Type::kBool:
+    case Json::Type::kNumber:
+    case Json::Type::kRaw:
+      writer.RawValue("", 0, rapidjson::kNumberType);  // For the comma. It would copy the text a byte at a time.
+      value.text.copy(buffer.Push(value.text.size()), value.text.size());
+      break;
+    case Json::Type::kString:
+      writer.String(value.text.data(), static_cast<SizeType>(value.text.size()));
+      break;
+    case Json::Type::kArray:
+      writer.StartArray();
+      for (const Json& item : value.items) Write(item, writer, buffer);
+      writer.EndArray();
+      break;
+    case Json::Type::kObject:
+      writer.StartObject();
+      for (const Json& item : value.items) {
+        writer.Key(item.key.data(), static_cast<SizeType>(item.key.size()));
+        Write(item, writer, buffer);
+      }
+      writer.EndObject();
+      break;
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<Json> Json::Parse(absl::string_view text, int most_values) {
+  Builder builder(most_values);
+  rapidjson::MemoryStream stream(text.data(), text.size());
+  const rapidjson::ParseResult result =
+      rapidjson::Reader().Parse<rapidjson::kParseNumbersAsStringsFlag>(stream, builder);
+  if (result.IsError()) {
+    return Invalid("not valid JSON at byte ", result.Offset(), ": ",
+                   builder.refusal().empty() ? rapidjson::GetParseError_En(result.Code()) : builder.refusal());
+  }
+  if (stream.Tell() != text.size()) return Invalid("not valid JSON at byte ", stream.Tell(), ": a NUL byte");
+  return builder.TakeRoot();
+}
+
+const Json& Json::operator[](absl::string_view name) const {
+  static const Json kMissing;
+  if (!is_object()) return kMissing;
+  const auto found = std::find_if(items.rbegin(), items.rend(), [&](const Json& item) { return item.key == name; });
+  return found == items.rend() ? kMissing : *found;
+}
+
+std::optional<int64_t> Json::AsInteger() const {
+  int64_t number = 0;
+  if (type != Type::kNumber || !absl::SimpleAtoi(text, &number)) return std::nullopt;
+  return number;
+}
+
+std::optional<double> Json::AsDouble() const {
+  double number = 0;
+  if (type != Type::kNumber || !absl::SimpleAtod(text, &number)) return std::nullopt;
+  return number;
+}
+
+Json& Json::Add(absl::string_view name, Json value) {
+  value.key = std::string(name);
+  items.push_back(std::move(value));
+  return *this;
+}
+
+void Json::Remove(absl::string_view name) {
+  std::erase_if(items, [&](const Json& item) { return item.key == name; });
+}
+
+std::string Json::Dump() const {
+  rapidjson::StringBuffer buffer(nullptr, RoughSize(*this));
+  Writer writer(buffer);
+  Write(*this, writer, buffer);
+  return {buffer.GetString(), buffer.GetSize()};
+}
+
+std::string Quoted(absl::string_view text) { return Json::String(text).Dump(); }
+
+}  // namespace contextd

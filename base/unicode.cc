@@ -1,0 +1,60 @@
+#include "base/unicode.h"
+
+#include <google/protobuf/stubs/common.h>
+#include <unicode/bytestream.h>
+#include <unicode/normalizer2.h>
+#include <unicode/uchar.h>
+#include <unicode/utf8.h>
+
+#include <algorithm>
+
+namespace contextd {
+
+bool IsUtf8(absl::string_view bytes) {
+  return google::protobuf::internal::IsStructurallyValidUTF8(bytes.data(), static_cast<int>(bytes.size()));
+}
+
+char32_t NextCharacter(absl::string_view text, size_t& at) {
+  UChar32 character = 0;
+  U8_NEXT_UNSAFE(text.data(), at, character);
+  return character;
+}
+
+size_t CountCharacters(absl::string_view text) {
+  return std::ranges::count_if(text, [](char byte) { return !U8_IS_TRAIL(byte); });
+}
+
+size_t CharacterStart(absl::string_view text, size_t at) {
+  if (at >= text.size()) return text.size();
+  while (at > 0 && U8_IS_TRAIL(text[at])) --at;
+  return at;
+}
+
+bool IsHan(char32_t character) {
+  return character >= 0x3000 && u_hasBinaryProperty(static_cast<UChar32>(character), UCHAR_IDEOGRAPHIC) != 0;
+}
+
+bool HasHan(absl::string_view text) {
+  for (size_t at = 0; at < text.size();) {
+    if (IsHan(NextCharacter(text, at))) return true;
+  }
+  return false;
+}
+
+namespace {
+
+std::string Normalize(absl::string_view text, const icu::Normalizer2* form(UErrorCode&)) {
+  UErrorCode error = U_ZERO_ERROR;
+  std::string normal;
+  icu::StringByteSink<std::string> sink(&normal, static_cast<int32_t>(text.size()));
+  form(error)->normalizeUTF8(0, {text.data(), static_cast<int32_t>(text.size())}, sink, nullptr, error);
+  return normal;
+}
+
+}  // namespace
+
+std::string Compose(absl::string_view text) { return Normalize(text, icu::Normalizer2::getNFCInstance); }
+
+std::string FoldCase(absl::string_view text) { return Normalize(text, icu::Normalizer2::getNFKCCasefoldInstance); }
+
+}  // namespace contextd

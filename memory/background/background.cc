@@ -1,0 +1,44 @@
+#include "memory/background/background.h"
+
+#include <spdlog/spdlog.h>
+
+#include "base/json.h"
+#include "memory/background/give_way.h"
+
+namespace contextd {
+
+Background::Result Background::ResultOf(const absl::StatusOr<bool>& worked) {
+  if (worked.ok()) return *worked ? Result::kWorked : Result::kIdle;
+  spdlog::error(R"("event":"background_failed","error":{})", Quoted(worked.status().ToString()));
+  return Result::kFailed;
+}
+
+Background::Background(std::function<Result()> step, bool gives_way)
+    : step_(std::move(step)), thread_([this, gives_way] { Run(gives_way); }) {}
+
+Background::~Background() {
+  {
+    const absl::MutexLock lock(&mutex_);
+    stopping_ = woken_ = true;
+  }
+  thread_.join();
+}
+
+void Background::Wake() {
+  const absl::MutexLock lock(&mutex_);
+  woken_ = true;
+}
+
+void Background::Run(bool gives_way) {
+  if (gives_way) GiveWay();
+  while (true) {
+    const Result result = step_();
+    const absl::MutexLock lock(&mutex_);
+    if (result != Result::kWorked)
+      mutex_.AwaitWithTimeout(absl::Condition(result == Result::kFailed ? &stopping_ : &woken_), absl::Seconds(1));
+    if (stopping_) return;
+    woken_ = false;
+  }
+}
+
+}  // namespace contextd

@@ -1,0 +1,22 @@
+#include "memory/background/purger.h"
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+
+#include "memory/store/tables/erasure.h"
+
+namespace contextd {
+
+absl::Status Purger::Purge() {
+  ASSIGN_OR_RETURN(const std::vector<int64_t> before, store_.Fetch(ReadOwedPurges));
+  const absl::MutexLock lock(&one_pass_);
+  ASSIGN_OR_RETURN(const std::vector<int64_t> owed, store_.Fetch(ReadOwedPurges));
+  if (std::ranges::find_first_of(before, owed) == before.end()) return absl::OkStatus();
+  RETURN_IF_ERROR(store_.Scrub());
+  RETURN_IF_ERROR(store_.Write([&](Transaction& txn) { return DeleteOwedPurges(txn, owed); }));
+  spdlog::info(R"("event":"purged","erasures":{})", owed.size());
+  return absl::OkStatus();
+}
+
+}  // namespace contextd

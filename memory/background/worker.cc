@@ -1,0 +1,148 @@
+#include "memory/background/worker.h"
+
+#include "absl/time/clock.h"
+#include "memory/store/tables/answers.h"
+#include "memory/store/tables/memories.h"
+
+namespace contextd {
+namespace {
+
+constexpr int64_t kBatch = 32;
+// This many replicas can embed at once.
+constexpr int64_t kLanes = 4;
+// A purge rewrites the whole store, so erasures wait this long to share one.
+constexpr absl::Duration kPurgeInterval = absl::Seconds(30);
+// An index goes when it has not been searched for between one and two of these.
+constexpr absl::Duration kEvictionInterval = absl::Minutes(10);
+constexpr absl::Duration kLongestPause = absl::Seconds(30);
+
+}  // namespace
+
+Worker::Worker(Store& store, const Embedder* embedder, LongTerm& long_term, Purger& purger,
+               std::function<absl::Time()> clock)
+    : store_(store),
+      embedder_(embedder),
+      long_term_(long_term),
+      purger_(purger),
+      clock_(std::move(clock)),
+      thread_([this] { return Step(); }, /*gives_way=*/true) {}
+
+absl::StatusOr<int64_t> Worker::Backlog() {
+  if (embedder_ == nullptr) return 0;
+  ASSIGN_OR_RETURN(int64_t backlog,
+                   store_.Fetch([&](Transaction& txn) { return CountUnembedded(txn, embedder_->identity()); }));
+  const absl::MutexLock lock(&mutex_);
+  for (const std::weak_ptr<TextIndex>& waiting : indexes_) {
+    if (const std::shared_ptr<TextIndex> index = waiting.lock()) backlog += index->unembedded();
+  }
+  return backlog;
+}
+
+void Worker::Embed(std::weak_ptr<TextIndex> index) {
+  if (embedder_ == nullptr) return;
+  const absl::MutexLock lock(&mutex_);
+  indexes_.push_back(std::move(index));
+  Wake();
+}
+
+absl::StatusOr<bool> Worker::EmbedAgents() {
+  std::shared_ptr<TextIndex> index;
+  {
+    const absl::MutexLock lock(&mutex_);
+    for (; !indexes_.empty(); indexes_.pop_front()) {
+      index = indexes_.front().lock();
+      if (index && index->unembedded() > 0) break;
+    }
+    if (indexes_.empty()) return false;
+  }
+  RETURN_IF_ERROR(index->Embed(*embedder_, kBatch));
+  return true;
+}
+
+// One kind of work that keeps failing must not stop the others.
+Background::Result Worker::Step() {
+  Background::Result result = Background::Result::kIdle;
+  for (const absl::StatusOr<bool>& worked : {Tidy(), DeleteExpired(), EmbedInTurn(), long_term_.Maintain()})
+    result = std::max(result, Background::ResultOf(worked));
+  return result;
+}
+
+absl::StatusOr<bool> Worker::Tidy() {
+  const absl::Time now = clock_();
+  if (now >= next_eviction_) {
+    next_eviction_ = now + kEvictionInterval;
+    long_term_.EvictIdle();
+  }
+  if (now >= next_purge_) {
+    next_purge_ = now + kPurgeInterval;
+    RETURN_IF_ERROR(store_.Claim("tidy", [&]() -> absl::Status {
+      RETURN_IF_ERROR(purger_.Purge());
+      ASSIGN_OR_RETURN(const bool expired, store_.Fetch([&](Transaction& txn) { return HasExpiredAnswers(txn, now); }));
+      return expired ? store_.Write([&](Transaction& txn) { return DeleteExpiredAnswers(txn, now); })
+                     : absl::OkStatus();
+    }));
+  }
+  return false;
+}
+
+absl::StatusOr<bool> Worker::DeleteExpired() {
+  const absl::Time now = clock_();
+  ASSIGN_OR_RETURN(auto expired, store_.Fetch([&](Transaction& txn) { return ReadExpired(txn, now, kBatch); }));
+  if (expired.empty()) return false;
+  std::ranges::sort(expired, {}, [](const auto& each) { return std::tie(each.first.tenant, each.first.user); });
+  return store_.Change([&](Transaction& txn) -> absl::StatusOr<bool> {
+    for (const auto& [key, id] : expired) {
+      RETURN_IF_ERROR(ContinueUserWrite(txn, key).status());
+      // Its user may have been erased meanwhile, and the id given to another.
+      ASSIGN_OR_RETURN(const std::optional<storage::Memory> memory, ReadMemory(txn, key, id));
+      if (memory && HasExpired(*memory, now)) RETURN_IF_ERROR(DeleteMemory(txn, key, id));
+    }
+    return true;
+  });
+}
+
+absl::StatusOr<bool> Worker::EmbedInTurn() {
+  if (embedder_ == nullptr || absl::Now() < next_embedding_) return false;
+  const absl::StatusOr<bool> result = [&]() -> absl::StatusOr<bool> {
+    RETURN_IF_ERROR(embedder_->Prepare());
+    ASSIGN_OR_RETURN(const bool memories, EmbedSome());
+    ASSIGN_OR_RETURN(const bool agents, EmbedAgents());
+    return memories || agents;
+  }();
+  pause_ = result.ok() ? absl::ZeroDuration() : std::clamp(2 * pause_, absl::Seconds(1), kLongestPause);
+  next_embedding_ = result.ok() ? absl::InfinitePast() : absl::Now() + pause_;
+  return result;
+}
+
+absl::StatusOr<bool> Worker::EmbedSome() {
+  if (!store_.shared()) return EmbedLane({});
+  ASSIGN_OR_RETURN(const std::vector<Unembedded> any,
+                   store_.Fetch([&](Transaction& txn) { return ReadUnembedded(txn, embedder_->identity(), {}, 1); }));
+  bool worked = false;
+  for (int64_t tried = 0; !any.empty() && !worked && tried < kLanes; ++tried) {
+    lane_ = (lane_ + 1) % kLanes;
+    RETURN_IF_ERROR(store_.Claim(absl::StrCat("embed ", lane_), [&]() -> absl::Status {
+      ASSIGN_OR_RETURN(worked, EmbedLane({lane_, kLanes}));
+      return absl::OkStatus();
+    }));
+  }
+  return worked;
+}
+
+absl::StatusOr<bool> Worker::EmbedLane(Lane lane) {
+  ASSIGN_OR_RETURN(const std::vector<Unembedded> batch, store_.Fetch([&](Transaction& txn) {
+    return ReadUnembedded(txn, embedder_->identity(), lane, kBatch);
+  }));
+  if (batch.empty()) return false;
+  std::vector<std::string> texts(batch.size());
+  std::ranges::transform(batch, texts.begin(), [](const Unembedded& item) { return SearchText(item.memory); });
+  ASSIGN_OR_RETURN(const std::vector<Vector> vectors, embedder_->EmbedAll(texts));
+  RETURN_IF_ERROR(store_.Write([&](Transaction& txn) {
+    for (size_t i = 0; i < batch.size(); ++i)
+      RETURN_IF_ERROR(WriteVector(txn, batch[i], embedder_->identity(), vectors[i]));
+    return absl::OkStatus();
+  }));
+  return true;
+}
+
+}  // namespace contextd

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "memory/store/tables/documents.h"
+#include "retrieval/text/tokenizer.h"
+
+namespace contextd {
+
+// A tenant's knowledge. A document's chunks are memories in Scope::OfKnowledge, so they are embedded, indexed and
+// searched as any others are.
+
+// Replaces the document and its chunks together, unless it is unchanged. `document` has been checked.
+absl::StatusOr<v1::PutDocumentResponse> PutKnowledge(Store& store, const std::string& tenant,
+                                                     v1::KnowledgeDocument document, const TokenCounter& counter);
+
+absl::Status DeleteKnowledge(Store& store, const DocumentKey& key);
+
+}  // namespace contextd

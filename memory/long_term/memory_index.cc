@@ -1,0 +1,166 @@
+#include "memory/long_term/memory_index.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "absl/container/flat_hash_set.h"
+#include "base/fingerprint.h"
+#include "memory/long_term/ranking.h"
+#include "memory/store/tables/memories.h"
+
+namespace contextd {
+namespace {
+
+constexpr size_t kCandidates = 100;
+// Beyond its text: its own fields, the maps that hold it, and the lists that its terms start.
+constexpr size_t kBytesPerMemory = 1500;
+
+bool HasOwnName(const storage::Memory& memory) {
+  return memory.kind() == storage::MEMORY_KIND_TURN && memory.speaker() != "user" && memory.speaker() != "assistant";
+}
+
+size_t SizeOf(const storage::Memory& memory) { return kBytesPerMemory + memory.ByteSizeLong(); }
+
+}  // namespace
+
+std::string SearchText(const storage::Memory& memory) {
+  const std::string& label = HasOwnName(memory)     ? memory.speaker()
+                             : memory.key().empty() ? memory.title()
+                                                    : memory.key();
+  return label.empty() ? memory.text() : absl::StrCat(label, ": ", memory.text());
+}
+
+MemoryIndex::Position MemoryIndex::PositionOf(const storage::Memory& memory) {
+  const bool turn = memory.kind() == storage::MEMORY_KIND_TURN;
+  return {Fingerprint(memory.source(), turn ? 0 : memory.id()), memory.sequence(), memory.id()};
+}
+
+void MemoryIndex::Add(storage::Memory memory, const std::optional<Vector>& vector) {
+  const int64_t id = memory.id();
+  if (vector) {
+    index_.vectors.Add(id, *vector);
+    unembedded_.erase(PositionOf(memory));
+  }
+  if (memories_.contains(id)) return;
+  index_.keywords.Add(id, Terms(SearchText(memory)));
+  text_bytes_ += SizeOf(memory);
+  if (HasOwnName(memory) && speakers_[memory.speaker()].memories++ == 0) {
+    speakers_[memory.speaker()].name = Terms(memory.speaker());
+  }
+  const MemoryPtr shared = std::make_shared<storage::Memory>(std::move(memory));
+  memories_[id] = order_[PositionOf(*shared)] = shared;
+  if (!shared->key().empty()) versions_[{shared->key(), shared->time(), id}] = shared;
+  if (!vector) unembedded_[PositionOf(*shared)] = shared;
+}
+
+void MemoryIndex::SetVector(const MemoryPtr& memory, const Vector& vector) {
+  const auto found = unembedded_.find(PositionOf(*memory));
+  if (found == unembedded_.end() || found->second != memory) return;
+  unembedded_.erase(found);
+  index_.vectors.Add(memory->id(), vector);
+}
+
+std::vector<MemoryPtr> MemoryIndex::Unembedded(const MemoryQuery& query, size_t most) const {
+  std::vector<MemoryPtr> waiting;
+  const uint64_t thread = Fingerprint(query.session);
+  for (auto turn = unembedded_.lower_bound({thread}); turn != unembedded_.end() && turn->first.thread == thread;
+       ++turn) {
+    if (Admits(query, *turn->second)) waiting.push_back(turn->second);
+    if (waiting.size() > most) return {};
+  }
+  return waiting;
+}
+
+void MemoryIndex::KeepOnly(const std::vector<int64_t>& ids) {
+  const absl::flat_hash_set<int64_t> kept(ids.begin(), ids.end());
+  absl::erase_if(memories_, [&](const auto& entry) {
+    const auto& [id, memory] = entry;
+    if (kept.contains(id)) return false;
+    index_.keywords.Remove(id, Terms(SearchText(*memory)));
+    index_.vectors.Remove(id);
+    text_bytes_ -= SizeOf(*memory);
+    if (HasOwnName(*memory) && --speakers_[memory->speaker()].memories == 0) speakers_.erase(memory->speaker());
+    order_.erase(PositionOf(*memory));
+    unembedded_.erase(PositionOf(*memory));
+    versions_.erase(Version{memory->key(), memory->time(), id});
+    return true;
+  });
+}
+
+MemoryPtr MemoryIndex::Current(const std::string& key, absl::Time now) const {
+  for (auto version = versions_.lower_bound(Version{key, std::numeric_limits<int64_t>::max(), 0});
+       version != versions_.end() && version->second->key() == key; ++version) {
+    if (!HasExpired(*version->second, now)) return version->second;
+  }
+  return nullptr;
+}
+
+bool MemoryIndex::Admits(const MemoryQuery& query, const storage::Memory& memory) const {
+  return !HasExpired(memory, query.now) &&
+         (memory.key().empty() || query.include_superseded || Current(memory.key(), query.now).get() == &memory) &&
+         query.accepts(memory);
+}
+
+bool MemoryIndex::Any(const MemoryQuery& query) const {
+  return std::ranges::any_of(memories_, [&](const auto& entry) { return Admits(query, *entry.second); });
+}
+
+std::vector<int64_t> MemoryIndex::NewestIn(const Period& period, const MemoryQuery& query) const {
+  std::vector<Scored> found;
+  for (const auto& [id, memory] : memories_) {
+    if (period.Holds(DayOf(*memory)) && Admits(query, *memory)) found.push_back({id});
+  }
+  KeepBest(found, kCandidates);
+  std::vector<int64_t> ids(found.size());
+  std::ranges::transform(found, ids.begin(), &Scored::id);
+  return ids;
+}
+
+bool MemoryIndex::IsNamed(const std::string& speaker, absl::Span<const WeightedTerm> terms) const {
+  const auto found = speakers_.find(speaker);
+  return found != speakers_.end() &&
+         std::ranges::find_first_of(terms, found->second.name, {}, &WeightedTerm::term) != terms.end();
+}
+
+std::vector<Recalled> MemoryIndex::Search(const MemoryQuery& query, float unrelated) const {
+  const Query search{query.question.Terms(), query.vector.value_or(Vector()), unrelated};
+  std::vector<int64_t> seeds =
+      index_.Candidates(search, kCandidates, [&](int64_t id) { return Admits(query, *memories_.at(id)); });
+  if (query.period) std::ranges::copy(NewestIn(*query.period, query), std::back_inserter(seeds));
+
+  std::vector<decltype(order_)::const_iterator> turns;
+  for (const int64_t id : seeds) {
+    auto turn = order_.find(PositionOf(*memories_.at(id)));
+    const uint64_t thread = turn->first.thread;
+    int reach = kTurnsAfter + 1;
+    for (int i = 0; i < kTurnsBefore && turn != order_.begin() && std::prev(turn)->first.thread == thread; ++i, ++reach)
+      --turn;
+    for (; reach-- > 0 && turn != order_.end() && turn->first.thread == thread; ++turn) turns.push_back(turn);
+  }
+  std::ranges::sort(turns, {}, [](const auto& turn) { return turn->first; });
+  turns.erase(std::ranges::unique(turns).begin(), turns.end());
+  std::erase_if(turns, [&](const auto& turn) { return !Admits(query, *turn->second); });
+
+  std::vector<int64_t> ids(turns.size());
+  std::vector<Place> places(turns.size());
+  for (size_t i = 0; i < turns.size(); ++i) {
+    ids[i] = turns[i]->first.id;
+    places[i].thread = turns[i]->first.thread;
+    places[i].follows = i > 0 && places[i - 1].thread == places[i].thread && std::next(turns[i - 1]) == turns[i];
+  }
+  const std::vector<KeywordIndex::Match> parts = index_.keywords.Explain(search.terms, ids);
+  std::vector<Hit> hits = index_.Measure(search, ids, parts);
+  SpreadTerms(places, parts, absl::MakeSpan(hits));
+  Fuse(absl::MakeSpan(hits));
+  ShareScores(places, absl::MakeSpan(hits));
+
+  std::vector<Recalled> ranked(hits.size());
+  for (size_t i = 0; i < hits.size(); ++i) {
+    ranked[i] = {hits[i], turns[i]->second, IsNamed(turns[i]->second->speaker(), search.terms)};
+    Boost(query.period, ranked[i]);
+  }
+  KeepBest(ranked, ranked.size());
+  return ranked;
+}
+
+}  // namespace contextd

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+
+#include "memory/session/session.h"
+#include "retrieval/text/tokenizer.h"
+
+// What passes from a session into the long-term tier. Its only source is the log, so recalled and injected text never
+// becomes a new memory.
+namespace contextd {
+
+// Adds memories of what the user or the assistant said to the session's changes. Tool traffic is not remembered.
+void RememberMessage(const storage::LogEntry& entry, const TokenCounter& counter, Session& session);
+
+// Likewise for a summary that has aged out.
+void RememberSummary(const storage::Summary& summary, const TokenCounter& counter, Session& session);
+
+}  // namespace contextd

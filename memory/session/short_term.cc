@@ -1,0 +1,176 @@
+#include "memory/session/short_term.h"
+
+#include "memory/session/turn.h"
+#include "memory/store/tables/memories.h"
+#include "memory/summary/summary.h"
+
+namespace contextd {
+namespace {
+
+constexpr int64_t kDeletedAtOnce = 32;
+
+size_t SizeOf(const History& history) {
+  const size_t measured = history.checkpoint->GetCachedSize();  // A checkpoint never changes.
+  size_t bytes = 6 * (measured > 0 ? measured : history.checkpoint->ByteSizeLong());
+  for (const WindowMessage& item : history.window) bytes += item.bytes;
+  return bytes;
+}
+
+absl::Status WriteChanges(Transaction& txn, Session& session) {
+  SessionChanges& changes = session.changes;
+  if (changes.rewound_to) {
+    RETURN_IF_ERROR(TruncateSession(txn, session.key, *changes.rewound_to));
+    RETURN_IF_ERROR(DeleteMemoriesAfter(txn, session.key, *changes.rewound_to));
+    RETURN_IF_ERROR(DeleteAnswersAfter(txn, session.key, *changes.rewound_to));
+  }
+  if (changes.answer) RETURN_IF_ERROR(InsertAnswer(txn, *changes.answer, changes.most_answers));
+  for (const StoredMessage& row : changes.appended) RETURN_IF_ERROR(InsertMessage(txn, session.key, row));
+  if (!changes.request_id.empty()) {
+    RETURN_IF_ERROR(InsertRequest(txn, session.key, changes.request_id, changes.request_fingerprint));
+  }
+  for (const Job& job : changes.spent_jobs) RETURN_IF_ERROR(DeleteJob(txn, job));
+  for (const Job& job : changes.new_jobs) RETURN_IF_ERROR(InsertJob(txn, job));
+  if (changes.folded) RETURN_IF_ERROR(WriteCheckpoint(txn, session.key, *session.history.checkpoint));
+  return InsertMemories(txn, session.key, absl::MakeSpan(changes.memories));
+}
+
+absl::Status ScrubCheckpoints(Transaction& txn, const SessionKey& key, int64_t sequence) {
+  for (int64_t before = kNewest;;) {
+    ASSIGN_OR_RETURN(storage::Checkpoint checkpoint, ReadCheckpoint(txn, key, before));
+    if (checkpoint.sequence() < sequence) return absl::OkStatus();
+    ForgetMessage(sequence, *checkpoint.mutable_digest());
+    RETURN_IF_ERROR(WriteCheckpoint(txn, key, checkpoint));
+    before = checkpoint.sequence() - 1;
+  }
+}
+
+absl::Status DeleteWithDerived(Transaction& txn, const SessionKey& key) {
+  RETURN_IF_ERROR(DeleteMemoriesAfter(txn, key, 0));
+  RETURN_IF_ERROR(DeleteAnswersAfter(txn, key, 0));
+  return DeleteSessionRows(txn, key);
+}
+
+}  // namespace
+
+absl::StatusOr<Session> ShortTerm::Open(Transaction& txn, const SessionKey& key, absl::Time now) {
+  ASSIGN_OR_RETURN(SessionRow row, ReadSession(txn, key));
+  Session session{std::move(row)};
+  session.record.set_updated(absl::ToUnixMicros(now));
+  if (session.version == 0) {
+    session.record.set_created(session.record.updated());
+    session.record.set_history_stamp(RandomStamp());
+  } else {
+    session.stored_record = session.record.SerializeAsString();
+  }
+  return session;
+}
+
+absl::Status ShortTerm::LoadHistory(Transaction& txn, Session& session) {
+  History& history = session.history;
+  const auto add = [&](storage::LogEntry entry) { history.window.emplace_back(std::move(entry)); };
+  const int64_t stored = session.record.last_sequence() - std::ssize(session.changes.appended);
+  int64_t loaded = 0;
+  if (const auto cached = cache_.Get(session.key.Joined());
+      cached && cached->stamp == session.record.history_stamp() && cached->last_sequence <= stored) {
+    // Counting references would wait for each of these in turn.
+    for (const WindowMessage& item : cached->history.window) {
+      __builtin_prefetch(item.entry.get());
+      __builtin_prefetch(item.memo.get());
+    }
+    history = cached->history;
+    loaded = cached->last_sequence;
+  } else {
+    ASSIGN_OR_RETURN(storage::Checkpoint checkpoint, ReadCheckpoint(txn, session.key, stored));
+    loaded = checkpoint.window().folded_through();
+    RETURN_IF_ERROR(ReadEntries(txn, session.key, checkpoint.window().pinned(), checkpoint.window().pinned(), add));
+    history.checkpoint = std::make_shared<storage::Checkpoint>(std::move(checkpoint));
+  }
+  RETURN_IF_ERROR(ReadEntries(txn, session.key, loaded + 1, stored, add));
+  for (const StoredMessage& row : session.changes.appended) add(row.entry);
+  if (session.record.frame().drafted_through() == 0) return absl::OkStatus();
+  ASSIGN_OR_RETURN(session.summary_jobs, ReadJobs(txn, session.key, Job::Kind::kSummary));
+  std::erase_if(session.summary_jobs, [&](const Job& job) { return job.last > stored; });
+  return absl::OkStatus();
+}
+
+absl::StatusOr<bool> ShortTerm::Commit(Session& session) {
+  if (session.changes.request_id.empty() && session.record.SerializeAsString() == session.stored_record) return true;
+  bool lost = false;
+  const absl::Status status = store_.Write([&](Transaction& txn) -> absl::Status {
+    RETURN_IF_ERROR(BeginUserWrite(txn, session.key).status());
+    ASSIGN_OR_RETURN(const bool written, WriteSession(txn, session));
+    lost = !written;
+    return lost ? absl::AbortedError("the session changed") : WriteChanges(txn, session);
+  });
+  if (lost) return false;
+  RETURN_IF_ERROR(status);
+  return true;
+}
+
+void ShortTerm::Cache(Session session) {
+  const size_t bytes = SizeOf(session.history);
+  cache_.Put(session.key.Joined(),
+             std::make_shared<Cached>(
+                 Cached{session.record.history_stamp(), session.record.last_sequence(), std::move(session.history)}),
+             bytes);
+}
+
+absl::Status ShortTerm::Redact(const SessionKey& key, int64_t sequence, const std::string& replacement,
+                               const TokenCounter& counter) {
+  cache_.Erase(key.Joined());
+  return store_.Write([&](Transaction& txn) -> absl::Status {
+    RETURN_IF_ERROR(BeginUserWrite(txn, key).status());
+    ASSIGN_OR_RETURN(SessionRow row, ReadExistingSession(txn, key));
+    ASSIGN_OR_RETURN(StoredMessage target, ReadMessage(txn, key, sequence));
+    v1::Message& message = *target.entry.mutable_message();
+    message.clear_parts();
+    message.add_parts()->set_text(replacement);
+    for (v1::ToolCall& call : *message.mutable_tool_calls()) {
+      call.set_arguments_json("{}");
+      call.clear_extra();
+    }
+    message.set_redacted(true);
+
+    Session session{std::move(row)};
+    const int tokens = LoggedTokens(message, counter);
+    session.record.set_log_tokens(session.record.log_tokens() - target.entry.tokens() + tokens);
+    session.record.set_history_stamp(RandomStamp());
+    session.AddCause(v1::EPOCH_CAUSE_REDACTION);
+    session.record.mutable_frame()->clear_cacheable();
+    target.entry.set_tokens(tokens);
+    target.entry.clear_original_format();
+    RETURN_IF_ERROR(ReplaceMessage(txn, key, target.entry));
+    RETURN_IF_ERROR(ScrubCheckpoints(txn, key, sequence));
+    RETURN_IF_ERROR(RestartJobsOf(txn, key, sequence));
+    RETURN_IF_ERROR(DeleteMemoriesOf(txn, key, sequence));
+    RETURN_IF_ERROR(DeleteAnswersAfter(txn, key, sequence - 1));
+    return WriteSession(txn, session).status();
+  });
+}
+
+absl::Status ShortTerm::Delete(const SessionKey& key) {
+  cache_.Erase(key.Joined());
+  return store_.Write([&](Transaction& txn) -> absl::Status {
+    RETURN_IF_ERROR(BeginUserWrite(txn, key).status());
+    RETURN_IF_ERROR(ReadExistingSession(txn, key).status());
+    return DeleteWithDerived(txn, key);
+  });
+}
+
+absl::StatusOr<size_t> ShortTerm::DeleteIdle(const std::string& tenant, absl::Time before) {
+  const int64_t micros = absl::ToUnixMicros(before);
+  ASSIGN_OR_RETURN(const std::vector<SessionKey> idle, store_.Fetch([&](Transaction& txn) {
+    return ReadIdleSessions(txn, tenant, micros, kDeletedAtOnce);
+  }));
+  for (const SessionKey& key : idle) {
+    cache_.Erase(key.Joined());
+    RETURN_IF_ERROR(store_.Write([&](Transaction& txn) -> absl::Status {
+      RETURN_IF_ERROR(ContinueUserWrite(txn, key).status());
+      ASSIGN_OR_RETURN(const SessionRow row, ReadSession(txn, key));
+      return row.version != 0 && row.record.updated() < micros ? DeleteWithDerived(txn, key) : absl::OkStatus();
+    }));
+  }
+  return idle.size();
+}
+
+}  // namespace contextd

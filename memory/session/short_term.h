@@ -1,0 +1,46 @@
+#pragma once
+
+#include "absl/time/time.h"
+#include "base/lru_cache.h"
+#include "memory/session/session.h"
+#include "retrieval/text/tokenizer.h"
+
+namespace contextd {
+
+// Loads and commits sessions, and caches their windows so that a warm call reads only what is new. Thread-safe.
+class ShortTerm {
+ public:
+  ShortTerm(Store& store, size_t cache_bytes) : store_(store), cache_(cache_bytes) {}
+
+  // Reads the record, or starts one.
+  static absl::StatusOr<Session> Open(Transaction& txn, const SessionKey& key, absl::Time now);
+
+  // Fills `session.history`, as it stands after any turn that has been applied.
+  absl::Status LoadHistory(Transaction& txn, Session& session);
+
+  // Stores the session's changes together. False if another writer got there first: open it again.
+  absl::StatusOr<bool> Commit(Session& session);
+
+  // Keeps a committed session's loaded history for its next call.
+  void Cache(Session session);
+
+  absl::Status Redact(const SessionKey& key, int64_t sequence, const std::string& replacement,
+                      const TokenCounter& counter);
+  absl::Status Delete(const SessionKey& key);
+  // Deletes some of the sessions that have not changed since `before`, as Delete does. Returns how many it looked at.
+  absl::StatusOr<size_t> DeleteIdle(const std::string& tenant, absl::Time before);
+  // Drops the user's cached windows.
+  void Forget(const UserKey& key) { cache_.EraseStartingWith(key.Prefix()); }
+
+ private:
+  struct Cached {
+    uint64_t stamp = 0;
+    int64_t last_sequence = 0;
+    History history;
+  };
+
+  Store& store_;
+  LruCache<const Cached> cache_;
+};
+
+}  // namespace contextd

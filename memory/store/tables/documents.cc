@@ -1,0 +1,56 @@
+#include "memory/store/tables/documents.h"
+
+namespace contextd {
+namespace {
+
+#define OF_DOCUMENT " WHERE tenant = $1 AND collection = $2 AND document_id = $3"
+
+absl::Status Missing(const DocumentKey& key) {
+  return absl::NotFoundError(absl::StrCat("collection \"", key.collection, "\" has no document \"", key.id, "\""));
+}
+
+}  // namespace
+
+absl::StatusOr<int64_t> ReadDocumentFingerprint(Transaction& txn, const DocumentKey& key) {
+  return txn.Number("SELECT fingerprint FROM documents" OF_DOCUMENT, {key.tenant, key.collection, key.id});
+}
+
+absl::Status WriteDocument(Transaction& txn, const DocumentKey& key, v1::KnowledgeDocument document,
+                           int64_t fingerprint) {
+  const std::string content = std::exchange(*document.mutable_text(), "");
+  return txn.Run(
+      "INSERT INTO documents VALUES ($1, $2, $3, $4, $5, $6) "
+      "ON CONFLICT (tenant, collection, document_id) DO UPDATE SET fingerprint = $4, body = $5, content = $6",
+      {key.tenant, key.collection, key.id, fingerprint, Blob{document.SerializeAsString()}, Blob{content}});
+}
+
+absl::StatusOr<v1::KnowledgeDocument> ReadDocument(Transaction& txn, const DocumentKey& key) {
+  v1::KnowledgeDocument document;
+  RETURN_IF_ERROR(txn.Query("SELECT body, content FROM documents" OF_DOCUMENT, {key.tenant, key.collection, key.id},
+                            [&](const Row& row) {
+                              RETURN_IF_ERROR(row.Parse(0, document));
+                              document.set_text(row.Text(1));
+                              return absl::OkStatus();
+                            }));
+  if (document.document_id().empty()) return Missing(key);
+  return document;
+}
+
+absl::Status DeleteDocumentRow(Transaction& txn, const DocumentKey& key) {
+  ASSIGN_OR_RETURN(const int64_t deleted, txn.Number("DELETE FROM documents" OF_DOCUMENT " RETURNING 1",
+                                                     {key.tenant, key.collection, key.id}));
+  return deleted == 0 ? Missing(key) : absl::OkStatus();
+}
+
+absl::StatusOr<std::vector<v1::KnowledgeDocument>> ReadDocumentsAfter(Transaction& txn, const DocumentKey& after,
+                                                                      int64_t limit) {
+  std::vector<v1::KnowledgeDocument> documents;
+  RETURN_IF_ERROR(
+      txn.Query("SELECT body FROM documents WHERE tenant = $1 AND (collection, document_id) > ($2, $3) "
+                "ORDER BY collection, document_id LIMIT $4",
+                {after.tenant, after.collection, after.id, limit},
+                [&](const Row& row) { return row.Parse(0, documents.emplace_back()); }));
+  return documents;
+}
+
+}  // namespace contextd

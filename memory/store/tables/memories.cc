@@ -1,0 +1,175 @@
+#include "memory/store/tables/memories.h"
+
+#include "memory/store/tables/sql.h"
+
+namespace contextd {
+namespace {
+
+// Runs a DELETE that returns a row for each memory, and tells caches if there were any.
+absl::Status Delete(Transaction& txn, const UserKey& key, absl::string_view sql, absl::Span<const Value> parameters) {
+  ASSIGN_OR_RETURN(const int64_t any, txn.Number(sql, parameters));
+  return any == 0 ? absl::OkStatus()
+                  : txn.Run("UPDATE users SET last_deletion = revision" OF_USER, {key.tenant, key.user});
+}
+
+absl::StatusOr<std::optional<storage::Memory>> ReadOne(Transaction& txn, absl::string_view sql,
+                                                       absl::Span<const Value> parameters) {
+  std::optional<storage::Memory> memory;
+  RETURN_IF_ERROR(txn.Query(sql, parameters, [&](const Row& row) { return row.Parse(0, memory.emplace()); }));
+  return memory;
+}
+
+}  // namespace
+
+absl::Status InsertMemories(Transaction& txn, const UserKey& key, absl::Span<storage::Memory> memories) {
+  if (memories.empty()) return absl::OkStatus();
+  ASSIGN_OR_RETURN(UserRow user, ReadUser(txn, key));
+  for (storage::Memory& memory : memories) {
+    memory.set_id(++user.last_memory);
+    if (memory.name().empty()) memory.set_name(absl::StrCat(kGeneratedNamePrefix, memory.id()));
+    RETURN_IF_ERROR(
+        txn.Run("INSERT INTO memories VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, '', $14)",
+                {key.tenant, key.user, memory.id(), memory.memory_namespace(), user.revision, int64_t{memory.kind()},
+                 memory.source(), memory.sequence(), memory.name(), memory.key(), memory.time(), memory.expires(),
+                 Blob{memory.SerializeAsString()}, Blob{}}));
+  }
+  return txn.Run("UPDATE users SET last_memory = $3" OF_USER, {key.tenant, key.user, user.last_memory});
+}
+
+absl::Status DeleteMemory(Transaction& txn, const UserKey& key, int64_t id) {
+  return Delete(txn, key, "DELETE FROM memories" OF_USER " AND id = $3 RETURNING 1", {key.tenant, key.user, id});
+}
+
+absl::Status DeleteChunks(Transaction& txn, const Scope& collection, absl::string_view document_id) {
+  // "|| ''" keeps the planner off the index by namespace, which would walk the whole collection.
+  return Delete(txn, collection,
+                "DELETE FROM memories" OF_USER " AND source = $3 AND sequence > 0 AND namespace || '' = $4 RETURNING 1",
+                {collection.tenant, collection.user, document_id, collection.memory_namespace});
+}
+
+absl::Status DeleteMemoriesAfter(Transaction& txn, const SessionKey& key, int64_t sequence) {
+  return Delete(txn, key, "DELETE FROM memories" OF_USER " AND source = $3 AND sequence > $4 RETURNING 1",
+                {key.tenant, key.user, key.session, sequence});
+}
+
+absl::Status DeleteMemoriesOf(Transaction& txn, const SessionKey& key, int64_t sequence) {
+  return Delete(txn, key,
+                "DELETE FROM memories" OF_USER
+                " AND source = $3 AND sequence >= $4 AND (sequence = $4 OR kind = $5) RETURNING 1",
+                {key.tenant, key.user, key.session, sequence, int64_t{storage::MEMORY_KIND_SUMMARY}});
+}
+
+absl::StatusOr<std::optional<storage::Memory>> ReadMemory(Transaction& txn, const UserKey& key, int64_t id) {
+  return ReadOne(txn, "SELECT body FROM memories" OF_USER " AND id = $3", {key.tenant, key.user, id});
+}
+
+absl::StatusOr<std::optional<storage::Memory>> ReadNamedMemory(Transaction& txn, const UserKey& key,
+                                                               absl::string_view name) {
+  return ReadOne(txn, "SELECT body FROM memories" OF_USER " AND name = $3", {key.tenant, key.user, name});
+}
+
+absl::StatusOr<std::vector<storage::Memory>> ReadMemoriesAfter(Transaction& txn, const UserKey& key, int64_t id,
+                                                               int64_t limit) {
+  std::vector<storage::Memory> memories;
+  RETURN_IF_ERROR(txn.Query("SELECT body FROM memories" OF_USER " AND id > $3 ORDER BY id LIMIT $4",
+                            {key.tenant, key.user, id, limit},
+                            [&](const Row& row) { return row.Parse(0, memories.emplace_back()); }));
+  return memories;
+}
+
+#define LIVE_WITH_KEY " AND namespace = $3 AND key = $4 AND key <> '' AND (expires = 0 OR expires > $5)"
+
+absl::StatusOr<std::optional<storage::Memory>> ReadCurrent(Transaction& txn, const UserKey& key,
+                                                           const storage::Memory& memory, absl::Time now) {
+  if (memory.key().empty()) return std::nullopt;
+  return ReadOne(txn, "SELECT body FROM memories" OF_USER LIVE_WITH_KEY " ORDER BY time DESC, id DESC LIMIT 1",
+                 {key.tenant, key.user, memory.memory_namespace(), memory.key(), absl::ToUnixMicros(now)});
+}
+
+absl::StatusOr<std::optional<storage::Memory>> ReadSuccessor(Transaction& txn, const UserKey& key,
+                                                             const storage::Memory& memory, absl::Time now) {
+  if (memory.key().empty()) return std::nullopt;
+  return ReadOne(
+      txn, "SELECT body FROM memories" OF_USER LIVE_WITH_KEY " AND (time, id) > ($6, $7) ORDER BY time, id LIMIT 1",
+      {key.tenant, key.user, memory.memory_namespace(), memory.key(), absl::ToUnixMicros(now), memory.time(),
+       memory.id()});
+}
+
+absl::StatusOr<std::vector<storage::Memory>> ReadKeyedMemories(Transaction& txn, const Scope& scope, absl::Time now,
+                                                               int64_t limit) {
+  std::vector<storage::Memory> memories;
+  RETURN_IF_ERROR(txn.Query(
+      "SELECT body FROM memories" OF_USER
+      " AND namespace = $3 AND key <> '' AND (expires = 0 OR expires > $4) ORDER BY time DESC, id DESC LIMIT $5",
+      {scope.tenant, scope.user, scope.memory_namespace, absl::ToUnixMicros(now), limit},
+      [&](const Row& row) { return row.Parse(0, memories.emplace_back()); }));
+  return memories;
+}
+
+absl::StatusOr<std::vector<std::pair<UserKey, int64_t>>> ReadExpired(Transaction& txn, absl::Time now, int64_t limit) {
+  std::vector<std::pair<UserKey, int64_t>> expired;
+  RETURN_IF_ERROR(txn.Query("SELECT tenant, user_id, id FROM memories WHERE expires > 0 AND expires <= $1 LIMIT $2",
+                            {absl::ToUnixMicros(now), limit}, [&](const Row& row) {
+                              expired.emplace_back(UserKey{row.Text(0), row.Text(1)}, row.Int(2));
+                              return absl::OkStatus();
+                            }));
+  return expired;
+}
+
+absl::StatusOr<std::vector<int64_t>> ReadMemoryIds(Transaction& txn, const UserKey& key,
+                                                   absl::string_view memory_namespace) {
+  std::vector<int64_t> ids;
+  RETURN_IF_ERROR(txn.Query("SELECT id FROM memories" OF_USER " AND namespace = $3",
+                            {key.tenant, key.user, memory_namespace}, [&](const Row& row) {
+                              ids.push_back(row.Int(0));
+                              return absl::OkStatus();
+                            }));
+  return ids;
+}
+
+absl::Status ReadMemoriesSince(Transaction& txn, const UserKey& key, absl::string_view memory_namespace,
+                               int64_t revision, absl::string_view embedder,
+                               absl::FunctionRef<void(storage::Memory, const std::optional<Vector>&)> each) {
+  // "+ 0" keeps the planner on the revision index, where it would rather walk every id to save the sort.
+  return txn.Scan("SELECT body, embedder, vector FROM memories" OF_USER
+                  " AND namespace = $3 AND revision > $4 ORDER BY id + 0",
+                  {key.tenant, key.user, memory_namespace, revision}, [&](const Row& row) {
+                    storage::Memory memory;
+                    RETURN_IF_ERROR(row.Parse(0, memory));
+                    each(std::move(memory), row.Bytes(1) == embedder ? std::optional(row.Text(2)) : std::nullopt);
+                    return absl::OkStatus();
+                  });
+}
+
+absl::StatusOr<std::vector<Unembedded>> ReadUnembedded(Transaction& txn, absl::string_view embedder, Lane lane,
+                                                       int64_t limit) {
+  std::vector<Unembedded> found;
+  // Two ranges use the index; "<>" would read every row.
+  RETURN_IF_ERROR(
+      txn.Query("SELECT tenant, user_id, generation, body FROM ("
+                "SELECT tenant, user_id, body FROM memories WHERE embedder < $1 AND id % $3 = $4 UNION ALL "
+                "SELECT tenant, user_id, body FROM memories WHERE embedder > $1 AND id % $3 = $4 LIMIT $2) AS waiting "
+                "JOIN users USING (tenant, user_id) ORDER BY tenant, user_id",
+                {embedder, limit, lane.of, lane.index}, [&](const Row& row) {
+                  found.push_back({.key = {row.Text(0), row.Text(1)}, .generation = row.Int(2)});
+                  return row.Parse(3, found.back().memory);
+                }));
+  return found;
+}
+
+absl::StatusOr<int64_t> CountUnembedded(Transaction& txn, absl::string_view embedder) {
+  return txn.Number(
+      "SELECT (SELECT COUNT(*) FROM memories WHERE embedder < $1) + (SELECT COUNT(*) FROM memories WHERE embedder > "
+      "$1)",
+      {embedder});
+}
+
+absl::Status WriteVector(Transaction& txn, const Unembedded& source, absl::string_view embedder, const Vector& vector) {
+  const UserKey& key = source.key;
+  ASSIGN_OR_RETURN(const UserRow user, ContinueUserWrite(txn, key));
+  if (user.generation != source.generation) return absl::OkStatus();
+  return txn.Run("UPDATE memories SET revision = $4, embedder = $5, vector = $6" OF_USER " AND id = $3",
+                 {key.tenant, key.user, source.memory.id(), user.revision, embedder, Blob{vector}});
+}
+
+}  // namespace contextd

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/time/time.h"
+#include "contextd/storage/memory.pb.h"
+#include "memory/store/tables/users.h"
+#include "retrieval/index/vector.h"
+
+// The rows of the long-term tier. Writes here come after BeginUserWrite, in its transaction.
+namespace contextd {
+
+inline constexpr absl::string_view kGeneratedNamePrefix = "auto-";
+
+// Gives each memory its id and, if it has none, its name.
+absl::Status InsertMemories(Transaction& txn, const UserKey& key, absl::Span<storage::Memory> memories);
+absl::Status DeleteMemory(Transaction& txn, const UserKey& key, int64_t id);
+absl::Status DeleteChunks(Transaction& txn, const Scope& collection, absl::string_view document_id);
+// Deletes what was made from a session's messages after `sequence`.
+absl::Status DeleteMemoriesAfter(Transaction& txn, const SessionKey& key, int64_t sequence);
+// Deletes what was made from one message, and every summary that may quote it.
+absl::Status DeleteMemoriesOf(Transaction& txn, const SessionKey& key, int64_t sequence);
+
+absl::StatusOr<std::optional<storage::Memory>> ReadMemory(Transaction& txn, const UserKey& key, int64_t id);
+absl::StatusOr<std::optional<storage::Memory>> ReadNamedMemory(Transaction& txn, const UserKey& key,
+                                                               absl::string_view name);
+// Of every namespace, in order of id.
+absl::StatusOr<std::vector<storage::Memory>> ReadMemoriesAfter(Transaction& txn, const UserKey& key, int64_t id,
+                                                               int64_t limit);
+// These two pass over what has expired by `now`. The first finds the latest memory with the same key as `memory`, and
+// the second the next after it.
+absl::StatusOr<std::optional<storage::Memory>> ReadCurrent(Transaction& txn, const UserKey& key,
+                                                           const storage::Memory& memory, absl::Time now);
+absl::StatusOr<std::optional<storage::Memory>> ReadSuccessor(Transaction& txn, const UserKey& key,
+                                                             const storage::Memory& memory, absl::Time now);
+// The newest that have a key and have not expired, newest first.
+absl::StatusOr<std::vector<storage::Memory>> ReadKeyedMemories(Transaction& txn, const Scope& scope, absl::Time now,
+                                                               int64_t limit);
+// Of any user.
+absl::StatusOr<std::vector<std::pair<UserKey, int64_t>>> ReadExpired(Transaction& txn, absl::Time now, int64_t limit);
+absl::StatusOr<std::vector<int64_t>> ReadMemoryIds(Transaction& txn, const UserKey& key,
+                                                   absl::string_view memory_namespace);
+// Memories written or embedded after `revision`, in order of id. A vector comes only if `embedder` made it.
+absl::Status ReadMemoriesSince(Transaction& txn, const UserKey& key, absl::string_view memory_namespace,
+                               int64_t revision, absl::string_view embedder,
+                               absl::FunctionRef<void(storage::Memory, const std::optional<Vector>&)> each);
+
+inline bool HasExpired(const storage::Memory& memory, absl::Time now) {
+  return memory.expires() > 0 && memory.expires() <= absl::ToUnixMicros(now);
+}
+
+struct Unembedded {
+  UserKey key;
+  int64_t generation = 0;
+  storage::Memory memory;
+};
+
+// One of several shares of the memories, so that replicas can work side by side.
+struct Lane {
+  int64_t index = 0;
+  int64_t of = 1;
+};
+
+// Memories of any user that `embedder` has not seen, in order of user: all writers must lock users in one order.
+absl::StatusOr<std::vector<Unembedded>> ReadUnembedded(Transaction& txn, absl::string_view embedder, Lane lane,
+                                                       int64_t limit);
+absl::StatusOr<int64_t> CountUnembedded(Transaction& txn, absl::string_view embedder);
+// Begins its own user write. Does nothing if the memory or its user has gone meanwhile.
+absl::Status WriteVector(Transaction& txn, const Unembedded& source, absl::string_view embedder, const Vector& vector);
+
+}  // namespace contextd

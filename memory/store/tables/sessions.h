@@ -1,0 +1,63 @@
+#pragma once
+
+#include <limits>
+#include <string>
+#include <vector>
+
+#include "contextd/storage/log.pb.h"
+#include "memory/keys.h"
+#include "memory/store/store.h"
+
+// The rows of a session: its record, messages, request ids and checkpoints.
+namespace contextd {
+
+inline constexpr int64_t kNewest = std::numeric_limits<int64_t>::max();
+
+struct SessionRow {
+  SessionKey key;
+  // Random, and drawn again by every write. 0: there is no such session.
+  int64_t version = 0;
+  storage::Session record;
+};
+
+absl::StatusOr<SessionRow> ReadSession(Transaction& txn, const SessionKey& key);
+// NOT_FOUND where ReadSession gives version 0.
+absl::StatusOr<SessionRow> ReadExistingSession(Transaction& txn, const SessionKey& key);
+// False, and nothing written, unless the stored version is still `row.version`.
+absl::StatusOr<bool> WriteSession(Transaction& txn, const SessionRow& row);
+// The tenant's sessions that sort after `after`.
+absl::StatusOr<std::vector<SessionRow>> ReadSessionsAfter(Transaction& txn, const SessionKey& after, int64_t limit);
+// Those last written before that time, in microseconds.
+absl::StatusOr<std::vector<SessionKey>> ReadIdleSessions(Transaction& txn, const std::string& tenant, int64_t before,
+                                                         int64_t limit);
+// With its messages, request ids, checkpoints and jobs.
+absl::Status DeleteSessionRows(Transaction& txn, const SessionKey& key);
+
+struct StoredMessage {
+  storage::LogEntry entry;
+  // The JSON that it came as, where writing it again would differ: one item, or an array of several.
+  std::string original;
+};
+
+absl::Status InsertMessage(Transaction& txn, const SessionKey& key, const StoredMessage& row);
+// Forgets the original, but not its fingerprint: a whole-history caller that still holds it must not bring it back.
+absl::Status ReplaceMessage(Transaction& txn, const SessionKey& key, const storage::LogEntry& entry);
+// Messages `first` to `last`, in order.
+absl::Status ReadEntries(Transaction& txn, const SessionKey& key, int64_t first, int64_t last,
+                         absl::FunctionRef<void(storage::LogEntry)> each);
+// NOT_FOUND if there is no such message.
+absl::StatusOr<StoredMessage> ReadMessage(Transaction& txn, const SessionKey& key, int64_t sequence);
+// The ContentFingerprint of every message, in order.
+absl::StatusOr<std::vector<uint64_t>> ReadFingerprints(Transaction& txn, const SessionKey& key);
+// Deletes the messages, checkpoints and jobs after `sequence`.
+absl::Status TruncateSession(Transaction& txn, const SessionKey& key, int64_t sequence);
+
+// 0 for an unknown request id.
+absl::StatusOr<int64_t> ReadRequestFingerprint(Transaction& txn, const SessionKey& key, absl::string_view request_id);
+absl::Status InsertRequest(Transaction& txn, const SessionKey& key, absl::string_view request_id, int64_t fingerprint);
+
+// The newest made at or before `sequence`; an empty one if there is none.
+absl::StatusOr<storage::Checkpoint> ReadCheckpoint(Transaction& txn, const SessionKey& key, int64_t sequence);
+absl::Status WriteCheckpoint(Transaction& txn, const SessionKey& key, const storage::Checkpoint& checkpoint);
+
+}  // namespace contextd

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "memory/session/session.h"
+
+// Decides what a session asks of the chat server. The jobs are stored with the session's other changes.
+namespace contextd {
+
+// Asks for a summary of whatever has been folded without one and, once in an epoch as the history slot fills, of the
+// raw messages, so that it is there when the fold comes. Does nothing unless the frame's setting drafts summaries.
+void RequestSummaries(double fullness, Session& session);
+
+void RequestFacts(Session& session);
+
+}  // namespace contextd

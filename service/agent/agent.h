@@ -1,0 +1,70 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/synchronization/mutex.h"
+#include "contextd/v1/audit.pb.h"
+#include "service/agent/catalog.h"
+#include "service/agent/guidance.h"
+#include "service/agent/input.h"
+
+namespace contextd {
+
+// A v1::Agent, checked and laid over its profile. Thread-safe.
+class Agent {
+ public:
+  static absl::StatusOr<std::shared_ptr<const Agent>> Compile(const v1::Agent& definition, const Catalog& catalog);
+
+  // What the caller wrote.
+  const v1::Agent& definition() const { return definition_; }
+  // With every field set, as in Catalog::FindProfile.
+  const v1::Profile& settings() const { return settings_; }
+  // Of all that shapes the prefix, but for the budget.
+  uint64_t fingerprint() const { return fingerprint_; }
+
+  // Sorted by name, built-in ones included.
+  const std::vector<v1::Tool>& tools() const { return tools_; }
+  const std::map<std::string, v1::BuiltInTool>& built_in() const { return built_in_; }
+  // Unspecified for any other name.
+  v1::BuiltInTool FindBuiltIn(absl::string_view name) const;
+  // A position in tools().
+  std::optional<size_t> FindTool(absl::string_view name) const;
+  // In the order of tools().
+  const std::vector<int>& ToolSizes(const Model& model) const;
+  std::shared_ptr<TextIndex> router() const;
+  const Triggers& tool_triggers() const { return tool_triggers_; }
+
+  const Guidance& guidance() const { return guidance_; }
+  const InputShaper& input() const { return input_; }
+  // AuditPrompt's findings for a system prompt that is sent with this agent. The newest answer is remembered.
+  std::vector<v1::Finding> PromptFindings(const std::string& prompt, const TokenCounter& counter) const;
+
+  // With `verbatim` set.
+  v1::ToolOptions OptionsFor(const std::string& tool) const;
+
+ private:
+  absl::Status AddBuiltInTools();
+  absl::Status CompileTools();
+  uint64_t ShapeFingerprint() const;
+
+  v1::Agent definition_;
+  v1::Profile settings_;
+  uint64_t fingerprint_ = 0;
+  std::vector<v1::Tool> tools_;
+  Triggers tool_triggers_;
+  Guidance guidance_;
+  InputShaper input_;
+  std::map<std::string, v1::BuiltInTool> built_in_;
+
+  // Worked out on first use.
+  mutable absl::Mutex mutex_;
+  mutable std::map<std::pair<const v1::Model*, v1::Format>, std::vector<int>> tool_sizes_ ABSL_GUARDED_BY(mutex_);
+  mutable std::shared_ptr<TextIndex> router_ ABSL_GUARDED_BY(mutex_);
+  mutable std::pair<uint64_t, std::vector<v1::Finding>> findings_ ABSL_GUARDED_BY(mutex_);
+};
+
+}  // namespace contextd

@@ -1,0 +1,67 @@
+#include "service/assembly/fold/checkpoint_builder.h"
+
+#include "base/erase_if.h"
+#include "memory/long_term/remember.h"
+#include "memory/summary/drafts.h"
+#include "memory/summary/summary.h"
+#include "service/assembly/render/conversation.h"
+
+namespace contextd {
+
+CheckpointBuilder::CheckpointBuilder(Session& session, bool keep_request, const v1::HistoryOptions& options,
+                                     const Model& model)
+    : session_(session), options_(options), model_(model), request_(keep_request ? LiveSequence(session) : 0) {
+  for (const Unit unit : SplitUnits(session.history.window)) {
+    if (unit.front().sequence() == request_) continue;
+    units_.push_back(unit);
+    for (const WindowMessage& item : unit) notes_.push_back(TakeNotes(*item.entry));
+  }
+}
+
+CheckpointBuilder::Draft CheckpointBuilder::Build(size_t count, int room, absl::string_view raw_text,
+                                                  const v1::Summary* given) const {
+  Draft draft{.checkpoint = *session_.history.checkpoint};
+  storage::Window& window = *draft.checkpoint.mutable_window();
+  storage::Digest& digest = *draft.checkpoint.mutable_digest();
+  std::vector<const Notes*> messages;
+  messages.reserve(notes_.size());
+  for (const Notes& notes : notes_) messages.push_back(&notes);
+  if (count > 0) {
+    const int64_t last = units_[count - 1].back().sequence();
+    window.set_folded_through(std::max(window.folded_through(), last));
+    window.set_pinned(request_ <= window.folded_through() ? request_ : 0);
+    const auto end = std::ranges::upper_bound(messages, last, {}, &Notes::sequence);
+    const auto folded = absl::MakeConstSpan(messages).first(end - messages.begin());
+    storage::Summary summary =
+        given != nullptr ? GivenSummary(*given, folded) : Summarise(folded, digest, options_, model_.counter);
+    *digest.add_summaries() = std::move(summary);
+    for (const Job& job : session_.summary_jobs) {
+      const bool replaced = given != nullptr && job.last >= folded.front()->sequence;
+      if (job.first > window.folded_through() || (job.due && !replaced)) continue;
+      if (job.draft && !replaced) AdoptDraft(*job.draft, options_, model_.counter, digest);
+      draft.spent.push_back(job);
+    }
+  }
+  // Messages that stay are absorbed too: some are masked, and any may hold a newer value or finish a todo.
+  Absorb(messages, digest);
+  draft.aged = Retain(options_, model_.counter, digest);
+  const int framing = model_.facts->overhead().message();
+  FitDigest({room - framing, options_.entities_tokens(), raw_text, window.folded_through()}, model_.counter, digest);
+  if (const std::string block = DigestBlock(digest); !block.empty())
+    draft.tokens = framing + model_.counter.Count(block);
+  return draft;
+}
+
+void CheckpointBuilder::Commit(Draft draft) {
+  for (const storage::Summary& summary : draft.aged) RememberSummary(summary, model_.counter, session_);
+  storage::Window& window = *draft.checkpoint.mutable_window();
+  EraseIf(*window.mutable_cuts(), [&](const storage::Cut& cut) {
+    return cut.sequence() <= window.folded_through() && cut.sequence() != window.pinned();
+  });
+  std::ranges::move(draft.spent, std::back_inserter(session_.changes.spent_jobs));
+  session_.Adopt(std::move(draft.checkpoint));
+  storage::Frame& frame = *session_.record.mutable_frame();
+  RemoveInjections(frame, [&](const storage::Injection& injection) { return !IsCurrent(injection, frame, request_); });
+}
+
+}  // namespace contextd

@@ -1,0 +1,239 @@
+#include "service/assembly/fold/fold.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "absl/container/flat_hash_set.h"
+#include "base/fingerprint.h"
+#include "memory/session/message.h"
+#include "service/assembly/fold/checkpoint_builder.h"
+
+namespace contextd {
+namespace {
+
+// Shares of the history slot that a fold leaves in use. Lower means rarer folds and more cache hits, but less kept word
+// for word. Only the newest exchange may take it past the most.
+constexpr double kLeastKept = 0.5;
+constexpr double kMostKept = 0.6;
+// Where the whole request is too short for the provider to cache, folding often costs nothing.
+constexpr double kKeptUncached = 0.9;
+// Between the least and the most, a fold makes room for this many calls.
+constexpr double kCallsPerEpoch = 16;
+// Of what is kept: the share for tool exchanges that stay whole.
+constexpr double kWhole = 0.8;
+// Of the slot: the share for the digest, even at the expense of the newest exchange.
+constexpr double kDigestReserve = 0.25;
+
+// In these, a long message is shortened rather than folded.
+constexpr int kRecentTurns = 3;
+// A message cut below this says too little to be worth keeping.
+constexpr int kLeastLimit = 32;
+// For the user message that must open a request which has no digest.
+constexpr int kOpenerTokens = 16;
+
+int Share(int tokens, double share) { return static_cast<int>(tokens * share); }
+
+bool IsPlainText(const v1::Message& message) {
+  return message.role() != v1::ROLE_TOOL && message.tool_calls().empty() &&
+         std::ranges::all_of(message.parts(),
+                             [](const v1::Part& part) { return part.has_text() && !part.has_extra(); });
+}
+
+double KeptShare(const std::vector<WindowMessage>& window, const FoldRoom& room, const Model& model) {
+  if (room.prefix + room.limit < model.facts->min_cached_tokens()) return kKeptUncached;
+  double tokens = 0;
+  int calls = 1;
+  for (const WindowMessage& item : window) {
+    tokens += item.entry->tokens();
+    calls += item.message().role() == v1::ROLE_ASSISTANT ? 1 : 0;
+  }
+  return std::clamp(1 - (kCallsPerEpoch * tokens / calls / std::max(room.limit, 1)), kLeastKept, kMostKept);
+}
+
+// Works back from the newest unit, deciding how each is sent, until no more fit.
+class Folder {
+ public:
+  Folder(Session& session, const FoldRoom& room, const Agent& agent, const Model& model)
+      : options_(agent.settings().history()),
+        model_(model),
+        request_(LiveSequence(session)),
+        builder_(session, true, options_, model),
+        units_(builder_.units()),
+        renderer_(session, agent, model),
+        limit_(room.limit),
+        raw_limit_(options_.max_raw_tokens() > 0 ? std::min(limit_, options_.max_raw_tokens()) : limit_),
+        keep_(KeptShare(session.history.window, room, model)),
+        ceiling_(std::max(keep_, kMostKept)),
+        first_kept_(units_.size()) {
+    // A fold changes the prefix of whatever it keeps.
+    renderer_.reasoning_from = model.facts->binds_reasoning() ? session.record.last_sequence() + 1 : request_;
+    if (options_.max_raw_turns() > 0) first_allowed_ = StartOfEarlierTurns((options_.max_raw_turns() - 1) / 2);
+  }
+
+  bool Run() {
+    const bool in_loop = !units_.empty() && units_.back().front().sequence() > request_;
+    const int reserve =
+        std::max(kOpenerTokens, DigestTokens(units_.size() - (units_.empty() ? 0 : 1), Share(limit_, kDigestReserve)));
+    const bool kept_newest = KeepNewest(in_loop, reserve);
+    if (kept_newest) KeepWholeExchanges();
+    const int digest_room = std::min(limit_ - used_, std::max(reserve, Share(limit_, keep_) - used_));
+    const int digest = std::max(kOpenerTokens, DigestTokens(first_kept_, digest_room));
+    if (kept_newest) KeepMasked(digest);
+
+    CheckpointBuilder::Draft draft = builder_.Build(
+        first_kept_, std::min(limit_ - used_, std::max(digest, Share(limit_, keep_) - used_)), RawText());
+    storage::Window& window = *draft.checkpoint.mutable_window();
+    window.set_reasoning_from(renderer_.reasoning_from);
+    window.clear_cuts();
+    for (const auto& [sequence, cut] : renderer_.cuts) *window.add_cuts() = cut;
+    const bool lost_exchange = in_loop && !kept_newest && IsExchange(units_.back());
+    builder_.Commit(std::move(draft));
+    return !lost_exchange;
+  }
+
+ private:
+  // The first unit to keep for the live turn and `turns` before it.
+  size_t StartOfEarlierTurns(int turns) const {
+    const auto live =
+        std::ranges::partition_point(units_, [&](Unit unit) { return unit.front().sequence() < request_; });
+    return std::min<size_t>(StartOfTurns(units_, turns), live - units_.begin());
+  }
+
+  int DigestTokens(size_t folded, int room) const { return builder_.Build(folded, room, RawText()).tokens; }
+
+  std::string RawText() const {
+    Rendering kept;
+    for (size_t i = first_kept_; i < units_.size(); ++i) renderer_.Render(units_[i], kept);
+    std::string text;
+    for (const RenderedMessage& entry : kept.messages) {
+      absl::StrAppend(&text, TextOf(*entry.message), "\n");
+      for (const v1::ToolCall& call : entry.message->tool_calls()) absl::StrAppend(&text, call.arguments_json(), "\n");
+    }
+    return text;
+  }
+
+  void SetCut(const WindowMessage& item, bool masked, int limit) {
+    if (limit == 0 && IsPlainText(item.message())) {  // There is nothing to mask.
+      renderer_.cuts.erase(item.sequence());
+      return;
+    }
+    storage::Cut& cut = renderer_.cuts[item.sequence()];
+    cut.set_sequence(item.sequence());
+    cut.set_masked(masked);
+    cut.set_limit(limit);
+  }
+
+  // Takes the next older unit if that keeps the raw messages within `room`.
+  bool Take(int room) {
+    const int tokens = renderer_.Tokens(units_[first_kept_ - 1]);
+    if (used_ + tokens > room) return false;
+    used_ += tokens;
+    --first_kept_;
+    return true;
+  }
+
+  // Takes the next older unit under the highest limit on its texts that fits, so that its short results stay whole.
+  bool TakeShortened(int room, bool mask_first, bool mask_rest) {
+    const Unit unit = units_[first_kept_ - 1];
+    std::vector<int> sizes;
+    for (const WindowMessage& item : unit) sizes.push_back(model_.counter.Count(TextOf(item.message())));
+    std::ranges::sort(sizes);
+    for (int for_text = room - used_; for_text > 0;) {
+      int limit = 0;
+      for (int i = 0, left = for_text; i < std::ssize(sizes); left -= sizes[i++]) {
+        limit = left / static_cast<int>(sizes.size() - i);
+        if (sizes[i] > limit) break;
+      }
+      if (limit < kLeastLimit) return false;
+      for (const WindowMessage& item : unit) SetCut(item, &item == unit.data() ? mask_first : mask_rest, limit);
+      if (Take(room)) return true;
+      for_text = std::min(for_text, std::accumulate(sizes.begin(), sizes.end(), 0)) -
+                 std::max(used_ + renderer_.Tokens(unit) - room, for_text / 20);
+    }
+    return false;
+  }
+
+  bool KeepNewest(bool in_loop, int reserve) {
+    if (first_kept_ == first_allowed_) return false;
+    const Unit unit = units_.back();
+    const int most = std::min(raw_limit_, limit_ - reserve);
+    const int roomy = std::min(Share(raw_limit_, ceiling_), Share(limit_, ceiling_) - reserve);
+    for (const WindowMessage& item : unit) renderer_.cuts.erase(item.sequence());
+    if (Take(in_loop ? most : roomy)) return true;
+    // What must be cut anyway leaves room for the next steps, or the very next call would fold again. The model wrote
+    // the arguments itself and has not seen the results, so bulky arguments go first.
+    const bool bulky = unit.front().entry->tokens() > roomy / 2 && !unit.front().entry->has_call();
+    if (bulky && in_loop) {
+      SetCut(unit.front(), true, 0);
+      if (Take(most)) return true;
+    }
+    if (TakeShortened(roomy, bulky, false)) return true;
+    if (!in_loop) return false;
+    if (TakeShortened(most, true, false)) return true;
+    for (const WindowMessage& item : unit) SetCut(item, true, kLeastLimit);
+    return Take(most);
+  }
+
+  void KeepWholeExchanges() {
+    size_t first = first_kept_;
+    int used = used_;
+    absl::flat_hash_set<uint64_t> seen;
+    const auto mask_repeats = [&](Unit unit) {
+      for (const WindowMessage& item : unit) {
+        if (item.entry->has_call() && !seen.insert(Fingerprint(TextOf(item.message()))).second &&
+            unit.data() != units_.back().data()) {
+          SetCut(item, true, 0);
+        }
+      }
+    };
+    mask_repeats(units_.back());
+    while (first_kept_ > first_allowed_) {
+      mask_repeats(units_[first_kept_ - 1]);
+      if (!Take(Share(raw_limit_, kWhole * keep_))) break;
+      if (IsExchange(units_[first_kept_])) std::tie(first, used) = std::pair(first_kept_, used_);
+    }
+    std::tie(first_kept_, used_) = std::pair(first, used);  // Plain talk before them has no such claim.
+  }
+
+  void KeepMasked(int digest) {
+    const size_t first_recent = StartOfEarlierTurns(kRecentTurns - 1);
+    while (first_kept_ > first_allowed_) {
+      const Unit unit = units_[first_kept_ - 1];
+      const bool recent = first_kept_ > first_recent;
+      const int room = std::min(Share(raw_limit_, keep_), Share(limit_, keep_) - digest);
+      for (const WindowMessage& item : unit) SetCut(item, true, 0);
+      if (Take(room)) continue;
+      const bool bulky = unit.front().entry->tokens() > Share(limit_, kDigestReserve);
+      if (!recent || !bulky || !TakeShortened(used_ + ((room - used_) / 2), true, true)) return;
+    }
+  }
+
+  const v1::HistoryOptions& options_;
+  const Model& model_;
+  const int64_t request_;
+  CheckpointBuilder builder_;
+  const std::vector<Unit>& units_;
+  UnitRenderer renderer_;
+  const int limit_;
+  const int raw_limit_;
+  const double keep_;
+  const double ceiling_;
+  size_t first_allowed_ = 0;
+  size_t first_kept_;
+  int used_ = 0;  // By the units kept so far.
+};
+
+}  // namespace
+
+double Fullness(const Conversation& conversation, int limit, const v1::HistoryOptions& options) {
+  const auto share = [](int used, int most) { return most > 0 ? 1.0 * used / most : 0; };
+  const int tokens = conversation.Tokens(v1::SLOT_HISTORY);
+  return std::max({limit > 0 ? share(tokens, limit) : 2.0 * tokens, share(conversation.turns, options.max_raw_turns()),
+                   share(conversation.raw_tokens, options.max_raw_tokens())});
+}
+
+bool Fold(Session& session, const FoldRoom& room, const Agent& agent, const Model& model) {
+  return Folder(session, room, agent, model).Run();
+}
+
+}  // namespace contextd

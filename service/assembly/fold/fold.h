@@ -1,0 +1,24 @@
+#pragma once
+
+#include "service/assembly/render/conversation.h"
+
+// History only grows until it overflows. Then one fold frees a large part of the slot, so that the prefix holds still,
+// and the provider's cache hits, for many calls more.
+namespace contextd {
+
+// Against the tightest of the limits on history. Above 1, a fold is due.
+double Fullness(const Conversation& conversation, int limit, const v1::HistoryOptions& options);
+
+struct FoldRoom {
+  // For the history slot.
+  int limit = 0;
+  // The tokens that come before it.
+  int prefix = 0;
+};
+
+// Brings the history slot within its limit, whatever that is, and usually to about half of it. Keeps, in order of
+// worth: the newest tool exchanges, whole; the digest; the newest turns, with their results masked.
+// Returns false if even the newest exchange of the live turn had to go.
+bool Fold(Session& session, const FoldRoom& room, const Agent& agent, const Model& model);
+
+}  // namespace contextd

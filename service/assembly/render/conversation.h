@@ -1,0 +1,26 @@
+#pragma once
+
+#include "service/assembly/render/injections.h"
+#include "service/assembly/render/units.h"
+
+namespace contextd {
+
+// Everything that a request holds after its system slot.
+struct Conversation : Rendering {
+  // The parts of the history slot.
+  int summary_tokens = 0;
+  int raw_tokens = 0;
+  // Recalled memory, and the rules and documents of earlier turns: what sending everything would not hold.
+  int added_tokens = 0;
+  // User messages, the live request included.
+  int turns = 0;
+};
+
+// A pure function of the log, the checkpoint, the frame and the agent. It changes only the window's memos.
+Conversation RenderConversation(Session& session, const ShownMemories& memories, const Agent& agent,
+                                const Model& model);
+
+// The sequence number of the live request, or 0.
+int64_t LiveSequence(const Session& session);
+
+}  // namespace contextd

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "contextd/v1/assemble.pb.h"
+#include "service/formats/model.h"
+
+namespace contextd {
+
+// One message of a request, counted.
+struct RenderedMessage {
+  static RenderedMessage Of(v1::Message message, const Model& model);
+  static RenderedMessage Text(v1::Role role, std::string text, const Model& model);
+
+  // Null: nothing is sent.
+  std::shared_ptr<const v1::Message> message;
+  // See Serialize. It may be empty, and lives as long as `message`.
+  absl::string_view json;
+  int tokens = 0;
+  uint32_t fingerprint = 0;
+  v1::Slot slot = v1::SLOT_HISTORY;
+  // Of all but its reasoning.
+  uint64_t content = 0;
+  // It holds signed or encrypted reasoning, made after this storage::LogEntry.prefix.
+  std::optional<uint64_t> reasons_after;
+  // See IsCountedExactly.
+  bool exact = false;
+  // It is a stored message, just as it was given.
+  bool verbatim = false;
+  // An injected block that the next turn may take out again.
+  bool passing = false;
+};
+
+}  // namespace contextd

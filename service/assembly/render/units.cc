@@ -1,0 +1,97 @@
+#include "service/assembly/render/units.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "memory/session/message.h"
+
+namespace contextd {
+
+std::vector<Unit> SplitUnits(std::vector<WindowMessage>& window) {
+  std::vector<Unit> units;
+  for (WindowMessage& item : window) {
+    if (!units.empty() && !item.entry->late() && item.entry->call().sequence() == units.back().front().sequence()) {
+      units.back() = {units.back().data(), units.back().size() + 1};
+    } else {
+      units.emplace_back(&item, 1);
+    }
+  }
+  return units;
+}
+
+bool IsExchange(Unit unit) { return !unit.front().message().tool_calls().empty() || unit.front().entry->has_call(); }
+
+size_t StartOfTurns(const std::vector<Unit>& units, int turns) {
+  size_t start = units.size();
+  while (turns > 0 && start > 0) turns -= units[--start].front().message().role() == v1::ROLE_USER ? 1 : 0;
+  return start;
+}
+
+const WindowMessage* LiveMessage(const std::vector<WindowMessage>& window) {
+  const auto found = std::find_if(window.rbegin(), window.rend(),
+                                  [](const WindowMessage& item) { return item.message().role() == v1::ROLE_USER; });
+  return found == window.rend() ? nullptr : &*found;
+}
+
+int Rendering::Tokens(v1::Slot slot) const {
+  int tokens = 0;
+  for (const RenderedMessage& entry : messages) tokens += entry.slot == slot ? entry.tokens : 0;
+  return tokens;
+}
+
+UnitRenderer::UnitRenderer(const Session& session, const Agent& agent, const Model& model)
+    : reasoning_from(model.facts->binds_reasoning() ? session.record.frame().reasoning_from() : 0),
+      agent_(agent),
+      model_(model) {
+  const storage::Window& window = session.history.checkpoint->window();
+  reasoning_from = std::max(reasoning_from, window.reasoning_from());
+  for (const storage::Cut& cut : window.cuts()) cuts[cut.sequence()] = cut;
+}
+
+void UnitRenderer::Render(Unit unit, Rendering& out) const {
+  std::vector<bool> answered(unit.front().message().tool_calls_size());
+  std::vector<RenderedMessage> attachments;
+  const size_t head = out.messages.size();
+  for (WindowMessage& item : unit) {
+    const bool leads = &item == unit.data();
+    RenderOptions options{
+        .with_reasoning = item.message().role() == v1::ROLE_ASSISTANT && item.sequence() >= reasoning_from,
+        .late = leads && item.entry->has_call()};
+    if (const auto cut = cuts.find(item.sequence()); cut != cuts.end()) {
+      options.masked = cut->second.masked();
+      options.limit = cut->second.limit();
+    }
+    const RenderResult& rendered = RenderMessage(item, options, agent_, model_);
+    if (rendered.sent.message) out.messages.push_back(rendered.sent);
+    if (rendered.attachments.message) attachments.push_back(rendered.attachments);
+    if (rendered.omission) out.omissions.push_back(*rendered.omission);
+    if (rendered.withheld) out.withheld.push_back(item.sequence());
+    if (!rendered.repair.empty())
+      out.repairs.push_back(absl::StrCat("message ", item.sequence(), " ", rendered.repair));
+    if (item.message().role() == v1::ROLE_USER && agent_.input().enabled()) {
+      out.input.set_original_tokens(rendered.omission ? rendered.omission->original_tokens() : rendered.sent.tokens);
+      out.input.set_sent_tokens(rendered.sent.tokens);
+      out.input.mutable_changes()->Assign(rendered.changes.begin(), rendered.changes.end());
+    }
+    if (!leads) answered[item.entry->call().index()] = true;
+  }
+  for (int i = 0; i < std::ssize(answered); ++i) {
+    if (answered[i]) continue;
+    const v1::ToolCall& call = out.messages[head].message->tool_calls(i);
+    v1::Message result = TextMessage(v1::ROLE_TOOL, "[cancelled: no result]");
+    result.set_tool_call_id(call.id());
+    result.set_name(call.name());
+    out.repairs.push_back(absl::StrCat("message ", unit.front().sequence(), " has an unanswered call to ", call.name(),
+                                       "; it is closed as cancelled"));
+    out.messages.push_back(RenderedMessage::Of(std::move(result), model_));
+  }
+  out.messages.insert(out.messages.end(), attachments.begin(), attachments.end());
+}
+
+int UnitRenderer::Tokens(Unit unit) const {
+  Rendering rendering;
+  Render(unit, rendering);
+  return rendering.Tokens(v1::SLOT_HISTORY);
+}
+
+}  // namespace contextd

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <vector>
+
+#include "absl/container/btree_map.h"
+#include "absl/types/span.h"
+#include "service/assembly/render/message_renderer.h"
+
+namespace contextd {
+
+// Messages that stay or go together: a reply with the results of its calls, or any other message alone.
+using Unit = absl::Span<WindowMessage>;
+
+std::vector<Unit> SplitUnits(std::vector<WindowMessage>& window);
+
+// Whether it holds calls or a result.
+bool IsExchange(Unit unit);
+
+// The first unit of the newest `turns` turns, or of all if there are fewer.
+size_t StartOfTurns(const std::vector<Unit>& units, int turns);
+
+// The newest user message in the window, or null.
+const WindowMessage* LiveMessage(const std::vector<WindowMessage>& window);
+
+// Part of a request, with what was done to it.
+struct Rendering {
+  // The tokens of one slot.
+  int Tokens(v1::Slot slot) const;
+
+  std::vector<RenderedMessage> messages;
+  std::vector<v1::Omission> omissions;
+  std::vector<std::string> repairs;
+  // The messages whose reasoning is withheld.
+  std::vector<int64_t> withheld;
+  // Of the newest request.
+  v1::InputReport input;
+};
+
+// Renders units under a session's cuts.
+class UnitRenderer {
+ public:
+  UnitRenderer(const Session& session, const Agent& agent, const Model& model);
+
+  // Appends the unit in a shape that providers accept: every call has a result, and nothing comes between them.
+  void Render(Unit unit, Rendering& out) const;
+  int Tokens(Unit unit) const;
+
+  absl::btree_map<int64_t, storage::Cut> cuts;
+  int64_t reasoning_from;
+
+ private:
+  const Agent& agent_;
+  const Model& model_;
+};
+
+}  // namespace contextd

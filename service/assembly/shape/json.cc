@@ -1,0 +1,160 @@
+#include "service/assembly/shape/json.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "absl/strings/match.h"
+#include "absl/strings/strip.h"
+#include "retrieval/text/marker.h"
+
+namespace contextd {
+namespace {
+
+constexpr int kMarkerTokens = 20;
+// The least that is worth giving to a value that must itself be cut.
+constexpr int kLeastShare = 40;
+// With less room than this, an array whose first row does not fit shows no row rather than part of one.
+constexpr int kLeastPartialRow = 200;
+constexpr int kBulkyValue = 60;
+constexpr int kBulkyArguments = 300;
+constexpr absl::string_view kMarkerKey = "_left_out";
+
+void AddMarker(Json& container, absl::string_view what, int64_t sequence) {
+  container.Add(container.is_object() ? kMarkerKey : "", Json::String(Marker(what, sequence)));
+}
+
+class Shortener {
+ public:
+  explicit Shortener(const Shortening& to) : to_(to) {}
+
+  Json Fit(const Json& value, int room) const {
+    if (Size(value, room) <= room) return value;
+    Json cut = value.is_array()    ? FitRows(value, room)
+               : value.is_object() ? FitMembers(value, room)
+                                   : Json::String(ShortenLog(value.text, {room, to_.sequence, to_.counter}));
+    cut.key = value.key;
+    return cut;
+  }
+
+ private:
+  // With its key and comma. Anything over `most` is reported as most + 1.
+  int Size(const Json& value, int most) const {
+    const std::string text = value.key.empty() ? value.Dump() : absl::StrCat(Quoted(value.key), ":", value.Dump());
+    return to_.counter.Fits(text, most) ? to_.counter.Count(text) + 1 : most + 1;
+  }
+
+  Json FitRows(const Json& array, int room) const {
+    Json cut = Json::Array();
+    room -= kMarkerTokens;
+    for (const Json& row : array.items) {
+      const int size = Size(row, room);
+      if (size > room) break;
+      room -= size;
+      cut.items.push_back(row);
+    }
+    if (cut.items.empty() && !array.items.empty() && (room >= kLeastPartialRow || array.items.size() == 1)) {
+      cut.items.push_back(Fit(array.items.front(), room));
+    }
+    if (const size_t left = array.items.size() - cut.items.size(); left > 0) {
+      AddMarker(cut, absl::StrCat(left, " of ", array.items.size(), " rows"), to_.sequence);
+    }
+    return cut;
+  }
+
+  // Takes the first members that can each have the least share. Small ones stay whole and the rest divide the room.
+  Json FitMembers(const Json& object, int room) const {
+    room -= kMarkerTokens;
+    std::vector<int> sizes;
+    int least = 0;
+    for (const Json& member : object.items) {
+      const int size = Size(member, room);
+      // A member of ordinary size is a row, and is not cut.
+      least += size <= std::max(room / 4, kLeastShare) ? size : kLeastShare + to_.counter.Count(member.key);
+      if (least > room) break;
+      sizes.push_back(size);
+    }
+    std::vector<size_t> order(sizes.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_sort(order, {}, [&](size_t i) { return sizes[i]; });
+    Json cut = Json::Object();
+    cut.items.resize(sizes.size());
+    const int row_size = std::max(room / 4, kLeastShare);
+    int remaining = static_cast<int>(sizes.size());
+    for (const size_t i : order) {
+      const int share = sizes[i] <= row_size ? sizes[i] : std::min(sizes[i], room / remaining);
+      cut.items[i] = share == sizes[i] ? object.items[i] : Fit(object.items[i], share);
+      room -= share;
+      --remaining;
+    }
+    if (const size_t left = object.items.size() - sizes.size(); left > 0) {
+      AddMarker(cut, absl::StrCat(left, " of ", object.items.size(), " fields"), to_.sequence);
+    }
+    return cut;
+  }
+
+  const Shortening& to_;
+};
+
+struct Tally {
+  bool kept = false;
+  bool dropped = false;
+};
+
+Json Project(const Json& value, const std::vector<absl::string_view>& paths, Tally& tally) {
+  if (!value.is_array() && !value.is_object()) return value;
+  Json kept{.type = value.type, .key = value.key};
+  for (const Json& item : value.items) {
+    std::vector<absl::string_view> deeper;
+    for (absl::string_view path : paths) {
+      if (value.is_array() || (absl::ConsumePrefix(&path, item.key) && absl::ConsumePrefix(&path, ".")))
+        deeper.push_back(path);
+    }
+    if (value.is_object() && std::ranges::count(paths, item.key) > 0) {
+      tally.kept = true;
+      kept.items.push_back(item);
+    } else if (!deeper.empty()) {
+      kept.items.push_back(Project(item, deeper, tally));
+    } else {
+      tally.dropped = true;
+    }
+  }
+  return kept;
+}
+
+}  // namespace
+
+std::string ShortenJson(const Json& json, const Shortening& to) {
+  for (int room = to.limit; room > kMarkerTokens;) {
+    std::string text = Shortener(to).Fit(json, room).Dump();
+    const int tokens = to.counter.Count(text);
+    if (tokens <= to.limit) return text;
+    room = std::min(static_cast<int>(int64_t{room} * to.limit / tokens), room - (room / 20) - 1);
+  }
+  Json empty{.type = json.is_object() ? Json::Type::kObject : Json::Type::kArray};
+  AddMarker(empty, absl::StrCat(json.items.size(), json.is_object() ? " fields" : " rows"), to.sequence);
+  return empty.Dump();
+}
+
+std::optional<Json> KeepFields(const Json& json, const std::vector<std::string>& paths, int64_t sequence) {
+  Tally tally;
+  Json kept = Project(json, {paths.begin(), paths.end()}, tally);
+  if (!tally.kept || !tally.dropped) return std::nullopt;
+  AddMarker(kept, "other fields", sequence);
+  return kept;
+}
+
+std::string MaskArguments(const std::string& arguments, int64_t sequence, const TokenCounter& counter) {
+  if (counter.Fits(arguments, kBulkyValue)) return arguments;
+  Json json = Json::Parse(arguments).value_or(Json::Object());
+  bool changed = false;
+  for (Json& value : json.items) {
+    const int tokens = counter.Count(value.is_string() ? value.text : value.Dump());
+    if (tokens <= kBulkyValue) continue;
+    value = {.type = Json::Type::kString, .key = value.key, .text = Marker(absl::StrCat(tokens, " tokens"), sequence)};
+    changed = true;
+  }
+  std::string masked = changed ? json.Dump() : arguments;
+  return counter.Fits(masked, kBulkyArguments) ? masked : ShortenJson(json, {kBulkyArguments, sequence, counter});
+}
+
+}  // namespace contextd

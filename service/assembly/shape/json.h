@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/json.h"
+#include "service/assembly/shape/text.h"
+
+namespace contextd {
+
+// Valid JSON within the limit: arrays keep their first rows whole and end on a count of the others, and small members
+// outlast large ones. A limit too small for a marker gives the marker alone.
+std::string ShortenJson(const Json& json, const Shortening& to);
+
+// Only the members on the dotted `paths`, and a marker. Nothing if that is all of it or, as with an error object, none.
+std::optional<Json> KeepFields(const Json& json, const std::vector<std::string>& paths, int64_t sequence);
+
+// A call's arguments, with each bulky value replaced by a marker.
+std::string MaskArguments(const std::string& arguments, int64_t sequence, const TokenCounter& counter);
+
+}  // namespace contextd

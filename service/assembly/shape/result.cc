@@ -1,0 +1,43 @@
+#include "service/assembly/shape/result.h"
+
+#include "base/unicode.h"
+#include "retrieval/text/marker.h"
+#include "service/assembly/shape/html.h"
+#include "service/assembly/shape/json.h"
+
+namespace contextd {
+namespace {
+
+// The HTML parser's time is not linear on tags that are never closed, so it reads only this much.
+constexpr size_t kMostHtmlBytes = 4 << 20;
+
+std::string ShortenPage(absl::string_view html, Shortening to) {
+  const absl::string_view read = Prefix(html, kMostHtmlBytes);
+  const std::string marker =
+      Marker(read.size() < html.size() ? "HTML markup and the end" : "HTML markup", to.sequence) + "\n";
+  const std::string text = HtmlToText(read);
+  to.limit -= to.counter.Count(marker) + 1;
+  return marker + (to.counter.Fits(text, to.limit) ? text : ShortenProse(text, to));
+}
+
+}  // namespace
+
+ShapedResult ShapeResult(std::string text, const v1::ToolOptions& options, Shortening to) {
+  if (options.max_tokens() > 0 && (to.limit == 0 || options.max_tokens() < to.limit)) to.limit = options.max_tokens();
+  const auto fits = [&](absl::string_view candidate) { return to.limit == 0 || to.counter.Fits(candidate, to.limit); };
+  if (options.fields().empty() && fits(text)) return {std::move(text)};
+  if (options.verbatim()) return {FirstPage(text, to), v1::OMISSION_REASON_SHORTENED};
+
+  Json json = Json::Parse(text).value_or(Json{});
+  if (std::optional<Json> kept = KeepFields(json, {options.fields().begin(), options.fields().end()}, to.sequence)) {
+    json = *std::move(kept);
+    text = json.Dump();
+    if (fits(text)) return {std::move(text), v1::OMISSION_REASON_FIELDS_FILTERED};
+  }
+  if (fits(text)) return {std::move(text)};
+  if (json.is_array() || json.is_object() || json.is_string())
+    return {ShortenJson(json, to), v1::OMISSION_REASON_SHORTENED};
+  return {IsHtml(text) ? ShortenPage(text, to) : ShortenLog(text, to), v1::OMISSION_REASON_SHORTENED};
+}
+
+}  // namespace contextd

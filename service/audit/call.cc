@@ -1,0 +1,84 @@
+#include "service/audit/call.h"
+
+#include "base/unicode.h"
+#include "memory/session/message.h"
+#include "retrieval/text/requests.h"
+#include "retrieval/text/sentences.h"
+#include "service/assembly/render/units.h"
+#include "service/audit/prompt.h"
+
+namespace contextd {
+namespace {
+
+constexpr int kMostUnrouted = 8;
+constexpr int kRoutedTools = 5;
+// In a small window, a history up to this is folded soon enough whatever its share.
+constexpr int kShortHistory = 4096;
+constexpr int kLongRequest = 1000;
+constexpr size_t kEndBytes = 400;
+
+// Whether a long message asks at its start, and not at its end.
+bool AsksFirst(const WindowMessage& request) {
+  if (request.entry->tokens() < kLongRequest) return false;
+  const std::string whole = TextOf(request.message());
+  const absl::string_view text = whole;
+  const std::vector<absl::string_view> start = Sentences(Prefix(text, kEndBytes));
+  const absl::string_view end = text.substr(CharacterStart(text, text.size() - std::min(text.size(), kEndBytes)));
+  return !start.empty() && Asks(start.front()) && std::ranges::none_of(Sentences(end), Asks);
+}
+
+}  // namespace
+
+std::vector<v1::Finding> AuditCall(const Call& call, const Session& session, const std::string& prompt,
+                                   const Offer& offer, const v1::Budget& allowance) {
+  std::vector<v1::Finding> findings = call.agent.PromptFindings(prompt, call.model.counter);
+  const auto add = [&](v1::WarningCode code, std::string problem, int64_t tokens, std::string fix) {
+    findings.push_back(NewFinding(code, std::move(problem), tokens, std::move(fix)));
+  };
+  const v1::Profile& settings = call.agent.settings();
+
+  const int64_t tools = std::ranges::count_if(
+      offer.tools, [&](const v1::Tool* tool) { return !call.agent.built_in().contains(tool->name()); });
+  if (tools > kMostUnrouted && !offer.routed) {
+    add(v1::WARNING_CODE_UNROUTED_TOOLS, absl::StrCat("all ", tools, " tools are offered at once"),
+        offer.tokens * (tools - kRoutedTools) / tools,
+        "models choose worse among many; set `max_tools: 8`, and pin the tools that every task needs");
+  }
+
+  const int half = call.model.facts->window() / 2;
+  const v1::HistoryOptions& history = settings.history();
+  if (allowance.history() > std::max(half, kShortHistory) && call.model.known &&
+      history.max_raw_turns() + history.max_raw_tokens() == 0) {
+    add(v1::WARNING_CODE_NO_FOLDING,
+        absl::StrCat("history is not folded until it takes ", Grouped(allowance.history()),
+                     " tokens, over half the model's window"),
+        allowance.history() - half, absl::StrCat("set budget.history below ", Grouped(half)));
+  } else if (history.summaries_tokens() == 0 || history.summary_tokens() == 0) {
+    add(v1::WARNING_CODE_NO_FOLDING, "folds leave no summary of the turns they drop", allowance.history() / 2,
+        "give history.summaries_tokens and history.summary_tokens some room, or leave them unset");
+  }
+
+  const v1::RetrievalOptions& retrieval = settings.retrieval();
+  const bool turned_off = retrieval.has_rerank() && !retrieval.rerank();
+  if ((turned_off || call.reranker == nullptr) &&
+      (!retrieval.collections().empty() || call.request.documents_size() > retrieval.max_passages())) {
+    add(v1::WARNING_CODE_NO_RERANKING, "passages are chosen without a reranker",
+        std::min<int64_t>(settings.budget().retrieved(),
+                          int64_t{retrieval.max_passages()} * retrieval.passage_tokens()),
+        turned_off ? "set retrieval.rerank" : "start the server with --reranker_dir or --rerank_url");
+  }
+
+  if (allowance.output() == 0) {
+    add(v1::WARNING_CODE_NO_OUTPUT_RESERVE, "no room is kept for the reply, and its length has no limit",
+        call.model.facts->max_output(), "set budget.output or output.kind");
+  }
+
+  const WindowMessage* live = LiveMessage(session.history.window);
+  if (live != nullptr && call.request.task().empty() && !call.agent.input().IsPaste(*live->entry) && AsksFirst(*live)) {
+    add(v1::WARNING_CODE_TASK_NOT_LAST, "a long message has its question at the start", live->entry->tokens(),
+        "send the material as `documents`, or set input.index_documents");
+  }
+  return findings;
+}
+
+}  // namespace contextd

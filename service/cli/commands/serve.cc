@@ -1,0 +1,41 @@
+#include "service/cli/commands/serve.h"
+
+#include <spdlog/spdlog.h>
+
+#include <cerrno>
+#include <csignal>
+#include <iostream>
+
+#include "base/json.h"
+#include "base/status.h"
+
+namespace contextd {
+
+absl::Status Serve(const ServerOptions& options) {
+  sigset_t stops;
+  sigemptyset(&stops);
+  sigaddset(&stops, SIGTERM);
+  sigaddset(&stops, SIGINT);
+  pthread_sigmask(SIG_BLOCK, &stops, nullptr);
+  // A closed log pipe or a file size limit must fail one write, not kill the server.
+  (void)std::signal(SIGPIPE, SIG_IGN);
+  (void)std::signal(SIGXFSZ, SIG_IGN);
+
+  ASSIGN_OR_RETURN(const std::unique_ptr<Server> server, Server::Start(options));
+  spdlog::info(R"("event":"serving","grpc":{},"metrics":{},"data_dir":{})", Quoted(server->address()),
+               Quoted(server->metrics_address()),
+               Quoted(options.engine.store.url.empty() ? options.engine.store.data_dir : ""));
+  std::cout << "contextd is serving\n"
+            << "  gRPC     " << server->address() << "\n"
+            << "  metrics  "
+            << (server->metrics_address().empty() ? "off" : "http://" + server->metrics_address() + "/metrics") << "\n"
+            << "Try, in another terminal:\n"
+            << "  " << program_invocation_name << " replay examples/support.json --server=" << server->address() << "\n"
+            << std::flush;
+  int signal = 0;
+  sigwait(&stops, &signal);
+  spdlog::info(R"("event":"stopping")");
+  return absl::OkStatus();
+}
+
+}  // namespace contextd

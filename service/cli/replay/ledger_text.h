@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "service/cli/replay/ledger.h"
+
+// `ledgers` are one or two agents' replays of the same conversations.
+namespace contextd {
+
+// A row for each call of one ledger, or for each conversation; then the totals, warnings and lost strings.
+std::string LedgerTable(const std::vector<Ledger>& ledgers, bool by_call);
+
+std::string LedgerJson(const std::vector<Ledger>& ledgers);
+
+}  // namespace contextd

@@ -1,0 +1,160 @@
+#include "service/cli/replay/replay.h"
+
+#include <fstream>
+#include <iostream>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "base/unicode.h"
+#include "contextd/v1/session.pb.h"
+#include "memory/session/message.h"
+#include "memory/store/tables/users.h"
+#include "service/cli/commands/document_files.h"
+#include "service/cli/connection.h"
+#include "service/cli/replay/ledger_page.h"
+#include "service/cli/replay/ledger_text.h"
+#include "service/cli/replay/transcript.h"
+#include "service/engine/manage/agent_files.h"
+#include "service/formats/format.h"
+
+namespace contextd {
+namespace {
+
+constexpr size_t kCauseBytes = 200;
+
+bool Holds(const Json& json, const std::string& text) {
+  return absl::StrContains(json.text, text) ||
+         std::ranges::any_of(json.items, [&](const Json& item) { return Holds(item, text); });
+}
+
+// Gives each string of the command line to the transcripts that hold it before their last reply.
+absl::Status ShareOut(const std::vector<std::string>& strings, std::vector<Transcript>& transcripts) {
+  for (const std::string& text : strings) {
+    bool found = false;
+    for (Transcript& transcript : transcripts) {
+      auto end = transcript.messages.end();
+      while (end != transcript.messages.begin() && end[-1]["role"].text == "assistant") --end;
+      const bool said =
+          std::any_of(transcript.messages.begin(), end, [&](const Json& each) { return Holds(each, text); });
+      // With one transcript it may as well come from a document or a rule.
+      if (text.empty() || (!said && transcripts.size() > 1)) continue;
+      transcript.must_survive.push_back(text);
+      found = true;
+    }
+    if (!found) return Invalid("--must_survive: no transcript holds ", Quoted(text));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status AddDocuments(const std::string& folder, v1::AssembleContextRequest& request) {
+  ASSIGN_OR_RETURN(const DocumentFiles found, FindDocumentFiles(folder));
+  for (const std::filesystem::path& file : found.files) {
+    ASSIGN_OR_RETURN(const auto documents, ReadDocumentFile(folder, file, "replay"));
+    for (const v1::KnowledgeDocument& read : documents) {
+      v1::Document& document = *request.add_documents();
+      document.set_id(read.document_id());
+      document.set_text(read.text());
+      document.set_title(read.title());
+      document.set_url(read.url());
+    }
+  }
+  return request.documents().empty() ? Invalid(folder, " holds no documents") : absl::OkStatus();
+}
+
+std::string CauseOf(const Json& json) {
+  const Delivery read = ReadMessages(json, v1::FORMAT_OPENAI_CHAT).value_or(Delivery{});
+  const std::string text = read.messages.empty() ? "" : TextOf(read.messages[0].message);
+  return absl::StrCat(json["role"].text, ": ", Prefix(text, kCauseBytes), text.size() > kCauseBytes ? "…" : "");
+}
+
+absl::Status ReplayOne(const Transcript& transcript, v1::AssembleContextRequest request, const Client& client,
+                       Ledger& ledger) {
+  request.set_user_id(absl::StrCat("replay-", RandomStamp()));
+  request.set_session_id("replay");
+  if (request.model().empty()) request.set_model(transcript.model.empty() ? "gpt-4o" : transcript.model);
+  if (request.agent().tools_json().empty()) request.mutable_agent()->set_tools_json(transcript.tools_json);
+  const absl::Cleanup tidy = [&] {
+    v1::DeleteSessionRequest deletion;
+    deletion.set_user_id(request.user_id());
+    deletion.set_session_id(request.session_id());
+    client.Call<v1::DeleteSessionResponse>(deletion).IgnoreError();
+  };
+
+  Ledger::Conversation& conversation = ledger.conversations.emplace_back(Ledger::Conversation{transcript.name});
+  const std::vector<Json>& messages = transcript.messages;
+  const auto is_reply = [&](size_t i) { return messages[i]["role"].text == "assistant"; };
+  const auto is_system = [](const Json& message) {
+    return message["role"].text == "system" || message["role"].text == "developer";
+  };
+  const size_t prompt_end = std::ranges::find_if_not(messages, is_system) - messages.begin();
+  size_t sent = request.agent().system().empty() ? 0 : prompt_end;
+  v1::AssembleContextResponse reply;
+  // The model was called before each run of replies, and is due to be called after a last request or result.
+  for (size_t end = prompt_end + 1; end <= messages.size(); ++end) {
+    if (is_reply(end - 1) || (end < messages.size() && !is_reply(end))) continue;
+    Json turn = Json::Array();
+    turn.items.assign(messages.data() + sent, messages.data() + end);
+    request.mutable_turn()->set_messages_json(turn.Dump());
+    ASSIGN_OR_RETURN(reply, Within(absl::StrCat("messages ", sent, " to ", end - 1),
+                                   client.Call<v1::AssembleContextResponse>(request)));
+    ledger.Add(reply, CauseOf(messages[end - 1]));
+    sent = end;
+  }
+  if (sent <= prompt_end) return Invalid("there is no user message to assemble a request for");
+  ASSIGN_OR_RETURN(const Json last, Json::Parse(reply.request_json()));
+  for (const std::string& text : transcript.must_survive) {
+    if (!Holds(last, text)) conversation.lost.push_back(text);
+  }
+  return absl::OkStatus();
+}
+
+// What every call of one agent's replay starts from.
+absl::StatusOr<v1::AssembleContextRequest> BaseRequest(const std::string& agent_file, const ReplayOptions& options) {
+  v1::AssembleContextRequest request;
+  request.set_model(options.model);
+  v1::Format format = v1::FORMAT_OPENAI_CHAT;
+  v1::Format_Parse("FORMAT_" + absl::AsciiStrToUpper(options.format), &format);
+  request.set_format(format);
+  v1::Agent& agent = *request.mutable_agent();
+  if (!agent_file.empty()) {
+    ASSIGN_OR_RETURN(agent, ReadAgentFile(agent_file));
+  }
+  if (!options.profile.empty()) agent.set_profile(options.profile);
+  if (options.history) agent.mutable_budget()->set_history(*options.history);
+  if (!options.documents_dir.empty()) RETURN_IF_ERROR(AddDocuments(options.documents_dir, request));
+  return request;
+}
+
+}  // namespace
+
+absl::Status Replay(const ReplayOptions& options) {
+  if (options.agent_files.size() > 2) return Invalid("--agent: give one, or two to compare");
+  ASSIGN_OR_RETURN(std::vector<Transcript> transcripts, ReadTranscripts(options.transcripts));
+  RETURN_IF_ERROR(ShareOut(options.must_survive, transcripts));
+  std::vector<Ledger> ledgers;
+  std::vector<v1::AssembleContextRequest> requests;
+  for (const std::string& file : options.agent_files.empty() ? std::vector<std::string>(1) : options.agent_files) {
+    ASSIGN_OR_RETURN(requests.emplace_back(), BaseRequest(file, options));
+    ledgers.push_back({.name = file.empty() ? "no agent file" : file});
+  }
+  ASSIGN_OR_RETURN(const auto connection, Connection::Open(options.server, options.engine));
+  size_t lost = 0;
+  for (size_t i = 0; i < ledgers.size(); ++i) {
+    for (const Transcript& transcript : transcripts) {
+      const absl::Status status =
+          Within(transcript.name, ReplayOne(transcript, requests[i], connection->client(), ledgers[i]));
+      RETURN_IF_ERROR(ledgers.size() > 1 ? Within(ledgers[i].name, status) : status);
+      lost += ledgers[i].conversations.back().lost.size();
+    }
+  }
+
+  const bool one_file = options.transcripts.size() == 1 && !std::filesystem::is_directory(options.transcripts[0]);
+  std::cout << (options.json ? LedgerJson(ledgers) : LedgerTable(ledgers, one_file)) << std::flush;
+  if (!options.html_file.empty() && !(std::ofstream(options.html_file) << LedgerPage(ledgers) << std::flush))
+    return absl::ErrnoToStatus(errno, "--html: cannot write " + options.html_file);
+  if (lost == 0) return absl::OkStatus();
+  return absl::FailedPreconditionError(absl::StrCat(lost, lost == 1 ? " string" : " strings", " did not survive"));
+}
+
+}  // namespace contextd

@@ -1,0 +1,159 @@
+#include "service/engine/choose/built_in_tools.h"
+
+#include "absl/strings/numbers.h"
+#include "base/json.h"
+#include "base/unicode.h"
+#include "memory/long_term/ranking.h"
+#include "memory/session/message.h"
+#include "memory/session/turn.h"
+#include "service/assembly/render/conversation.h"
+#include "service/assembly/slots/offer.h"
+#include "service/assembly/slots/retrieved.h"
+#include "service/engine/choose/routing.h"
+#include "service/engine/manage/original.h"
+
+namespace contextd {
+namespace {
+
+constexpr size_t kToolsFound = 3;
+constexpr size_t kMemoriesFound = 12;
+constexpr size_t kQueryBytes = 1000;
+// Each may cost an embedding or a copy of a large message.
+constexpr int kMostCalls = 16;
+constexpr size_t kExpandedBytes = 256 << 10;
+
+absl::StatusOr<Question> QueryOf(const Json& arguments) {
+  if (!arguments["query"].is_string() || IsBlank(arguments["query"].text)) return Invalid("query: is required");
+  return Question{std::string(Prefix(arguments["query"].text, kQueryBytes))};
+}
+
+// Models write numbers as strings too.
+int64_t NumberOf(const Json& value) {
+  int32_t number = 0;
+  return absl::SimpleAtoi(value.text, &number) ? number : 0;
+}
+
+class Answerer {
+ public:
+  Answerer(const Call& call, const BuiltInParts& parts, const Session& session)
+      : call_(call), parts_(parts), session_(session) {}
+
+  absl::StatusOr<std::string> Answer(const v1::ToolCall& made) {
+    if (++calls_ > kMostCalls) return Invalid("too many calls at once");
+    ASSIGN_OR_RETURN(const Json arguments, Json::Parse(made.arguments_json()));
+    const v1::BuiltInTool tool = call_.agent.FindBuiltIn(made.name());
+    if (tool == v1::BUILT_IN_TOOL_EXPAND_RESULT) return Expand(arguments);
+    ASSIGN_OR_RETURN(const Question question, QueryOf(arguments));
+    return tool == v1::BUILT_IN_TOOL_FIND_TOOLS ? FindTools(question) : SearchMemory(question);
+  }
+
+  const std::vector<Recalled>& recalled() const { return recalled_; }
+
+ private:
+  absl::StatusOr<std::string> FindTools(const Question& question) const {
+    const std::vector<bool> allowed =
+        AllowedTools(call_.agent, call_.request.has_allowed_tools() ? &call_.request.allowed_tools() : nullptr);
+    std::vector<Hit> hits =
+        call_.agent.router()->Rank(question, call_.embedder, [&](int64_t id) { return allowed[id]; });
+    KeepBest(hits, kToolsFound);
+    Json names = Json::Array();
+    for (const Hit& hit : hits) names.items.push_back(Json::String(call_.agent.tools()[hit.id].name()));
+    return Json::Object().Add(kFoundToolsKey, std::move(names)).Dump();
+  }
+
+  absl::StatusOr<v1::Message> Original(int64_t sequence) const {
+    if (sequence < 1 || sequence > session_.record.last_sequence()) return Invalid("message: there is no such message");
+    // What this call appended is in the window, and not yet in the store.
+    const auto held = std::ranges::find(session_.history.window, sequence, &WindowMessage::sequence);
+    if (held != session_.history.window.end()) return held->message();
+    ASSIGN_OR_RETURN(const StoredMessage row,
+                     parts_.store.Fetch([&](Transaction& txn) { return ReadMessage(txn, session_.key, sequence); }));
+    return row.entry.message();
+  }
+
+  absl::StatusOr<std::string> Expand(const Json& arguments) const {
+    ASSIGN_OR_RETURN(v1::Message message, Original(NumberOf(arguments["message"])));
+    // A marker in a reply stands for its arguments.
+    for (const v1::ToolCall& made : message.tool_calls()) message.add_parts()->set_text(made.arguments_json());
+    v1::GetOriginalRequest selection;
+    if (!arguments["find"].text.empty()) {
+      selection.set_find(arguments["find"].text);
+    } else if (!arguments["json_path"].text.empty()) {
+      selection.set_json_path(arguments["json_path"].text);
+    } else {
+      selection.mutable_lines()->set_first(std::max<int64_t>(NumberOf(arguments["first_line"]), 1));
+      selection.mutable_lines()->set_last(NumberOf(arguments["last_line"]));
+    }
+    ASSIGN_OR_RETURN(const v1::GetOriginalResponse found, SelectOriginal(message, selection));
+    const absl::string_view text = Prefix(found.text(), kExpandedBytes);
+    return absl::StrCat(text, text.size() < found.text().size() ? "\n[more follows; ask for less]" : "");
+  }
+
+  absl::StatusOr<std::string> SearchMemory(const Question& question) {
+    if (call_.request.recall() == v1::RECALL_MODE_NEVER) return Invalid("memory is turned off");
+    const absl::Time now = absl::FromUnixMicros(session_.record.updated());
+    MemoryQuery query{.question = question,
+                      .period = FindPeriod(question.text, absl::ToCivilDay(now, absl::UTCTimeZone())),
+                      .now = now,
+                      .accepts = NotYetShown(session_, call_.agent)};
+    ASSIGN_OR_RETURN(std::vector<Recalled> found,
+                     parts_.long_term.Search({session_.key, session_.record.memory_namespace()}, query));
+    std::erase_if(found, [](const Recalled& each) { return each.score <= 0; });
+    KeepAboveFloor(found);
+    KeepBest(found, kMemoriesFound);
+    recalled_.insert(recalled_.end(), found.begin(), found.end());
+    return found.empty() ? "Nothing was found beyond what is already shown."
+                         : "What there is room for is in the next <memory> block.";
+  }
+
+  const Call& call_;
+  const BuiltInParts& parts_;
+  const Session& session_;
+  int calls_ = 0;
+  std::vector<Recalled> recalled_;
+};
+
+std::vector<v1::ToolCall> OpenBuiltInCalls(const Agent& agent, const Session& session) {
+  std::vector<v1::ToolCall> calls;
+  const auto reply = std::ranges::find(session.history.window, session.record.last_speech(), &WindowMessage::sequence);
+  if (reply == session.history.window.end() || reply->message().interrupted()) return calls;
+  for (const storage::CallRef& open : session.record.open_calls()) {
+    if (open.sequence() == reply->sequence() && agent.built_in().contains(open.name())) {
+      calls.push_back(reply->message().tool_calls(open.index()));
+    }
+  }
+  return calls;
+}
+
+bool IsTheModelsMistake(const absl::Status& status) {
+  return absl::IsInvalidArgument(status) || absl::IsNotFound(status) || absl::IsOutOfRange(status) ||
+         absl::IsFailedPrecondition(status);
+}
+
+}  // namespace
+
+absl::Status AnswerBuiltInCalls(const Call& call, const BuiltInParts& parts, Session& session, ShownMemories& shown) {
+  if (call.agent.built_in().empty()) return absl::OkStatus();
+  Answerer answerer(call, parts, session);
+  for (const v1::ToolCall& made : OpenBuiltInCalls(call.agent, session)) {
+    const absl::StatusOr<std::string> answer = answerer.Answer(made);
+    if (!answer.ok() && !IsTheModelsMistake(answer.status())) return answer.status();
+    v1::Message result =
+        TextMessage(v1::ROLE_TOOL, answer.value_or(absl::StrCat("error: ", answer.status().message())));
+    result.set_tool_call_id(made.id());
+    RETURN_IF_ERROR(AppendOwn(std::move(result), parts.counter, session));
+  }
+
+  storage::Injection injection;
+  injection.set_kind(storage::INJECTION_KIND_MEMORY);
+  const v1::Profile& settings = call.agent.settings();
+  for (const MemoryPtr& memory :
+       ChooseMemories(answerer.recalled(), settings.retrieval(), settings.budget().retrieved(), call.model)) {
+    injection.add_memories(memory->id());
+    shown[memory->id()] = memory;
+  }
+  if (!injection.memories().empty()) Inject(std::move(injection), LiveSequence(session), session);
+  return absl::OkStatus();
+}
+
+}  // namespace contextd

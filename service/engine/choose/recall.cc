@@ -1,0 +1,165 @@
+#include "service/engine/choose/recall.h"
+
+#include "absl/container/flat_hash_set.h"
+#include "memory/long_term/facts.h"
+#include "memory/long_term/ranking.h"
+#include "memory/store/tables/memories.h"
+#include "retrieval/gate.h"
+#include "retrieval/text/cues.h"
+#include "service/assembly/render/units.h"
+
+namespace contextd {
+namespace {
+
+constexpr size_t kChunks = 10;
+// A profile field that was never stated is looked for in what was said: this many turns that hold all of its words.
+constexpr size_t kTurnsPerField = 2;
+constexpr float kAllWords = 0.99F;
+
+// "Last week" counts from when the request was said, which an import may put in the past.
+absl::CivilDay DayOfRequest(const Session& session, absl::Time now) {
+  const WindowMessage* live = LiveMessage(session.history.window);
+  return absl::ToCivilDay(live != nullptr ? absl::FromUnixSeconds(live->message().time().seconds()) : now,
+                          absl::UTCTimeZone());
+}
+
+Evidence EvidenceIn(const std::vector<Recalled>& ranked) {
+  Evidence evidence;
+  for (const Recalled& found : ranked) {
+    evidence.Add(found);
+    evidence.names_speaker |= found.by_named_speaker;
+    evidence.in_period |= found.in_period;
+  }
+  return evidence;
+}
+
+}  // namespace
+
+MemoryFilter NotYetShown(const Session& session, const Agent& agent) {
+  absl::flat_hash_set<int64_t> on_show;
+  for (const storage::Injection& injection : session.record.frame().injections()) {
+    on_show.insert(injection.memories().begin(), injection.memories().end());
+  }
+  // Of a pasted document the window shows only some passages.
+  absl::flat_hash_set<int64_t> pasted;
+  for (const WindowMessage& item : session.history.window) {
+    if (agent.input().IsPaste(*item.entry) && &item != LiveMessage(session.history.window))
+      pasted.insert(item.sequence());
+  }
+  return [&session, on_show = std::move(on_show), pasted = std::move(pasted)](const storage::Memory& memory) {
+    const storage::Window& window = session.history.checkpoint->window();
+    const bool raw = memory.source() == session.key.session && !pasted.contains(memory.sequence()) &&
+                     (memory.sequence() > window.folded_through() || memory.sequence() == window.pinned());
+    return !raw && !on_show.contains(memory.id()) && !session.HasRetracted(memory.source(), memory.sequence());
+  };
+}
+
+absl::StatusOr<std::vector<Recalled>> Retriever::Search(const Scope& scope, MemoryQuery query) {
+  query.now = now_;
+  query.vector = vector_;
+  absl::StatusOr<std::vector<Recalled>> found = long_term_.Search(scope, query);
+  vector_ = std::move(query.vector);
+  return found;
+}
+
+absl::StatusOr<Recall> Retriever::Remember(const Question& question) {
+  const MemoryFilter unseen = NotYetShown(session_, agent_);
+  const Scope scope{session_.key, session_.record.memory_namespace()};
+
+  Recall recall;
+  if (const std::optional<v1::GateDecision> closed = CloseWithoutSearch(question.text, request_.recall())) {
+    recall.gate = *closed;
+  } else {
+    ASSIGN_OR_RETURN(recall.memories, Search(scope, {.question = question,
+                                                     .period = FindPeriod(question.text, DayOfRequest(session_, now_)),
+                                                     .session = session_.key.session,
+                                                     .accepts = unseen}));
+    recall.gate = JudgeEvidence(question.text, request_.recall(), EvidenceIn(recall.memories));
+    if (!IsOpen(recall.gate)) recall.memories.clear();
+    if (recall.gate != v1::GATE_DECISION_OPEN_FORCED) KeepAboveFloor(recall.memories);
+    const size_t allowed = OwnTurnsAllowed(question.text, recall.gate);
+    // A step of a plan sees the turns of earlier steps only if it asks about the past.
+    const storage::Plan& plan = session_.history.checkpoint->digest().plan();
+    const int64_t step_from =
+        plan.current_step() > 0 && recall.gate == v1::GATE_DECISION_OPEN_EVIDENCE ? plan.step_from() : 0;
+    size_t own = 0;
+    std::erase_if(recall.memories, [&](const Recalled& found) {
+      return found.memory->source() == session_.key.session &&
+             (found.memory->sequence() < step_from || ++own > allowed);
+    });
+  }
+  if (request_.recall() != v1::RECALL_MODE_NEVER) RETURN_IF_ERROR(AddProfile(scope, unseen, recall));
+  return recall;
+}
+
+absl::Status Retriever::AddProfile(const Scope& scope, const MemoryFilter& unseen, Recall& recall) {
+  const std::vector<std::string> fields(options_.profile_fields().begin(), options_.profile_fields().end());
+  ASSIGN_OR_RETURN(const std::vector<MemoryPtr> stated, long_term_.FindKeys(scope, fields, now_));
+  std::vector<Recalled> wanted;
+  for (size_t i = 0; i < fields.size(); ++i) {
+    if (stated[i]) {
+      wanted.push_back({.memory = stated[i]});
+      continue;
+    }
+    recall.missing_profile_fields.push_back(fields[i]);
+    MemoryQuery query{
+        .question = {fields[i]}, .vector = Vector(), .now = now_, .accepts = [](const storage::Memory& memory) {
+          return memory.speaker() != "assistant";
+        }};
+    ASSIGN_OR_RETURN(std::vector<Recalled> said, long_term_.Search(scope, query));
+    std::erase_if(said, [](const Recalled& found) { return found.coverage < kAllWords; });
+    std::ranges::sort(said, std::greater(),
+                      [](const Recalled& found) { return std::pair(found.memory->time(), found.id); });
+    std::ranges::copy_n(said.begin(), std::min(said.size(), kTurnsPerField), std::back_inserter(wanted));
+  }
+  std::erase_if(wanted, [&](const Recalled& found) { return !unseen(*found.memory); });
+  if (!wanted.empty() && !IsOpen(recall.gate)) recall.gate = v1::GATE_DECISION_OPEN_PROFILE;
+  recall.memories.insert(recall.memories.begin(), wanted.begin(), wanted.end());
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::vector<Recalled>> Retriever::LookUp(const Question& question) {
+  std::vector<Recalled> chunks;
+  if (HasCue(question.text, Cue::kSmallTalk)) return chunks;
+  const MemoryFilter filter = [&](const storage::Memory& chunk) {
+    return HasAll(chunk.metadata(), request_.knowledge_filter());
+  };
+  for (const std::string& collection : options_.collections()) {
+    ASSIGN_OR_RETURN(std::vector<Recalled> found, Search(Scope::OfKnowledge(session_.key.tenant, collection),
+                                                         {.question = question, .accepts = filter}));
+    std::erase_if(found, [](const Recalled& chunk) { return !IsOnTopic(chunk) || chunk.score <= 0; });
+    // Scores are relative to a collection's best, so each is weighed by how good that is.
+    const float strength = EvidenceIn(found).strength;
+    for (const Recalled& chunk : found) chunks.emplace_back(chunk).score *= strength;
+  }
+  KeepBest(chunks, kChunks);
+  return chunks;
+}
+
+absl::StatusOr<ShownMemories> ReadShownMemories(Transaction& txn, const Session& session, absl::Time now) {
+  ShownMemories shown;
+  for (const storage::Injection& injection : session.record.frame().injections()) {
+    for (const int64_t id : injection.memories()) {
+      ASSIGN_OR_RETURN(std::optional<storage::Memory> memory, ReadIfCurrent(txn, session.key, id, now));
+      if (memory) shown[id] = std::make_shared<storage::Memory>(*std::move(memory));
+    }
+  }
+  return shown;
+}
+
+absl::Status DropOutdatedKnowledge(Transaction& txn, Session& session) {
+  absl::flat_hash_set<const storage::Injection*> outdated;
+  for (const storage::Injection& injection : session.record.frame().injections()) {
+    for (const int64_t id : injection.chunks()) {
+      ASSIGN_OR_RETURN(const auto chunk, ReadMemory(txn, Scope::OfKnowledge(session.key.tenant, ""), id));
+      if (!chunk) outdated.insert(&injection);
+    }
+  }
+  if (outdated.empty()) return absl::OkStatus();
+  RemoveInjections(*session.record.mutable_frame(),
+                   [&](const auto& injection) { return outdated.contains(&injection); });
+  session.AddCause(v1::EPOCH_CAUSE_MEMORY_DELETED);
+  return absl::OkStatus();
+}
+
+}  // namespace contextd

@@ -1,0 +1,48 @@
+#pragma once
+
+#include "memory/long_term/long_term.h"
+#include "service/assembly/assemble.h"
+
+namespace contextd {
+
+// One assembly's searches of the long-term tier. They share one embedding of the question.
+class Retriever {
+ public:
+  Retriever(const v1::AssembleContextRequest& request, const Agent& agent, const Session& session, LongTerm& long_term,
+            absl::Time now)
+      : request_(request),
+        agent_(agent),
+        options_(agent.settings().retrieval()),
+        session_(session),
+        long_term_(long_term),
+        now_(now) {}
+
+  // Runs the question through the intent gate and the user's memories, leaving out what the request already shows.
+  absl::StatusOr<Recall> Remember(const Question& question);
+  // The best chunks of the agent's collections that are on topic, best first.
+  absl::StatusOr<std::vector<Recalled>> LookUp(const Question& question);
+
+ private:
+  absl::StatusOr<std::vector<Recalled>> Search(const Scope& scope, MemoryQuery query);
+  absl::Status AddProfile(const Scope& scope, const MemoryFilter& unseen, Recall& recall);
+
+  const v1::AssembleContextRequest& request_;
+  const Agent& agent_;
+  const v1::RetrievalOptions& options_;
+  const Session& session_;
+  LongTerm& long_term_;
+  const absl::Time now_;
+  std::optional<Vector> vector_;
+};
+
+// Accepts the memories that neither the session's window nor its frame shows, and that it has not just retracted.
+// `session` must outlive it.
+MemoryFilter NotYetShown(const Session& session, const Agent& agent);
+
+// The memories that the session's frame names and that are still current.
+absl::StatusOr<ShownMemories> ReadShownMemories(Transaction& txn, const Session& session, absl::Time now);
+
+// Takes out of the frame each block that quotes knowledge which has since been replaced or deleted.
+absl::Status DropOutdatedKnowledge(Transaction& txn, Session& session);
+
+}  // namespace contextd

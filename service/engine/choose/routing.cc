@@ -1,0 +1,172 @@
+#include "service/engine/choose/routing.h"
+
+#include <re2/re2.h>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_join.h"
+#include "base/json.h"
+#include "base/unicode.h"
+#include "memory/session/message.h"
+#include "retrieval/gate.h"
+#include "service/assembly/render/units.h"
+#include "service/assembly/slots/live_turn.h"
+
+namespace contextd {
+namespace {
+
+// An offered tool that scores this share of the best will do, so the best is not needed.
+constexpr float kGoodEnough = 0.8F;
+constexpr float kPastUseBonus = 0.02F;
+// When the set changes, the lookups that the best need, and then the tools in use, come after this many of the best.
+constexpr size_t kBeforeRecent = 3;
+// Search is unsure when this many tools are as good as its best.
+constexpr size_t kCrowd = 5;
+// What the chat server chooses among, and how many it may choose.
+constexpr size_t kShortlist = 40;
+constexpr size_t kDescriptionBytes = 200;
+constexpr size_t kMostPicked = 3;
+
+// The tools that the window has called, newest first.
+std::vector<size_t> PastUse(const Agent& agent, const Session& session) {
+  std::vector<size_t> used;
+  for (size_t at = session.history.window.size(); at-- > 0;) {
+    for (const v1::ToolCall& made : session.history.window[at].message().tool_calls()) {
+      const std::optional<size_t> tool = agent.FindTool(made.name());
+      if (tool && std::ranges::count(used, *tool) == 0) used.push_back(*tool);
+    }
+  }
+  return used;
+}
+
+// The tools that find_tools has promised in the live turn, newest first.
+std::vector<size_t> Found(const Agent& agent, const Session& session) {
+  std::vector<size_t> found;
+  const int64_t request = LiveSequence(session);
+  const std::vector<WindowMessage>& window = session.history.window;
+  for (size_t end = window.size(); end > 0 && window[end - 1].sequence() > request; --end) {
+    const storage::LogEntry& entry = *window[end - 1].entry;
+    if (!entry.built_in() || agent.FindBuiltIn(entry.call().name()) != v1::BUILT_IN_TOOL_FIND_TOOLS) continue;
+    const Json result = Json::Parse(TextOf(entry.message())).value_or(Json{});
+    for (const Json& name : result[kFoundToolsKey].items) {
+      if (const std::optional<size_t> tool = agent.FindTool(name.text)) found.push_back(*tool);
+    }
+  }
+  return found;
+}
+
+// The tools that look up what `tool` needs an id of: get_order for refund_order's order_id. No request asks for them,
+// but the model calls them first.
+std::vector<size_t> Lookups(const Agent& agent, size_t tool) {
+  static const LazyRE2 kId = {R"(([a-zA-Z]+)(?:_id|Id|_ID))"};
+  static const LazyRE2 kLookup = {
+      R"((?i:get|find|fetch|look_?up|query)_?([a-zA-Z]+?)s?(?:_?(?i:details?|info|by\w+))?)"};
+  std::vector<std::string> nouns;
+  const Json schema = Json::Parse(agent.tools()[tool].parameters_json()).value_or(Json{});
+  for (const Json& name : schema["required"].items) {
+    if (std::string noun; RE2::FullMatch(name.text, *kId, &noun)) nouns.push_back(absl::AsciiStrToLower(noun));
+  }
+  std::vector<size_t> lookups;
+  for (size_t other = 0; !nouns.empty() && other < agent.tools().size(); ++other) {
+    std::string noun;
+    if (RE2::FullMatch(agent.tools()[other].name(), *kLookup, &noun) &&
+        std::ranges::count(nouns, absl::AsciiStrToLower(noun)) > 0)
+      lookups.push_back(other);
+  }
+  return lookups;
+}
+
+// The best of each ranking, then the second best of each, and so on.
+std::vector<size_t> Interleave(const std::vector<std::vector<Hit>>& rankings) {
+  std::vector<size_t> tools;
+  for (size_t rank = 0, before = 1; std::exchange(before, tools.size()) != tools.size(); ++rank) {
+    for (const std::vector<Hit>& hits : rankings) {
+      if (rank < hits.size()) tools.push_back(hits[rank].id);
+    }
+  }
+  return tools;
+}
+
+bool IsUnsure(const std::vector<Hit>& hits) {
+  return hits.empty() || !IsOnTopic(hits.front()) ||
+         (hits.size() > kCrowd && hits[kCrowd].score >= kGoodEnough * hits.front().score);
+}
+
+// The chat server's choice among the best of `ranked`, made up with others where search found few.
+std::vector<size_t> AskForTools(const Call& call, const std::string& request, const std::vector<size_t>& ranked,
+                                Eligible allowed) {
+  std::vector<size_t> shortlist;
+  std::vector<std::string> options;
+  const auto add = [&](size_t at) {
+    if (shortlist.size() == kShortlist || std::ranges::count(shortlist, at) > 0 || !allowed(static_cast<int64_t>(at)))
+      return;
+    const v1::Tool& tool = call.agent.tools()[shortlist.emplace_back(at)];
+    options.push_back(absl::StrCat(tool.name(), ": ", Prefix(tool.description(), kDescriptionBytes)));
+  };
+  std::ranges::for_each(ranked, add);
+  for (size_t at = 0; at < call.agent.tools().size(); ++at) add(at);
+  std::vector<size_t> picked =
+      call.chat->Pick(ChatTask::Named("tools"), request, options).value_or(std::vector<size_t>());
+  picked.resize(std::min(picked.size(), kMostPicked));
+  for (size_t& pick : picked) pick = shortlist[pick];
+  return picked;
+}
+
+}  // namespace
+
+Route FindRoute(const Call& call, const Session& session, const std::vector<size_t>& offered, Eligible allowed) {
+  const auto is_offered = [&](size_t tool) { return std::ranges::count(offered, tool) > 0; };
+  const auto forbidden = [&](size_t tool) { return !allowed(static_cast<int64_t>(tool)); };
+  const bool new_turn = LiveSequence(session) != session.record.frame().request();
+  std::vector<Question> subjects;
+  if (new_turn || offered.empty()) subjects = SubjectsOf(call.request, call.agent, session);
+  std::erase_if(subjects, [](const Question& subject) { return subject.text.empty(); });
+
+  const std::string said =
+      absl::StrJoin(subjects, "\n", [](std::string* out, const Question& each) { *out += each.text; });
+  Route route{.ruled = call.agent.tool_triggers().Picked(call.request.stage(), said), .ranked = offered};
+  const std::vector<size_t> found = Found(call.agent, session);
+  route.ruled.insert(route.ruled.begin(), found.begin(), found.end());
+  std::erase_if(route.ruled, forbidden);
+  // Should the ruled tools push some out, those in use are the last to go.
+  const std::vector<size_t> used = PastUse(call.agent, session);
+  std::ranges::stable_partition(route.ranked, [&](size_t tool) { return std::ranges::count(used, tool) > 0; });
+  if (subjects.empty()) return route;
+
+  route.changed = offered.empty() || !std::ranges::all_of(route.ruled, is_offered);
+  std::vector<std::vector<Hit>> rankings;
+  for (const Question& subject : subjects) {
+    std::vector<Hit> hits = call.agent.router()->Rank(subject, call.embedder, allowed);
+    float best_offered = 0;
+    for (Hit& hit : hits) {
+      if (std::ranges::count(used, hit.id) > 0) hit.score += kPastUseBonus;
+      if (is_offered(hit.id)) best_offered = std::max(best_offered, hit.score);
+    }
+    KeepBest(hits, hits.size());
+    // A reply such as "it is 12345" matches some tool a little, and needs none.
+    route.changed |= !hits.empty() && SuggestsTool(hits.front()) && best_offered < kGoodEnough * hits.front().score;
+    rankings.push_back(std::move(hits));
+  }
+  if (call.chat != nullptr && call.agent.definition().chat_server().pick_tools() &&
+      std::ranges::any_of(rankings, IsUnsure)) {
+    std::ranges::copy(AskForTools(call, said, Interleave(rankings), allowed), std::back_inserter(route.ruled));
+    route.changed |= !std::ranges::all_of(route.ruled, is_offered);
+  }
+  if (!route.changed) return route;
+
+  route.ranked = Interleave(rankings);
+  if (subjects.size() > 1) {  // Each request gets its best tool, however many they are.
+    for (const std::vector<Hit>& hits : rankings) {
+      if (!hits.empty()) route.ruled.push_back(hits.front().id);
+    }
+  }
+  std::vector<size_t> next;
+  for (const size_t tool : absl::MakeSpan(route.ranked).subspan(0, kBeforeRecent))
+    std::ranges::copy(Lookups(call.agent, tool), std::back_inserter(next));
+  next.insert(next.end(), used.begin(), used.end());
+  route.ranked.insert(route.ranked.begin() + std::min(kBeforeRecent, route.ranked.size()), next.begin(), next.end());
+  route.ranked.insert(route.ranked.end(), offered.begin(), offered.end());
+  std::erase_if(route.ranked, forbidden);
+  return route;
+}
+
+}  // namespace contextd

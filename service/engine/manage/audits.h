@@ -1,0 +1,25 @@
+#pragma once
+
+#include "contextd/v1/audit.pb.h"
+#include "retrieval/models/reranker.h"
+#include "service/engine/manage/agents.h"
+
+namespace contextd {
+
+// Audits an agent by assembling requests for it in memory. Thread-safe.
+class Audits {
+ public:
+  // Either model may be null.
+  Audits(const Catalog& catalog, Agents& agents, const Embedder* embedder, const Reranker* reranker)
+      : catalog_(catalog), agents_(agents), embedder_(embedder), reranker_(reranker) {}
+
+  absl::StatusOr<v1::AuditAgentResponse> Audit(const std::string& tenant, const v1::AuditAgentRequest& request);
+
+ private:
+  const Catalog& catalog_;
+  Agents& agents_;
+  const Embedder* const embedder_;
+  const Reranker* const reranker_;
+};
+
+}  // namespace contextd

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "contextd/v1/knowledge.pb.h"
+#include "memory/background/worker.h"
+#include "retrieval/text/tokenizer.h"
+
+namespace contextd {
+
+// The calls that manage a tenant's knowledge. Thread-safe.
+class Documents {
+ public:
+  Documents(Store& store, Worker& worker, TokenCounter counter) : store_(store), worker_(worker), counter_(counter) {}
+
+  absl::StatusOr<v1::PutDocumentResponse> Put(const std::string& tenant, const v1::PutDocumentRequest& request);
+  absl::StatusOr<v1::GetDocumentResponse> Get(const std::string& tenant, const v1::GetDocumentRequest& request);
+  absl::StatusOr<v1::ListDocumentsResponse> List(const std::string& tenant, const v1::ListDocumentsRequest& request);
+  absl::StatusOr<v1::DeleteDocumentResponse> Delete(const std::string& tenant,
+                                                    const v1::DeleteDocumentRequest& request);
+
+ private:
+  Store& store_;
+  Worker& worker_;
+  const TokenCounter counter_;
+};
+
+// What PutDocument would refuse.
+absl::Status CheckDocument(const v1::KnowledgeDocument& document);
+
+}  // namespace contextd

@@ -1,0 +1,198 @@
+#include "service/engine/manage/memories.h"
+
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "memory/long_term/facts.h"
+#include "memory/session/message.h"
+#include "memory/store/tables/erasure.h"
+#include "memory/store/tables/memories.h"
+#include "service/engine/checks.h"
+
+namespace contextd {
+namespace {
+
+constexpr size_t kLongestText = 8 << 10;
+constexpr int64_t kLongestTtlSeconds = int64_t{100} * 366 * 24 * 3600;
+constexpr int kDefaultMatches = 10;
+constexpr int kMostMatches = 100;
+constexpr int64_t kListBatch = 256;
+
+template <typename Request>
+absl::StatusOr<UserKey> UserKeyOf(const std::string& tenant, const Request& request) {
+  RETURN_IF_ERROR(CheckId(request.user_id(), "user_id"));
+  if constexpr (requires { request.memory_id(); }) RETURN_IF_ERROR(CheckId(request.memory_id(), "memory_id"));
+  return UserKey{tenant, request.user_id()};
+}
+
+absl::Status CheckText(const std::string& text, size_t longest, absl::string_view field) {
+  return IsBlank(text) ? Invalid(field, ": is required") : CheckSize(text.size(), longest, field);
+}
+
+absl::Status CheckTtl(const google::protobuf::Duration& ttl, absl::string_view field) {
+  if (ttl.seconds() >= 0 && ttl.nanos() >= 0 && ttl.seconds() <= kLongestTtlSeconds) return absl::OkStatus();
+  return Invalid(field, ": must be from 0 to 100 years");
+}
+
+absl::Status CheckFact(const v1::Memory& memory) {
+  RETURN_IF_ERROR(CheckOptionalId(memory.memory_id(), "memory.memory_id"));
+  if (absl::StartsWith(memory.memory_id(), kGeneratedNamePrefix)) {
+    return Invalid("memory.memory_id: \"", kGeneratedNamePrefix, "\" starts only the ids that contextd gives");
+  }
+  const bool profile = memory.kind() == v1::MEMORY_KIND_PROFILE;
+  if (!profile && memory.kind() != v1::MEMORY_KIND_FACT && memory.kind() != v1::MEMORY_KIND_UNSPECIFIED) {
+    return Invalid("memory.kind: must be FACT or PROFILE; turns come from AppendTurn");
+  }
+  RETURN_IF_ERROR(CheckText(memory.text(), kLongestText, "memory.text"));
+  RETURN_IF_ERROR(profile ? CheckId(memory.key(), "memory.key") : CheckOptionalId(memory.key(), "memory.key"));
+  RETURN_IF_ERROR(CheckOptionalId(memory.memory_namespace(), "memory.memory_namespace"));
+  RETURN_IF_ERROR(CheckTime(memory.time(), "memory.time"));
+  RETURN_IF_ERROR(CheckTime(memory.expire_time(), "memory.expire_time"));
+  RETURN_IF_ERROR(CheckTtl(memory.ttl(), "memory.ttl"));
+  return CheckMetadata(memory.metadata(), "memory.metadata");
+}
+
+absl::Status CheckFilter(const v1::MemoryFilter& filter) {
+  if (filter.kinds_size() > v1::MemoryKind_ARRAYSIZE) return Invalid("filter.kinds: names a kind twice");
+  RETURN_IF_ERROR(CheckTime(filter.start_time(), "filter.start_time"));
+  RETURN_IF_ERROR(CheckTime(filter.end_time(), "filter.end_time"));
+  return CheckMetadata(filter.metadata(), "filter.metadata");
+}
+
+}  // namespace
+
+absl::StatusOr<v1::PutMemoryResponse> Memories::Put(const std::string& tenant,
+                                                    const v1::PutMemoryRequest& request) const {
+  ASSIGN_OR_RETURN(const UserKey key, UserKeyOf(tenant, request));
+  RETURN_IF_ERROR(CheckFact(request.memory()));
+  auto reply =
+      parts_.store.Change([&](Transaction& txn) { return PutFact(txn, key, request.memory(), parts_.clock()); });
+  parts_.worker.Wake();
+  return reply;
+}
+
+absl::StatusOr<v1::GetMemoryResponse> Memories::Get(const std::string& tenant,
+                                                    const v1::GetMemoryRequest& request) const {
+  ASSIGN_OR_RETURN(const UserKey key, UserKeyOf(tenant, request));
+  const absl::Time now = parts_.clock();
+  return parts_.store.Fetch([&](Transaction& txn) -> absl::StatusOr<v1::GetMemoryResponse> {
+    ASSIGN_OR_RETURN(const storage::Memory memory, FindMemory(txn, key, request.memory_id(), now));
+    v1::GetMemoryResponse reply;
+    ASSIGN_OR_RETURN(*reply.mutable_memory(), DescribeMemory(txn, key, memory, now));
+    return reply;
+  });
+}
+
+absl::StatusOr<v1::UpdateMemoryResponse> Memories::Update(const std::string& tenant,
+                                                          const v1::UpdateMemoryRequest& request) const {
+  ASSIGN_OR_RETURN(const UserKey key, UserKeyOf(tenant, request));
+  if (request.has_text()) RETURN_IF_ERROR(CheckText(request.text(), kLongestText, "text"));
+  RETURN_IF_ERROR(CheckTtl(request.ttl(), "ttl"));
+  RETURN_IF_ERROR(CheckMetadata(request.metadata(), "metadata"));
+  const absl::Time now = parts_.clock();
+  auto updated = parts_.store.Change([&](Transaction& txn) -> absl::StatusOr<v1::UpdateMemoryResponse> {
+    RETURN_IF_ERROR(BeginUserWrite(txn, key).status());
+    ASSIGN_OR_RETURN(storage::Memory memory, FindMemory(txn, key, request.memory_id(), now));
+    if (request.has_text()) memory.set_text(request.text());
+    if (request.has_ttl()) memory.set_expires(ExpiryAfter(request.ttl(), now));
+    for (const auto& [name, value] : request.metadata()) {
+      (*memory.mutable_metadata())[name] = value;
+      if (value.empty()) memory.mutable_metadata()->erase(name);
+    }
+    RETURN_IF_ERROR(CheckMetadata(memory.metadata(), "metadata"));
+    RETURN_IF_ERROR(ReplaceMemory(txn, key, memory));
+    v1::UpdateMemoryResponse reply;
+    ASSIGN_OR_RETURN(*reply.mutable_memory(), DescribeMemory(txn, key, memory, now));
+    return reply;
+  });
+  parts_.worker.Wake();
+  return updated;
+}
+
+absl::StatusOr<v1::ListMemoriesResponse> Memories::List(const std::string& tenant,
+                                                        const v1::ListMemoriesRequest& request) const {
+  ASSIGN_OR_RETURN(const UserKey key, UserKeyOf(tenant, request));
+  RETURN_IF_ERROR(CheckFilter(request.filter()));
+  ASSIGN_OR_RETURN(const Page page, ReadPage(request.page_size(), request.page_token(), 1));
+  int64_t after = 0;
+  if (!request.page_token().empty() && !absl::SimpleAtoi(page.after[0], &after)) {
+    return Invalid("page_token: is not from ListMemories");
+  }
+  const absl::Time now = parts_.clock();
+  const auto wanted = [&](const storage::Memory& memory) {
+    return (!request.has_memory_namespace() || request.memory_namespace() == memory.memory_namespace()) &&
+           !HasExpired(memory, now) && Passes(memory, request.filter());
+  };
+  return parts_.store.Fetch([&](Transaction& txn) -> absl::StatusOr<v1::ListMemoriesResponse> {
+    v1::ListMemoriesResponse reply;
+    for (size_t bytes = 0;;) {
+      ASSIGN_OR_RETURN(const std::vector<storage::Memory> batch, ReadMemoriesAfter(txn, key, after, kListBatch));
+      if (batch.empty()) return reply;
+      for (const storage::Memory& memory : batch) {
+        after = memory.id();
+        if (!wanted(memory)) continue;
+        ASSIGN_OR_RETURN(v1::Memory described, DescribeMemory(txn, key, memory, now));
+        if (!described.superseded_by().empty() && !request.filter().include_superseded()) continue;
+        if (reply.memories_size() == page.size || bytes > kPageBytes) {
+          reply.set_next_page_token(PageToken({absl::StrCat(after - 1)}));
+          return reply;
+        }
+        bytes += described.ByteSizeLong();
+        *reply.add_memories() = std::move(described);
+      }
+    }
+  });
+}
+
+absl::StatusOr<v1::SearchMemoriesResponse> Memories::Search(const std::string& tenant,
+                                                            const v1::SearchMemoriesRequest& request) const {
+  ASSIGN_OR_RETURN(const UserKey key, UserKeyOf(tenant, request));
+  RETURN_IF_ERROR(CheckOptionalId(request.memory_namespace(), "memory_namespace"));
+  RETURN_IF_ERROR(CheckText(request.query(), kLongestLabel, "query"));
+  RETURN_IF_ERROR(CheckFilter(request.filter()));
+  if (request.limit() < 0) return Invalid("limit: must not be negative");
+  const absl::Time now = parts_.clock();
+  MemoryQuery query{.question = {request.query()},
+                    .period = FindPeriod(request.query(), absl::ToCivilDay(now, absl::UTCTimeZone())),
+                    .now = now,
+                    .include_superseded = request.filter().include_superseded(),
+                    .accepts = [&](const storage::Memory& memory) { return Passes(memory, request.filter()); }};
+  ASSIGN_OR_RETURN(std::vector<Recalled> ranked, parts_.long_term.Search({key, request.memory_namespace()}, query));
+  KeepBest(ranked, request.limit() == 0 ? kDefaultMatches : std::min(request.limit(), kMostMatches));
+  return parts_.store.Fetch([&](Transaction& txn) -> absl::StatusOr<v1::SearchMemoriesResponse> {
+    v1::SearchMemoriesResponse reply;
+    for (const Recalled& found : ranked) {
+      v1::MemoryMatch& match = *reply.add_matches();
+      ASSIGN_OR_RETURN(*match.mutable_memory(), DescribeMemory(txn, key, *found.memory, now));
+      match.set_score(found.score > 0 ? found.score / ranked.front().score : 0);
+      match.set_coverage(found.coverage);
+      if (found.similarity) match.set_similarity(*found.similarity);
+    }
+    return reply;
+  });
+}
+
+absl::StatusOr<v1::DeleteMemoryResponse> Memories::Delete(const std::string& tenant,
+                                                          const v1::DeleteMemoryRequest& request) const {
+  ASSIGN_OR_RETURN(const UserKey key, UserKeyOf(tenant, request));
+  RETURN_IF_ERROR(parts_.store.Write([&](Transaction& txn) -> absl::Status {
+    RETURN_IF_ERROR(BeginUserWrite(txn, key).status());
+    ASSIGN_OR_RETURN(const storage::Memory memory, FindMemory(txn, key, request.memory_id(), parts_.clock()));
+    return DeleteMemory(txn, key, memory.id());
+  }));
+  return v1::DeleteMemoryResponse();
+}
+
+absl::StatusOr<v1::EraseUserResponse> Memories::Erase(const std::string& tenant,
+                                                      const v1::EraseUserRequest& request) const {
+  ASSIGN_OR_RETURN(const UserKey key, UserKeyOf(tenant, request));
+  ASSIGN_OR_RETURN(v1::EraseUserResponse erased,
+                   parts_.store.Change([&](Transaction& txn) { return EraseUserRows(txn, key); }));
+  parts_.short_term.Forget(key);
+  parts_.long_term.Forget(key);
+  if (request.wait_for_purge()) {
+    RETURN_IF_ERROR(Within("the user is erased, but the purge failed and will be tried again", parts_.purger.Purge()));
+  }
+  return erased;
+}
+
+}  // namespace contextd

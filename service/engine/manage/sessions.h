@@ -1,0 +1,32 @@
+#pragma once
+
+#include <string>
+
+#include "contextd/v1/session.pb.h"
+#include "memory/session/short_term.h"
+#include "service/engine/observer.h"
+
+namespace contextd {
+
+// The calls that look at sessions or remove from them. Thread-safe.
+class Sessions {
+ public:
+  Sessions(Store& store, ShortTerm& short_term, TokenCounter counter, Observer observer)
+      : store_(store), short_term_(short_term), counter_(counter), observer_(std::move(observer)) {}
+
+  absl::StatusOr<v1::GetSessionResponse> Get(const std::string& tenant, const v1::GetSessionRequest& request);
+  absl::StatusOr<v1::ListSessionsResponse> List(const std::string& tenant, const v1::ListSessionsRequest& request);
+  absl::StatusOr<v1::ListMessagesResponse> ListMessages(const std::string& tenant,
+                                                        const v1::ListMessagesRequest& request);
+  absl::StatusOr<v1::GetOriginalResponse> GetOriginal(const std::string& tenant, const v1::GetOriginalRequest& request);
+  absl::StatusOr<v1::RedactMessageResponse> Redact(const std::string& tenant, const v1::RedactMessageRequest& request);
+  absl::StatusOr<v1::DeleteSessionResponse> Delete(const std::string& tenant, const v1::DeleteSessionRequest& request);
+
+ private:
+  Store& store_;
+  ShortTerm& short_term_;
+  const TokenCounter counter_;
+  const Observer observer_;
+};
+
+}  // namespace contextd

@@ -1,0 +1,118 @@
+#include "service/formats/dialects/dialect.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/fingerprint.h"
+
+namespace contextd {
+namespace {
+
+constexpr auto kRoleNames = std::to_array<absl::string_view>({"", "system", "user", "assistant", "tool"});
+
+}  // namespace
+
+Json Strings(std::initializer_list<std::pair<absl::string_view, absl::string_view>> members) {
+  Json json = Json::Object();
+  for (const auto& [name, text] : members) json.Add(name, Json::String(text));
+  return json;
+}
+
+Json Wrapped(absl::string_view name, Json value) { return std::move(Json::Object().Add(name, std::move(value))); }
+
+Json ArrayOf(std::vector<Json> items) { return {.type = Json::Type::kArray, .items = std::move(items)}; }
+
+Json ArrayOfOne(Json item) {
+  Json array = Json::Array();
+  array.items.push_back(std::move(item));
+  return array;
+}
+
+Json Spoken(absl::string_view role, Json content) {
+  return std::move(Strings({{"role", role}}).Add("content", std::move(content)));
+}
+
+absl::StatusOr<std::string> OptionalText(const Json& object, absl::string_view name, absl::string_view path) {
+  return object[name].is_null() ? "" : RequiredText(object, name, path);
+}
+
+absl::StatusOr<std::string> RequiredText(const Json& object, absl::string_view name, absl::string_view path) {
+  if (!object[name].is_string()) return Invalid(path, ".", name, ": must be a string");
+  return object[name].text;
+}
+
+absl::StatusOr<v1::Role> ReadRole(const Json& item, absl::string_view roles) {
+  const std::string& role = item["role"].text;
+  const auto* known = std::find(kRoleNames.begin() + 1, kRoleNames.end(), role == "developer" ? "system" : role);
+  if (known == kRoleNames.end() || roles.find(role) == absl::string_view::npos)
+    return Invalid(".role: must be ", roles, role == "model" ? "; is turn.format right?" : "");
+  return static_cast<v1::Role>(known - kRoleNames.begin());
+}
+
+absl::string_view RoleName(v1::Role role) { return kRoleNames.at(role); }
+
+v1::Part& NewPart(v1::Message& message) {
+  v1::Part& part = *message.add_parts();
+  part.set_after_calls(message.tool_calls_size());
+  return part;
+}
+
+void SetOpaque(Json block, v1::Format format, v1::OpaquePart& opaque) {
+  std::erase_if(block.items, [](const Json& member) {
+    return member.is_null() || member.key == "cache_control" || member.key == "prompt_cache_breakpoint";
+  });
+  opaque.set_format(format);
+  opaque.set_json(block.Dump());
+}
+
+Json OpaqueIn(v1::Format format, const v1::OpaquePart& opaque) {
+  const v1::Format own = opaque.format() == v1::FORMAT_UNSPECIFIED ? v1::FORMAT_OPENAI_CHAT : opaque.format();
+  return own == format && !opaque.json().empty() ? Json::Parse(opaque.json()).value_or(Json{}) : Json{};
+}
+
+void AddExtra(v1::Format format, const v1::OpaquePart& extra, Json& block) {
+  Json members = OpaqueIn(format, extra);
+  for (Json& member : members.items) {
+    if (block[member.key].is_null()) block.items.push_back(std::move(member));
+  }
+}
+
+void InOrder(const v1::Message& message, absl::FunctionRef<void(const v1::Part&)> part,
+             absl::FunctionRef<void(const v1::ToolCall&)> call) {
+  int calls = 0;
+  const auto call_until = [&](int end) {
+    while (calls < std::min(end, message.tool_calls_size())) call(message.tool_calls(calls++));
+  };
+  for (const v1::Part& each : message.parts()) {
+    call_until(each.after_calls());
+    part(each);
+  }
+  call_until(message.tool_calls_size());
+}
+
+Json ArgumentsObject(const std::string& arguments_json) {
+  Json arguments = Json::Parse(arguments_json.empty() ? "{}" : arguments_json).value_or(Json{});
+  return arguments.is_object() ? std::move(arguments) : Strings({{"invalid_json", arguments_json}});
+}
+
+Json ParametersOf(const v1::Tool& tool) {
+  Json schema = Json::Parse(tool.parameters_json()).value_or(Json::Object());
+  if (schema["type"].is_null()) schema.Add("type", Json::String("object"));
+  if (schema.items.size() == 1) schema.Add("properties", Json::Object());
+  return schema;
+}
+
+void AddBreakpoint(Json& part) { part.Add("prompt_cache_breakpoint", Strings({{"mode", "explicit"}})); }
+
+void AddCacheFields(const Prompt& prompt, const Model& model, Json& body) {
+  if (model.facts->cache().key() && model.facts->min_cached_tokens() > 0 && !prompt.messages.empty()) {
+    // Requests that open alike share a key, and so a machine's cache. It says nothing of the user.
+    uint64_t key = 0;
+    if (const v1::Message& first = *prompt.messages.front(); first.role() == v1::ROLE_SYSTEM)
+      key = Fingerprint(first.parts(0).text());
+    body.Add("prompt_cache_key", Json::String(absl::StrCat("contextd-", absl::Hex(key))));
+  }
+  if (!prompt.marks.empty()) body.Add("prompt_cache_options", Strings({{"mode", "explicit"}}));
+}
+
+}  // namespace contextd

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <initializer_list>
+
+#include "absl/functional/function_ref.h"
+#include "base/status.h"
+#include "service/formats/format.h"
+
+// What each provider's file implements, and what they share.
+namespace contextd {
+
+// An error starts with the path inside the item, such as ".content[1].text: ".
+class Dialect {
+ public:
+  using ItemReader = absl::FunctionRef<absl::Status(const Json&)>;
+
+  virtual ~Dialect() = default;
+
+  // Passes on the items of a whole response or request body, and keeps its usage. Anything else is an item itself.
+  virtual absl::Status Unwrap(const Json& json, ItemReader read, Json& usage) const = 0;
+  // Adds to `messages`, or to the last of them.
+  virtual absl::Status Read(const Json& item, std::vector<Received>& messages) const = 0;
+  virtual std::vector<Json> Write(const v1::Message& message) const = 0;
+  // An array of the items, or of the blocks, that an unmarked message adds to a request.
+  virtual Json Serialize(const v1::Message& message, const Model& model) const = 0;
+  // Without the caller's parameters.
+  virtual absl::StatusOr<Json> Request(const Prompt& prompt, const Model& model, const Params& params) const = 0;
+};
+
+const Dialect& OpenAiChat();
+const Dialect& OpenAiResponses();
+const Dialect& Anthropic();
+const Dialect& Gemini();
+
+// Stands for the signature of a call that Gemini did not make.
+inline constexpr absl::string_view kNoSignature = "skip_thought_signature_validator";
+
+// An object of strings.
+Json Strings(std::initializer_list<std::pair<absl::string_view, absl::string_view>> members);
+Json Wrapped(absl::string_view name, Json value);
+Json ArrayOf(std::vector<Json> items);
+// A list in braces would copy it.
+Json ArrayOfOne(Json item);
+// {"role": …, "content": …}
+Json Spoken(absl::string_view role, Json content);
+
+// A member that is a string if it is there at all.
+absl::StatusOr<std::string> OptionalText(const Json& object, absl::string_view name, absl::string_view path = {});
+absl::StatusOr<std::string> RequiredText(const Json& object, absl::string_view name, absl::string_view path = {});
+// "developer" is "system". `roles` is for the error.
+absl::StatusOr<v1::Role> ReadRole(const Json& item, absl::string_view roles);
+absl::string_view RoleName(v1::Role role);
+
+// Appends a part after the calls so far.
+v1::Part& NewPart(v1::Message& message);
+// Keeps a block as it came, less its null members and cache markers.
+void SetOpaque(Json block, v1::Format format, v1::OpaquePart& opaque);
+// Null if it belongs to another format.
+Json OpaqueIn(v1::Format format, const v1::OpaquePart& opaque);
+// Keeps those of `names` that `block` has as the extra of a part or a call.
+template <typename Holder>
+void KeepExtra(const Json& block, std::initializer_list<absl::string_view> names, v1::Format format, Holder& holder) {
+  Json kept = Json::Object();
+  for (const absl::string_view name : names) {
+    if (!block[name].is_null()) kept.items.push_back(block[name]);
+  }
+  if (!kept.items.empty()) SetOpaque(std::move(kept), format, *holder.mutable_extra());
+}
+void AddExtra(v1::Format format, const v1::OpaquePart& extra, Json& block);
+
+// Visits parts and calls in the order that the model wrote them.
+void InOrder(const v1::Message& message, absl::FunctionRef<void(const v1::Part&)> part,
+             absl::FunctionRef<void(const v1::ToolCall&)> call);
+
+// Arguments that are not a JSON object go inside one.
+Json ArgumentsObject(const std::string& arguments_json);
+// A tool's parameters, for a provider that requires an object's schema.
+Json ParametersOf(const v1::Tool& tool);
+
+// What both of OpenAI's formats ask of the cache.
+void AddBreakpoint(Json& part);
+void AddCacheFields(const Prompt& prompt, const Model& model, Json& body);
+
+}  // namespace contextd

@@ -1,0 +1,248 @@
+// Gemini's generateContent format. A user turn that holds responses is several messages here.
+
+#include <algorithm>
+#include <map>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "memory/session/message.h"
+#include "service/formats/dialects/dialect.h"
+#include "service/formats/dialects/gemini_spelling.h"
+#include "service/formats/images.h"
+#include "service/formats/schema.h"
+
+namespace contextd {
+namespace {
+
+constexpr v1::Format kFormat = v1::FORMAT_GEMINI;
+
+Json Content(absl::string_view role, Json parts) {
+  return std::move(Strings({{"role", role}}).Add("parts", std::move(parts)));
+}
+
+// The members of a part beside its data.
+template <typename Holder>
+void KeepRest(Json part, absl::string_view data, Holder& holder) {
+  part.Remove(data);
+  if (!part.items.empty()) SetOpaque(std::move(part), kFormat, *holder.mutable_extra());
+}
+
+absl::Status ReadPart(const Json& json, const std::string& path, v1::Message& message) {
+  if (!json.is_object() || !json["type"].is_null()) return Invalid(path, ": must be a part, such as {\"text\": …}");
+  if (json.items.empty()) return absl::OkStatus();
+  if (const Json& function = json["functionCall"]; !function.is_null()) {
+    v1::ToolCall& call = *message.add_tool_calls();
+    ASSIGN_OR_RETURN(*call.mutable_name(), RequiredText(function, "name", path + ".functionCall"));
+    call.set_id(function["id"].text.empty() ? call.name() : function["id"].text);
+    call.set_arguments_json(function["args"].is_null() ? "{}" : function["args"].Dump());
+    KeepRest(json, "functionCall", call);
+    return absl::OkStatus();
+  }
+  if (!json["functionResponse"].is_null()) return Invalid(path, ".functionResponse: belongs in a user turn");
+  v1::Part& part = NewPart(message);
+  const Json& data = json["inlineData"];
+  const bool thought =
+      json["thought"].text == "true" || (json.items.size() == 1 && !json["thoughtSignature"].is_null());
+  if (!thought && !json["text"].is_null()) {
+    ASSIGN_OR_RETURN(*part.mutable_text(), RequiredText(json, "text", path));
+    KeepRest(json, "text", part);
+  } else if (message.role() != v1::ROLE_ASSISTANT && data["mimeType"].text.starts_with("image/")) {
+    part.mutable_image()->set_url(DataUrl(data["mimeType"].text, data["data"].text));
+    KeepRest(json, "inlineData", part);
+  } else {
+    SetOpaque(json, kFormat, *part.mutable_opaque());
+    part.mutable_opaque()->set_reasoning(thought);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ReadResult(const Json& function, const std::string& path, v1::Message& result) {
+  result.set_role(v1::ROLE_TOOL);
+  ASSIGN_OR_RETURN(*result.mutable_name(), RequiredText(function, "name", path));
+  result.set_tool_call_id(function["id"].text.empty() ? result.name() : function["id"].text);
+  const Json& response = function["response"];
+  if (!response.is_object() && !response.is_null()) return Invalid(path, ".response: must be an object");
+  const Json& only = response.items.size() == 1 ? response.items[0] : response;
+  const bool wraps_text =
+      only.is_string() && (only.key == "output" || only.key == "error") && !only.text.starts_with('{');
+  result.set_is_error(wraps_text && only.key == "error");
+  result.add_parts()->set_text(wraps_text || response.is_null() ? only.text : response.Dump());
+  for (size_t i = 0; i < function["parts"].items.size(); ++i)
+    RETURN_IF_ERROR(ReadPart(function["parts"].items[i], absl::StrCat(path, ".parts[", i, "]"), result));
+  return absl::OkStatus();
+}
+
+Json WriteImage(const v1::Image& image) {
+  if (const std::optional<InlineData> data = ReadDataUrl(image.url()))
+    return Wrapped("inlineData", Strings({{"mimeType", data->type}, {"data", data->base64}}));
+  return Wrapped("fileData", Strings({{"mimeType", TypeByEnding(image.url())}, {"fileUri", image.url()}}));
+}
+
+// A call that came without an id goes back without one.
+Json Function(const std::string& id, const std::string& name) {
+  return id == name ? Strings({{"name", name}}) : Strings({{"id", id}, {"name", name}});
+}
+
+Json WriteResponse(const v1::Message& result) {
+  const std::string text = TextOf(result);
+  // Gemini takes "$ref" in a response for the name of an attachment.
+  const bool plain = result.is_error() || !text.starts_with('{') || absl::StrContains(text, "$ref");
+  Json response = plain ? Json{} : Json::Parse(text).value_or(Json{});
+  if (response.is_null()) response = Strings({{result.is_error() ? "error" : "output", text}});
+  return Wrapped("functionResponse",
+                 std::move(Function(result.tool_call_id(), result.name()).Add("response", std::move(response))));
+}
+
+Json WriteParts(const v1::Message& message, bool signed_calls) {
+  if (message.role() == v1::ROLE_TOOL) return ArrayOfOne(WriteResponse(message));
+  Json parts = Json::Array();
+  const auto part = [&](const v1::Part& each) {
+    Json json = each.has_text()    ? Strings({{"text", each.text()}})
+                : each.has_image() ? WriteImage(each.image())
+                                   : OpaqueIn(kFormat, each.opaque());
+    if (!json.is_null()) AddExtra(kFormat, each.extra(), parts.items.emplace_back(std::move(json)));
+  };
+  const auto call = [&](const v1::ToolCall& each) {
+    Json function = Function(each.id(), each.name());
+    function.Add("args", ArgumentsObject(each.arguments_json()));
+    Json& json = parts.items.emplace_back(Wrapped("functionCall", std::move(function)));
+    AddExtra(kFormat, each.extra(), json);
+    if (std::exchange(signed_calls, false) && json["thoughtSignature"].is_null())
+      json.Add("thoughtSignature", Json::String(kNoSignature));
+  };
+  InOrder(message, part, call);
+  return parts;
+}
+
+// The responses that follow a reply, in the order of its calls.
+Json WriteResponses(const Prompt& prompt, size_t reply) {
+  const auto& calls = prompt.messages[reply]->tool_calls();
+  std::multimap<absl::string_view, size_t> by_id;
+  for (size_t at = reply + 1; at <= reply + calls.size(); ++at) by_id.emplace(prompt.messages[at]->tool_call_id(), at);
+  Json parts = Json::Array();
+  for (const v1::ToolCall& call : calls) {
+    const size_t at = by_id.extract(by_id.lower_bound(call.id())).mapped();
+    std::optional<Json> serialized = prompt.Serialized(at);
+    parts.items.push_back(serialized ? *std::move(serialized) : WriteResponse(*prompt.messages[at]));
+  }
+  return parts;
+}
+
+absl::StatusOr<Json> WriteTool(const v1::Tool& tool) {
+  if (!absl::ascii_isalpha(tool.name().front()) && tool.name().front() != '_')
+    return Invalid("Gemini needs a name that starts with a letter or _");
+  Json json = Strings({{"name", tool.name()}});
+  if (!tool.description().empty()) json.Add("description", Json::String(tool.description()));
+  if (tool.parameters_json().empty()) return json;
+  ASSIGN_OR_RETURN(Json schema, WithoutReferences(ParametersOf(tool)));
+  return std::move(json.Add("parametersJsonSchema", std::move(schema)));
+}
+
+class GenerateContent : public Dialect {
+ public:
+  absl::Status Unwrap(const Json& json, ItemReader read, Json& usage) const override {
+    if (!Member(json, "usageMetadata").is_null()) usage = Member(json, "usageMetadata");
+    if (!json["candidates"].items.empty()) {
+      const Json& parts = json["candidates"].items[0]["content"]["parts"];
+      return read(Content("model", parts.is_null() ? Json::Array() : parts));
+    }
+    if (!Member(json, "promptFeedback").is_null()) return Invalid(": the response has no candidate to store");
+    if (!json["contents"].is_array()) return read(json);
+    if (const Json& system = Member(json, "systemInstruction"); !system.is_null()) {
+      RETURN_IF_ERROR(
+          read(Content("system", system.is_string() ? ArrayOfOne(Strings({{"text", system.text}})) : system["parts"])));
+    }
+    for (const Json& content : json["contents"].items) RETURN_IF_ERROR(read(content));
+    return absl::OkStatus();
+  }
+
+  absl::Status Read(const Json& item, std::vector<Received>& messages) const override {
+    const std::string& role = item["role"].text;
+    const Json& parts = item["parts"];
+    // The SDKs have written "tool" and "function" for a turn of responses.
+    const bool user = role.empty() || role == "user" || role == "tool" || role == "function";
+    if (!user && role != "model" && role != "system") return Invalid(".role: must be user or model");
+    if (!parts.is_array() && (role != "model" || !parts.is_null())) return Invalid(".parts: must be an array of parts");
+    v1::Message message;
+    message.set_role(user ? v1::ROLE_USER : role == "model" ? v1::ROLE_ASSISTANT : v1::ROLE_SYSTEM);
+    Json others = Json::Array();
+    for (size_t i = 0; i < parts.items.size(); ++i) {
+      const Json part = InCamelCase(parts.items[i]);
+      const std::string path = absl::StrCat(".parts[", i, "]");
+      if (user && !part["functionResponse"].is_null()) {
+        Received& result = messages.emplace_back(Received{.original = {Content("user", ArrayOfOne(parts.items[i]))}});
+        RETURN_IF_ERROR(ReadResult(part["functionResponse"], path + ".functionResponse", result.message));
+      } else {
+        RETURN_IF_ERROR(ReadPart(part, path, message));
+        others.items.push_back(parts.items[i]);
+      }
+    }
+    if (others.items.size() == parts.items.size()) {
+      messages.push_back({std::move(message), {item}});
+    } else if (!others.items.empty()) {
+      messages.push_back({std::move(message), {Content("user", std::move(others))}});
+    }
+    return absl::OkStatus();
+  }
+
+  std::vector<Json> Write(const v1::Message& message) const override {
+    const char* role = message.role() == v1::ROLE_ASSISTANT ? "model"
+                       : message.role() == v1::ROLE_SYSTEM  ? "system"
+                                                            : "user";
+    return {Content(role, WriteParts(message, false))};
+  }
+
+  Json Serialize(const v1::Message& message, const Model& model) const override {
+    return WriteParts(message, model.facts->signs_calls());
+  }
+
+  absl::StatusOr<Json> Request(const Prompt& prompt, const Model& model, const Params& params) const override {
+    Json body = Json::Object();
+    Json tools = Json::Array();
+    for (const v1::Tool* tool : prompt.tools) {
+      ASSIGN_OR_RETURN(tools.items.emplace_back(),
+                       Within(absl::StrCat("tool ", Quoted(tool->name())), WriteTool(*tool)));
+    }
+    if (!tools.items.empty()) body.Add("tools", ArrayOfOne(Wrapped("functionDeclarations", std::move(tools))));
+
+    std::vector<Json> contents;
+    v1::Role last = v1::ROLE_UNSPECIFIED;
+    for (size_t at = 0; at < prompt.messages.size(); ++at) {
+      const v1::Message& message = *prompt.messages[at];
+      const bool same_turn = std::exchange(last, message.role()) == message.role();
+      if (message.role() == v1::ROLE_TOOL) continue;
+      std::optional<Json> serialized = prompt.Serialized(at);
+      Json parts = serialized ? ArrayOfOne(*std::move(serialized)) : Serialize(message, model);
+      if (message.role() == v1::ROLE_SYSTEM) {
+        body.Add("systemInstruction", Wrapped("parts", std::move(parts)));
+      } else if (same_turn) {
+        std::ranges::move(parts.items, std::back_inserter(contents.back().items.back().items));
+      } else {
+        contents.push_back(Content(message.role() == v1::ROLE_USER ? "user" : "model", std::move(parts)));
+      }
+      if (!message.tool_calls().empty()) contents.push_back(Content("user", WriteResponses(prompt, at)));
+    }
+    body.Add("contents", ArrayOf(std::move(contents)));
+
+    Json config = Json::Object();
+    if (prompt.output_tokens > 0 && params.output_limit == 0)
+      config.Add("maxOutputTokens", Json::Number(prompt.output_tokens));
+    if (!prompt.schema.is_null() && model.facts->schema_support() != v1::SCHEMA_SUPPORT_NONE)
+      config.Add("responseMimeType", Json::String("application/json"));
+    if (!prompt.schema.is_null() && model.facts->schema_support() == v1::SCHEMA_SUPPORT_NATIVE) {
+      ASSIGN_OR_RETURN(Json schema, Within("output.schema_json", WithoutReferences(prompt.schema)));
+      config.Add("responseJsonSchema", std::move(schema));
+    }
+    if (!config.items.empty()) body.Add("generationConfig", std::move(config));
+    return body;
+  }
+};
+
+}  // namespace
+
+const Dialect& Gemini() {
+  static const GenerateContent kDialect;
+  return kDialect;
+}
+
+}  // namespace contextd

@@ -1,0 +1,85 @@
+#include "service/frontdoor/upkeep.h"
+
+#include <spdlog/spdlog.h>
+
+#include "base/call_context.h"
+#include "service/engine/engine.h"
+#include "service/frontdoor/metrics.h"
+
+namespace contextd {
+namespace {
+
+constexpr absl::Duration kPause = absl::Seconds(1);
+constexpr absl::Duration kProbeTime = absl::Seconds(2);
+// A single slow answer must not take every replica out of service.
+constexpr int kFailuresToGoUnready = 2;
+// Measuring reads all of a tenant's rows, so it is given one part in this many of the time.
+constexpr int kMeasuringShare = 50;
+
+void Log(const char* event, const absl::Status& status) {
+  if (!status.ok()) spdlog::error(R"("event":"{}","error":{})", event, Quoted(status.message()));
+}
+
+}  // namespace
+
+Upkeep::Upkeep(Parts parts) : parts_(std::move(parts)) {
+  for (const auto task : {&Upkeep::WatchStore, &Upkeep::WatchKeys, &Upkeep::Retain, &Upkeep::Measure}) {
+    threads_.emplace_back([this, task] {
+      const CallScope scope(absl::InfiniteFuture(), [this] { return stopping_.HasBeenNotified(); });
+      while (!stopping_.WaitForNotificationWithTimeout((this->*task)())) continue;
+    });
+  }
+}
+
+Upkeep::~Upkeep() { stopping_.Notify(); }
+
+absl::Duration Upkeep::WatchStore() {
+  const CallScope briefly(absl::Now() + kProbeTime);
+  const absl::Status status = parts_.engine.store().Fetch([](Transaction& txn) { return ReadUser(txn, {}); }).status();
+  const bool was_up = failed_probes_ < kFailuresToGoUnready;
+  failed_probes_ = status.ok() ? 0 : failed_probes_ + 1;
+  const bool up = failed_probes_ < kFailuresToGoUnready;
+  parts_.metrics.SetStoreUp(up);
+  if (up == was_up) return kPause;
+  Log("store_down", status);
+  if (up) spdlog::info(R"("event":"store_up")");
+  parts_.store_is_up(up);
+  return kPause;
+}
+
+absl::Duration Upkeep::WatchKeys() {
+  const absl::StatusOr<bool> changed = parts_.tenants.Reload();
+  if (changed.value_or(false)) spdlog::info(R"("event":"keys_reloaded")");
+  if (std::exchange(keys_, changed.status()) != changed.status()) Log("keys_not_reloaded", keys_);
+  parts_.metrics.SetKeysFileValid(keys_.ok());
+  return kPause;
+}
+
+absl::Duration Upkeep::Retain() {
+  size_t found = 0;
+  for (const Tenant& tenant : parts_.tenants.All()) {
+    if (tenant.retention_days == 0) continue;
+    const absl::Time before = absl::Now() - (absl::Hours(24) * tenant.retention_days);
+    Log("retention_failed", parts_.engine.store().Claim("retain " + tenant.name, [&]() -> absl::Status {
+      ASSIGN_OR_RETURN(const size_t sessions, parts_.engine.short_term().DeleteIdle(tenant.name, before));
+      found += sessions;
+      return absl::OkStatus();
+    }));
+  }
+  return found > 0 ? absl::ZeroDuration() : kPause;
+}
+
+absl::Duration Upkeep::Measure() {
+  const absl::Time start = absl::Now();
+  for (const Tenant& tenant : parts_.tenants.All()) {
+    if (tenant.storage_mb == 0) continue;
+    const absl::StatusOr<int64_t> bytes = parts_.admission.Recount(tenant.name, [&] {
+      return parts_.engine.store().Fetch([&](Transaction& txn) { return MeasureTenant(txn, tenant.name); });
+    });
+    Log("measuring_failed", bytes.status());
+    if (bytes.ok()) parts_.metrics.SetStorage(tenant.name, *bytes);
+  }
+  return std::max(kPause, (absl::Now() - start) * kMeasuringShare);
+}
+
+}  // namespace contextd
