@@ -17,40 +17,58 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 # GCC 12 reports overlaps that cannot happen inside std::string.
 add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
 
-# One library for each layer, so that a dependency pointing the wrong way does not link.
+# One library for each layer, so that a dependency pointing the wrong way does not link. A folder's subfolders are
+# not taken with it.
 function(contextd_layer name)
   list(TRANSFORM ARGN APPEND "/*.cc" OUTPUT_VARIABLE patterns)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
+  file(GLOB sources CONFIGURE_DEPENDS ${patterns})
   add_library(${name} STATIC ${sources})
   target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
   target_precompile_headers(${name} PRIVATE cmake/precompiled.h)
   add_dependencies(${name} generated)
 endfunction()
 
-contextd_layer(retrieval base retrieval)
-target_link_libraries(retrieval
+contextd_layer(base base)
+target_link_libraries(base
   PUBLIC messages absl::flat_hash_map absl::flat_hash_set absl::statusor absl::strings absl::str_format
          absl::synchronization absl::time absl::cleanup absl::random_random spdlog::spdlog PkgConfig::re2
-  PRIVATE CURL::libcurl onnxruntime PkgConfig::text stemmer yaml-cpp)
+  PRIVATE CURL::libcurl PkgConfig::text yaml-cpp)
+
+contextd_layer(retrieval retrieval retrieval/index retrieval/text)
+target_link_libraries(retrieval PUBLIC base PRIVATE PkgConfig::text stemmer)
 # These rely on the vectoriser.
 set_source_files_properties(retrieval/index/vector.cc retrieval/text/byte_pairs.cc PROPERTIES
   COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON)
 
-contextd_layer(memory memory)
-target_link_libraries(memory PUBLIC retrieval PRIVATE PostgreSQL::PostgreSQL SQLite::SQLite3)
+contextd_layer(models retrieval/models)
+target_link_libraries(models PUBLIC retrieval PRIVATE onnxruntime PkgConfig::text)
 
-contextd_layer(engine service/agent service/assembly service/audit service/engine service/formats)
-target_link_libraries(engine PUBLIC memory PRIVATE LibXml2::LibXml2 PkgConfig::stb)
+# A session as a value, with its summaries.
+contextd_layer(session memory/session memory/summary)
+target_link_libraries(session PUBLIC retrieval)
 
-contextd_layer(rpc service/frontdoor service/rpc)
-target_link_libraries(rpc PUBLIC engine PkgConfig::grpc PRIVATE OpenSSL::SSL prometheus-cpp::pull grpc++_reflection)
+contextd_layer(memory memory/background memory/long_term memory/session/stored memory/store memory/store/tables)
+target_link_libraries(memory PUBLIC models session PRIVATE PostgreSQL::PostgreSQL SQLite::SQLite3)
+
+# It links neither `memory` nor `models`, so it can reach no store and no model.
+contextd_layer(assembly service/agent service/assembly service/assembly/* service/audit service/formats service/formats/*)
+target_link_libraries(assembly PUBLIC session PRIVATE LibXml2::LibXml2 PkgConfig::stb)
+
+contextd_layer(engine service/engine service/engine/*)
+target_link_libraries(engine PUBLIC assembly memory)
+
+contextd_layer(frontdoor service/frontdoor)
+target_link_libraries(frontdoor PUBLIC engine PRIVATE OpenSSL::Crypto prometheus-cpp::pull)
+
+contextd_layer(rpc service/rpc)
+target_link_libraries(rpc PUBLIC frontdoor PkgConfig::grpc PRIVATE OpenSSL::SSL grpc++_reflection)
 
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS service/cli/*.cc)
 # Nothing refers to the service's descriptor, so the linker would drop it, and reflection would not find the service.
 add_executable(contextd ${cli_sources} ${generated_dir}/contextd/v1/service.pb.cc)
 target_link_libraries(contextd PRIVATE allocator rpc PkgConfig::text)
 target_precompile_headers(contextd PRIVATE cmake/precompiled.h)
-foreach(target memory engine rpc contextd)
+foreach(target session memory assembly engine frontdoor rpc contextd)
   target_precompile_headers(${target} PRIVATE cmake/precompiled_messages.h)
 endforeach()
 set_source_files_properties(service/cli/main.cc PROPERTIES COMPILE_DEFINITIONS CONTEXTD_VERSION="${PROJECT_VERSION}")

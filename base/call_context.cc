@@ -6,26 +6,25 @@ namespace contextd {
 namespace {
 
 // Asking whether a call is cancelled takes a system call.
-constexpr absl::Duration kBetweenAskings = absl::Milliseconds(5);
-
-thread_local CallScope* current = nullptr;
+constexpr absl::Duration kBetweenPolls = absl::Milliseconds(5);
 
 }  // namespace
 
-CallScope::CallScope(absl::Time deadline, std::function<bool()> cancelled)
-    : deadline_(deadline), cancelled_(std::move(cancelled)), outer_(std::exchange(current, this)) {}
+CallContext::CallContext(std::string tenant, absl::Time deadline, std::function<bool()> cancelled)
+    : tenant_(std::move(tenant)), deadline_(deadline), cancelled_(std::move(cancelled)) {}
 
-CallScope::~CallScope() { current = outer_; }
+CallContext CallContext::InBackground() {
+  CallContext call;
+  call.in_background_ = true;
+  return call;
+}
 
-CallScope* CallScope::Current() { return current; }
-
-absl::Status CallScope::Check() {
-  if (current == nullptr) return absl::OkStatus();
+absl::Status CallContext::Check() const {
   const absl::Time now = absl::Now();
-  if (now >= current->deadline_) return absl::DeadlineExceededError("the call ran out of time");
-  if (now - current->asked_ < kBetweenAskings) return absl::OkStatus();
-  if (current->cancelled()) return absl::CancelledError("the caller has gone");
-  current->asked_ = now;
+  if (now >= deadline_) return absl::DeadlineExceededError("the call ran out of time");
+  if (!cancelled_ || now - last_polled_ < kBetweenPolls) return absl::OkStatus();
+  if (cancelled_()) return absl::CancelledError("the caller has gone");
+  last_polled_ = now;
   return absl::OkStatus();
 }
 

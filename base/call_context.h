@@ -11,35 +11,41 @@
 
 namespace contextd {
 
-// What belongs to the call that the current thread is serving, for the depths that must know of it: the store,
-// long loops and models. It is the thread's current scope for as long as it lives.
-class CallScope {
+// What belongs to one call: whose it is, how long it may take, and what went wrong without failing it. It is passed
+// to everything that waits or loops for long. One thread uses it at a time.
+class CallContext {
  public:
-  explicit CallScope(absl::Time deadline = absl::InfiniteFuture(), std::function<bool()> cancelled = nullptr);
-  CallScope(const CallScope&) = delete;
-  CallScope& operator=(const CallScope&) = delete;
-  ~CallScope();
+  // For a call that someone is waiting for. Model servers are tried once and briefly on its behalf.
+  explicit CallContext(std::string tenant = "", absl::Time deadline = absl::InfiniteFuture(),
+                       std::function<bool()> cancelled = nullptr);
 
-  // Null on a background thread.
-  static CallScope* Current();
+  // The same for a probe that belongs to no tenant.
+  static CallContext WithTimeout(absl::Duration timeout) { return CallContext("", absl::Now() + timeout); }
 
-  // An error once the current call, if there is one, has run out of time or been cancelled. Cheap enough for a loop.
-  static absl::Status Check();
+  // For work that nobody is waiting for. It has no deadline, and model servers are given time and tried again.
+  static CallContext InBackground();
 
+  // An error once the call has run out of time or been cancelled. It is cheap enough for a loop.
+  absl::Status Check() const;
+
+  const std::string& tenant() const { return tenant_; }
   absl::Time deadline() const { return deadline_; }
   bool cancelled() const { return cancelled_ && cancelled_(); }
+  bool in_background() const { return in_background_; }
 
-  // By model server: how long the call has waited for it, and the first thing that went wrong.
+  // Why the call did without a model server, by the server's name. The reply passes these on.
+  std::map<std::string, std::string> warnings;
+  // How long the call has waited for each model server.
   std::map<std::string, absl::Duration> waited;
-  std::map<std::string, std::string> troubles;
-  // By text. Routing, rules, knowledge and memory all embed the same request.
+  // The texts that the call has embedded. Routing, rules, knowledge and memory all embed the same message.
   absl::flat_hash_map<std::string, std::string> vectors;
 
  private:
-  const absl::Time deadline_;
-  const std::function<bool()> cancelled_;
-  CallScope* const outer_;
-  absl::Time asked_ = absl::Now();
+  std::string tenant_;
+  absl::Time deadline_;
+  std::function<bool()> cancelled_;
+  bool in_background_ = false;
+  mutable absl::Time last_polled_ = absl::Now();
 };
 
 }  // namespace contextd

@@ -5,7 +5,10 @@
 #include <google/protobuf/message_lite.h>
 #include <xxhash.h>
 
+#include <limits>
 #include <string>
+
+#include "absl/random/random.h"
 
 namespace contextd {
 
@@ -22,6 +25,11 @@ uint64_t Fingerprint(const google::protobuf::MessageLite& message, uint64_t seed
     message.SerializeToCodedStream(&stream);
   }
   return Fingerprint(bytes, seed);
+}
+
+int64_t RandomStamp() {
+  thread_local absl::BitGen random;
+  return absl::Uniform<int64_t>(random, 1, std::numeric_limits<int64_t>::max());
 }
 
 }  // namespace contextd

@@ -14,4 +14,7 @@ namespace contextd {
 uint64_t Fingerprint(absl::string_view bytes, uint64_t seed = 0);
 uint64_t Fingerprint(const google::protobuf::MessageLite& message, uint64_t seed = 0);
 
+// A random number that is never 0, and in practice never the same twice.
+int64_t RandomStamp();
+
 }  // namespace contextd

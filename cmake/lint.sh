@@ -19,3 +19,8 @@ for module in examples/go tests/dashboard; do (cd $module && go vet . && gofmt -
 
 find base retrieval memory service tests \( -name '*.cc' -o -name '*.h' \) -exec clang-format-22 --dry-run --Werror {} +
 (! grep -rnw typedef base retrieval memory service tests --include='*.cc' --include='*.h')
+
+# The rules of the layout that the linker cannot see.
+(! grep -rnE '#include "(memory/(store|background|session/stored)|retrieval/models)/' service/assembly)
+(! grep -rnE '#include .grpc' service/frontdoor service/engine)
+(! grep -rnw mutable_frame memory service --exclude=session.cc)

@@ -106,7 +106,7 @@ void ScoreSentences(const std::vector<WeightedTerm>& query, std::vector<Candidat
   }
 }
 
-void Rerank(const Question& question, const Reranker& reranker, std::vector<Candidate>& candidates) {
+void Rerank(const PassageOptions& options, std::vector<Candidate>& candidates) {
   std::vector<absl::string_view> texts;
   for (const Candidate& candidate : candidates) {
     absl::string_view text = candidate.document->text();
@@ -116,7 +116,7 @@ void Rerank(const Question& question, const Reranker& reranker, std::vector<Cand
     }
     texts.push_back(text);
   }
-  const std::vector<float> logits = reranker.Score(question.Joined(), texts).value_or(std::vector<float>());
+  const std::vector<float> logits = options.rerank(texts);
   if (logits.empty()) return;
   const float best = std::ranges::max(logits);
   for (size_t i = 0; i < candidates.size(); ++i) {
@@ -153,23 +153,20 @@ std::vector<RankedSentence> RankSentences(std::vector<Candidate>& candidates) {
 }
 
 // The model's choice among the sentences of the best documents, by number, so that it can add no word of its own.
-std::vector<RankedSentence> AskForSentences(const Question& question, const ChatModel& chat,
-                                            std::vector<Candidate>& candidates) {
+std::vector<RankedSentence> AskForSentences(const PassageOptions& options, std::vector<Candidate>& candidates) {
   KeepBest(candidates, candidates.size());
   std::vector<RankedSentence> offered;
-  std::vector<std::string> options;
+  std::vector<std::string> sentences;
   for (Candidate& candidate : candidates) {
     const size_t best = std::ranges::max_element(candidate.sentence_scores) - candidate.sentence_scores.begin();
     const size_t first = best - std::min(best, kSentencesOffered / 2);
     for (size_t i = first; i < std::min(first + kSentencesOffered, candidate.sentences.size()); ++i) {
       offered.push_back({.candidate = &candidate, .position = i});
-      options.emplace_back(candidate.sentences[i]);
+      sentences.emplace_back(candidate.sentences[i]);
     }
   }
   std::vector<RankedSentence> picked;
-  for (const size_t at :
-       chat.Pick(ChatTask::Named("sentences"), question.Joined(), options).value_or(std::vector<size_t>()))
-    picked.push_back(offered[at]);
+  for (const size_t at : options.pick_sentences(sentences)) picked.push_back(offered[at]);
   return picked;
 }
 
@@ -226,9 +223,9 @@ Passages SelectPassages(const Question& question, absl::Span<const Source> sourc
   std::vector<Candidate> candidates = Shortlist(terms, sources, longest_sentence, counter);
   DropDuplicates(candidates, passages.duplicates);
   ScoreSentences(terms, candidates);
-  if (options.reranker != nullptr && candidates.size() > 1) Rerank(question, *options.reranker, candidates);
+  if (options.rerank && candidates.size() > 1) Rerank(options, candidates);
   std::vector<RankedSentence> ranked;
-  if (options.chat != nullptr) ranked = AskForSentences(question, *options.chat, candidates);
+  if (options.pick_sentences) ranked = AskForSentences(options, candidates);
   if (ranked.empty()) ranked = RankSentences(candidates);
   for (int room = options.budget;; room -= std::max(4, room / 20)) {
     passages.chosen = Fill(ranked, room, options, counter, label_tokens);

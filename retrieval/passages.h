@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -7,8 +8,6 @@
 #include "absl/types/span.h"
 #include "contextd/v1/assemble.pb.h"
 #include "retrieval/index/keywords.h"
-#include "retrieval/models/chat.h"
-#include "retrieval/models/reranker.h"
 #include "retrieval/text/tokenizer.h"
 
 namespace contextd {
@@ -18,10 +17,10 @@ struct PassageOptions {
   int passage_tokens = 300;
   // For all passages, with their labels.
   int budget = 0;
-  // Null: keywords and the sources' own scores decide.
-  const Reranker* reranker = nullptr;
-  // If set, it picks the sentences.
-  const ChatModel* chat = nullptr;
+  // Gives a logit for each text, or none at all if it fails. Without it, keywords and the sources' own scores decide.
+  std::function<std::vector<float>(absl::Span<const absl::string_view> texts)> rerank;
+  // If set, it picks the sentences to send, by their positions and best first.
+  std::function<std::vector<size_t>(const std::vector<std::string>& sentences)> pick_sentences;
 };
 
 struct Source {

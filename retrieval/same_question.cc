@@ -58,8 +58,8 @@ Asked::Asked(absl::string_view text) : text_(text) {
   }
 }
 
-bool Asked::IsSameAs(const Asked& other, const Embedder* embedder) const {
-  if (size() < other.size()) return other.IsSameAs(*this, embedder);
+bool Asked::IsSameAs(const Asked& other, Comparer compare) const {
+  if (size() < other.size()) return other.IsSameAs(*this, compare);
   if (other.words_.empty()) return text_ == other.text_;
   if (size() - other.size() > kMostExtraWords) return false;
 
@@ -78,11 +78,7 @@ bool Asked::IsSameAs(const Asked& other, const Embedder* embedder) const {
   for (int place = 0; place < size(); ++place) {
     if (!taken[place] && words_[place].decisive) return false;
   }
-  if (embedder == nullptr) return false;
-  const Vector ours = embedder->Embed(text_);
-  const Vector theirs = embedder->Embed(other.text_);
-  const float unrelated = embedder->Unrelated(text_);
-  return !ours.empty() && !theirs.empty() && (Similarity(ours, theirs) - unrelated) / (1 - unrelated) >= kSameMeaning;
+  return compare(text_, other.text_).value_or(0) >= kSameMeaning;
 }
 
 bool StandsAlone(absl::string_view question) {

@@ -1,10 +1,11 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/strings/string_view.h"
-#include "retrieval/models/embedder.h"
 
 namespace contextd {
 
@@ -21,8 +22,10 @@ class Asked {
 
   // English words and Han characters.
   int size() const { return static_cast<int>(words_.size()); }
-  // `embedder` may be null.
-  bool IsSameAs(const Asked& other, const Embedder* embedder) const;
+  // How alike two texts are in meaning, as Embedder::Compare gives it. It is asked only when the words cannot decide.
+  using Comparer = absl::FunctionRef<std::optional<float>(absl::string_view, absl::string_view)>;
+
+  bool IsSameAs(const Asked& other, Comparer compare) const;
 
  private:
   struct Word {

@@ -13,8 +13,8 @@ Background::Result Background::ResultOf(const absl::StatusOr<bool>& worked) {
   return Result::kFailed;
 }
 
-Background::Background(std::function<Result()> step, bool gives_way)
-    : step_(std::move(step)), thread_([this, gives_way] { Run(gives_way); }) {}
+Background::Background(std::function<Result()> step, Priority priority)
+    : step_(std::move(step)), thread_([this, priority] { Run(priority); }) {}
 
 Background::~Background() {
   {
@@ -29,8 +29,8 @@ void Background::Wake() {
   woken_ = true;
 }
 
-void Background::Run(bool gives_way) {
-  if (gives_way) GiveWay();
+void Background::Run(Priority priority) {
+  if (priority == Priority::kGivesWay) GiveWay();
   while (true) {
     const Result result = step_();
     const absl::MutexLock lock(&mutex_);

@@ -19,18 +19,20 @@ class Background {
     // Wake does not end the rest that follows.
     kFailed,
   };
+  enum class Priority : uint8_t { kNormal, kGivesWay };
+
   // For work that returns whether there was any. Logs a failure.
   static Result ResultOf(const absl::StatusOr<bool>& worked);
 
   // Starts at once, so its owner must declare it last.
-  explicit Background(std::function<Result()> step, bool gives_way = false);
+  explicit Background(std::function<Result()> step, Priority priority = Priority::kNormal);
   ~Background();
 
   // Says that there may be work.
   void Wake();
 
  private:
-  void Run(bool gives_way);
+  void Run(Priority priority);
 
   const std::function<Result()> step_;
   absl::Mutex mutex_;

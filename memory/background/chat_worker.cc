@@ -30,7 +30,7 @@ ChatWorker::ChatWorker(Store& store, const ChatModel& chat, TokenCounter counter
       }) {}
 
 absl::Status ChatWorker::Save(const Job& job, Store::Work also) {
-  return store_.Write([&](Transaction& txn) -> absl::Status {
+  return store_.Write(call_, [&](Transaction& txn) -> absl::Status {
     RETURN_IF_ERROR(ContinueUserWrite(txn, job.key).status());
     ASSIGN_OR_RETURN(const bool stands, UpdateJob(txn, job));
     if (!stands) return absl::AbortedError("the job no longer stands");
@@ -45,11 +45,11 @@ absl::Status ChatWorker::Save(const Job& job) {
 
 absl::StatusOr<bool> ChatWorker::DoOne() {
   const absl::Time now = clock_();
-  ASSIGN_OR_RETURN(std::optional<Job> due, store_.Fetch([&](Transaction& txn) { return ReadDueJob(txn, now); }));
+  ASSIGN_OR_RETURN(std::optional<Job> due, store_.Fetch(call_, [&](Transaction& txn) { return ReadDueJob(txn, now); }));
   if (!due) return false;
   Job& job = *due;
   ASSIGN_OR_RETURN(const bool ours,
-                   store_.Change([&](Transaction& txn) { return ClaimJob(txn, job, now, now + kLease); }));
+                   store_.Change(call_, [&](Transaction& txn) { return ClaimJob(txn, job, now, now + kLease); }));
   if (!ours) return true;
 
   const absl::Status status = job.kind == Job::Kind::kSummary ? Draft(job) : FindFacts(job);
@@ -74,7 +74,7 @@ absl::Status ChatWorker::Draft(Job& job) {
   std::vector<Speech> messages;
   std::deque<Notes> notes;
   std::vector<const Notes*> extracted;
-  RETURN_IF_ERROR(store_.Read([&](Transaction& txn) -> absl::Status {
+  RETURN_IF_ERROR(store_.Read(call_, [&](Transaction& txn) -> absl::Status {
     ASSIGN_OR_RETURN(const SessionRow session, ReadSession(txn, job.key));
     options = session.record.frame().setting().history();
     return ReadEntries(txn, job.key, job.first, job.last, [&](const storage::LogEntry& entry) {
@@ -86,8 +86,9 @@ absl::Status ChatWorker::Draft(Job& job) {
     job.due = clock_() + kLease;
     return Save(job);
   };
-  ASSIGN_OR_RETURN(const std::vector<storage::Note> written,
-                   WriteNotes(chat_, messages, std::min(options.summary_tokens(), options.summaries_tokens()), renew));
+  ASSIGN_OR_RETURN(
+      const std::vector<storage::Note> written,
+      WriteNotes(call_, chat_, messages, std::min(options.summary_tokens(), options.summaries_tokens()), renew));
   if (!written.empty()) job.draft = MakeDraft(written, extracted, options, counter_);
   return absl::OkStatus();
 }
@@ -98,7 +99,7 @@ absl::Status ChatWorker::FindFacts(Job& job) {
     v1::Message request;
     std::string asked;
     std::vector<storage::Memory> known;
-    RETURN_IF_ERROR(store_.Read([&](Transaction& txn) -> absl::Status {
+    RETURN_IF_ERROR(store_.Read(call_, [&](Transaction& txn) -> absl::Status {
       RETURN_IF_ERROR(ReadEntries(txn, job.key, job.next - 1, job.next, [&](const storage::LogEntry& entry) {
         const v1::Message& message = entry.message();
         if (entry.do_not_remember() || message.redacted()) return;
@@ -116,7 +117,7 @@ absl::Status ChatWorker::FindFacts(Job& job) {
       ++job.next;
       continue;
     }
-    ASSIGN_OR_RETURN(std::vector<storage::Memory> facts, ExtractFacts(chat_, asked, said, known));
+    ASSIGN_OR_RETURN(std::vector<storage::Memory> facts, ExtractFacts(call_, chat_, asked, said, known));
     for (storage::Memory& fact : facts) {
       fact.set_memory_namespace(scope.memory_namespace);
       fact.set_source(job.key.session);

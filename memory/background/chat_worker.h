@@ -16,7 +16,7 @@ class ChatWorker {
 
   // Says that there may be work. Without it, the worker looks once a second.
   void Wake() { thread_.Wake(); }
-  absl::StatusOr<int64_t> Backlog() { return store_.Fetch(CountUnfinishedJobs); }
+  absl::StatusOr<int64_t> Backlog(const CallContext& call) { return store_.Fetch(call, CountUnfinishedJobs); }
 
  private:
   // Returns whether there was a job.
@@ -31,6 +31,7 @@ class ChatWorker {
   const ChatModel& chat_;
   const TokenCounter counter_;
   const std::function<absl::Time()> clock_;
+  CallContext call_ = CallContext::InBackground();
   Background thread_;
 };
 

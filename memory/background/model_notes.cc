@@ -118,7 +118,8 @@ Speech Speech::Of(const storage::LogEntry& entry) {
   return speech;
 }
 
-absl::StatusOr<std::vector<Note>> WriteNotes(const ChatModel& chat, const std::vector<Speech>& messages, int tokens,
+absl::StatusOr<std::vector<Note>> WriteNotes(CallContext& call, const ChatModel& chat,
+                                             const std::vector<Speech>& messages, int tokens,
                                              absl::FunctionRef<absl::Status()> go_on) {
   const ChatTask& task = ChatTask::Named("summary");
   const TokenCounter& counter = chat.counter();
@@ -132,7 +133,7 @@ absl::StatusOr<std::vector<Note>> WriteNotes(const ChatModel& chat, const std::v
     Json piece = NextPiece(messages, room - counter.Count(input.Dump()), counter, next);
     if (piece.items.empty()) break;
     input.Add("messages", std::move(piece));
-    const absl::Status status = chat.Ask(task, input, [&](const Json& reply) -> absl::Status {
+    const absl::Status status = chat.Ask(call, task, input, [&](const Json& reply) -> absl::Status {
       ASSIGN_OR_RETURN(notes, ReadNotes(reply, input["notes"].Dump() + input["messages"].Dump()));
       return absl::OkStatus();
     });
@@ -147,8 +148,8 @@ absl::StatusOr<std::vector<Note>> WriteNotes(const ChatModel& chat, const std::v
   return notes;
 }
 
-absl::StatusOr<std::vector<storage::Memory>> ExtractFacts(const ChatModel& chat, absl::string_view asked,
-                                                          absl::string_view said,
+absl::StatusOr<std::vector<storage::Memory>> ExtractFacts(CallContext& call, const ChatModel& chat,
+                                                          absl::string_view asked, absl::string_view said,
                                                           const std::vector<storage::Memory>& known) {
   const ChatTask& task = ChatTask::Named("facts");
   const TokenCounter& counter = chat.counter();
@@ -167,7 +168,7 @@ absl::StatusOr<std::vector<storage::Memory>> ExtractFacts(const ChatModel& chat,
 
   const std::vector<Term> terms = Distinct(Terms(input["user"].text));
   std::vector<storage::Memory> facts;
-  RETURN_IF_ERROR(chat.Ask(task, input, [&](const Json& reply) {
+  RETURN_IF_ERROR(chat.Ask(call, task, input, [&](const Json& reply) {
     if (!reply["facts"].is_array()) return Invalid("facts: must be an array");
     for (const Json& item : absl::MakeConstSpan(reply["facts"].items).subspan(0, kMostItems)) {
       storage::Memory fact;

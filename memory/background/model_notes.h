@@ -20,12 +20,13 @@ struct Speech {
 
 // Has the model write about `tokens` of notes, reading the messages in as many pieces as its window needs. `go_on` is
 // asked between pieces.
-absl::StatusOr<std::vector<storage::Note>> WriteNotes(const ChatModel& chat, const std::vector<Speech>& messages,
-                                                      int tokens, absl::FunctionRef<absl::Status()> go_on);
+absl::StatusOr<std::vector<storage::Note>> WriteNotes(CallContext& call, const ChatModel& chat,
+                                                      const std::vector<Speech>& messages, int tokens,
+                                                      absl::FunctionRef<absl::Status()> go_on);
 
 // The lasting facts in what the user `said`, each with a key and a text. `known` are the newest first.
-absl::StatusOr<std::vector<storage::Memory>> ExtractFacts(const ChatModel& chat, absl::string_view asked,
-                                                          absl::string_view said,
+absl::StatusOr<std::vector<storage::Memory>> ExtractFacts(CallContext& call, const ChatModel& chat,
+                                                          absl::string_view asked, absl::string_view said,
                                                           const std::vector<storage::Memory>& known);
 
 }  // namespace contextd

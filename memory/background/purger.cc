@@ -8,13 +8,13 @@
 
 namespace contextd {
 
-absl::Status Purger::Purge() {
-  ASSIGN_OR_RETURN(const std::vector<int64_t> before, store_.Fetch(ReadOwedPurges));
+absl::Status Purger::Purge(const CallContext& call) {
+  ASSIGN_OR_RETURN(const std::vector<int64_t> before, store_.Fetch(call, ReadOwedPurges));
   const absl::MutexLock lock(&one_pass_);
-  ASSIGN_OR_RETURN(const std::vector<int64_t> owed, store_.Fetch(ReadOwedPurges));
+  ASSIGN_OR_RETURN(const std::vector<int64_t> owed, store_.Fetch(call, ReadOwedPurges));
   if (std::ranges::find_first_of(before, owed) == before.end()) return absl::OkStatus();
-  RETURN_IF_ERROR(store_.Scrub());
-  RETURN_IF_ERROR(store_.Write([&](Transaction& txn) { return DeleteOwedPurges(txn, owed); }));
+  RETURN_IF_ERROR(store_.Scrub(call));
+  RETURN_IF_ERROR(store_.Write(call, [&](Transaction& txn) { return DeleteOwedPurges(txn, owed); }));
   spdlog::info(R"("event":"purged","erasures":{})", owed.size());
   return absl::OkStatus();
 }

@@ -11,7 +11,7 @@ class Purger {
   explicit Purger(Store& store) : store_(store) {}
 
   // Returns once every erasure committed before the call is purged. Callers that arrive during a pass share the next.
-  absl::Status Purge();
+  absl::Status Purge(const CallContext& call);
 
  private:
   Store& store_;

@@ -3,6 +3,7 @@
 #include "absl/time/clock.h"
 #include "memory/store/tables/answers.h"
 #include "memory/store/tables/memories.h"
+#include "retrieval/models/text_search.h"
 
 namespace contextd {
 namespace {
@@ -25,12 +26,12 @@ Worker::Worker(Store& store, const Embedder* embedder, LongTerm& long_term, Purg
       long_term_(long_term),
       purger_(purger),
       clock_(std::move(clock)),
-      thread_([this] { return Step(); }, /*gives_way=*/true) {}
+      thread_([this] { return Step(); }, Background::Priority::kGivesWay) {}
 
-absl::StatusOr<int64_t> Worker::Backlog() {
+absl::StatusOr<int64_t> Worker::Backlog(const CallContext& call) {
   if (embedder_ == nullptr) return 0;
   ASSIGN_OR_RETURN(int64_t backlog,
-                   store_.Fetch([&](Transaction& txn) { return CountUnembedded(txn, embedder_->identity()); }));
+                   store_.Fetch(call, [&](Transaction& txn) { return CountUnembedded(txn, embedder_->identity()); }));
   const absl::MutexLock lock(&mutex_);
   for (const std::weak_ptr<TextIndex>& waiting : indexes_) {
     if (const std::shared_ptr<TextIndex> index = waiting.lock()) backlog += index->unembedded();
@@ -55,14 +56,14 @@ absl::StatusOr<bool> Worker::EmbedAgents() {
     }
     if (indexes_.empty()) return false;
   }
-  RETURN_IF_ERROR(index->Embed(*embedder_, kBatch));
+  RETURN_IF_ERROR(EmbedTexts(call_, *embedder_, kBatch, *index));
   return true;
 }
 
 // One kind of work that keeps failing must not stop the others.
 Background::Result Worker::Step() {
   Background::Result result = Background::Result::kIdle;
-  for (const absl::StatusOr<bool>& worked : {Tidy(), DeleteExpired(), EmbedInTurn(), long_term_.Maintain()})
+  for (const absl::StatusOr<bool>& worked : {Tidy(), DeleteExpired(), EmbedInTurn(), long_term_.Maintain(call_)})
     result = std::max(result, Background::ResultOf(worked));
   return result;
 }
@@ -75,10 +76,11 @@ absl::StatusOr<bool> Worker::Tidy() {
   }
   if (now >= next_purge_) {
     next_purge_ = now + kPurgeInterval;
-    RETURN_IF_ERROR(store_.Claim("tidy", [&]() -> absl::Status {
-      RETURN_IF_ERROR(purger_.Purge());
-      ASSIGN_OR_RETURN(const bool expired, store_.Fetch([&](Transaction& txn) { return HasExpiredAnswers(txn, now); }));
-      return expired ? store_.Write([&](Transaction& txn) { return DeleteExpiredAnswers(txn, now); })
+    RETURN_IF_ERROR(store_.Claim(call_, "tidy", [&]() -> absl::Status {
+      RETURN_IF_ERROR(purger_.Purge(call_));
+      ASSIGN_OR_RETURN(const bool expired,
+                       store_.Fetch(call_, [&](Transaction& txn) { return HasExpiredAnswers(txn, now); }));
+      return expired ? store_.Write(call_, [&](Transaction& txn) { return DeleteExpiredAnswers(txn, now); })
                      : absl::OkStatus();
     }));
   }
@@ -87,10 +89,10 @@ absl::StatusOr<bool> Worker::Tidy() {
 
 absl::StatusOr<bool> Worker::DeleteExpired() {
   const absl::Time now = clock_();
-  ASSIGN_OR_RETURN(auto expired, store_.Fetch([&](Transaction& txn) { return ReadExpired(txn, now, kBatch); }));
+  ASSIGN_OR_RETURN(auto expired, store_.Fetch(call_, [&](Transaction& txn) { return ReadExpired(txn, now, kBatch); }));
   if (expired.empty()) return false;
   std::ranges::sort(expired, {}, [](const auto& each) { return std::tie(each.first.tenant, each.first.user); });
-  return store_.Change([&](Transaction& txn) -> absl::StatusOr<bool> {
+  return store_.Change(call_, [&](Transaction& txn) -> absl::StatusOr<bool> {
     for (const auto& [key, id] : expired) {
       RETURN_IF_ERROR(ContinueUserWrite(txn, key).status());
       // Its user may have been erased meanwhile, and the id given to another.
@@ -104,7 +106,7 @@ absl::StatusOr<bool> Worker::DeleteExpired() {
 absl::StatusOr<bool> Worker::EmbedInTurn() {
   if (embedder_ == nullptr || absl::Now() < next_embedding_) return false;
   const absl::StatusOr<bool> result = [&]() -> absl::StatusOr<bool> {
-    RETURN_IF_ERROR(embedder_->Prepare());
+    RETURN_IF_ERROR(embedder_->Prepare(call_));
     ASSIGN_OR_RETURN(const bool memories, EmbedSome());
     ASSIGN_OR_RETURN(const bool agents, EmbedAgents());
     return memories || agents;
@@ -116,12 +118,13 @@ absl::StatusOr<bool> Worker::EmbedInTurn() {
 
 absl::StatusOr<bool> Worker::EmbedSome() {
   if (!store_.shared()) return EmbedLane({});
-  ASSIGN_OR_RETURN(const std::vector<Unembedded> any,
-                   store_.Fetch([&](Transaction& txn) { return ReadUnembedded(txn, embedder_->identity(), {}, 1); }));
+  ASSIGN_OR_RETURN(const std::vector<Unembedded> any, store_.Fetch(call_, [&](Transaction& txn) {
+    return ReadUnembedded(txn, embedder_->identity(), {}, 1);
+  }));
   bool worked = false;
   for (int64_t tried = 0; !any.empty() && !worked && tried < kLanes; ++tried) {
     lane_ = (lane_ + 1) % kLanes;
-    RETURN_IF_ERROR(store_.Claim(absl::StrCat("embed ", lane_), [&]() -> absl::Status {
+    RETURN_IF_ERROR(store_.Claim(call_, absl::StrCat("embed ", lane_), [&]() -> absl::Status {
       ASSIGN_OR_RETURN(worked, EmbedLane({lane_, kLanes}));
       return absl::OkStatus();
     }));
@@ -130,14 +133,14 @@ absl::StatusOr<bool> Worker::EmbedSome() {
 }
 
 absl::StatusOr<bool> Worker::EmbedLane(Lane lane) {
-  ASSIGN_OR_RETURN(const std::vector<Unembedded> batch, store_.Fetch([&](Transaction& txn) {
+  ASSIGN_OR_RETURN(const std::vector<Unembedded> batch, store_.Fetch(call_, [&](Transaction& txn) {
     return ReadUnembedded(txn, embedder_->identity(), lane, kBatch);
   }));
   if (batch.empty()) return false;
   std::vector<std::string> texts(batch.size());
   std::ranges::transform(batch, texts.begin(), [](const Unembedded& item) { return SearchText(item.memory); });
-  ASSIGN_OR_RETURN(const std::vector<Vector> vectors, embedder_->EmbedAll(texts));
-  RETURN_IF_ERROR(store_.Write([&](Transaction& txn) {
+  ASSIGN_OR_RETURN(const std::vector<Vector> vectors, embedder_->EmbedAll(call_, texts));
+  RETURN_IF_ERROR(store_.Write(call_, [&](Transaction& txn) {
     for (size_t i = 0; i < batch.size(); ++i)
       RETURN_IF_ERROR(WriteVector(txn, batch[i], embedder_->identity(), vectors[i]));
     return absl::OkStatus();

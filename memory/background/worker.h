@@ -8,6 +8,7 @@
 #include "memory/long_term/long_term.h"
 #include "memory/store/tables/memories.h"
 #include "retrieval/index/text_index.h"
+#include "retrieval/models/embedder.h"
 
 namespace contextd {
 
@@ -24,7 +25,7 @@ class Worker {
   // Embeds an agent's tools or rules, unless the agent is dropped first. They are held in memory only.
   void Embed(std::weak_ptr<TextIndex> index);
   // The memories, tools and rules that await a vector.
-  absl::StatusOr<int64_t> Backlog();
+  absl::StatusOr<int64_t> Backlog(const CallContext& call);
 
  private:
   Background::Result Step();
@@ -41,6 +42,7 @@ class Worker {
   LongTerm& long_term_;
   Purger& purger_;
   const std::function<absl::Time()> clock_;
+  CallContext call_ = CallContext::InBackground();
   // The first purge is at once, for what a crash left owed.
   absl::Time next_purge_ = absl::InfinitePast();
   absl::Time next_eviction_ = absl::InfinitePast();

@@ -2,7 +2,9 @@
 
 #include "memory/long_term/facts.h"
 #include "memory/session/message.h"
+#include "memory/store/tables/answers.h"
 #include "memory/store/tables/memories.h"
+#include "memory/store/tables/sessions.h"
 #include "retrieval/same_question.h"
 
 namespace contextd {
@@ -25,17 +27,20 @@ absl::StatusOr<bool> StillStands(Transaction& txn, const UserKey& user, const st
 
 }  // namespace
 
-absl::StatusOr<std::optional<std::string>> FindAnswer(Store& store, const Session& reader, int64_t key,
-                                                      const std::string& question, const Embedder* embedder,
-                                                      absl::Time now) {
+absl::StatusOr<std::optional<std::string>> FindAnswer(CallContext& call, Store& store, const Session& reader,
+                                                      int64_t key, const std::string& question,
+                                                      const Embedder* embedder, absl::Time now) {
   const Asked asked(question);
-  return store.Fetch([&](Transaction& txn) -> absl::StatusOr<std::optional<std::string>> {
+  const auto compare = [&](absl::string_view a, absl::string_view b) {
+    return embedder != nullptr ? embedder->Compare(call, a, b) : std::nullopt;
+  };
+  return store.Fetch(call, [&](Transaction& txn) -> absl::StatusOr<std::optional<std::string>> {
     ASSIGN_OR_RETURN(const std::vector<AnswerRow> rows,
                      ReadQuestions(txn, reader.key, key, asked.size() - Asked::kMostExtraWords,
                                    asked.size() + Asked::kMostExtraWords, now));
     for (const AnswerRow& row : rows) {
       if (row.source.user == reader.key.user && reader.HasRetracted(row.source.session, row.sequence)) continue;
-      if (!asked.IsSameAs(Asked(row.question), embedder)) continue;
+      if (!asked.IsSameAs(Asked(row.question), compare)) continue;
       ASSIGN_OR_RETURN(const storage::Answer answer, ReadAnswer(txn, row));
       ASSIGN_OR_RETURN(const bool stands, StillStands(txn, row.source, answer, now));
       if (stands) return answer.text();
@@ -45,7 +50,7 @@ absl::StatusOr<std::optional<std::string>> FindAnswer(Store& store, const Sessio
 }
 
 absl::Status KeepAnswer(Transaction& txn, Session& session, absl::Time now) {
-  const storage::Frame& frame = session.record.frame();
+  const storage::Frame& frame = session.frame();
   if (!frame.has_cacheable() || session.changes.appended.empty()) return absl::OkStatus();
   const storage::LogEntry& entry = session.changes.appended.back().entry;
   const v1::Message& reply = entry.message();

@@ -31,10 +31,10 @@ std::vector<storage::Memory> ChunksOf(const v1::KnowledgeDocument& document, con
 
 }  // namespace
 
-absl::StatusOr<v1::PutDocumentResponse> PutKnowledge(Store& store, const std::string& tenant,
+absl::StatusOr<v1::PutDocumentResponse> PutKnowledge(const CallContext& call, Store& store,
                                                      v1::KnowledgeDocument document, const TokenCounter& counter) {
-  const DocumentKey key{tenant, document.collection(), document.document_id()};
-  const Scope scope = Scope::OfKnowledge(tenant, key.collection);
+  const DocumentKey key{call.tenant(), document.collection(), document.document_id()};
+  const Scope scope = Scope::OfKnowledge(key.tenant, key.collection);
   // On a thread of its own, since one that has given way cannot take its priority back.
   const auto cut = [&] {
     GiveWay();
@@ -43,7 +43,7 @@ absl::StatusOr<v1::PutDocumentResponse> PutKnowledge(Store& store, const std::st
   std::vector<storage::Memory> chunks = std::async(std::launch::async, cut).get();
   document.set_chunks(static_cast<int>(chunks.size()));
   const auto fingerprint = static_cast<int64_t>(Fingerprint(document) | 1);
-  return store.Change([&](Transaction& txn) -> absl::StatusOr<v1::PutDocumentResponse> {
+  return store.Change(call, [&](Transaction& txn) -> absl::StatusOr<v1::PutDocumentResponse> {
     ASSIGN_OR_RETURN(const int64_t held, ReadDocumentFingerprint(txn, key));
     v1::PutDocumentResponse reply;
     reply.set_chunks(document.chunks());
@@ -57,9 +57,9 @@ absl::StatusOr<v1::PutDocumentResponse> PutKnowledge(Store& store, const std::st
   });
 }
 
-absl::Status DeleteKnowledge(Store& store, const DocumentKey& key) {
+absl::Status DeleteKnowledge(const CallContext& call, Store& store, const DocumentKey& key) {
   const Scope scope = Scope::OfKnowledge(key.tenant, key.collection);
-  return store.Write([&](Transaction& txn) -> absl::Status {
+  return store.Write(call, [&](Transaction& txn) -> absl::Status {
     RETURN_IF_ERROR(BeginUserWrite(txn, scope).status());
     RETURN_IF_ERROR(DeleteDocumentRow(txn, key));
     return DeleteChunks(txn, scope, key.id);

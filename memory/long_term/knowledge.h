@@ -9,9 +9,9 @@ namespace contextd {
 // searched as any others are.
 
 // Replaces the document and its chunks together, unless it is unchanged. `document` has been checked.
-absl::StatusOr<v1::PutDocumentResponse> PutKnowledge(Store& store, const std::string& tenant,
+absl::StatusOr<v1::PutDocumentResponse> PutKnowledge(const CallContext& call, Store& store,
                                                      v1::KnowledgeDocument document, const TokenCounter& counter);
 
-absl::Status DeleteKnowledge(Store& store, const DocumentKey& key);
+absl::Status DeleteKnowledge(const CallContext& call, Store& store, const DocumentKey& key);
 
 }  // namespace contextd

@@ -2,7 +2,6 @@
 
 #include <spdlog/spdlog.h>
 
-#include "base/call_context.h"
 #include "base/json.h"
 #include "memory/store/tables/memories.h"
 #include "memory/store/tables/snapshots.h"
@@ -36,7 +35,7 @@ absl::Status LongTerm::Refresh(Transaction& txn, Cached& cached) {
     cached.sought_snapshot = false;
   }
   if (user.revision == cached.revision) return absl::OkStatus();
-  const CallScope unhurried;  // Or an index that takes longer to load than callers wait would never be loaded.
+  txn.OutlastCall();  // Or an index that takes longer to load than callers wait would never be loaded.
   if (user.last_deletion > cached.revision && !index.empty()) {
     ASSIGN_OR_RETURN(const std::vector<int64_t> ids, ReadMemoryIds(txn, scope, scope.memory_namespace));
     index.KeepOnly(ids);
@@ -50,7 +49,7 @@ absl::Status LongTerm::Refresh(Transaction& txn, Cached& cached) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::shared_ptr<LongTerm::Cached>> LongTerm::Current(const Scope& scope) {
+absl::StatusOr<std::shared_ptr<LongTerm::Cached>> LongTerm::Current(const CallContext& call, const Scope& scope) {
   std::shared_ptr<Cached> cached = indexes_.Get(scope.Joined());
   if (!cached) {
     cached = std::make_shared<Cached>();
@@ -60,7 +59,7 @@ absl::StatusOr<std::shared_ptr<LongTerm::Cached>> LongTerm::Current(const Scope&
   }
   // The snapshot is taken under the lock, so an index never sees an older one after a newer.
   const absl::MutexLock lock(&cached->mutex);
-  RETURN_IF_ERROR(store_.Read([&](Transaction& txn) {
+  RETURN_IF_ERROR(store_.Read(call, [&](Transaction& txn) {
     cached->mutex.AssertHeld();
     return Refresh(txn, *cached);
   }));
@@ -69,7 +68,7 @@ absl::StatusOr<std::shared_ptr<LongTerm::Cached>> LongTerm::Current(const Scope&
   return cached;
 }
 
-void LongTerm::CatchUp(Cached& cached, const MemoryQuery& query) {
+void LongTerm::CatchUp(CallContext& call, Cached& cached, const MemoryQuery& query) {
   std::vector<MemoryPtr> waiting;
   {
     const absl::ReaderMutexLock lock(&cached.mutex);
@@ -78,30 +77,30 @@ void LongTerm::CatchUp(Cached& cached, const MemoryQuery& query) {
   if (waiting.empty()) return;
   std::vector<std::string> texts(waiting.size());
   std::ranges::transform(waiting, texts.begin(), [](const MemoryPtr& memory) { return SearchText(*memory); });
-  const std::vector<Vector> vectors = embedder_->EmbedAll(texts).value_or(std::vector<Vector>());
+  const std::vector<Vector> vectors = embedder_->EmbedAll(call, texts).value_or(std::vector<Vector>());
   const absl::MutexLock lock(&cached.mutex);
   for (size_t i = 0; i < vectors.size(); ++i) cached.index.SetVector(waiting[i], vectors[i]);
 }
 
-absl::StatusOr<std::vector<Recalled>> LongTerm::Search(const Scope& scope, MemoryQuery& query) {
-  ASSIGN_OR_RETURN(const std::shared_ptr<Cached> cached, Current(scope));
+absl::StatusOr<std::vector<Recalled>> LongTerm::Search(CallContext& call, const Scope& scope, MemoryQuery& query) {
+  ASSIGN_OR_RETURN(const std::shared_ptr<Cached> cached, Current(call, scope));
   if (embedder_ != nullptr && !query.vector) {
     {
       const absl::ReaderMutexLock lock(&cached->mutex);
       if (!cached->index.Any(query)) return std::vector<Recalled>();
     }
-    query.vector = embedder_->Embed(query.question.Joined());
+    query.vector = embedder_->Embed(call, query.question.Joined());
   }
-  if (embedder_ != nullptr && !query.session.empty()) CatchUp(*cached, query);
+  if (embedder_ != nullptr && !query.session.empty()) CatchUp(call, *cached, query);
   const absl::ReaderMutexLock lock(&cached->mutex);
   return cached->index.Search(query, embedder_ != nullptr ? embedder_->Unrelated(query.question.text) : 0);
 }
 
-absl::StatusOr<std::vector<MemoryPtr>> LongTerm::FindKeys(const Scope& scope, absl::Span<const std::string> keys,
-                                                          absl::Time now) {
+absl::StatusOr<std::vector<MemoryPtr>> LongTerm::FindKeys(CallContext& call, const Scope& scope,
+                                                          absl::Span<const std::string> keys, absl::Time now) {
   std::vector<MemoryPtr> found;
   if (keys.empty()) return found;
-  ASSIGN_OR_RETURN(const std::shared_ptr<Cached> cached, Current(scope));
+  ASSIGN_OR_RETURN(const std::shared_ptr<Cached> cached, Current(call, scope));
   const absl::ReaderMutexLock lock(&cached->mutex);
   for (const std::string& key : keys) found.push_back(cached->index.Current(key, now));
   return found;
@@ -112,11 +111,11 @@ void LongTerm::MarkDue(const std::shared_ptr<Cached>& cached) {
   due_[cached->scope.Joined()] = cached;
 }
 
-absl::StatusOr<bool> LongTerm::Grow(Cached& cached) {
+absl::StatusOr<bool> LongTerm::Grow(const CallContext& call, Cached& cached) {
   const absl::MutexLock lock(&cached.mutex);
   VectorIndex& vectors = cached.index.vectors();
   if (vectors.unlinked() > 0 && !std::exchange(cached.sought_snapshot, true)) {
-    ASSIGN_OR_RETURN(const std::string saved, store_.Fetch([&](Transaction& txn) {
+    ASSIGN_OR_RETURN(const std::string saved, store_.Fetch(call, [&](Transaction& txn) {
       return ReadSnapshot(txn, cached.scope, embedder_->identity());
     }));
     if (const absl::Status status = saved.empty() ? absl::OkStatus() : vectors.Restore(saved); !status.ok()) {
@@ -129,7 +128,7 @@ absl::StatusOr<bool> LongTerm::Grow(Cached& cached) {
   return vectors.unlinked() > 0;
 }
 
-absl::Status LongTerm::SaveIfStale(Cached& cached) {
+absl::Status LongTerm::SaveIfStale(const CallContext& call, Cached& cached) {
   std::string saved;
   int64_t generation = 0;
   {
@@ -141,11 +140,12 @@ absl::Status LongTerm::SaveIfStale(Cached& cached) {
     ASSIGN_OR_RETURN(saved, vectors.graph()->Save());
     generation = cached.generation;
   }
-  return store_.Write(
-      [&](Transaction& txn) { return WriteSnapshot(txn, cached.scope, generation, embedder_->identity(), saved); });
+  return store_.Write(call, [&](Transaction& txn) {
+    return WriteSnapshot(txn, cached.scope, generation, embedder_->identity(), saved);
+  });
 }
 
-absl::StatusOr<bool> LongTerm::Maintain() {
+absl::StatusOr<bool> LongTerm::Maintain(const CallContext& call) {
   std::shared_ptr<Cached> cached;
   {
     const absl::MutexLock lock(&due_mutex_);
@@ -153,11 +153,11 @@ absl::StatusOr<bool> LongTerm::Maintain() {
     cached = due_.extract(due_.begin()).mapped().lock();
   }
   if (!cached) return true;
-  ASSIGN_OR_RETURN(const bool more, Grow(*cached));
+  ASSIGN_OR_RETURN(const bool more, Grow(call, *cached));
   if (more) {
     MarkDue(cached);
   } else {
-    RETURN_IF_ERROR(SaveIfStale(*cached));
+    RETURN_IF_ERROR(SaveIfStale(call, *cached));
   }
   return true;
 }

@@ -27,14 +27,14 @@ class LongTerm {
       : store_(store), embedder_(embedder), graph_from_(options.graph_from), indexes_(options.cache_bytes) {}
 
   // Best first. Embeds the question, unless `query` already has a vector or there is nothing to find.
-  absl::StatusOr<std::vector<Recalled>> Search(const Scope& scope, MemoryQuery& query);
+  absl::StatusOr<std::vector<Recalled>> Search(CallContext& call, const Scope& scope, MemoryQuery& query);
   // For each key, the memory that is current, or null.
-  absl::StatusOr<std::vector<MemoryPtr>> FindKeys(const Scope& scope, absl::Span<const std::string> keys,
-                                                  absl::Time now);
+  absl::StatusOr<std::vector<MemoryPtr>> FindKeys(CallContext& call, const Scope& scope,
+                                                  absl::Span<const std::string> keys, absl::Time now);
 
   // Does a little of the loading, building and saving of graphs that searches have found due. False if there was none.
   // For one thread only.
-  absl::StatusOr<bool> Maintain();
+  absl::StatusOr<bool> Maintain(const CallContext& call);
   // Drops the indexes that no search has used since the last time.
   void EvictIdle() { indexes_.Sweep(); }
   void Forget(const UserKey& key) { indexes_.EraseStartingWith(key.Prefix()); }
@@ -53,13 +53,13 @@ class LongTerm {
     size_t unsaved ABSL_GUARDED_BY(mutex) = 0;
   };
 
-  absl::StatusOr<std::shared_ptr<Cached>> Current(const Scope& scope);
+  absl::StatusOr<std::shared_ptr<Cached>> Current(const CallContext& call, const Scope& scope);
   absl::Status Refresh(Transaction& txn, Cached& cached) ABSL_EXCLUSIVE_LOCKS_REQUIRED(cached.mutex);
-  void CatchUp(Cached& cached, const MemoryQuery& query);
+  void CatchUp(CallContext& call, Cached& cached, const MemoryQuery& query);
   void MarkDue(const std::shared_ptr<Cached>& cached);
   // Returns whether there is more to link.
-  absl::StatusOr<bool> Grow(Cached& cached);
-  absl::Status SaveIfStale(Cached& cached);
+  absl::StatusOr<bool> Grow(const CallContext& call, Cached& cached);
+  absl::Status SaveIfStale(const CallContext& call, Cached& cached);
 
   Store& store_;
   const Embedder* const embedder_;

@@ -9,12 +9,12 @@
 #include "absl/container/btree_map.h"
 #include "absl/time/time.h"
 #include "contextd/storage/memory.pb.h"
+#include "memory/long_term/recalled.h"
 #include "retrieval/index/fusion.h"
 #include "retrieval/text/dates.h"
 
 namespace contextd {
 
-using MemoryPtr = std::shared_ptr<const storage::Memory>;
 using MemoryFilter = std::function<bool(const storage::Memory&)>;
 
 struct MemoryQuery {
@@ -29,12 +29,6 @@ struct MemoryQuery {
   // The session that asks, if any.
   std::string session;
   MemoryFilter accepts = [](const storage::Memory&) { return true; };
-};
-
-struct Recalled : Hit {
-  MemoryPtr memory;
-  bool by_named_speaker = false;
-  bool in_period = false;
 };
 
 // One scope's memories, searchable. Const calls may run together; the owner keeps other calls apart.

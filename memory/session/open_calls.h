@@ -5,7 +5,7 @@
 #include <string>
 #include <tuple>
 
-#include "memory/store/tables/sessions.h"
+#include "memory/rows.h"
 
 namespace contextd {
 

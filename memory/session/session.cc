@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "memory/store/tables/users.h"
+#include "base/fingerprint.h"
 
 namespace contextd {
 namespace {
@@ -17,19 +17,27 @@ WindowMessage::WindowMessage(storage::LogEntry stored)
     : entry(std::make_shared<storage::LogEntry>(std::move(stored))),
       bytes(kBytesPerItem + (kCopies * entry->ByteSizeLong())) {}
 
-void Session::Adopt(storage::Checkpoint checkpoint, v1::EpochCause cause) {
-  checkpoint.set_sequence(record.last_sequence());
-  std::erase_if(history.window, [&](const WindowMessage& item) {
-    return item.sequence() <= checkpoint.window().folded_through() && item.sequence() != checkpoint.window().pinned();
-  });
-  history.checkpoint = std::make_shared<storage::Checkpoint>(std::move(checkpoint));
-  record.set_history_stamp(RandomStamp());
-  changes.folded = true;
-  AddCause(cause);
+void Session::Apply(FrameEdit edit) {
+  if (edit.ChangesMessages(frame())) ++revision;
+  ApplyFrameEdit(std::move(edit), *record.mutable_frame());
 }
 
-void Session::AddCause(v1::EpochCause cause) {
-  if (std::ranges::count(record.frame().causes(), cause) == 0) record.mutable_frame()->add_causes(cause);
+void Session::Apply(SessionEdit edit) {
+  Apply(std::move(edit.frame));
+  std::ranges::move(edit.memories, std::back_inserter(changes.memories));
+  std::ranges::move(edit.new_jobs, std::back_inserter(changes.new_jobs));
+  std::ranges::move(edit.spent_jobs, std::back_inserter(changes.spent_jobs));
+  if (!edit.checkpoint) return;
+
+  edit.checkpoint->set_sequence(record.last_sequence());
+  const storage::Window& window = edit.checkpoint->window();
+  std::erase_if(history.window, [&](const WindowMessage& item) {
+    return item.sequence() <= window.folded_through() && item.sequence() != window.pinned();
+  });
+  history.checkpoint = std::make_shared<storage::Checkpoint>(*std::move(edit.checkpoint));
+  record.set_history_stamp(RandomStamp());
+  changes.folded = true;
+  ++revision;
 }
 
 }  // namespace contextd

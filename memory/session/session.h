@@ -6,12 +6,12 @@
 #include <vector>
 
 #include "contextd/storage/memory.pb.h"
-#include "memory/store/tables/answers.h"
-#include "memory/store/tables/jobs.h"
-#include "memory/store/tables/sessions.h"
+#include "memory/rows.h"
+#include "memory/session/frame.h"
 
 namespace contextd {
 
+// A stored message that is not folded, as a call holds it.
 struct WindowMessage {
   explicit WindowMessage(storage::LogEntry stored);
 
@@ -19,9 +19,9 @@ struct WindowMessage {
   int64_t sequence() const { return message().sequence(); }
 
   std::shared_ptr<const storage::LogEntry> entry;
-  // Whatever the assembler last derived from the entry, cached along with it.
-  std::shared_ptr<const void> memo;
-  // About what it takes in memory, with its memo.
+  // How the entry was last rendered, which is cached along with it.
+  mutable std::shared_ptr<const void> memo;
+  // Roughly the memory that it takes, with its memo.
   size_t bytes;
 };
 
@@ -31,8 +31,8 @@ struct History {
   std::shared_ptr<const storage::Checkpoint> checkpoint = std::make_shared<storage::Checkpoint>();
   // The pinned message, if any, then every message that is not folded.
   std::vector<WindowMessage> window;
-  // Whatever the assembler last derived from the checkpoint.
-  std::shared_ptr<const void> memo;
+  // How the checkpoint was last rendered.
+  mutable std::shared_ptr<const void> memo;
 };
 
 // What has been done to a Session beyond its record, for ShortTerm::Commit to store.
@@ -51,25 +51,37 @@ struct SessionChanges {
   std::vector<Job> spent_jobs;
 };
 
+// A change that goes beyond the frame.
+struct SessionEdit {
+  FrameEdit frame;
+  // It replaces the checkpoint, and what it folds leaves the window.
+  std::optional<storage::Checkpoint> checkpoint;
+  std::vector<storage::Memory> memories;
+  std::vector<Job> new_jobs;
+  std::vector<Job> spent_jobs;
+};
+
 // One call's private copy of a session. Nothing done to it is stored, or seen by others, until it is committed.
 struct Session : SessionRow {
-  // Replaces the checkpoint, and drops from the window what it folds.
-  void Adopt(storage::Checkpoint checkpoint, v1::EpochCause cause = v1::EPOCH_CAUSE_FOLD);
+  const storage::Frame& frame() const { return record.frame(); }
+
+  // The frame and the checkpoint change only through these.
+  void Apply(FrameEdit edit);
+  void Apply(SessionEdit edit);
 
   // Whether this call has rewound past that message. What was derived from it is in the store until the commit.
   bool HasRetracted(const std::string& session, int64_t sequence) const {
     return session == key.session && sequence > changes.rewound_to.value_or(kNewest);
   }
-  // Makes the next request start an epoch.
-  void AddCause(v1::EpochCause cause);
-
   // Empty unless ShortTerm::LoadHistory filled it.
   History history;
-  // Likewise: those that no fold has taken yet.
+  // The summaries that no fold has taken yet. LoadHistory fills these too.
   std::vector<Job> summary_jobs;
   SessionChanges changes;
   // The record as it was read, to tell whether there is anything to commit.
   std::string stored_record;
+  // It rises whenever a change would make a request hold other messages, so that a rendering can tell that it is stale.
+  int64_t revision = 0;
 };
 
 }  // namespace contextd

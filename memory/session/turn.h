@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "base/call_context.h"
 #include "contextd/v1/session.pb.h"
 #include "memory/session/session.h"
 #include "retrieval/text/tokenizer.h"
@@ -27,18 +28,20 @@ struct Turn {
   std::optional<v1::Usage> usage;
 };
 
-// Rewinds and appends as `turn` asks, on a session whose history is not loaded yet. Only reads from `txn`.
-// Returns false, having changed nothing, if the turn is a retry of one that is stored.
-absl::StatusOr<bool> ApplyTurn(Transaction& txn, const Turn& turn, const TokenCounter& counter, Session& session);
+// Moves the system messages that open a conversation into the record. They take no sequence number, so a caller's
+// changing prompt does not rewind the log. Returns how many there were.
+size_t TakePreamble(const Turn& turn, storage::Session& record);
+
+// Numbers the messages of `turn` from position `first` on, pairs results with their calls, and adds them all to the
+// session's changes. It leaves the loaded history alone.
+absl::Status AppendMessages(const CallContext& call, const Turn& turn, size_t first, const TokenCounter& counter,
+                            Session& session);
 
 // Appends to a session whose history is loaded, with no regard to the store.
-absl::Status AppendLoaded(const Turn& turn, const TokenCounter& counter, Session& session);
+absl::Status AppendLoaded(const CallContext& call, const Turn& turn, const TokenCounter& counter, Session& session);
 
 // Appends a cached reply, or the result of a built-in tool, to a session whose history is loaded.
-absl::Status AppendOwn(v1::Message message, const TokenCounter& counter, Session& session);
-
-// The calls of the newest reply that await a result from the backend.
-absl::StatusOr<std::vector<v1::ToolCall>> PendingCalls(Transaction& txn, const Session& session);
+absl::Status AppendOwn(const CallContext& call, v1::Message message, const TokenCounter& counter, Session& session);
 
 // The size of a message for LogEntry.tokens.
 int LoggedTokens(const v1::Message& message, const TokenCounter& counter);

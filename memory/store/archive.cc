@@ -9,6 +9,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
+#include "base/fingerprint.h"
 #include "base/json.h"
 #include "base/yaml.h"
 #include "contextd/storage/log.pb.h"
@@ -195,7 +196,7 @@ absl::Status CheckHeader(const Json& line) {
 }  // namespace
 
 absl::StatusOr<int64_t> ExportArchive(Store& store, const UserKey& only, std::ostream& out) {
-  return store.Fetch([&](Transaction& txn) -> absl::StatusOr<int64_t> {
+  return store.Fetch(CallContext::InBackground(), [&](Transaction& txn) -> absl::StatusOr<int64_t> {
     int64_t rows = 0;
     out << R"({"contextd_export":)" << kArchiveVersion << "}\n";
     for (const Table& table : Tables()) RETURN_IF_ERROR(ExportTable(txn, table, only, out, rows));
@@ -211,7 +212,7 @@ absl::StatusOr<int64_t> ExportArchive(Store& store, const UserKey& only, std::os
 }
 
 absl::StatusOr<int64_t> ImportArchive(Store& store, std::istream& in) {
-  return store.Change([&](Transaction& txn) -> absl::StatusOr<int64_t> {
+  return store.Change(CallContext::InBackground(), [&](Transaction& txn) -> absl::StatusOr<int64_t> {
     int64_t total = 0;
     int64_t rows = 0;
     bool open = false;  // From a header to its count. Exports may be joined end to end.

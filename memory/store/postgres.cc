@@ -4,7 +4,6 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/synchronization/mutex.h"
-#include "base/call_context.h"
 #include "memory/store/postgres_connection.h"
 #include "memory/store/schema.h"
 
@@ -29,23 +28,25 @@ class PostgresStore : public Store {
  public:
   PostgresStore(std::string url, int connections) : url_(std::move(url)), free_(connections) {}
 
-  absl::Status Read(Work work) override {
-    return Transact("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", kPatience, work);
+  absl::Status Read(const CallContext& call, Work work) override {
+    return Transact(call, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", kPatience, work);
   }
-  absl::Status Write(Work work) override { return Transact(kBeginWrite, kPatience, work); }
+  absl::Status Write(const CallContext& call, Work work) override {
+    return Transact(call, kBeginWrite, kPatience, work);
+  }
 
   bool shared() const override { return true; }
 
-  absl::Status Claim(absl::string_view name, absl::FunctionRef<absl::Status()> work) override {
-    return Write([&](Transaction& txn) -> absl::Status {
+  absl::Status Claim(const CallContext& call, absl::string_view name, absl::FunctionRef<absl::Status()> work) override {
+    return Write(call, [&](Transaction& txn) -> absl::Status {
       ASSIGN_OR_RETURN(const int64_t ours, txn.Number("SELECT pg_try_advisory_xact_lock" LOCK_NAMED, {name}));
       return ours != 0 ? work() : absl::OkStatus();
     });
   }
 
   // VACUUM FULL would overwrite more, but it stops every replica while it runs.
-  absl::Status Scrub() override {
-    return Borrow(absl::InfiniteDuration(), [](Transaction& txn) {
+  absl::Status Scrub(const CallContext& call) override {
+    return Borrow(call, absl::InfiniteDuration(), [](Transaction& txn) {
       return txn
           .Number("VACUUM users, sessions, messages, requests, checkpoints, memories, snapshots, answers, jobs", {})
           .status();
@@ -56,18 +57,19 @@ class PostgresStore : public Store {
 
   // Replicas that start together take turns.
   absl::Status Upgrade() {
-    return Transact(kBeginWrite, absl::InfiniteDuration(), [](Transaction& txn) -> absl::Status {
-      RETURN_IF_ERROR(txn.Run("SET LOCAL lock_timeout = 0", {}));
-      RETURN_IF_ERROR(txn.Run("SELECT pg_advisory_xact_lock" LOCK_NAMED, {"migrate"}));
-      return Migrate(txn, "\"C\"");
-    });
+    return Transact(CallContext::InBackground(), kBeginWrite, absl::InfiniteDuration(),
+                    [](Transaction& txn) -> absl::Status {
+                      RETURN_IF_ERROR(txn.Run("SET LOCAL lock_timeout = 0", {}));
+                      RETURN_IF_ERROR(txn.Run("SELECT pg_advisory_xact_lock" LOCK_NAMED, {"migrate"}));
+                      return Migrate(txn, "\"C\"");
+                    });
   }
 
  private:
   static constexpr absl::string_view kBeginWrite = "BEGIN ISOLATION LEVEL READ COMMITTED";
 
-  absl::Status Transact(absl::string_view begin, absl::Duration patience, Work work) {
-    return Borrow(patience, [&](Transaction& txn) -> absl::Status {
+  absl::Status Transact(const CallContext& call, absl::string_view begin, absl::Duration patience, Work work) {
+    return Borrow(call, patience, [&](Transaction& txn) -> absl::Status {
       RETURN_IF_ERROR(txn.Run(begin, {}));
       absl::Status status = work(txn);
       status.Update(txn.Number(status.ok() ? "COMMIT" : "ROLLBACK", {}).status());
@@ -75,9 +77,10 @@ class PostgresStore : public Store {
     });
   }
 
-  absl::Status Borrow(absl::Duration patience, Work work) {
-    ASSIGN_OR_RETURN(std::unique_ptr<PostgresConnection> connection, TakePlace());
+  absl::Status Borrow(const CallContext& call, absl::Duration patience, Work work) {
+    ASSIGN_OR_RETURN(std::unique_ptr<PostgresConnection> connection, TakePlace(call));
     const absl::Cleanup give_back = [&] {
+      if (connection) connection->call = nullptr;
       if (connection && !connection->IsUsable()) connection.reset();
       const absl::MutexLock lock(&mutex_);
       if (connection) idle_.push_back(std::move(connection));
@@ -87,16 +90,18 @@ class PostgresStore : public Store {
       connection.reset();
       ASSIGN_OR_RETURN(connection, PostgresConnection::Open(url_, stopped_));
       connection->patience = kPatience;
+      connection->call = &call;
       RETURN_IF_ERROR(connection->Number(kSettings, {}).status());
     }
     connection->patience = patience;
+    connection->call = &call;
     return work(*connection);
   }
 
   // Null if the place has no connection yet.
-  absl::StatusOr<std::unique_ptr<PostgresConnection>> TakePlace() {
+  absl::StatusOr<std::unique_ptr<PostgresConnection>> TakePlace(const CallContext& call) {
     for (const absl::Time start = absl::Now(); absl::Now() - start < kLongestWaitForPool;) {
-      RETURN_IF_ERROR(CallScope::Check());
+      RETURN_IF_ERROR(call.Check());
       if (stopped_) return absl::UnavailableError("the server is stopping");
       const absl::MutexLock lock(&mutex_);
       if (!mutex_.AwaitWithTimeout(absl::Condition(+[](int* free) { return *free > 0; }, &free_), kBetweenChecks))

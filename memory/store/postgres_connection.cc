@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "absl/strings/ascii.h"
-#include "base/call_context.h"
 
 namespace contextd {
 namespace {
@@ -137,12 +136,12 @@ absl::Status PostgresConnection::Run(absl::string_view sql, absl::Span<const Val
 
 absl::Status PostgresConnection::Query(absl::string_view sql, absl::Span<const Value> parameters, RowReader each) {
   RETURN_IF_ERROR(Run(sql, parameters));
-  return Receive(false, each);
+  return Receive(Delivery::kAtOnce, each);
 }
 
 absl::Status PostgresConnection::Scan(absl::string_view sql, absl::Span<const Value> parameters, RowReader each) {
   RETURN_IF_ERROR(Run(sql, parameters));
-  return Receive(true, each);
+  return Receive(Delivery::kRowByRow, each);
 }
 
 absl::StatusOr<PostgresConnection::Result> PostgresConnection::Next() {
@@ -152,8 +151,8 @@ absl::StatusOr<PostgresConnection::Result> PostgresConnection::Next() {
       if (PQconsumeInput(connection) == 0) return Fail(Unreachable(connection));
     } else if (stopped_ || absl::Now() - start > patience) {
       return Fail(absl::UnavailableError("PostgreSQL does not answer"));
-    } else {
-      RETURN_IF_ERROR(Fail(CallScope::Check()));
+    } else if (call != nullptr) {
+      RETURN_IF_ERROR(Fail(call->Check()));
     }
   }
   Result result(PQgetResult(connection), PQclear);
@@ -161,7 +160,8 @@ absl::StatusOr<PostgresConnection::Result> PostgresConnection::Next() {
   return result;
 }
 
-absl::Status PostgresConnection::Receive(bool row_by_row, RowReader each) {
+absl::Status PostgresConnection::Receive(Delivery delivery, RowReader each) {
+  const bool row_by_row = delivery == Delivery::kRowByRow;
   if (PQpipelineSync(connection_.get()) == 0) return Fail(Unreachable(connection_.get()));
   Result last(nullptr, PQclear);
   for (; queued_ > 0; --queued_) {

@@ -17,7 +17,7 @@ namespace contextd {
 // that has rows to read sends them all. After any failure it is of no more use.
 class PostgresConnection : public Transaction {
  public:
-  // A wait for the server ends after `patience`, with the current call, or once `stopped` is set.
+  // A wait for the server ends after `patience`, with `call`, or once `stopped` is set.
   static absl::StatusOr<std::unique_ptr<PostgresConnection>> Open(const std::string& url,
                                                                   const std::atomic<bool>& stopped);
 
@@ -25,18 +25,23 @@ class PostgresConnection : public Transaction {
   absl::Status Query(absl::string_view sql, absl::Span<const Value> parameters, RowReader each) override;
   absl::Status Scan(absl::string_view sql, absl::Span<const Value> parameters, RowReader each) override;
 
+  void OutlastCall() override { call = nullptr; }
+
   // Between transactions: whether it has not failed, and the server has not hung up.
   bool IsUsable() const;
 
   absl::Duration patience = absl::InfiniteDuration();
+  // The call that has borrowed the connection, or null.
+  const CallContext* call = nullptr;
 
  private:
+  enum class Delivery : uint8_t { kAtOnce, kRowByRow };
   using Result = std::unique_ptr<pg_result, void (*)(pg_result*)>;
 
   PostgresConnection(pg_conn* connection, const std::atomic<bool>& stopped);
 
   // Waits for all that is queued, and gives the rows of the last statement.
-  absl::Status Receive(bool row_by_row, RowReader each);
+  absl::Status Receive(Delivery delivery, RowReader each);
   // Null at the end of a statement's results.
   absl::StatusOr<Result> Next();
   absl::Status Fail(absl::Status status);

@@ -8,7 +8,6 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_replace.h"
 #include "absl/synchronization/mutex.h"
-#include "base/call_context.h"
 #include "memory/store/schema.h"
 
 namespace contextd {
@@ -118,8 +117,8 @@ class SqliteStore : public Store {
   SqliteStore(std::filesystem::path file, std::unique_ptr<Connection> writer)
       : file_(std::move(file)), writer_(std::move(writer)) {}
 
-  absl::Status Read(Work work) override {
-    RETURN_IF_ERROR(CallScope::Check());
+  absl::Status Read(const CallContext& call, Work work) override {
+    RETURN_IF_ERROR(call.Check());
     ASSIGN_OR_RETURN(std::unique_ptr<Connection> reader, TakeReader());
     RETURN_IF_ERROR(reader->Run("BEGIN", {}));
     const absl::Status status = work(*reader);
@@ -130,8 +129,8 @@ class SqliteStore : public Store {
     return status;
   }
 
-  absl::Status Write(Work work) override {
-    RETURN_IF_ERROR(CallScope::Check());
+  absl::Status Write(const CallContext& call, Work work) override {
+    RETURN_IF_ERROR(call.Check());
     Job job{.work = work};
     std::vector<Job*> batch;
     {
@@ -155,7 +154,10 @@ class SqliteStore : public Store {
   }
 
   bool shared() const override { return false; }
-  absl::Status Claim(absl::string_view /*name*/, absl::FunctionRef<absl::Status()> work) override { return work(); }
+  absl::Status Claim(const CallContext& /*call*/, absl::string_view /*name*/,
+                     absl::FunctionRef<absl::Status()> work) override {
+    return work();
+  }
   // Only a scrub is slow, and an interrupted writer would close without moving its log into the file.
   void Stop() override {
     if (scrubbing_) writer_->Interrupt();
@@ -163,7 +165,7 @@ class SqliteStore : public Store {
 
   // Writers wait meanwhile. secure_delete misses the copies that splitting a page leaves, so the file is written again
   // and its log emptied.
-  absl::Status Scrub() override {
+  absl::Status Scrub(const CallContext& /*call*/) override {
     {
       const absl::MutexLock lock(&queue_mutex_);
       while (committing_) committed_.Wait(&queue_mutex_);
@@ -243,7 +245,8 @@ absl::StatusOr<std::unique_ptr<Store>> OpenSqlite(const std::filesystem::path& f
     RETURN_IF_ERROR(Within(file.string(), writer->Run(pragma, {})));
   }
   auto store = std::make_unique<SqliteStore>(file, std::move(writer));
-  RETURN_IF_ERROR(Within(file.string(), store->Write([](Transaction& txn) { return Migrate(txn, "BINARY"); })));
+  RETURN_IF_ERROR(Within(file.string(), store->Write(CallContext::InBackground(),
+                                                     [](Transaction& txn) { return Migrate(txn, "BINARY"); })));
   return store;
 }
 

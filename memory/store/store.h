@@ -7,6 +7,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
+#include "base/call_context.h"
 #include "base/status.h"
 
 namespace contextd {
@@ -54,6 +55,9 @@ class Transaction {
     return Query(sql, parameters, [](const Row&) { return absl::OkStatus(); });
   }
 
+  // From now on its statements are waited for even after the call has ended, for work that later calls need done.
+  virtual void OutlastCall() {}
+
   // The first column of the last row, or 0 if there is none.
   absl::StatusOr<int64_t> Number(absl::string_view sql, absl::Span<const Value> parameters) {
     int64_t number = 0;
@@ -67,7 +71,7 @@ class Transaction {
 
 // A SQL database with the schema of schema.h. The other files of this folder hold every statement run on it.
 // Thread-safe. A full disk is RESOURCE_EXHAUSTED, damage is DATA_LOSS, and a passing failure is UNAVAILABLE. No
-// transaction starts for a call that has ended (see CallScope).
+// transaction starts for a call that has ended.
 class Store {
  public:
   using Work = absl::FunctionRef<absl::Status(Transaction&)>;
@@ -75,13 +79,13 @@ class Store {
   virtual ~Store() = default;
 
   // `work` sees one snapshot.
-  virtual absl::Status Read(Work work) = 0;
+  virtual absl::Status Read(const CallContext& call, Work work) = 0;
 
   // Read, for `work` that returns a StatusOr.
   template <typename Fetcher>
-  auto Fetch(Fetcher work) {
+  auto Fetch(const CallContext& call, Fetcher work) {
     std::invoke_result_t<Fetcher, Transaction&> result = absl::UnknownError("");
-    const absl::Status status = Read([&](Transaction& txn) { return (result = work(txn)).status(); });
+    const absl::Status status = Read(call, [&](Transaction& txn) { return (result = work(txn)).status(); });
     if (!status.ok()) result = status;
     return result;
   }
@@ -89,12 +93,12 @@ class Store {
   // Durable if it returns OK, and otherwise undone, unless the connection was lost during the commit. Writers are kept
   // apart only by the rows that they lock: see BeginUserWrite. `work` may run on another caller's thread, so it must be
   // quick and must not call the store.
-  virtual absl::Status Write(Work work) = 0;
+  virtual absl::Status Write(const CallContext& call, Work work) = 0;
   // Write, for `work` that returns a StatusOr.
   template <typename Changer>
-  auto Change(Changer work) {
+  auto Change(const CallContext& call, Changer work) {
     std::invoke_result_t<Changer, Transaction&> result = absl::UnknownError("");
-    const absl::Status status = Write([&](Transaction& txn) { return (result = work(txn)).status(); });
+    const absl::Status status = Write(call, [&](Transaction& txn) { return (result = work(txn)).status(); });
     if (!status.ok()) result = status;
     return result;
   }
@@ -102,10 +106,11 @@ class Store {
   // Whether other processes do background work on it too.
   virtual bool shared() const = 0;
   // Runs `work`, unless another process is running work of this name. A claim ends with the process that holds it.
-  virtual absl::Status Claim(absl::string_view name, absl::FunctionRef<absl::Status()> work) = 0;
+  virtual absl::Status Claim(const CallContext& call, absl::string_view name,
+                             absl::FunctionRef<absl::Status()> work) = 0;
 
   // Clears deleted rows out of the store's files, as far as the database lets a client.
-  virtual absl::Status Scrub() = 0;
+  virtual absl::Status Scrub(const CallContext& call) = 0;
 
   // For shutting down: what is waiting on the database fails soon.
   virtual void Stop() = 0;

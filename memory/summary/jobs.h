@@ -7,8 +7,9 @@ namespace contextd {
 
 // Asks for a summary of whatever has been folded without one and, once in an epoch as the history slot fills, of the
 // raw messages, so that it is there when the fold comes. Does nothing unless the frame's setting drafts summaries.
-void RequestSummaries(double fullness, Session& session);
+SessionEdit RequestSummaries(double fullness, const Session& session);
 
-void RequestFacts(Session& session);
+// Asks for the facts in what the user has said since the last time.
+SessionEdit RequestFacts(const Session& session);
 
 }  // namespace contextd

@@ -1,7 +1,5 @@
 #include "retrieval/index/text_index.h"
 
-#include "base/status.h"
-
 namespace contextd {
 namespace {
 
@@ -23,24 +21,13 @@ int64_t TextIndex::unembedded() const {
   return static_cast<int64_t>(meanings_.size() - embedded_);
 }
 
-absl::Status TextIndex::Embed(const Embedder& embedder, size_t most) {
-  const size_t first = meanings_.size() - unembedded();
-  if (first == meanings_.size()) return absl::OkStatus();
-  ASSIGN_OR_RETURN(const std::vector<Vector> vectors,
-                   embedder.EmbedAll(absl::MakeSpan(meanings_).subspan(first, most)));
+void TextIndex::AddVectors(size_t first, absl::Span<const Vector> vectors) {
   const absl::MutexLock lock(&mutex_);
   for (; embedded_ < first + vectors.size(); ++embedded_)
     index_.vectors.Add(static_cast<int64_t>(embedded_), vectors[embedded_ - first]);
-  return absl::OkStatus();
 }
 
-std::vector<Hit> TextIndex::Rank(const Question& question, const Embedder* embedder, Eligible eligible) {
-  Query query{question.Terms()};
-  if (embedder != nullptr && meanings_.size() <= kEmbeddedOnTheSpot) Embed(*embedder, meanings_.size()).IgnoreError();
-  if (embedder != nullptr && unembedded() == 0) {
-    query.vector = embedder->Embed(question.Joined());
-    query.unrelated = embedder->Unrelated(question.text);
-  }
+std::vector<Hit> TextIndex::Rank(const Query& query, Eligible eligible) const {
   const absl::ReaderMutexLock lock(&mutex_);
   std::vector<int64_t> ids = index_.Candidates(query, kCandidates, eligible);
   std::ranges::sort(ids);

@@ -5,16 +5,12 @@
 
 #include "absl/synchronization/mutex.h"
 #include "retrieval/index/fusion.h"
-#include "retrieval/models/embedder.h"
 
 namespace contextd {
 
 // Ranks a fixed list of texts against a request: by keywords, and by meaning once all are embedded. Thread-safe.
 class TextIndex {
  public:
-  // A list up to this size is embedded by its first Rank. A larger one is left to whoever calls Embed.
-  static constexpr size_t kEmbeddedOnTheSpot = 32;
-
   struct Item {
     std::string keywords;
     // What is embedded.
@@ -23,12 +19,15 @@ class TextIndex {
 
   explicit TextIndex(std::vector<Item> items);
 
-  // Holds no lock meanwhile, so that a search never waits for a slow server on its account.
-  absl::Status Embed(const Embedder& embedder, size_t most);
+  size_t size() const { return meanings_.size(); }
   int64_t unembedded() const;
 
-  // Best first. An id is a position in the list. `embedder` may be null.
-  std::vector<Hit> Rank(const Question& question, const Embedder* embedder, Eligible eligible);
+  // The texts to embed, in order. AddVectors takes the vectors of those from `first` on, and skips any that it has.
+  absl::Span<const std::string> meanings() const { return meanings_; }
+  void AddVectors(size_t first, absl::Span<const Vector> vectors);
+
+  // Best first. An id is a position in the list.
+  std::vector<Hit> Rank(const Query& query, Eligible eligible) const;
 
  private:
   std::vector<std::string> meanings_;

@@ -64,7 +64,8 @@ int ChatModel::Room(const ChatTask& task) const {
   return facts_.window - output_tokens() - kTemplateTokens - counter().Count(task.instruction);
 }
 
-absl::Status ChatModel::Ask(const ChatTask& task, const Json& input, ModelServer::Reader read) const {
+absl::Status ChatModel::Ask(CallContext& call, const ChatTask& task, const Json& input,
+                            ModelServer::Reader read) const {
   Json messages = Json::Array();
   messages.items = {Said("system", task.instruction), Said("user", input.Dump())};
   for (int way = way_;; ++way) {
@@ -72,7 +73,7 @@ absl::Status ChatModel::Ask(const ChatTask& task, const Json& input, ModelServer
     // The models that want the newer field refuse a temperature.
     if (facts_.output_field == "max_tokens") body.Add("temperature", Json::Number(0));
     if (way + 1 < kWays) body.Add("response_format", ResponseFormat(task, way));
-    absl::Status status = server_.Post(std::move(body), [&](const Json& reply) -> absl::Status {
+    absl::Status status = server_.Post(call, std::move(body), [&](const Json& reply) -> absl::Status {
       if (reply["choices"].items.empty()) return Invalid("it has no choices");
       ASSIGN_OR_RETURN(const Json object, ObjectIn(reply["choices"].items[0]));
       return read(object);
@@ -82,7 +83,7 @@ absl::Status ChatModel::Ask(const ChatTask& task, const Json& input, ModelServer
   }
 }
 
-std::optional<std::vector<size_t>> ChatModel::Pick(const ChatTask& task, absl::string_view request,
+std::optional<std::vector<size_t>> ChatModel::Pick(CallContext& call, const ChatTask& task, absl::string_view request,
                                                    const std::vector<std::string>& options) const {
   int room = std::min(Room(task), kMostTokensOffered);
   Json input = Json::Object().Add("request", Json::String(counter().Head(request, room / 4)));
@@ -96,7 +97,7 @@ std::optional<std::vector<size_t>> ChatModel::Pick(const ChatTask& task, absl::s
   const size_t offered = numbered.items.size();
   if (offered == 0) return std::nullopt;
   std::vector<size_t> picked;
-  const absl::Status status = Ask(task, input.Add("options", std::move(numbered)), [&](const Json& reply) {
+  const absl::Status status = Ask(call, task, input.Add("options", std::move(numbered)), [&](const Json& reply) {
     if (!reply["picks"].is_array()) return Invalid("picks: must be an array");
     for (const Json& pick : reply["picks"].items) {
       size_t number = 0;

@@ -32,11 +32,11 @@ class ChatModel {
   ChatModel(const ModelServer& server, Facts facts) : server_(server), facts_(std::move(facts)) {}
 
   // `input` is the user's message, and must fit Room. The errors are ModelServer's.
-  absl::Status Ask(const ChatTask& task, const Json& input, ModelServer::Reader read) const;
+  absl::Status Ask(CallContext& call, const ChatTask& task, const Json& input, ModelServer::Reader read) const;
 
   // Asks which of `options` serve `request`. Offers as many of them as fit. Returns their positions, best first, or
   // nothing if the server fails.
-  std::optional<std::vector<size_t>> Pick(const ChatTask& task, absl::string_view request,
+  std::optional<std::vector<size_t>> Pick(CallContext& call, const ChatTask& task, absl::string_view request,
                                           const std::vector<std::string>& options) const;
 
   // The tokens that the window leaves for a task's input.

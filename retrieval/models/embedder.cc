@@ -4,7 +4,6 @@
 #include <array>
 
 #include "absl/strings/ascii.h"
-#include "base/call_context.h"
 #include "base/status.h"
 #include "base/unicode.h"
 
@@ -34,13 +33,13 @@ float HighCosine(absl::Span<const Vector> vectors) {
 
 }  // namespace
 
-absl::Status Embedder::Prepare() const {
+absl::Status Embedder::Prepare(CallContext& call) const {
   const absl::MutexLock lock(&preparing_);
   if (traits().bytes > 0) return absl::OkStatus();
-  ASSIGN_OR_RETURN(const Output english, Run(kUnrelatedEnglish, 0));
+  ASSIGN_OR_RETURN(const Output english, Run(call, kUnrelatedEnglish, 0));
   const size_t bytes = english.vectors.front().size();
   if (bytes < kLeastDimensions) return Invalid("the model's output is not an embedding");
-  ASSIGN_OR_RETURN(const Output chinese, Run(kUnrelatedChinese, bytes));
+  ASSIGN_OR_RETURN(const Output chinese, Run(call, kUnrelatedChinese, bytes));
   prepared_ = {english.identity, bytes, HighCosine(english.vectors), HighCosine(chinese.vectors)};
   traits_ = &prepared_;
   return absl::OkStatus();
@@ -50,11 +49,11 @@ float Embedder::Unrelated(absl::string_view text) const {
   return std::max(HasHan(text) ? traits().unrelated_chinese : 0, traits().unrelated_english);
 }
 
-absl::StatusOr<std::vector<Vector>> Embedder::EmbedAll(absl::Span<const std::string> texts) const {
-  if (CallScope* scope = CallScope::Current(); scope == nullptr) {
-    RETURN_IF_ERROR(Prepare());
+absl::StatusOr<std::vector<Vector>> Embedder::EmbedAll(CallContext& call, absl::Span<const std::string> texts) const {
+  if (call.in_background()) {
+    RETURN_IF_ERROR(Prepare(call));
   } else if (traits().bytes == 0) {
-    return absl::UnavailableError(scope->troubles["embeddings"] = "no good reply since contextd started");
+    return absl::UnavailableError(call.warnings["embeddings"] = "no good reply since contextd started");
   }
   std::vector<absl::string_view> readable;
   std::vector<size_t> places;
@@ -66,19 +65,26 @@ absl::StatusOr<std::vector<Vector>> Embedder::EmbedAll(absl::Span<const std::str
   }
   std::vector<Vector> vectors(texts.size());
   if (readable.empty()) return vectors;
-  ASSIGN_OR_RETURN(Output output, Run(readable, traits().bytes));
+  ASSIGN_OR_RETURN(Output output, Run(call, readable, traits().bytes));
   for (size_t i = 0; i < places.size(); ++i) vectors[places[i]] = std::move(output.vectors[i]);
   return vectors;
 }
 
-Vector Embedder::Embed(absl::string_view text) const {
+Vector Embedder::Embed(CallContext& call, absl::string_view text) const {
   const std::string key(Prefix(text, kMaxBytes));
-  const auto embed = [&] { return EmbedAll({key}).value_or(std::vector<Vector>(1)).front(); };
-  CallScope* scope = CallScope::Current();
-  if (scope == nullptr) return embed();
-  const auto [known, added] = scope->vectors.try_emplace(key);
+  const auto embed = [&] { return EmbedAll(call, {key}).value_or(std::vector<Vector>(1)).front(); };
+  if (call.in_background()) return embed();  // Its context lives too long to remember texts.
+  const auto [known, added] = call.vectors.try_emplace(key);
   if (added) known->second = embed();
   return known->second;
+}
+
+std::optional<float> Embedder::Compare(CallContext& call, absl::string_view a, absl::string_view b) const {
+  const Vector first = Embed(call, a);
+  const Vector second = Embed(call, b);
+  if (first.empty() || second.empty()) return std::nullopt;
+  const float unrelated = Unrelated(a);
+  return (Similarity(first, second) - unrelated) / (1 - unrelated);
 }
 
 }  // namespace contextd

@@ -3,11 +3,13 @@
 #include <atomic>
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/synchronization/mutex.h"
+#include "base/call_context.h"
 #include "retrieval/index/vector.h"
 
 namespace contextd {
@@ -25,11 +27,14 @@ class Embedder {
   virtual ~Embedder() = default;
 
   // Learns the model's identity and thresholds, unless it has. Until then nothing is embedded.
-  absl::Status Prepare() const;
+  absl::Status Prepare(CallContext& call) const;
 
   // For a search, which can do without: empty if the model fails.
-  Vector Embed(absl::string_view text) const;
-  absl::StatusOr<std::vector<Vector>> EmbedAll(absl::Span<const std::string> texts) const;
+  Vector Embed(CallContext& call, absl::string_view text) const;
+  absl::StatusOr<std::vector<Vector>> EmbedAll(CallContext& call, absl::Span<const std::string> texts) const;
+
+  // How alike two texts are: about 0 if they are unrelated, and 1 if they are equal. Unset unless both have a vector.
+  std::optional<float> Compare(CallContext& call, absl::string_view a, absl::string_view b) const;
 
   // Differs between any two models whose vectors must not be compared. It changes once, on being prepared.
   const std::string& identity() const { return traits().identity; }
@@ -44,7 +49,8 @@ class Embedder {
   };
 
   // No text is blank. Vectors must have `bytes` each, unless that is 0.
-  virtual absl::StatusOr<Output> Run(absl::Span<const absl::string_view> texts, size_t bytes) const = 0;
+  virtual absl::StatusOr<Output> Run(CallContext& call, absl::Span<const absl::string_view> texts,
+                                     size_t bytes) const = 0;
 
  private:
   struct Traits {

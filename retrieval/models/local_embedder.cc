@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/call_context.h"
 #include "base/status.h"
 #include "retrieval/models/embedder.h"
 #include "retrieval/models/encoder.h"
@@ -18,10 +17,11 @@ class LocalEmbedder : public Embedder {
   explicit LocalEmbedder(std::unique_ptr<Encoder> encoder) : encoder_(std::move(encoder)) {}
 
  protected:
-  absl::StatusOr<Output> Run(absl::Span<const absl::string_view> texts, size_t /*bytes*/) const override {
+  absl::StatusOr<Output> Run(CallContext& call, absl::Span<const absl::string_view> texts,
+                             size_t /*bytes*/) const override {
     Output output{.identity = absl::StrCat("onnx-", absl::Hex(encoder_->fingerprint()))};
     for (const absl::string_view text : texts) {
-      RETURN_IF_ERROR(CallScope::Check());
+      RETURN_IF_ERROR(call.Check());
       ASSIGN_OR_RETURN(output.vectors.emplace_back(), Pool(text));
     }
     return output;
@@ -48,7 +48,8 @@ class LocalEmbedder : public Embedder {
 absl::StatusOr<std::unique_ptr<Embedder>> Embedder::Load(const std::filesystem::path& folder) {
   ASSIGN_OR_RETURN(std::unique_ptr<Encoder> encoder, Encoder::Load(folder));
   auto embedder = std::make_unique<LocalEmbedder>(std::move(encoder));
-  RETURN_IF_ERROR(Within("model.onnx", embedder->Prepare()));
+  CallContext loading = CallContext::InBackground();
+  RETURN_IF_ERROR(Within("model.onnx", embedder->Prepare(loading)));
   return embedder;
 }
 

@@ -4,7 +4,6 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/time/clock.h"
-#include "base/call_context.h"
 #include "base/files.h"
 #include "base/status.h"
 
@@ -72,11 +71,9 @@ ModelServer::Tally ModelServer::tally() const {
   return tally_;
 }
 
-absl::Status ModelServer::Exchange(const std::string& body, absl::Duration timeout, Reader read,
-                                   absl::Duration& retry_after) const {
-  const auto cancelled = [&, scope = CallScope::Current()] {
-    return stopped_.HasBeenNotified() || (scope != nullptr && scope->cancelled());
-  };
+absl::Status ModelServer::Exchange(const CallContext& call, const std::string& body, absl::Duration timeout,
+                                   Reader read, absl::Duration& retry_after) const {
+  const auto cancelled = [&] { return stopped_.HasBeenNotified() || call.cancelled(); };
   ASSIGN_OR_RETURN(const std::string key, Key());
   ASSIGN_OR_RETURN(const HttpClient::Reply reply, http_->Post(body, key, timeout, cancelled));
   retry_after = reply.retry_after.value_or(retry_after);
@@ -86,21 +83,21 @@ absl::Status ModelServer::Exchange(const std::string& body, absl::Duration timeo
   return status.ok() ? status : absl::DataLossError(absl::StrCat("a wrong reply: ", status.message()));
 }
 
-absl::Status ModelServer::Try(const std::string& body, absl::Duration timeout, Reader read,
+absl::Status ModelServer::Try(const CallContext& call, const std::string& body, absl::Duration timeout, Reader read,
                               absl::Duration& retry_after) const {
   const absl::Time start = absl::Now();
-  absl::Status status = Exchange(body, timeout, read, retry_after);
+  absl::Status status = Exchange(call, body, timeout, read, retry_after);
   const absl::MutexLock lock(&mutex_);
   ++tally_.requests[ResultOf(status)];
   tally_.time += absl::Now() - start;
   return status;
 }
 
-absl::Status ModelServer::PostInCall(const std::string& body, Reader read, CallScope& scope) const {
+absl::Status ModelServer::PostInCall(CallContext& call, const std::string& body, Reader read) const {
   const absl::Time start = absl::Now();
   const absl::Duration allowed = absl::Milliseconds(options_.wait_ms);
   // Half of the caller's time is kept for doing without.
-  const absl::Duration timeout = std::min(allowed - scope.waited[name_], (scope.deadline() - start) / 2);
+  const absl::Duration timeout = std::min(allowed - call.waited[name_], (call.deadline() - start) / 2);
   {
     const absl::MutexLock lock(&mutex_);
     if (const bool resting = !failure_.ok() && start < next_try_; resting || timeout < absl::Milliseconds(1)) {
@@ -111,10 +108,10 @@ absl::Status ModelServer::PostInCall(const std::string& body, Reader read, CallS
     next_try_ = start + timeout;  // While it is failing, one call at a time finds out.
   }
   absl::Duration retry_after;
-  absl::Status status = Try(body, timeout, read, retry_after);
-  scope.waited[name_] += absl::Now() - start;
+  absl::Status status = Try(call, body, timeout, read, retry_after);
+  call.waited[name_] += absl::Now() - start;
   // One caller's short deadline says nothing about the server.
-  if (absl::IsCancelled(status) || (absl::IsDeadlineExceeded(status) && scope.waited[name_] < allowed / 2))
+  if (absl::IsCancelled(status) || (absl::IsDeadlineExceeded(status) && call.waited[name_] < allowed / 2))
     return status;
   const absl::MutexLock lock(&mutex_);
   failure_ = absl::IsUnavailable(status) || absl::IsDeadlineExceeded(status) ? status : absl::OkStatus();
@@ -122,20 +119,20 @@ absl::Status ModelServer::PostInCall(const std::string& body, Reader read, CallS
   return status;
 }
 
-absl::Status ModelServer::Post(Json body, Reader read) const {
+absl::Status ModelServer::Post(CallContext& call, Json body, Reader read) const {
   if (!options_.model.empty()) body.Add("model", Json::String(options_.model));
   const std::string text = body.Dump();
-  if (CallScope* scope = CallScope::Current()) {
-    absl::Status status = PostInCall(text, read, *scope);
+  if (!call.in_background()) {
+    absl::Status status = PostInCall(call, text, read);
     // A caller may put a refused request another way.
-    if (status.ok() && scope->troubles.contains(name_) && scope->troubles[name_].starts_with("HTTP 4"))
-      scope->troubles.erase(name_);
-    if (!status.ok()) scope->troubles.try_emplace(name_, status.message());
+    if (status.ok() && call.warnings.contains(name_) && call.warnings[name_].starts_with("HTTP 4"))
+      call.warnings.erase(name_);
+    if (!status.ok()) call.warnings.try_emplace(name_, status.message());
     return status;
   }
   for (int attempt = 1;; ++attempt) {
     absl::Duration pause = kFirstPause * (1 << (attempt - 1));
-    absl::Status status = Try(text, kBackgroundTimeout, read, pause);
+    absl::Status status = Try(call, text, kBackgroundTimeout, read, pause);
     if (!MayPass(status) || attempt == kAttempts ||
         stopped_.WaitForNotificationWithTimeout(std::min(pause, kLongestPause)))
       return Within(absl::StrCat("the ", name_, " server"), status);

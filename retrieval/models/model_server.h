@@ -3,16 +3,16 @@
 #include <map>
 
 #include "absl/synchronization/notification.h"
+#include "base/call_context.h"
 #include "base/http.h"
 #include "base/json.h"
 #include "retrieval/models/server_options.h"
 
 namespace contextd {
 
-class CallScope;
-
-// A model behind HTTP. Inside a CallScope it is tried once and briefly, is left alone for a while after it fails, and
-// has its failure noted in the scope. In the background it is given time, and is tried again. Thread-safe.
+// A model behind HTTP. For a call that someone waits for, it is tried once and briefly, is left alone for a while after
+// it fails, and has its failure noted in the call's warnings. In the background it is given time, and is tried again.
+// Thread-safe.
 class ModelServer {
  public:
   // Says what is wrong with a reply, if anything.
@@ -31,7 +31,7 @@ class ModelServer {
 
   // `body` is given the model's name. The error is INVALID_ARGUMENT or INTERNAL where the body may be to blame, and
   // DATA_LOSS if `read` refused the reply.
-  absl::Status Post(Json body, Reader read) const;
+  absl::Status Post(CallContext& call, Json body, Reader read) const;
 
   // Ends every wait within a second, and fails all requests from then on.
   void Stop() { stopped_.Notify(); }
@@ -42,9 +42,10 @@ class ModelServer {
 
  private:
   absl::StatusOr<std::string> Key() const;
-  absl::Status PostInCall(const std::string& body, Reader read, CallScope& scope) const;
-  absl::Status Try(const std::string& body, absl::Duration timeout, Reader read, absl::Duration& retry_after) const;
-  absl::Status Exchange(const std::string& body, absl::Duration timeout, Reader read,
+  absl::Status PostInCall(CallContext& call, const std::string& body, Reader read) const;
+  absl::Status Try(const CallContext& call, const std::string& body, absl::Duration timeout, Reader read,
+                   absl::Duration& retry_after) const;
+  absl::Status Exchange(const CallContext& call, const std::string& body, absl::Duration timeout, Reader read,
                         absl::Duration& retry_after) const;
 
   std::string name_;

@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-#include "base/call_context.h"
 #include "base/fingerprint.h"
 #include "base/status.h"
 #include "base/unicode.h"
@@ -32,18 +31,19 @@ class RemoteEmbedder : public Embedder {
   explicit RemoteEmbedder(const ModelServer& server) : server_(server) {}
 
  protected:
-  absl::StatusOr<Output> Run(absl::Span<const absl::string_view> texts, size_t bytes) const override {
+  absl::StatusOr<Output> Run(CallContext& call, absl::Span<const absl::string_view> texts,
+                             size_t bytes) const override {
     Output output;
     for (size_t at = 0; at < texts.size(); at += kBatch)
-      RETURN_IF_ERROR(AskAround(texts.subspan(at, kBatch), bytes, output));
+      RETURN_IF_ERROR(AskAround(call, texts.subspan(at, kBatch), bytes, output));
     return output;
   }
 
  private:
-  absl::Status Ask(absl::Span<const absl::string_view> texts, size_t bytes, Output& output) const {
+  absl::Status Ask(CallContext& call, absl::Span<const absl::string_view> texts, size_t bytes, Output& output) const {
     Json input = Json::Array();
     for (const absl::string_view text : texts) input.items.push_back(Json::String(text));
-    return server_.Post(Json::Object().Add("input", std::move(input)), [&](const Json& reply) -> absl::Status {
+    return server_.Post(call, Json::Object().Add("input", std::move(input)), [&](const Json& reply) -> absl::Status {
       std::vector<Vector> vectors(texts.size());
       if (reply["data"].items.size() != texts.size()) return Invalid("data: must have an item for each input");
       for (const Json& item : reply["data"].items) {
@@ -63,18 +63,20 @@ class RemoteEmbedder : public Embedder {
   }
 
   // In the background, one text that the server will not take must not hold up all that wait behind it.
-  absl::Status AskAround(absl::Span<const absl::string_view> texts, size_t bytes, Output& output) const {
-    absl::Status status = Ask(texts, bytes, output);
+  absl::Status AskAround(CallContext& call, absl::Span<const absl::string_view> texts, size_t bytes,
+                         Output& output) const {
+    absl::Status status = Ask(call, texts, bytes, output);
     const bool their_fault = absl::IsInvalidArgument(status) || absl::IsInternal(status);
-    if (!their_fault || CallScope::Current() != nullptr || (bytes == 0 && texts.size() == 1)) return status;
+    if (!their_fault || !call.in_background() || (bytes == 0 && texts.size() == 1)) return status;
     Output unused;
-    RETURN_IF_ERROR(Ask({"test"}, bytes, unused));
+    RETURN_IF_ERROR(Ask(call, {"test"}, bytes, unused));
     if (texts.size() > 1) {
-      RETURN_IF_ERROR(AskAround(texts.first(texts.size() / 2), bytes, output));
-      return AskAround(texts.subspan(texts.size() / 2),
+      RETURN_IF_ERROR(AskAround(call, texts.first(texts.size() / 2), bytes, output));
+      return AskAround(call, texts.subspan(texts.size() / 2),
                        output.vectors.back().empty() ? bytes : output.vectors.back().size(), output);
     }
-    if (texts[0].size() > kShortestTried) return AskAround({Prefix(texts[0], texts[0].size() / 2)}, bytes, output);
+    if (texts[0].size() > kShortestTried)
+      return AskAround(call, {Prefix(texts[0], texts[0].size() / 2)}, bytes, output);
     output.vectors.emplace_back();
     return absl::OkStatus();
   }

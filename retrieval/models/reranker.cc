@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/call_context.h"
 #include "base/status.h"
 #include "base/unicode.h"
 #include "retrieval/models/encoder.h"
@@ -24,7 +23,7 @@ class LocalReranker : public Reranker {
  public:
   explicit LocalReranker(std::unique_ptr<Encoder> encoder) : encoder_(std::move(encoder)) {}
 
-  std::optional<std::vector<float>> Score(absl::string_view question,
+  std::optional<std::vector<float>> Score(CallContext& call, absl::string_view question,
                                           absl::Span<const absl::string_view> passages) const override {
     question = Prefix(question, kMaxBytes);
     if (!encoder_->CanRead(question)) return std::nullopt;
@@ -32,7 +31,7 @@ class LocalReranker : public Reranker {
     std::vector<float> logits;
     for (const absl::string_view whole : passages) {
       const absl::string_view passage = Prefix(whole, kMaxBytes);
-      if (!encoder_->CanRead(passage) || !CallScope::Check().ok()) return std::nullopt;
+      if (!encoder_->CanRead(passage) || !call.Check().ok()) return std::nullopt;
       const std::vector<int64_t> second = encoder_->vocabulary().Encode(passage);
       const absl::StatusOr<std::vector<float>> output = encoder_->Run(
           absl::MakeSpan(first).subspan(0, kQuestionTokens), absl::MakeSpan(second).subspan(0, kPassageTokens));
@@ -48,9 +47,9 @@ class LocalReranker : public Reranker {
 
 class RemoteReranker : public Reranker {
  public:
-  RemoteReranker(const ModelServer& server, bool cohere) : server_(server), cohere_(cohere) {}
+  RemoteReranker(const ModelServer& server, Shape shape) : server_(server), shape_(shape) {}
 
-  std::optional<std::vector<float>> Score(absl::string_view question,
+  std::optional<std::vector<float>> Score(CallContext& call, absl::string_view question,
                                           absl::Span<const absl::string_view> passages) const override {
     if (question.empty()) return std::nullopt;
     Json texts = Json::Array();
@@ -58,9 +57,9 @@ class RemoteReranker : public Reranker {
       texts.items.push_back(Json::String(passage.empty() ? "-" : Prefix(passage, kPassageBytesSent)));
     Json body = Json::Object();
     body.Add("query", Json::String(Prefix(question, kQuestionBytesSent)))
-        .Add(cohere_ ? "documents" : "texts", std::move(texts));
+        .Add(shape_ == Shape::kCohere ? "documents" : "texts", std::move(texts));
     std::vector<float> scores(passages.size(), NAN);
-    if (!server_.Post(std::move(body), [&](const Json& reply) { return Read(reply, scores); }).ok())
+    if (!server_.Post(call, std::move(body), [&](const Json& reply) { return Read(reply, scores); }).ok())
       return std::nullopt;
     // Some servers give logits, and some their sigmoid.
     if (std::ranges::min(scores) < 0 || std::ranges::max(scores) > 1) return scores;
@@ -82,7 +81,7 @@ class RemoteReranker : public Reranker {
   }
 
   const ModelServer& server_;
-  const bool cohere_;
+  const Shape shape_;
 };
 
 }  // namespace
@@ -90,12 +89,14 @@ class RemoteReranker : public Reranker {
 absl::StatusOr<std::unique_ptr<Reranker>> Reranker::Load(const std::filesystem::path& folder) {
   ASSIGN_OR_RETURN(std::unique_ptr<Encoder> encoder, Encoder::Load(folder));
   auto reranker = std::make_unique<LocalReranker>(std::move(encoder));
-  if (!reranker->Score("a first", {"run"})) return Invalid("model.onnx: its first output is not a single score");
+  CallContext loading = CallContext::InBackground();
+  if (!reranker->Score(loading, "a first", {"run"}))
+    return Invalid("model.onnx: its first output is not a single score");
   return reranker;
 }
 
-std::unique_ptr<Reranker> Reranker::Behind(const ModelServer& server, bool cohere) {
-  return std::make_unique<RemoteReranker>(server, cohere);
+std::unique_ptr<Reranker> Reranker::Behind(const ModelServer& server, Shape shape) {
+  return std::make_unique<RemoteReranker>(server, shape);
 }
 
 }  // namespace contextd

@@ -7,6 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "base/call_context.h"
 
 namespace contextd {
 
@@ -17,13 +18,15 @@ class Reranker {
  public:
   // See Encoder::Load.
   static absl::StatusOr<std::unique_ptr<Reranker>> Load(const std::filesystem::path& folder);
-  // A rerank endpoint, which must outlive it. Its shape is Cohere's, or else that of Text Embeddings Inference.
-  static std::unique_ptr<Reranker> Behind(const ModelServer& server, bool cohere);
+  enum class Shape : uint8_t { kCohere, kTextEmbeddingsInference };
+
+  // A rerank endpoint, which must outlive it.
+  static std::unique_ptr<Reranker> Behind(const ModelServer& server, Shape shape);
   virtual ~Reranker() = default;
 
   // A logit for the start of each passage. Nothing if the model fails or cannot read one, since scores for only some
   // would not be comparable.
-  virtual std::optional<std::vector<float>> Score(absl::string_view question,
+  virtual std::optional<std::vector<float>> Score(CallContext& call, absl::string_view question,
                                                   absl::Span<const absl::string_view> passages) const = 0;
 };
 

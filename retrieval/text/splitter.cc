@@ -22,7 +22,7 @@ struct Matcher {
 
 }  // namespace
 
-absl::StatusOr<Splitter> Splitter::Compile(absl::string_view pattern, bool gapless) {
+absl::StatusOr<Splitter> Splitter::Compile(absl::string_view pattern, Coverage coverage) {
   // PCRE2's \s is not quite Unicode's White_Space.
   const std::string exact =
       absl::StrReplaceAll(pattern, {{R"(\\)", R"(\\)"}, {R"(\s)", R"(\p{WSpace})"}, {R"(\S)", R"(\P{WSpace})"}});
@@ -31,7 +31,8 @@ absl::StatusOr<Splitter> Splitter::Compile(absl::string_view pattern, bool gaple
   Splitter splitter;
   splitter.code_.reset(
       pcre2_compile(reinterpret_cast<PCRE2_SPTR>(exact.data()), exact.size(),
-                    PCRE2_UTF | PCRE2_UCP | PCRE2_MULTILINE | (gapless ? PCRE2_ANCHORED : 0), &error, &offset, nullptr),
+                    PCRE2_UTF | PCRE2_UCP | PCRE2_MULTILINE | (coverage == Coverage::kGapless ? PCRE2_ANCHORED : 0),
+                    &error, &offset, nullptr),
       pcre2_code_free);
   if (splitter.code_ && pcre2_jit_compile(splitter.code_.get(), PCRE2_JIT_COMPLETE) == 0) return splitter;
   return Invalid("a pattern is not valid, or PCRE2 is older than 10.40 or has no JIT: ", pattern);

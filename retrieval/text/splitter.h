@@ -13,8 +13,10 @@ namespace contextd {
 // One of the patterns by which a tokenizer splits text before it merges bytes. Thread-safe.
 class Splitter {
  public:
-  // A pattern that is `gapless` matches at every position, and so need not be searched for.
-  static absl::StatusOr<Splitter> Compile(absl::string_view pattern, bool gapless = false);
+  // A gapless pattern matches at every position, and so need not be searched for.
+  enum class Coverage : uint8_t { kGapless, kWithGaps };
+
+  static absl::StatusOr<Splitter> Compile(absl::string_view pattern, Coverage coverage = Coverage::kWithGaps);
 
   // Where the first match at or after `from` starts and ends. Both are the end of `text` if there is none.
   std::pair<size_t, size_t> Find(absl::string_view text, size_t from) const;

@@ -61,10 +61,10 @@ absl::StatusOr<std::unique_ptr<Tokenizer>> Tokenizer::Load(const std::filesystem
   ASSIGN_OR_RETURN(const std::string file, ReadFile(path));
   std::unique_ptr<Tokenizer> tokenizer(new Tokenizer);
   RETURN_IF_ERROR(Within(path.string(), tokenizer->ReadRanks(file)));
-  ASSIGN_OR_RETURN(
-      tokenizer->splitters_.emplace_back(),
-      Splitter::Compile(
-          name == "o200k_base" ? absl::StrCat(kO200kShortcuts, kO200kPattern) : std::string(kCl100kPattern), true));
+  ASSIGN_OR_RETURN(tokenizer->splitters_.emplace_back(),
+                   Splitter::Compile(name == "o200k_base" ? absl::StrCat(kO200kShortcuts, kO200kPattern)
+                                                          : std::string(kCl100kPattern),
+                                     Splitter::Coverage::kGapless));
   return tokenizer;
 }
 

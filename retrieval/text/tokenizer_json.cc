@@ -24,7 +24,8 @@ constexpr int kMostValues = 5'000'000;
 constexpr absl::string_view kGpt2Pattern =
     R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)";
 
-bool Is(const Json& value, bool truth) { return value.type == Json::Type::kBool && (value.text == "true") == truth; }
+bool IsTrue(const Json& value) { return value.type == Json::Type::kBool && value.text == "true"; }
+bool IsFalse(const Json& value) { return value.type == Json::Type::kBool && value.text == "false"; }
 
 // A step itself, or the steps of a Sequence.
 absl::Span<const Json> Steps(const Json& step, const char* list) {
@@ -80,12 +81,12 @@ class Tokenizer::JsonReader {
       const absl::string_view type = step["type"].text;
       std::string pattern;
       if (byte_level) return Invalid("pre_tokenizer: ByteLevel must come last");
-      if (type == "ByteLevel" && !Is(step["add_prefix_space"], true)) {
+      if (type == "ByteLevel" && !IsTrue(step["add_prefix_space"])) {
         byte_level = true;
-        if (Is(step["use_regex"], false)) continue;
+        if (IsFalse(step["use_regex"])) continue;
         pattern = std::string(kGpt2Pattern);
       } else if (type == "Digits") {
-        pattern = Is(step["individual_digits"], true) ? R"(\p{N})" : R"(\p{N}+)";
+        pattern = IsTrue(step["individual_digits"]) ? R"(\p{N})" : R"(\p{N}+)";
       } else if (type == "Split" && step["behavior"].text == "Isolated") {
         const Json& given = step["pattern"];
         pattern = given["Regex"].is_string() ? given["Regex"].text : Literally(given["String"].text);
@@ -101,7 +102,7 @@ class Tokenizer::JsonReader {
   absl::Status ReadModel(const Json& model) {
     if (!model["continuing_subword_prefix"].text.empty() || !model["end_of_word_suffix"].text.empty())
       return Invalid("model: a prefix or suffix on tokens is not supported");
-    tokenizer_.takes_whole_ = Is(model["ignore_merges"], true);
+    tokenizer_.takes_whole_ = IsTrue(model["ignore_merges"]);
     for (const Json& token : model["vocab"].items) {
       const std::string bytes = BytesOf(token.key);
       if (bytes.size() > std::numeric_limits<uint16_t>::max())

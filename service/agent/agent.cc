@@ -7,8 +7,7 @@
 #include "base/status.h"
 #include "base/yaml.h"
 #include "retrieval/tool_router.h"
-#include "service/assembly/slots/output.h"
-#include "service/audit/prompt.h"
+#include "service/agent/output_options.h"
 #include "service/formats/tokens.h"
 #include "service/formats/tools.h"
 
@@ -142,13 +141,13 @@ std::shared_ptr<TextIndex> Agent::router() const {
   return router_;
 }
 
-std::vector<v1::Finding> Agent::PromptFindings(const std::string& prompt, const TokenCounter& counter) const {
-  const uint64_t key = Fingerprint(prompt, counter.Count(prompt)) | 1;
+std::vector<v1::Finding> Agent::RememberedFindings(uint64_t key,
+                                                   absl::FunctionRef<std::vector<v1::Finding>()> find) const {
   {
     const absl::MutexLock lock(&mutex_);
     if (findings_.first == key) return findings_.second;
   }
-  std::vector<v1::Finding> findings = AuditPrompt(prompt, tools_, counter);
+  std::vector<v1::Finding> findings = find();
   const absl::MutexLock lock(&mutex_);
   findings_ = {key, findings};
   return findings;

@@ -19,11 +19,11 @@ class Agent {
  public:
   static absl::StatusOr<std::shared_ptr<const Agent>> Compile(const v1::Agent& definition, const Catalog& catalog);
 
-  // What the caller wrote.
+  // The agent as the caller wrote it.
   const v1::Agent& definition() const { return definition_; }
-  // With every field set, as in Catalog::FindProfile.
+  // Its profile with its own settings laid over, so that every field is set.
   const v1::Profile& settings() const { return settings_; }
-  // Of all that shapes the prefix, but for the budget.
+  // A fingerprint of everything but the budget that shapes a request's prefix.
   uint64_t fingerprint() const { return fingerprint_; }
 
   // Sorted by name, built-in ones included.
@@ -33,17 +33,17 @@ class Agent {
   v1::BuiltInTool FindBuiltIn(absl::string_view name) const;
   // A position in tools().
   std::optional<size_t> FindTool(absl::string_view name) const;
-  // In the order of tools().
+  // The tokens that each tool takes, in the order of tools().
   const std::vector<int>& ToolSizes(const Model& model) const;
   std::shared_ptr<TextIndex> router() const;
   const Triggers& tool_triggers() const { return tool_triggers_; }
 
   const Guidance& guidance() const { return guidance_; }
   const InputShaper& input() const { return input_; }
-  // AuditPrompt's findings for a system prompt that is sent with this agent. The newest answer is remembered.
-  std::vector<v1::Finding> PromptFindings(const std::string& prompt, const TokenCounter& counter) const;
+  // What `find` returns. The newest answer is remembered under its key, which must not be 0.
+  std::vector<v1::Finding> RememberedFindings(uint64_t key, absl::FunctionRef<std::vector<v1::Finding>()> find) const;
 
-  // With `verbatim` set.
+  // The tool's options, with `verbatim` always set.
   v1::ToolOptions OptionsFor(const std::string& tool) const;
 
  private:

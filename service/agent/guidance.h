@@ -14,6 +14,17 @@ namespace contextd {
 // An agent's business rules and few-shot examples, which are sent only with the requests they bear on. Thread-safe.
 class Guidance {
  public:
+  struct Item {
+    std::string id;
+    std::string text;
+    bool is_example = false;
+    // A rule that is bound to stages is sent only at those.
+    bool searched = true;
+    int tokens = 0;
+  };
+
+  static constexpr size_t kMostExamples = 2;
+
   // Refuses one that `budget` could never hold.
   static absl::StatusOr<Guidance> Compile(const v1::Agent& agent, int budget, const TokenCounter& counter);
 
@@ -21,25 +32,16 @@ class Guidance {
   // Null if empty.
   const std::shared_ptr<TextIndex>& index() const { return index_; }
 
-  // The relevant rules, then one or two examples, within `room`. `questions` are the parts of one request.
-  storage::Injection Choose(const std::vector<Question>& questions, const std::string& stage, int room,
-                            const Embedder* embedder, const Model& model) const;
+  // The rules come first. The index and the triggers know an item by its position here.
+  const std::vector<Item>& items() const { return items_; }
+  const Triggers& triggers() const { return triggers_; }
+  // What sending all of them would take.
+  int tokens() const { return tokens_; }
 
  private:
-  struct Item {
-    std::string id;
-    std::string text;
-    bool is_example = false;
-    bool searched = true;
-    int tokens = 0;
-  };
-
   absl::Status Add(Item item, size_t position, const std::string& path, int budget, const TokenCounter& counter);
-  std::vector<size_t> Relevant(const std::vector<Question>& questions, const std::string& stage,
-                               const Embedder* embedder) const;
-  std::string Text(const std::vector<size_t>& chosen) const;
 
-  std::vector<Item> items_;  // Rules first.
+  std::vector<Item> items_;
   int tokens_ = 0;
   Triggers triggers_;
   std::shared_ptr<TextIndex> index_;

@@ -26,11 +26,11 @@ absl::StatusOr<std::shared_ptr<const RE2>> CompilePattern(const std::string& pat
   return compiled;
 }
 
-absl::Status Triggers::Add(size_t id, const std::string& given, bool literal, const std::string& path) {
+absl::Status Triggers::Add(size_t id, const std::string& given, Syntax syntax, const std::string& path) {
   if (given.empty()) return Invalid(path, ": one is empty, and would match every request");
   if (patterns_.size() == kMostTriggers)
     return Invalid(path, ": the agent has more than ", Grouped(kMostTriggers), " keywords and patterns");
-  ASSIGN_OR_RETURN(auto pattern, CompilePattern(literal ? KeywordPattern(given) : given, path));
+  ASSIGN_OR_RETURN(auto pattern, CompilePattern(syntax == Syntax::kKeyword ? KeywordPattern(given) : given, path));
   patterns_.emplace_back(std::move(pattern), id);
   return absl::OkStatus();
 }

@@ -22,8 +22,10 @@ class Triggers {
   template <typename Options>
   absl::Status Add(size_t id, const Options& options, const std::string& path) {
     for (const std::string& stage : options.stages()) stages_.emplace_back(stage, id);
-    for (const std::string& keyword : options.keywords()) RETURN_IF_ERROR(Add(id, keyword, true, path + ".keywords"));
-    for (const std::string& pattern : options.patterns()) RETURN_IF_ERROR(Add(id, pattern, false, path + ".patterns"));
+    for (const std::string& keyword : options.keywords())
+      RETURN_IF_ERROR(Add(id, keyword, Syntax::kKeyword, path + ".keywords"));
+    for (const std::string& pattern : options.patterns())
+      RETURN_IF_ERROR(Add(id, pattern, Syntax::kPattern, path + ".patterns"));
     return absl::OkStatus();
   }
   void Pin(size_t id) { pinned_.push_back(id); }
@@ -32,7 +34,9 @@ class Triggers {
   std::vector<size_t> Picked(const std::string& stage, absl::string_view request) const;
 
  private:
-  absl::Status Add(size_t id, const std::string& given, bool literal, const std::string& path);
+  enum class Syntax : uint8_t { kKeyword, kPattern };
+
+  absl::Status Add(size_t id, const std::string& given, Syntax syntax, const std::string& path);
 
   std::vector<size_t> pinned_;
   std::vector<std::pair<std::string, size_t>> stages_;

@@ -3,38 +3,41 @@
 #include <algorithm>
 
 #include "base/fingerprint.h"
+#include "service/assembly/render/body.h"
 
 namespace contextd {
 
-bool BindReasoning(const std::vector<CacheBlock>& blocks, const std::vector<int64_t>& withheld, const Model& model,
-                   storage::Frame& frame) {
-  frame.clear_prefix();
-  if (!model.facts->binds_reasoning()) return false;
+FrameEdit BindReasoning(const Draft& draft) {
+  const Model& model = draft.input.model;
+  const storage::Frame& frame = draft.frame();
+  FrameEdit::Reasoning reasoning{.from = frame.reasoning_from(), .imported_under = frame.imported_under()};
+  if (!model.facts->binds_reasoning()) return {.reasoning = reasoning};
+
+  const std::vector<CacheBlock> blocks = CacheBlocks(draft, draft.conversation());
+  const std::vector<int64_t>& withheld = draft.conversation().withheld;
   uint64_t prefix = Fingerprint(model.name, blocks.front().fingerprint);
   uint64_t opening = prefix;
   // A reply to a request that we did not assemble saw the log as it is, and presumably these tools and this prompt.
   bool as_logged = !frame.routed();
-  int64_t first_sent = kNewest;
-  int64_t from = std::max(frame.reasoning_from(), withheld.empty() ? 0 : withheld.back() + 1);
+  if (!withheld.empty()) reasoning.from = std::max(reasoning.from, withheld.back() + 1);
   for (const CacheBlock& block : absl::MakeSpan(blocks).subspan(1)) {
-    const RenderedMessage& entry = *block.entry;
-    if (entry.reasons_after) {
-      const bool imported = *entry.reasons_after == 0;
-      if (imported && frame.imported_under() == 0) frame.set_imported_under(opening);
-      const bool holds = imported ? as_logged && frame.imported_under() == opening : *entry.reasons_after == prefix;
-      if (!holds) from = std::max(from, entry.message->sequence() + 1);
-      first_sent = std::min(first_sent, entry.message->sequence());
+    const RenderedMessage& rendered = *block.rendered;
+    if (rendered.reasons_after) {
+      const bool imported = *rendered.reasons_after == 0;
+      if (imported && reasoning.imported_under == 0) reasoning.imported_under = opening;
+      const bool holds =
+          imported ? as_logged && reasoning.imported_under == opening : *rendered.reasons_after == prefix;
+      if (!holds) reasoning.from = std::max(reasoning.from, rendered.message->sequence() + 1);
     }
-    prefix = Fingerprint(absl::StrCat(entry.content), prefix);
-    if (entry.message->role() == v1::ROLE_SYSTEM) {
+    prefix = Fingerprint(absl::StrCat(rendered.content), prefix);
+    if (rendered.message->role() == v1::ROLE_SYSTEM) {
       opening = prefix;
     } else {
-      as_logged &= entry.verbatim;
+      as_logged &= rendered.verbatim;
     }
   }
-  frame.set_prefix(prefix);
-  frame.set_reasoning_from(from);
-  return first_sent < from;
+  reasoning.prefix = prefix;
+  return {.reasoning = reasoning};
 }
 
 }  // namespace contextd

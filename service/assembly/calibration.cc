@@ -41,15 +41,16 @@ v1::Budget Calibration::Estimated(v1::Budget billed) const {
   return Scaled(std::move(billed), kThousand, per_thousand_);
 }
 
-void Calibrate(int billed, storage::Frame& frame) {
+FrameEdit Calibrate(int billed, const storage::Frame& frame) {
   const int estimate = frame.estimate();
-  frame.clear_estimate();
-  if (estimate == 0 || billed == 0) return;
+  FrameEdit edit{.drops_estimate = true};
+  if (estimate == 0 || billed == 0) return edit;
   const int64_t held = frame.calibration() > 0 ? frame.calibration() : 1000;
   const int64_t wanted = std::clamp((billed * kWithMargin / estimate) + 1, kLeast, kMost);
   const bool too_low = estimate * held < billed * int64_t{1000};
   const bool too_high = wanted * 1000 < held * kStepDown && billed >= kTellingTokens;
-  if (too_low || too_high) frame.set_calibration(static_cast<int32_t>(wanted));
+  if (too_low || too_high) edit.calibration = static_cast<int>(wanted);
+  return edit;
 }
 
 }  // namespace contextd

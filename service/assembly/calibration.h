@@ -1,6 +1,7 @@
 #pragma once
 
 #include "contextd/storage/frame.pb.h"
+#include "memory/session/frame.h"
 #include "service/formats/model.h"
 
 namespace contextd {
@@ -16,7 +17,7 @@ class Calibration {
   Tokens Billed(Tokens estimated) const {
     return static_cast<Tokens>(int64_t{estimated} * per_thousand_ / kThousand);
   }
-  // Of every figure but the output's. Converting there and back never raises one.
+  // These convert every figure but the output's. Converting there and back never raises one.
   v1::Budget Billed(v1::Budget estimated) const;
   v1::Budget Estimated(v1::Budget billed) const;
 
@@ -27,6 +28,6 @@ class Calibration {
 };
 
 // Learns from the input tokens that were billed for the frame's last request, if its count was an estimate.
-void Calibrate(int billed, storage::Frame& frame);
+FrameEdit Calibrate(int billed, const storage::Frame& frame);
 
 }  // namespace contextd

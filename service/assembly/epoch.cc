@@ -2,55 +2,80 @@
 
 #include <algorithm>
 
+#include "base/fingerprint.h"
+
 namespace contextd {
+namespace {
 
-void AdoptSetting(storage::Setting setting, const Offer& offer, Session& session) {
-  storage::Frame& frame = *session.record.mutable_frame();
-  const storage::Setting& last = frame.setting();
-  const auto note = [&](bool changed, v1::EpochCause cause) {
-    if (changed && frame.epoch() > 0) session.AddCause(cause);
-  };
-  if (frame.epoch() == 0) session.AddCause(v1::EPOCH_CAUSE_FIRST_CALL);
-  note(setting.agent() != last.agent(), v1::EPOCH_CAUSE_AGENT_CHANGED);
-  note(setting.model() != last.model(), v1::EPOCH_CAUSE_MODEL_CHANGED);
-  note(setting.format() != last.format(), v1::EPOCH_CAUSE_FORMAT_CHANGED);
-  note(setting.budget() != last.budget(), v1::EPOCH_CAUSE_BUDGET_CHANGED);
-  note(setting.session_context() != last.session_context(), v1::EPOCH_CAUSE_SESSION_CONTEXT_CHANGED);
-  note(offer.revoked, v1::EPOCH_CAUSE_TOOL_REVOKED);
-  note(setting.agent() == last.agent() &&
-           std::ranges::any_of(
-               offer.tools,
-               [&](const v1::Tool* tool) { return !std::ranges::binary_search(frame.offered_tools(), tool->name()); }),
-       v1::EPOCH_CAUSE_TOOL_NEEDED);
-
-  if (setting.model() != last.model()) frame.clear_calibration();
-  if (setting.model() != last.model() || setting.format() != last.format()) frame.clear_sent();  // No cache is shared.
-  *frame.mutable_setting() = std::move(setting);
-  frame.set_routed(offer.routed);
-  frame.clear_offered_tools();
-  for (const v1::Tool* tool : offer.tools) frame.add_offered_tools(tool->name());
+storage::Setting SettingOf(const Draft& draft) {
+  const Agent& agent = draft.input.agent;
+  storage::Setting setting;
+  setting.set_agent(Fingerprint(draft.system.prompt, agent.fingerprint()));
+  setting.set_model(draft.input.model.name);
+  setting.set_format(draft.input.request.format());
+  setting.set_budget(Fingerprint(agent.settings().budget()));
+  setting.set_session_context(Fingerprint(draft.session().record.session_context()));
+  *setting.mutable_history() = agent.settings().history();
+  setting.set_history_allowance(draft.allowance().history());
+  for (const auto& [name, kind] : agent.built_in()) setting.add_built_in_tools(name);
+  const v1::ChatServerUse& use = agent.definition().chat_server();
+  setting.set_drafts_summaries(draft.input.has_chat_server && (use.summaries() || !use.has_summaries()));
+  return setting;
 }
 
-void CloseFrame(const std::vector<CacheBlock>& blocks, bool rewrote_last_turn, const Model& model,
-                storage::Frame& frame, v1::AssembleContextResponse& reply) {
+}  // namespace
+
+FrameEdit AdoptSetting(const Draft& draft) {
+  const storage::Frame& frame = draft.frame();
+  FrameEdit edit;
+  FrameEdit::Prefix& prefix =
+      edit.prefix.emplace(FrameEdit::Prefix{.setting = SettingOf(draft), .routed = draft.offer.routed});
+  for (const v1::Tool* tool : draft.offer.tools) prefix.offered_tools.push_back(tool->name());
+  if (frame.epoch() == 0) {
+    edit.causes = {v1::EPOCH_CAUSE_FIRST_CALL};
+    return edit;
+  }
+
+  const storage::Setting& now = prefix.setting;
+  const storage::Setting& last = frame.setting();
+  const auto is_new = [&](const std::string& tool) { return !std::ranges::binary_search(frame.offered_tools(), tool); };
+  if (now.agent() != last.agent()) edit.causes.push_back(v1::EPOCH_CAUSE_AGENT_CHANGED);
+  if (now.model() != last.model()) edit.causes.push_back(v1::EPOCH_CAUSE_MODEL_CHANGED);
+  if (now.format() != last.format()) edit.causes.push_back(v1::EPOCH_CAUSE_FORMAT_CHANGED);
+  if (now.budget() != last.budget()) edit.causes.push_back(v1::EPOCH_CAUSE_BUDGET_CHANGED);
+  if (now.session_context() != last.session_context()) edit.causes.push_back(v1::EPOCH_CAUSE_SESSION_CONTEXT_CHANGED);
+  if (draft.offer.revoked) edit.causes.push_back(v1::EPOCH_CAUSE_TOOL_REVOKED);
+  if (now.agent() == last.agent() && std::ranges::any_of(prefix.offered_tools, is_new))
+    edit.causes.push_back(v1::EPOCH_CAUSE_TOOL_NEEDED);
+  return edit;
+}
+
+FrameEdit CloseFrame(const Draft& draft, const std::vector<CacheBlock>& blocks, int estimate,
+                     v1::AssembleContextResponse& reply) {
+  const storage::Frame& frame = draft.frame();
+  const Model& model = draft.input.model;
   const auto [ours, theirs] = std::ranges::mismatch(blocks, frame.sent(), {}, &CacheBlock::fingerprint);
   int cached = 0;
   for (auto block = blocks.begin(); block != ours; ++block) cached += block->tokens;
   const int least = model.facts->min_cached_tokens();
-  reply.set_expected_cached_tokens(least > 0 && cached >= least ? cached : 0);
+  reply.set_expected_cached_tokens(least > 0 && cached >= least && !draft.cache_expired ? cached : 0);
+
+  *reply.mutable_epoch_causes() = frame.causes();
+  const bool extends_last = theirs == frame.sent().end();
+  if (!extends_last && frame.causes().empty() && !draft.rewrote_last_turn)
+    reply.add_epoch_causes(v1::EPOCH_CAUSE_CONTENT_REPLACED);
+  reply.set_epoch(frame.epoch() + (reply.epoch_causes().empty() ? 0 : 1));
 
   // A retry is marked for the cache as the request that it repeats.
-  if (ours != blocks.end() || theirs != frame.sent().end())
-    frame.set_shared(static_cast<int32_t>(ours - blocks.begin()));
-
-  if (theirs != frame.sent().end() && frame.causes().empty() && !rewrote_last_turn) {
-    frame.add_causes(v1::EPOCH_CAUSE_CONTENT_REPLACED);
-  }
-  if (!frame.causes().empty()) frame.set_epoch(frame.epoch() + 1);
-  reply.set_epoch(frame.epoch());
-  reply.mutable_epoch_causes()->Swap(frame.mutable_causes());
-  frame.clear_sent();
-  for (const CacheBlock& block : blocks) frame.add_sent(block.fingerprint);
+  const bool retry = extends_last && ours == blocks.end();
+  FrameEdit::Sent sent{.epoch = reply.epoch(),
+                       .through = draft.session().record.last_sequence(),
+                       .live_sequence = draft.live_sequence,
+                       .blocks = std::vector<uint32_t>(blocks.size()),
+                       .shared = retry ? frame.shared() : static_cast<int>(ours - blocks.begin()),
+                       .estimate = model.estimated ? estimate : 0};
+  std::ranges::transform(blocks, sent.blocks.begin(), &CacheBlock::fingerprint);
+  return {.sent = std::move(sent)};
 }
 
 }  // namespace contextd

@@ -169,7 +169,7 @@ absl::StatusOr<v1::PackTasksResponse> PackTasks(const v1::PackTasksRequest& requ
     pack.set_input_tokens(fixed + asked.tokens);
     pack.set_expected_output_tokens(envelope + bin.output);
     Prompt prompt{.output_tokens = limit, .schema = schema};
-    for (const RenderedMessage& entry : system.messages) prompt.messages.push_back(entry.message.get());
+    for (const RenderedMessage& rendered : system.messages) prompt.messages.push_back(rendered.message.get());
     if (model.takes_marks() && !system.messages.empty()) prompt.marks = {0};
     prompt.marks_shared = system.split;
     prompt.messages.push_back(asked.message.get());

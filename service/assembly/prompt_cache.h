@@ -1,10 +1,19 @@
 #pragma once
 
-#include "service/assembly/epoch.h"
+#include "memory/session/session.h"
+#include "service/assembly/render/rendered_message.h"
 #include "service/formats/format.h"
 
 // What an assembly knows of the provider's prompt cache, and asks of it.
 namespace contextd {
+
+// The tools or one message of a request. A provider caches a run of these from the start.
+struct CacheBlock {
+  uint32_t fingerprint = 0;
+  int tokens = 0;
+  // Null for the first, which is the tools.
+  const RenderedMessage* rendered = nullptr;
+};
 
 // Whether the session's new messages came too late for what its last request cached. It goes by their own times, so
 // that a retry or a replay decides the same.

@@ -1,7 +1,6 @@
 #include "service/assembly/report.h"
 
 #include "absl/strings/str_join.h"
-#include "base/call_context.h"
 #include "base/status.h"
 
 namespace contextd {
@@ -11,10 +10,16 @@ constexpr size_t kMostRepairsReported = 10;
 // What calibration may take off a figure.
 constexpr int kRounding = 3;
 
+void Warn(v1::WarningCode code, std::string message, v1::AssembleContextResponse& reply) {
+  v1::Warning& warning = *reply.add_warnings();
+  warning.set_code(code);
+  warning.set_message(std::move(message));
+}
+
 // Returns the tokens that choosing among documents, rules and examples spared.
 int ReportInjections(const Session& session, v1::AssembleContextResponse& reply) {
   const auto current = [&](storage::InjectionKind kind) -> const storage::Injection& {
-    const storage::Injection* found = FindCurrent(kind, session.record.frame(), LiveSequence(session));
+    const storage::Injection* found = FindCurrent(kind, session.frame(), LiveSequence(session));
     return found != nullptr ? *found : storage::Injection::default_instance();
   };
   const storage::Injection& documents = current(storage::INJECTION_KIND_DOCUMENTS);
@@ -29,27 +34,6 @@ int ReportInjections(const Session& session, v1::AssembleContextResponse& reply)
          reply);
   }
   return documents.spared_tokens() + guidance.spared_tokens();
-}
-
-}  // namespace
-
-void Warn(v1::WarningCode code, std::string message, v1::AssembleContextResponse& reply) {
-  v1::Warning& warning = *reply.add_warnings();
-  warning.set_code(code);
-  warning.set_message(std::move(message));
-}
-
-absl::Status TooLarge(const v1::Budget& usage, const v1::Budget& allowance, const Model& model) {
-  std::string others;
-  if (usage.tools() > 0) absl::StrAppend(&others, ", the forced tools (", Grouped(usage.tools()), ")");
-  if (usage.retrieved() > 0) absl::StrAppend(&others, ", the pinned documents (", Grouped(usage.retrieved()), ")");
-  const bool by_window = allowance.max_input() >= model.facts->window() - allowance.output() - kRounding;
-  return absl::FailedPreconditionError(absl::StrCat(
-      "the system prompt (", Grouped(usage.system()), " tokens)", others, " and the request with its task (",
-      Grouped(usage.task()), ") exceed max_input (", Grouped(allowance.max_input()), "); shorten them or ",
-      by_window && model.known ? absl::StrCat("lower budget.output (", Grouped(allowance.output()),
-                                              ") or use a model with a window above ", Grouped(model.facts->window()))
-                               : "raise budget.max_input"));
 }
 
 void ReportSlots(const v1::Budget& usage, const v1::Budget& allowance, const Model& model,
@@ -72,8 +56,7 @@ void ReportSlots(const v1::Budget& usage, const v1::Budget& allowance, const Mod
   add(v1::SLOT_TASK, "task", usage.task(), allowance.task());
   add(v1::SLOT_OUTPUT, "output", allowance.output(), allowance.output());
   if (allowance.has_guidance()) add(v1::SLOT_GUIDANCE, "guidance", usage.guidance(), allowance.guidance());
-  reply.set_input_tokens(usage.system() + usage.tools() + usage.history() + usage.retrieved() + usage.task() +
-                         usage.guidance());
+  reply.set_input_tokens(InputTokens(usage));
   reply.set_output_reserve(allowance.output());
   if (!model.known) {
     Warn(v1::WARNING_CODE_UNKNOWN_MODEL,
@@ -83,20 +66,16 @@ void ReportSlots(const v1::Budget& usage, const v1::Budget& allowance, const Mod
   }
 }
 
-void ReportFindings(const std::vector<v1::Finding>& findings, const Agent& agent, v1::AssembleContextResponse& reply) {
-  for (const v1::Finding& finding : findings) {
-    if (std::ranges::count(agent.definition().accepted_findings(), finding.code()) == 0)
-      Warn(finding.code(), absl::StrCat(finding.problem(), "; ", finding.fix()), reply);
-  }
-}
-
-void ReportConversation(const Conversation& conversation, int system_tokens, const Offer& offer, const Session& session,
-                        const Agent& agent, Assembly& assembly) {
+void ReportConversation(const Draft& draft, Assembly& assembly) {
+  const Conversation& conversation = draft.conversation();
+  const Session& session = draft.session();
+  const Agent& agent = draft.input.agent;
+  const Offer& offer = draft.offer;
   v1::AssembleContextResponse& reply = assembly.reply;
   reply.set_last_sequence(session.record.last_sequence());
   reply.set_summary_tokens(conversation.summary_tokens);
-  reply.set_gate(session.record.frame().gate());
-  *reply.mutable_missing_profile_fields() = session.record.frame().missing_profile_fields();
+  reply.set_gate(session.frame().gate());
+  *reply.mutable_missing_profile_fields() = session.frame().missing_profile_fields();
   if (agent.input().enabled()) *reply.mutable_input() = conversation.input;
   const int spared = ReportInjections(session, reply);
   reply.mutable_omissions()->Add(conversation.omissions.begin(), conversation.omissions.end());
@@ -107,13 +86,13 @@ void ReportConversation(const Conversation& conversation, int system_tokens, con
   }
 
   // What was sent, less what contextd added, plus what it left out.
-  int64_t full = system_tokens - conversation.summary_tokens - conversation.added_tokens + offer.whole_tokens + spared +
-                 session.record.log_tokens();
-  for (const RenderedMessage& entry : conversation.messages) full += entry.tokens;
+  int64_t full = draft.system.tokens - conversation.summary_tokens - conversation.added_tokens + offer.whole_tokens +
+                 spared + session.record.log_tokens();
+  for (const RenderedMessage& rendered : conversation.messages) full += rendered.tokens;
   absl::flat_hash_map<int64_t, const storage::LogEntry*> new_results;
   for (const WindowMessage& item : session.history.window) {
     full -= item.entry->tokens();
-    if (item.entry->has_call() && item.sequence() > session.record.frame().sent_through())
+    if (item.entry->has_call() && item.sequence() > session.frame().sent_through())
       new_results[item.sequence()] = item.entry.get();
   }
   absl::flat_hash_map<int64_t, int> saved;
@@ -123,24 +102,67 @@ void ReportConversation(const Conversation& conversation, int system_tokens, con
   }
   reply.set_full_history_tokens(full);
 
-  for (const RenderedMessage& entry : conversation.messages) {
-    const auto result = new_results.find(entry.message->sequence());
+  for (const RenderedMessage& rendered : conversation.messages) {
+    const auto result = new_results.find(rendered.message->sequence());
     if (result == new_results.end()) continue;
     const std::string& tool = result->second->call().name();
     // A model can call any name, and these become metric labels.
     assembly.new_results.push_back(
-        {agent.FindTool(tool) ? tool : "other", entry.tokens + saved[result->first], entry.tokens});
+        {agent.FindTool(tool) ? tool : "other", rendered.tokens + saved[result->first], rendered.tokens});
   }
 }
 
-void ReportModelServers(const Session& session, v1::AssembleContextResponse& reply) {
-  if (const CallScope* scope = CallScope::Current()) {
-    for (const auto& [server, trouble] : scope->troubles)
-      Warn(v1::WARNING_CODE_MODEL_SERVER, absl::StrCat("the call did without the ", server, " server: ", trouble),
-           reply);
+}  // namespace
+
+int InputTokens(const v1::Budget& usage) {
+  return usage.system() + usage.tools() + usage.history() + usage.retrieved() + usage.task() + usage.guidance();
+}
+
+absl::Status TooLarge(const Draft& draft) {
+  const v1::Budget usage = draft.calibration.Billed(draft.Usage());
+  const v1::Budget allowance = draft.calibration.Billed(draft.allowance());
+  const Model& model = draft.input.model;
+  std::string others;
+  if (usage.tools() > 0) absl::StrAppend(&others, ", the forced tools (", Grouped(usage.tools()), ")");
+  if (usage.retrieved() > 0) absl::StrAppend(&others, ", the pinned documents (", Grouped(usage.retrieved()), ")");
+  const bool by_window = allowance.max_input() >= model.facts->window() - allowance.output() - kRounding;
+  return absl::FailedPreconditionError(absl::StrCat(
+      "the system prompt (", Grouped(usage.system()), " tokens)", others, " and the request with its task (",
+      Grouped(usage.task()), ") exceed max_input (", Grouped(allowance.max_input()), "); shorten them or ",
+      by_window && model.known ? absl::StrCat("lower budget.output (", Grouped(allowance.output()),
+                                              ") or use a model with a window above ", Grouped(model.facts->window()))
+                               : "raise budget.max_input"));
+}
+
+Assembly Report(const Draft& draft) {
+  Assembly assembly{.gated = draft.gated, .output = draft.output.options};
+  v1::AssembleContextResponse& reply = assembly.reply;
+  if (draft.too_small_history) {
+    Warn(v1::WARNING_CODE_HISTORY_TOO_SMALL,
+         absl::StrCat("the history slot (", Grouped(*draft.too_small_history),
+                      " tokens) cannot hold the newest tool exchange, so the model does not see it; raise "
+                      "budget.history or budget.max_input"),
+         reply);
   }
+  ReportSlots(draft.calibration.Billed(draft.Usage()), draft.calibration.Billed(draft.allowance()), draft.input.model,
+              reply);
+  ReportConversation(draft, assembly);
+  if (draft.output.soft_limit) *reply.mutable_soft_limit() = *draft.output.soft_limit;
+  return assembly;
+}
+
+void ReportFindings(const std::vector<v1::Finding>& findings, const Agent& agent, v1::AssembleContextResponse& reply) {
+  for (const v1::Finding& finding : findings) {
+    if (std::ranges::count(agent.definition().accepted_findings(), finding.code()) == 0)
+      Warn(finding.code(), absl::StrCat(finding.problem(), "; ", finding.fix()), reply);
+  }
+}
+
+void ReportModelServers(const CallContext& call, const Session& session, v1::AssembleContextResponse& reply) {
+  for (const auto& [server, warning] : call.warnings)
+    Warn(v1::WARNING_CODE_MODEL_SERVER, absl::StrCat("the call did without the ", server, " server: ", warning), reply);
   const auto failing = std::ranges::find_if(session.summary_jobs, [](const Job& job) { return !job.error.empty(); });
-  if (failing == session.summary_jobs.end() || !session.record.frame().setting().drafts_summaries()) return;
+  if (failing == session.summary_jobs.end() || !session.frame().setting().drafts_summaries()) return;
   Warn(v1::WARNING_CODE_MODEL_SERVER,
        absl::StrCat("the summary of messages ", failing->first, " to ", failing->last, " failed (", failing->error,
                     "), so folds use an extracted one", failing->due ? "; it will be tried again" : ""),

@@ -1,35 +1,48 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
-#include "service/assembly/assemble.h"
-#include "service/assembly/calibration.h"
-#include "service/assembly/render/conversation.h"
-#include "service/assembly/slots/offer.h"
+#include "base/call_context.h"
+#include "service/assembly/draft.h"
 
-// Tells the caller what an assembly did. `usage` holds the tokens in each slot.
+// Tells the caller what an assembly did.
 namespace contextd {
 
-void Warn(v1::WarningCode code, std::string message, v1::AssembleContextResponse& reply);
+struct ResultSize {
+  std::string tool;
+  int stored_tokens = 0;
+  int sent_tokens = 0;
+};
+
+struct Assembly {
+  v1::AssembleContextResponse reply;
+  // The results that this request is the first to send.
+  std::vector<ResultSize> new_results;
+  // The gate judged a new turn.
+  bool gated = false;
+  // The options in force.
+  v1::OutputOptions output;
+  // The audit's findings, with those that the agent has accepted.
+  std::vector<v1::Finding> findings;
+};
+
+// The sum of the slots that are input.
+int InputTokens(const v1::Budget& usage);
 
 // The error for what is never cut exceeding max_input.
-absl::Status TooLarge(const v1::Budget& usage, const v1::Budget& allowance, const Model& model);
+absl::Status TooLarge(const Draft& draft);
 
-// The slots and the totals, with a warning for each overrun.
-void ReportSlots(const v1::Budget& usage, const v1::Budget& allowance, const Model& model,
-                 v1::AssembleContextResponse& reply);
+// The slots, omissions, repairs, savings and warnings. It comes before the frame is closed.
+Assembly Report(const Draft& draft);
 
-// A warning for each finding that the agent has not accepted.
+// Corrects the figures that Report and CloseFrame left as estimates.
+void ReportCalibrated(const Calibration& calibration, v1::AssembleContextResponse& reply);
+
+// Adds a warning for each finding that the agent has not accepted.
 void ReportFindings(const std::vector<v1::Finding>& findings, const Agent& agent, v1::AssembleContextResponse& reply);
 
-// Omissions, repairs, savings and new results. Comes before the frame is closed.
-void ReportConversation(const Conversation& conversation, int system_tokens, const Offer& offer, const Session& session,
-                        const Agent& agent, Assembly& assembly);
-
-// A warning for each model server that the current call did without, and for a summary that is failing.
-void ReportModelServers(const Session& session, v1::AssembleContextResponse& reply);
-
-// Corrects the figures that ReportSlots did not set.
-void ReportCalibrated(const Calibration& calibration, v1::AssembleContextResponse& reply);
+// Adds a warning for each model server that the call did without, and for a summary that is failing.
+void ReportModelServers(const CallContext& call, const Session& session, v1::AssembleContextResponse& reply);
 
 }  // namespace contextd

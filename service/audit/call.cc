@@ -1,5 +1,6 @@
 #include "service/audit/call.h"
 
+#include "base/fingerprint.h"
 #include "base/unicode.h"
 #include "memory/session/message.h"
 #include "retrieval/text/requests.h"
@@ -29,25 +30,30 @@ bool AsksFirst(const WindowMessage& request) {
 
 }  // namespace
 
-std::vector<v1::Finding> AuditCall(const Call& call, const Session& session, const std::string& prompt,
-                                   const Offer& offer, const v1::Budget& allowance) {
-  std::vector<v1::Finding> findings = call.agent.PromptFindings(prompt, call.model.counter);
+std::vector<v1::Finding> AuditCall(const Draft& draft, bool has_reranker) {
+  const AssemblyInput& input = draft.input;
+  const Offer& offer = draft.offer;
+  const v1::Budget& allowance = draft.allowance();
+  const std::string& prompt = draft.system.prompt;
+  std::vector<v1::Finding> findings =
+      input.agent.RememberedFindings(Fingerprint(prompt, input.model.counter.Count(prompt)) | 1,
+                                     [&] { return AuditPrompt(prompt, input.agent.tools(), input.model.counter); });
   const auto add = [&](v1::WarningCode code, std::string problem, int64_t tokens, std::string fix) {
     findings.push_back(NewFinding(code, std::move(problem), tokens, std::move(fix)));
   };
-  const v1::Profile& settings = call.agent.settings();
+  const v1::Profile& settings = input.agent.settings();
 
   const int64_t tools = std::ranges::count_if(
-      offer.tools, [&](const v1::Tool* tool) { return !call.agent.built_in().contains(tool->name()); });
+      offer.tools, [&](const v1::Tool* tool) { return !input.agent.built_in().contains(tool->name()); });
   if (tools > kMostUnrouted && !offer.routed) {
     add(v1::WARNING_CODE_UNROUTED_TOOLS, absl::StrCat("all ", tools, " tools are offered at once"),
         offer.tokens * (tools - kRoutedTools) / tools,
         "models choose worse among many; set `max_tools: 8`, and pin the tools that every task needs");
   }
 
-  const int half = call.model.facts->window() / 2;
+  const int half = input.model.facts->window() / 2;
   const v1::HistoryOptions& history = settings.history();
-  if (allowance.history() > std::max(half, kShortHistory) && call.model.known &&
+  if (allowance.history() > std::max(half, kShortHistory) && input.model.known &&
       history.max_raw_turns() + history.max_raw_tokens() == 0) {
     add(v1::WARNING_CODE_NO_FOLDING,
         absl::StrCat("history is not folded until it takes ", Grouped(allowance.history()),
@@ -60,8 +66,8 @@ std::vector<v1::Finding> AuditCall(const Call& call, const Session& session, con
 
   const v1::RetrievalOptions& retrieval = settings.retrieval();
   const bool turned_off = retrieval.has_rerank() && !retrieval.rerank();
-  if ((turned_off || call.reranker == nullptr) &&
-      (!retrieval.collections().empty() || call.request.documents_size() > retrieval.max_passages())) {
+  if ((turned_off || !has_reranker) &&
+      (!retrieval.collections().empty() || input.request.documents_size() > retrieval.max_passages())) {
     add(v1::WARNING_CODE_NO_RERANKING, "passages are chosen without a reranker",
         std::min<int64_t>(settings.budget().retrieved(),
                           int64_t{retrieval.max_passages()} * retrieval.passage_tokens()),
@@ -70,11 +76,12 @@ std::vector<v1::Finding> AuditCall(const Call& call, const Session& session, con
 
   if (allowance.output() == 0) {
     add(v1::WARNING_CODE_NO_OUTPUT_RESERVE, "no room is kept for the reply, and its length has no limit",
-        call.model.facts->max_output(), "set budget.output or output.kind");
+        input.model.facts->max_output(), "set budget.output or output.kind");
   }
 
-  const WindowMessage* live = LiveMessage(session.history.window);
-  if (live != nullptr && call.request.task().empty() && !call.agent.input().IsPaste(*live->entry) && AsksFirst(*live)) {
+  const WindowMessage* live = LiveMessage(draft.session().history.window);
+  if (live != nullptr && input.request.task().empty() && !input.agent.input().IsPaste(*live->entry) &&
+      AsksFirst(*live)) {
     add(v1::WARNING_CODE_TASK_NOT_LAST, "a long message has its question at the start", live->entry->tokens(),
         "send the material as `documents`, or set input.index_documents");
   }

@@ -12,8 +12,8 @@ absl::StatusOr<std::unique_ptr<Connection>> Connection::Open(ClientOptions serve
   if (server.address.empty()) {
     std::string folder = std::filesystem::temp_directory_path() / "contextd-XXXXXX";
     if (mkdtemp(folder.data()) == nullptr) return absl::ErrnoToStatus(errno, "cannot make a temporary folder");
-    ServerOptions temporary{.engine = engine, .listen = "127.0.0.1:0", .metrics_listen = ""};
-    temporary.engine.store.data_dir = connection->folder_ = folder;
+    ServerOptions temporary{.door = {.engine = engine}, .listen = "127.0.0.1:0", .metrics_listen = ""};
+    temporary.door.engine.store.data_dir = connection->folder_ = folder;
     ASSIGN_OR_RETURN(connection->server_, Server::Start(temporary));
     server = {connection->server_->address()};
   }

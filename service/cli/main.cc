@@ -34,25 +34,26 @@ void AddServe(CLI::App& app, Action& chosen) {
   Flag(command, "listen", options.listen, "HOST:PORT for gRPC");
   Flag(command, "metrics_listen", options.metrics_listen, "HOST:PORT for Prometheus");
   Flag(command, "health_listen", options.health_listen, "HOST:PORT for health checks alone, without TLS");
-  AddStoreFlags(command, options.engine.store);
-  Flag(command, "store_connections", options.engine.store.connections, "Most connections to PostgreSQL")
+  AddStoreFlags(command, options.door.engine.store);
+  Flag(command, "store_connections", options.door.engine.store.connections, "Most connections to PostgreSQL")
       ->check(CLI::Range(4, 1000));
-  Flag(command, "cache_mb", options.engine.cache_mb, "Memory for cached sessions, indexes and agents")
+  Flag(command, "cache_mb", options.door.engine.cache_mb, "Memory for cached sessions, indexes and agents")
       ->check(CLI::Range(0, 1 << 20));
   Flag(command, "max_request_mb", options.max_request_mb, "Largest request accepted")->check(CLI::Range(1, 1024));
-  Flag(command, "max_calls", options.max_calls, "Most calls at once; more are refused")->check(CLI::Range(1, 10'000));
-  Flag(command, "retention_days", options.retention_days, "Delete sessions that are idle this long. 0: never")
+  Flag(command, "max_calls", options.door.max_calls, "Most calls at once; more are refused")
+      ->check(CLI::Range(1, 10'000));
+  Flag(command, "retention_days", options.door.retention_days, "Delete sessions that are idle this long. 0: never")
       ->check(CLI::Range(0.0, 36'500.0));
   Flag(command, "drain_delay_ms", options.drain_delay_ms, "On SIGTERM, serve this long after going unready")
       ->check(CLI::Range(0, 600'000));
-  Flag(command, "keys_file", options.keys_file, "YAML file of tenants, with their API keys and limits");
+  Flag(command, "keys_file", options.door.keys_file, "YAML file of tenants, with their API keys and limits");
   Flag(command, "tls_cert_file", options.tls.cert_file, "PEM certificate chain; turns TLS on");
   Flag(command, "tls_key_file", options.tls.key_file, "Its key");
   Flag(command, "tls_client_ca_file", options.tls.client_ca_file,
        "Require client certificates that this authority signed");
   Flag(command, "allow_unauthenticated", options.allow_unauthenticated,
        "Allow --listen beyond loopback, open to any caller");
-  AddEngineFlags(command, options.engine);
+  AddEngineFlags(command, options.door.engine);
 }
 
 void AddReplay(CLI::App& app, Action& chosen) {

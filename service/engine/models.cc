@@ -2,7 +2,6 @@
 
 #include <spdlog/spdlog.h>
 
-#include "base/call_context.h"
 #include "base/status.h"
 
 namespace contextd {
@@ -45,12 +44,15 @@ absl::StatusOr<Models> Models::Load(const EngineOptions& options, const Catalog&
   Models models;
   if (embeddings) {
     models.embedder = Embedder::Behind(*embeddings);
-    const CallScope briefly;  // If it does not answer now, the worker keeps trying.
-    models.embedder->Prepare().IgnoreError();
+    CallContext briefly;  // If it does not answer now, the worker keeps trying.
+    models.embedder->Prepare(briefly).IgnoreError();
   } else {
     ASSIGN_OR_RETURN(models.embedder, LoadEmbedder(options));
   }
-  if (rerank) models.reranker = Reranker::Behind(*rerank, options.rerank_shape == "cohere");
+  if (rerank)
+    models.reranker =
+        Reranker::Behind(*rerank, options.rerank_shape == "cohere" ? Reranker::Shape::kCohere
+                                                                   : Reranker::Shape::kTextEmbeddingsInference);
   if (!options.reranker_dir.empty()) {
     ASSIGN_OR_RETURN(models.reranker, Within("--reranker_dir", Reranker::Load(options.reranker_dir)));
   }

@@ -1,11 +1,14 @@
 #include "service/engine/turns.h"
 
 #include "memory/session/message.h"
+#include "memory/session/stored/apply_turn.h"
+#include "memory/store/tables/sessions.h"
 #include "memory/summary/plan.h"
 #include "service/assembly/calibration.h"
 #include "service/assembly/fold/fold_now.h"
 #include "service/assembly/pack.h"
 #include "service/assembly/report.h"
+#include "service/engine/assemble_request.h"
 #include "service/engine/checks.h"
 #include "service/engine/choose/answer_cache.h"
 #include "service/engine/choose/built_in_tools.h"
@@ -22,7 +25,7 @@ constexpr size_t kLongestGivenSummary = 64 << 10;
 absl::Status JoinNamespace(const std::string& given, Session& session) {
   RETURN_IF_ERROR(CheckOptionalId(given, "memory_namespace"));
   // A plan or a handoff may come before the first call that names one.
-  const bool unused = session.record.last_speech() == 0 && session.record.frame().epoch() == 0;
+  const bool unused = session.record.last_speech() == 0 && session.frame().epoch() == 0;
   if (session.version == 0 || (unused && session.record.memory_namespace().empty()))
     session.record.set_memory_namespace(given);
   if (given.empty() || given == session.record.memory_namespace()) return absl::OkStatus();
@@ -42,11 +45,11 @@ std::optional<v1::Usage> TakeUsage(std::optional<v1::Usage> usage, const Turn& t
   }
   if (!usage && reply != nullptr) usage = turn.usage;
   // What a provider's own tools found is billed as input too.
-  storage::Frame& frame = *session.record.mutable_frame();
+  const storage::Frame& frame = session.frame();
   if (usage && replies <= 1 &&
       (reply == nullptr || (reply->sequence() == frame.sent_through() + 1 && !HasProviderBlocks(*reply))))
-    Calibrate(usage->input_tokens(), frame);
-  if (reply != nullptr) frame.clear_estimate();
+    session.Apply(Calibrate(usage->input_tokens(), frame));
+  if (reply != nullptr) session.Apply(FrameEdit{.drops_estimate = true});
   return usage;
 }
 
@@ -56,20 +59,20 @@ double Turns::CostOf(const v1::Usage& usage, const storage::Setting& setting) co
   return InputCost(usage, parts_.catalog.FindModel(setting.model(), v1::FORMAT_UNSPECIFIED).facts->cache());
 }
 
-absl::StatusOr<Session> Turns::Update(const SessionKey& key, bool commit,
+absl::StatusOr<Session> Turns::Update(const CallContext& call, const SessionKey& key, Outcome outcome,
                                       absl::FunctionRef<absl::Status(Transaction&, Session&)> load,
                                       absl::FunctionRef<absl::Status(Session&)> change) {
   std::optional<SessionLocks::Hold> hold;
-  if (commit) hold.emplace(locks_, key.Joined());
+  if (outcome == Outcome::kCommit) hold.emplace(locks_, key.Joined());
   for (int attempt = 0; attempt < kAttempts; ++attempt) {
-    ASSIGN_OR_RETURN(Session session, parts_.store.Fetch([&](Transaction& txn) -> absl::StatusOr<Session> {
+    ASSIGN_OR_RETURN(Session session, parts_.store.Fetch(call, [&](Transaction& txn) -> absl::StatusOr<Session> {
       ASSIGN_OR_RETURN(Session opened, ShortTerm::Open(txn, key, parts_.clock()));
       RETURN_IF_ERROR(load(txn, opened));
       return opened;
     }));
     RETURN_IF_ERROR(change(session));
-    if (!commit || session.changes.discard) return session;
-    ASSIGN_OR_RETURN(const bool committed, parts_.short_term.Commit(session));
+    if (outcome == Outcome::kPreview || session.changes.discard) return session;
+    ASSIGN_OR_RETURN(const bool committed, parts_.short_term.Commit(call, session));
     if (!committed) continue;
     if (!session.changes.memories.empty()) parts_.worker.Wake();
     if (!session.changes.new_jobs.empty() && parts_.chat_worker != nullptr) parts_.chat_worker->Wake();
@@ -78,61 +81,53 @@ absl::StatusOr<Session> Turns::Update(const SessionKey& key, bool commit,
   return absl::AbortedError("other writers keep changing the session; try again");
 }
 
-absl::StatusOr<v1::AssembleContextResponse> Turns::Assemble(const std::string& tenant,
+absl::StatusOr<v1::AssembleContextResponse> Turns::Assemble(CallContext& call,
                                                             const v1::AssembleContextRequest& request) {
-  ASSIGN_OR_RETURN(const SessionKey key, SessionKeyOf(tenant, request));
+  ASSIGN_OR_RETURN(const SessionKey key, SessionKeyOf(call.tenant(), request));
   RETURN_IF_ERROR(CheckAssembleRequest(request));
   ASSIGN_OR_RETURN(const Turn turn, ReadTurn(request.turn(), parts_.clock()));
   const Model model = parts_.catalog.FindModel(request.model(), request.format());
   ASSIGN_OR_RETURN(const Params params, ReadParams(request.params_json(), model));
 
-  ASSIGN_OR_RETURN(const std::shared_ptr<const Agent> carried, parts_.agents.Carried(tenant, request));
+  ASSIGN_OR_RETURN(const std::shared_ptr<const Agent> carried, parts_.agents.Carried(call.tenant(), request));
   Agents::Resolved resolved;
   ShownMemories shown;
   std::optional<v1::Usage> usage;
   double cost = 0;
   const auto load = [&](Transaction& txn, Session& session) -> absl::Status {
-    ASSIGN_OR_RETURN(resolved, parts_.agents.Resolve(txn, tenant, request.agent_id(), carried));
+    ASSIGN_OR_RETURN(resolved, parts_.agents.Resolve(txn, call.tenant(), request.agent_id(), carried));
     RETURN_IF_ERROR(JoinNamespace(request.memory_namespace(), session));
-    RETURN_IF_ERROR(ApplyTurn(txn, turn, parts_.catalog.counter(), session).status());
+    RETURN_IF_ERROR(ApplyTurn(call, txn, turn, parts_.catalog.counter(), session).status());
     usage = TakeUsage(std::nullopt, turn, session);
-    if (usage) cost = CostOf(*usage, session.record.frame().setting());
+    if (usage) cost = CostOf(*usage, session.frame().setting());
     ASSIGN_OR_RETURN(shown, ReadShownMemories(txn, session, parts_.clock()));
-    RETURN_IF_ERROR(DropOutdatedKnowledge(txn, session));
+    ASSIGN_OR_RETURN(FrameEdit outdated, DropOutdatedKnowledge(txn, session));
+    session.Apply(std::move(outdated));
     return parts_.short_term.LoadHistory(txn, session);
   };
   Assembly assembly;
   std::optional<std::string> retried_answer;
   const auto assemble = [&](Session& session) -> absl::Status {
-    const Agent& agent = *resolved.agent;
     session.record.set_agent_id(request.agent_id());
     retried_answer = TakeBackCachedReply(session);
-    Retriever retriever(request, agent, session, parts_.long_term, parts_.clock());
-    const auto recall = [&](const Question& question) { return retriever.Remember(question); };
-    const auto knowledge = [&](const Question& question) { return retriever.LookUp(question); };
-    const Call call{request,
-                    agent,
-                    resolved.background(),
-                    model,
-                    params,
-                    recall,
-                    knowledge,
-                    parts_.models.embedder.get(),
-                    parts_.models.reranker.get(),
-                    parts_.models.chat.get()};
+    const Models& models = parts_.models;
+    const AssemblyInput input{request, *resolved.agent, resolved.background(), model, params, models.chat != nullptr};
+    const Chooser chooser{call, input, models.embedder.get(), models.reranker.get(), models.chat.get()};
+    Retriever retriever(chooser, session, parts_.long_term, parts_.clock());
     RETURN_IF_ERROR(
-        AnswerBuiltInCalls(call, {parts_.store, parts_.long_term, parts_.catalog.counter()}, session, shown));
-    ASSIGN_OR_RETURN(assembly, contextd::Assemble(call, shown, session));
+        AnswerBuiltInCalls(chooser, {parts_.store, parts_.long_term, parts_.catalog.counter()}, session, shown));
+    ASSIGN_OR_RETURN(assembly, AssembleRequest(chooser, &retriever, shown, session));
     if (!retried_answer) {
-      return ConsultAnswerCache(call, parts_.store, parts_.catalog.counter(), session, assembly);
+      return ConsultAnswerCache(chooser, parts_.store, parts_.catalog.counter(), session, assembly);
     }
     assembly.reply.mutable_cached_answer()->set_text(*retried_answer);
     assembly.reply.set_last_sequence(session.record.last_sequence() + 1);
     session.changes.discard = true;
     return absl::OkStatus();
   };
-  ASSIGN_OR_RETURN(Session session, Update(key, !request.preview(), load, assemble));
-  ReportModelServers(session, assembly.reply);
+  ASSIGN_OR_RETURN(Session session,
+                   Update(call, key, request.preview() ? Outcome::kPreview : Outcome::kCommit, load, assemble));
+  ReportModelServers(call, session, assembly.reply);
   if (!request.preview() && !retried_answer) {
     parts_.short_term.Cache(std::move(session));
     parts_.observer.assembled(request.agent_id(), assembly);
@@ -141,8 +136,8 @@ absl::StatusOr<v1::AssembleContextResponse> Turns::Assemble(const std::string& t
   return std::move(assembly.reply);
 }
 
-absl::StatusOr<v1::AppendTurnResponse> Turns::Append(const std::string& tenant, const v1::AppendTurnRequest& request) {
-  ASSIGN_OR_RETURN(const SessionKey key, SessionKeyOf(tenant, request));
+absl::StatusOr<v1::AppendTurnResponse> Turns::Append(CallContext& call, const v1::AppendTurnRequest& request) {
+  ASSIGN_OR_RETURN(const SessionKey key, SessionKeyOf(call.tenant(), request));
   ASSIGN_OR_RETURN(const Turn turn, ReadTurn(request.turn(), parts_.clock()));
   ASSIGN_OR_RETURN(const std::optional<v1::Usage> reported, ReadUsage(request));
   const bool appends = !turn.messages.empty() || turn.rewind_to;
@@ -154,40 +149,41 @@ absl::StatusOr<v1::AppendTurnResponse> Turns::Append(const std::string& tenant, 
   const auto load = [&](Transaction& txn, Session& session) -> absl::Status {
     if (!appends) RETURN_IF_ERROR(ReadExistingSession(txn, key).status());
     RETURN_IF_ERROR(JoinNamespace(request.memory_namespace(), session));
-    ASSIGN_OR_RETURN(const bool applied, ApplyTurn(txn, turn, parts_.catalog.counter(), session));
+    ASSIGN_OR_RETURN(const bool applied, ApplyTurn(call, txn, turn, parts_.catalog.counter(), session));
     ASSIGN_OR_RETURN(const std::vector<v1::ToolCall> pending, PendingCalls(txn, session));
     reply.Clear();
     reply.set_already_stored(!applied);
     if (const std::optional<v1::Usage> usage = applied ? TakeUsage(reported, turn, session) : std::nullopt) {
       *reply.mutable_usage() = *usage;
-      reply.set_input_cost(CostOf(*usage, session.record.frame().setting()));
+      reply.set_input_cost(CostOf(*usage, session.frame().setting()));
     }
     reply.set_last_sequence(session.record.last_sequence());
     reply.mutable_pending_calls()->Assign(pending.begin(), pending.end());
     return absl::OkStatus();
   };
-  ASSIGN_OR_RETURN(const Session session, Update(key, true, load, [](Session&) { return absl::OkStatus(); }));
+  ASSIGN_OR_RETURN(const Session session,
+                   Update(call, key, Outcome::kCommit, load, [](Session&) { return absl::OkStatus(); }));
   if (reply.already_stored()) return reply;
   if (reply.has_usage()) parts_.observer.billed(session.record.agent_id(), reply.usage(), reply.input_cost());
   if (request.has_outcome()) parts_.observer.concluded(session.record.agent_id(), request.outcome());
   return reply;
 }
 
-absl::StatusOr<v1::PackTasksResponse> Turns::Pack(const std::string& tenant, const v1::PackTasksRequest& request) {
+absl::StatusOr<v1::PackTasksResponse> Turns::Pack(CallContext& call, const v1::PackTasksRequest& request) {
   RETURN_IF_ERROR(CheckTarget(request.model(), request.format()));
   for (int i = 0; i < request.tasks_size(); ++i)
     RETURN_IF_ERROR(CheckOptionalId(request.tasks(i).id(), absl::StrCat("tasks[", i, "].id")));
   const Model model = parts_.catalog.FindModel(request.model(), request.format());
   ASSIGN_OR_RETURN(const Params params, ReadParams(request.params_json(), model));
-  ASSIGN_OR_RETURN(const Agents::Resolved resolved, parts_.agents.Resolve(tenant, request));
+  ASSIGN_OR_RETURN(const Agents::Resolved resolved, parts_.agents.Resolve(call, request));
   ASSIGN_OR_RETURN(v1::PackTasksResponse reply,
                    PackTasks(request, *resolved.agent, resolved.background(), params, model));
   parts_.observer.packed(request.agent_id(), reply);
   return reply;
 }
 
-absl::StatusOr<v1::FoldSessionResponse> Turns::Fold(const std::string& tenant, const v1::FoldSessionRequest& request) {
-  ASSIGN_OR_RETURN(const SessionKey key, SessionKeyOf(tenant, request));
+absl::StatusOr<v1::FoldSessionResponse> Turns::Fold(CallContext& call, const v1::FoldSessionRequest& request) {
+  ASSIGN_OR_RETURN(const SessionKey key, SessionKeyOf(call.tenant(), request));
   if (request.keep_turns() < 0) return Invalid("keep_turns: must not be negative");
   if (request.summary().ByteSizeLong() > kLongestGivenSummary) return Invalid("summary: is longer than 64 KB");
   if (request.handoff().ByteSizeLong() > kLongestGivenSummary) return Invalid("handoff: is longer than 64 KB");
@@ -201,15 +197,15 @@ absl::StatusOr<v1::FoldSessionResponse> Turns::Fold(const std::string& tenant, c
   };
   v1::FoldSessionResponse reply;
   const auto fold = [&](Session& session) -> absl::Status {
-    const storage::Setting setting = session.record.frame().setting();
-    const bool assembled = session.record.frame().epoch() > 0;
+    const storage::Setting setting = session.frame().setting();
+    const bool assembled = session.frame().epoch() > 0;
     ASSIGN_OR_RETURN(reply,
                      FoldNow(session, request, assembled ? setting.history_allowance() : defaults.budget().history(),
                              assembled ? setting.history() : defaults.history(),
                              parts_.catalog.FindModel(setting.model(), static_cast<v1::Format>(setting.format()))));
     return absl::OkStatus();
   };
-  RETURN_IF_ERROR(Update(key, true, load, fold).status());
+  RETURN_IF_ERROR(Update(call, key, Outcome::kCommit, load, fold).status());
   return reply;
 }
 

@@ -4,7 +4,7 @@
 
 #include "memory/background/chat_worker.h"
 #include "memory/background/worker.h"
-#include "memory/session/short_term.h"
+#include "memory/session/stored/short_term.h"
 #include "service/engine/manage/agents.h"
 #include "service/engine/models.h"
 #include "service/engine/observer.h"
@@ -30,21 +30,22 @@ class Turns {
 
   explicit Turns(Parts parts) : parts_(std::move(parts)) {}
 
-  absl::StatusOr<v1::AssembleContextResponse> Assemble(const std::string& tenant,
-                                                       const v1::AssembleContextRequest& request);
-  absl::StatusOr<v1::AppendTurnResponse> Append(const std::string& tenant, const v1::AppendTurnRequest& request);
-  absl::StatusOr<v1::FoldSessionResponse> Fold(const std::string& tenant, const v1::FoldSessionRequest& request);
-  // Has no session.
-  absl::StatusOr<v1::PackTasksResponse> Pack(const std::string& tenant, const v1::PackTasksRequest& request);
+  absl::StatusOr<v1::AssembleContextResponse> Assemble(CallContext& call, const v1::AssembleContextRequest& request);
+  absl::StatusOr<v1::AppendTurnResponse> Append(CallContext& call, const v1::AppendTurnRequest& request);
+  absl::StatusOr<v1::FoldSessionResponse> Fold(CallContext& call, const v1::FoldSessionRequest& request);
+  // Packing has no session.
+  absl::StatusOr<v1::PackTasksResponse> Pack(CallContext& call, const v1::PackTasksRequest& request);
 
  private:
+  enum class Outcome : uint8_t { kCommit, kPreview };
+
   // Opens the session, runs `load` in the same snapshot, then `change`, and commits. If another writer got there first,
   // it starts again.
-  absl::StatusOr<Session> Update(const SessionKey& key, bool commit,
+  absl::StatusOr<Session> Update(const CallContext& call, const SessionKey& key, Outcome outcome,
                                  absl::FunctionRef<absl::Status(Transaction&, Session&)> load,
                                  absl::FunctionRef<absl::Status(Session&)> change);
 
-  // At the prices of the session's last model.
+  // What the input cost, at the prices of the session's last model.
   double CostOf(const v1::Usage& usage, const storage::Setting& setting) const;
 
   const Parts parts_;

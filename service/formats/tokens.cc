@@ -61,7 +61,9 @@ int OpaqueTokens(const v1::OpaquePart& part, bool from_model, const TokenCounter
 }
 
 int ExtraTokens(const v1::OpaquePart& extra, const TokenCounter& counter) {
-  return extra.json().empty() || extra.format() == v1::FORMAT_OPENAI_RESPONSES ? 0 : OpaqueTokens(extra, true, counter);
+  return extra.json().empty() || extra.format() == v1::FORMAT_OPENAI_RESPONSES
+             ? 0
+             : OpaqueTokens(extra, /*from_model=*/true, counter);
 }
 
 int JsonTokens(const std::string& json, const Model& model) {

@@ -22,8 +22,9 @@ class EngineGauges : public prometheus::Collectable {
   explicit EngineGauges(Engine& engine) : engine_(engine) {}
 
   std::vector<prometheus::MetricFamily> Collect() const override {
-    const CallScope briefly(absl::Now() + absl::Seconds(2));  // A scrape is needed most when the store is down.
-    const absl::StatusOr<int64_t> backlog = engine_.worker().Backlog();
+    // A scrape is needed most when the store is down.
+    const CallContext briefly = CallContext::WithTimeout(absl::Seconds(2));
+    const absl::StatusOr<int64_t> backlog = engine_.worker().Backlog(briefly);
     std::vector<prometheus::MetricFamily> families = {
         Gauge("contextd_index_backlog", "Stored items that await a vector.",
               backlog.ok() ? static_cast<double>(*backlog) : std::nan("")),
@@ -31,7 +32,7 @@ class EngineGauges : public prometheus::Collectable {
               static_cast<double>(engine_.long_term().bytes())),
         Gauge("contextd_embedder_loaded", "0 when recall runs on keywords alone.", engine_.models().embedder ? 1 : 0)};
     if (ChatWorker* worker = engine_.chat_worker()) {
-      const absl::StatusOr<int64_t> jobs = worker->Backlog();
+      const absl::StatusOr<int64_t> jobs = worker->Backlog(briefly);
       families.push_back(Gauge("contextd_chat_backlog", "Summaries and runs of messages that await the chat server.",
                                jobs.ok() ? static_cast<double>(*jobs) : std::nan("")));
     }

@@ -25,17 +25,18 @@ void Log(const char* event, const absl::Status& status) {
 Upkeep::Upkeep(Parts parts) : parts_(std::move(parts)) {
   for (const auto task : {&Upkeep::WatchStore, &Upkeep::WatchKeys, &Upkeep::Retain, &Upkeep::Measure}) {
     threads_.emplace_back([this, task] {
-      const CallScope scope(absl::InfiniteFuture(), [this] { return stopping_.HasBeenNotified(); });
-      while (!stopping_.WaitForNotificationWithTimeout((this->*task)())) continue;
+      const CallContext call("", absl::InfiniteFuture(), [this] { return stopping_.HasBeenNotified(); });
+      while (!stopping_.WaitForNotificationWithTimeout((this->*task)(call))) continue;
     });
   }
 }
 
 Upkeep::~Upkeep() { stopping_.Notify(); }
 
-absl::Duration Upkeep::WatchStore() {
-  const CallScope briefly(absl::Now() + kProbeTime);
-  const absl::Status status = parts_.engine.store().Fetch([](Transaction& txn) { return ReadUser(txn, {}); }).status();
+absl::Duration Upkeep::WatchStore(const CallContext& /*call*/) {
+  const CallContext briefly = CallContext::WithTimeout(kProbeTime);
+  const absl::Status status =
+      parts_.engine.store().Fetch(briefly, [](Transaction& txn) { return ReadUser(txn, {}); }).status();
   const bool was_up = failed_probes_ < kFailuresToGoUnready;
   failed_probes_ = status.ok() ? 0 : failed_probes_ + 1;
   const bool up = failed_probes_ < kFailuresToGoUnready;
@@ -47,7 +48,7 @@ absl::Duration Upkeep::WatchStore() {
   return kPause;
 }
 
-absl::Duration Upkeep::WatchKeys() {
+absl::Duration Upkeep::WatchKeys(const CallContext& /*call*/) {
   const absl::StatusOr<bool> changed = parts_.tenants.Reload();
   if (changed.value_or(false)) spdlog::info(R"("event":"keys_reloaded")");
   if (std::exchange(keys_, changed.status()) != changed.status()) Log("keys_not_reloaded", keys_);
@@ -55,13 +56,13 @@ absl::Duration Upkeep::WatchKeys() {
   return kPause;
 }
 
-absl::Duration Upkeep::Retain() {
+absl::Duration Upkeep::Retain(const CallContext& call) {
   size_t found = 0;
   for (const Tenant& tenant : parts_.tenants.All()) {
     if (tenant.retention_days == 0) continue;
     const absl::Time before = absl::Now() - (absl::Hours(24) * tenant.retention_days);
-    Log("retention_failed", parts_.engine.store().Claim("retain " + tenant.name, [&]() -> absl::Status {
-      ASSIGN_OR_RETURN(const size_t sessions, parts_.engine.short_term().DeleteIdle(tenant.name, before));
+    Log("retention_failed", parts_.engine.store().Claim(call, "retain " + tenant.name, [&]() -> absl::Status {
+      ASSIGN_OR_RETURN(const size_t sessions, parts_.engine.short_term().DeleteIdle(call, tenant.name, before));
       found += sessions;
       return absl::OkStatus();
     }));
@@ -69,12 +70,12 @@ absl::Duration Upkeep::Retain() {
   return found > 0 ? absl::ZeroDuration() : kPause;
 }
 
-absl::Duration Upkeep::Measure() {
+absl::Duration Upkeep::Measure(const CallContext& call) {
   const absl::Time start = absl::Now();
   for (const Tenant& tenant : parts_.tenants.All()) {
     if (tenant.storage_mb == 0) continue;
     const absl::StatusOr<int64_t> bytes = parts_.admission.Recount(tenant.name, [&] {
-      return parts_.engine.store().Fetch([&](Transaction& txn) { return MeasureTenant(txn, tenant.name); });
+      return parts_.engine.store().Fetch(call, [&](Transaction& txn) { return MeasureTenant(txn, tenant.name); });
     });
     Log("measuring_failed", bytes.status());
     if (bytes.ok()) parts_.metrics.SetStorage(tenant.name, *bytes);

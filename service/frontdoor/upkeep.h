@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "absl/synchronization/notification.h"
+#include "base/call_context.h"
 #include "service/frontdoor/admission.h"
 
 namespace contextd {
@@ -30,10 +31,10 @@ class Upkeep {
 
  private:
   // Each returns the pause before its next turn.
-  absl::Duration WatchStore();
-  absl::Duration WatchKeys();
-  absl::Duration Retain();
-  absl::Duration Measure();
+  absl::Duration WatchStore(const CallContext& call);
+  absl::Duration WatchKeys(const CallContext& call);
+  absl::Duration Retain(const CallContext& call);
+  absl::Duration Measure(const CallContext& call);
 
   const Parts parts_;
   int failed_probes_ = 0;

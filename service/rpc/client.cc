@@ -62,7 +62,8 @@ absl::Status Client::Call(const google::protobuf::Message& request, google::prot
   if (!channel_->api_key.empty()) context.AddMetadata("authorization", "Bearer " + channel_->api_key);
   const grpc::Status status = grpc::internal::BlockingUnaryCall(
       channel_->channel.get(), {method.c_str(), grpc::internal::RpcMethod::NORMAL_RPC}, &context, request, &reply);
-  if (status.error_code() == grpc::UNAVAILABLE && channel_->channel->GetState(false) != GRPC_CHANNEL_READY) {
+  if (status.error_code() == grpc::UNAVAILABLE &&
+      channel_->channel->GetState(/*try_to_connect=*/false) != GRPC_CHANNEL_READY) {
     return absl::UnavailableError(
         absl::StrCat("no server answers at ", channel_->address,
                      "; start one with `contextd serve`, or set --server and, for TLS, --ca_file"));

@@ -8,13 +8,9 @@ class Service;
 
 namespace contextd {
 
-class Admission;
-class Engine;
-class Metrics;
-class Tenants;
+class FrontDoor;
 
-// ContextService over `engine`. The arguments must outlive it.
-std::unique_ptr<grpc::Service> NewHandlers(Engine& engine, const Tenants& tenants, Admission& admission,
-                                           Metrics& metrics);
+// ContextService over gRPC. `door` must outlive it.
+std::unique_ptr<grpc::Service> NewHandlers(FrontDoor& door);
 
 }  // namespace contextd

@@ -9,9 +9,7 @@
 #include <grpcpp/server_builder.h>
 #include <re2/re2.h>
 
-#include "service/engine/engine.h"
-#include "service/frontdoor/metrics.h"
-#include "service/frontdoor/upkeep.h"
+#include "service/frontdoor/front_door.h"
 #include "service/rpc/handlers.h"
 
 namespace contextd {
@@ -50,7 +48,7 @@ absl::StatusOr<std::unique_ptr<grpc::Server>> Bind(grpc::ServerBuilder& builder,
           .BuildAndStart();
   if (!server)
     return absl::UnavailableError(absl::StrCat(flag, ": cannot listen on ", address, "; is the port in use?"));
-  server->GetHealthCheckService()->SetServingStatus("liveness", true);
+  server->GetHealthCheckService()->SetServingStatus("liveness", /*serving=*/true);
   address = absl::StrCat(host, ":", port);
   return server;
 }
@@ -66,26 +64,22 @@ struct Server::Parts {
     }
   }
 
-  Metrics metrics;
-  std::unique_ptr<Tenants> tenants;
-  std::unique_ptr<Admission> admission;
-  std::unique_ptr<Engine> engine;
+  std::unique_ptr<FrontDoor> door;
   std::unique_ptr<grpc::Service> handlers;
   std::unique_ptr<grpc::Server> server;
   std::unique_ptr<grpc::Server> health;
-  std::unique_ptr<Upkeep> upkeep;
+
   absl::Duration drain_delay;
 };
 
 Server::Server() : parts_(std::make_unique<Parts>()) {}
 
 Server::~Server() {
-  parts_->upkeep.reset();
+  if (parts_->door) parts_->door->StopUpkeep();
   parts_->SetReady(false);
   absl::SleepFor(parts_->drain_delay);
   if (parts_->server) parts_->server->Shutdown(std::chrono::system_clock::now() + kDrainTime);
   if (parts_->health) parts_->health->Shutdown(std::chrono::system_clock::now());
-  parts_->metrics.StopServing();
 }
 
 absl::Status Server::Listen(const ServerOptions& options) {
@@ -94,7 +88,7 @@ absl::Status Server::Listen(const ServerOptions& options) {
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   grpc::ServerBuilder builder;
   builder.SetMaxReceiveMessageSize(options.max_request_mb << 20)
-      .SetResourceQuota(grpc::ResourceQuota().SetMaxThreads(options.max_calls + kSpareThreads))
+      .SetResourceQuota(grpc::ResourceQuota().SetMaxThreads(options.door.max_calls + kSpareThreads))
       .SetSyncServerOption(grpc::ServerBuilder::MAX_POLLERS, kIdleThreads)
       .AddChannelArgument(GRPC_ARG_MAX_CONNECTION_AGE_MS, kConnectionMilliseconds)
       .RegisterService(parts_->handlers.get());
@@ -108,7 +102,7 @@ absl::Status Server::Listen(const ServerOptions& options) {
 
 absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& options) {
   ASSIGN_OR_RETURN(const std::string host, HostOf(options.listen, "--listen"));
-  if (!IsLoopback(host) && options.keys_file.empty() && options.tls.client_ca_file.empty() &&
+  if (!IsLoopback(host) && options.door.keys_file.empty() && options.tls.client_ca_file.empty() &&
       !options.allow_unauthenticated) {
     return Invalid(
         "--listen: anyone who can reach ", options.listen,
@@ -116,20 +110,16 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& optio
   }
   std::unique_ptr<Server> server(new Server);
   Parts& parts = *server->parts_;
-  ASSIGN_OR_RETURN(parts.tenants, Tenants::Load(options.keys_file, options.retention_days));
-  parts.admission =
-      std::make_unique<Admission>(options.max_calls, std::bind_front(&Metrics::RecordRefusal, &parts.metrics));
-  ASSIGN_OR_RETURN(parts.engine, Engine::Create(options.engine, parts.metrics.observer()));
+  ASSIGN_OR_RETURN(parts.door, FrontDoor::Open(options.door));
   if (!options.metrics_listen.empty()) {
     ASSIGN_OR_RETURN(const std::string metrics_host, HostOf(options.metrics_listen, "--metrics_listen"));
-    ASSIGN_OR_RETURN(const int port, parts.metrics.Serve(options.metrics_listen, *parts.engine));
+    ASSIGN_OR_RETURN(const int port, parts.door->ServeMetrics(options.metrics_listen));
     server->metrics_address_ = absl::StrCat(metrics_host, ":", port);
   }
-  parts.handlers = NewHandlers(*parts.engine, *parts.tenants, *parts.admission, parts.metrics);
+  parts.handlers = NewHandlers(*parts.door);
   RETURN_IF_ERROR(server->Listen(options));
   parts.SetReady(true);
-  parts.upkeep = std::make_unique<Upkeep>(Upkeep::Parts{*parts.engine, *parts.tenants, *parts.admission, parts.metrics,
-                                                        std::bind_front(&Parts::SetReady, &parts)});
+  parts.door->StartUpkeep(std::bind_front(&Parts::SetReady, &parts));
   parts.drain_delay = absl::Milliseconds(options.drain_delay_ms);
   return server;
 }

@@ -4,13 +4,13 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "service/engine/options.h"
+#include "service/frontdoor/options.h"
 #include "service/rpc/tls.h"
 
 namespace contextd {
 
 struct ServerOptions {
-  EngineOptions engine;
+  FrontDoorOptions door;
   // "host:port". Port 0 picks a free one.
   std::string listen = "127.0.0.1:50051";
   // Empty: no metrics endpoint.
@@ -18,14 +18,9 @@ struct ServerOptions {
   int max_request_mb = 32;
   // Empty: health is served only on `listen`. Kubernetes' probes cannot speak TLS.
   std::string health_listen;
-  int max_calls = 256;
-  // Empty: there is one tenant, and it needs no key.
-  std::string keys_file;
   TlsOptions tls;
   // Needed to listen beyond loopback with neither keys nor client certificates.
   bool allow_unauthenticated = false;
-  // 0: sessions are kept until they are deleted.
-  double retention_days = 0;
   // From going unready to refusing new calls: the time that load balancers need to notice.
   int drain_delay_ms = 0;
 };

@@ -35,6 +35,32 @@ bool CountFields(google::protobuf::io::CodedInputStream& input, const google::pr
   return true;
 }
 
+absl::Status SerializeCopying(const google::protobuf::Message& reply, grpc::ByteBuffer& bytes) {
+  const size_t size = reply.ByteSizeLong();
+  if (size > std::numeric_limits<int>::max()) return absl::ResourceExhaustedError("the reply is larger than 2 GB");
+  const grpc::Slice slice(size);
+  reply.SerializeWithCachedSizesToArray(const_cast<uint8_t*>(slice.begin()));
+  grpc::ByteBuffer(&slice, 1).Swap(&bytes);
+  return absl::OkStatus();
+}
+
+// Sends `request_json` from where it lies. Protobuf would copy it, and check slowly that it is UTF-8.
+absl::Status SerializeMoving(v1::AssembleContextResponse& reply, grpc::ByteBuffer& bytes) {
+  if (reply.request_json().empty() || reply.request_json().size() > kLongestBorrowed)
+    return SerializeCopying(reply, bytes);
+  std::string* const body = reply.release_request_json();
+  const grpc::Slice tail(
+      body->data(), body->size(), [](void* owned) { delete static_cast<std::string*>(owned); }, body);
+  std::string head = reply.SerializeAsString();
+  std::array<uint8_t, 10> opening;  // The field's tag and its length.
+  uint8_t* end = WireFormatLite::WriteTagToArray(v1::AssembleContextResponse::kRequestJsonFieldNumber,
+                                                 WireFormatLite::WIRETYPE_LENGTH_DELIMITED, opening.data());
+  head.append(opening.data(), WireFormatLite::WriteUInt32NoTagToArray(body->size(), end));
+  const std::array<grpc::Slice, 2> slices = {grpc::Slice(head), tail};
+  grpc::ByteBuffer(slices.data(), slices.size()).Swap(&bytes);
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::Status ParseRequest(const grpc::ByteBuffer& bytes, google::protobuf::Message& request) {
@@ -50,29 +76,9 @@ absl::Status ParseRequest(const grpc::ByteBuffer& bytes, google::protobuf::Messa
   return Invalid("the request is not a ", request.GetTypeName(), ", or a string in it is not UTF-8");
 }
 
-absl::Status SerializeReply(const google::protobuf::Message& reply, grpc::ByteBuffer& bytes) {
-  const size_t size = reply.ByteSizeLong();
-  if (size > std::numeric_limits<int>::max()) return absl::ResourceExhaustedError("the reply is larger than 2 GB");
-  const grpc::Slice slice(size);
-  reply.SerializeWithCachedSizesToArray(const_cast<uint8_t*>(slice.begin()));
-  grpc::ByteBuffer(&slice, 1).Swap(&bytes);
-  return absl::OkStatus();
-}
-
-absl::Status SerializeReply(v1::AssembleContextResponse&& reply, grpc::ByteBuffer& bytes) {
-  if (reply.request_json().empty() || reply.request_json().size() > kLongestBorrowed)
-    return SerializeReply(reply, bytes);
-  std::string* const body = reply.release_request_json();
-  const grpc::Slice tail(
-      body->data(), body->size(), [](void* owned) { delete static_cast<std::string*>(owned); }, body);
-  std::string head = reply.SerializeAsString();
-  std::array<uint8_t, 10> opening;  // The field's tag and its length.
-  uint8_t* end = WireFormatLite::WriteTagToArray(v1::AssembleContextResponse::kRequestJsonFieldNumber,
-                                                 WireFormatLite::WIRETYPE_LENGTH_DELIMITED, opening.data());
-  head.append(opening.data(), WireFormatLite::WriteUInt32NoTagToArray(body->size(), end));
-  const std::array<grpc::Slice, 2> slices = {grpc::Slice(head), tail};
-  grpc::ByteBuffer(slices.data(), slices.size()).Swap(&bytes);
-  return absl::OkStatus();
+absl::Status SerializeReply(google::protobuf::Message& reply, grpc::ByteBuffer& bytes) {
+  auto* assembly = dynamic_cast<v1::AssembleContextResponse*>(&reply);
+  return assembly != nullptr ? SerializeMoving(*assembly, bytes) : SerializeCopying(reply, bytes);
 }
 
 }  // namespace contextd

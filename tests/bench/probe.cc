@@ -68,13 +68,16 @@ void Serve(const std::string& assets, const std::string& folder) {
   const auto embedder = Embedder::Load(assets + "/embedder").value();
   const auto store = OpenSqlite(folder).value();
   const auto run = [&](const char* sql, absl::Span<const Value> values) {
-    (void)store->Change([&](Transaction& txn) { return txn.Number(sql, values); }).value();
+    (void)store->Change(CallContext(), [&](Transaction& txn) { return txn.Number(sql, values); }).value();
   };
   run("CREATE TABLE IF NOT EXISTS said (body BLOB)", {});
   Echo echo;
   echo.Add("/Peer/Echo", [](absl::string_view) {});
   echo.Add("/Peer/Commit", [&](absl::string_view text) { run("INSERT INTO said VALUES ($1)", {Blob{text}}); });
-  echo.Add("/Peer/Embed", [&](absl::string_view text) { embedder->Embed(text); });
+  echo.Add("/Peer/Embed", [&](absl::string_view text) {
+    CallContext call;
+    embedder->Embed(call, text);
+  });
   int port = 0;
   const auto server = grpc::ServerBuilder()
                           .AddListeningPort("127.0.0.1:0", grpc::InsecureServerCredentials(), &port)
@@ -131,7 +134,8 @@ void Vectors(const std::string& assets, const std::vector<std::string>& sizes) {
   constexpr size_t kFound = 10;
   const auto embedder = Embedder::Load(assets + "/embedder").value();
   std::vector<Vector> real;
-  for (const Record& record : ReadRecords()) real.push_back(embedder->Embed(record.bytes));
+  CallContext call;
+  for (const Record& record : ReadRecords()) real.push_back(embedder->Embed(call, record.bytes));
   std::erase(real, "");
   std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
   const auto mix = [&] {

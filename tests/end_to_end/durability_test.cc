@@ -67,7 +67,7 @@ TEST(Durability, AFullDiskIsAnErrorAndTheServerRecoversWhenSpaceReturns) {
 TEST(Durability, AStoreFromANewerReleaseIsRefused) {
   const TempFolder folder;
   const auto upgrade = [](Transaction& txn) { return txn.Run("INSERT INTO migrations VALUES (999)", {}); };
-  ASSERT_TRUE(OpenSqlite(folder.path()).value()->Write(upgrade).ok());
+  ASSERT_TRUE(OpenSqlite(folder.path()).value()->Write(CallContext(), upgrade).ok());
   EXPECT_THAT(OpenSqlite(folder.path()), FailsWith(absl::StatusCode::kFailedPrecondition, "format version 999"));
 }
 

@@ -7,8 +7,8 @@
 #include "base/unicode.h"
 #include "base/yaml.h"
 #include "service/agent/catalog.h"
-#include "service/assembly/assemble.h"
 #include "service/assembly/shape/result.h"
+#include "service/engine/assemble_request.h"
 #include "service/engine/read_turn.h"
 #include "service/formats/tools.h"
 
@@ -31,8 +31,9 @@ void Messages(v1::Format format, const std::string& text) {
   given.set_format(format);
   given.set_messages_json(text);
   const absl::StatusOr<Turn> turn = ReadTurn(given, absl::UnixEpoch());
+  CallContext call;
   Session stored;
-  if (!turn.ok() || !AppendLoaded(*turn, TheCatalog().counter(), stored).ok()) return;
+  if (!turn.ok() || !AppendLoaded(call, *turn, TheCatalog().counter(), stored).ok()) return;
   for (const auto& [target, name] : {std::pair(v1::FORMAT_OPENAI_CHAT, "deepseek"),
                                      {v1::FORMAT_OPENAI_RESPONSES, "gpt-5.6"},
                                      {v1::FORMAT_ANTHROPIC, "claude"},
@@ -41,13 +42,10 @@ void Messages(v1::Format format, const std::string& text) {
     request.set_format(target);
     const Model model = TheCatalog().FindModel(name, target);
     const Params params = ReadParams(text, model).value_or(Params{});
-    const auto recall = [](const Question&) -> absl::StatusOr<Recall> { return Recall{}; };
-    const auto knowledge = [](const Question&) -> absl::StatusOr<std::vector<Recalled>> {
-      return std::vector<Recalled>();
-    };
+    const AssemblyInput input{.request = request, .agent = **kAgent, .model = model, .params = params};
     Session session = stored;
     const absl::StatusOr<Assembly> assembly =
-        Assemble({request, **kAgent, "", model, params, recall, knowledge, nullptr, nullptr, nullptr}, {}, session);
+        AssembleRequest({.call = call, .input = input}, /*retriever=*/nullptr, /*memories=*/{}, session);
     if (!assembly.ok()) continue;
     const absl::Status parsed = Json::Parse(assembly->reply.request_json()).status();
     Require(parsed.ok() || absl::StrContains(parsed.message(), "nested deeper"));

@@ -42,27 +42,31 @@ class LongTermTest : public ::testing::Test {
     v1::Memory memory;
     memory.set_text(text);
     memory.mutable_ttl()->set_seconds(ttl);
-    ASSERT_TRUE(store_->Change([&](Transaction& txn) { return PutFact(txn, scope, memory, Now()); }).ok());
+    ASSERT_TRUE(
+        store_->Change(CallContext(), [&](Transaction& txn) { return PutFact(txn, scope, memory, Now()); }).ok());
     worker_->Wake();
   }
 
   std::vector<Recalled> Search(const Scope& scope, const std::string& text) {
     MemoryQuery query{.question = {text}, .now = Now()};
-    return long_term_->Search(scope, query).value();
+    CallContext call;
+    return long_term_->Search(call, scope, query).value();
   }
 
   int64_t Number(const char* sql) {
-    return store_->Fetch([&](Transaction& txn) { return txn.Number(sql, {}); }).value();
+    return store_->Fetch(CallContext(), [&](Transaction& txn) { return txn.Number(sql, {}); }).value();
   }
 
   std::string Snapshot() {
-    return store_->Fetch([&](Transaction& txn) { return ReadSnapshot(txn, Of("ann"), embedder_->identity()); }).value();
+    return store_
+        ->Fetch(CallContext(), [&](Transaction& txn) { return ReadSnapshot(txn, Of("ann"), embedder_->identity()); })
+        .value();
   }
 
   void BuildAndSaveAGraph() {
     for (int i = 0; i < 40; ++i) Put(Of("ann"), absl::StrCat("Shelf ", i, " holds bolts."));
     Put(Of("ann"), "The cat sleeps on the sofa.");
-    Await([&] { return worker_->Backlog().value() == 0; });
+    Await([&] { return worker_->Backlog(CallContext()).value() == 0; });
     Search(Of("ann"), "anything");
     Await([&] { return !Snapshot().empty(); });
   }
@@ -85,8 +89,8 @@ TEST_F(LongTermTest, ConcurrentWritesNeverCrossTenants) {
     const std::jthread second(write, "blue");
   }
   for (const std::string tenant : {"red", "blue"}) {
-    const auto stored =
-        store_->Fetch([&](Transaction& txn) { return ReadMemoriesAfter(txn, Of("ann", tenant), 0, 999); });
+    const auto stored = store_->Fetch(
+        CallContext(), [&](Transaction& txn) { return ReadMemoriesAfter(txn, Of("ann", tenant), 0, 999); });
     EXPECT_EQ(stored.value().size(), 200);
     for (const storage::Memory& memory : *stored) EXPECT_TRUE(memory.text().starts_with(tenant));
     const std::vector<Recalled> found = Search(Of("ann", tenant), "red blue fact");
@@ -115,7 +119,7 @@ TEST_F(LongTermTest, TheGraphGrowsFromSixteenWhileEightWriteAndOthersSearch) {
     writers.clear();
     Await([&] { return !Snapshot().empty(); });
   }
-  Await([&] { return worker_->Backlog().value() == 0; });
+  Await([&] { return worker_->Backlog(CallContext()).value() == 0; });
   for (int i = 0; i < 1000; ++i) {
     const Recalled best = Search(Of("ann"), absl::StrCat("parcel p", i)).at(0);
     ASSERT_EQ(best.memory->text(), absl::StrCat("parcel p", i));
@@ -127,15 +131,17 @@ TEST_F(LongTermTest, ADamagedSnapshotIsRebuiltWhileSearchesGoOn) {
   BuildAndSaveAGraph();
   std::string damaged = Snapshot();
   damaged[300] ^= 1;
-  ASSERT_TRUE(
-      store_->Write([&](Transaction& txn) { return txn.Run("UPDATE snapshots SET graph = $1", {Blob{damaged}}); })
-          .ok());
+  ASSERT_TRUE(store_
+                  ->Write(CallContext(),
+                          [&](Transaction& txn) { return txn.Run("UPDATE snapshots SET graph = $1", {Blob{damaged}}); })
+                  .ok());
   Start();
   Await([&] {
     EXPECT_EQ(Search(Of("ann"), "kitten napping").at(0).memory->text(), "The cat sleeps on the sofa.");
     return Snapshot() != damaged;
   });
-  EXPECT_TRUE(Graph::Load(Snapshot(), embedder_->Embed("size").size()).ok());
+  CallContext call;
+  EXPECT_TRUE(Graph::Load(Snapshot(), embedder_->Embed(call, "size").size()).ok());
 }
 
 TEST_F(LongTermTest, AGoodSnapshotSparesBuildingTheGraphAgain) {
@@ -143,8 +149,8 @@ TEST_F(LongTermTest, AGoodSnapshotSparesBuildingTheGraphAgain) {
   worker_.reset();
   long_term_ = std::make_unique<LongTerm>(*store_, embedder_.get(), LongTerm::Options{.graph_from = 16});
   Search(Of("ann"), "anything");
-  EXPECT_TRUE(long_term_->Maintain().value());
-  EXPECT_FALSE(long_term_->Maintain().value());  // Building would take six steps.
+  EXPECT_TRUE(long_term_->Maintain(CallContext()).value());
+  EXPECT_FALSE(long_term_->Maintain(CallContext()).value());  // Building would take six steps.
   EXPECT_EQ(Search(Of("ann"), "kitten napping").at(0).memory->text(), "The cat sleeps on the sofa.");
 }
 
@@ -153,20 +159,23 @@ TEST_F(LongTermTest, ErasureTakesTheSnapshotAndLateWorkCannotBringAnythingBack) 
   worker_.reset();
   const int64_t generation = Number("SELECT generation FROM users");
   const auto stale =
-      store_->Fetch([](Transaction& txn) { return ReadUnembedded(txn, "another model", {}, 1); }).value();
-  EXPECT_EQ(store_->Change([](Transaction& txn) { return EraseUserRows(txn, Of("ann")); }).value().snapshots(), 1);
+      store_->Fetch(CallContext(), [](Transaction& txn) { return ReadUnembedded(txn, "another model", {}, 1); })
+          .value();
+  EXPECT_EQ(
+      store_->Change(CallContext(), [](Transaction& txn) { return EraseUserRows(txn, Of("ann")); }).value().snapshots(),
+      1);
   const auto finish_late = [&](Transaction& txn) {
     RETURN_IF_ERROR(WriteSnapshot(txn, Of("ann"), generation, "model", "graph"));
     return WriteVector(txn, stale.at(0), "model", "vector");
   };
-  ASSERT_TRUE(store_->Write(finish_late).ok());
+  ASSERT_TRUE(store_->Write(CallContext(), finish_late).ok());
   EXPECT_EQ(Number("SELECT (SELECT COUNT(*) FROM snapshots) + (SELECT COUNT(*) FROM users)"), 0);
   EXPECT_TRUE(Search(Of("ann"), "bolts").empty());
 }
 
 TEST_F(LongTermTest, AnErasureIsPurgedWithinThirtySecondsUnasked) {
   Put(Of("ann"), "a very private matter");
-  ASSERT_TRUE(store_->Change([](Transaction& txn) { return EraseUserRows(txn, Of("ann")); }).ok());
+  ASSERT_TRUE(store_->Change(CallContext(), [](Transaction& txn) { return EraseUserRows(txn, Of("ann")); }).ok());
   seconds_ += 30;
   Await([&] { return Number("SELECT COUNT(*) FROM purges") == 0; });
   EXPECT_FALSE(folder_.Holds("very private"));
@@ -207,10 +216,11 @@ TEST_F(LongTermTest, ASessionRecallsItsOwnTurnsByMeaningHoweverFarBehindTheWorke
     RETURN_IF_ERROR(BeginUserWrite(txn, Of("ann")).status());
     return InsertMemories(txn, Of("ann"), {&turn, 1});
   };
-  ASSERT_TRUE(store_->Write(say).ok());
+  ASSERT_TRUE(store_->Write(CallContext(), say).ok());
   EXPECT_TRUE(Search(Of("ann"), "kitten napping").empty());
   MemoryQuery query{.question = {"kitten napping"}, .session = "main"};
-  EXPECT_EQ(long_term_->Search(Of("ann"), query).value().size(), 1);
+  CallContext call;
+  EXPECT_EQ(long_term_->Search(call, Of("ann"), query).value().size(), 1);
 }
 
 TEST_F(LongTermTest, VectorsOfAnotherModelAndSizeAreIgnoredThenReplaced) {
@@ -220,10 +230,10 @@ TEST_F(LongTermTest, VectorsOfAnotherModelAndSizeAreIgnoredThenReplaced) {
     const Unembedded memory = ReadUnembedded(txn, "wider model", {}, 1).value().at(0);
     return WriteVector(txn, memory, "wider model", Quantize(std::vector<float>(512, 1)));
   };
-  ASSERT_TRUE(store_->Write(rewrite).ok());
+  ASSERT_TRUE(store_->Write(CallContext(), rewrite).ok());
   EXPECT_FALSE(Search(Of("ann"), "sofa").at(0).similarity.has_value());
   Start();
-  Await([&] { return worker_->Backlog().value() == 0; });
+  Await([&] { return worker_->Backlog(CallContext()).value() == 0; });
   EXPECT_GT(Search(Of("ann"), "kitten napping").at(0).similarity, 0.3);
 }
 

@@ -5,6 +5,7 @@ import json
 import pickle
 import subprocess
 import sys
+import tomllib
 import uuid
 
 import contextd
@@ -18,6 +19,8 @@ from langchain.agents import create_agent
 from langchain_core.tools import StructuredTool
 from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.memory import InMemorySaver
+
+PACKAGE_FOLDERS = ["clients/python", "examples/python"]
 
 
 def test_the_async_client_gives_what_the_sync_one_does(server):
@@ -103,12 +106,17 @@ def test_a_langchain_agent_is_sent_a_folded_history_and_routed_tools(server, moc
     assert server.metric("contextd_epoch_causes_total", cause="rewind") == rewinds
 
 
+def test_the_folder_of_release_1_builds_the_same_package():
+    projects = [tomllib.loads((ROOT / folder / "pyproject.toml").read_text()) for folder in PACKAGE_FOLDERS]
+    assert projects[0]["project"] == projects[1]["project"]
+    assert projects[0]["build-system"] == projects[1]["build-system"]
+
+
 @pytest.mark.proof
-def test_it_installs_from_a_git_url(server, tmp_path):
+@pytest.mark.parametrize("folder", PACKAGE_FOLDERS)
+def test_it_installs_from_a_git_url(server, tmp_path, folder):
     subprocess.run([sys.executable, "-m", "venv", tmp_path], check=True)
-    subprocess.run(
-        [tmp_path / "bin/pip", "-q", "install", f"git+{ROOT.as_uri()}#subdirectory=examples/python"], check=True
-    )
+    subprocess.run([tmp_path / "bin/pip", "-q", "install", f"git+{ROOT.as_uri()}#subdirectory={folder}"], check=True)
     script = (
         f"import contextd; print(contextd.Client('{server.address}').session('git', 's').append('Hi').last_sequence)"
     )

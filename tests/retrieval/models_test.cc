@@ -25,6 +25,7 @@ std::vector<Number> Numbers(const Json& array) {
 
 TEST(Embedder, GivesTheTokenIdsAndVectorsOfTheReference) {
   for (const std::string model : {"embedder", "multilingual"}) {
+    CallContext call;
     const std::unique_ptr<Encoder> encoder = Encoder::Load(InBuild("assets") / model).value();
     const std::unique_ptr<Embedder> embedder = Embedder::Load(InBuild("assets") / model).value();
     const Json cases = Reference(model);
@@ -33,7 +34,7 @@ TEST(Embedder, GivesTheTokenIdsAndVectorsOfTheReference) {
       const std::string& text = each["text"].text;
       EXPECT_EQ(encoder->vocabulary().Encode(text), Numbers<int64_t>(each["ids"])) << model << ": " << text;
       // Ours are quantised.
-      const float cosine = Similarity(embedder->Embed(text), Quantize(Numbers<float>(each["vector"])));
+      const float cosine = Similarity(embedder->Embed(call, text), Quantize(Numbers<float>(each["vector"])));
       EXPECT_GT(cosine, 0.98) << model << ": " << text;
       RecordProperty(model + std::to_string(text.size()), std::to_string(cosine));
     }
@@ -41,15 +42,17 @@ TEST(Embedder, GivesTheTokenIdsAndVectorsOfTheReference) {
 }
 
 TEST(Embedder, AnEnglishModelGivesChineseNoVector) {
-  EXPECT_EQ(Embedder::Load(InBuild("assets/embedder")).value()->Embed("订单库在哪里"), "");
+  CallContext call;
+  EXPECT_EQ(Embedder::Load(InBuild("assets/embedder")).value()->Embed(call, "订单库在哪里"), "");
 }
 
 TEST(Reranker, GivesTheLogitsOfTheReference) {
+  CallContext call;
   const std::unique_ptr<Reranker> reranker = Reranker::Load(InBuild("assets/reranker")).value();
   const Json cases = Reference("reranker");
   ASSERT_FALSE(cases.items.empty());
   for (const Json& each : cases.items) {
-    EXPECT_NEAR(reranker->Score(each["question"].text, {each["passage"].text}).value_or(std::vector{99.0F})[0],
+    EXPECT_NEAR(reranker->Score(call, each["question"].text, {each["passage"].text}).value_or(std::vector{99.0F})[0],
                 std::stof(each["logit"].text), 0.5);
   }
 }

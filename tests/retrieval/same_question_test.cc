@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include "retrieval/models/embedder.h"
 #include "tests/support/files.h"
 
 namespace contextd::test {
@@ -11,9 +12,11 @@ using Pairs = std::vector<std::pair<std::string, std::string>>;
 
 void ExpectAll(bool same, const Pairs& pairs) {
   const std::unique_ptr<Embedder> embedder = Embedder::Load(InBuild("assets/embedder")).value();
+  CallContext call;
+  const auto compare = [&](absl::string_view a, absl::string_view b) { return embedder->Compare(call, a, b); };
   for (const auto& [a, b] : pairs) {
-    EXPECT_EQ(Asked(a).IsSameAs(Asked(b), embedder.get()), same) << a << " / " << b;
-    EXPECT_EQ(Asked(b).IsSameAs(Asked(a), embedder.get()), same) << b << " / " << a;
+    EXPECT_EQ(Asked(a).IsSameAs(Asked(b), compare), same) << a << " / " << b;
+    EXPECT_EQ(Asked(b).IsSameAs(Asked(a), compare), same) << b << " / " << a;
   }
 }
 

@@ -51,14 +51,15 @@ std::string RandomSentence(int64_t seed) {
 TEST(VectorIndex, TheGraphFindsWhatAScanDoesOnRealEmbeddingsAfterDeletionsAndAReload) {
   constexpr int64_t kSize = 4200;
   const std::unique_ptr<Embedder> embedder = Embedder::Load(InBuild("assets/embedder")).value();
+  CallContext call;
   int64_t seed = kSize;
   std::vector<Vector> queries(100);
-  for (Vector& query : queries) query = embedder->Embed(RandomSentence(++seed));
+  for (Vector& query : queries) query = embedder->Embed(call, RandomSentence(++seed));
   VectorIndex exact(kSize + 1);
   VectorIndex graph(kAlwaysAGraph);
   VectorIndex reloaded(kAlwaysAGraph);
   for (int64_t id = 1; id <= kSize; ++id) {
-    const Vector vector = embedder->Embed(RandomSentence(id));
+    const Vector vector = embedder->Embed(call, RandomSentence(id));
     for (VectorIndex* index : {&exact, &graph, &reloaded}) index->Add(id, vector);
   }
   const auto recall = [&](const VectorIndex& index, const char* stage) {

@@ -11,48 +11,6 @@
 namespace contextd::test {
 namespace {
 
-std::string TextOf(const Json& message) {
-  std::string text = message["content"].text;
-  for (const Json& part : message["content"].items) text += part["text"].text;
-  for (const Json& call : message["tool_calls"].items) {
-    text += call["function"]["name"].text + call["function"]["arguments"].text;
-  }
-  return text;
-}
-
-// Why OpenAI, or a stricter compatible server, would refuse this body. It shares no code with the renderer.
-std::vector<std::string> Faults(const Json& body) {
-  std::vector<std::string> faults;
-  const auto check = [&](bool holds, const char* fault) {
-    if (!holds) faults.emplace_back(fault);
-  };
-  std::string roles;
-  std::set<std::string> ids;
-  std::set<std::string> waiting;
-  for (const Json& message : body["messages"].items) {
-    roles += message["role"].text.substr(0, 1);
-    if (roles.back() == 't') {
-      check(waiting.erase(message["tool_call_id"].text) == 1, "a result without its call");
-      check(std::ranges::all_of(message["content"].items, [](const Json& part) { return part["type"].text == "text"; }),
-            "a result that is not text");
-    } else {
-      check(waiting.empty(), "a call without its result");
-    }
-    for (const Json& call : message["tool_calls"].items) {
-      waiting.insert(call["id"].text);
-      check(ids.insert(call["id"].text).second, "a repeated call id");
-      check(RE2::FullMatch(call["id"].text, R"([\w-]{1,40})"), "an illegal call id");
-      check(RE2::FullMatch(call["function"]["name"].text, R"([\w-]{1,64})"), "an illegal tool name");
-      check(Json::Parse(call["function"]["arguments"].text).value_or(Json{}).is_object(), "broken arguments");
-    }
-    check(!TextOf(message).empty() || !message["content"].items.empty(), "an empty message");
-  }
-  check(waiting.empty(), "a call without its result at the end");
-  check(RE2::FullMatch(roles, "s?u([uat]*[ut])?"), "roles out of order");
-  check(body["tools"].is_null() || !body["tools"].items.empty(), "empty tools");
-  return faults;
-}
-
 void CheckBudget(const Context& context, const v1::Budget& budget) {
   int sum = 0;
   for (const v1::SlotUsage& slot : context.reply.slots()) {
@@ -68,11 +26,11 @@ void CheckBudget(const Context& context, const v1::Budget& budget) {
 
 }  // namespace
 
-Context::Context(v1::AssembleContextResponse given)
-    : reply(std::move(given)), body(Json::Parse(reply.request_json()).value()) {
-  for (const Json& message : body["messages"].items) texts.push_back(TextOf(message));
+Context::Context(v1::AssembleContextResponse given, v1::Format format)
+    : reply(std::move(given)), body(Json::Parse(reply.request_json()).value()), read(Body::Read(format, body)) {
+  for (const Body::Item& item : read.items) texts.push_back(item.text);
   text = absl::StrJoin(texts, "\n");
-  for (const Json& tool : body["tools"].items) tool_names.push_back(tool["function"]["name"].text);
+  tool_names = read.tool_names;
 }
 
 const v1::SlotUsage& Context::slot(v1::Slot which) const {
@@ -88,9 +46,8 @@ bool Context::Warns(v1::WarningCode code) const {
 }
 
 bool Context::Extends(const Context& earlier) const {
-  std::string start = earlier.body["messages"].Dump();
-  start.pop_back();
-  return body["tools"].Dump() == earlier.body["tools"].Dump() && body["messages"].Dump().starts_with(start);
+  const auto ends = std::ranges::mismatch(earlier.read.items, read.items, {}, &Body::Item::json, &Body::Item::json);
+  return read.tools_json == earlier.read.tools_json && ends.in1 == earlier.read.items.end();
 }
 
 std::string Context::Block(const std::string& label) const {
@@ -109,8 +66,8 @@ absl::StatusOr<Context> Chat::TryAssemble(const Messages& messages, const std::s
   if (!messages.empty()) request.mutable_turn()->set_messages_json(Array(messages));
   Merge(fields, request);
   ASSIGN_OR_RETURN(auto reply, service_.client().Call<v1::AssembleContextResponse>(request));
-  Context context(std::move(reply));
-  EXPECT_THAT(Faults(context.body), IsEmpty()) << context.reply.request_json().substr(0, 4000);
+  Context context(std::move(reply), request.format());
+  EXPECT_THAT(context.read.faults, IsEmpty()) << context.reply.request_json().substr(0, 4000);
   CheckBudget(context, request.agent().budget());
   return context;
 }

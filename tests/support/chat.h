@@ -6,6 +6,7 @@
 #include "base/json.h"
 #include "contextd/v1/assemble.pb.h"
 #include "contextd/v1/session.pb.h"
+#include "tests/support/body.h"
 #include "tests/support/messages.h"
 #include "tests/support/service.h"
 
@@ -27,7 +28,7 @@ inline auto IsInvalid(const std::string& text) { return FailsWith(absl::StatusCo
 
 // A reply of AssembleContext, with its body read as the model would read it.
 struct Context {
-  explicit Context(v1::AssembleContextResponse given);
+  explicit Context(v1::AssembleContextResponse given, v1::Format format = v1::FORMAT_OPENAI_CHAT);
 
   const v1::SlotUsage& slot(v1::Slot which) const;
   bool Omits(v1::OmissionReason reason) const;
@@ -39,6 +40,7 @@ struct Context {
 
   v1::AssembleContextResponse reply;
   Json body;
+  Body read;
   // Of each message, with its calls.
   std::vector<std::string> texts;
   std::string text;

@@ -5,24 +5,12 @@
 #include "absl/time/time.h"
 #include "contextd/storage/memory.pb.h"
 #include "memory/keys.h"
+#include "memory/rows.h"
 #include "memory/store/store.h"
 
 namespace contextd {
 
 // The rows of the answer cache. Each belongs to the reply that it copies, and goes with it.
-
-struct AnswerRow {
-  SessionKey source;
-  int64_t sequence = 0;
-  bool shared = false;
-  std::string agent_id;
-  int64_t key = 0;
-  std::string question;
-  int64_t words = 0;
-  absl::Time created;
-  absl::Time expires;
-  storage::Answer answer;
-};
 
 // Then deletes the oldest beyond `most` of its agent and audience.
 absl::Status InsertAnswer(Transaction& txn, const AnswerRow& row, int64_t most);

@@ -1,5 +1,6 @@
 #include "memory/store/tables/erasure.h"
 
+#include "base/fingerprint.h"
 #include "contextd/storage/frame.pb.h"
 #include "memory/store/tables/answers.h"
 #include "memory/store/tables/sql.h"

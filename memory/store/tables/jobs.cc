@@ -1,5 +1,6 @@
 #include "memory/store/tables/jobs.h"
 
+#include "base/fingerprint.h"
 #include "memory/store/tables/sql.h"
 #include "memory/store/tables/users.h"
 

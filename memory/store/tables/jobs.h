@@ -7,31 +7,11 @@
 #include "absl/time/time.h"
 #include "contextd/storage/digest.pb.h"
 #include "memory/keys.h"
+#include "memory/rows.h"
 #include "memory/store/store.h"
 
 // The rows of work for the chat server.
 namespace contextd {
-
-// On a run of one session's messages.
-struct Job {
-  // These are stored.
-  enum class Kind : uint8_t { kSummary = 1, kFacts = 2 };
-
-  SessionKey key;
-  Kind kind = Kind::kSummary;
-  int64_t first = 0;
-  int64_t last = 0;
-  // Facts are stored message by message. Those before this one are done.
-  int64_t next = 0;
-  // Random, and drawn again when one of its messages changes.
-  int64_t stamp = 0;
-  // Unset when there is no more to try. A summary then waits for a fold.
-  std::optional<absl::Time> due;
-  int64_t failures = 0;
-  // Of the last try.
-  std::string error;
-  std::optional<storage::Summary> draft;
-};
 
 absl::Status InsertJob(Transaction& txn, const Job& job);
 absl::StatusOr<std::vector<Job>> ReadJobs(Transaction& txn, const SessionKey& key, Job::Kind kind);

@@ -1,5 +1,6 @@
 #include "memory/store/tables/sessions.h"
 
+#include "base/fingerprint.h"
 #include "memory/session/message.h"
 #include "memory/store/tables/jobs.h"
 #include "memory/store/tables/sql.h"

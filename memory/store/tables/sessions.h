@@ -1,24 +1,15 @@
 #pragma once
 
-#include <limits>
 #include <string>
 #include <vector>
 
 #include "contextd/storage/log.pb.h"
 #include "memory/keys.h"
+#include "memory/rows.h"
 #include "memory/store/store.h"
 
 // The rows of a session: its record, messages, request ids and checkpoints.
 namespace contextd {
-
-inline constexpr int64_t kNewest = std::numeric_limits<int64_t>::max();
-
-struct SessionRow {
-  SessionKey key;
-  // Random, and drawn again by every write. 0: there is no such session.
-  int64_t version = 0;
-  storage::Session record;
-};
 
 absl::StatusOr<SessionRow> ReadSession(Transaction& txn, const SessionKey& key);
 // NOT_FOUND where ReadSession gives version 0.
@@ -32,12 +23,6 @@ absl::StatusOr<std::vector<SessionKey>> ReadIdleSessions(Transaction& txn, const
                                                          int64_t limit);
 // With its messages, request ids, checkpoints and jobs.
 absl::Status DeleteSessionRows(Transaction& txn, const SessionKey& key);
-
-struct StoredMessage {
-  storage::LogEntry entry;
-  // The JSON that it came as, where writing it again would differ: one item, or an array of several.
-  std::string original;
-};
 
 absl::Status InsertMessage(Transaction& txn, const SessionKey& key, const StoredMessage& row);
 // Forgets the original, but not its fingerprint: a whole-history caller that still holds it must not bring it back.

@@ -2,7 +2,7 @@
 
 #include <limits>
 
-#include "absl/random/random.h"
+#include "base/fingerprint.h"
 #include "memory/store/tables/sql.h"
 
 namespace contextd {
@@ -50,11 +50,6 @@ absl::StatusOr<int64_t> MeasureTenant(Transaction& txn, absl::string_view tenant
     total += bytes;
   }
   return total;
-}
-
-int64_t RandomStamp() {
-  thread_local absl::BitGen random;
-  return absl::Uniform<int64_t>(random, 1, std::numeric_limits<int64_t>::max());
 }
 
 }  // namespace contextd

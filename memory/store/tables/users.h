@@ -27,7 +27,4 @@ absl::StatusOr<UserRow> ContinueUserWrite(Transaction& txn, const UserKey& key);
 // What a tenant's messages, summaries, memories, documents, agents and answers take, without indexes or compression.
 absl::StatusOr<int64_t> MeasureTenant(Transaction& txn, absl::string_view tenant);
 
-// Never 0, and never the same twice.
-int64_t RandomStamp();
-
 }  // namespace contextd

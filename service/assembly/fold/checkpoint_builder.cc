@@ -1,26 +1,26 @@
 #include "service/assembly/fold/checkpoint_builder.h"
 
 #include "base/erase_if.h"
-#include "memory/long_term/remember.h"
+#include "memory/session/remember.h"
 #include "memory/summary/drafts.h"
 #include "memory/summary/summary.h"
 #include "service/assembly/render/conversation.h"
 
 namespace contextd {
 
-CheckpointBuilder::CheckpointBuilder(Session& session, bool keep_request, const v1::HistoryOptions& options,
+CheckpointBuilder::CheckpointBuilder(const Session& session, int64_t pinned, const v1::HistoryOptions& options,
                                      const Model& model)
-    : session_(session), options_(options), model_(model), request_(keep_request ? LiveSequence(session) : 0) {
+    : session_(session), options_(options), model_(model), pinned_(pinned) {
   for (const Unit unit : SplitUnits(session.history.window)) {
-    if (unit.front().sequence() == request_) continue;
+    if (unit.front().sequence() == pinned_) continue;
     units_.push_back(unit);
     for (const WindowMessage& item : unit) notes_.push_back(TakeNotes(*item.entry));
   }
 }
 
-CheckpointBuilder::Draft CheckpointBuilder::Build(size_t count, int room, absl::string_view raw_text,
-                                                  const v1::Summary* given) const {
-  Draft draft{.checkpoint = *session_.history.checkpoint};
+CheckpointBuilder::Folded CheckpointBuilder::Build(size_t count, int room, absl::string_view raw_text,
+                                                   const v1::Summary* given) const {
+  Folded draft{.checkpoint = *session_.history.checkpoint};
   storage::Window& window = *draft.checkpoint.mutable_window();
   storage::Digest& digest = *draft.checkpoint.mutable_digest();
   std::vector<const Notes*> messages;
@@ -29,7 +29,7 @@ CheckpointBuilder::Draft CheckpointBuilder::Build(size_t count, int room, absl::
   if (count > 0) {
     const int64_t last = units_[count - 1].back().sequence();
     window.set_folded_through(std::max(window.folded_through(), last));
-    window.set_pinned(request_ <= window.folded_through() ? request_ : 0);
+    window.set_pinned(pinned_ <= window.folded_through() ? pinned_ : 0);
     const auto end = std::ranges::upper_bound(messages, last, {}, &Notes::sequence);
     const auto folded = absl::MakeConstSpan(messages).first(end - messages.begin());
     storage::Summary summary =
@@ -52,16 +52,19 @@ CheckpointBuilder::Draft CheckpointBuilder::Build(size_t count, int room, absl::
   return draft;
 }
 
-void CheckpointBuilder::Commit(Draft draft) {
-  for (const storage::Summary& summary : draft.aged) RememberSummary(summary, model_.counter, session_);
-  storage::Window& window = *draft.checkpoint.mutable_window();
+SessionEdit CheckpointBuilder::Finish(Folded folded) const {
+  storage::Window& window = *folded.checkpoint.mutable_window();
   EraseIf(*window.mutable_cuts(), [&](const storage::Cut& cut) {
     return cut.sequence() <= window.folded_through() && cut.sequence() != window.pinned();
   });
-  std::ranges::move(draft.spent, std::back_inserter(session_.changes.spent_jobs));
-  session_.Adopt(std::move(draft.checkpoint));
-  storage::Frame& frame = *session_.record.mutable_frame();
-  RemoveInjections(frame, [&](const storage::Injection& injection) { return !IsCurrent(injection, frame, request_); });
+  const storage::Frame& frame = session_.frame();
+  const auto is_carried = [&](const storage::Injection& injection) { return !IsCurrent(injection, frame, pinned_); };
+  SessionEdit edit{.frame = {.causes = {v1::EPOCH_CAUSE_FOLD}, .removed_injections = FindInjections(frame, is_carried)},
+                   .checkpoint = std::move(folded.checkpoint),
+                   .spent_jobs = std::move(folded.spent)};
+  for (const storage::Summary& summary : folded.aged)
+    std::ranges::move(MemoriesOf(summary, model_.counter, session_), std::back_inserter(edit.memories));
+  return edit;
 }
 
 }  // namespace contextd

@@ -12,7 +12,7 @@ namespace contextd {
 // What the two kinds of fold share: given how many units go, it makes the checkpoint that results.
 class CheckpointBuilder {
  public:
-  struct Draft {
+  struct Folded {
     storage::Checkpoint checkpoint;
     std::vector<storage::Summary> aged;
     // Those whose summaries it has taken in, or that have no more to give.
@@ -21,23 +21,23 @@ class CheckpointBuilder {
     int tokens = 0;
   };
 
-  // With `keep_request`, the live request stays even if what follows it goes.
-  CheckpointBuilder(Session& session, bool keep_request, const v1::HistoryOptions& options, const Model& model);
+  // The message numbered `pinned` stays even if what follows it goes. 0 pins none.
+  CheckpointBuilder(const Session& session, int64_t pinned, const v1::HistoryOptions& options, const Model& model);
 
-  // The window's units but for a kept request, oldest first.
+  // The window's units but for the pinned one, oldest first.
   const std::vector<Unit>& units() const { return units_; }
 
   // Folds the first `count` units. `room` is for the digest. `given` replaces the extracted summary.
-  Draft Build(size_t count, int room, absl::string_view raw_text, const v1::Summary* given = nullptr) const;
+  Folded Build(size_t count, int room, absl::string_view raw_text, const v1::Summary* given = nullptr) const;
 
-  // Makes the draft the session's checkpoint. The builder is spent.
-  void Commit(Draft draft);
+  // The edit that makes it the session's checkpoint.
+  SessionEdit Finish(Folded folded) const;
 
  private:
-  Session& session_;
+  const Session& session_;
   const v1::HistoryOptions& options_;
   const Model& model_;
-  int64_t request_ = 0;
+  int64_t pinned_ = 0;
   std::vector<Unit> units_;
   std::vector<Notes> notes_;  // For each message of `units_`.
 };

@@ -50,14 +50,17 @@ double KeptShare(const std::vector<WindowMessage>& window, const FoldRoom& room,
   return std::clamp(1 - (kCallsPerEpoch * tokens / calls / std::max(room.limit, 1)), kLeastKept, kMostKept);
 }
 
+// Which messages of a unit have their bulk replaced by markers. The arguments are in its first message.
+enum class Mask : uint8_t { kNothing, kArgumentsOnly, kEverything };
+
 // Works back from the newest unit, deciding how each is sent, until no more fit.
 class Folder {
  public:
-  Folder(Session& session, const FoldRoom& room, const Agent& agent, const Model& model)
+  Folder(const Session& session, const FoldRoom& room, const Agent& agent, const Model& model)
       : options_(agent.settings().history()),
         model_(model),
-        request_(LiveSequence(session)),
-        builder_(session, true, options_, model),
+        live_sequence_(LiveSequence(session)),
+        builder_(session, live_sequence_, options_, model),
         units_(builder_.units()),
         renderer_(session, agent, model),
         limit_(room.limit),
@@ -66,12 +69,12 @@ class Folder {
         ceiling_(std::max(keep_, kMostKept)),
         first_kept_(units_.size()) {
     // A fold changes the prefix of whatever it keeps.
-    renderer_.reasoning_from = model.facts->binds_reasoning() ? session.record.last_sequence() + 1 : request_;
+    renderer_.reasoning_from = model.facts->binds_reasoning() ? session.record.last_sequence() + 1 : live_sequence_;
     if (options_.max_raw_turns() > 0) first_allowed_ = StartOfEarlierTurns((options_.max_raw_turns() - 1) / 2);
   }
 
-  bool Run() {
-    const bool in_loop = !units_.empty() && units_.back().front().sequence() > request_;
+  FoldResult Run() {
+    const bool in_loop = !units_.empty() && units_.back().front().sequence() > live_sequence_;
     const int reserve =
         std::max(kOpenerTokens, DigestTokens(units_.size() - (units_.empty() ? 0 : 1), Share(limit_, kDigestReserve)));
     const bool kept_newest = KeepNewest(in_loop, reserve);
@@ -80,22 +83,21 @@ class Folder {
     const int digest = std::max(kOpenerTokens, DigestTokens(first_kept_, digest_room));
     if (kept_newest) KeepMasked(digest);
 
-    CheckpointBuilder::Draft draft = builder_.Build(
+    CheckpointBuilder::Folded folded = builder_.Build(
         first_kept_, std::min(limit_ - used_, std::max(digest, Share(limit_, keep_) - used_)), RawText());
-    storage::Window& window = *draft.checkpoint.mutable_window();
+    storage::Window& window = *folded.checkpoint.mutable_window();
     window.set_reasoning_from(renderer_.reasoning_from);
     window.clear_cuts();
     for (const auto& [sequence, cut] : renderer_.cuts) *window.add_cuts() = cut;
     const bool lost_exchange = in_loop && !kept_newest && IsExchange(units_.back());
-    builder_.Commit(std::move(draft));
-    return !lost_exchange;
+    return {builder_.Finish(std::move(folded)), lost_exchange};
   }
 
  private:
   // The first unit to keep for the live turn and `turns` before it.
   size_t StartOfEarlierTurns(int turns) const {
     const auto live =
-        std::ranges::partition_point(units_, [&](Unit unit) { return unit.front().sequence() < request_; });
+        std::ranges::partition_point(units_, [&](Unit unit) { return unit.front().sequence() < live_sequence_; });
     return std::min<size_t>(StartOfTurns(units_, turns), live - units_.begin());
   }
 
@@ -105,12 +107,15 @@ class Folder {
     Rendering kept;
     for (size_t i = first_kept_; i < units_.size(); ++i) renderer_.Render(units_[i], kept);
     std::string text;
-    for (const RenderedMessage& entry : kept.messages) {
-      absl::StrAppend(&text, TextOf(*entry.message), "\n");
-      for (const v1::ToolCall& call : entry.message->tool_calls()) absl::StrAppend(&text, call.arguments_json(), "\n");
+    for (const RenderedMessage& rendered : kept.messages) {
+      absl::StrAppend(&text, TextOf(*rendered.message), "\n");
+      for (const v1::ToolCall& call : rendered.message->tool_calls())
+        absl::StrAppend(&text, call.arguments_json(), "\n");
     }
     return text;
   }
+
+  void MaskMessage(const WindowMessage& item, int limit = 0) { SetCut(item, /*masked=*/true, limit); }
 
   void SetCut(const WindowMessage& item, bool masked, int limit) {
     if (limit == 0 && IsPlainText(item.message())) {  // There is nothing to mask.
@@ -133,7 +138,7 @@ class Folder {
   }
 
   // Takes the next older unit under the highest limit on its texts that fits, so that its short results stay whole.
-  bool TakeShortened(int room, bool mask_first, bool mask_rest) {
+  bool TakeShortened(int room, Mask mask) {
     const Unit unit = units_[first_kept_ - 1];
     std::vector<int> sizes;
     for (const WindowMessage& item : unit) sizes.push_back(model_.counter.Count(TextOf(item.message())));
@@ -145,7 +150,8 @@ class Folder {
         if (sizes[i] > limit) break;
       }
       if (limit < kLeastLimit) return false;
-      for (const WindowMessage& item : unit) SetCut(item, &item == unit.data() ? mask_first : mask_rest, limit);
+      for (const WindowMessage& item : unit)
+        SetCut(item, mask == Mask::kEverything || (mask == Mask::kArgumentsOnly && &item == unit.data()), limit);
       if (Take(room)) return true;
       for_text = std::min(for_text, std::accumulate(sizes.begin(), sizes.end(), 0)) -
                  std::max(used_ + renderer_.Tokens(unit) - room, for_text / 20);
@@ -164,13 +170,13 @@ class Folder {
     // the arguments itself and has not seen the results, so bulky arguments go first.
     const bool bulky = unit.front().entry->tokens() > roomy / 2 && !unit.front().entry->has_call();
     if (bulky && in_loop) {
-      SetCut(unit.front(), true, 0);
+      MaskMessage(unit.front());
       if (Take(most)) return true;
     }
-    if (TakeShortened(roomy, bulky, false)) return true;
+    if (TakeShortened(roomy, bulky ? Mask::kArgumentsOnly : Mask::kNothing)) return true;
     if (!in_loop) return false;
-    if (TakeShortened(most, true, false)) return true;
-    for (const WindowMessage& item : unit) SetCut(item, true, kLeastLimit);
+    if (TakeShortened(most, Mask::kArgumentsOnly)) return true;
+    for (const WindowMessage& item : unit) MaskMessage(item, kLeastLimit);
     return Take(most);
   }
 
@@ -182,7 +188,7 @@ class Folder {
       for (const WindowMessage& item : unit) {
         if (item.entry->has_call() && !seen.insert(Fingerprint(TextOf(item.message()))).second &&
             unit.data() != units_.back().data()) {
-          SetCut(item, true, 0);
+          MaskMessage(item);
         }
       }
     };
@@ -201,16 +207,16 @@ class Folder {
       const Unit unit = units_[first_kept_ - 1];
       const bool recent = first_kept_ > first_recent;
       const int room = std::min(Share(raw_limit_, keep_), Share(limit_, keep_) - digest);
-      for (const WindowMessage& item : unit) SetCut(item, true, 0);
+      for (const WindowMessage& item : unit) MaskMessage(item);
       if (Take(room)) continue;
       const bool bulky = unit.front().entry->tokens() > Share(limit_, kDigestReserve);
-      if (!recent || !bulky || !TakeShortened(used_ + ((room - used_) / 2), true, true)) return;
+      if (!recent || !bulky || !TakeShortened(used_ + ((room - used_) / 2), Mask::kEverything)) return;
     }
   }
 
   const v1::HistoryOptions& options_;
   const Model& model_;
-  const int64_t request_;
+  const int64_t live_sequence_;
   CheckpointBuilder builder_;
   const std::vector<Unit>& units_;
   UnitRenderer renderer_;
@@ -232,7 +238,7 @@ double Fullness(const Conversation& conversation, int limit, const v1::HistoryOp
                    share(conversation.raw_tokens, options.max_raw_tokens())});
 }
 
-bool Fold(Session& session, const FoldRoom& room, const Agent& agent, const Model& model) {
+FoldResult Fold(const Session& session, const FoldRoom& room, const Agent& agent, const Model& model) {
   return Folder(session, room, agent, model).Run();
 }
 

@@ -6,19 +6,24 @@
 // and the provider's cache hits, for many calls more.
 namespace contextd {
 
-// Against the tightest of the limits on history. Above 1, a fold is due.
+// How full history is, against the tightest of its limits. Above 1, a fold is due.
 double Fullness(const Conversation& conversation, int limit, const v1::HistoryOptions& options);
 
 struct FoldRoom {
-  // For the history slot.
+  // The tokens that the history slot may hold.
   int limit = 0;
   // The tokens that come before it.
   int prefix = 0;
 };
 
+struct FoldResult {
+  SessionEdit edit;
+  // Even the newest exchange of the live turn had to go.
+  bool lost_newest_exchange = false;
+};
+
 // Brings the history slot within its limit, whatever that is, and usually to about half of it. Keeps, in order of
 // worth: the newest tool exchanges, whole; the digest; the newest turns, with their results masked.
-// Returns false if even the newest exchange of the live turn had to go.
-bool Fold(Session& session, const FoldRoom& room, const Agent& agent, const Model& model);
+FoldResult Fold(const Session& session, const FoldRoom& room, const Agent& agent, const Model& model);
 
 }  // namespace contextd

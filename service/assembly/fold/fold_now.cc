@@ -23,7 +23,7 @@ absl::Status TakeOver(const v1::Handoff& handoff, Session& session) {
   *checkpoint.mutable_digest() = DigestOf(handoff);
   if (const storage::Digest& old = session.history.checkpoint->digest(); old.has_plan())
     *checkpoint.mutable_digest()->mutable_plan() = old.plan();
-  session.Adopt(std::move(checkpoint), v1::EPOCH_CAUSE_FIRST_CALL);
+  session.Apply(SessionEdit{.frame = {.causes = {v1::EPOCH_CAUSE_FIRST_CALL}}, .checkpoint = std::move(checkpoint)});
   return absl::OkStatus();
 }
 
@@ -54,7 +54,8 @@ absl::StatusOr<v1::FoldSessionResponse> FoldMessages(Session& session, const v1:
   const int64_t first_kept = start < all.size() ? all[start].front().sequence()
                              : open             ? all.back().front().sequence()
                                                 : kNewest;
-  CheckpointBuilder builder(session, open || request.keep_turns() > 0, options, model);
+  const CheckpointBuilder builder(session, open || request.keep_turns() > 0 ? LiveSequence(session) : 0, options,
+                                  model);
   const std::vector<Unit>& units = builder.units();
   const size_t count = std::ranges::count_if(units, [&](Unit unit) { return unit.front().sequence() < first_kept; });
   if (count == 0) {
@@ -64,9 +65,9 @@ absl::StatusOr<v1::FoldSessionResponse> FoldMessages(Session& session, const v1:
   }
   reply.set_first_sequence(units.front().front().sequence());
   reply.set_last_sequence(units[count - 1].back().sequence());
-  builder.Commit(builder.Build(count, static_cast<int>(limit * kDigestShare), "",
-                               request.has_summary() ? &request.summary() : nullptr));
-  if (!request.has_summary()) RequestSummaries(0, session);
+  session.Apply(builder.Finish(builder.Build(count, static_cast<int>(limit * kDigestShare), "",
+                                             request.has_summary() ? &request.summary() : nullptr)));
+  if (!request.has_summary()) session.Apply(RequestSummaries(0, session));
   return reply;
 }
 
@@ -86,7 +87,8 @@ absl::StatusOr<v1::FoldSessionResponse> FoldNow(Session& session, const v1::Fold
   storage::Checkpoint checkpoint = *session.history.checkpoint;
   SetPlan(request.plan(), last_reply, checkpoint.window().folded_through() + 1, *checkpoint.mutable_digest());
   if (checkpoint.digest().plan().SerializeAsString() != before.SerializeAsString())
-    session.Adopt(std::move(checkpoint), v1::EPOCH_CAUSE_PLAN_CHANGED);
+    session.Apply(
+        SessionEdit{.frame = {.causes = {v1::EPOCH_CAUSE_PLAN_CHANGED}}, .checkpoint = std::move(checkpoint)});
   return reply;
 }
 

@@ -13,15 +13,15 @@ void MakeCallIdsPortable(std::vector<RenderedMessage>& messages, const Model& mo
   absl::flat_hash_set<std::string> used;
   // For a reply that needed a change: the new ids of its calls, by old id, in the order that results take them.
   absl::flat_hash_map<std::string, std::deque<std::string>> renamed;
-  for (RenderedMessage& entry : messages) {
-    const v1::Message& message = *entry.message;
+  for (RenderedMessage& rendered : messages) {
+    const v1::Message& message = *rendered.message;
     if (message.role() == v1::ROLE_TOOL && !renamed.empty()) {
       auto result = std::make_shared<v1::Message>(message);
       std::deque<std::string>& ids = renamed.at(message.tool_call_id());
       result->set_tool_call_id(ids.front());
       ids.pop_front();
-      entry.message = std::move(result);
-      entry.json = {};
+      rendered.message = std::move(result);
+      rendered.json = {};
     } else if (!message.tool_calls().empty()) {
       renamed.clear();
       std::shared_ptr<v1::Message> reply;
@@ -37,8 +37,8 @@ void MakeCallIdsPortable(std::vector<RenderedMessage>& messages, const Model& mo
       if (!reply) continue;
       for (int i = 0; i < message.tool_calls_size(); ++i)
         renamed[message.tool_calls(i).id()].push_back(reply->tool_calls(i).id());
-      entry.message = std::move(reply);
-      entry.json = {};
+      rendered.message = std::move(reply);
+      rendered.json = {};
     }
   }
 }

@@ -10,10 +10,10 @@ struct DigestMemo {
   std::shared_ptr<const storage::Checkpoint> checkpoint;
   const v1::Model* model = nullptr;
   v1::Format format = v1::FORMAT_UNSPECIFIED;
-  RenderedMessage entry;
+  RenderedMessage rendered;
 };
 
-const RenderedMessage& RenderDigest(History& history, const Model& model) {
+const RenderedMessage& RenderDigest(const History& history, const Model& model) {
   const auto* memo = static_cast<const DigestMemo*>(history.memo.get());
   if (memo == nullptr || memo->checkpoint != history.checkpoint || memo->model != model.facts ||
       memo->format != model.format) {
@@ -22,23 +22,18 @@ const RenderedMessage& RenderDigest(History& history, const Model& model) {
         DigestMemo{history.checkpoint, model.facts, model.format,
                    text.empty() ? RenderedMessage{} : RenderedMessage::Text(v1::ROLE_USER, std::move(text), model)});
   }
-  return static_cast<const DigestMemo*>(history.memo.get())->entry;
+  return static_cast<const DigestMemo*>(history.memo.get())->rendered;
 }
 
 }  // namespace
 
-int64_t LiveSequence(const Session& session) {
-  const WindowMessage* request = LiveMessage(session.history.window);
-  return request == nullptr ? 0 : request->sequence();
-}
-
-Conversation RenderConversation(Session& session, const ShownMemories& memories, const Agent& agent,
+Conversation RenderConversation(const Session& session, const ShownMemories& memories, const Agent& agent,
                                 const Model& model) {
-  const storage::Frame& frame = session.record.frame();
+  const storage::Frame& frame = session.frame();
   const storage::Checkpoint& checkpoint = *session.history.checkpoint;
   const int64_t folded_through = checkpoint.window().folded_through();
   Prefetch(session.history.window);
-  const int64_t request = LiveSequence(session);
+  const int64_t live_sequence = LiveSequence(session);
   Conversation out;
   if (folded_through > 0) {
     v1::Omission& folded = out.omissions.emplace_back();
@@ -54,12 +49,12 @@ Conversation RenderConversation(Session& session, const ShownMemories& memories,
   const auto inject_before = [&](int64_t sequence) {
     for (; injection != frame.injections().end() && injection->after() < sequence; ++injection) {
       if (!injection->text().empty() || !injection->memories().empty()) {
-        out.messages.push_back(RenderInjection(*injection, frame, request, memories, model));
+        out.messages.push_back(RenderInjection(*injection, frame, live_sequence, memories, model));
         const bool chosen = IsRetrieved(injection->kind()) || injection->kind() == storage::INJECTION_KIND_GUIDANCE;
         if (!injection->memories().empty() || (chosen && out.messages.back().slot == v1::SLOT_HISTORY))
           out.added_tokens += out.messages.back().tokens;
       }
-      if (!IsCurrent(*injection, frame, request)) continue;
+      if (!IsCurrent(*injection, frame, live_sequence)) continue;
       out.omissions.insert(out.omissions.end(), injection->omissions().begin(), injection->omissions().end());
     }
   };
@@ -69,7 +64,7 @@ Conversation RenderConversation(Session& session, const ShownMemories& memories,
     const size_t first = out.messages.size();
     renderer.Render(unit, out);
     out.turns += unit.front().message().role() == v1::ROLE_USER ? 1 : 0;
-    if (unit.front().sequence() == request) {
+    if (unit.front().sequence() == live_sequence) {
       out.messages.back().slot = v1::SLOT_TASK;
       continue;
     }

@@ -12,15 +12,12 @@ struct Conversation : Rendering {
   int raw_tokens = 0;
   // Recalled memory, and the rules and documents of earlier turns: what sending everything would not hold.
   int added_tokens = 0;
-  // User messages, the live request included.
+  // User messages, the live one included.
   int turns = 0;
 };
 
 // A pure function of the log, the checkpoint, the frame and the agent. It changes only the window's memos.
-Conversation RenderConversation(Session& session, const ShownMemories& memories, const Agent& agent,
+Conversation RenderConversation(const Session& session, const ShownMemories& memories, const Agent& agent,
                                 const Model& model);
-
-// The sequence number of the live request, or 0.
-int64_t LiveSequence(const Session& session);
 
 }  // namespace contextd

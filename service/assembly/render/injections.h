@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "memory/long_term/memory_index.h"
+#include "memory/long_term/recalled.h"
 #include "service/assembly/render/message_renderer.h"
 
 // The blocks that are sent among a session's messages without being in its log.
@@ -20,22 +20,22 @@ bool IsRetrieved(storage::InjectionKind kind);
 // place.
 bool IsPassing(storage::InjectionKind kind);
 
-// Whether it is the newest of its kind in the turn of `request`. Memory and documents are one kind here. Any other
-// injection is only carried along for the cache's sake: it counts as history, and goes at the next fold.
-bool IsCurrent(const storage::Injection& injection, const storage::Frame& frame, int64_t request);
+// Whether it is the newest of its kind in the turn of `live_sequence`. Memory and documents are one kind here. Any
+// other injection is only carried along for the cache's sake: it counts as history, and goes at the next fold.
+bool IsCurrent(const storage::Injection& injection, const storage::Frame& frame, int64_t live_sequence);
 
 // The current injection of a kind, or null.
-const storage::Injection* FindCurrent(storage::InjectionKind kind, const storage::Frame& frame, int64_t request);
+const storage::Injection* FindCurrent(storage::InjectionKind kind, const storage::Frame& frame, int64_t live_sequence);
 
 // Counted in the slot that it belongs to.
-RenderedMessage RenderInjection(const storage::Injection& injection, const storage::Frame& frame, int64_t request,
+RenderedMessage RenderInjection(const storage::Injection& injection, const storage::Frame& frame, int64_t live_sequence,
                                 const ShownMemories& memories, const Model& model);
 
-// Places a new injection for the turn of `request`: before the request while that costs no cache, and otherwise after
-// the last message. It replaces one of its kind that was made with no message since.
-void Inject(storage::Injection injection, int64_t request, Session& session);
+// Adds an injection for the live turn to `edit`. It goes before the live message while that costs no cache, and
+// otherwise after the last message.
+void Inject(storage::Injection injection, const Session& session, FrameEdit& edit);
 
-// Returns whether there were any.
-bool RemoveInjections(storage::Frame& frame, absl::FunctionRef<bool(const storage::Injection&)> matches);
+// Injects these memories, unless there are none, and adds them to `shown`.
+FrameEdit InjectMemories(const std::vector<MemoryPtr>& memories, const Session& session, ShownMemories& shown);
 
 }  // namespace contextd

@@ -29,7 +29,10 @@ struct Memo {
 };
 
 // Providers refuse a name with spaces or punctuation. A speaker's may be in any script; a tool's must be ASCII.
-std::string LegalName(const std::string& name, bool is_tool) {
+enum class NameOf : uint8_t { kSpeaker, kTool };
+
+std::string LegalName(const std::string& name, NameOf owner) {
+  const bool is_tool = owner == NameOf::kTool;
   std::string legal = name;
   std::ranges::replace_if(
       legal, [&](char c) { return absl::ascii_isascii(c) ? !absl::ascii_isalnum(c) && c != '-' : is_tool; }, '_');
@@ -38,7 +41,7 @@ std::string LegalName(const std::string& name, bool is_tool) {
 
 std::string ToolName(const std::string& name, const Model& model) {
   const bool bad_start = model.format == v1::FORMAT_GEMINI && (absl::ascii_isdigit(name[0]) || name[0] == '-');
-  return LegalName(bad_start ? "_" + name : name, true);
+  return LegalName(bad_start ? "_" + name : name, NameOf::kTool);
 }
 
 class MessageRenderer {
@@ -50,7 +53,7 @@ class MessageRenderer {
     v1::Message message = original_.role() == v1::ROLE_TOOL        ? Result()
                           : original_.role() == v1::ROLE_ASSISTANT ? Reply()
                           : original_.role() == v1::ROLE_SYSTEM    ? Instruction()
-                                                                   : Request();
+                                                                   : UserMessage();
     if (reason_ != v1::OMISSION_REASON_EMPTY_MESSAGE) {
       message.set_sequence(original_.sequence());
       DropForeignExtras(model_, message);
@@ -115,7 +118,7 @@ class MessageRenderer {
   v1::Message Speech() {
     v1::Message message;
     message.set_role(original_.role());
-    message.set_name(LegalName(original_.name(), false));
+    message.set_name(LegalName(original_.name(), NameOf::kSpeaker));
     const std::optional<std::string> changed = Changed();
     if (changed) message.add_parts()->set_text(*changed);
     for (const v1::Part& part : original_.parts()) {
@@ -125,7 +128,7 @@ class MessageRenderer {
     return message;
   }
 
-  v1::Message Request() {
+  v1::Message UserMessage() {
     v1::Message message = Speech();
     if (message.parts().empty()) {
       result_.repair = "is empty, and is sent as a placeholder";
@@ -240,7 +243,7 @@ void Prefetch(const std::vector<WindowMessage>& window) {
   }
 }
 
-const RenderResult& RenderMessage(WindowMessage& item, const RenderOptions& options, const Agent& agent,
+const RenderResult& RenderMessage(const WindowMessage& item, const RenderOptions& options, const Agent& agent,
                                   const Model& model) {
   const auto* memo = static_cast<const Memo*>(item.memo.get());
   if (memo == nullptr || memo->options != options || memo->agent != agent.fingerprint() || memo->model != model.facts ||

@@ -21,7 +21,7 @@ struct RenderOptions {
   bool late = false;
 };
 
-// A stored message as it is sent: repaired, shaped and counted.
+// What rendering one stored message gives: the message as it is sent, and what was done to it.
 struct RenderResult {
   RenderedMessage sent;
   // A result's images, where a result may hold only text. They go in a user message after the results.
@@ -31,7 +31,7 @@ struct RenderResult {
   std::string repair;
   // It has signed or encrypted reasoning that the model could read, and that is not sent.
   bool withheld = false;
-  // For a request.
+  // What the agent's input options did to a user message.
   std::vector<v1::InputChange> changes;
 };
 
@@ -39,7 +39,7 @@ struct RenderResult {
 void Prefetch(const std::vector<WindowMessage>& window);
 
 // A pure function of its arguments. The result is kept in the item, and is valid until the item's next RenderMessage.
-const RenderResult& RenderMessage(WindowMessage& item, const RenderOptions& options, const Agent& agent,
+const RenderResult& RenderMessage(const WindowMessage& item, const RenderOptions& options, const Agent& agent,
                                   const Model& model);
 
 }  // namespace contextd

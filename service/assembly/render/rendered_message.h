@@ -14,14 +14,14 @@ struct RenderedMessage {
   static RenderedMessage Of(v1::Message message, const Model& model);
   static RenderedMessage Text(v1::Role role, std::string text, const Model& model);
 
-  // Null: nothing is sent.
+  // Null when nothing is sent.
   std::shared_ptr<const v1::Message> message;
-  // See Serialize. It may be empty, and lives as long as `message`.
+  // What Serialize gave for it. This may be empty, and lives as long as `message`.
   absl::string_view json;
   int tokens = 0;
   uint32_t fingerprint = 0;
   v1::Slot slot = v1::SLOT_HISTORY;
-  // Of all but its reasoning.
+  // A fingerprint of everything in the message but its reasoning.
   uint64_t content = 0;
   // It holds signed or encrypted reasoning, made after this storage::LogEntry.prefix.
   std::optional<uint64_t> reasons_after;

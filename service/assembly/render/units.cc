@@ -7,9 +7,9 @@
 
 namespace contextd {
 
-std::vector<Unit> SplitUnits(std::vector<WindowMessage>& window) {
+std::vector<Unit> SplitUnits(const std::vector<WindowMessage>& window) {
   std::vector<Unit> units;
-  for (WindowMessage& item : window) {
+  for (const WindowMessage& item : window) {
     if (!units.empty() && !item.entry->late() && item.entry->call().sequence() == units.back().front().sequence()) {
       units.back() = {units.back().data(), units.back().size() + 1};
     } else {
@@ -33,14 +33,19 @@ const WindowMessage* LiveMessage(const std::vector<WindowMessage>& window) {
   return found == window.rend() ? nullptr : &*found;
 }
 
+int64_t LiveSequence(const Session& session) {
+  const WindowMessage* live = LiveMessage(session.history.window);
+  return live == nullptr ? 0 : live->sequence();
+}
+
 int Rendering::Tokens(v1::Slot slot) const {
   int tokens = 0;
-  for (const RenderedMessage& entry : messages) tokens += entry.slot == slot ? entry.tokens : 0;
+  for (const RenderedMessage& rendered : messages) tokens += rendered.slot == slot ? rendered.tokens : 0;
   return tokens;
 }
 
 UnitRenderer::UnitRenderer(const Session& session, const Agent& agent, const Model& model)
-    : reasoning_from(model.facts->binds_reasoning() ? session.record.frame().reasoning_from() : 0),
+    : reasoning_from(model.facts->binds_reasoning() ? session.frame().reasoning_from() : 0),
       agent_(agent),
       model_(model) {
   const storage::Window& window = session.history.checkpoint->window();
@@ -52,7 +57,7 @@ void UnitRenderer::Render(Unit unit, Rendering& out) const {
   std::vector<bool> answered(unit.front().message().tool_calls_size());
   std::vector<RenderedMessage> attachments;
   const size_t head = out.messages.size();
-  for (WindowMessage& item : unit) {
+  for (const WindowMessage& item : unit) {
     const bool leads = &item == unit.data();
     RenderOptions options{
         .with_reasoning = item.message().role() == v1::ROLE_ASSISTANT && item.sequence() >= reasoning_from,

@@ -9,9 +9,9 @@
 namespace contextd {
 
 // Messages that stay or go together: a reply with the results of its calls, or any other message alone.
-using Unit = absl::Span<WindowMessage>;
+using Unit = absl::Span<const WindowMessage>;
 
-std::vector<Unit> SplitUnits(std::vector<WindowMessage>& window);
+std::vector<Unit> SplitUnits(const std::vector<WindowMessage>& window);
 
 // Whether it holds calls or a result.
 bool IsExchange(Unit unit);
@@ -21,6 +21,9 @@ size_t StartOfTurns(const std::vector<Unit>& units, int turns);
 
 // The newest user message in the window, or null.
 const WindowMessage* LiveMessage(const std::vector<WindowMessage>& window);
+
+// The sequence number of the live message, which is the newest user message, or 0 if there is none.
+int64_t LiveSequence(const Session& session);
 
 // Part of a request, with what was done to it.
 struct Rendering {
@@ -32,7 +35,7 @@ struct Rendering {
   std::vector<std::string> repairs;
   // The messages whose reasoning is withheld.
   std::vector<int64_t> withheld;
-  // Of the newest request.
+  // What the agent's input options did to the newest user message.
   v1::InputReport input;
 };
 

@@ -2,13 +2,13 @@
 
 #include <vector>
 
-#include "memory/session/session.h"
 #include "service/agent/agent.h"
-#include "service/assembly/assemble.h"
-#include "service/formats/params.h"
 
 namespace contextd {
 
+class Draft;
+
+// The tools that a request offers.
 struct Offer {
   // Sorted by name.
   std::vector<const v1::Tool*> tools;
@@ -24,19 +24,61 @@ struct Offer {
   std::vector<v1::Omission> omissions;
 };
 
-struct OfferRules {
-  // Null: every tool.
-  const v1::ToolNames* allowed = nullptr;
-  int limit = 0;
-  // What offering any tool at all costs.
-  int overhead = 0;
+// Which tools of a routed catalogue a call needs. All are positions in the catalogue.
+struct Route {
+  // Picked by find_tools, the agent's rules or the chat server. They are offered if they fit, however many they are.
+  std::vector<size_t> ruled;
+  // The rest, best first. While no needed tool is missing this is `offered`, so that the prefix holds still.
+  std::vector<size_t> ranked;
+  bool changed = false;
 };
 
-// For each of the agent's tools, whether it is one of its own that `allowed` permits. Null permits all.
-std::vector<bool> AllowedTools(const Agent& agent, const v1::ToolNames* allowed);
+// For each of the agent's tools, whether it is one of its own that the request allows.
+std::vector<bool> AllowedTools(const Agent& agent, const v1::AssembleContextRequest& request);
 
-// Offers every allowed tool if they fit and are not too many, since cached tokens are cheap. Otherwise offers the few
-// that FindRoute picks. Tools that the call's parameters force are always offered.
-absl::StatusOr<Offer> ChooseTools(const Call& call, const Session& session, const OfferRules& rules);
+// Offers every allowed tool if they fit and are not too many, since cached tokens are cheap. Otherwise it needs a
+// route, and offers the few that the route picks. Tools that the call's parameters force are always offered.
+class OfferBuilder {
+ public:
+  // The draft must outlive it.
+  static absl::StatusOr<OfferBuilder> Create(const Draft& draft);
+
+  bool needs_route() const { return offer_.routed; }
+  // What the last request offered that is still allowed, if that request was routed too.
+  const std::vector<size_t>& last_routed() const { return last_routed_; }
+  const std::vector<bool>& allowed() const { return allowed_; }
+
+  // `route` is ignored unless one is needed.
+  absl::StatusOr<Offer> Finish(const Route& route) &&;
+
+ private:
+  explicit OfferBuilder(const Draft& draft);
+
+  absl::Status Force(const std::string& name);
+  void Survey();
+  bool IsBuiltIn(size_t tool) const;
+  void Add(size_t tool);
+  void AddBuiltIn(v1::BuiltInTool wanted);
+  // Adds those that fit, until the offer holds `most` of the agent's own.
+  void Fill(const std::vector<size_t>& tools, size_t most);
+  void ListChosen();
+  void AddStandIn();
+
+  const Draft& draft_;
+  const Agent& agent_;
+  const std::vector<int>& sizes_;
+  const int limit_;
+  // What offering any tool at all costs.
+  const int overhead_;
+  std::vector<bool> allowed_;
+  std::vector<size_t> allowed_positions_;
+  std::vector<size_t> last_routed_;
+  std::vector<bool> chosen_;
+  // These count the agent's own tools, and not the built-in ones.
+  size_t most_ = 0;
+  size_t count_ = 0;
+  int built_in_tokens_ = 0;
+  Offer offer_;
+};
 
 }  // namespace contextd

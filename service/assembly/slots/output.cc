@@ -2,16 +2,14 @@
 
 #include <algorithm>
 
-#include "absl/container/flat_hash_set.h"
 #include "base/unicode.h"
 #include "service/agent/agent.h"
-#include "service/formats/schema.h"
+#include "service/agent/output_options.h"
 
 namespace contextd {
 namespace {
 
 constexpr int kStreamedTokens = 600;
-constexpr int kMostChoices = 1000;
 
 const char* Brevity(bool chinese) {
   return chinese ? "回答要简洁：直接给出答案，不要寒暄，不要复述问题。"
@@ -22,15 +20,6 @@ std::string WrapUp(int tokens, bool chinese) {
   return chinese
              ? absl::StrCat("请从中断处接着写，不要重复，在 ", tokens, " 个 token 内收尾。")
              : absl::StrCat("Go on from where you stopped, without repeating, and finish within ", tokens, " tokens.");
-}
-
-absl::StatusOr<Json> SchemaOf(const v1::OutputOptions& options) {
-  if (options.choices().empty()) return options.schema_json().empty() ? Json{} : ReadSchema(options.schema_json());
-  Json values = Json::Array();
-  for (const std::string& choice : options.choices()) values.items.push_back(Json::String(choice));
-  Json choice = Json::Object();
-  choice.Add("type", Json::String("string")).Add("enum", std::move(values));
-  return ObjectSchema(std::move(Json::Object().Add("choice", std::move(choice))));
 }
 
 std::optional<int> ReserveOf(const v1::OutputOptions& options, const v1::OutputReserves& reserves) {
@@ -55,24 +44,6 @@ v1::SoftLimit Complete(v1::SoftLimit limit, int hard, bool chinese) {
 }
 
 }  // namespace
-
-absl::Status CheckOutput(const v1::OutputOptions& options, const std::string& path) {
-  RETURN_IF_ERROR(CheckFigures(options, path));
-  if (!v1::TaskKind_IsValid(options.kind())) return Invalid(path, ".kind: ", options.kind(), " is not a task kind");
-  if (!options.choices().empty() && !options.schema_json().empty())
-    return Invalid(path, ": set schema_json or choices, not both");
-  if (options.choices_size() > kMostChoices) return Invalid(path, ".choices: more than ", Grouped(kMostChoices));
-  absl::flat_hash_set<absl::string_view> seen;
-  for (const std::string& choice : options.choices()) {
-    if (!seen.insert(choice).second) return Invalid(path, ".choices: ", Quoted(choice), " is given twice");
-  }
-  const v1::SoftLimit& limit = options.soft_limit();
-  if (limit.hard_tokens() > 0 && limit.soft_tokens() + std::max(limit.finish_tokens(), 1) > limit.hard_tokens()) {
-    return Invalid(path, ".soft_limit: soft_tokens (", limit.soft_tokens(), ") and finish_tokens (",
-                   limit.finish_tokens(), ") must stay under hard_tokens (", limit.hard_tokens(), ")");
-  }
-  return Within(path + ".schema_json", SchemaOf(options).status());
-}
 
 std::string SchemaInstruction(const Json& schema, bool chinese) {
   return absl::StrCat(chinese ? "只回复一个符合以下 JSON Schema 的 JSON 对象："

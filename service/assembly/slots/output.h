@@ -26,9 +26,6 @@ struct Output {
   v1::OutputOptions options;
 };
 
-// `path` is where the options were given.
-absl::Status CheckOutput(const v1::OutputOptions& options, const std::string& path);
-
 // `asked` is laid over the agent's options. `request` is the user's text, for its language.
 absl::StatusOr<Output> PlanOutput(const Agent& agent, const v1::OutputOptions& asked, const Params& params,
                                   const Model& model, absl::string_view request);

@@ -1,34 +1,27 @@
 #include "service/assembly/slots/retrieved.h"
 
 #include <algorithm>
-#include <deque>
-#include <limits>
-#include <map>
 
 #include "absl/container/flat_hash_set.h"
-#include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
-#include "absl/time/time.h"
-#include "retrieval/text/blocks.h"
+#include "base/fingerprint.h"
+#include "service/assembly/render/memory_block.h"
 
 namespace contextd {
 namespace {
 
-std::string DateLine(const storage::Memory& memory) {
-  return absl::FormatTime("[%Y-%m-%d]", absl::FromUnixMicros(memory.time()), absl::UTCTimeZone());
+uint64_t DocumentsFingerprint(const v1::AssembleContextRequest& request) {
+  uint64_t fingerprint = 0;
+  for (const v1::Document& document : request.documents()) fingerprint = Fingerprint(document, fingerprint);
+  return fingerprint;
 }
 
-std::string MemoryLine(const storage::Memory& memory) { return absl::StrCat(memory.speaker(), ": ", memory.text()); }
-
-std::string SourceLine(const v1::Document& document) {
-  std::string line = document.id().empty() ? "" : absl::StrCat("[", document.id(), "]");
-  for (const std::string* part : {&document.title(), &document.url()}) {
-    if (!part->empty()) absl::StrAppend(&line, line.empty() ? "" : " ", *part);
-  }
-  return line + "\n";
+FrameEdit DropAndRecallAgain(std::vector<int> injections) {
+  const bool any = !injections.empty();
+  return {.removed_injections = std::move(injections), .invalidates_recall = any};
 }
 
-// What a message with an empty block costs.
+}  // namespace
+
 int Framing(Label label, const Model& model) {
   return model.facts->overhead().message() + model.counter.Count(Block(label, ""));
 }
@@ -37,65 +30,67 @@ bool MessageFits(const std::string& text, int room, const Model& model) {
   return model.counter.Fits(text, room - model.facts->overhead().message());
 }
 
-// The documents that are not pinned, with the caller's scores spread from 0 to 1.
-std::vector<Source> CallersSources(const google::protobuf::RepeatedPtrField<v1::Document>& documents) {
-  double lowest = std::numeric_limits<double>::max();
-  double highest = std::numeric_limits<double>::lowest();
-  for (const v1::Document& document : documents) {
-    if (document.pinned() || !document.has_score()) continue;
-    lowest = std::min(lowest, document.score() / 2);  // Halved, so that their difference cannot overflow.
-    highest = std::max(highest, document.score() / 2);
-  }
-  std::vector<Source> sources;
-  for (const v1::Document& document : documents) {
-    if (document.pinned()) continue;
-    const bool ranked = document.has_score() && highest > lowest;
-    sources.push_back(
-        {&document, ranked ? static_cast<float>(((document.score() / 2) - lowest) / (highest - lowest)) : 0});
-  }
-  return sources;
+FrameEdit DropOversizedRetrieval(const Draft& draft) {
+  const int held = draft.Tokens(v1::SLOT_RETRIEVED);
+  const bool over_new_budget = draft.HasCause(v1::EPOCH_CAUSE_BUDGET_CHANGED) && held > draft.allowance().retrieved();
+  if (held == 0 || (held <= draft.Room() && !over_new_budget)) return {};
+  return DropAndRecallAgain(FindInjections(draft.frame(), [&](const storage::Injection& old) {
+    return old.request() == draft.live_sequence && IsRetrieved(old.kind());
+  }));
 }
 
-v1::Document AsDocument(const storage::Memory& chunk) {
-  v1::Document document;
-  document.set_id(chunk.source());
-  document.set_text(chunk.text());
-  document.set_title(chunk.title());
-  document.set_url(chunk.url());
-  return document;
-}
-
-void NoteOmissions(absl::Span<const Source> candidates, const Passages& passages, storage::Injection& injection) {
-  std::map<v1::OmissionReason, v1::Omission> omissions;
-  for (const auto& [document, prior] : candidates) {
-    const auto sent = std::ranges::find(passages.chosen, document, &Passage::document);
-    if (sent != passages.chosen.end() && sent->whole) continue;
-    const v1::OmissionReason reason = sent != passages.chosen.end() ? v1::OMISSION_REASON_DOCUMENT_EXCERPTED
-                                      : std::ranges::count(passages.duplicates, document) > 0
-                                          ? v1::OMISSION_REASON_DOCUMENT_DUPLICATE
-                                          : v1::OMISSION_REASON_DOCUMENT_NOT_SELECTED;
-    omissions[reason].set_reason(reason);
-    omissions[reason].add_names(document->id());
+bool NeedsDocuments(const Draft& draft) {
+  const v1::AssembleContextRequest& request = draft.input.request;
+  if (request.documents().empty() && draft.input.agent.settings().retrieval().collections().empty()) return false;
+  // The turn's newest documents count even if a search of memory has come since.
+  const storage::Injection* newest = nullptr;
+  for (const storage::Injection& old : draft.frame().injections()) {
+    if (old.kind() == storage::INJECTION_KIND_DOCUMENTS && old.request() == draft.live_sequence) newest = &old;
   }
-  for (auto& [reason, omission] : omissions) *injection.add_omissions() = std::move(omission);
+  return newest == nullptr || (!request.documents().empty() && newest->fingerprint() != DocumentsFingerprint(request));
 }
 
-}  // namespace
-
-std::string MemoryBlock(std::vector<MemoryPtr> memories) {
-  std::ranges::sort(memories, {}, [](const MemoryPtr& memory) { return std::pair(memory->time(), memory->id()); });
-  std::vector<std::string> lines;
-  std::string date;
-  for (const MemoryPtr& memory : memories) {
-    if (std::string next = DateLine(*memory); next != date) lines.push_back(date = std::move(next));
-    lines.push_back(MemoryLine(*memory));
-  }
-  return Block(Label::kMemory, absl::StrJoin(lines, "\n"));
+FrameEdit MakeWayForDocuments(const Draft& draft) {
+  return DropAndRecallAgain(FindInjections(draft.frame(), [&](const storage::Injection& old) {
+    return old.kind() == storage::INJECTION_KIND_MEMORY && old.made_at() == draft.session().record.last_sequence();
+  }));
 }
 
-std::vector<MemoryPtr> ChooseMemories(const std::vector<Recalled>& ranked, const v1::RetrievalOptions& options,
-                                      int room, const Model& model) {
+int RoomForDocuments(const Draft& draft) { return std::min(draft.allowance().retrieved(), draft.RoomBesideHistory()); }
+
+FrameEdit PlaceDocuments(storage::Injection documents, const Draft& draft) {
+  documents.set_fingerprint(DocumentsFingerprint(draft.input.request));
+  FrameEdit edit;
+  Inject(std::move(documents), draft.session(), edit);
+  return edit;
+}
+
+bool NeedsRecall(const Draft& draft) {
+  return draft.frame().request() != draft.live_sequence || draft.frame().gate() == v1::GATE_DECISION_UNSPECIFIED;
+}
+
+int RoomForMemories(const Draft& draft) {
+  // Memory injected later than the turn's documents would turn them into history.
+  const storage::Injection* documents =
+      FindCurrent(storage::INJECTION_KIND_DOCUMENTS, draft.frame(), draft.live_sequence);
+  if (documents != nullptr && documents->made_at() != draft.session().record.last_sequence()) return 0;
+  return std::min(draft.allowance().retrieved(), draft.Room() - draft.Tokens(v1::SLOT_HISTORY)) -
+         draft.Tokens(v1::SLOT_RETRIEVED);
+}
+
+FrameEdit PlaceMemories(const Recall& recall, Draft& draft) {
+  draft.gated = true;
+  const std::vector<MemoryPtr> fitting =
+      FitMemories(recall.memories, draft.input.agent.settings().retrieval(), RoomForMemories(draft), draft.input.model);
+  FrameEdit edit = InjectMemories(fitting, draft.session(), draft.memories);
+  edit.recall = {recall.gate, recall.missing_profile_fields};
+  return edit;
+}
+
+std::vector<MemoryPtr> FitMemories(const std::vector<Recalled>& ranked, const v1::RetrievalOptions& options, int room,
+                                   const Model& model) {
   constexpr int kShortestLine = 8;
+  if (ranked.empty()) return {};
   std::vector<MemoryPtr> chosen;
   absl::flat_hash_set<std::string> written;
   int left = room - Framing(Label::kMemory, model);
@@ -111,54 +106,6 @@ std::vector<MemoryPtr> ChooseMemories(const std::vector<Recalled>& ranked, const
   }
   while (!chosen.empty() && !MessageFits(MemoryBlock(chosen), room, model)) chosen.pop_back();
   return chosen;
-}
-
-storage::Injection ChooseDocuments(const google::protobuf::RepeatedPtrField<v1::Document>& documents,
-                                   const std::vector<Recalled>& chunks, const Question& question,
-                                   PassageOptions options, const Model& model) {
-  storage::Injection injection;
-  injection.set_kind(storage::INJECTION_KIND_DOCUMENTS);
-  const int room = options.budget;
-  options.budget -= Framing(Label::kDocuments, model);
-  std::vector<std::string> pinned;
-  for (const v1::Document& document : documents) {
-    if (!document.pinned()) continue;
-    options.budget -= model.counter.Count(pinned.emplace_back(SourceLine(document) + document.text())) + 1;
-    injection.add_citations()->set_document_id(document.id());
-  }
-
-  std::vector<Source> sources = CallersSources(documents);
-  std::deque<v1::Document> known;
-  absl::flat_hash_map<const v1::Document*, const storage::Memory*> chunk_of;
-  for (const Recalled& chunk : chunks) {
-    sources.push_back({&known.emplace_back(AsDocument(*chunk.memory)), chunk.score / chunks.front().score});
-    chunk_of[&known.back()] = chunk.memory.get();
-  }
-
-  const auto block = [&](const std::vector<Passage>& passages) {
-    std::vector<std::string> texts = pinned;
-    for (const Passage& passage : passages) texts.push_back(SourceLine(*passage.document) + passage.text);
-    return texts.empty() ? "" : Block(Label::kDocuments, absl::StrJoin(texts, "\n"));
-  };
-  const Passages passages = SelectPassages(
-      question, sources, options, model.counter,
-      [&](const v1::Document& document) { return model.counter.Count(SourceLine(document)); },
-      [&](const std::vector<Passage>& chosen) { return MessageFits(block(chosen), room, model); });
-  injection.set_text(block(passages.chosen));
-  NoteOmissions(absl::MakeSpan(sources).first(sources.size() - chunks.size()), passages, injection);
-  int spared = 0;
-  for (const v1::Document& document : documents) spared += document.pinned() ? 0 : model.counter.Count(document.text());
-  for (const Passage& passage : passages.chosen) {
-    if (!chunk_of.contains(passage.document)) spared -= model.counter.Count(passage.text);
-    v1::Citation& citation = *injection.add_citations();
-    citation.set_document_id(passage.document->id());
-    if (const auto chunk = chunk_of.find(passage.document); chunk != chunk_of.end()) {
-      citation.set_collection(chunk->second->memory_namespace());
-      injection.add_chunks(chunk->second->id());
-    }
-  }
-  injection.set_spared_tokens(std::max(spared, 0));
-  return injection;
 }
 
 }  // namespace contextd

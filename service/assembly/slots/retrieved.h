@@ -1,27 +1,49 @@
 #pragma once
 
-#include <string>
 #include <vector>
 
-#include "contextd/storage/frame.pb.h"
-#include "memory/long_term/memory_index.h"
-#include "retrieval/passages.h"
-#include "service/formats/model.h"
+#include "retrieval/text/blocks.h"
+#include "service/assembly/draft.h"
 
-// Fills the retrieved slot.
+// Fills the retrieved slot with documents and memories that have been found elsewhere.
 namespace contextd {
 
-// In the order they were said, under their dates.
-std::string MemoryBlock(std::vector<MemoryPtr> memories);
+// What a message with an empty block costs.
+int Framing(Label label, const Model& model);
+
+bool MessageFits(const std::string& text, int room, const Model& model);
+
+// Takes out what was retrieved for the live turn under a larger budget, so that it is chosen again.
+FrameEdit DropOversizedRetrieval(const Draft& draft);
+
+// Whether the live turn has no documents yet, or the caller has sent others.
+bool NeedsDocuments(const Draft& draft);
+
+// Takes out memory that was recalled since the last message. It shares the slot, so it is recalled again afterwards.
+FrameEdit MakeWayForDocuments(const Draft& draft);
+
+int RoomForDocuments(const Draft& draft);
+FrameEdit PlaceDocuments(storage::Injection documents, const Draft& draft);
+
+// What the gate and the search of memory found for a turn.
+struct Recall {
+  v1::GateDecision gate = v1::GATE_DECISION_CLOSED_DISABLED;
+  // Best first.
+  std::vector<Recalled> memories;
+  std::vector<std::string> missing_profile_fields;
+};
+
+// Whether the live turn has yet to go through the gate.
+bool NeedsRecall(const Draft& draft);
+
+// Searching is of no use unless this is above 0.
+int RoomForMemories(const Draft& draft);
+
+// Records the gate's decision, and injects the memories that fit. They join the draft's own.
+FrameEdit PlaceMemories(const Recall& recall, Draft& draft);
 
 // The best of `ranked` whose block fits `room`.
-std::vector<MemoryPtr> ChooseMemories(const std::vector<Recalled>& ranked, const v1::RetrievalOptions& options,
-                                      int room, const Model& model);
-
-// The pinned documents, whole, then the best passages of the other documents and the chunks of knowledge in what they
-// leave of the budget. The text is empty if nothing is sent.
-storage::Injection ChooseDocuments(const google::protobuf::RepeatedPtrField<v1::Document>& documents,
-                                   const std::vector<Recalled>& chunks, const Question& question,
-                                   PassageOptions options, const Model& model);
+std::vector<MemoryPtr> FitMemories(const std::vector<Recalled>& ranked, const v1::RetrievalOptions& options, int room,
+                                   const Model& model);
 
 }  // namespace contextd

@@ -39,7 +39,7 @@ SystemSlot BuildSystemSlot(const Agent& agent, absl::string_view background, abs
   if (const storage::Digest& digest = session.history.checkpoint->digest(); digest.has_plan())
     slot.messages.push_back(RenderedMessage::Text(v1::ROLE_USER, PlanBlock(digest.plan()), model));
   slot.tokens = model.facts->overhead().request();
-  for (const RenderedMessage& entry : slot.messages) slot.tokens += entry.tokens;
+  for (const RenderedMessage& rendered : slot.messages) slot.tokens += rendered.tokens;
   return slot;
 }
 

@@ -24,7 +24,7 @@ absl::Status Serve(const ServerOptions& options) {
   ASSIGN_OR_RETURN(const std::unique_ptr<Server> server, Server::Start(options));
   spdlog::info(R"("event":"serving","grpc":{},"metrics":{},"data_dir":{})", Quoted(server->address()),
                Quoted(server->metrics_address()),
-               Quoted(options.engine.store.url.empty() ? options.engine.store.data_dir : ""));
+               Quoted(options.door.engine.store.url.empty() ? options.door.engine.store.data_dir : ""));
   std::cout << "contextd is serving\n"
             << "  gRPC     " << server->address() << "\n"
             << "  metrics  "

@@ -6,6 +6,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "base/fingerprint.h"
 #include "base/unicode.h"
 #include "contextd/v1/session.pb.h"
 #include "memory/session/message.h"

@@ -15,8 +15,8 @@ constexpr size_t kLongestQuestion = 2048;
 
 // Everything but the question that an answer depends on. The turn's context is left out, or a clock would void them
 // all.
-int64_t KeyOf(const Call& call, const Session& session) {
-  const v1::AssembleContextRequest& request = call.request;
+int64_t KeyOf(const AssemblyInput& input, const Session& session) {
+  const v1::AssembleContextRequest& request = input.request;
   v1::AssembleContextRequest setting;
   setting.set_agent_id(request.agent_id());
   setting.set_model(request.model());
@@ -35,7 +35,7 @@ int64_t KeyOf(const Call& call, const Session& session) {
   }
   // The frame's fingerprint covers the session's own system messages.
   return static_cast<int64_t>(
-      Fingerprint(setting, Fingerprint(call.agent.definition(), session.record.frame().setting().agent())));
+      Fingerprint(setting, Fingerprint(input.agent.definition(), session.frame().setting().agent())));
 }
 
 enum class Past : uint8_t { kNone, kTalk, kRules };
@@ -61,18 +61,20 @@ Past PastOf(const Session& session, const WindowMessage& live) {
 
 }  // namespace
 
-absl::Status ConsultAnswerCache(const Call& call, Store& store, const TokenCounter& counter, Session& session,
+absl::Status ConsultAnswerCache(const Chooser& chooser, Store& store, const TokenCounter& counter, Session& session,
                                 Assembly& assembly) {
-  storage::Frame& frame = *session.record.mutable_frame();
-  const v1::AnswerCacheOptions& options = call.agent.definition().answer_cache();
+  const AssemblyInput& input = chooser.input;
+  const storage::Frame& frame = session.frame();
+  const v1::AnswerCacheOptions& options = input.agent.definition().answer_cache();
   if (!assembly.gated) {
     // What a tool loop adds is not in the key.
-    const bool added = !call.request.documents().empty() || !call.request.task().empty() || call.request.has_output() ||
-                       !assembly.reply.epoch_causes().empty();
-    if (frame.has_cacheable() && added && frame.cacheable().key() != KeyOf(call, session)) frame.clear_cacheable();
+    const bool added = !input.request.documents().empty() || !input.request.task().empty() ||
+                       input.request.has_output() || !assembly.reply.epoch_causes().empty();
+    if (frame.has_cacheable() && added && frame.cacheable().key() != KeyOf(input, session))
+      session.Apply(FrameEdit{.drops_cacheable = true});
     return absl::OkStatus();
   }
-  frame.clear_cacheable();
+  session.Apply(FrameEdit{.drops_cacheable = true});
   if (!options.enabled()) return absl::OkStatus();
 
   assembly.reply.set_answer_cache(v1::ANSWER_CACHE_RESULT_INELIGIBLE);
@@ -86,21 +88,22 @@ absl::Status ConsultAnswerCache(const Call& call, Store& store, const TokenCount
   const bool opens = past == Past::kNone && (live->sequence() == 1 || !HasCue(question, Cue::kSmallTalk));
   if (past == Past::kRules || (!opens && !StandsAlone(question))) return absl::OkStatus();
 
-  storage::Cacheable& cacheable = *frame.mutable_cacheable();
-  cacheable.set_key(KeyOf(call, session));
+  storage::Cacheable cacheable;
+  cacheable.set_key(KeyOf(input, session));
   cacheable.set_impersonal(live->sequence() == 1 && session.record.session_context().empty());
   *cacheable.mutable_options() = options;
+  session.Apply(FrameEdit{.cacheable = cacheable});
   assembly.reply.set_answer_cache(v1::ANSWER_CACHE_RESULT_MISS);
   const bool regenerates = session.changes.rewound_to && session.changes.appended.empty();
   if (regenerates) return absl::OkStatus();
   ASSIGN_OR_RETURN(const std::optional<std::string> answer,
-                   FindAnswer(store, session, cacheable.key(), question, call.embedder,
+                   FindAnswer(chooser.call, store, session, cacheable.key(), question, chooser.embedder,
                               absl::FromUnixMicros(session.record.updated())));
   if (!answer) return absl::OkStatus();
   assembly.reply.set_answer_cache(v1::ANSWER_CACHE_RESULT_HIT);
 
-  RETURN_IF_ERROR(AppendOwn(TextMessage(v1::ROLE_ASSISTANT, *answer), counter, session));
-  frame.set_cached_reply(session.record.last_sequence());
+  RETURN_IF_ERROR(AppendOwn(chooser.call, TextMessage(v1::ROLE_ASSISTANT, *answer), counter, session));
+  session.Apply(FrameEdit{.cached_reply = session.record.last_sequence()});
   assembly.reply.set_last_sequence(session.record.last_sequence());
   assembly.reply.mutable_cached_answer()->set_text(*answer);
   return absl::OkStatus();
@@ -118,6 +121,7 @@ std::optional<std::string> TakeBackCachedReply(Session& session) {
   record.set_log_tokens(record.log_tokens() - window.back().entry->tokens());
   record.set_last_sequence(record.last_sequence() - 1);
   window.pop_back();
+  ++session.revision;
   return answer;
 }
 

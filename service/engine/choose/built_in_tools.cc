@@ -6,6 +6,8 @@
 #include "memory/long_term/ranking.h"
 #include "memory/session/message.h"
 #include "memory/session/turn.h"
+#include "memory/store/tables/sessions.h"
+#include "retrieval/models/text_search.h"
 #include "service/assembly/render/conversation.h"
 #include "service/assembly/slots/offer.h"
 #include "service/assembly/slots/retrieved.h"
@@ -35,13 +37,13 @@ int64_t NumberOf(const Json& value) {
 
 class Answerer {
  public:
-  Answerer(const Call& call, const BuiltInParts& parts, const Session& session)
-      : call_(call), parts_(parts), session_(session) {}
+  Answerer(const Chooser& chooser, const BuiltInParts& parts, const Session& session)
+      : chooser_(chooser), input_(chooser.input), parts_(parts), session_(session) {}
 
   absl::StatusOr<std::string> Answer(const v1::ToolCall& made) {
     if (++calls_ > kMostCalls) return Invalid("too many calls at once");
     ASSIGN_OR_RETURN(const Json arguments, Json::Parse(made.arguments_json()));
-    const v1::BuiltInTool tool = call_.agent.FindBuiltIn(made.name());
+    const v1::BuiltInTool tool = input_.agent.FindBuiltIn(made.name());
     if (tool == v1::BUILT_IN_TOOL_EXPAND_RESULT) return Expand(arguments);
     ASSIGN_OR_RETURN(const Question question, QueryOf(arguments));
     return tool == v1::BUILT_IN_TOOL_FIND_TOOLS ? FindTools(question) : SearchMemory(question);
@@ -51,13 +53,12 @@ class Answerer {
 
  private:
   absl::StatusOr<std::string> FindTools(const Question& question) const {
-    const std::vector<bool> allowed =
-        AllowedTools(call_.agent, call_.request.has_allowed_tools() ? &call_.request.allowed_tools() : nullptr);
-    std::vector<Hit> hits =
-        call_.agent.router()->Rank(question, call_.embedder, [&](int64_t id) { return allowed[id]; });
+    const std::vector<bool> allowed = AllowedTools(input_.agent, input_.request);
+    std::vector<Hit> hits = SearchTexts(
+        chooser_.call, chooser_.embedder, question, [&](int64_t id) { return allowed[id]; }, *input_.agent.router());
     KeepBest(hits, kToolsFound);
     Json names = Json::Array();
-    for (const Hit& hit : hits) names.items.push_back(Json::String(call_.agent.tools()[hit.id].name()));
+    for (const Hit& hit : hits) names.items.push_back(Json::String(input_.agent.tools()[hit.id].name()));
     return Json::Object().Add(kFoundToolsKey, std::move(names)).Dump();
   }
 
@@ -66,8 +67,9 @@ class Answerer {
     // What this call appended is in the window, and not yet in the store.
     const auto held = std::ranges::find(session_.history.window, sequence, &WindowMessage::sequence);
     if (held != session_.history.window.end()) return held->message();
-    ASSIGN_OR_RETURN(const StoredMessage row,
-                     parts_.store.Fetch([&](Transaction& txn) { return ReadMessage(txn, session_.key, sequence); }));
+    ASSIGN_OR_RETURN(const StoredMessage row, parts_.store.Fetch(chooser_.call, [&](Transaction& txn) {
+      return ReadMessage(txn, session_.key, sequence);
+    }));
     return row.entry.message();
   }
 
@@ -90,14 +92,14 @@ class Answerer {
   }
 
   absl::StatusOr<std::string> SearchMemory(const Question& question) {
-    if (call_.request.recall() == v1::RECALL_MODE_NEVER) return Invalid("memory is turned off");
+    if (input_.request.recall() == v1::RECALL_MODE_NEVER) return Invalid("memory is turned off");
     const absl::Time now = absl::FromUnixMicros(session_.record.updated());
     MemoryQuery query{.question = question,
                       .period = FindPeriod(question.text, absl::ToCivilDay(now, absl::UTCTimeZone())),
                       .now = now,
-                      .accepts = NotYetShown(session_, call_.agent)};
+                      .accepts = NotYetShown(session_, input_.agent)};
     ASSIGN_OR_RETURN(std::vector<Recalled> found,
-                     parts_.long_term.Search({session_.key, session_.record.memory_namespace()}, query));
+                     parts_.long_term.Search(chooser_.call, {session_.key, session_.record.memory_namespace()}, query));
     std::erase_if(found, [](const Recalled& each) { return each.score <= 0; });
     KeepAboveFloor(found);
     KeepBest(found, kMemoriesFound);
@@ -106,7 +108,8 @@ class Answerer {
                          : "What there is room for is in the next <memory> block.";
   }
 
-  const Call& call_;
+  const Chooser& chooser_;
+  const AssemblyInput& input_;
   const BuiltInParts& parts_;
   const Session& session_;
   int calls_ = 0;
@@ -132,27 +135,24 @@ bool IsTheModelsMistake(const absl::Status& status) {
 
 }  // namespace
 
-absl::Status AnswerBuiltInCalls(const Call& call, const BuiltInParts& parts, Session& session, ShownMemories& shown) {
-  if (call.agent.built_in().empty()) return absl::OkStatus();
-  Answerer answerer(call, parts, session);
-  for (const v1::ToolCall& made : OpenBuiltInCalls(call.agent, session)) {
+absl::Status AnswerBuiltInCalls(const Chooser& chooser, const BuiltInParts& parts, Session& session,
+                                ShownMemories& shown) {
+  const Agent& agent = chooser.input.agent;
+  if (agent.built_in().empty()) return absl::OkStatus();
+  Answerer answerer(chooser, parts, session);
+  for (const v1::ToolCall& made : OpenBuiltInCalls(agent, session)) {
     const absl::StatusOr<std::string> answer = answerer.Answer(made);
     if (!answer.ok() && !IsTheModelsMistake(answer.status())) return answer.status();
     v1::Message result =
         TextMessage(v1::ROLE_TOOL, answer.value_or(absl::StrCat("error: ", answer.status().message())));
     result.set_tool_call_id(made.id());
-    RETURN_IF_ERROR(AppendOwn(std::move(result), parts.counter, session));
+    RETURN_IF_ERROR(AppendOwn(chooser.call, std::move(result), parts.counter, session));
   }
 
-  storage::Injection injection;
-  injection.set_kind(storage::INJECTION_KIND_MEMORY);
-  const v1::Profile& settings = call.agent.settings();
-  for (const MemoryPtr& memory :
-       ChooseMemories(answerer.recalled(), settings.retrieval(), settings.budget().retrieved(), call.model)) {
-    injection.add_memories(memory->id());
-    shown[memory->id()] = memory;
-  }
-  if (!injection.memories().empty()) Inject(std::move(injection), LiveSequence(session), session);
+  const v1::Profile& settings = agent.settings();
+  const std::vector<MemoryPtr> found =
+      FitMemories(answerer.recalled(), settings.retrieval(), settings.budget().retrieved(), chooser.input.model);
+  session.Apply(InjectMemories(found, session, shown));
   return absl::OkStatus();
 }
 

@@ -37,7 +37,7 @@ Evidence EvidenceIn(const std::vector<Recalled>& ranked) {
 
 MemoryFilter NotYetShown(const Session& session, const Agent& agent) {
   absl::flat_hash_set<int64_t> on_show;
-  for (const storage::Injection& injection : session.record.frame().injections()) {
+  for (const storage::Injection& injection : session.frame().injections()) {
     on_show.insert(injection.memories().begin(), injection.memories().end());
   }
   // Of a pasted document the window shows only some passages.
@@ -57,7 +57,7 @@ MemoryFilter NotYetShown(const Session& session, const Agent& agent) {
 absl::StatusOr<std::vector<Recalled>> Retriever::Search(const Scope& scope, MemoryQuery query) {
   query.now = now_;
   query.vector = vector_;
-  absl::StatusOr<std::vector<Recalled>> found = long_term_.Search(scope, query);
+  absl::StatusOr<std::vector<Recalled>> found = long_term_.Search(call_, scope, query);
   vector_ = std::move(query.vector);
   return found;
 }
@@ -94,7 +94,7 @@ absl::StatusOr<Recall> Retriever::Remember(const Question& question) {
 
 absl::Status Retriever::AddProfile(const Scope& scope, const MemoryFilter& unseen, Recall& recall) {
   const std::vector<std::string> fields(options_.profile_fields().begin(), options_.profile_fields().end());
-  ASSIGN_OR_RETURN(const std::vector<MemoryPtr> stated, long_term_.FindKeys(scope, fields, now_));
+  ASSIGN_OR_RETURN(const std::vector<MemoryPtr> stated, long_term_.FindKeys(call_, scope, fields, now_));
   std::vector<Recalled> wanted;
   for (size_t i = 0; i < fields.size(); ++i) {
     if (stated[i]) {
@@ -106,7 +106,7 @@ absl::Status Retriever::AddProfile(const Scope& scope, const MemoryFilter& unsee
         .question = {fields[i]}, .vector = Vector(), .now = now_, .accepts = [](const storage::Memory& memory) {
           return memory.speaker() != "assistant";
         }};
-    ASSIGN_OR_RETURN(std::vector<Recalled> said, long_term_.Search(scope, query));
+    ASSIGN_OR_RETURN(std::vector<Recalled> said, long_term_.Search(call_, scope, query));
     std::erase_if(said, [](const Recalled& found) { return found.coverage < kAllWords; });
     std::ranges::sort(said, std::greater(),
                       [](const Recalled& found) { return std::pair(found.memory->time(), found.id); });
@@ -138,7 +138,7 @@ absl::StatusOr<std::vector<Recalled>> Retriever::LookUp(const Question& question
 
 absl::StatusOr<ShownMemories> ReadShownMemories(Transaction& txn, const Session& session, absl::Time now) {
   ShownMemories shown;
-  for (const storage::Injection& injection : session.record.frame().injections()) {
+  for (const storage::Injection& injection : session.frame().injections()) {
     for (const int64_t id : injection.memories()) {
       ASSIGN_OR_RETURN(std::optional<storage::Memory> memory, ReadIfCurrent(txn, session.key, id, now));
       if (memory) shown[id] = std::make_shared<storage::Memory>(*std::move(memory));
@@ -147,19 +147,18 @@ absl::StatusOr<ShownMemories> ReadShownMemories(Transaction& txn, const Session&
   return shown;
 }
 
-absl::Status DropOutdatedKnowledge(Transaction& txn, Session& session) {
+absl::StatusOr<FrameEdit> DropOutdatedKnowledge(Transaction& txn, const Session& session) {
   absl::flat_hash_set<const storage::Injection*> outdated;
-  for (const storage::Injection& injection : session.record.frame().injections()) {
+  for (const storage::Injection& injection : session.frame().injections()) {
     for (const int64_t id : injection.chunks()) {
       ASSIGN_OR_RETURN(const auto chunk, ReadMemory(txn, Scope::OfKnowledge(session.key.tenant, ""), id));
       if (!chunk) outdated.insert(&injection);
     }
   }
-  if (outdated.empty()) return absl::OkStatus();
-  RemoveInjections(*session.record.mutable_frame(),
-                   [&](const auto& injection) { return outdated.contains(&injection); });
-  session.AddCause(v1::EPOCH_CAUSE_MEMORY_DELETED);
-  return absl::OkStatus();
+  if (outdated.empty()) return FrameEdit{};
+  return FrameEdit{.causes = {v1::EPOCH_CAUSE_MEMORY_DELETED},
+                   .removed_injections =
+                       FindInjections(session.frame(), [&](const auto& each) { return outdated.contains(&each); })};
 }
 
 }  // namespace contextd

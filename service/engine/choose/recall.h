@@ -1,18 +1,19 @@
 #pragma once
 
 #include "memory/long_term/long_term.h"
-#include "service/assembly/assemble.h"
+#include "service/assembly/slots/retrieved.h"
+#include "service/engine/choose/chooser.h"
 
 namespace contextd {
 
 // One assembly's searches of the long-term tier. They share one embedding of the question.
 class Retriever {
  public:
-  Retriever(const v1::AssembleContextRequest& request, const Agent& agent, const Session& session, LongTerm& long_term,
-            absl::Time now)
-      : request_(request),
-        agent_(agent),
-        options_(agent.settings().retrieval()),
+  Retriever(const Chooser& chooser, const Session& session, LongTerm& long_term, absl::Time now)
+      : call_(chooser.call),
+        request_(chooser.input.request),
+        agent_(chooser.input.agent),
+        options_(agent_.settings().retrieval()),
         session_(session),
         long_term_(long_term),
         now_(now) {}
@@ -26,6 +27,7 @@ class Retriever {
   absl::StatusOr<std::vector<Recalled>> Search(const Scope& scope, MemoryQuery query);
   absl::Status AddProfile(const Scope& scope, const MemoryFilter& unseen, Recall& recall);
 
+  CallContext& call_;
   const v1::AssembleContextRequest& request_;
   const Agent& agent_;
   const v1::RetrievalOptions& options_;
@@ -43,6 +45,6 @@ MemoryFilter NotYetShown(const Session& session, const Agent& agent);
 absl::StatusOr<ShownMemories> ReadShownMemories(Transaction& txn, const Session& session, absl::Time now);
 
 // Takes out of the frame each block that quotes knowledge which has since been replaced or deleted.
-absl::Status DropOutdatedKnowledge(Transaction& txn, Session& session);
+absl::StatusOr<FrameEdit> DropOutdatedKnowledge(Transaction& txn, const Session& session);
 
 }  // namespace contextd

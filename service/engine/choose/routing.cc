@@ -8,8 +8,9 @@
 #include "base/unicode.h"
 #include "memory/session/message.h"
 #include "retrieval/gate.h"
+#include "retrieval/models/text_search.h"
+#include "service/assembly/questions.h"
 #include "service/assembly/render/units.h"
-#include "service/assembly/slots/live_turn.h"
 
 namespace contextd {
 namespace {
@@ -41,9 +42,9 @@ std::vector<size_t> PastUse(const Agent& agent, const Session& session) {
 // The tools that find_tools has promised in the live turn, newest first.
 std::vector<size_t> Found(const Agent& agent, const Session& session) {
   std::vector<size_t> found;
-  const int64_t request = LiveSequence(session);
+  const int64_t live = LiveSequence(session);
   const std::vector<WindowMessage>& window = session.history.window;
-  for (size_t end = window.size(); end > 0 && window[end - 1].sequence() > request; --end) {
+  for (size_t end = window.size(); end > 0 && window[end - 1].sequence() > live; --end) {
     const storage::LogEntry& entry = *window[end - 1].entry;
     if (!entry.built_in() || agent.FindBuiltIn(entry.call().name()) != v1::BUILT_IN_TOOL_FIND_TOOLS) continue;
     const Json result = Json::Parse(TextOf(entry.message())).value_or(Json{});
@@ -92,20 +93,21 @@ bool IsUnsure(const std::vector<Hit>& hits) {
 }
 
 // The chat server's choice among the best of `ranked`, made up with others where search found few.
-std::vector<size_t> AskForTools(const Call& call, const std::string& request, const std::vector<size_t>& ranked,
+std::vector<size_t> AskForTools(const Chooser& chooser, const std::string& said, const std::vector<size_t>& ranked,
                                 Eligible allowed) {
+  const Agent& agent = chooser.input.agent;
   std::vector<size_t> shortlist;
   std::vector<std::string> options;
   const auto add = [&](size_t at) {
     if (shortlist.size() == kShortlist || std::ranges::count(shortlist, at) > 0 || !allowed(static_cast<int64_t>(at)))
       return;
-    const v1::Tool& tool = call.agent.tools()[shortlist.emplace_back(at)];
+    const v1::Tool& tool = agent.tools()[shortlist.emplace_back(at)];
     options.push_back(absl::StrCat(tool.name(), ": ", Prefix(tool.description(), kDescriptionBytes)));
   };
   std::ranges::for_each(ranked, add);
-  for (size_t at = 0; at < call.agent.tools().size(); ++at) add(at);
+  for (size_t at = 0; at < agent.tools().size(); ++at) add(at);
   std::vector<size_t> picked =
-      call.chat->Pick(ChatTask::Named("tools"), request, options).value_or(std::vector<size_t>());
+      chooser.chat->Pick(chooser.call, ChatTask::Named("tools"), said, options).value_or(std::vector<size_t>());
   picked.resize(std::min(picked.size(), kMostPicked));
   for (size_t& pick : picked) pick = shortlist[pick];
   return picked;
@@ -113,29 +115,32 @@ std::vector<size_t> AskForTools(const Call& call, const std::string& request, co
 
 }  // namespace
 
-Route FindRoute(const Call& call, const Session& session, const std::vector<size_t>& offered, Eligible allowed) {
+Route FindRoute(const Chooser& chooser, const Session& session, const OfferBuilder& builder) {
+  const Agent& agent = chooser.input.agent;
+  const std::vector<size_t>& offered = builder.last_routed();
+  const auto allowed = [&](int64_t id) { return builder.allowed()[id]; };
   const auto is_offered = [&](size_t tool) { return std::ranges::count(offered, tool) > 0; };
   const auto forbidden = [&](size_t tool) { return !allowed(static_cast<int64_t>(tool)); };
-  const bool new_turn = LiveSequence(session) != session.record.frame().request();
+  const bool new_turn = LiveSequence(session) != session.frame().request();
   std::vector<Question> subjects;
-  if (new_turn || offered.empty()) subjects = SubjectsOf(call.request, call.agent, session);
+  if (new_turn || offered.empty()) subjects = SubjectsOf(chooser.input.request, agent, session);
   std::erase_if(subjects, [](const Question& subject) { return subject.text.empty(); });
 
   const std::string said =
       absl::StrJoin(subjects, "\n", [](std::string* out, const Question& each) { *out += each.text; });
-  Route route{.ruled = call.agent.tool_triggers().Picked(call.request.stage(), said), .ranked = offered};
-  const std::vector<size_t> found = Found(call.agent, session);
+  Route route{.ruled = agent.tool_triggers().Picked(chooser.input.request.stage(), said), .ranked = offered};
+  const std::vector<size_t> found = Found(agent, session);
   route.ruled.insert(route.ruled.begin(), found.begin(), found.end());
   std::erase_if(route.ruled, forbidden);
   // Should the ruled tools push some out, those in use are the last to go.
-  const std::vector<size_t> used = PastUse(call.agent, session);
+  const std::vector<size_t> used = PastUse(agent, session);
   std::ranges::stable_partition(route.ranked, [&](size_t tool) { return std::ranges::count(used, tool) > 0; });
   if (subjects.empty()) return route;
 
   route.changed = offered.empty() || !std::ranges::all_of(route.ruled, is_offered);
   std::vector<std::vector<Hit>> rankings;
   for (const Question& subject : subjects) {
-    std::vector<Hit> hits = call.agent.router()->Rank(subject, call.embedder, allowed);
+    std::vector<Hit> hits = SearchTexts(chooser.call, chooser.embedder, subject, allowed, *agent.router());
     float best_offered = 0;
     for (Hit& hit : hits) {
       if (std::ranges::count(used, hit.id) > 0) hit.score += kPastUseBonus;
@@ -146,9 +151,9 @@ Route FindRoute(const Call& call, const Session& session, const std::vector<size
     route.changed |= !hits.empty() && SuggestsTool(hits.front()) && best_offered < kGoodEnough * hits.front().score;
     rankings.push_back(std::move(hits));
   }
-  if (call.chat != nullptr && call.agent.definition().chat_server().pick_tools() &&
+  if (chooser.chat != nullptr && agent.definition().chat_server().pick_tools() &&
       std::ranges::any_of(rankings, IsUnsure)) {
-    std::ranges::copy(AskForTools(call, said, Interleave(rankings), allowed), std::back_inserter(route.ruled));
+    std::ranges::copy(AskForTools(chooser, said, Interleave(rankings), allowed), std::back_inserter(route.ruled));
     route.changed |= !std::ranges::all_of(route.ruled, is_offered);
   }
   if (!route.changed) return route;
@@ -161,7 +166,7 @@ Route FindRoute(const Call& call, const Session& session, const std::vector<size
   }
   std::vector<size_t> next;
   for (const size_t tool : absl::MakeSpan(route.ranked).subspan(0, kBeforeRecent))
-    std::ranges::copy(Lookups(call.agent, tool), std::back_inserter(next));
+    std::ranges::copy(Lookups(agent, tool), std::back_inserter(next));
   next.insert(next.end(), used.begin(), used.end());
   route.ranked.insert(route.ranked.begin() + std::min(kBeforeRecent, route.ranked.size()), next.begin(), next.end());
   route.ranked.insert(route.ranked.end(), offered.begin(), offered.end());

@@ -1,9 +1,11 @@
 #include "service/engine/manage/agents.h"
 
 #include "base/fingerprint.h"
+#include "memory/rows.h"
 #include "memory/store/tables/agents.h"
 #include "memory/store/tables/answers.h"
 #include "memory/store/tables/sessions.h"
+#include "retrieval/models/text_search.h"
 #include "service/engine/checks.h"
 
 namespace contextd {
@@ -26,7 +28,7 @@ v1::AgentInfo FileInfo(const std::string& id) {
 }
 
 void PrepareIndexes(const Agent& agent, Worker& worker) {
-  if (agent.tools().size() > TextIndex::kEmbeddedOnTheSpot) worker.Embed(agent.router());
+  if (agent.tools().size() > kTextsEmbeddedOnTheSpot) worker.Embed(agent.router());
   if (!agent.guidance().empty()) worker.Embed(agent.guidance().index());
 }
 
@@ -90,37 +92,37 @@ absl::Status Agents::CheckChangeable(const std::string& id) const {
       absl::StrCat("agent \"", id, "\" comes from --agents_dir; change its file and restart"));
 }
 
-absl::StatusOr<v1::PutAgentResponse> Agents::Put(const std::string& tenant, const v1::PutAgentRequest& request) {
+absl::StatusOr<v1::PutAgentResponse> Agents::Put(CallContext& call, const v1::PutAgentRequest& request) {
   RETURN_IF_ERROR(CheckChangeable(request.agent_id()));
   if (request.agent().background_agent_id() == request.agent_id())
     return Invalid("agent.background_agent_id: names the agent itself; set background");
-  ASSIGN_OR_RETURN(const std::shared_ptr<const Agent> agent, Compile(tenant, request.agent()));
-  RETURN_IF_ERROR(store_.Read([&](Transaction& txn) { return Resolve(txn, tenant, "", agent).status(); }));
+  ASSIGN_OR_RETURN(const std::shared_ptr<const Agent> agent, Compile(call.tenant(), request.agent()));
+  RETURN_IF_ERROR(store_.Read(call, [&](Transaction& txn) { return Resolve(txn, call.tenant(), "", agent).status(); }));
   const int64_t fingerprint = DefinitionFingerprint(request.agent());
-  ASSIGN_OR_RETURN(const int64_t version, store_.Change([&](Transaction& txn) -> absl::StatusOr<int64_t> {
-    if (!request.agent().has_background()) RETURN_IF_ERROR(CheckUnshared(txn, tenant, request.agent_id()));
-    return WriteAgent(txn, tenant, request.agent_id(), request.agent(), fingerprint);
+  ASSIGN_OR_RETURN(const int64_t version, store_.Change(call, [&](Transaction& txn) -> absl::StatusOr<int64_t> {
+    if (!request.agent().has_background()) RETURN_IF_ERROR(CheckUnshared(txn, call.tenant(), request.agent_id()));
+    return WriteAgent(txn, call.tenant(), request.agent_id(), request.agent(), fingerprint);
   }));
   v1::PutAgentResponse reply;
   reply.set_version(version);
   return reply;
 }
 
-absl::StatusOr<v1::GetAgentResponse> Agents::Get(const std::string& tenant, const v1::GetAgentRequest& request) {
+absl::StatusOr<v1::GetAgentResponse> Agents::Get(CallContext& call, const v1::GetAgentRequest& request) {
   RETURN_IF_ERROR(CheckId(request.agent_id(), "agent_id"));
   const auto file = from_files_.find(request.agent_id());
   if (file == from_files_.end())
-    return store_.Fetch([&](Transaction& txn) { return ReadAgent(txn, tenant, request.agent_id()); });
+    return store_.Fetch(call, [&](Transaction& txn) { return ReadAgent(txn, call.tenant(), request.agent_id()); });
   v1::GetAgentResponse reply;
   *reply.mutable_agent() = file->second->definition();
   *reply.mutable_info() = FileInfo(file->first);
   return reply;
 }
 
-absl::StatusOr<v1::ListAgentsResponse> Agents::List(const std::string& tenant, const v1::ListAgentsRequest& request) {
+absl::StatusOr<v1::ListAgentsResponse> Agents::List(CallContext& call, const v1::ListAgentsRequest& request) {
   ASSIGN_OR_RETURN(const Page page, ReadPage(request.page_size(), request.page_token(), 1));
-  ASSIGN_OR_RETURN(const std::vector<v1::AgentInfo> stored, store_.Fetch([&](Transaction& txn) {
-    return ReadAgentsAfter(txn, tenant, page.after[0], page.size + 1);
+  ASSIGN_OR_RETURN(const std::vector<v1::AgentInfo> stored, store_.Fetch(call, [&](Transaction& txn) {
+    return ReadAgentsAfter(txn, call.tenant(), page.after[0], page.size + 1);
   }));
   std::map<std::string, v1::AgentInfo> agents;
   for (const v1::AgentInfo& info : stored) agents[info.agent_id()] = info;
@@ -137,22 +139,21 @@ absl::StatusOr<v1::ListAgentsResponse> Agents::List(const std::string& tenant, c
   return reply;
 }
 
-absl::StatusOr<v1::DeleteAgentResponse> Agents::Delete(const std::string& tenant,
-                                                       const v1::DeleteAgentRequest& request) {
+absl::StatusOr<v1::DeleteAgentResponse> Agents::Delete(CallContext& call, const v1::DeleteAgentRequest& request) {
   RETURN_IF_ERROR(CheckChangeable(request.agent_id()));
-  RETURN_IF_ERROR(store_.Write([&](Transaction& txn) -> absl::Status {
-    RETURN_IF_ERROR(CheckUnshared(txn, tenant, request.agent_id()));
-    return DeleteAgentRow(txn, tenant, request.agent_id());
+  RETURN_IF_ERROR(store_.Write(call, [&](Transaction& txn) -> absl::Status {
+    RETURN_IF_ERROR(CheckUnshared(txn, call.tenant(), request.agent_id()));
+    return DeleteAgentRow(txn, call.tenant(), request.agent_id());
   }));
   return v1::DeleteAgentResponse();
 }
 
-absl::StatusOr<v1::ClearAnswerCacheResponse> Agents::ClearAnswers(const std::string& tenant,
+absl::StatusOr<v1::ClearAnswerCacheResponse> Agents::ClearAnswers(CallContext& call,
                                                                   const v1::ClearAnswerCacheRequest& request) {
   RETURN_IF_ERROR(CheckOptionalId(request.agent_id(), "agent_id"));
   RETURN_IF_ERROR(CheckOptionalId(request.user_id(), "user_id"));
-  ASSIGN_OR_RETURN(const int64_t answers, store_.Change([&](Transaction& txn) {
-    return DeleteAnswers(txn, {tenant, request.user_id()}, request.agent_id());
+  ASSIGN_OR_RETURN(const int64_t answers, store_.Change(call, [&](Transaction& txn) {
+    return DeleteAnswers(txn, {call.tenant(), request.user_id()}, request.agent_id());
   }));
   v1::ClearAnswerCacheResponse reply;
   reply.set_answers(answers);

@@ -36,16 +36,17 @@ class Agents {
                                    std::shared_ptr<const Agent> carried);
   // Both, in a transaction of its own.
   template <typename Request>
-  absl::StatusOr<Resolved> Resolve(const std::string& tenant, const Request& request) {
+  absl::StatusOr<Resolved> Resolve(const CallContext& call, const Request& request) {
+    const std::string& tenant = call.tenant();
     ASSIGN_OR_RETURN(const std::shared_ptr<const Agent> carried, Carried(tenant, request));
-    return store_.Fetch([&](Transaction& txn) { return Resolve(txn, tenant, request.agent_id(), carried); });
+    return store_.Fetch(call, [&](Transaction& txn) { return Resolve(txn, tenant, request.agent_id(), carried); });
   }
 
-  absl::StatusOr<v1::PutAgentResponse> Put(const std::string& tenant, const v1::PutAgentRequest& request);
-  absl::StatusOr<v1::GetAgentResponse> Get(const std::string& tenant, const v1::GetAgentRequest& request);
-  absl::StatusOr<v1::ListAgentsResponse> List(const std::string& tenant, const v1::ListAgentsRequest& request);
-  absl::StatusOr<v1::DeleteAgentResponse> Delete(const std::string& tenant, const v1::DeleteAgentRequest& request);
-  absl::StatusOr<v1::ClearAnswerCacheResponse> ClearAnswers(const std::string& tenant,
+  absl::StatusOr<v1::PutAgentResponse> Put(CallContext& call, const v1::PutAgentRequest& request);
+  absl::StatusOr<v1::GetAgentResponse> Get(CallContext& call, const v1::GetAgentRequest& request);
+  absl::StatusOr<v1::ListAgentsResponse> List(CallContext& call, const v1::ListAgentsRequest& request);
+  absl::StatusOr<v1::DeleteAgentResponse> Delete(CallContext& call, const v1::DeleteAgentRequest& request);
+  absl::StatusOr<v1::ClearAnswerCacheResponse> ClearAnswers(CallContext& call,
                                                             const v1::ClearAnswerCacheRequest& request);
 
  private:

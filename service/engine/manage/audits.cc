@@ -1,9 +1,8 @@
 #include "service/engine/manage/audits.h"
 
-#include "base/call_context.h"
 #include "memory/session/message.h"
-#include "service/assembly/assemble.h"
 #include "service/audit/traffic.h"
+#include "service/engine/assemble_request.h"
 #include "service/engine/checks.h"
 #include "service/engine/read_turn.h"
 #include "service/formats/tokens.h"
@@ -45,7 +44,8 @@ absl::StatusOr<std::vector<Turn>> ReadTranscripts(const v1::AuditAgentRequest& r
 // Gathers the findings of many calls.
 class Auditor {
  public:
-  Auditor(const Call& call, TokenCounter counter) : call_(call), counter_(counter), traffic_(call.agent, call.model) {}
+  Auditor(const Chooser& chooser, TokenCounter counter)
+      : chooser_(chooser), counter_(counter), traffic_(chooser.input.agent, chooser.input.model) {}
 
   // Assembles every `stride`th call.
   absl::Status Replay(const Turn& conversation, size_t stride) {
@@ -55,10 +55,10 @@ class Auditor {
     for (size_t at = 0; at < conversation.messages.size(); ++at) {
       pending.messages.push_back(conversation.messages[at]);
       if (!PrecedesCall(conversation, at) || seen_++ % stride != 0) continue;
-      RETURN_IF_ERROR(CallScope::Check());
-      RETURN_IF_ERROR(AppendLoaded(pending, counter_, session));
+      RETURN_IF_ERROR(chooser_.call.Check());
+      RETURN_IF_ERROR(AppendLoaded(chooser_.call, pending, counter_, session));
       pending.messages.clear();
-      ASSIGN_OR_RETURN(const Assembly assembly, Assemble(call_, {}, session));
+      ASSIGN_OR_RETURN(const Assembly assembly, AssembleRequest(chooser_, /*retriever=*/nullptr, {}, session));
       traffic_.AddCall(assembly.reply);
       ++calls_;
       for (const v1::Finding& finding : assembly.findings) {
@@ -77,7 +77,7 @@ class Auditor {
   }
 
  private:
-  const Call& call_;
+  const Chooser& chooser_;
   const TokenCounter counter_;
   TrafficAudit traffic_;
   size_t seen_ = 0;
@@ -98,9 +98,9 @@ int64_t HistoryTokens(const Turn& conversation, const Model& model) {
 
 }  // namespace
 
-absl::StatusOr<v1::AuditAgentResponse> Audits::Audit(const std::string& tenant, const v1::AuditAgentRequest& request) {
+absl::StatusOr<v1::AuditAgentResponse> Audits::Audit(CallContext& call, const v1::AuditAgentRequest& request) {
   RETURN_IF_ERROR(CheckOptionalId(request.model(), "model"));
-  ASSIGN_OR_RETURN(const Agents::Resolved resolved, agents_.Resolve(tenant, request));
+  ASSIGN_OR_RETURN(const Agents::Resolved resolved, agents_.Resolve(call, request));
   ASSIGN_OR_RETURN(std::vector<Turn> conversations,
                    ReadTranscripts(request, !IsBlank(resolved.agent->definition().system())));
   const Model model = catalog_.FindModel(request.model().empty() ? "gpt-4o" : request.model(), v1::FORMAT_UNSPECIFIED);
@@ -118,15 +118,9 @@ absl::StatusOr<v1::AuditAgentResponse> Audits::Audit(const std::string& tenant, 
 
   const v1::AssembleContextRequest typed;
   const Params params;
-  const auto recall = [](const Question&) -> absl::StatusOr<Recall> {
-    return Recall{v1::GATE_DECISION_CLOSED_DISABLED};
-  };
-  const auto knowledge = [](const Question&) -> absl::StatusOr<std::vector<Recalled>> {
-    return std::vector<Recalled>();
-  };
-  const Call call{typed,     *resolved.agent, resolved.background(), model, params, recall, knowledge, embedder_,
-                  reranker_, nullptr};
-  Auditor auditor(call, catalog_.counter());
+  const AssemblyInput input{typed, *resolved.agent, resolved.background(), model, params};
+  const Chooser chooser{call, input, embedder_, reranker_};
+  Auditor auditor(chooser, catalog_.counter());
   for (size_t i = 0; i < conversations.size(); ++i) {
     const absl::Status status = auditor.Replay(conversations[i], 1 + (calls / kMostCalls));
     RETURN_IF_ERROR(calls == 0 ? status : Within(absl::StrCat("transcripts[", i, "]"), status));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "contextd/v1/audit.pb.h"
+#include "retrieval/models/embedder.h"
 #include "retrieval/models/reranker.h"
 #include "service/engine/manage/agents.h"
 
@@ -13,7 +14,7 @@ class Audits {
   Audits(const Catalog& catalog, Agents& agents, const Embedder* embedder, const Reranker* reranker)
       : catalog_(catalog), agents_(agents), embedder_(embedder), reranker_(reranker) {}
 
-  absl::StatusOr<v1::AuditAgentResponse> Audit(const std::string& tenant, const v1::AuditAgentRequest& request);
+  absl::StatusOr<v1::AuditAgentResponse> Audit(CallContext& call, const v1::AuditAgentRequest& request);
 
  private:
   const Catalog& catalog_;

@@ -26,30 +26,28 @@ absl::Status CheckDocument(const v1::KnowledgeDocument& document) {
   return CheckMetadata(document.metadata(), "document.metadata");
 }
 
-absl::StatusOr<v1::PutDocumentResponse> Documents::Put(const std::string& tenant,
-                                                       const v1::PutDocumentRequest& request) {
+absl::StatusOr<v1::PutDocumentResponse> Documents::Put(CallContext& call, const v1::PutDocumentRequest& request) {
   RETURN_IF_ERROR(CheckDocument(request.document()));
-  auto reply = PutKnowledge(store_, tenant, request.document(), counter_);
+  auto reply = PutKnowledge(call, store_, request.document(), counter_);
   worker_.Wake();
   return reply;
 }
 
-absl::StatusOr<v1::GetDocumentResponse> Documents::Get(const std::string& tenant,
-                                                       const v1::GetDocumentRequest& request) {
-  ASSIGN_OR_RETURN(const DocumentKey key, DocumentKeyOf(tenant, request));
+absl::StatusOr<v1::GetDocumentResponse> Documents::Get(CallContext& call, const v1::GetDocumentRequest& request) {
+  ASSIGN_OR_RETURN(const DocumentKey key, DocumentKeyOf(call.tenant(), request));
   v1::GetDocumentResponse reply;
-  ASSIGN_OR_RETURN(*reply.mutable_document(), store_.Fetch([&](Transaction& txn) { return ReadDocument(txn, key); }));
+  ASSIGN_OR_RETURN(*reply.mutable_document(),
+                   store_.Fetch(call, [&](Transaction& txn) { return ReadDocument(txn, key); }));
   return reply;
 }
 
-absl::StatusOr<v1::ListDocumentsResponse> Documents::List(const std::string& tenant,
-                                                          const v1::ListDocumentsRequest& request) {
+absl::StatusOr<v1::ListDocumentsResponse> Documents::List(CallContext& call, const v1::ListDocumentsRequest& request) {
   const std::string& collection = request.collection();
   RETURN_IF_ERROR(CheckOptionalId(collection, "collection"));
   ASSIGN_OR_RETURN(const Page page, ReadPage(request.page_size(), request.page_token(), 2));
-  const DocumentKey after{tenant, collection.empty() ? page.after[0] : collection, page.after[1]};
+  const DocumentKey after{call.tenant(), collection.empty() ? page.after[0] : collection, page.after[1]};
   ASSIGN_OR_RETURN(const std::vector<v1::KnowledgeDocument> documents,
-                   store_.Fetch([&](Transaction& txn) { return ReadDocumentsAfter(txn, after, page.size + 1); }));
+                   store_.Fetch(call, [&](Transaction& txn) { return ReadDocumentsAfter(txn, after, page.size + 1); }));
   v1::ListDocumentsResponse reply;
   size_t bytes = 0;
   for (const v1::KnowledgeDocument& document : documents) {
@@ -65,10 +63,10 @@ absl::StatusOr<v1::ListDocumentsResponse> Documents::List(const std::string& ten
   return reply;
 }
 
-absl::StatusOr<v1::DeleteDocumentResponse> Documents::Delete(const std::string& tenant,
+absl::StatusOr<v1::DeleteDocumentResponse> Documents::Delete(CallContext& call,
                                                              const v1::DeleteDocumentRequest& request) {
-  ASSIGN_OR_RETURN(const DocumentKey key, DocumentKeyOf(tenant, request));
-  RETURN_IF_ERROR(DeleteKnowledge(store_, key));
+  ASSIGN_OR_RETURN(const DocumentKey key, DocumentKeyOf(call.tenant(), request));
+  RETURN_IF_ERROR(DeleteKnowledge(call, store_, key));
   return v1::DeleteDocumentResponse();
 }
 

@@ -11,11 +11,10 @@ class Documents {
  public:
   Documents(Store& store, Worker& worker, TokenCounter counter) : store_(store), worker_(worker), counter_(counter) {}
 
-  absl::StatusOr<v1::PutDocumentResponse> Put(const std::string& tenant, const v1::PutDocumentRequest& request);
-  absl::StatusOr<v1::GetDocumentResponse> Get(const std::string& tenant, const v1::GetDocumentRequest& request);
-  absl::StatusOr<v1::ListDocumentsResponse> List(const std::string& tenant, const v1::ListDocumentsRequest& request);
-  absl::StatusOr<v1::DeleteDocumentResponse> Delete(const std::string& tenant,
-                                                    const v1::DeleteDocumentRequest& request);
+  absl::StatusOr<v1::PutDocumentResponse> Put(CallContext& call, const v1::PutDocumentRequest& request);
+  absl::StatusOr<v1::GetDocumentResponse> Get(CallContext& call, const v1::GetDocumentRequest& request);
+  absl::StatusOr<v1::ListDocumentsResponse> List(CallContext& call, const v1::ListDocumentsRequest& request);
+  absl::StatusOr<v1::DeleteDocumentResponse> Delete(CallContext& call, const v1::DeleteDocumentRequest& request);
 
  private:
   Store& store_;

@@ -60,21 +60,19 @@ absl::Status CheckFilter(const v1::MemoryFilter& filter) {
 
 }  // namespace
 
-absl::StatusOr<v1::PutMemoryResponse> Memories::Put(const std::string& tenant,
-                                                    const v1::PutMemoryRequest& request) const {
-  ASSIGN_OR_RETURN(const UserKey key, UserKeyOf(tenant, request));
+absl::StatusOr<v1::PutMemoryResponse> Memories::Put(CallContext& call, const v1::PutMemoryRequest& request) {
+  ASSIGN_OR_RETURN(const UserKey key, UserKeyOf(call.tenant(), request));
   RETURN_IF_ERROR(CheckFact(request.memory()));
   auto reply =
-      parts_.store.Change([&](Transaction& txn) { return PutFact(txn, key, request.memory(), parts_.clock()); });
+      parts_.store.Change(call, [&](Transaction& txn) { return PutFact(txn, key, request.memory(), parts_.clock()); });
   parts_.worker.Wake();
   return reply;
 }
 
-absl::StatusOr<v1::GetMemoryResponse> Memories::Get(const std::string& tenant,
-                                                    const v1::GetMemoryRequest& request) const {
-  ASSIGN_OR_RETURN(const UserKey key, UserKeyOf(tenant, request));
+absl::StatusOr<v1::GetMemoryResponse> Memories::Get(CallContext& call, const v1::GetMemoryRequest& request) {
+  ASSIGN_OR_RETURN(const UserKey key, UserKeyOf(call.tenant(), request));
   const absl::Time now = parts_.clock();
-  return parts_.store.Fetch([&](Transaction& txn) -> absl::StatusOr<v1::GetMemoryResponse> {
+  return parts_.store.Fetch(call, [&](Transaction& txn) -> absl::StatusOr<v1::GetMemoryResponse> {
     ASSIGN_OR_RETURN(const storage::Memory memory, FindMemory(txn, key, request.memory_id(), now));
     v1::GetMemoryResponse reply;
     ASSIGN_OR_RETURN(*reply.mutable_memory(), DescribeMemory(txn, key, memory, now));
@@ -82,14 +80,13 @@ absl::StatusOr<v1::GetMemoryResponse> Memories::Get(const std::string& tenant,
   });
 }
 
-absl::StatusOr<v1::UpdateMemoryResponse> Memories::Update(const std::string& tenant,
-                                                          const v1::UpdateMemoryRequest& request) const {
-  ASSIGN_OR_RETURN(const UserKey key, UserKeyOf(tenant, request));
+absl::StatusOr<v1::UpdateMemoryResponse> Memories::Update(CallContext& call, const v1::UpdateMemoryRequest& request) {
+  ASSIGN_OR_RETURN(const UserKey key, UserKeyOf(call.tenant(), request));
   if (request.has_text()) RETURN_IF_ERROR(CheckText(request.text(), kLongestText, "text"));
   RETURN_IF_ERROR(CheckTtl(request.ttl(), "ttl"));
   RETURN_IF_ERROR(CheckMetadata(request.metadata(), "metadata"));
   const absl::Time now = parts_.clock();
-  auto updated = parts_.store.Change([&](Transaction& txn) -> absl::StatusOr<v1::UpdateMemoryResponse> {
+  auto updated = parts_.store.Change(call, [&](Transaction& txn) -> absl::StatusOr<v1::UpdateMemoryResponse> {
     RETURN_IF_ERROR(BeginUserWrite(txn, key).status());
     ASSIGN_OR_RETURN(storage::Memory memory, FindMemory(txn, key, request.memory_id(), now));
     if (request.has_text()) memory.set_text(request.text());
@@ -108,9 +105,8 @@ absl::StatusOr<v1::UpdateMemoryResponse> Memories::Update(const std::string& ten
   return updated;
 }
 
-absl::StatusOr<v1::ListMemoriesResponse> Memories::List(const std::string& tenant,
-                                                        const v1::ListMemoriesRequest& request) const {
-  ASSIGN_OR_RETURN(const UserKey key, UserKeyOf(tenant, request));
+absl::StatusOr<v1::ListMemoriesResponse> Memories::List(CallContext& call, const v1::ListMemoriesRequest& request) {
+  ASSIGN_OR_RETURN(const UserKey key, UserKeyOf(call.tenant(), request));
   RETURN_IF_ERROR(CheckFilter(request.filter()));
   ASSIGN_OR_RETURN(const Page page, ReadPage(request.page_size(), request.page_token(), 1));
   int64_t after = 0;
@@ -122,7 +118,7 @@ absl::StatusOr<v1::ListMemoriesResponse> Memories::List(const std::string& tenan
     return (!request.has_memory_namespace() || request.memory_namespace() == memory.memory_namespace()) &&
            !HasExpired(memory, now) && Passes(memory, request.filter());
   };
-  return parts_.store.Fetch([&](Transaction& txn) -> absl::StatusOr<v1::ListMemoriesResponse> {
+  return parts_.store.Fetch(call, [&](Transaction& txn) -> absl::StatusOr<v1::ListMemoriesResponse> {
     v1::ListMemoriesResponse reply;
     for (size_t bytes = 0;;) {
       ASSIGN_OR_RETURN(const std::vector<storage::Memory> batch, ReadMemoriesAfter(txn, key, after, kListBatch));
@@ -143,9 +139,9 @@ absl::StatusOr<v1::ListMemoriesResponse> Memories::List(const std::string& tenan
   });
 }
 
-absl::StatusOr<v1::SearchMemoriesResponse> Memories::Search(const std::string& tenant,
-                                                            const v1::SearchMemoriesRequest& request) const {
-  ASSIGN_OR_RETURN(const UserKey key, UserKeyOf(tenant, request));
+absl::StatusOr<v1::SearchMemoriesResponse> Memories::Search(CallContext& call,
+                                                            const v1::SearchMemoriesRequest& request) {
+  ASSIGN_OR_RETURN(const UserKey key, UserKeyOf(call.tenant(), request));
   RETURN_IF_ERROR(CheckOptionalId(request.memory_namespace(), "memory_namespace"));
   RETURN_IF_ERROR(CheckText(request.query(), kLongestLabel, "query"));
   RETURN_IF_ERROR(CheckFilter(request.filter()));
@@ -156,9 +152,10 @@ absl::StatusOr<v1::SearchMemoriesResponse> Memories::Search(const std::string& t
                     .now = now,
                     .include_superseded = request.filter().include_superseded(),
                     .accepts = [&](const storage::Memory& memory) { return Passes(memory, request.filter()); }};
-  ASSIGN_OR_RETURN(std::vector<Recalled> ranked, parts_.long_term.Search({key, request.memory_namespace()}, query));
+  ASSIGN_OR_RETURN(std::vector<Recalled> ranked,
+                   parts_.long_term.Search(call, {key, request.memory_namespace()}, query));
   KeepBest(ranked, request.limit() == 0 ? kDefaultMatches : std::min(request.limit(), kMostMatches));
-  return parts_.store.Fetch([&](Transaction& txn) -> absl::StatusOr<v1::SearchMemoriesResponse> {
+  return parts_.store.Fetch(call, [&](Transaction& txn) -> absl::StatusOr<v1::SearchMemoriesResponse> {
     v1::SearchMemoriesResponse reply;
     for (const Recalled& found : ranked) {
       v1::MemoryMatch& match = *reply.add_matches();
@@ -171,10 +168,9 @@ absl::StatusOr<v1::SearchMemoriesResponse> Memories::Search(const std::string& t
   });
 }
 
-absl::StatusOr<v1::DeleteMemoryResponse> Memories::Delete(const std::string& tenant,
-                                                          const v1::DeleteMemoryRequest& request) const {
-  ASSIGN_OR_RETURN(const UserKey key, UserKeyOf(tenant, request));
-  RETURN_IF_ERROR(parts_.store.Write([&](Transaction& txn) -> absl::Status {
+absl::StatusOr<v1::DeleteMemoryResponse> Memories::Delete(CallContext& call, const v1::DeleteMemoryRequest& request) {
+  ASSIGN_OR_RETURN(const UserKey key, UserKeyOf(call.tenant(), request));
+  RETURN_IF_ERROR(parts_.store.Write(call, [&](Transaction& txn) -> absl::Status {
     RETURN_IF_ERROR(BeginUserWrite(txn, key).status());
     ASSIGN_OR_RETURN(const storage::Memory memory, FindMemory(txn, key, request.memory_id(), parts_.clock()));
     return DeleteMemory(txn, key, memory.id());
@@ -182,15 +178,15 @@ absl::StatusOr<v1::DeleteMemoryResponse> Memories::Delete(const std::string& ten
   return v1::DeleteMemoryResponse();
 }
 
-absl::StatusOr<v1::EraseUserResponse> Memories::Erase(const std::string& tenant,
-                                                      const v1::EraseUserRequest& request) const {
-  ASSIGN_OR_RETURN(const UserKey key, UserKeyOf(tenant, request));
+absl::StatusOr<v1::EraseUserResponse> Memories::Erase(CallContext& call, const v1::EraseUserRequest& request) {
+  ASSIGN_OR_RETURN(const UserKey key, UserKeyOf(call.tenant(), request));
   ASSIGN_OR_RETURN(v1::EraseUserResponse erased,
-                   parts_.store.Change([&](Transaction& txn) { return EraseUserRows(txn, key); }));
+                   parts_.store.Change(call, [&](Transaction& txn) { return EraseUserRows(txn, key); }));
   parts_.short_term.Forget(key);
   parts_.long_term.Forget(key);
   if (request.wait_for_purge()) {
-    RETURN_IF_ERROR(Within("the user is erased, but the purge failed and will be tried again", parts_.purger.Purge()));
+    RETURN_IF_ERROR(
+        Within("the user is erased, but the purge failed and will be tried again", parts_.purger.Purge(call)));
   }
   return erased;
 }

@@ -4,7 +4,7 @@
 
 #include "contextd/v1/memory.pb.h"
 #include "memory/background/worker.h"
-#include "memory/session/short_term.h"
+#include "memory/session/stored/short_term.h"
 
 namespace contextd {
 
@@ -22,17 +22,13 @@ class Memories {
 
   explicit Memories(Parts parts) : parts_(std::move(parts)) {}
 
-  absl::StatusOr<v1::PutMemoryResponse> Put(const std::string& tenant, const v1::PutMemoryRequest& request) const;
-  absl::StatusOr<v1::GetMemoryResponse> Get(const std::string& tenant, const v1::GetMemoryRequest& request) const;
-  absl::StatusOr<v1::UpdateMemoryResponse> Update(const std::string& tenant,
-                                                  const v1::UpdateMemoryRequest& request) const;
-  absl::StatusOr<v1::ListMemoriesResponse> List(const std::string& tenant,
-                                                const v1::ListMemoriesRequest& request) const;
-  absl::StatusOr<v1::SearchMemoriesResponse> Search(const std::string& tenant,
-                                                    const v1::SearchMemoriesRequest& request) const;
-  absl::StatusOr<v1::DeleteMemoryResponse> Delete(const std::string& tenant,
-                                                  const v1::DeleteMemoryRequest& request) const;
-  absl::StatusOr<v1::EraseUserResponse> Erase(const std::string& tenant, const v1::EraseUserRequest& request) const;
+  absl::StatusOr<v1::PutMemoryResponse> Put(CallContext& call, const v1::PutMemoryRequest& request);
+  absl::StatusOr<v1::GetMemoryResponse> Get(CallContext& call, const v1::GetMemoryRequest& request);
+  absl::StatusOr<v1::UpdateMemoryResponse> Update(CallContext& call, const v1::UpdateMemoryRequest& request);
+  absl::StatusOr<v1::ListMemoriesResponse> List(CallContext& call, const v1::ListMemoriesRequest& request);
+  absl::StatusOr<v1::SearchMemoriesResponse> Search(CallContext& call, const v1::SearchMemoriesRequest& request);
+  absl::StatusOr<v1::DeleteMemoryResponse> Delete(CallContext& call, const v1::DeleteMemoryRequest& request);
+  absl::StatusOr<v1::EraseUserResponse> Erase(CallContext& call, const v1::EraseUserRequest& request);
 
  private:
   const Parts parts_;

@@ -3,7 +3,8 @@
 #include <google/protobuf/util/time_util.h>
 
 #include "absl/strings/numbers.h"
-#include "memory/session/turn.h"
+#include "memory/session/stored/apply_turn.h"
+#include "memory/store/tables/sessions.h"
 #include "memory/summary/handoff.h"
 #include "memory/summary/plan.h"
 #include "memory/summary/summary.h"
@@ -86,12 +87,12 @@ class MessagePage {
 
 }  // namespace
 
-absl::StatusOr<v1::GetSessionResponse> Sessions::Get(const std::string& tenant, const v1::GetSessionRequest& request) {
-  ASSIGN_OR_RETURN(const SessionKey key, SessionKeyOf(tenant, request));
+absl::StatusOr<v1::GetSessionResponse> Sessions::Get(CallContext& call, const v1::GetSessionRequest& request) {
+  ASSIGN_OR_RETURN(const SessionKey key, SessionKeyOf(call.tenant(), request));
   const int limit = request.handoff_tokens() != 0 ? request.handoff_tokens() : kHandoffTokens;
   if (limit < kLeastHandoff || limit > kMostHandoff)
     return Invalid("handoff_tokens: must be from ", kLeastHandoff, " to ", Grouped(kMostHandoff));
-  return store_.Fetch([&](Transaction& txn) -> absl::StatusOr<v1::GetSessionResponse> {
+  return store_.Fetch(call, [&](Transaction& txn) -> absl::StatusOr<v1::GetSessionResponse> {
     ASSIGN_OR_RETURN(const SessionRow row, ReadExistingSession(txn, key));
     ASSIGN_OR_RETURN(const storage::Checkpoint checkpoint, ReadCheckpoint(txn, key, kNewest));
     ASSIGN_OR_RETURN(const std::vector<v1::ToolCall> pending, PendingCalls(txn, {row}));
@@ -111,14 +112,13 @@ absl::StatusOr<v1::GetSessionResponse> Sessions::Get(const std::string& tenant, 
   });
 }
 
-absl::StatusOr<v1::ListSessionsResponse> Sessions::List(const std::string& tenant,
-                                                        const v1::ListSessionsRequest& request) {
+absl::StatusOr<v1::ListSessionsResponse> Sessions::List(CallContext& call, const v1::ListSessionsRequest& request) {
   const std::string& user = request.user_id();
   RETURN_IF_ERROR(CheckOptionalId(user, "user_id"));
   ASSIGN_OR_RETURN(const Page page, ReadPage(request.page_size(), request.page_token(), 2));
-  const SessionKey after{{tenant, user.empty() ? page.after[0] : user}, page.after[1]};
+  const SessionKey after{{call.tenant(), user.empty() ? page.after[0] : user}, page.after[1]};
   ASSIGN_OR_RETURN(const std::vector<SessionRow> rows,
-                   store_.Fetch([&](Transaction& txn) { return ReadSessionsAfter(txn, after, page.size + 1); }));
+                   store_.Fetch(call, [&](Transaction& txn) { return ReadSessionsAfter(txn, after, page.size + 1); }));
   v1::ListSessionsResponse reply;
   for (const SessionRow& row : rows) {
     if (!user.empty() && row.key.user != user) break;
@@ -131,16 +131,16 @@ absl::StatusOr<v1::ListSessionsResponse> Sessions::List(const std::string& tenan
   return reply;
 }
 
-absl::StatusOr<v1::ListMessagesResponse> Sessions::ListMessages(const std::string& tenant,
+absl::StatusOr<v1::ListMessagesResponse> Sessions::ListMessages(CallContext& call,
                                                                 const v1::ListMessagesRequest& request) {
-  ASSIGN_OR_RETURN(const SessionKey key, SessionKeyOf(tenant, request));
+  ASSIGN_OR_RETURN(const SessionKey key, SessionKeyOf(call.tenant(), request));
   RETURN_IF_ERROR(CheckFormat(request.format(), "format"));
   ASSIGN_OR_RETURN(const Page page, ReadPage(request.page_size(), request.page_token(), 1));
   // Positions from 1 are sequence numbers. The opening system messages stand before them, ending at 0.
   int64_t next = 0;
   if (!request.page_token().empty() && !absl::SimpleAtoi(page.after[0], &next))
     return Invalid("page_token: is not from ListMessages");
-  return store_.Fetch([&](Transaction& txn) -> absl::StatusOr<v1::ListMessagesResponse> {
+  return store_.Fetch(call, [&](Transaction& txn) -> absl::StatusOr<v1::ListMessagesResponse> {
     ASSIGN_OR_RETURN(const SessionRow session, ReadSession(txn, key));
     const int64_t first = 1 - session.record.preamble_size();
     MessagePage messages(page.size, request.format());
@@ -159,26 +159,24 @@ absl::StatusOr<v1::ListMessagesResponse> Sessions::ListMessages(const std::strin
   });
 }
 
-absl::StatusOr<v1::GetOriginalResponse> Sessions::GetOriginal(const std::string& tenant,
+absl::StatusOr<v1::GetOriginalResponse> Sessions::GetOriginal(CallContext& call,
                                                               const v1::GetOriginalRequest& request) {
-  ASSIGN_OR_RETURN(const SessionKey key, SessionKeyOf(tenant, request));
+  ASSIGN_OR_RETURN(const SessionKey key, SessionKeyOf(call.tenant(), request));
   ASSIGN_OR_RETURN(const StoredMessage row,
-                   store_.Fetch([&](Transaction& txn) { return ReadMessage(txn, key, request.sequence()); }));
+                   store_.Fetch(call, [&](Transaction& txn) { return ReadMessage(txn, key, request.sequence()); }));
   return SelectOriginal(row.entry.message(), request);
 }
 
-absl::StatusOr<v1::RedactMessageResponse> Sessions::Redact(const std::string& tenant,
-                                                           const v1::RedactMessageRequest& request) {
-  ASSIGN_OR_RETURN(const SessionKey key, SessionKeyOf(tenant, request));
+absl::StatusOr<v1::RedactMessageResponse> Sessions::Redact(CallContext& call, const v1::RedactMessageRequest& request) {
+  ASSIGN_OR_RETURN(const SessionKey key, SessionKeyOf(call.tenant(), request));
   const std::string replacement = request.replacement().empty() ? "[redacted]" : request.replacement();
-  RETURN_IF_ERROR(short_term_.Redact(key, request.sequence(), replacement, counter_));
+  RETURN_IF_ERROR(short_term_.Redact(call, key, request.sequence(), replacement, counter_));
   return v1::RedactMessageResponse();
 }
 
-absl::StatusOr<v1::DeleteSessionResponse> Sessions::Delete(const std::string& tenant,
-                                                           const v1::DeleteSessionRequest& request) {
-  ASSIGN_OR_RETURN(const SessionKey key, SessionKeyOf(tenant, request));
-  RETURN_IF_ERROR(short_term_.Delete(key));
+absl::StatusOr<v1::DeleteSessionResponse> Sessions::Delete(CallContext& call, const v1::DeleteSessionRequest& request) {
+  ASSIGN_OR_RETURN(const SessionKey key, SessionKeyOf(call.tenant(), request));
+  RETURN_IF_ERROR(short_term_.Delete(call, key));
   return v1::DeleteSessionResponse();
 }
 

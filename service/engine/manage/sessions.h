@@ -3,7 +3,7 @@
 #include <string>
 
 #include "contextd/v1/session.pb.h"
-#include "memory/session/short_term.h"
+#include "memory/session/stored/short_term.h"
 #include "service/engine/observer.h"
 
 namespace contextd {
@@ -14,13 +14,12 @@ class Sessions {
   Sessions(Store& store, ShortTerm& short_term, TokenCounter counter, Observer observer)
       : store_(store), short_term_(short_term), counter_(counter), observer_(std::move(observer)) {}
 
-  absl::StatusOr<v1::GetSessionResponse> Get(const std::string& tenant, const v1::GetSessionRequest& request);
-  absl::StatusOr<v1::ListSessionsResponse> List(const std::string& tenant, const v1::ListSessionsRequest& request);
-  absl::StatusOr<v1::ListMessagesResponse> ListMessages(const std::string& tenant,
-                                                        const v1::ListMessagesRequest& request);
-  absl::StatusOr<v1::GetOriginalResponse> GetOriginal(const std::string& tenant, const v1::GetOriginalRequest& request);
-  absl::StatusOr<v1::RedactMessageResponse> Redact(const std::string& tenant, const v1::RedactMessageRequest& request);
-  absl::StatusOr<v1::DeleteSessionResponse> Delete(const std::string& tenant, const v1::DeleteSessionRequest& request);
+  absl::StatusOr<v1::GetSessionResponse> Get(CallContext& call, const v1::GetSessionRequest& request);
+  absl::StatusOr<v1::ListSessionsResponse> List(CallContext& call, const v1::ListSessionsRequest& request);
+  absl::StatusOr<v1::ListMessagesResponse> ListMessages(CallContext& call, const v1::ListMessagesRequest& request);
+  absl::StatusOr<v1::GetOriginalResponse> GetOriginal(CallContext& call, const v1::GetOriginalRequest& request);
+  absl::StatusOr<v1::RedactMessageResponse> Redact(CallContext& call, const v1::RedactMessageRequest& request);
+  absl::StatusOr<v1::DeleteSessionResponse> Delete(CallContext& call, const v1::DeleteSessionRequest& request);
 
  private:
   Store& store_;

@@ -189,7 +189,7 @@ class GenerateContent : public Dialect {
     const char* role = message.role() == v1::ROLE_ASSISTANT ? "model"
                        : message.role() == v1::ROLE_SYSTEM  ? "system"
                                                             : "user";
-    return {Content(role, WriteParts(message, false))};
+    return {Content(role, WriteParts(message, /*signed_calls=*/false))};
   }
 
   Json Serialize(const v1::Message& message, const Model& model) const override {

@@ -165,7 +165,7 @@ class Chat : public Dialect {
   }
 
   std::vector<Json> Write(const v1::Message& message) const override {
-    return {WriteWith(message, Shortest(WriteParts(message), message.role()), false)};
+    return {WriteWith(message, Shortest(WriteParts(message), message.role()), /*signed_calls=*/false)};
   }
 
   Json Serialize(const v1::Message& message, const Model& model) const override {

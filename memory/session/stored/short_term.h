@@ -3,6 +3,7 @@
 #include "absl/time/time.h"
 #include "base/lru_cache.h"
 #include "memory/session/session.h"
+#include "memory/store/store.h"
 #include "retrieval/text/tokenizer.h"
 
 namespace contextd {
@@ -19,16 +20,16 @@ class ShortTerm {
   absl::Status LoadHistory(Transaction& txn, Session& session);
 
   // Stores the session's changes together. False if another writer got there first: open it again.
-  absl::StatusOr<bool> Commit(Session& session);
+  absl::StatusOr<bool> Commit(const CallContext& call, Session& session);
 
   // Keeps a committed session's loaded history for its next call.
   void Cache(Session session);
 
-  absl::Status Redact(const SessionKey& key, int64_t sequence, const std::string& replacement,
+  absl::Status Redact(const CallContext& call, const SessionKey& key, int64_t sequence, const std::string& replacement,
                       const TokenCounter& counter);
-  absl::Status Delete(const SessionKey& key);
+  absl::Status Delete(const CallContext& call, const SessionKey& key);
   // Deletes some of the sessions that have not changed since `before`, as Delete does. Returns how many it looked at.
-  absl::StatusOr<size_t> DeleteIdle(const std::string& tenant, absl::Time before);
+  absl::StatusOr<size_t> DeleteIdle(const CallContext& call, const std::string& tenant, absl::Time before);
   // Drops the user's cached windows.
   void Forget(const UserKey& key) { cache_.EraseStartingWith(key.Prefix()); }
 

@@ -1,7 +1,12 @@
-#include "memory/session/short_term.h"
+#include "memory/session/stored/short_term.h"
 
+#include "base/fingerprint.h"
 #include "memory/session/turn.h"
+#include "memory/store/tables/answers.h"
+#include "memory/store/tables/jobs.h"
 #include "memory/store/tables/memories.h"
+#include "memory/store/tables/sessions.h"
+#include "memory/store/tables/users.h"
 #include "memory/summary/summary.h"
 
 namespace contextd {
@@ -87,16 +92,16 @@ absl::Status ShortTerm::LoadHistory(Transaction& txn, Session& session) {
   }
   RETURN_IF_ERROR(ReadEntries(txn, session.key, loaded + 1, stored, add));
   for (const StoredMessage& row : session.changes.appended) add(row.entry);
-  if (session.record.frame().drafted_through() == 0) return absl::OkStatus();
+  if (session.frame().drafted_through() == 0) return absl::OkStatus();
   ASSIGN_OR_RETURN(session.summary_jobs, ReadJobs(txn, session.key, Job::Kind::kSummary));
   std::erase_if(session.summary_jobs, [&](const Job& job) { return job.last > stored; });
   return absl::OkStatus();
 }
 
-absl::StatusOr<bool> ShortTerm::Commit(Session& session) {
+absl::StatusOr<bool> ShortTerm::Commit(const CallContext& call, Session& session) {
   if (session.changes.request_id.empty() && session.record.SerializeAsString() == session.stored_record) return true;
   bool lost = false;
-  const absl::Status status = store_.Write([&](Transaction& txn) -> absl::Status {
+  const absl::Status status = store_.Write(call, [&](Transaction& txn) -> absl::Status {
     RETURN_IF_ERROR(BeginUserWrite(txn, session.key).status());
     ASSIGN_OR_RETURN(const bool written, WriteSession(txn, session));
     lost = !written;
@@ -115,10 +120,10 @@ void ShortTerm::Cache(Session session) {
              bytes);
 }
 
-absl::Status ShortTerm::Redact(const SessionKey& key, int64_t sequence, const std::string& replacement,
-                               const TokenCounter& counter) {
+absl::Status ShortTerm::Redact(const CallContext& call, const SessionKey& key, int64_t sequence,
+                               const std::string& replacement, const TokenCounter& counter) {
   cache_.Erase(key.Joined());
-  return store_.Write([&](Transaction& txn) -> absl::Status {
+  return store_.Write(call, [&](Transaction& txn) -> absl::Status {
     RETURN_IF_ERROR(BeginUserWrite(txn, key).status());
     ASSIGN_OR_RETURN(SessionRow row, ReadExistingSession(txn, key));
     ASSIGN_OR_RETURN(StoredMessage target, ReadMessage(txn, key, sequence));
@@ -135,8 +140,7 @@ absl::Status ShortTerm::Redact(const SessionKey& key, int64_t sequence, const st
     const int tokens = LoggedTokens(message, counter);
     session.record.set_log_tokens(session.record.log_tokens() - target.entry.tokens() + tokens);
     session.record.set_history_stamp(RandomStamp());
-    session.AddCause(v1::EPOCH_CAUSE_REDACTION);
-    session.record.mutable_frame()->clear_cacheable();
+    session.Apply(FrameEdit{.causes = {v1::EPOCH_CAUSE_REDACTION}, .drops_cacheable = true});
     target.entry.set_tokens(tokens);
     target.entry.clear_original_format();
     RETURN_IF_ERROR(ReplaceMessage(txn, key, target.entry));
@@ -148,23 +152,23 @@ absl::Status ShortTerm::Redact(const SessionKey& key, int64_t sequence, const st
   });
 }
 
-absl::Status ShortTerm::Delete(const SessionKey& key) {
+absl::Status ShortTerm::Delete(const CallContext& call, const SessionKey& key) {
   cache_.Erase(key.Joined());
-  return store_.Write([&](Transaction& txn) -> absl::Status {
+  return store_.Write(call, [&](Transaction& txn) -> absl::Status {
     RETURN_IF_ERROR(BeginUserWrite(txn, key).status());
     RETURN_IF_ERROR(ReadExistingSession(txn, key).status());
     return DeleteWithDerived(txn, key);
   });
 }
 
-absl::StatusOr<size_t> ShortTerm::DeleteIdle(const std::string& tenant, absl::Time before) {
+absl::StatusOr<size_t> ShortTerm::DeleteIdle(const CallContext& call, const std::string& tenant, absl::Time before) {
   const int64_t micros = absl::ToUnixMicros(before);
-  ASSIGN_OR_RETURN(const std::vector<SessionKey> idle, store_.Fetch([&](Transaction& txn) {
+  ASSIGN_OR_RETURN(const std::vector<SessionKey> idle, store_.Fetch(call, [&](Transaction& txn) {
     return ReadIdleSessions(txn, tenant, micros, kDeletedAtOnce);
   }));
   for (const SessionKey& key : idle) {
     cache_.Erase(key.Joined());
-    RETURN_IF_ERROR(store_.Write([&](Transaction& txn) -> absl::Status {
+    RETURN_IF_ERROR(store_.Write(call, [&](Transaction& txn) -> absl::Status {
       RETURN_IF_ERROR(ContinueUserWrite(txn, key).status());
       ASSIGN_OR_RETURN(const SessionRow row, ReadSession(txn, key));
       return row.version != 0 && row.record.updated() < micros ? DeleteWithDerived(txn, key) : absl::OkStatus();

@@ -1,4 +1,4 @@
-#include "memory/long_term/remember.h"
+#include "memory/session/remember.h"
 
 #include <google/protobuf/util/time_util.h>
 
@@ -12,11 +12,12 @@ namespace {
 // A memory is recalled whole, so this is also the longest snippet.
 constexpr int kMemoryTokens = 150;
 
-void AddChunks(absl::string_view text, storage::Memory memory, const TokenCounter& counter, Session& session) {
+void AddChunks(absl::string_view text, storage::Memory memory, const TokenCounter& counter, const Session& session,
+               std::vector<storage::Memory>& memories) {
   memory.set_source(session.key.session);
   memory.set_memory_namespace(session.record.memory_namespace());
   for (const absl::string_view chunk : Chunks(text, kMemoryTokens, counter)) {
-    session.changes.memories.emplace_back(memory).set_text(std::string(chunk));
+    memories.emplace_back(memory).set_text(std::string(chunk));
   }
 }
 
@@ -30,10 +31,11 @@ void RememberMessage(const storage::LogEntry& entry, const TokenCounter& counter
   memory.set_speaker(!message.name().empty() ? message.name() : message.role() == v1::ROLE_USER ? "user" : "assistant");
   memory.set_time(google::protobuf::util::TimeUtil::TimestampToMicroseconds(message.time()));
   memory.set_sequence(message.sequence());
-  AddChunks(TextOf(message), std::move(memory), counter, session);
+  AddChunks(TextOf(message), std::move(memory), counter, session, session.changes.memories);
 }
 
-void RememberSummary(const storage::Summary& summary, const TokenCounter& counter, Session& session) {
+std::vector<storage::Memory> MemoriesOf(const storage::Summary& summary, const TokenCounter& counter,
+                                        const Session& session) {
   std::string text;
   for (const storage::Note& note : summary.notes()) {
     if (!note.do_not_remember()) absl::StrAppend(&text, NoteLine(note), "\n");
@@ -43,7 +45,9 @@ void RememberSummary(const storage::Summary& summary, const TokenCounter& counte
   memory.set_speaker("summary");
   memory.set_time(session.record.updated());
   memory.set_sequence(session.record.last_sequence());  // So that a rewind past this fold takes it back.
-  AddChunks(text, std::move(memory), counter, session);
+  std::vector<storage::Memory> memories;
+  AddChunks(text, std::move(memory), counter, session, memories);
+  return memories;
 }
 
 }  // namespace contextd

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <limits>
+#include <optional>
+#include <string>
+
+#include "absl/time/time.h"
+#include "contextd/storage/digest.pb.h"
+#include "contextd/storage/log.pb.h"
+#include "contextd/storage/memory.pb.h"
+#include "memory/keys.h"
+
+// The plain values that a session's rows are read into. They stand apart from the store, so that code with no I/O
+// can use them.
+namespace contextd {
+
+// A sequence number after every message.
+inline constexpr int64_t kNewest = std::numeric_limits<int64_t>::max();
+
+struct SessionRow {
+  SessionKey key;
+  // Random, and drawn again by every write. 0: there is no such session.
+  int64_t version = 0;
+  storage::Session record;
+};
+
+struct StoredMessage {
+  storage::LogEntry entry;
+  // The JSON that it came as, where writing it again would differ: one item, or an array of several.
+  std::string original;
+};
+
+// Work for the chat server, on a run of one session's messages.
+struct Job {
+  // These are stored.
+  enum class Kind : uint8_t { kSummary = 1, kFacts = 2 };
+
+  SessionKey key;
+  Kind kind = Kind::kSummary;
+  int64_t first = 0;
+  int64_t last = 0;
+  // Facts are stored message by message. Those before this one are done.
+  int64_t next = 0;
+  // Random, and drawn again when one of its messages changes.
+  int64_t stamp = 0;
+  // Unset when there is no more to try. A summary then waits for a fold.
+  std::optional<absl::Time> due;
+  int64_t failures = 0;
+  // Of the last try.
+  std::string error;
+  std::optional<storage::Summary> draft;
+};
+
+// A cached answer.
+struct AnswerRow {
+  SessionKey source;
+  int64_t sequence = 0;
+  bool shared = false;
+  std::string agent_id;
+  int64_t key = 0;
+  std::string question;
+  int64_t words = 0;
+  absl::Time created;
+  absl::Time expires;
+  storage::Answer answer;
+};
+
+}  // namespace contextd

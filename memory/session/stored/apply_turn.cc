@@ -1,0 +1,124 @@
+#include "memory/session/stored/apply_turn.h"
+
+#include "base/fingerprint.h"
+#include "base/status.h"
+#include "memory/long_term/answers.h"
+#include "memory/session/message.h"
+#include "memory/session/open_calls.h"
+#include "memory/store/tables/sessions.h"
+
+namespace contextd {
+namespace {
+
+absl::Status Rewind(Transaction& txn, int64_t sequence, Session& session) {
+  storage::Session& record = session.record;
+  if (sequence == record.last_sequence()) return absl::OkStatus();
+  OpenCalls open(record);
+  RETURN_IF_ERROR(ReadEntries(txn, session.key, sequence + 1, kNewest, [&](const storage::LogEntry& entry) {
+    record.set_log_tokens(record.log_tokens() - entry.tokens());
+    if (entry.has_call()) open.Add(entry.call());
+  }));
+  record.set_last_sequence(sequence);
+  record.clear_last_speech();
+  record.clear_do_not_remember();
+  for (int64_t at = sequence; at > 0 && record.last_speech() == 0; --at) {
+    RETURN_IF_ERROR(ReadEntries(txn, session.key, at, at, [&](const storage::LogEntry& entry) {
+      if (at == sequence) record.set_do_not_remember(entry.do_not_remember());
+      if (!entry.has_call()) record.set_last_speech(at);
+    }));
+  }
+  open.SaveTo(record);
+
+  record.set_history_stamp(RandomStamp());
+  session.changes.rewound_to = sequence;
+  session.Apply(FrameEdit{.rewind_to = sequence, .causes = {v1::EPOCH_CAUSE_REWIND}});
+  return absl::OkStatus();
+}
+
+struct Overlap {
+  size_t in_log = 0;
+  size_t given = 0;
+};
+
+// How far the log and `messages` agree. The results of built-in tools need not be among `messages`.
+absl::StatusOr<Overlap> MatchLog(Transaction& txn, const SessionKey& key, absl::Span<const StoredMessage> messages) {
+  ASSIGN_OR_RETURN(const std::vector<uint64_t> stored, ReadFingerprints(txn, key));
+  Overlap overlap;
+  for (; overlap.in_log < stored.size(); ++overlap.in_log) {
+    const bool more = overlap.given < messages.size();
+    const v1::Message& given = more ? messages[overlap.given].entry.message() : v1::Message::default_instance();
+    const uint64_t fingerprint = ContentFingerprint(given);
+    if (more && fingerprint == stored[overlap.in_log]) {
+      ++overlap.given;
+      continue;
+    }
+    ASSIGN_OR_RETURN(const StoredMessage row, ReadMessage(txn, key, static_cast<int64_t>(overlap.in_log) + 1));
+    // The fingerprint of a redacted message is its original's, and the caller may hold either.
+    if (more && fingerprint == ContentFingerprint(row.entry.message())) {
+      ++overlap.given;
+    } else if (!row.entry.built_in() ||
+               (more && given.tool_call_id() == row.entry.message().tool_call_id() && given.role() == v1::ROLE_TOOL)) {
+      break;
+    }
+  }
+  return overlap;
+}
+
+}  // namespace
+
+absl::StatusOr<bool> ApplyTurn(const CallContext& call, Transaction& txn, const Turn& turn, const TokenCounter& counter,
+                               Session& session) {
+  const int64_t last = session.record.last_sequence();
+  if (!turn.request_id.empty()) {
+    ASSIGN_OR_RETURN(const int64_t seen, ReadRequestFingerprint(txn, session.key, turn.request_id));
+    if (seen == turn.fingerprint) return false;
+    if (seen != 0) {
+      return absl::AlreadyExistsError(absl::StrCat("turn.request_id: \"", turn.request_id,
+                                                   "\" was stored with other content; give each turn its own id"));
+    }
+    session.changes.request_id = turn.request_id;
+    session.changes.request_fingerprint = turn.fingerprint;
+  }
+  if (turn.expected_sequence.value_or(last) != last) {
+    return absl::AbortedError(absl::StrCat("turn.expected_sequence is ", turn.expected_sequence.value_or(last),
+                                           " but the session's last message is ", last, "; read it and try again"));
+  }
+  const int64_t keep = turn.rewind_to.value_or(last);
+  if (keep > last) return Invalid("turn.rewind_to: ", keep, " is past the session's last message, ", last);
+  RETURN_IF_ERROR(Rewind(txn, keep, session));
+
+  size_t skipped = TakePreamble(turn, session.record);
+  if (turn.whole_history) {
+    ASSIGN_OR_RETURN(const Overlap overlap,
+                     MatchLog(txn, session.key, absl::MakeConstSpan(turn.messages).subspan(skipped)));
+    RETURN_IF_ERROR(Rewind(txn, static_cast<int64_t>(overlap.in_log), session));
+    skipped += overlap.given;
+  }
+  RETURN_IF_ERROR(AppendMessages(call, turn, skipped, counter, session));
+  if (turn.cache_answer) RETURN_IF_ERROR(KeepAnswer(txn, session, absl::FromUnixMicros(session.record.updated())));
+  return true;
+}
+
+absl::StatusOr<std::vector<v1::ToolCall>> PendingCalls(Transaction& txn, const Session& session) {
+  const storage::Session& record = session.record;
+  std::vector<v1::ToolCall> pending;
+  if (record.open_calls().empty() || record.open_calls().rbegin()->sequence() != record.last_speech()) return pending;
+  const auto collect = [&](const storage::LogEntry& reply) {
+    for (const storage::CallRef& call : record.open_calls()) {
+      const bool built_in = std::ranges::count(record.frame().setting().built_in_tools(), call.name()) > 0;
+      if (call.sequence() == record.last_speech() && !reply.message().interrupted() && !built_in) {
+        pending.push_back(reply.message().tool_calls(call.index()));
+      }
+    }
+  };
+  const std::vector<StoredMessage>& appended = session.changes.appended;
+  const int64_t first_new = record.last_sequence() - std::ssize(appended) + 1;
+  if (record.last_speech() >= first_new) {
+    collect(appended[record.last_speech() - first_new].entry);
+  } else {
+    RETURN_IF_ERROR(ReadEntries(txn, session.key, record.last_speech(), record.last_speech(), collect));
+  }
+  return pending;
+}
+
+}  // namespace contextd

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "memory/long_term/recalled.h"
+
+namespace contextd {
+
+std::string DateLine(const storage::Memory& memory);
+std::string MemoryLine(const storage::Memory& memory);
+
+// The <memory> block: the memories in the order they were said, under their dates.
+std::string MemoryBlock(std::vector<MemoryPtr> memories);
+
+}  // namespace contextd

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "absl/time/time.h"
+#include "base/call_context.h"
+#include "retrieval/models/chat.h"
+#include "retrieval/models/embedder.h"
+#include "retrieval/models/reranker.h"
+#include "service/assembly/input.h"
+
+namespace contextd {
+
+// What the steps of this folder work with. They search, read the store or ask a model on behalf of one call, and
+// return plain values for assembly to use.
+struct Chooser {
+  CallContext& call;
+  const AssemblyInput& input;
+  // Any of these may be null.
+  const Embedder* embedder = nullptr;
+  const Reranker* reranker = nullptr;
+  const ChatModel* chat = nullptr;
+};
+
+}  // namespace contextd

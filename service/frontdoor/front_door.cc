@@ -1,0 +1,68 @@
+#include "service/frontdoor/front_door.h"
+
+#include <spdlog/spdlog.h>
+
+#include <chrono>
+
+#include "base/json.h"
+#include "base/status.h"
+#include "service/engine/checks.h"
+#include "service/engine/engine.h"
+
+namespace contextd {
+namespace {
+
+bool IsOurFault(absl::StatusCode code) {
+  return code == absl::StatusCode::kInternal || code == absl::StatusCode::kDataLoss ||
+         code == absl::StatusCode::kUnavailable || code == absl::StatusCode::kResourceExhausted;
+}
+
+}  // namespace
+
+FrontDoor::FrontDoor(int max_calls) : admission_(max_calls, std::bind_front(&Metrics::RecordRefusal, &metrics_)) {}
+
+// A scrape asks the engine.
+FrontDoor::~FrontDoor() { metrics_.StopServing(); }
+
+absl::StatusOr<std::unique_ptr<FrontDoor>> FrontDoor::Open(const FrontDoorOptions& options) {
+  std::unique_ptr<FrontDoor> door(new FrontDoor(options.max_calls));
+  ASSIGN_OR_RETURN(door->tenants_, Tenants::Load(options.keys_file, options.retention_days));
+  ASSIGN_OR_RETURN(door->engine_, Engine::Create(options.engine, door->metrics_.observer()));
+  return door;
+}
+
+void FrontDoor::StartUpkeep(std::function<void(bool)> store_is_up) {
+  upkeep_ = std::make_unique<Upkeep>(Upkeep::Parts{*engine_, *tenants_, admission_, metrics_, std::move(store_is_up)});
+}
+
+absl::Status FrontDoor::Serve(const Method& method, const Arrival& arrival) {
+  const auto start = std::chrono::steady_clock::now();
+  const std::unique_ptr<Method::Message> request(method.request_prototype->New());
+  bool admitted = false;
+  absl::Status status = [&]() -> absl::Status {
+    ASSIGN_OR_RETURN(const Tenant tenant, tenants_->Authenticate(arrival.authorization));
+    RETURN_IF_ERROR(arrival.read(*request));
+    return admission_.Run(tenant, static_cast<int64_t>(method.bytes_to_store(*request)), [&]() -> absl::Status {
+      admitted = true;
+      CallContext call(tenant.name, arrival.deadline, arrival.cancelled);
+      ASSIGN_OR_RETURN(const std::unique_ptr<Method::Message> reply, method.run(*engine_, call, *request));
+      return arrival.write(*reply);
+    });
+  }();
+
+  const absl::Duration time = absl::FromChrono(std::chrono::steady_clock::now() - start);
+  metrics_.RecordRpc(method.name, status.code(), time);
+  const auto* assembly = dynamic_cast<const v1::AssembleContextRequest*>(request.get());
+  if (admitted && assembly != nullptr && CheckOptionalId(assembly->agent_id(), "").ok())
+    metrics_.RecordAssembly(assembly->agent_id(), status.code(), time);
+  // Only the server's own faults are logged with their message: the others may quote the request.
+  if (admitted && IsOurFault(status.code())) {
+    spdlog::error(R"("event":"rpc_failed","method":"{}","error":{})", method.name, Quoted(status.ToString()));
+  } else {
+    spdlog::debug(R"("event":"rpc","method":"{}","code":"{}","ms":{:.3f})", method.name,
+                  absl::StatusCodeToString(status.code()), absl::ToDoubleMilliseconds(time));
+  }
+  return status;
+}
+
+}  // namespace contextd

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "absl/functional/function_ref.h"
+#include "service/frontdoor/admission.h"
+#include "service/frontdoor/methods.h"
+#include "service/frontdoor/metrics.h"
+#include "service/frontdoor/options.h"
+#include "service/frontdoor/upkeep.h"
+
+namespace contextd {
+
+// What every transport shares: the engine, and the tenants, admission, metrics and upkeep around it. It knows nothing
+// of any transport. Thread-safe, but for starting and stopping.
+class FrontDoor {
+ public:
+  // One call as a transport has it.
+  struct Arrival {
+    // The value of the Authorization header.
+    absl::string_view authorization;
+    absl::Time deadline = absl::InfiniteFuture();
+    std::function<bool()> cancelled;
+    // Fills in the request. It is not called for a caller without a valid key.
+    absl::FunctionRef<absl::Status(Method::Message& request)> read;
+    // Takes the reply, and may move from it.
+    absl::FunctionRef<absl::Status(Method::Message& reply)> write;
+  };
+
+  static absl::StatusOr<std::unique_ptr<FrontDoor>> Open(const FrontDoorOptions& options);
+  ~FrontDoor();
+
+  // Authenticates, admits, runs, counts and logs one call.
+  absl::Status Serve(const Method& method, const Arrival& arrival);
+
+  // Serves /metrics on "host:port", and returns the port.
+  absl::StatusOr<int> ServeMetrics(const std::string& address) { return metrics_.Serve(address, *engine_); }
+
+  // Until StopUpkeep, `store_is_up` is told whenever the store starts or stops answering.
+  void StartUpkeep(std::function<void(bool)> store_is_up);
+  void StopUpkeep() { upkeep_.reset(); }
+
+ private:
+  explicit FrontDoor(int max_calls);
+
+  Metrics metrics_;
+  Admission admission_;
+  std::unique_ptr<Tenants> tenants_;
+  std::unique_ptr<Engine> engine_;
+  std::unique_ptr<Upkeep> upkeep_;
+};
+
+}  // namespace contextd

@@ -1,0 +1,68 @@
+#include "service/frontdoor/methods.h"
+
+#include "absl/strings/strip.h"
+#include "base/status.h"
+#include "service/engine/engine.h"
+
+namespace contextd {
+namespace {
+
+using Message = Method::Message;
+
+size_t Nothing(const Message& /*request*/) { return 0; }
+size_t WholeRequest(const Message& request) { return request.ByteSizeLong(); }
+
+size_t ItsTurn(const Message& request) {
+  const auto& assembly = static_cast<const v1::AssembleContextRequest&>(request);
+  return assembly.preview() ? 0 : assembly.turn().ByteSizeLong();
+}
+
+// The RPC's name and types follow from the handler's.
+template <typename Part, typename Request, typename Reply>
+Method Bind(Part& (Engine::*part)(), absl::StatusOr<Reply> (Part::*handler)(CallContext&, const Request&),
+            size_t (*bytes_to_store)(const Message&) = Nothing) {
+  const auto run = [=](Engine& engine, CallContext& call,
+                       const Message& request) -> absl::StatusOr<std::unique_ptr<Message>> {
+    ASSIGN_OR_RETURN(Reply reply, ((engine.*part)().*handler)(call, static_cast<const Request&>(request)));
+    return std::make_unique<Reply>(std::move(reply));
+  };
+  return {std::string(absl::StripSuffix(Request::descriptor()->name(), "Request")), &Request::default_instance(), run,
+          bytes_to_store};
+}
+
+}  // namespace
+
+const std::vector<Method>& Methods() {
+  static const auto* const kAll = new std::vector<Method>{
+      Bind(&Engine::turns, &Turns::Assemble, ItsTurn),
+      Bind(&Engine::turns, &Turns::Append, WholeRequest),
+      Bind(&Engine::turns, &Turns::Fold, WholeRequest),
+      Bind(&Engine::turns, &Turns::Pack),
+      Bind(&Engine::audits, &Audits::Audit),
+      Bind(&Engine::agents, &Agents::Put, WholeRequest),
+      Bind(&Engine::agents, &Agents::Get),
+      Bind(&Engine::agents, &Agents::List),
+      Bind(&Engine::agents, &Agents::Delete),
+      Bind(&Engine::agents, &Agents::ClearAnswers),
+      Bind(&Engine::sessions, &Sessions::Get),
+      Bind(&Engine::sessions, &Sessions::List),
+      Bind(&Engine::sessions, &Sessions::ListMessages),
+      Bind(&Engine::sessions, &Sessions::GetOriginal),
+      Bind(&Engine::sessions, &Sessions::Redact),
+      Bind(&Engine::sessions, &Sessions::Delete),
+      Bind(&Engine::memories, &Memories::Put, WholeRequest),
+      Bind(&Engine::memories, &Memories::Get),
+      Bind(&Engine::memories, &Memories::Update, WholeRequest),
+      Bind(&Engine::memories, &Memories::List),
+      Bind(&Engine::memories, &Memories::Search),
+      Bind(&Engine::memories, &Memories::Delete),
+      Bind(&Engine::memories, &Memories::Erase),
+      Bind(&Engine::documents, &Documents::Put, WholeRequest),
+      Bind(&Engine::documents, &Documents::Get),
+      Bind(&Engine::documents, &Documents::List),
+      Bind(&Engine::documents, &Documents::Delete),
+  };
+  return *kAll;
+}
+
+}  // namespace contextd

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+
+#include "service/engine/options.h"
+
+namespace contextd {
+
+struct FrontDoorOptions {
+  EngineOptions engine;
+  int max_calls = 256;
+  // Without one there is a single tenant, and it needs no key.
+  std::string keys_file;
+  // With 0, sessions are kept until they are deleted.
+  double retention_days = 0;
+};
+
+}  // namespace contextd

@@ -1,0 +1,64 @@
+#include <gmock/gmock.h>
+
+#include "base/unicode.h"
+#include "service/assembly/shape/json.h"
+#include "service/assembly/shape/result.h"
+#include "tests/support/files.h"
+#include "tests/support/messages.h"
+
+namespace contextd::test {
+namespace {
+
+using ::testing::AllOf;
+using ::testing::HasSubstr;
+using ::testing::Not;
+
+Shortening To(int limit) { return {.limit = limit, .sequence = 7, .counter = Counter()}; }
+
+TEST(Shape, AResultThatFitsIsUntouched) {
+  const ShapedResult shaped = ShapeResult(Rows(3), {}, To(500));
+  EXPECT_EQ(shaped.text, Rows(3));
+  EXPECT_EQ(shaped.reason, v1::OMISSION_REASON_UNSPECIFIED);
+}
+
+TEST(Shape, EveryKindOfTextFitsItsLimitAndSaysWhereTheOriginalIs) {
+  for (const std::string& text : {Rows(200), Prose(2000), Repeat("订单已经发货。", 400), Repeat("step done\n", 900)}) {
+    for (const int limit : {40, 100, 700}) {
+      const std::string shaped = ShapeResult(text, {}, To(limit)).text;
+      EXPECT_LE(Counter().Count(shaped), limit) << shaped;
+      EXPECT_THAT(shaped, HasSubstr("original: message 7"));
+      EXPECT_TRUE(IsUtf8(shaped));
+    }
+  }
+}
+
+TEST(Shape, JsonStaysJsonWithItsFirstRowsWhole) {
+  const Json rows = Json::Parse(Rows(200)).value();
+  const Json shortened = Json::Parse(ShortenJson(rows, To(200))).value();
+  ASSERT_GT(shortened.items.size(), 3);
+  for (size_t i = 0; i + 1 < shortened.items.size(); ++i) EXPECT_EQ(shortened.items[i].Dump(), rows.items[i].Dump());
+  EXPECT_THAT(shortened.items.back().Dump(), HasSubstr(std::to_string(201 - shortened.items.size())));
+}
+
+TEST(Shape, ALogKeepsItsEndsAndItsErrors) {
+  const std::string quiet = Repeat("compiled a file\n", 300);
+  EXPECT_THAT(ShortenLog("begin\n" + quiet + "error: no such table\n" + quiet + "end\n", To(150)),
+              AllOf(::testing::StartsWith("begin"), HasSubstr("error: no such table"), ::testing::EndsWith("end\n")));
+}
+
+TEST(Shape, AFieldListKeepsThoseFieldsButLeavesAnErrorAlone) {
+  const Json order = Json::Parse(R"({"order":{"id":"A1","notes":"long"},"debug":"trace"})").value();
+  EXPECT_THAT(KeepFields(order, {"order.id"}, 7).value_or(Json{}).Dump(),
+              AllOf(HasSubstr(R"("id":"A1")"), Not(HasSubstr("long")), Not(HasSubstr("trace"))));
+  EXPECT_FALSE(KeepFields(Json::Parse(R"({"error":"not found"})").value(), {"order.id"}, 7).has_value());
+}
+
+TEST(Shape, MaskedArgumentsKeepTheirSmallValues) {
+  const Json masked =
+      Json::Parse(MaskArguments(R"({"path":"a.txt","body":")" + Prose(500) + "\"}", 7, Counter())).value();
+  EXPECT_EQ(masked["path"].text, "a.txt");
+  EXPECT_THAT(masked["body"].text, AllOf(HasSubstr("original: message 7"), Not(HasSubstr(Prose(500)))));
+}
+
+}  // namespace
+}  // namespace contextd::test
