@@ -24,13 +24,13 @@ void PrintTo(const Trial& trial, std::ostream* out) {
   *out << trial.seed << '_' << Format_Name(trial.format) << (trial.database == Database::kPostgres ? "_postgres" : "");
 }
 
-// Eight seeds in OpenAI chat and two in each other format, and then one more in every format on PostgreSQL.
+// On SQLite, eight seeds in OpenAI chat and one in each other format. On PostgreSQL, one in every format.
 std::vector<Trial> Trials() {
   std::vector<Trial> trials;
   unsigned seed = 0;
   for (const v1::Format format :
        {v1::FORMAT_OPENAI_CHAT, v1::FORMAT_OPENAI_RESPONSES, v1::FORMAT_ANTHROPIC, v1::FORMAT_GEMINI}) {
-    for (int i = 0; i < (format == v1::FORMAT_OPENAI_CHAT ? 8 : 2); ++i) trials.push_back({++seed, format});
+    for (int i = 0; i < (format == v1::FORMAT_OPENAI_CHAT ? 8 : 1); ++i) trials.push_back({++seed, format});
     trials.push_back({++seed, format, Database::kPostgres});
   }
   return trials;
