@@ -44,7 +44,7 @@ contextd_layer(models retrieval/models)
 target_link_libraries(models PUBLIC retrieval PRIVATE onnxruntime PkgConfig::text)
 
 # A session as a value, with its summaries.
-contextd_layer(session memory/session memory/summary)
+contextd_layer(session memory/session memory/summary memory/summary/quote)
 target_link_libraries(session PUBLIC retrieval)
 
 contextd_layer(memory memory/background memory/long_term memory/session/stored memory/store memory/store/tables)

@@ -3,14 +3,13 @@
 #include <google/protobuf/util/time_util.h>
 #include <spdlog/spdlog.h>
 
-#include <deque>
-
 #include "memory/background/model_notes.h"
 #include "memory/long_term/facts.h"
 #include "memory/session/message.h"
+#include "memory/session/typed.h"
 #include "memory/store/tables/memories.h"
 #include "memory/store/tables/sessions.h"
-#include "memory/summary/drafts.h"
+#include "memory/summary/written.h"
 #include "retrieval/text/cues.h"
 
 namespace contextd {
@@ -21,6 +20,21 @@ constexpr absl::Duration kLease = absl::Minutes(2);
 // The pause after each is twice the last, from a second: a quarter of an hour in all.
 constexpr int kMostFailures = 11;
 constexpr int64_t kFactsShown = 100;
+
+// The written summary that ends where the job starts, whether or not a fold has adopted it. It may be empty.
+absl::StatusOr<storage::Summary> ReadSummaryBefore(Transaction& txn, const Job& job) {
+  ASSIGN_OR_RETURN(storage::Checkpoint checkpoint, ReadCheckpoint(txn, job.key, kNewest));
+  ASSIGN_OR_RETURN(const std::vector<Job> jobs, ReadJobs(txn, job.key, Job::Kind::kSummary));
+  auto& summaries = *checkpoint.mutable_digest()->mutable_summaries();
+  for (const Job& other : jobs) {
+    if (other.draft) *summaries.Add() = *other.draft;
+  }
+  const auto found = std::ranges::find_if(summaries, [&](const storage::Summary& summary) {
+    return summary.writer() != storage::WRITER_UNSPECIFIED && !summary.partial() && summary.first_sequence() > 0 &&
+           summary.last_sequence() + 1 == job.first;
+  });
+  return found != summaries.end() ? *found : storage::Summary();
+}
 
 }  // namespace
 
@@ -70,26 +84,37 @@ absl::StatusOr<bool> ChatWorker::DoOne() {
 }
 
 absl::Status ChatWorker::Draft(Job& job) {
-  v1::HistoryOptions options;
+  int tokens = 0;
+  storage::Summary before;
   std::vector<Speech> messages;
-  std::deque<Notes> notes;
-  std::vector<const Notes*> extracted;
+  Coverage coverage{.first = job.first, .last = job.last};
   RETURN_IF_ERROR(store_.Read(call_, [&](Transaction& txn) -> absl::Status {
     ASSIGN_OR_RETURN(const SessionRow session, ReadSession(txn, job.key));
-    options = session.record.frame().setting().history();
+    const storage::Setting& setting = session.record.frame().setting();
+    tokens = SummaryTokens(setting.history(), setting.history_allowance());
+    // A segment's summary must stand alone, since it moves to long-term memory.
+    if (setting.history().retention() != v1::RETENTION_SEGMENTED) {
+      ASSIGN_OR_RETURN(before, ReadSummaryBefore(txn, job));
+    }
+    CredentialFilter credentials;
     return ReadEntries(txn, job.key, job.first, job.last, [&](const storage::LogEntry& entry) {
-      messages.push_back(Speech::Of(entry));
-      extracted.push_back(&notes.emplace_back(TakeNotes(entry)));
+      messages.push_back(Speech::Of(entry, credentials));
+      coverage.do_not_remember |= entry.do_not_remember();
     });
   }));
+  if (!before.notes().empty()) coverage.first = before.first_sequence();
+  coverage.do_not_remember |= std::ranges::any_of(before.notes(), &storage::Note::do_not_remember);
   const auto renew = [&] {
     job.due = clock_() + kLease;
     return Save(job);
   };
-  ASSIGN_OR_RETURN(
-      const std::vector<storage::Note> written,
-      WriteNotes(call_, chat_, messages, std::min(options.summary_tokens(), options.summaries_tokens()), renew));
-  if (!written.empty()) job.draft = MakeDraft(written, extracted, options, counter_);
+  // The model cannot list rules that it was never shown.
+  const bool knows_rules = before.notes().empty() || before.states_rules();
+  ASSIGN_OR_RETURN(storage::Summary written, WriteSummary(call_, chat_, std::move(before), messages, tokens, renew));
+  if (written.notes().empty()) return absl::OkStatus();
+  written.set_states_rules(written.states_rules() && knows_rules);
+  SetCoverage(coverage, written);
+  job.draft = std::move(written);
   return absl::OkStatus();
 }
 
@@ -98,12 +123,14 @@ absl::Status ChatWorker::FindFacts(Job& job) {
     Scope scope{job.key};
     v1::Message request;
     std::string asked;
+    CredentialFilter credentials;
     std::vector<storage::Memory> known;
     RETURN_IF_ERROR(store_.Read(call_, [&](Transaction& txn) -> absl::Status {
       RETURN_IF_ERROR(ReadEntries(txn, job.key, job.next - 1, job.next, [&](const storage::LogEntry& entry) {
         const v1::Message& message = entry.message();
-        if (entry.do_not_remember() || message.redacted()) return;
-        if (message.sequence() < job.next && message.role() == v1::ROLE_ASSISTANT) asked = TextOf(message);
+        if (entry.do_not_remember() || message.redacted() || message.author() == v1::AUTHOR_HARNESS) return;
+        if (message.sequence() < job.next && message.role() == v1::ROLE_ASSISTANT)
+          asked = QuotableText(message, credentials);
         if (message.sequence() == job.next && message.role() == v1::ROLE_USER) request = message;
       }));
       if (request.parts().empty()) return absl::OkStatus();
@@ -112,7 +139,7 @@ absl::Status ChatWorker::FindFacts(Job& job) {
       ASSIGN_OR_RETURN(known, ReadKeyedMemories(txn, scope, clock_(), kFactsShown));
       return absl::OkStatus();
     }));
-    const std::string said = TextOf(request);
+    const std::string said(TypedPart(QuotableText(request, credentials), request, {}));
     if (IsBlank(said) || HasCue(said, Cue::kSmallTalk)) {
       ++job.next;
       continue;

@@ -6,73 +6,22 @@
 #include "base/status.h"
 #include "base/unicode.h"
 #include "memory/session/message.h"
-#include "memory/summary/drafts.h"
+#include "memory/session/typed.h"
+#include "memory/summary/written.h"
+#include "retrieval/text/blocks.h"
 #include "retrieval/text/terms.h"
 
 namespace contextd {
 namespace {
 
-using storage::Note;
-
 constexpr size_t kSpeechBytes = 64 << 10;
-// The fields of tool traffic are in the entity table anyway.
+// The records that are in use stay quoted anyway.
 constexpr size_t kToolBytes = 4 << 10;
 constexpr size_t kLongestNote = 600;
 constexpr size_t kLongestKey = 100;
 constexpr size_t kMostItems = 16;
 // Less room than this is not worth a request.
 constexpr int kLeastRoom = 64;
-
-struct Section {
-  const char* name;
-  storage::NoteKind kind;
-  int worth;
-};
-constexpr auto kSections = std::to_array<Section>({{"goal", storage::NOTE_KIND_GOAL, worth::kGoal},
-                                                   {"conclusions", storage::NOTE_KIND_CONCLUSION, worth::kDrafted},
-                                                   {"decisions", storage::NOTE_KIND_DECISION, worth::kUserDecision},
-                                                   {"todos", storage::NOTE_KIND_TODO, worth::kAssistantTodo}});
-
-// A note is one line, so that it cannot pass for another.
-std::string OneLine(absl::string_view text) {
-  std::string line(text);
-  std::ranges::replace_if(line, absl::ascii_iscntrl, ' ');
-  absl::RemoveExtraAsciiWhitespace(&line);
-  return line;
-}
-
-absl::StatusOr<std::vector<Note>> ReadNotes(const Json& reply, absl::string_view source) {
-  Notes notes;
-  for (const Section& section : kSections) {
-    const Json& given = reply[section.name];
-    if (given.is_null()) continue;
-    for (const Json& item :
-         given.is_array() ? absl::MakeConstSpan(given.items).subspan(0, kMostItems) : absl::MakeConstSpan(&given, 1)) {
-      if (!item.is_string()) return Invalid(section.name, ": must hold strings");
-      const std::string line = OneLine(item.text);
-      if (!line.empty() && line.size() <= kLongestNote && std::ranges::count(notes.notes, line, &Note::text) == 0 &&
-          !InventsFigures(line, source))
-        notes.Add(section.kind, section.worth, line);
-    }
-  }
-  if (notes.notes.empty()) return Invalid("it has no goal, conclusion, decision or todo that can be used");
-  return std::move(notes.notes);
-}
-
-// As many as fit `room`.
-Json Spell(const std::vector<Note>& notes, int room, const TokenCounter& counter) {
-  Json json = Json::Object();
-  for (const Section& section : kSections) {
-    Json texts = Json::Array();
-    for (const Note& note : notes) {
-      if (note.kind() != section.kind) continue;
-      room -= counter.Count(Quoted(note.text())) + 1;
-      if (room >= 0) texts.items.push_back(Json::String(note.text()));
-    }
-    if (!texts.items.empty()) json.Add(section.name, section.kind == storage::NOTE_KIND_GOAL ? texts.items[0] : texts);
-  }
-  return json;
-}
 
 // The start of `text` that takes `room` at most as a JSON string.
 absl::string_view Fitting(absl::string_view text, int room, const TokenCounter& counter) {
@@ -104,37 +53,42 @@ Json NextPiece(const std::vector<Speech>& messages, int room, const TokenCounter
 
 }  // namespace
 
-Speech Speech::Of(const storage::LogEntry& entry) {
+Speech Speech::Of(const storage::LogEntry& entry, CredentialFilter& credentials) {
   const v1::Message& message = entry.message();
-  if (entry.has_call()) return {"result of " + entry.call().name(), std::string(Prefix(TextOf(message), kToolBytes))};
+  if (entry.has_call())
+    return {"result of " + entry.call().name(), credentials.Filter(Prefix(TextOf(message), kToolBytes))};
   Speech speech{message.role() == v1::ROLE_USER     ? "user"
                 : message.role() == v1::ROLE_SYSTEM ? "system"
                                                     : "assistant",
-                TextOf(message)};
+                QuotableText(message, credentials)};
+  if (message.role() == v1::ROLE_USER) {
+    const std::string typed(TypedPart(speech.text, message, {}));
+    speech = typed.empty() ? Speech{"harness", speech.text} : Speech{"user", typed};
+  }
   if (!message.name().empty()) absl::StrAppend(&speech.speaker, " ", message.name());
   for (const v1::ToolCall& call : message.tool_calls())
-    absl::StrAppend(&speech.text, "\ncalls ", call.name(), " ", Prefix(call.arguments_json(), kToolBytes));
+    absl::StrAppend(&speech.text, "\ncalls ", call.name(), " ",
+                    credentials.Filter(Prefix(call.arguments_json(), kToolBytes)));
   speech.text.resize(CharacterStart(speech.text, kSpeechBytes));
   return speech;
 }
 
-absl::StatusOr<std::vector<Note>> WriteNotes(CallContext& call, const ChatModel& chat,
-                                             const std::vector<Speech>& messages, int tokens,
-                                             absl::FunctionRef<absl::Status()> go_on) {
+absl::StatusOr<storage::Summary> WriteSummary(CallContext& call, const ChatModel& chat, storage::Summary summary,
+                                              const std::vector<Speech>& messages, int tokens,
+                                              absl::FunctionRef<absl::Status()> go_on) {
   const ChatTask& task = ChatTask::Named("summary");
   const TokenCounter& counter = chat.counter();
-  std::vector<Note> notes;
   int room = chat.Room(task);
   for (Place place; place.message < messages.size();) {
     RETURN_IF_ERROR(go_on());
     Json input = Json::Object().Add("words", Json::Number(std::min(tokens, chat.output_tokens()) / 2));
-    input.Add("notes", Spell(notes, room / 2, counter));
+    input.Add("notes", SummaryAsJson(summary, room / 2, counter));
     Place next = place;
     Json piece = NextPiece(messages, room - counter.Count(input.Dump()), counter, next);
     if (piece.items.empty()) break;
     input.Add("messages", std::move(piece));
     const absl::Status status = chat.Ask(call, task, input, [&](const Json& reply) -> absl::Status {
-      ASSIGN_OR_RETURN(notes, ReadNotes(reply, input["notes"].Dump() + input["messages"].Dump()));
+      ASSIGN_OR_RETURN(summary, ReadModelSummary(reply, input["notes"].Dump() + input["messages"].Dump()));
       return absl::OkStatus();
     });
     // Its own tokenizer may make more of the text than ours, or its window may be smaller than we were told.
@@ -145,7 +99,7 @@ absl::StatusOr<std::vector<Note>> WriteNotes(CallContext& call, const ChatModel&
     RETURN_IF_ERROR(status);
     place = next;
   }
-  return notes;
+  return summary;
 }
 
 absl::StatusOr<std::vector<storage::Memory>> ExtractFacts(CallContext& call, const ChatModel& chat,

@@ -108,7 +108,7 @@ bool MemoryIndex::Any(const MemoryQuery& query) const {
 std::vector<int64_t> MemoryIndex::NewestIn(const Period& period, const MemoryQuery& query) const {
   std::vector<Scored> found;
   for (const auto& [id, memory] : memories_) {
-    if (period.Holds(DayOf(*memory)) && Admits(query, *memory)) found.push_back({id});
+    if (period.Holds(DayOf(*memory, period.zone)) && Admits(query, *memory)) found.push_back({id});
   }
   KeepBest(found, kCandidates);
   std::vector<int64_t> ids(found.size());

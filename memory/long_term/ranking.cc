@@ -57,13 +57,13 @@ void ShareScores(absl::Span<const Place> places, absl::Span<Hit> hits) {
   }
 }
 
-absl::CivilDay DayOf(const storage::Memory& memory) {
-  return absl::ToCivilDay(absl::FromUnixMicros(memory.time()), absl::UTCTimeZone());
+absl::CivilDay DayOf(const storage::Memory& memory, absl::TimeZone zone) {
+  return absl::ToCivilDay(absl::FromUnixMicros(memory.time()), zone);
 }
 
 void Boost(const std::optional<Period>& period, Recalled& found) {
-  if (period && period->Holds(DayOf(*found.memory), kDaysLate)) {
-    found.in_period = period->Holds(DayOf(*found.memory));
+  if (period && period->Holds(DayOf(*found.memory, period->zone), kDaysLate)) {
+    found.in_period = period->Holds(DayOf(*found.memory, period->zone));
     found.score = kPeriodBoost * (found.score + (found.in_period ? kPeriodBase : 0));
   }
   if (found.by_named_speaker) found.score *= kSpeakerBoost;

@@ -29,7 +29,7 @@ void ShareScores(absl::Span<const Place> places, absl::Span<Hit> hits);
 // Raises what was said in the period or by the speaker that the question names. Neither is a filter.
 void Boost(const std::optional<Period>& period, Recalled& found);
 
-absl::CivilDay DayOf(const storage::Memory& memory);
+absl::CivilDay DayOf(const storage::Memory& memory, absl::TimeZone zone);
 
 // Drops what is far weaker than the best of `ranked`. A stated fact on the topic stays, since the best is often no
 // more than the same question, asked before.

@@ -15,6 +15,7 @@ void Rewind(int64_t sequence, storage::Frame& frame) {
   frame.set_drafted_through(std::min(frame.drafted_through(), sequence));
   frame.set_facts_through(std::min(frame.facts_through(), sequence));
   frame.clear_drafted_under();
+  if (frame.own_summary().through() > sequence) frame.clear_own_summary();
   if (frame.request() > sequence) {
     frame.clear_request();
     frame.clear_cacheable();
@@ -92,6 +93,8 @@ void ApplyFrameEdit(FrameEdit edit, storage::Frame& frame) {
     frame.set_drafted_through(edit.drafts->through);
     frame.set_drafted_under(edit.drafts->under);
   }
+  if (edit.drops_own_summary) frame.clear_own_summary();
+  if (edit.own_summary) *frame.mutable_own_summary() = *std::move(edit.own_summary);
   if (edit.facts_through) frame.set_facts_through(*edit.facts_through);
   if (edit.drops_estimate) frame.clear_estimate();
   if (edit.calibration) frame.set_calibration(*edit.calibration);

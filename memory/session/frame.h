@@ -70,6 +70,9 @@ struct FrameEdit {
   std::optional<Reasoning> reasoning;
   std::optional<Sent> sent;
   std::optional<Drafts> drafts;
+  // See AskForOwnSummary. A fold or a redaction drops it.
+  bool drops_own_summary = false;
+  std::optional<storage::OwnSummary> own_summary;
   // See RequestFacts.
   std::optional<int64_t> facts_through;
 

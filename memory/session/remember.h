@@ -12,8 +12,8 @@ namespace contextd {
 // Adds memories of what the user or the assistant said to the session's changes. Tool traffic is not remembered.
 void RememberMessage(const storage::LogEntry& entry, const TokenCounter& counter, Session& session);
 
-// The memories of a summary that has aged out.
-std::vector<storage::Memory> MemoriesOf(const storage::Summary& summary, const TokenCounter& counter,
+// The memories of the notes of a segment that has aged out.
+std::vector<storage::Memory> MemoriesOf(const std::vector<std::string>& notes, const TokenCounter& counter,
                                         const Session& session);
 
 }  // namespace contextd

@@ -17,6 +17,13 @@ WindowMessage::WindowMessage(storage::LogEntry stored)
     : entry(std::make_shared<storage::LogEntry>(std::move(stored))),
       bytes(kBytesPerItem + (kCopies * entry->ByteSizeLong())) {}
 
+std::vector<const storage::LogEntry*> EntriesOf(const std::vector<WindowMessage>& window) {
+  std::vector<const storage::LogEntry*> entries;
+  entries.reserve(window.size());
+  for (const WindowMessage& item : window) entries.push_back(item.entry.get());
+  return entries;
+}
+
 void Session::Apply(FrameEdit edit) {
   if (edit.ChangesMessages(frame())) ++revision;
   ApplyFrameEdit(std::move(edit), *record.mutable_frame());

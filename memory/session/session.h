@@ -25,6 +25,8 @@ struct WindowMessage {
   size_t bytes;
 };
 
+std::vector<const storage::LogEntry*> EntriesOf(const std::vector<WindowMessage>& window);
+
 // The part of a session that a request is built from.
 struct History {
   // Never null.

@@ -24,6 +24,7 @@ struct Turn {
   bool whole_history = false;
   bool do_not_remember = false;
   bool cache_answer = false;
+  std::string time_zone;
   // Of the last whole response among the messages.
   std::optional<v1::Usage> usage;
 };

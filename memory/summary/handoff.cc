@@ -1,109 +1,112 @@
 #include "memory/summary/handoff.h"
 
-#include <algorithm>
-
-#include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
+#include "base/erase_if.h"
+#include "base/fingerprint.h"
+#include "base/time_zone.h"
 #include "memory/session/message.h"
-#include "memory/summary/digest_text.h"
-#include "memory/summary/summary.h"
-#include "retrieval/text/cues.h"
+#include "memory/summary/fields.h"
+#include "memory/summary/plan.h"
+#include "memory/summary/record.h"
+#include "memory/summary/transcript.h"
+#include "memory/summary/written.h"
 
 namespace contextd {
 namespace {
 
-using storage::Note;
-
 constexpr int kMessageTokens = 4;
+// The next agent must above all know the rules, what has been done, and what has not.
+constexpr int kOutcomeLead = 18;
 
-// The newest request that says anything. It is what the next agent is there for, whatever else it looks like.
-Notes NewestRequest(const History& history, int limit, const TokenCounter& counter) {
-  Notes notes;
-  for (auto item = history.window.rbegin(); item != history.window.rend() && notes.notes.empty(); ++item) {
-    const v1::Message& message = item->message();
-    const std::string text = TextOf(message);
-    if (message.role() != v1::ROLE_USER || message.redacted() || HasCue(text, Cue::kSmallTalk)) continue;
-    const absl::string_view start = counter.Head(text, limit);
-    notes.sequence = message.sequence();
-    notes.Add(storage::NOTE_KIND_GOAL, worth::kGiven, absl::StrCat(start, start.size() < text.size() ? "…" : ""));
-  }
-  return notes;
+// Of everything in it that a caller who knows nothing of `record` could edit.
+std::string FieldsCheck(v1::Handoff handoff) {
+  handoff.clear_record();
+  handoff.clear_fields_check();
+  handoff.clear_tokens();
+  return absl::StrCat(absl::Hex(Fingerprint(handoff)));
 }
 
-// One summary, with one goal, of all that the session holds.
-storage::Digest Gather(const History& history, int limit, const TokenCounter& counter) {
-  std::vector<Notes> raw;
-  raw.reserve(history.window.size());
-  std::vector<const Notes*> messages;
-  messages.reserve(history.window.size());
-  for (const WindowMessage& item : history.window) messages.push_back(&raw.emplace_back(TakeNotes(*item.entry)));
-  storage::Digest digest = history.checkpoint->digest();
-  v1::HistoryOptions options;
-  options.set_summary_tokens(limit);
-  options.set_summaries_tokens(limit);
-  *digest.add_summaries() = Summarise(messages, digest, options, counter);
-  Absorb(messages, digest);
-
-  Notes all;
-  if (!digest.plan().goal().empty()) all.Add(storage::NOTE_KIND_GOAL, worth::kGiven, digest.plan().goal());
-  for (const storage::Step& step : digest.plan().steps()) {
-    if (step.conclusion().text().empty()) {
-      all.Add(storage::NOTE_KIND_TODO, worth::kUserTodo, step.text());
+// The plan as a summary that the caller wrote of the whole session.
+storage::Summary SummaryOf(const storage::Plan& plan, int64_t last_sequence) {
+  v1::Summary given;
+  given.set_goal(plan.goal());
+  for (const storage::Step& step : plan.steps()) {
+    const std::string& conclusion = step.conclusion().text();
+    if (conclusion.empty()) {
+      given.add_todos(step.text());
     } else {
-      all.Add(storage::NOTE_KIND_CONCLUSION, worth::kStated, step.conclusion().text());
+      given.add_conclusions(absl::StrCat(step.text(), ": ", conclusion));
     }
   }
-  const Notes request = NewestRequest(history, limit / 5, counter);
-  for (const storage::Summary& summary : digest.summaries()) {
-    for (const Note& note : summary.notes()) {
-      const bool repeats = note.sequence() == request.sequence && note.kind() < storage::NOTE_KIND_DECISION &&
-                           !request.notes.empty() && request.notes[0].text().find(note.text()) != std::string::npos;
-      if (!repeats) all.notes.push_back(note);
-    }
-  }
-  all.notes.insert(all.notes.end(), request.notes.begin(), request.notes.end());
-  digest.clear_summaries();
-  digest.add_summaries()->mutable_notes()->Assign(all.notes.begin(), all.notes.end());
-  return digest;
+  storage::Summary summary = CallersSummary(given);
+  SetCoverage({.first = 1, .last = last_sequence}, summary);
+  summary.set_partial(true);
+  return summary;
 }
 
-v1::Handoff ShownPart(const storage::Digest& digest) {
+// The task, and the request that is still waiting for its reply.
+std::string GoalOf(const storage::Record& record, absl::Span<const Line* const> lines, int64_t waiting) {
+  std::vector<const Line*> goal;
+  std::ranges::copy_if(lines, std::back_inserter(goal), [&](const Line* line) {
+    return line->sequence() == record.task() || (line->sequence() == waiting && IsPerson(*line));
+  });
+  return Words(goal);
+}
+
+// `digest` has lost all that is hidden.
+v1::Handoff HandoffOf(const storage::Digest& digest, const Session& session) {
+  const storage::Record& record = digest.record();
+  const std::vector<const Line*> lines(record.lines().pointer_begin(), record.lines().pointer_end());
   v1::Handoff handoff;
-  v1::Summary& summary = *handoff.mutable_summary();
-  for (const Note& note : digest.summaries(0).notes()) {
-    if (note.hidden()) continue;
-    // The labels go, so the speaker stays in the text.
-    const std::string text = note.key().empty() ? note.text() : absl::StrCat("(", note.key(), ") ", note.text());
-    if (note.kind() == storage::NOTE_KIND_GOAL) {
-      if (!summary.goal().empty()) summary.add_conclusions("(earlier goal) " + summary.goal());
-      summary.set_goal(text);
+  v1::Summary& summary = *handoff.mutable_summary() = QuotedSummary(record, lines);
+  summary.set_goal(GoalOf(record, lines, session.record.last_speech()));
+  // The four fields must serve a reader who is given nothing else, so the other quotations count as conclusions.
+  summary.clear_conclusions();
+  for (const Line* line : lines) {
+    const bool listed = line->sequence() == record.task() || line->standing() || line->answers();
+    if (IsSpeech(*line) && !listed) summary.add_conclusions(Cite({line}));
+    for (const storage::Field& field : line->fields()) {
+      if (!field.identifies() || line->failed()) continue;
+      v1::Entity& entity = *handoff.add_entities();
+      entity.set_key(field.key());
+      entity.set_value(field.value());
+      entity.set_sequence(line->sequence());
     }
-    if (note.kind() == storage::NOTE_KIND_CONCLUSION) summary.add_conclusions(text);
-    if (note.kind() == storage::NOTE_KIND_DECISION) summary.add_decisions(text);
-    if (note.kind() == storage::NOTE_KIND_TODO) summary.add_todos(text);
   }
-  for (const Note& note : digest.constraints()) {
-    if (!note.hidden()) handoff.add_constraints(note.text());
-  }
-  for (const Note& note : digest.entities()) {
-    if (note.hidden()) continue;
-    v1::Entity& entity = *handoff.add_entities();
-    entity.set_key(note.key());
-    entity.set_value(note.text());
-    entity.set_sequence(note.sequence());
-  }
+  for (const storage::Summary& written : digest.summaries()) AddWritten(written, summary);
+  summary.clear_rules();
+  for (std::string& constraint : ConstraintsOf(digest)) handoff.add_constraints(std::move(constraint));
+  const TranscriptOptions options{.zone = ZoneNamed(session.record.time_zone()),
+                                  .last_sequence = session.record.last_sequence(),
+                                  .names_originals = false};
+  for (std::string& entry : DigestEntries(digest, lines, options)) handoff.add_record(std::move(entry));
+  handoff.set_fields_check(FieldsCheck(handoff));
   return handoff;
+}
+
+storage::Note& AddNote(storage::NoteKind kind, const std::string& text, storage::Summary& summary) {
+  storage::Note& note = *summary.add_notes();
+  note.set_kind(kind);
+  note.set_text(text);
+  return note;
 }
 
 }  // namespace
 
-v1::Handoff MakeHandoff(const History& history, int limit, const TokenCounter& counter) {
-  storage::Digest digest = Gather(history, limit, counter);
+v1::Handoff MakeHandoff(const Session& session, int limit, const TokenCounter& counter) {
+  const Recorder recorder(*session.history.checkpoint, EntriesOf(session.history.window), {}, counter);
   for (int room = limit - kMessageTokens;;) {
-    // Left to their worth, a tool's fields would crowd out every sentence.
-    FitDigest({.tokens = room, .entity_tokens = room * 2 / 5}, counter, digest);
-    v1::Handoff handoff = ShownPart(digest);
-    const std::string block = DigestBlock(DigestOf(handoff));
+    storage::Checkpoint all = *session.history.checkpoint;
+    all.clear_window();
+    all.mutable_window()->set_folded_through(session.record.last_sequence());
+    storage::Digest& digest = *all.mutable_digest();
+    if (digest.has_plan()) *digest.add_summaries() = SummaryOf(digest.plan(), session.record.last_sequence());
+    recorder.Write({.tokens = room, .least_worth = worth::kEssential, .outcome_lead = kOutcomeLead}, {}, all);
+    EraseIf(*digest.mutable_record()->mutable_lines(), [](const Line& line) { return line.hidden(); });
+    for (storage::Summary& summary : *digest.mutable_summaries())
+      EraseIf(*summary.mutable_notes(), [](const storage::Note& note) { return note.hidden(); });
+    v1::Handoff handoff = HandoffOf(digest, session);
+    const std::string block = DigestBlock(DigestOf(handoff), {});
     handoff.set_tokens(block.empty() ? 0 : kMessageTokens + counter.Count(block));
     if (handoff.tokens() <= limit) return handoff;
     room -= handoff.tokens() - limit;
@@ -111,25 +114,22 @@ v1::Handoff MakeHandoff(const History& history, int limit, const TokenCounter& c
 }
 
 storage::Digest DigestOf(const v1::Handoff& handoff) {
+  const bool unedited = handoff.fields_check() == FieldsCheck(handoff) && !handoff.record().empty();
+  storage::Summary summary = CallersSummary(unedited ? v1::Summary() : handoff.summary());
+  if (unedited || handoff.fields_check().empty()) {
+    for (const std::string& entry : handoff.record()) AddNote(storage::NOTE_KIND_ENTRY, entry, summary);
+  }
+  if (!unedited) {
+    for (const std::string& text : handoff.constraints()) AddNote(storage::NOTE_KIND_CONSTRAINT, text, summary);
+    for (const v1::Entity& entity : handoff.entities())
+      AddNote(storage::NOTE_KIND_FIELD, entity.value(), summary).set_key(entity.key());
+  }
+  EraseIf(*summary.mutable_notes(), [](const storage::Note& note) { return IsBlank(note.text()); });
   // The session that it came from has put all this into long-term memory, or was told not to.
-  Notes rules{.do_not_remember = true};
-  Notes entities = rules;
-  for (const std::string& text : handoff.constraints()) {
-    if (!IsBlank(text)) rules.Add(storage::NOTE_KIND_CONSTRAINT, worth::kFirmRule, text);
-  }
-  absl::flat_hash_map<std::string, int> values;
-  for (const v1::Entity& entity : handoff.entities()) ++values[entity.key()];
-  for (const v1::Entity& entity : handoff.entities()) {
-    const storage::NoteKind kind = entity.key().empty()        ? storage::NOTE_KIND_MENTION
-                                   : values[entity.key()] == 1 ? storage::NOTE_KIND_STATED
-                                                               : storage::NOTE_KIND_FIELD;
-    if (!IsBlank(entity.value())) entities.Add(kind, worth::kStated, entity.value(), entity.key());
-  }
+  SetCoverage({.do_not_remember = true}, summary);
   storage::Digest digest;
-  digest.mutable_constraints()->Assign(rules.notes.begin(), rules.notes.end());
-  digest.mutable_entities()->Assign(entities.notes.begin(), entities.notes.end());
-  storage::Summary& summary = *digest.add_summaries() = GivenSummary(handoff.summary(), {});
-  for (Note& note : *summary.mutable_notes()) note.set_do_not_remember(true);
+  digest.mutable_record();
+  *digest.add_summaries() = std::move(summary);
   return digest;
 }
 

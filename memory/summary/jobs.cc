@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "base/fingerprint.h"
+#include "memory/summary/written.h"
 
 namespace contextd {
 namespace {
 
-constexpr double kDraftFrom = 0.7;
 // A job is read whole.
 constexpr int64_t kMostMessages = 256;
 
@@ -29,14 +29,17 @@ std::vector<Job> JobsFor(Job::Kind kind, int64_t done, int64_t last, const Sessi
 SessionEdit RequestSummaries(double fullness, const Session& session) {
   const storage::Frame& frame = session.frame();
   const v1::HistoryOptions& options = frame.setting().history();
-  if (!frame.setting().drafts_summaries() || std::min(options.summary_tokens(), options.summaries_tokens()) == 0)
+  if (!frame.setting().drafts_summaries() || SummaryTokens(options, frame.setting().history_allowance()) == 0)
     return {};
   const storage::Checkpoint& checkpoint = *session.history.checkpoint;
   int64_t through = checkpoint.window().folded_through();
   // A fold made before there was a chat server, or with the caller's own summary, is left as it is.
-  const int64_t done = std::max(frame.drafted_through(), session.changes.folded ? 0 : through);
+  int64_t done = std::max(frame.drafted_through(), session.changes.folded ? 0 : through);
+  for (const storage::Summary& summary : checkpoint.digest().summaries()) {
+    if (summary.writer() == storage::WRITER_CALLER) done = std::max(done, summary.last_sequence());
+  }
   int64_t under = frame.drafted_under();
-  if (fullness >= kDraftFrom && under != checkpoint.sequence() + 1) {
+  if (fullness >= kSummariseFrom && under != checkpoint.sequence() + 1) {
     under = checkpoint.sequence() + 1;
     through = session.record.last_sequence();
   }

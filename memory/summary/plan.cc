@@ -7,7 +7,6 @@
 #include "base/erase_if.h"
 #include "base/status.h"
 #include "memory/session/message.h"
-#include "memory/summary/notes.h"
 #include "retrieval/text/blocks.h"
 
 namespace contextd {
@@ -15,17 +14,6 @@ namespace {
 
 constexpr int kMostSteps = 100;
 constexpr size_t kLongestPlan = 32 << 10;
-
-// Leaves a finished step's decisions, todos and findings.
-void DropTalk(int64_t from, const std::string& conclusion, storage::Digest& digest) {
-  const auto is_talk = [&](const storage::Note& note) {
-    const bool finding = note.key().empty() && note.worth() >= worth::kConclusion;
-    return note.sequence() >= from && note.kind() != storage::NOTE_KIND_TODO &&
-           (note.kind() == storage::NOTE_KIND_GOAL || (note.kind() == storage::NOTE_KIND_CONCLUSION && !finding) ||
-            absl::StrContains(conclusion, note.text()));
-  };
-  for (storage::Summary& summary : *digest.mutable_summaries()) EraseIf(*summary.mutable_notes(), is_talk);
-}
 
 }  // namespace
 
@@ -50,7 +38,7 @@ void SetPlan(const v1::Plan& given, const storage::Note& last_reply, int64_t nex
     // What the caller wrote outlasts a second visit to the step.
     const bool written = !left.conclusion().text().empty() && left.conclusion().sequence() == 0;
     if (!written && !last_reply.text().empty()) *left.mutable_conclusion() = last_reply;
-    DropTalk(old.step_from(), left.conclusion().text(), digest);
+    if (old.first_from() == 0) old.set_first_from(std::max<int64_t>(old.step_from(), 1));
   }
   digest.clear_plan();
   if (given.steps().empty() && IsBlank(given.goal())) return;
@@ -58,6 +46,7 @@ void SetPlan(const v1::Plan& given, const storage::Note& last_reply, int64_t nex
   storage::Plan& plan = *digest.mutable_plan();
   plan.set_goal(given.goal());
   plan.set_current_step(given.current_step());
+  plan.set_first_from(old.first_from());
   plan.set_step_from(moves ? next_sequence : old.step_from());
   for (const v1::PlanStep& step : given.steps()) {
     storage::Step& kept = *plan.add_steps();
@@ -90,7 +79,9 @@ std::string PlanBlock(const storage::Plan& plan) {
   for (const storage::Step& step : plan.steps()) {
     ++number;
     lines.push_back(absl::StrCat(number, number == plan.current_step() ? ". (current step) " : ". ", step.text()));
-    if (!step.conclusion().text().empty()) lines.push_back("Conclusion: " + step.conclusion().text());
+    if (!step.conclusion().text().empty())
+      lines.push_back(absl::StrCat(step.conclusion().sequence() > 0 ? "The assistant's last reply: " : "Conclusion: ",
+                                   Fenced(step.conclusion().text())));
   }
   return Block(Label::kPlan, absl::StrJoin(lines, "\n"));
 }

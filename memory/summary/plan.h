@@ -12,7 +12,7 @@ namespace contextd {
 absl::Status CheckPlan(const v1::Plan& plan);
 
 // Replaces the digest's plan. A step keeps its conclusion while its text stays the same. If the current step changes,
-// `last_reply` concludes the one that is left, and that step's talk leaves the summaries; the next starts at
+// `last_reply` concludes the one that is left, and that step's talk is no longer retained; the next starts at
 // `next_sequence`.
 void SetPlan(const v1::Plan& given, const storage::Note& last_reply, int64_t next_sequence, storage::Digest& digest);
 

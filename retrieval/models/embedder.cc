@@ -45,6 +45,15 @@ absl::Status Embedder::Prepare(CallContext& call) const {
   return absl::OkStatus();
 }
 
+const Exemplars* Embedder::exemplars(CallContext& call) const {
+  if (const absl::MutexLock lock(&exemplars_mutex_); exemplars_) return &*exemplars_;
+  // Without the lock, so that no call waits on another's deadline.
+  const absl::StatusOr<std::vector<Vector>> vectors = EmbedAll(call, Exemplars::Sentences());
+  if (!vectors.ok()) return nullptr;
+  const absl::MutexLock lock(&exemplars_mutex_);
+  return exemplars_ ? &*exemplars_ : &exemplars_.emplace(*vectors);
+}
+
 float Embedder::Unrelated(absl::string_view text) const {
   return std::max(HasHan(text) ? traits().unrelated_chinese : 0, traits().unrelated_english);
 }

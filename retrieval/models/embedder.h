@@ -11,6 +11,7 @@
 #include "absl/synchronization/mutex.h"
 #include "base/call_context.h"
 #include "retrieval/index/vector.h"
+#include "retrieval/models/exemplars.h"
 
 namespace contextd {
 
@@ -42,6 +43,9 @@ class Embedder {
   // Thresholds are measured from it.
   float Unrelated(absl::string_view text) const;
 
+  // They are embedded on first use. Null if that fails.
+  const Exemplars* exemplars(CallContext& call) const;
+
  protected:
   struct Output {
     std::vector<Vector> vectors;
@@ -66,6 +70,8 @@ class Embedder {
   mutable absl::Mutex preparing_;
   mutable Traits prepared_;
   mutable std::atomic<const Traits*> traits_ = &unprepared_;
+  mutable absl::Mutex exemplars_mutex_;
+  mutable std::optional<Exemplars> exemplars_ ABSL_GUARDED_BY(exemplars_mutex_);
 };
 
 }  // namespace contextd

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 
@@ -28,6 +30,23 @@ std::string Block(Label label, absl::string_view text) {
   }
   absl::StrAppend(&block, text, "\n</", tag);
   return block;
+}
+
+std::string Fenced(absl::string_view text) {
+  if (text.find_first_of("\r\n") == absl::string_view::npos) return std::string(text);
+  size_t longest = 2;
+  size_t run = 0;
+  for (const char c : text) longest = std::max(longest, run = c == '"' ? run + 1 : 0);
+  const std::string fence(longest + 1, '"');
+  return absl::StrCat(fence, absl::StartsWith(text, "\"") ? " " : "", text, absl::EndsWith(text, "\"") ? " " : "",
+                      fence);
+}
+
+std::string OneLine(absl::string_view text) {
+  std::string line(text);
+  std::ranges::replace_if(line, absl::ascii_iscntrl, ' ');
+  absl::RemoveExtraAsciiWhitespace(&line);
+  return line;
 }
 
 }  // namespace contextd

@@ -25,4 +25,11 @@ enum class Label : uint8_t {
 // nothing else in it changes.
 std::string Block(Label label, absl::string_view text);
 
+// `text` as it is if it is one line. Otherwise it stands between runs of quotation marks that it does not hold itself,
+// so that none of its lines can pass for another speaker's.
+std::string Fenced(absl::string_view text);
+
+// With each run of white space or control characters made one space.
+std::string OneLine(absl::string_view text);
+
 }  // namespace contextd

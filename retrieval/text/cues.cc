@@ -41,14 +41,57 @@ Cues Load() {
                         )
                         .value();
   Cues cues;
-  for (const char* name : {"small_talk", "recall",      "personal",       "follow_up",
-                           "question",   "request",     "firm_rule",      "soft_rule",
-                           "not_a_rule", "todo",        "done",           "not_done",
-                           "decision",   "conclusion",  "pleasantry",     "error_line",
-                           "key_noun",   "name_ending", "points_back",    "command",
-                           "statement",  "joiner",      "leading_joiner", "condition",
-                           "negation",   "either_or",   "code",           "tracking_parameter",
-                           "clock",      "run_id",      "example_start",  "tool_list_start",
+  for (const char* name : {"small_talk",
+                           "recall",
+                           "personal",
+                           "follow_up",
+                           "question",
+                           "request",
+                           "firm_rule",
+                           "soft_rule",
+                           "not_a_rule",
+                           "pleasantry",
+                           "error_line",
+                           "addresses",
+                           "obliges",
+                           "generalises",
+                           "of_oneself",
+                           "figure",
+                           "amends",
+                           "decides",
+                           "to_note",
+                           "gives_reason",
+                           "narrates",
+                           "asks",
+                           "one_off",
+                           "setback",
+                           "answers",
+                           "answers_proposal",
+                           "takes_back",
+                           "leans_back",
+                           "paste_intro",
+                           "letterhead",
+                           "slash_command",
+                           "reading_tool",
+                           "changing_tool",
+                           "content_argument",
+                           "progress",
+                           "finished",
+                           "failed_total",
+                           "points_back",
+                           "command",
+                           "statement",
+                           "joiner",
+                           "leading_joiner",
+                           "condition",
+                           "negation",
+                           "either_or",
+                           "code",
+                           "tracking_parameter",
+                           "clock",
+                           "run_id",
+                           "example_start",
+                           "tool_list_start",
                            "task_start"}) {
     std::string any;
     for (const Json& pattern : file["patterns"][name].items) {
@@ -56,7 +99,7 @@ Cues Load() {
     }
     cues.patterns.push_back(std::make_unique<RE2>(any));
   }
-  for (const char* name : {"stop", "everyday", "not_names", "filler", "decisive"}) {
+  for (const char* name : {"stop", "filler", "decisive"}) {
     cues.lists.push_back(absl::StrSplit(file["words"][name].text, ' '));
   }
   cues.rewordings = LoadRewrites(file["rewordings"]);

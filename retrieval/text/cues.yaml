@@ -39,42 +39,101 @@ patterns:
   soft_rule:
     - (?:^|[,;:—–-] |\b(?:please|and|but|just|also) )(?:do not|don'?t|avoid|make sure|only use|use only|no more than)\b
     - \b(?:must|shouldn'?t|should not|(?:cannot|can'?t) (?:exceed|eat|have|use|go over))\b
-    - 不要|不能|不可以|务必|必须|一定要|只能|不超过|(?:^|[，,；、请也就可])别[^的人墅处]
+    - 不要|不能|不可以|务必|必须|一定要|只能|不超过|(?:^|[，,；、\s请也就可])别[^的人墅处]
   # Worded like a rule, but not one.
   not_a_rule:
     - >-
       \b(?:never ?mind|don'?t (?:worry|know|think|care|mind|forget to|bother)|(?:i|we)(?: have|'ve)? never \w+ed|must (?:be (?:a|the)|have been))\b
     - 不要紧|别客气|别忘了|别担心
-  todo:
-    - \b(?:to-?do|action item|next steps?|remind me to|remember to|don'?t forget to|(?:still|also) (?:need|needs|have|has) to|yet to|follow up)\b
-    - \b(?:i'll|i will|we'll|we will|need to|have to|should)\b.*\b(?:later|tomorrow|afterwards|next (?:week|month)|by (?:\w+day|the end|tonight))\b
-    - 待办|还(?:需要|得|没有?)[^吗]|还要|记得[^吗]|别忘了|提醒我|下一步|稍后|回头|(?:明天|下周|之后|晚点)(?:要|再|需要|得)
-  done:
-    - \b(?:done|finished|completed?|fixed|resolved|sent|merged|shipped|deployed|booked|paid|submitted|cancell?ed|no longer needed)\b
-    - \b(?:i|we|has|have)(?:'ve| have| been| just| now| already)* \w+ed\b
-    - 已经?|完成|搞定|(?:好|完|掉)了|不用了
-  not_done:
-    - \b(?:not|never|will|once|when|until|if|should|must)\b|n't|'ll\b
-    - 还没|没有|尚未|未能|如果|等到|将
-  decision:
-    - \b(?:decided?|decision|agreed?|settled on|let'?s (?:go|use|do|take|keep|stick)|go(?:ing)? with|(?:i|we)(?:'ll| will) (?:use|take|go|keep|stick)|cho(?:se|ose)|opt(?:ed)? for|switch(?:ed|ing)? to|i prefer|proceed with|approved)\b
-    - 决定|确定|敲定|同意|就(?:用|选|定|按|去|要|住|它|他|这)|选择|采用|改(?:成|为|用)
-  conclusion:
-    - \b(?:turns out|root cause|caused by|because|the (?:problem|issue|bug|reason|answer|result|total) (?:is|was)|found|confirmed|therefore|in summary|successfully|has been|have been|is now|are now|unfortunately)\b
-    - 原因|结论|因为|因此|所以|结果|发现|总之|已经|成功|确认
   pleasantry:
-    - \b(?:anything else|let me know|feel free|you'?re welcome|have a (?:good|great|nice|wonderful)|thank(?:s| you)|happy to help|sorry|apologi[sz]e)\b
-    - 不客气|不用谢|谢谢|感谢|祝您|祝你|还有什么|抱歉
+    - \b(?:anything else|let me know|feel free|(?:that(?:'s| is| will be| would be)|it's) (?:all|it|everything)|you'?re welcome|have a (?:good|great|nice|wonderful)|thank(?:s| you)|happy to help|sorry|apologi[sz]e)\b
+    - 不客气|不用谢|谢谢|感谢|祝您|祝你|还有什么|还需要.{0,4}其他|抱歉
   # A line of a log that must survive shortening.
   error_line:
     - error|exception|fatal|panic|traceback|\bfail|denied|refused|timed? ?out|segfault|assert|错误|失败|异常|超时
-  # Names that a value is stated under: "my order id is …", "端口是…".
-  key_noun:
-    - \b(?:id|number|no|code|name|e-?mail|phone|address|date|deadline|budget|port|version|branch|path|url|host|region|account|reference|limit|amount|total|price|size|language|time ?zone|editor|database)$
-    - (?:号|号码|编码|单号|姓名|名字|邮箱|预算|端口|版本|分支|路径|日期|期限|密码|账户|金额|我的\p{Han}{1,4})$
-  # The end of a Chinese name of a place, a business or a body.
-  name_ending:
-    - (?:[店馆园院厦场宫寺庙塔城街巷村庄楼阁居轩斋府苑山湖海河岛桥站厅吧坊堂殿门陵峡谷湾区省市县镇校部局社所]|银行|酒家|人家|中心|公司|集团|大学|胡同|公寓|客栈|世界|基地|遗址|项目|系统|平台)$
+
+  # These rank a person's sentences when a fold cannot keep them all. See memory/summary/quote/telling.cc.
+  addresses:
+    - \b(?:you|your|please|(?:give|tell|show|send|ask|warn|call) me)\b
+    - 你|您|请|[给帮替跟问]我
+  obliges:
+    - \b(?:must|needs?|has to|have to|should|only|can'?t|cannot|don'?t|do not|never|no|nothing|none|out of|off)\b
+    - '[总都就也还]得|得[按把先用说给在有]|只[能有剩用要]|别[^人的]|不[能要许准行]|必须|务必|没法|严禁|禁止'
+  generalises:
+    - \b(?:any(?:thing|where|one)?|every(?:thing)?|each|whenever|whatever|always|from (?:now|here) on|going forward|in future)\b
+    - 每|都|一律|往后|以后|今后|凡是|任何|不管|无论|所有
+  of_oneself:
+    - \b(?:allerg\w+|intoleran\w+|i(?:'m| am) (?:a|an|not)|i (?:\w+ )?(?:prefer|hate|dislike|avoid|live|work)|my (?:\w+ ){1,2}is)\b
+    - 过敏|我(?:是个?|住|不吃|不喝|讨厌|喜欢|习惯|天生)|我的\p{Han}{1,4}是
+  figure:
+    - \d|\b(?:three|four|five|six|seven|eight|nine|ten|eleven|twelve|\w+teen|twenty|thirty|forty|fifty|hundred|thousand|million)(?:th)?\b
+    - \b(?:(?:mon|tues|wednes|thurs|fri|satur|sun)days?|january|february|april|june|july|august|september|october|november|december)\b
+    - '[一二两三四五六七八九十][十百千万]|十[一二三四五六七八九]|[二三四五六七八九十][点号月]|(?:周|星期)[一二三四五六日末]'
+  amends:
+    - (?:^|[^r] )now\b|\b(?:instead|actually|after all|really only|no longer|any ?more|changed?|moved|turns out|make (?:it|that)|go ahead|again)\b
+    - \b(?:correct(?:ion|ed)|wrong|mistake|meant|scra(?:p|tch)|forget|ignore|never ?mind|cancel\w*|switch\w*|update[ds]?|sorry|wait|hang on)\b
+    - 改|换|重新|其实|实际|不再|用不着|不用再|算了|原先|先前|现在|取消|作废|更正|[说记算量看弄]错|不对|可以了
+  decides:
+    - \b(?:decided?|decision|agreed?|settled on|let'?s|go(?:ing)? with|cho(?:se|ose)|opt(?:ed)? for|approved|signed|booked|paid)\b
+    - 决定|确定|敲定|同意|就(?:用|选|定|按|去|要|叫|住|它|他|这)|选择|采用|定[在了下]|[签订]了
+  to_note:
+    - \b(?:to-?do|action item|remind me (?:to|about)|remember (?:to|that)|don'?t forget|make a note|note (?:that|down)|still (?:need|needs|have|has) to)\b
+    - 待办|别忘了|提醒我|记一下|记下|记住|还需要
+  gives_reason:
+    - '[,;] (?:so|because|since|as) |所以|因为'
+  narrates:
+    - \b(?:he|she|they|was|were|had|said|went|came|yesterday|(?:i|we) (?:\w+ed|got|saw|spent|took))\b
+    - 他|她|昨|那时|当年|小时候
+  # People who type fast leave the question mark out.
+  asks:
+    - '[?？]\W*$|(?:吗|呢|么)\W*$|要不要|能不能|可不可以|是不是|有没有|怎么|咋|多少|多久|啥(?:区别|建议|意思)'
+    - ^(?:\w{1,4}[.,] |(?:and|so|ok|also) )?(?:how|what|which|why|who|(?:is|are|does|did|can|could|should|will|would) \w+|do (?:i|we|you|they|those))\b
+  one_off:
+    - \b(?:this (?:time|once)|just once|for (?:this one|today))\b
+    - 这次|这回|这一次|本次
+  # In an assistant's report of a result: something did not go through.
+  setback:
+    - \b(?:fail\w*|rejected|declined|denied|refused|unable|(?:could not|couldn't)|(?:did not|didn't) (?:go|work)|timed out)\b
+    - 失败|被拒|拒绝|驳回|没能|未能|无法|没成功
+  # It opens as an answer does.
+  answers:
+    - ^\W*(?:yes|yeah|yep|yup|no|nope|nah|ok|okay|sure|fine|correct|right|exactly|neither|both|either|pass|skip|not|please do|go ahead|do it|that|those|it|sounds|absolutely|definitely)\b
+    - \b(?:the (?:first|second|third|last|other) one|former|latter)\b
+    - ^(?:好|行|可以|对|是|嗯|要|不|别|没|算了|都|就|那就|那个|这个|第[一二三四]个)|不要|不用|算了
+  # It accepts or refuses something that need not have been put as a question.
+  answers_proposal:
+    - ^\W*(?:(?:ok|okay|yes|yeah|sure)\W+)?(?:no|nope|nah|pass|skip|not (?:that|now|for)|please do|go ahead|do (?:it|that)|let'?s do)\b
+    - ^(?:不[，。用要行了]|不$|算了|别|就这么|就按|那就这)
+  # It opens by taking back the sentence before it, or by leaning on it.
+  takes_back:
+    - ^\W*(?:no|actually|wait|sorry|oops|scratch|i mean|or rather|correction|unless|except|just kidding|make (?:it|that))\b
+    - ^(?:不对|不，|哦不|等等|其实|我是说|除非|改成|算了)
+  leans_back:
+    - ^\W*(?:he|she|they|his|her|their|it|its|that|this|those|these|use)\b
+    - ^(?:[他她它]|这|那[个是些])
+  # A line that ends in a colon and says this announces someone else's text. The next opens a letter.
+  paste_intro:
+    - \b(?:e?-?mail|message|letter|note|document|article|text|page|post|review|log|output|wrote|says?|said|sent|got|pasted?|summari[sz]e|translate)\b
+    - 邮件|消息|短信|来信|文章|文档|原文|通知|日志|输出|写道|发来|收到|总结|翻译
+  letterhead:
+    - '^(?:(?:from|subject): |dear \w|-{3,} ?(?:forwarded|original)|发件人|主题[:：]|尊敬的)'
+  slash_command:
+    - ^/[\w:-]+$
+
+  # These read the names of tools and of their arguments, and the states of a todo list's items.
+  reading_tool:
+    - (?:^|__|[.:])(?:get|list|search|find|read|look|view|fetch|query|check|show|describe|calculate|track)
+  changing_tool:
+    - add|apply|approve|assign|book|buy|cancel|change|charge|close|commit|create|delete|deploy|edit|grant|insert|issue|merge|modify|move|order|pay|post|publish|refund|remove|rename|replace|reserve|return|save|schedule|send|(?:^|_)set|submit|transfer|update|upload|write
+  content_argument:
+    - ^(?:new|old)|^(?:contents?|text|file_?text|edits|patch|diff)$
+  progress:
+    - ^(?:pending|todo|open|not[ _-]started|in[ _-]progress|blocked|completed?|done|cancell?ed)$
+  finished:
+    - ^(?:completed?|done|cancell?ed)$
+  # The line that ends a failed run of tests or a failed build.
+  failed_total:
+    - '\b[1-9]\d* (?:failed|failing|failures?|errors?)\b|^(?:FAIL|FAILED|npm ERR!|make.*\*\*\*|error:|fatal:|panic:)'
 
   # It points at something said or shown before, though it may be long.
   points_back:
@@ -189,16 +248,3 @@ words:
     的 了 是 在 和 与 及 或 我 你 您 他 她 它 我们 你们 他们 她们 咱们 这 那 这个 那个 这些 那些 吗 呢 吧 啊 呀 哦 嗯 啦 呗 嘛 么
     什么 怎么 怎样 如何 哪 哪个 哪些 哪里 哪儿 谁 多少 为什么 就 都 也 还 又 很 有 被 把 给 对 从 到 为 以 而 着 过 个 一个 一下 请 来着
     我的 你的 他的 它的 的是 是在 是谁 都是 就是 也是 还是 之 其 于 地 得
-  # Everyday Chinese words. A name is what lies between them.
-  everyday: >-
-    的 了 是 在 有 我 你 您 他 她 它 们 这 那 吗 呢 吧 啊 呀 哦 嗯 恩 啦 呗 嘛 么 就 都 也 还 又 很 挺 太 再 被 把 给 对 从 到 为 和 与 或
-    该 祝 出 关于 去 来 找 要 想 能 会 可 帮 请 让 看 查 问 说 吃 住 玩 用 个 家 些 下 不 没 好 行 哪 啥 谁 等 但 而 且 比较 非常 特别 真的 确实
-    我们 你们 他们 咱们 这个 那个 这家 那家 这里 那里 这些 那些 这儿 那儿 这样 那么 这么 他家 它家 一个 一家 一下 一些 几个 几家 其他 其它 别的
-    什么 怎么 怎么样 如何 哪个 哪些 哪里 哪儿 哪家 多少 多久 多长 是否 可以 能够 需要 想要 希望 打算 准备 喜欢 觉得 知道 听说 告诉 看看 问问
-    推荐 建议 介绍 选择 考虑 提供 符合 满足 要求 条件 帮忙 麻烦 请问 谢谢 感谢 你好 您好 好的 不错 没有 还有 就是 都是 也是 还是 只有 但是 不过
-    然后 另外 或者 以及 而且 因为 所以 如果 最好 最后 现在 今天 时候 时间 之后 之前 以后 左右 大概 附近 周边 周围 旁边 里面 地方 位于 地址 电话
-    价格 问题 客气 抱歉 不好意思 当然 应该 已经 一定 顺便 查询 找到 找个 找家 入住 游玩 吃饭 用餐 出发 前往 打车 预订 预定 朋友 家人 叫 叫做
-  # Capitalised, but not names.
-  not_names: >-
-    i i'm i'd i'll i've ok okay yes no yeah yep nope sure hi hello hey thanks thank please sorry great good fine perfect
-    cool nice well now let let's here there today tomorrow am pm the a an

@@ -21,7 +21,7 @@ class Agent {
 
   // The agent as the caller wrote it.
   const v1::Agent& definition() const { return definition_; }
-  // Its profile with its own settings laid over, so that every field is set.
+  // Its profile with its own settings laid over, so that every field with a default is set.
   const v1::Profile& settings() const { return settings_; }
   // A fingerprint of everything but the budget that shapes a request's prefix.
   uint64_t fingerprint() const { return fingerprint_; }

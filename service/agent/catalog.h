@@ -18,7 +18,7 @@ class Catalog {
   static absl::StatusOr<std::unique_ptr<const Catalog>> Load(const std::filesystem::path& vocabularies,
                                                              const std::filesystem::path& extension = {});
 
-  // With every field but budget.max_input set. An empty name is "default".
+  // With every field set, but for budget.max_input and the caps on summaries. An empty name is "default".
   absl::StatusOr<v1::Profile> FindProfile(const std::string& name) const;
 
   // An unknown model gets the cautious defaults.

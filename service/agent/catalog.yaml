@@ -5,10 +5,7 @@ profiles:
     output_reserves: {short_answer: 500, structured: 1500, long_form: 4000}
     history:
       retention: RETENTION_ROLLING
-      summaries_tokens: 500
-      summary_tokens: 250
       max_summaries: 20
-      entities_tokens: 600
       max_raw_turns: 0
       max_raw_tokens: 0
       verbatim_results: false
@@ -19,10 +16,10 @@ profiles:
     budget: {system: 800, tools: 1000, history: 3000, retrieved: 1500, task: 500, output: 1000}
   code:
     budget: {system: 1000, tools: 2000, history: 5000, retrieved: 2000, task: 500, output: 4000}
-    history: {verbatim_results: true, entities_tokens: 1500}
+    history: {verbatim_results: true}
   code-large:
     budget: {system: 1000, tools: 2000, history: 32000, retrieved: 2000, task: 500, output: 4000}
-    history: {verbatim_results: true, entities_tokens: 1500}
+    history: {verbatim_results: true}
   analysis:
     budget: {system: 800, tools: 1500, history: 4000, retrieved: 3000, task: 500, output: 3000}
   writing:

@@ -8,6 +8,7 @@
 #include "service/assembly/binding.h"
 #include "service/assembly/epoch.h"
 #include "service/assembly/fold/fold.h"
+#include "service/assembly/fold/own_summary.h"
 #include "service/assembly/questions.h"
 #include "service/assembly/render/body.h"
 #include "service/assembly/render/call_ids.h"
@@ -36,10 +37,11 @@ bool IsFoldFree(const Draft& draft, const FoldRoom& room) {
   return draft.cache_expired && !loses_reasoning && room.prefix + room.limit >= facts.min_cached_tokens();
 }
 
-void RequestChatWork(Draft& draft) {
+void RequestModelWork(Draft& draft) {
   const Agent& agent = draft.input.agent;
   const double fullness = Fullness(draft.conversation(), draft.allowance().history(), agent.settings().history());
   draft.Apply(RequestSummaries(fullness, draft.session()));
+  draft.Apply(AskForOwnSummary(fullness, draft));
   if (draft.input.has_chat_server && agent.definition().chat_server().extract_facts())
     draft.Apply(RequestFacts(draft.session()));
 }
@@ -74,7 +76,7 @@ void FixPrefix(Offer offer, Draft& draft) {
   draft.Apply(AdoptSetting(draft));
 }
 
-absl::Status Fit(Draft& draft) {
+absl::StatusOr<std::optional<FoldRoom>> PlanFold(Draft& draft) {
   SettleReasoning(draft);
   const int left = draft.Room() - draft.Tokens(v1::SLOT_RETRIEVED);
   if (left < 0) return TooLarge(draft);
@@ -82,18 +84,21 @@ absl::Status Fit(Draft& draft) {
                       .prefix = draft.system.tokens + draft.offer.tokens};
   if (const double fullness = Fullness(draft.conversation(), room.limit, draft.input.agent.settings().history());
       fullness <= 1) {
-    if (fullness < kNearlyFull || !IsFoldFree(draft, room)) return absl::OkStatus();
+    if (fullness < kNearlyFull || !IsFoldFree(draft, room)) return std::nullopt;
     draft.Apply(FrameEdit{.causes = {v1::EPOCH_CAUSE_CACHE_EXPIRED}});
   }
-  FoldResult fold = Fold(draft.session(), room, draft.input.agent, draft.input.model);
+  return room;
+}
+
+void FoldHistory(const FoldRoom& room, const Meanings& meanings, Draft& draft) {
+  FoldResult fold = Fold(draft.session(), room, draft.input.agent, draft.input.model, meanings);
   if (fold.lost_newest_exchange) draft.too_small_history = room.limit;
   draft.Apply(std::move(fold.edit));
-  return absl::OkStatus();
 }
 
 absl::StatusOr<Assembly> Finish(Draft& draft) {
   SettleReasoning(draft);
-  RequestChatWork(draft);
+  RequestModelWork(draft);
   Assembly assembly = Report(draft);
   const int estimate = InputTokens(draft.Usage());
 

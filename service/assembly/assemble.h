@@ -1,6 +1,7 @@
 #pragma once
 
 #include "service/assembly/draft.h"
+#include "service/assembly/fold/fold.h"
 #include "service/assembly/report.h"
 
 // The steps of assembling a request, in order. None does any I/O. Between them the engine adds what it has searched
@@ -14,8 +15,10 @@ absl::StatusOr<Draft> BeginDraft(const AssemblyInput& input, ShownMemories memor
 // Settles what stays the same through an epoch: the tools and the allowances.
 void FixPrefix(Offer offer, Draft& draft);
 
-// Folds history if it must. Fails if what is never cut exceeds max_input.
-absl::Status Fit(Draft& draft);
+// The room that history must be folded into, if a fold is due. Fails if what is never cut exceeds max_input.
+absl::StatusOr<std::optional<FoldRoom>> PlanFold(Draft& draft);
+
+void FoldHistory(const FoldRoom& room, const Meanings& meanings, Draft& draft);
 
 // Writes the request, and records it in the frame for the caller to commit.
 absl::StatusOr<Assembly> Finish(Draft& draft);

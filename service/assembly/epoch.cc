@@ -16,10 +16,12 @@ storage::Setting SettingOf(const Draft& draft) {
   setting.set_budget(Fingerprint(agent.settings().budget()));
   setting.set_session_context(Fingerprint(draft.session().record.session_context()));
   *setting.mutable_history() = agent.settings().history();
+  if (draft.input.request.own_summaries()) setting.mutable_history()->set_own_summaries(true);
   setting.set_history_allowance(draft.allowance().history());
   for (const auto& [name, kind] : agent.built_in()) setting.add_built_in_tools(name);
   const v1::ChatServerUse& use = agent.definition().chat_server();
-  setting.set_drafts_summaries(draft.input.has_chat_server && (use.summaries() || !use.has_summaries()));
+  setting.set_drafts_summaries(draft.input.has_chat_server && !setting.history().own_summaries() &&
+                               (use.summaries() || !use.has_summaries()));
   return setting;
 }
 

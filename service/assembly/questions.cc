@@ -6,7 +6,7 @@
 #include "absl/strings/str_join.h"
 #include "base/unicode.h"
 #include "memory/session/message.h"
-#include "memory/summary/summary.h"
+#include "memory/summary/fields.h"
 #include "retrieval/gate.h"
 #include "retrieval/text/cues.h"
 #include "service/assembly/render/units.h"

@@ -59,9 +59,9 @@ std::vector<v1::Finding> AuditCall(const Draft& draft, bool has_reranker) {
         absl::StrCat("history is not folded until it takes ", Grouped(allowance.history()),
                      " tokens, over half the model's window"),
         allowance.history() - half, absl::StrCat("set budget.history below ", Grouped(half)));
-  } else if (history.summaries_tokens() == 0 || history.summary_tokens() == 0) {
+  } else if (history.has_summaries_tokens() && history.summaries_tokens() == 0) {
     add(v1::WARNING_CODE_NO_FOLDING, "folds leave no summary of the turns they drop", allowance.history() / 2,
-        "give history.summaries_tokens and history.summary_tokens some room, or leave them unset");
+        "give history.summaries_tokens some room, or leave it unset");
   }
 
   const v1::RetrievalOptions& retrieval = settings.retrieval();

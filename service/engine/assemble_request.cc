@@ -7,6 +7,7 @@
 #include "service/audit/call.h"
 #include "service/engine/choose/documents.h"
 #include "service/engine/choose/guidance.h"
+#include "service/engine/choose/meanings.h"
 #include "service/engine/choose/routing.h"
 
 namespace contextd {
@@ -53,7 +54,11 @@ absl::StatusOr<Assembly> AssembleRequest(const Chooser& chooser, Retriever* retr
   FixPrefix(std::move(offer), draft);
   AddGuidance(chooser, draft);
   RETURN_IF_ERROR(AddDocuments(chooser, retriever, draft));
-  RETURN_IF_ERROR(Fit(draft));
+  ASSIGN_OR_RETURN(const std::optional<FoldRoom> room, PlanFold(draft));
+  if (room) {
+    const TokenCounter& counter = chooser.input.model.counter;
+    FoldHistory(*room, FindMeanings(chooser.call, chooser.embedder, draft.session(), room->limit, counter), draft);
+  }
   // Recall comes after any fold, so that it can leave out what is still in view.
   RETURN_IF_ERROR(AddMemories(retriever, draft));
   ASSIGN_OR_RETURN(Assembly assembly, Finish(draft));

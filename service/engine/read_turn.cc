@@ -3,6 +3,7 @@
 #include <google/protobuf/util/time_util.h>
 
 #include "base/fingerprint.h"
+#include "base/time_zone.h"
 #include "memory/session/message.h"
 #include "service/engine/checks.h"
 #include "service/formats/dialects/dialect.h"
@@ -45,6 +46,8 @@ absl::Status CheckMessage(const v1::Message& message, absl::string_view parts) {
   if (message.tool_call_id().size() > kLongestGivenCallId) return Invalid(".tool_call_id: is longer than 16 KB");
   if (role != v1::ROLE_ASSISTANT && !message.tool_calls().empty())
     return Invalid(".tool_calls: only an assistant makes calls");
+  if (!v1::Author_IsValid(message.author()) || (role != v1::ROLE_USER && message.author() != v1::AUTHOR_UNSPECIFIED))
+    return Invalid(".author: only a user message has one, which is a person or a harness");
   if (role != v1::ROLE_ASSISTANT && message.interrupted())
     return Invalid(".interrupted: only a reply can be interrupted");
   for (int i = 0; i < message.parts_size(); ++i) {
@@ -150,7 +153,11 @@ absl::StatusOr<Turn> ReadTurn(const v1::Turn& given, absl::Time now) {
   Turn turn{.request_id = given.request_id(),
             .whole_history = given.whole_history(),
             .do_not_remember = given.do_not_remember(),
-            .cache_answer = given.cache_answer()};
+            .cache_answer = given.cache_answer(),
+            .time_zone = given.time_zone()};
+  if (!given.time_zone().empty() && !FindZone(given.time_zone()))
+    return Invalid(R"(turn.time_zone: must be a name such as "Asia/Shanghai", or an offset such as "+08:00")");
+  if (!v1::Author_IsValid(given.author())) return Invalid("turn.author: ", given.author(), " is not an author");
   if (given.has_expected_sequence()) turn.expected_sequence = given.expected_sequence();
   if (given.has_rewind_to()) turn.rewind_to = given.rewind_to();
   if (given.rewind_to() < 0) return Invalid("turn.rewind_to: must not be negative");
@@ -161,6 +168,11 @@ absl::StatusOr<Turn> ReadTurn(const v1::Turn& given, absl::Time now) {
     return Invalid("turn.whole_history: there are no messages; to empty the session, use rewind_to or DeleteSession");
   }
   RETURN_IF_ERROR(SetTimes(given, now, turn));
+  for (StoredMessage& row : turn.messages) {
+    v1::Message& message = *row.entry.mutable_message();
+    if (message.role() == v1::ROLE_USER && message.author() == v1::AUTHOR_UNSPECIFIED)
+      message.set_author(given.author());
+  }
   if (given.interrupted()) {
     const auto reply = std::find_if(turn.messages.rbegin(), turn.messages.rend(), [](const StoredMessage& row) {
       return row.entry.message().role() == v1::ROLE_ASSISTANT;

@@ -2,16 +2,19 @@
 
 #include "memory/session/message.h"
 #include "memory/session/stored/apply_turn.h"
+#include "memory/session/stored/rebuild.h"
 #include "memory/store/tables/sessions.h"
 #include "memory/summary/plan.h"
 #include "service/assembly/calibration.h"
 #include "service/assembly/fold/fold_now.h"
+#include "service/assembly/fold/own_summary.h"
 #include "service/assembly/pack.h"
 #include "service/assembly/report.h"
 #include "service/engine/assemble_request.h"
 #include "service/engine/checks.h"
 #include "service/engine/choose/answer_cache.h"
 #include "service/engine/choose/built_in_tools.h"
+#include "service/engine/choose/meanings.h"
 #include "service/engine/choose/recall.h"
 #include "service/engine/read_turn.h"
 #include "service/formats/usage.h"
@@ -21,6 +24,10 @@ namespace {
 
 constexpr int kAttempts = 32;
 constexpr size_t kLongestGivenSummary = 64 << 10;
+// The longest that GetSession makes holds its 8,000 tokens twice.
+constexpr size_t kLongestHandoff = 256 << 10;
+// A response may echo the tools, and hold the model's reasoning.
+constexpr size_t kLongestSummaryResponse = 1 << 20;
 
 absl::Status JoinNamespace(const std::string& given, Session& session) {
   RETURN_IF_ERROR(CheckOptionalId(given, "memory_namespace"));
@@ -81,6 +88,15 @@ absl::StatusOr<Session> Turns::Update(const CallContext& call, const SessionKey&
   return absl::AbortedError("other writers keep changing the session; try again");
 }
 
+absl::Status Turns::LoadHistory(const CallContext& call, Transaction& txn, Session& session) const {
+  RETURN_IF_ERROR(parts_.short_term.LoadHistory(txn, session));
+  if (!NeedsRebuilding(*session.history.checkpoint)) return absl::OkStatus();
+  ASSIGN_OR_RETURN(storage::Checkpoint rebuilt,
+                   RebuildRecord(call, txn, session, *session.history.checkpoint, parts_.catalog.counter()));
+  session.Apply(SessionEdit{.frame = {.causes = {v1::EPOCH_CAUSE_FOLD}}, .checkpoint = std::move(rebuilt)});
+  return absl::OkStatus();
+}
+
 absl::StatusOr<v1::AssembleContextResponse> Turns::Assemble(CallContext& call,
                                                             const v1::AssembleContextRequest& request) {
   ASSIGN_OR_RETURN(const SessionKey key, SessionKeyOf(call.tenant(), request));
@@ -103,7 +119,7 @@ absl::StatusOr<v1::AssembleContextResponse> Turns::Assemble(CallContext& call,
     ASSIGN_OR_RETURN(shown, ReadShownMemories(txn, session, parts_.clock()));
     ASSIGN_OR_RETURN(FrameEdit outdated, DropOutdatedKnowledge(txn, session));
     session.Apply(std::move(outdated));
-    return parts_.short_term.LoadHistory(txn, session);
+    return LoadHistory(call, txn, session);
   };
   Assembly assembly;
   std::optional<std::string> retried_answer;
@@ -186,26 +202,50 @@ absl::StatusOr<v1::FoldSessionResponse> Turns::Fold(CallContext& call, const v1:
   ASSIGN_OR_RETURN(const SessionKey key, SessionKeyOf(call.tenant(), request));
   if (request.keep_turns() < 0) return Invalid("keep_turns: must not be negative");
   if (request.summary().ByteSizeLong() > kLongestGivenSummary) return Invalid("summary: is longer than 64 KB");
-  if (request.handoff().ByteSizeLong() > kLongestGivenSummary) return Invalid("handoff: is longer than 64 KB");
+  if (request.handoff().ByteSizeLong() > kLongestHandoff) return Invalid("handoff: is longer than 256 KB");
   RETURN_IF_ERROR(CheckPlan(request.plan()));
   ASSIGN_OR_RETURN(const v1::Profile defaults, parts_.catalog.FindProfile(""));
 
   const auto load = [&](Transaction& txn, Session& session) -> absl::Status {
     if (!request.has_plan() && !request.has_handoff()) RETURN_IF_ERROR(ReadExistingSession(txn, key).status());
     RETURN_IF_ERROR(JoinNamespace(request.memory_namespace(), session));
-    return parts_.short_term.LoadHistory(txn, session);
+    return LoadHistory(call, txn, session);
   };
   v1::FoldSessionResponse reply;
   const auto fold = [&](Session& session) -> absl::Status {
     const storage::Setting setting = session.frame().setting();
     const bool assembled = session.frame().epoch() > 0;
-    ASSIGN_OR_RETURN(reply,
-                     FoldNow(session, request, assembled ? setting.history_allowance() : defaults.budget().history(),
-                             assembled ? setting.history() : defaults.history(),
-                             parts_.catalog.FindModel(setting.model(), static_cast<v1::Format>(setting.format()))));
+    const int slot = assembled ? setting.history_allowance() : defaults.budget().history();
+    const Model model = parts_.catalog.FindModel(setting.model(), static_cast<v1::Format>(setting.format()));
+    const Meanings meanings = FindMeanings(call, parts_.models.embedder.get(), session, slot, model.counter);
+    ASSIGN_OR_RETURN(
+        reply, FoldNow(session, request, {slot, assembled ? setting.history() : defaults.history(), model, meanings}));
     return absl::OkStatus();
   };
   RETURN_IF_ERROR(Update(call, key, Outcome::kCommit, load, fold).status());
+  return reply;
+}
+
+absl::StatusOr<v1::PutSummaryResponse> Turns::PutSummary(CallContext& call, const v1::PutSummaryRequest& request) {
+  ASSIGN_OR_RETURN(const SessionKey key, SessionKeyOf(call.tenant(), request));
+  RETURN_IF_ERROR(CheckId(request.id(), "id"));
+  if (request.reply_case() == v1::PutSummaryRequest::REPLY_NOT_SET) return Invalid("set response_json or text");
+  RETURN_IF_ERROR(CheckSize(request.response_json().size(), kLongestSummaryResponse, "response_json"));
+  RETURN_IF_ERROR(CheckSize(request.text().size(), kLongestGivenSummary, "text"));
+  const auto load = [&](Transaction& txn, Session& session) -> absl::Status {
+    RETURN_IF_ERROR(ReadExistingSession(txn, key).status());
+    return LoadHistory(call, txn, session);
+  };
+  v1::PutSummaryResponse reply;
+  const auto take = [&](Session& session) {
+    absl::StatusOr<FrameEdit> edit = TakeOwnSummary(request, session);
+    reply.set_accepted(edit.ok());
+    reply.set_reason(std::string(edit.status().message()));
+    session.changes.discard = !edit.ok();
+    if (edit.ok()) session.Apply(*std::move(edit));
+    return absl::OkStatus();
+  };
+  RETURN_IF_ERROR(Update(call, key, Outcome::kCommit, load, take).status());
   return reply;
 }
 

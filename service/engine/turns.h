@@ -33,6 +33,7 @@ class Turns {
   absl::StatusOr<v1::AssembleContextResponse> Assemble(CallContext& call, const v1::AssembleContextRequest& request);
   absl::StatusOr<v1::AppendTurnResponse> Append(CallContext& call, const v1::AppendTurnRequest& request);
   absl::StatusOr<v1::FoldSessionResponse> Fold(CallContext& call, const v1::FoldSessionRequest& request);
+  absl::StatusOr<v1::PutSummaryResponse> PutSummary(CallContext& call, const v1::PutSummaryRequest& request);
   // Packing has no session.
   absl::StatusOr<v1::PackTasksResponse> Pack(CallContext& call, const v1::PackTasksRequest& request);
 
@@ -45,6 +46,8 @@ class Turns {
                                  absl::FunctionRef<absl::Status(Transaction&, Session&)> load,
                                  absl::FunctionRef<absl::Status(Session&)> change);
 
+  // It builds the record from the log, if release 1 folded the session or a redaction left the record incomplete.
+  absl::Status LoadHistory(const CallContext& call, Transaction& txn, Session& session) const;
   // What the input cost, at the prices of the session's last model.
   double CostOf(const v1::Usage& usage, const storage::Setting& setting) const;
 

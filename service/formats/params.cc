@@ -45,6 +45,14 @@ const Json& At(const Json& json, absl::string_view path) {
   return dot == absl::string_view::npos ? json[path] : At(json[path.substr(0, dot)], path.substr(dot + 1));
 }
 
+void RemoveAt(Json& json, absl::string_view path) {
+  const size_t dot = path.find('.');
+  if (dot == absl::string_view::npos) return json.Remove(path);
+  for (Json& member : json.items) {
+    if (member.key == path.substr(0, dot)) RemoveAt(member, path.substr(dot + 1));
+  }
+}
+
 absl::Status ReadOutputLimit(const Places& places, const Model& model, Params& params) {
   for (const absl::string_view path : {"max_tokens", "max_completion_tokens", "max_output_tokens", "maxTokens",
                                        "maxOutputTokens", "generationConfig.maxOutputTokens"}) {
@@ -118,6 +126,21 @@ void ReadCaching(const Model& model, Params& params) {
 }
 
 }  // namespace
+
+Params ForWholeReply(Params params, const Model& model) {
+  std::vector<absl::string_view> paths = {"stream",
+                                          "stream_options",
+                                          "background",
+                                          "n",
+                                          "stop",
+                                          "stop_sequences",
+                                          "generationConfig.stopSequences",
+                                          "generationConfig.candidateCount"};
+  std::ranges::copy(PlacesOf(model.format).output_limits, std::back_inserter(paths));
+  for (const absl::string_view path : paths) RemoveAt(params.json, path);
+  params.output_limit = 0;
+  return params;
+}
 
 absl::StatusOr<Params> ReadParams(absl::string_view params_json, const Model& model) {
   Params params;

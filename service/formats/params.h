@@ -34,6 +34,9 @@ struct Params {
   bool implicit_breakpoint = false;
 };
 
+// The same, less what would stream a reply or cut it short. A provider's cache depends on none of that.
+Params ForWholeReply(Params params, const Model& model);
+
 absl::StatusOr<Params> ReadParams(absl::string_view params_json, const Model& model);
 
 }  // namespace contextd

@@ -37,6 +37,7 @@ const std::vector<Method>& Methods() {
       Bind(&Engine::turns, &Turns::Assemble, ItsTurn),
       Bind(&Engine::turns, &Turns::Append, WholeRequest),
       Bind(&Engine::turns, &Turns::Fold, WholeRequest),
+      Bind(&Engine::turns, &Turns::PutSummary, WholeRequest),
       Bind(&Engine::turns, &Turns::Pack),
       Bind(&Engine::audits, &Audits::Audit),
       Bind(&Engine::agents, &Agents::Put, WholeRequest),

@@ -5,9 +5,11 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "re2/re2.h"
 #include "tests/support/chat.h"
 #include "tests/support/dialogue.h"
 #include "tests/support/postgres.h"
+#include "tests/support/quotations.h"
 
 namespace contextd::test {
 namespace {
@@ -236,6 +238,48 @@ TEST_P(Promise, TextStaysText) {
     }
   }
   EXPECT_EQ(labels.size(), 3);
+}
+
+// Whether it is all or part of a stored message, with only markers added.
+bool IsFromTheLog(std::string text, const Messages& log) {
+  RE2::GlobalReplace(&text, R"(\[[^\[\]]*original: message \d+\])", "\1");
+  const std::vector<std::string> pieces = absl::StrSplit(text, '\1');
+  return std::ranges::any_of(log, [&](const std::string& message) {
+    const std::string said = Json::Parse(message).value()["content"].text;
+    return std::ranges::all_of(
+        pieces, [&](const auto& piece) { return absl::StrContains(said, absl::StripAsciiWhitespace(piece)); });
+  });
+}
+
+TEST_P(Promise, NothingIsMadeUp) {
+  const Chat chat = NewChat();
+  Messages log;
+  for (int step = 0; step < kSteps; ++step) {
+    Messages turn = Next(step);
+    if (step % 10 == 9) turn.push_back(Assistant("Shall I drop the table?"));
+    log.insert(log.end(), turn.begin(), turn.end());
+    const Context context = chat.Assemble(turn);
+    for (const auto& [role, text, json] : context.read.items) {
+      if (role != 'u') continue;
+      if (text.starts_with("<summary>") || text.starts_with("<memory>")) {
+        EXPECT_THAT(MadeUp(text, log), IsEmpty()) << text;
+      } else if (!RE2::FullMatch(text,
+                                 R"(\[(?:automatic marker: the user has not replied|earlier messages left out)\])")) {
+        EXPECT_TRUE(IsFromTheLog(text, log)) << text;
+      }
+    }
+  }
+}
+
+TEST(Quotations, TheCheckSeesAChangedWordAnotherSpeakerAndAnotherOrder) {
+  const Messages log = {User("The budget is 2 million."), Assistant("Shall I buy?"),
+                        Calls({{"a", "buy", R"({"n":3})"}}), Result("a", "done")};
+  const auto check = [&](const std::string& lines) {
+    return MadeUp("<summary>\n" + lines + "\n</summary>", log).size();
+  };
+  EXPECT_EQ(check("user: The budget … million.\nassistant: Shall I buy?\nbuy(n: 3) → done"), 0);
+  EXPECT_EQ(check("budget: 2\nuser: The budget is 3 million.\nuser: Shall I buy?\nbuy(n: 4) → done"), 4);
+  EXPECT_EQ(check("assistant: Shall I buy?\nuser: The budget is 2 million."), 1);
 }
 
 INSTANTIATE_TEST_SUITE_P(Seeds, Promise, ::testing::ValuesIn(Trials()));

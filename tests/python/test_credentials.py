@@ -31,6 +31,7 @@ REQUESTS = {
     "ListMessages": KEY,
     "GetOriginal": KEY | {"sequence": 1},
     "FoldSession": KEY,
+    "PutSummary": KEY | {"id": "1", "text": "{}"},
     "RedactMessage": KEY | {"sequence": 1},
     "DeleteSession": KEY,
     "GetMemory": MEMORY,

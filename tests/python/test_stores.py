@@ -190,3 +190,4 @@ def test_what_every_release_stored_opens_whole(start, store, request, tmp_path, 
     assert holds(contents(client), json.loads(saved("contents.json")))
     sent = client.session(**KEY, agent_id="shop", model="gpt-4o").assemble("Are returns free?").reply.request_json
     assert all(kept in sent for kept in ("48213", "billing table", "30 days", "Restock"))
+    assert "user: Never touch the billing table. My order number is 48213." in sent and "Rule:" not in sent

@@ -87,6 +87,7 @@ absl::StatusOr<bool> ApplyTurn(const CallContext& call, Transaction& txn, const 
   if (keep > last) return Invalid("turn.rewind_to: ", keep, " is past the session's last message, ", last);
   RETURN_IF_ERROR(Rewind(txn, keep, session));
 
+  if (!turn.time_zone.empty()) session.record.set_time_zone(turn.time_zone);
   size_t skipped = TakePreamble(turn, session.record);
   if (turn.whole_history) {
     ASSIGN_OR_RETURN(const Overlap overlap,

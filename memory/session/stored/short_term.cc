@@ -7,7 +7,7 @@
 #include "memory/store/tables/memories.h"
 #include "memory/store/tables/sessions.h"
 #include "memory/store/tables/users.h"
-#include "memory/summary/summary.h"
+#include "memory/summary/record.h"
 
 namespace contextd {
 namespace {
@@ -140,7 +140,7 @@ absl::Status ShortTerm::Redact(const CallContext& call, const SessionKey& key, i
     const int tokens = LoggedTokens(message, counter);
     session.record.set_log_tokens(session.record.log_tokens() - target.entry.tokens() + tokens);
     session.record.set_history_stamp(RandomStamp());
-    session.Apply(FrameEdit{.causes = {v1::EPOCH_CAUSE_REDACTION}, .drops_cacheable = true});
+    session.Apply(FrameEdit{.causes = {v1::EPOCH_CAUSE_REDACTION}, .drops_own_summary = true, .drops_cacheable = true});
     target.entry.set_tokens(tokens);
     target.entry.clear_original_format();
     RETURN_IF_ERROR(ReplaceMessage(txn, key, target.entry));

@@ -29,7 +29,9 @@ absl::StatusOr<v1::EraseUserResponse> EraseUserRows(Transaction& txn, const User
                             user, [&](const Row& row) {
                               storage::Checkpoint newest;
                               RETURN_IF_ERROR(row.Parse(0, newest));
-                              erased.set_summaries(erased.summaries() + newest.digest().summaries_size());
+                              const storage::Digest& digest = newest.digest();
+                              erased.set_summaries(erased.summaries() + std::max(digest.summaries_size(),
+                                                                                 digest.record().segment_ends_size()));
                               return absl::OkStatus();
                             }));
   ASSIGN_OR_RETURN(const int64_t answers, DeleteAnswers(txn, key, ""));

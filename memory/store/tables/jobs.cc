@@ -78,8 +78,9 @@ absl::StatusOr<bool> UpdateJob(Transaction& txn, const Job& job) {
 absl::Status DeleteJob(Transaction& txn, const Job& job) { return txn.Run("DELETE FROM jobs" THE_JOB, Naming(job)); }
 
 absl::Status RestartJobsOf(Transaction& txn, const SessionKey& key, int64_t sequence) {
-  return txn.Run("UPDATE jobs SET " AFRESH IN_SESSION " AND first_sequence <= $4 AND last_sequence >= $4",
-                 {key.tenant, key.user, key.session, sequence, RandomStamp(), Blob{}});
+  return txn.Run(
+      "UPDATE jobs SET " AFRESH IN_SESSION " AND (first_sequence <= $4 OR kind = $7) AND last_sequence >= $4",
+      {key.tenant, key.user, key.session, sequence, RandomStamp(), Blob{}, static_cast<int64_t>(Job::Kind::kSummary)});
 }
 
 absl::Status TruncateJobs(Transaction& txn, const SessionKey& key, int64_t sequence) {

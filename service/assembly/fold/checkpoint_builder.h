@@ -1,20 +1,27 @@
 #pragma once
 
-#include <vector>
-
 #include "contextd/v1/session.pb.h"
-#include "memory/summary/digest_text.h"
-#include "memory/summary/notes.h"
+#include "memory/summary/record.h"
 #include "service/assembly/render/units.h"
 
 namespace contextd {
+
+// What a fold goes by. It borrows all but the first.
+struct FoldSetting {
+  // The history slot's allowance.
+  int slot = 0;
+  const v1::HistoryOptions& options;
+  const Model& model;
+  const Meanings& meanings;
+};
 
 // What the two kinds of fold share: given how many units go, it makes the checkpoint that results.
 class CheckpointBuilder {
  public:
   struct Folded {
     storage::Checkpoint checkpoint;
-    std::vector<storage::Summary> aged;
+    // The notes that move to long-term memory.
+    std::vector<std::string> aged;
     // Those whose summaries it has taken in, or that have no more to give.
     std::vector<Job> spent;
     // Of the digest, as a message.
@@ -22,24 +29,30 @@ class CheckpointBuilder {
   };
 
   // The message numbered `pinned` stays even if what follows it goes. 0 pins none.
-  CheckpointBuilder(const Session& session, int64_t pinned, const v1::HistoryOptions& options, const Model& model);
+  CheckpointBuilder(const Session& session, int64_t pinned, const FoldSetting& setting);
 
   // The window's units but for the pinned one, oldest first.
   const std::vector<Unit>& units() const { return units_; }
+  // Whether that result holds records or a failure.
+  bool QuotesOutcomeOf(int64_t sequence) const { return recorder_.QuotesOutcomeOf(sequence); }
 
-  // Folds the first `count` units. `room` is for the digest. `given` replaces the extracted summary.
-  Folded Build(size_t count, int room, absl::string_view raw_text, const v1::Summary* given = nullptr) const;
-
+  // What the digest would take of `room`, if the first `count` units were folded.
+  int Measure(size_t count, const RecordRoom& room) const;
+  // Folds the first `count` units. `room` is for the digest. `given` is the caller's summary of them.
+  Folded Build(size_t count, int room, const v1::Summary* given = nullptr) const;
   // The edit that makes it the session's checkpoint.
   SessionEdit Finish(Folded folded) const;
 
  private:
+  // All but the record's lines.
+  Folded Begin(size_t count, const v1::Summary* given) const;
+  int Write(RecordRoom room, storage::Checkpoint& checkpoint) const;
+
   const Session& session_;
-  const v1::HistoryOptions& options_;
-  const Model& model_;
-  int64_t pinned_ = 0;
+  const FoldSetting setting_;
+  const int64_t pinned_;
+  const Recorder recorder_;
   std::vector<Unit> units_;
-  std::vector<Notes> notes_;  // For each message of `units_`.
 };
 
 }  // namespace contextd

@@ -12,11 +12,16 @@ namespace contextd {
 namespace {
 
 // Shares of the history slot that a fold leaves in use. Lower means rarer folds and more cache hits, but less kept word
-// for word. Only the newest exchange may take it past the most.
+// for word. Only the newest exchange, people's words and records may take it past the most.
 constexpr double kLeastKept = 0.5;
 constexpr double kMostKept = 0.6;
+// What is worth keeping does not shrink with the slot, so these may take so many tokens more, up to such a share.
+constexpr int kExtraForWords = 520;
+constexpr double kMostForWords = 0.85;
+constexpr int kExtraForRecords = 400;
+constexpr double kMostForRecords = 0.62;
 // Where the whole request is too short for the provider to cache, folding often costs nothing.
-constexpr double kKeptUncached = 0.9;
+constexpr double kKeptUncached = 0.95;
 // Between the least and the most, a fold makes room for this many calls.
 constexpr double kCallsPerEpoch = 16;
 // Of what is kept: the share for tool exchanges that stay whole.
@@ -56,11 +61,11 @@ enum class Mask : uint8_t { kNothing, kArgumentsOnly, kEverything };
 // Works back from the newest unit, deciding how each is sent, until no more fit.
 class Folder {
  public:
-  Folder(const Session& session, const FoldRoom& room, const Agent& agent, const Model& model)
+  Folder(const Session& session, const FoldRoom& room, const Agent& agent, const Model& model, const Meanings& meanings)
       : options_(agent.settings().history()),
         model_(model),
         live_sequence_(LiveSequence(session)),
-        builder_(session, live_sequence_, options_, model),
+        builder_(session, live_sequence_, {room.limit, options_, model, meanings}),
         units_(builder_.units()),
         renderer_(session, agent, model),
         limit_(room.limit),
@@ -75,16 +80,17 @@ class Folder {
 
   FoldResult Run() {
     const bool in_loop = !units_.empty() && units_.back().front().sequence() > live_sequence_;
-    const int reserve =
-        std::max(kOpenerTokens, DigestTokens(units_.size() - (units_.empty() ? 0 : 1), Share(limit_, kDigestReserve)));
+    const size_t all_but_newest = units_.size() - (units_.empty() ? 0 : 1);
+    const int reserve = std::max(kOpenerTokens, EssentialTokens(all_but_newest, Share(limit_, kDigestReserve)));
     const bool kept_newest = KeepNewest(in_loop, reserve);
-    if (kept_newest) KeepWholeExchanges();
-    const int digest_room = std::min(limit_ - used_, std::max(reserve, Share(limit_, keep_) - used_));
-    const int digest = std::max(kOpenerTokens, DigestTokens(first_kept_, digest_room));
+    const int core = CoreTokens();
+    if (kept_newest) KeepWholeExchanges(core);
+    const int digest_room = std::min(limit_ - used_, std::max({reserve, core, Share(limit_, keep_) - used_}));
+    const int digest =
+        std::max({kOpenerTokens, std::min(core, digest_room), EssentialTokens(first_kept_, digest_room)});
     if (kept_newest) KeepMasked(digest);
-
-    CheckpointBuilder::Folded folded = builder_.Build(
-        first_kept_, std::min(limit_ - used_, std::max(digest, Share(limit_, keep_) - used_)), RawText());
+    CheckpointBuilder::Folded folded =
+        builder_.Build(first_kept_, std::min(limit_ - used_, std::max({digest, Share(limit_, keep_) - used_})));
     storage::Window& window = *folded.checkpoint.mutable_window();
     window.set_reasoning_from(renderer_.reasoning_from);
     window.clear_cuts();
@@ -101,18 +107,21 @@ class Folder {
     return std::min<size_t>(StartOfTurns(units_, turns), live - units_.begin());
   }
 
-  int DigestTokens(size_t folded, int room) const { return builder_.Build(folded, room, RawText()).tokens; }
+  int EssentialTokens(size_t folded, int room) const {
+    return builder_.Measure(folded, {.tokens = room, .least_worth = worth::kEssential});
+  }
 
-  std::string RawText() const {
-    Rendering kept;
-    for (size_t i = first_kept_; i < units_.size(); ++i) renderer_.Render(units_[i], kept);
-    std::string text;
-    for (const RenderedMessage& rendered : kept.messages) {
-      absl::StrAppend(&text, TextOf(*rendered.message), "\n");
-      for (const v1::ToolCall& call : rendered.message->tool_calls())
-        absl::StrAppend(&text, call.arguments_json(), "\n");
-    }
-    return text;
+  // What the record may take even if the fold then frees less.
+  int CoreTokens() const {
+    const auto room = [&](int extra, double most) {
+      return std::min(Share(limit_, keep_) + extra, Share(limit_, std::max(keep_, most))) - used_;
+    };
+    const RecordRoom words{
+        .tokens = room(kExtraForWords, kMostForWords), .least_worth = worth::kEssential, .with_results = false};
+    const RecordRoom records{.tokens = room(kExtraForRecords, kMostForRecords), .least_worth = worth::kEssential};
+    const int for_words = builder_.Measure(first_kept_, words);
+    if (for_words > records.tokens) return EssentialTokens(first_kept_, words.tokens);
+    return std::max(for_words, builder_.Measure(first_kept_, records));
   }
 
   void MaskMessage(const WindowMessage& item, int limit = 0) { SetCut(item, /*masked=*/true, limit); }
@@ -180,7 +189,7 @@ class Folder {
     return Take(most);
   }
 
-  void KeepWholeExchanges() {
+  void KeepWholeExchanges(int digest) {
     size_t first = first_kept_;
     int used = used_;
     absl::flat_hash_set<uint64_t> seen;
@@ -195,7 +204,7 @@ class Folder {
     mask_repeats(units_.back());
     while (first_kept_ > first_allowed_) {
       mask_repeats(units_[first_kept_ - 1]);
-      if (!Take(Share(raw_limit_, kWhole * keep_))) break;
+      if (!Take(std::min(Share(raw_limit_, kWhole * keep_), Share(limit_, keep_) - digest))) break;
       if (IsExchange(units_[first_kept_])) std::tie(first, used) = std::pair(first_kept_, used_);
     }
     std::tie(first_kept_, used_) = std::pair(first, used);  // Plain talk before them has no such claim.
@@ -207,6 +216,12 @@ class Folder {
       const Unit unit = units_[first_kept_ - 1];
       const bool recent = first_kept_ > first_recent;
       const int room = std::min(Share(raw_limit_, keep_), Share(limit_, keep_) - digest);
+      // A mask would hide the records in a JSON result, or that a call failed. The record keeps both.
+      if (std::ranges::any_of(unit,
+                              [&](const WindowMessage& item) { return builder_.QuotesOutcomeOf(item.sequence()); })) {
+        if (!Take(room)) return;
+        continue;
+      }
       for (const WindowMessage& item : unit) MaskMessage(item);
       if (Take(room)) continue;
       const bool bulky = unit.front().entry->tokens() > Share(limit_, kDigestReserve);
@@ -238,8 +253,9 @@ double Fullness(const Conversation& conversation, int limit, const v1::HistoryOp
                    share(conversation.raw_tokens, options.max_raw_tokens())});
 }
 
-FoldResult Fold(const Session& session, const FoldRoom& room, const Agent& agent, const Model& model) {
-  return Folder(session, room, agent, model).Run();
+FoldResult Fold(const Session& session, const FoldRoom& room, const Agent& agent, const Model& model,
+                const Meanings& meanings) {
+  return Folder(session, room, agent, model, meanings).Run();
 }
 
 }  // namespace contextd

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "memory/summary/subjects.h"
 #include "service/assembly/render/conversation.h"
 
 // History only grows until it overflows. Then one fold frees a large part of the slot, so that the prefix holds still,
@@ -24,6 +25,7 @@ struct FoldResult {
 
 // Brings the history slot within its limit, whatever that is, and usually to about half of it. Keeps, in order of
 // worth: the newest tool exchanges, whole; the digest; the newest turns, with their results masked.
-FoldResult Fold(const Session& session, const FoldRoom& room, const Agent& agent, const Model& model);
+FoldResult Fold(const Session& session, const FoldRoom& room, const Agent& agent, const Model& model,
+                const Meanings& meanings = {});
 
 }  // namespace contextd

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "memory/session/message.h"
+#include "memory/session/quotable.h"
 #include "memory/summary/handoff.h"
 #include "memory/summary/jobs.h"
 #include "memory/summary/plan.h"
@@ -37,25 +38,33 @@ storage::Note LastReply(const Session& session, const TokenCounter& counter) {
   });
   if (reply == window.rend() || reply->sequence() < session.history.checkpoint->digest().plan().step_from())
     return note;
-  const std::string text = TextOf(reply->message());
+  CredentialFilter credentials;
+  const std::string text(absl::StripAsciiWhitespace(QuotableText(reply->message(), credentials)));
   note.set_sequence(reply->sequence());
   note.set_text(
       counter.Fits(text, kConclusionTokens) ? text : ShortenProse(text, {kConclusionTokens, note.sequence(), counter}));
   return note;
 }
 
-absl::StatusOr<v1::FoldSessionResponse> FoldMessages(Session& session, const v1::FoldSessionRequest& request, int limit,
-                                                     const v1::HistoryOptions& options, const Model& model) {
+// Whether the newest turn still awaits its reply.
+bool IsTurnOpen(const std::vector<Unit>& units) {
+  return !units.empty() && (units.back().front().message().role() != v1::ROLE_ASSISTANT || IsExchange(units.back()));
+}
+
+// The first message that stays raw.
+int64_t FirstKept(const Session& session, const v1::FoldSessionRequest& request) {
+  const std::vector<Unit> units = SplitUnits(session.history.window);
+  const size_t start = StartOfTurns(units, request.keep_turns());
+  if (start < units.size()) return units[start].front().sequence();
+  return IsTurnOpen(units) ? units.back().front().sequence() : kNewest;
+}
+
+absl::StatusOr<v1::FoldSessionResponse> FoldMessages(Session& session, const v1::FoldSessionRequest& request,
+                                                     const FoldSetting& setting) {
   v1::FoldSessionResponse reply;
-  const std::vector<Unit> all = SplitUnits(session.history.window);
-  const bool open =
-      !all.empty() && (all.back().front().message().role() != v1::ROLE_ASSISTANT || IsExchange(all.back()));
-  const size_t start = StartOfTurns(all, request.keep_turns());
-  const int64_t first_kept = start < all.size() ? all[start].front().sequence()
-                             : open             ? all.back().front().sequence()
-                                                : kNewest;
-  const CheckpointBuilder builder(session, open || request.keep_turns() > 0 ? LiveSequence(session) : 0, options,
-                                  model);
+  const bool open = IsTurnOpen(SplitUnits(session.history.window));
+  const int64_t first_kept = FirstKept(session, request);
+  const CheckpointBuilder builder(session, open || request.keep_turns() > 0 ? LiveSequence(session) : 0, setting);
   const std::vector<Unit>& units = builder.units();
   const size_t count = std::ranges::count_if(units, [&](Unit unit) { return unit.front().sequence() < first_kept; });
   if (count == 0) {
@@ -65,7 +74,7 @@ absl::StatusOr<v1::FoldSessionResponse> FoldMessages(Session& session, const v1:
   }
   reply.set_first_sequence(units.front().front().sequence());
   reply.set_last_sequence(units[count - 1].back().sequence());
-  session.Apply(builder.Finish(builder.Build(count, static_cast<int>(limit * kDigestShare), "",
+  session.Apply(builder.Finish(builder.Build(count, static_cast<int>(setting.slot * kDigestShare),
                                              request.has_summary() ? &request.summary() : nullptr)));
   if (!request.has_summary()) session.Apply(RequestSummaries(0, session));
   return reply;
@@ -73,23 +82,21 @@ absl::StatusOr<v1::FoldSessionResponse> FoldMessages(Session& session, const v1:
 
 }  // namespace
 
-absl::StatusOr<v1::FoldSessionResponse> FoldNow(Session& session, const v1::FoldSessionRequest& request, int limit,
-                                                const v1::HistoryOptions& options, const Model& model) {
+absl::StatusOr<v1::FoldSessionResponse> FoldNow(Session& session, const v1::FoldSessionRequest& request,
+                                                const FoldSetting& setting) {
   if (request.has_handoff()) RETURN_IF_ERROR(TakeOver(request.handoff(), session));
-  if (!request.has_plan()) return FoldMessages(session, request, limit, options, model);
-
-  v1::FoldSessionResponse reply;
-  const storage::Note last_reply = LastReply(session, model.counter);
+  if (!request.has_plan()) return FoldMessages(session, request, setting);
+  // The plan changes first, so that the fold knows which step's talk is over.
   const storage::Plan before = session.history.checkpoint->digest().plan();
-  if (request.has_summary() || request.plan().current_step() != before.current_step()) {
-    ASSIGN_OR_RETURN(reply, FoldMessages(session, request, limit, options, model));
-  }
+  const bool folds = request.has_summary() || request.plan().current_step() != before.current_step();
   storage::Checkpoint checkpoint = *session.history.checkpoint;
-  SetPlan(request.plan(), last_reply, checkpoint.window().folded_through() + 1, *checkpoint.mutable_digest());
+  const int64_t next = std::max(checkpoint.window().folded_through() + 1,
+                                std::min(FirstKept(session, request), session.record.last_sequence() + 1));
+  SetPlan(request.plan(), LastReply(session, setting.model.counter), next, *checkpoint.mutable_digest());
   if (checkpoint.digest().plan().SerializeAsString() != before.SerializeAsString())
     session.Apply(
         SessionEdit{.frame = {.causes = {v1::EPOCH_CAUSE_PLAN_CHANGED}}, .checkpoint = std::move(checkpoint)});
-  return reply;
+  return folds ? FoldMessages(session, request, setting) : v1::FoldSessionResponse();
 }
 
 }  // namespace contextd

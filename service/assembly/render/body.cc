@@ -4,6 +4,7 @@
 
 #include "base/fingerprint.h"
 #include "base/status.h"
+#include "service/assembly/fold/own_summary.h"
 
 namespace contextd {
 
@@ -40,12 +41,12 @@ absl::Status WriteBody(const Draft& draft, const std::vector<CacheBlock>& blocks
   if (model.format != v1::FORMAT_UNSPECIFIED) {
     PlaceMarks(blocks, draft.frame().shared(), draft.system.split, params, model, prompt);
     ASSIGN_OR_RETURN(*reply.mutable_request_json(), WriteRequest(prompt, model, params));
-    return absl::OkStatus();
+    return WriteSummaryRequest(draft, std::move(prompt), reply);
   }
   for (const v1::Message* message : prompt.messages) *reply.add_messages() = *message;
   for (const v1::Tool* tool : prompt.tools) *reply.add_tools() = *tool;
   if (!prompt.schema.is_null()) reply.set_output_schema_json(prompt.schema.Dump());
-  return absl::OkStatus();
+  return WriteSummaryRequest(draft, std::move(prompt), reply);
 }
 
 }  // namespace contextd

@@ -1,7 +1,7 @@
 #include "service/assembly/render/conversation.h"
 
 #include "absl/strings/str_cat.h"
-#include "memory/summary/digest_text.h"
+#include "memory/summary/transcript.h"
 
 namespace contextd {
 namespace {
@@ -17,7 +17,7 @@ const RenderedMessage& RenderDigest(const History& history, const Model& model) 
   const auto* memo = static_cast<const DigestMemo*>(history.memo.get());
   if (memo == nullptr || memo->checkpoint != history.checkpoint || memo->model != model.facts ||
       memo->format != model.format) {
-    std::string text = DigestBlock(history.checkpoint->digest());
+    std::string text = DigestBlock(history.checkpoint->digest(), history.checkpoint->window());
     history.memo = std::make_shared<DigestMemo>(
         DigestMemo{history.checkpoint, model.facts, model.format,
                    text.empty() ? RenderedMessage{} : RenderedMessage::Text(v1::ROLE_USER, std::move(text), model)});

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/time_zone.h"
 #include "service/assembly/render/memory_block.h"
 #include "service/assembly/render/units.h"
 
@@ -43,8 +44,11 @@ RenderedMessage RenderInjection(const storage::Injection& injection, const stora
                                 const ShownMemories& memories, const Model& model) {
   std::vector<MemoryPtr> recalled;
   for (const int64_t id : injection.memories()) recalled.push_back(memories.at(id));
-  RenderedMessage rendered = RenderedMessage::Text(
-      v1::ROLE_USER, recalled.empty() ? injection.text() : MemoryBlock(std::move(recalled)), model);
+  std::string text =
+      recalled.empty() ? injection.text() : MemoryBlock(std::move(recalled), ZoneNamed(injection.time_zone()));
+  // Release 1 stored words here that read as the user's consent.
+  if (injection.kind() == storage::INJECTION_KIND_RESUME) text = kNoReply;
+  RenderedMessage rendered = RenderedMessage::Text(v1::ROLE_USER, std::move(text), model);
   if (IsCurrent(injection, frame, live_sequence)) rendered.slot = SlotOf(injection.kind());
   rendered.passing = injection.request() == live_sequence && IsPassing(injection.kind());
   return rendered;
@@ -64,6 +68,7 @@ void Inject(storage::Injection injection, const Session& session, FrameEdit& edi
 FrameEdit InjectMemories(const std::vector<MemoryPtr>& memories, const Session& session, ShownMemories& shown) {
   storage::Injection injection;
   injection.set_kind(storage::INJECTION_KIND_MEMORY);
+  injection.set_time_zone(session.record.time_zone());
   for (const MemoryPtr& memory : memories) {
     injection.add_memories(memory->id());
     shown[memory->id()] = memory;

@@ -13,6 +13,9 @@ namespace contextd {
 // The memories that a frame's injections name, by id.
 using ShownMemories = absl::flat_hash_map<int64_t, MemoryPtr>;
 
+// Stands in the user role when a request would otherwise end on the assistant, which providers refuse.
+inline constexpr const char* kNoReply = "[automatic marker: the user has not replied]";
+
 // Memory or documents.
 bool IsRetrieved(storage::InjectionKind kind);
 

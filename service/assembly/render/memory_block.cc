@@ -9,18 +9,20 @@
 
 namespace contextd {
 
-std::string DateLine(const storage::Memory& memory) {
-  return absl::FormatTime("[%Y-%m-%d]", absl::FromUnixMicros(memory.time()), absl::UTCTimeZone());
+std::string DateLine(const storage::Memory& memory, absl::TimeZone zone) {
+  return DateLine(absl::FromUnixMicros(memory.time()), zone);
 }
 
-std::string MemoryLine(const storage::Memory& memory) { return absl::StrCat(memory.speaker(), ": ", memory.text()); }
+std::string MemoryLine(const storage::Memory& memory) {
+  return absl::StrCat(memory.speaker(), ": ", Fenced(memory.text()));
+}
 
-std::string MemoryBlock(std::vector<MemoryPtr> memories) {
+std::string MemoryBlock(std::vector<MemoryPtr> memories, absl::TimeZone zone) {
   std::ranges::sort(memories, {}, [](const MemoryPtr& memory) { return std::pair(memory->time(), memory->id()); });
   std::vector<std::string> lines;
   std::string date;
   for (const MemoryPtr& memory : memories) {
-    if (std::string next = DateLine(*memory); next != date) lines.push_back(date = std::move(next));
+    if (std::string next = DateLine(*memory, zone); next != date) lines.push_back(date = std::move(next));
     lines.push_back(MemoryLine(*memory));
   }
   return Block(Label::kMemory, absl::StrJoin(lines, "\n"));

@@ -3,14 +3,15 @@
 #include <string>
 #include <vector>
 
+#include "base/time_zone.h"
 #include "memory/long_term/recalled.h"
 
 namespace contextd {
 
-std::string DateLine(const storage::Memory& memory);
+std::string DateLine(const storage::Memory& memory, absl::TimeZone zone);
 std::string MemoryLine(const storage::Memory& memory);
 
 // The <memory> block: the memories in the order they were said, under their dates.
-std::string MemoryBlock(std::vector<MemoryPtr> memories);
+std::string MemoryBlock(std::vector<MemoryPtr> memories, absl::TimeZone zone);
 
 }  // namespace contextd

@@ -109,7 +109,7 @@ FrameEdit InjectInstructions(const Draft& draft) {
 FrameEdit PromptToGoOn(const Draft& draft) {
   FrameEdit edit;
   if (ModelSpokeLast(draft.session()))
-    Inject(NewInjection(storage::INJECTION_KIND_RESUME, "Continue."), draft.session(), edit);
+    Inject(NewInjection(storage::INJECTION_KIND_RESUME, kNoReply), draft.session(), edit);
   return edit;
 }
 

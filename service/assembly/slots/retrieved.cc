@@ -81,14 +81,15 @@ int RoomForMemories(const Draft& draft) {
 FrameEdit PlaceMemories(const Recall& recall, Draft& draft) {
   draft.gated = true;
   const std::vector<MemoryPtr> fitting =
-      FitMemories(recall.memories, draft.input.agent.settings().retrieval(), RoomForMemories(draft), draft.input.model);
+      FitMemories(recall.memories, draft.input.agent.settings().retrieval(), RoomForMemories(draft),
+                  ZoneNamed(draft.session().record.time_zone()), draft.input.model);
   FrameEdit edit = InjectMemories(fitting, draft.session(), draft.memories);
   edit.recall = {recall.gate, recall.missing_profile_fields};
   return edit;
 }
 
 std::vector<MemoryPtr> FitMemories(const std::vector<Recalled>& ranked, const v1::RetrievalOptions& options, int room,
-                                   const Model& model) {
+                                   absl::TimeZone zone, const Model& model) {
   constexpr int kShortestLine = 8;
   if (ranked.empty()) return {};
   std::vector<MemoryPtr> chosen;
@@ -97,14 +98,14 @@ std::vector<MemoryPtr> FitMemories(const std::vector<Recalled>& ranked, const v1
   for (const Recalled& found : ranked) {
     if (left < kShortestLine || (options.max_memories() > 0 && std::ssize(chosen) >= options.max_memories())) break;
     std::string line = MemoryLine(*found.memory) + "\n";
-    std::string date = DateLine(*found.memory) + "\n";
+    std::string date = DateLine(*found.memory, zone) + "\n";
     const int cost = model.counter.Count(line) + (written.contains(date) ? 0 : model.counter.Count(date));
     if (cost > left || !written.insert(std::move(line)).second) continue;
     written.insert(std::move(date));
     left -= cost;
     chosen.push_back(found.memory);
   }
-  while (!chosen.empty() && !MessageFits(MemoryBlock(chosen), room, model)) chosen.pop_back();
+  while (!chosen.empty() && !MessageFits(MemoryBlock(chosen, zone), room, model)) chosen.pop_back();
   return chosen;
 }
 

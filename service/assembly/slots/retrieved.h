@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "base/time_zone.h"
 #include "retrieval/text/blocks.h"
 #include "service/assembly/draft.h"
 
@@ -44,6 +45,6 @@ FrameEdit PlaceMemories(const Recall& recall, Draft& draft);
 
 // The best of `ranked` whose block fits `room`.
 std::vector<MemoryPtr> FitMemories(const std::vector<Recalled>& ranked, const v1::RetrievalOptions& options, int room,
-                                   const Model& model);
+                                   absl::TimeZone zone, const Model& model);
 
 }  // namespace contextd

@@ -4,6 +4,7 @@
 #include "memory/long_term/answers.h"
 #include "memory/session/message.h"
 #include "memory/session/turn.h"
+#include "memory/summary/fields.h"
 #include "retrieval/same_question.h"
 #include "retrieval/text/cues.h"
 #include "service/assembly/render/units.h"
@@ -45,7 +46,7 @@ Past PastOf(const Session& session, const WindowMessage& live) {
   const storage::Checkpoint& checkpoint = *session.history.checkpoint;
   const storage::Digest& digest = checkpoint.digest();
   const bool handed_over = !digest.summaries().empty() && digest.summaries(0).first_sequence() == 0;
-  if (!digest.constraints().empty() || digest.has_plan() || handed_over) return Past::kRules;
+  if (!ConstraintsOf(digest).empty() || digest.has_plan() || handed_over) return Past::kRules;
   Past past = checkpoint.window().folded_through() > 0 ? Past::kTalk : Past::kNone;
   for (const WindowMessage* item = session.history.window.data(); item != &live; ++item) {
     const v1::Role role = item->message().role();

@@ -2,6 +2,7 @@
 
 #include "absl/strings/numbers.h"
 #include "base/json.h"
+#include "base/time_zone.h"
 #include "base/unicode.h"
 #include "memory/long_term/ranking.h"
 #include "memory/session/message.h"
@@ -95,7 +96,7 @@ class Answerer {
     if (input_.request.recall() == v1::RECALL_MODE_NEVER) return Invalid("memory is turned off");
     const absl::Time now = absl::FromUnixMicros(session_.record.updated());
     MemoryQuery query{.question = question,
-                      .period = FindPeriod(question.text, absl::ToCivilDay(now, absl::UTCTimeZone())),
+                      .period = FindPeriod(question.text, now, ZoneNamed(session_.record.time_zone())),
                       .now = now,
                       .accepts = NotYetShown(session_, input_.agent)};
     ASSIGN_OR_RETURN(std::vector<Recalled> found,
@@ -151,7 +152,8 @@ absl::Status AnswerBuiltInCalls(const Chooser& chooser, const BuiltInParts& part
 
   const v1::Profile& settings = agent.settings();
   const std::vector<MemoryPtr> found =
-      FitMemories(answerer.recalled(), settings.retrieval(), settings.budget().retrieved(), chooser.input.model);
+      FitMemories(answerer.recalled(), settings.retrieval(), settings.budget().retrieved(),
+                  ZoneNamed(session.record.time_zone()), chooser.input.model);
   session.Apply(InjectMemories(found, session, shown));
   return absl::OkStatus();
 }

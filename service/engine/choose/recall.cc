@@ -1,9 +1,11 @@
 #include "service/engine/choose/recall.h"
 
 #include "absl/container/flat_hash_set.h"
+#include "base/time_zone.h"
 #include "memory/long_term/facts.h"
 #include "memory/long_term/ranking.h"
 #include "memory/store/tables/memories.h"
+#include "memory/summary/transcript.h"
 #include "retrieval/gate.h"
 #include "retrieval/text/cues.h"
 #include "service/assembly/render/units.h"
@@ -17,10 +19,15 @@ constexpr size_t kTurnsPerField = 2;
 constexpr float kAllWords = 0.99F;
 
 // "Last week" counts from when the request was said, which an import may put in the past.
-absl::CivilDay DayOfRequest(const Session& session, absl::Time now) {
+std::optional<Period> PeriodOf(absl::string_view question, const Session& session, absl::Time now) {
   const WindowMessage* live = LiveMessage(session.history.window);
-  return absl::ToCivilDay(live != nullptr ? absl::FromUnixSeconds(live->message().time().seconds()) : now,
-                          absl::UTCTimeZone());
+  return FindPeriod(question, live != nullptr ? absl::FromUnixSeconds(live->message().time().seconds()) : now,
+                    ZoneNamed(session.record.time_zone()));
+}
+
+bool IsQuoted(const storage::Memory& memory, const Session& session) {
+  return memory.source() == session.key.session && memory.kind() == storage::MEMORY_KIND_TURN &&
+         ShowsWhole(session.history.checkpoint->digest().record(), memory.sequence());
 }
 
 Evidence EvidenceIn(const std::vector<Recalled>& ranked) {
@@ -71,12 +78,14 @@ absl::StatusOr<Recall> Retriever::Remember(const Question& question) {
     recall.gate = *closed;
   } else {
     ASSIGN_OR_RETURN(recall.memories, Search(scope, {.question = question,
-                                                     .period = FindPeriod(question.text, DayOfRequest(session_, now_)),
+                                                     .period = PeriodOf(question.text, session_, now_),
                                                      .session = session_.key.session,
                                                      .accepts = unseen}));
     recall.gate = JudgeEvidence(question.text, request_.recall(), EvidenceIn(recall.memories));
     if (!IsOpen(recall.gate)) recall.memories.clear();
     if (recall.gate != v1::GATE_DECISION_OPEN_FORCED) KeepAboveFloor(recall.memories);
+    // A turn that the record quotes is searched all the same, since it may lead to the reply that the record lacks.
+    std::erase_if(recall.memories, [&](const Recalled& found) { return IsQuoted(*found.memory, session_); });
     const size_t allowed = OwnTurnsAllowed(question.text, recall.gate);
     // A step of a plan sees the turns of earlier steps only if it asks about the past.
     const storage::Plan& plan = session_.history.checkpoint->digest().plan();

@@ -4,10 +4,11 @@
 
 #include "absl/strings/numbers.h"
 #include "memory/session/stored/apply_turn.h"
+#include "memory/session/stored/rebuild.h"
 #include "memory/store/tables/sessions.h"
+#include "memory/summary/fields.h"
 #include "memory/summary/handoff.h"
 #include "memory/summary/plan.h"
-#include "memory/summary/summary.h"
 #include "service/engine/checks.h"
 #include "service/engine/manage/original.h"
 #include "service/formats/format.h"
@@ -94,11 +95,14 @@ absl::StatusOr<v1::GetSessionResponse> Sessions::Get(CallContext& call, const v1
     return Invalid("handoff_tokens: must be from ", kLeastHandoff, " to ", Grouped(kMostHandoff));
   return store_.Fetch(call, [&](Transaction& txn) -> absl::StatusOr<v1::GetSessionResponse> {
     ASSIGN_OR_RETURN(const SessionRow row, ReadExistingSession(txn, key));
-    ASSIGN_OR_RETURN(const storage::Checkpoint checkpoint, ReadCheckpoint(txn, key, kNewest));
+    ASSIGN_OR_RETURN(storage::Checkpoint checkpoint, ReadCheckpoint(txn, key, kNewest));
+    if (checkpoint.digest().record().incomplete()) {
+      ASSIGN_OR_RETURN(checkpoint, RebuildRecord(call, txn, row, checkpoint, counter_));
+    }
     ASSIGN_OR_RETURN(const std::vector<v1::ToolCall> pending, PendingCalls(txn, {row}));
     v1::GetSessionResponse reply;
     *reply.mutable_session() = InfoOf(row);
-    Describe(checkpoint.digest(), reply);
+    Describe(checkpoint, reply);
     reply.set_first_raw_sequence(checkpoint.window().folded_through() + 1);
     reply.mutable_pending_calls()->Assign(pending.begin(), pending.end());
     reply.set_session_context(row.record.session_context());
@@ -106,7 +110,11 @@ absl::StatusOr<v1::GetSessionResponse> Sessions::Get(CallContext& call, const v1
     if (!request.with_handoff() && request.handoff_tokens() == 0) return reply;
     Session session{row};
     RETURN_IF_ERROR(short_term_.LoadHistory(txn, session));
-    *reply.mutable_handoff() = MakeHandoff(session.history, limit, counter_);
+    if (NeedsRebuilding(checkpoint)) {
+      ASSIGN_OR_RETURN(checkpoint, RebuildRecord(call, txn, row, checkpoint, counter_));
+    }
+    session.history.checkpoint = std::make_shared<storage::Checkpoint>(std::move(checkpoint));
+    *reply.mutable_handoff() = MakeHandoff(session, limit, counter_);
     observer_.handed_over(row.record.agent_id(), reply.handoff());
     return reply;
   });

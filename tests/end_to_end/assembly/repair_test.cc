@@ -46,7 +46,7 @@ TEST(Repair, GivesRepeatedAndIllegalCallIdsStableNewOnes) {
 TEST(Repair, AsksTheModelToGoOnWhenItSpokeLast) {
   const Service service;
   EXPECT_THAT(Chat(service).Assemble({User("Count."), Assistant("One")}).texts,
-              ElementsAre("Count.", "One", "Continue."));
+              ElementsAre("Count.", "One", "[automatic marker: the user has not replied]"));
 }
 
 TEST(Repair, KeepsBothSidesOfANulByte) {

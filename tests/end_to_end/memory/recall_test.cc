@@ -43,18 +43,22 @@ TEST(Recall, FindsChineseAndEnglishByKeywordAtOnce) {
 TEST(Recall, NeverRepeatsWhatTheWindowHolds) {
   const Service service;
   const Chat chat(service);
-  chat.Append({User("I drive a blue Volvo estate."), Assistant("Noted.")});
+  chat.Append({User("I keep a green parrot."), Assistant("OK."), User("Good."), Assistant("OK.")});
+  chat.Append({User("I drive a blue Volvo estate."), Assistant("Noted."), User("It is raining."), Assistant("Oh.")});
   EXPECT_THAT(chat.Assemble({User("What do I drive?")}, "preview:true").Block("memory"), IsEmpty());
   chat.Call<v1::FoldSessionResponse>("summary{goal:'Chat'}");
+  // The task stays quoted in the record.
+  EXPECT_THAT(chat.Assemble({User("Do you remember my parrot?")}, "preview:true").Block("memory"),
+              Not(HasSubstr("parrot")));
   EXPECT_THAT(chat.Assemble({User("What do I drive?")}).Block("memory"), HasSubstr("blue Volvo"));
 }
 
 TEST(Recall, DoesNotUndoAFoldUnlessAskedAboutThePast) {
   const Service service;
   const Chat chat(service);
-  for (int i = 0; i < 20; ++i)
+  for (int i = 0; i < 30; ++i)
     chat.Append({User(absl::StrCat("Paint fence panel ", i, ".")), Assistant("The panel is painted.")});
-  chat.Call<v1::FoldSessionResponse>();
+  chat.Call<v1::FoldSessionResponse>("summary{goal:'Paint'}");
   const auto lines = [&](const std::string& request) {
     return std::ranges::count(chat.Assemble({User(request)}, "preview:true").Block("memory"), '\n') - 2;
   };

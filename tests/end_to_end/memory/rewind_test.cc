@@ -29,7 +29,7 @@ TEST(Rewind, AnEditAcrossFoldsRollsBackSummariesEntitiesAndMemories) {
   chat.Append({User("My order id is 11111.")});
   const int64_t kept = chat.TalkUntilFolded().reply.last_sequence();
   chat.Append({User("My order id is 22222. Never phone me.")});
-  EXPECT_THAT(chat.TalkUntilFolded(3).text, AllOf(HasSubstr("order id: 22222"), HasSubstr("Never phone me.")));
+  EXPECT_THAT(chat.TalkUntilFolded(3).text, AllOf(HasSubstr("order id is 22222"), HasSubstr("Never phone me.")));
   EXPECT_THAT(RecallAll(service, "order id"), HasSubstr("22222"));
 
   const Context edited = chat.Assemble({User("Use email.")}, "turn{rewind_to:" + std::to_string(kept) + "}");

@@ -1,67 +1,112 @@
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
+#include "contextd/v1/memory.pb.h"
 #include "tests/support/chat.h"
 
 namespace contextd::test {
 namespace {
-
-std::string Joined(const google::protobuf::RepeatedPtrField<std::string>& lines) { return absl::StrJoin(lines, "\n"); }
 
 v1::GetSessionResponse FoldAll(const Chat& chat) {
   chat.Call<v1::FoldSessionResponse>();
   return chat.Call<v1::GetSessionResponse>();
 }
 
-TEST(Summary, HoldsGoalConclusionsDecisionsAndTodosInEnglish) {
+TEST(Summary, QuotesGoalConclusionsDecisionsAndTodosInEnglish) {
   const Service service;
   const Chat chat(service);
-  chat.Append({User("I need to speed up the nightly export."), Assistant("The root cause is a missing index."),
-               User("Let's go with a partial index. Remind me to update the runbook."), Assistant("Sure.")});
-  const v1::Summary summary = FoldAll(chat).summaries(0);
+  chat.Append({User("I need to speed up the nightly export."),
+               Assistant("The root cause is a missing index. Shall I add a partial one?"),
+               User("No. Remind me to update the runbook."), Calls({{"a", "create_ticket", R"({"title":"Export"})"}}),
+               Result("a", R"({"id":"T7"})"), Calls({{"b", "send_mail"}}), Result("b", "Error: no such address"),
+               Assistant("Sure.")});
+  const v1::GetSessionResponse session = FoldAll(chat);
+  const v1::Summary& summary = session.summaries(0);
   EXPECT_EQ(summary.goal(), "I need to speed up the nightly export.");
   EXPECT_THAT(summary.conclusions(), ElementsAre("The root cause is a missing index."));
-  EXPECT_THAT(summary.decisions(), ElementsAre("Let's go with a partial index."));
-  EXPECT_THAT(summary.todos(), ElementsAre("Remind me to update the runbook."));
+  EXPECT_THAT(summary.decisions(), ElementsAre("assistant: … Shall I add a partial one?\nuser: No. …",
+                                               "create_ticket(title: Export) → {id: T7}"));
+  EXPECT_THAT(summary.todos(),
+              ElementsAre("Remind me to update the runbook.", "send_mail() → failed: Error: no such address"));
+  EXPECT_EQ(session.entities(1).key() + session.entities(1).value(), "idT7");
 }
 
-TEST(Summary, HoldsGoalConclusionsDecisionsAndTodosInChinese) {
+TEST(Summary, QuotesGoalConclusionsDecisionsAndTodosInChinese) {
   const Service service;
   const Chat chat(service);
-  chat.Append({User("帮我加快夜间导出任务。"), Assistant("原因是缺少索引。"),
-               User("决定采用部分索引。别忘了更新运维手册。"), Assistant("好的。")});
+  chat.Append({User("帮我加快夜间导出任务。"), Assistant("原因是缺少索引。要加部分索引吗？"),
+               User("行。别忘了更新运维手册。"), Assistant("好的。")});
   const v1::Summary summary = FoldAll(chat).summaries(0);
   EXPECT_EQ(summary.goal(), "帮我加快夜间导出任务。");
   EXPECT_THAT(summary.conclusions(), ElementsAre("原因是缺少索引。"));
-  EXPECT_THAT(summary.decisions(), ElementsAre("决定采用部分索引。"));
+  EXPECT_THAT(summary.decisions(), ElementsAre("assistant: … 要加部分索引吗？\nuser: 行。 …"));
   EXPECT_THAT(summary.todos(), ElementsAre("别忘了更新运维手册。"));
 }
 
-TEST(Summary, KeepsStandingRulesWordedAsRulesThroughThreeFolds) {
+TEST(Summary, KeepsStandingRulesThroughThreeFolds) {
   const Service service;
   const Chat chat(service, "budget{history:600}");
-  chat.Append({User("Never touch the billing table. 不要删除审计日志。")});
+  chat.Append(
+      {User("Tidy the database."), Assistant("OK."), User("Never touch the billing table. 不要删除审计日志。")});
   EXPECT_THAT(chat.TalkUntilFolded(3).Block("summary"),
-              AllOf(HasSubstr("Rule: Never touch the billing table."), HasSubstr("Rule: 不要删除审计日志。")));
+              HasSubstr("user: Never touch the billing table. 不要删除审计日志。"));
 }
 
-TEST(Summary, KeepsOnlyTheNewestValueOfAStatedKey) {
+TEST(Summary, ACorrectionFollowsWhatItCorrects) {
   const Service service;
   const Chat chat(service, "budget{history:600}");
   chat.Append({User("My order id is 12345. 我的手机号是13800138000。")});
-  EXPECT_THAT(chat.TalkUntilFolded(2).text, AllOf(HasSubstr("order id: 12345"), HasSubstr("手机号: 13800138000")));
+  EXPECT_THAT(chat.TalkUntilFolded(2).text, HasSubstr("My order id is 12345. 我的手机号是13800138000。"));
   chat.Append({User("Sorry, my order id is 67890. 我的手机号改成13900139000。")});
-  EXPECT_THAT(chat.TalkUntilFolded(2).text, AllOf(HasSubstr("order id: 67890"), HasSubstr("手机号: 13900139000"),
-                                                  Not(HasSubstr("12345")), Not(HasSubstr("13800138000"))));
+  const std::string text = chat.TalkUntilFolded(2).text;
+  EXPECT_THAT(text.substr(text.rfind("13800138000")), HasSubstr("my order id is 67890. 我的手机号改成13900139000。"));
 }
 
-TEST(Summary, KeepsAnOpenTodoAndDropsAFinishedOne) {
+TEST(Summary, ALaterLineThatAmendsOnlyByItsMeaningIsKeptWithIt) {
+  const Service service;
+  const Chat chat(service, "budget{history:600}");
+  chat.Append({User("Sort out my diary."), Assistant("OK."), User("Never phone me during the daytime.")});
+  chat.TalkUntilFolded(2);
+  chat.Append({User("Calls in the afternoon suit the new job.")});
+  EXPECT_THAT(chat.TalkUntilFolded(4).Block("summary"), AllOf(HasSubstr("Never phone me"), HasSubstr("Calls in the")));
+  EXPECT_THAT(chat.Call<v1::GetSessionResponse>().constraints(),
+              ElementsAre("Never phone me during the daytime. … Calls in the afternoon suit the new job."));
+}
+
+TEST(Summary, KeepsAnOpenTodoAndShowsThatAnotherIsFinished) {
   const Service service;
   const Chat chat(service, "budget{history:800}");
   chat.Append({User("Remind me to renew the certificate. We still need to rotate the database password.")});
   chat.TalkUntilFolded(2);
   chat.Append({User("I have rotated the database password.")});
   EXPECT_THAT(chat.TalkUntilFolded(3).Block("summary"),
-              AllOf(HasSubstr("Todo: Remind me to renew the certificate."), Not(HasSubstr("need to rotate"))));
+              AllOf(HasSubstr("Remind me to renew the certificate."), HasSubstr("I have rotated the database")));
+}
+
+TEST(Summary, KeepsEachSpeakersNameAndWhatTheCallerSaysIsAHarness) {
+  const Service service;
+  const Chat chat(service);
+  chat.Append({User("Always use the todo tool.")}, "turn{author:AUTHOR_HARNESS}");
+  chat.Append({R"({"role":"user","name":"Ines","content":"I'm allergic to peanuts."})",
+               R"({"role":"user","name":"Tomás","content":"I'm allergic to sesame."})", Assistant("Noted.")});
+  EXPECT_THAT(FoldAll(chat).constraints(), Not(Contains(HasSubstr("todo tool"))));
+  EXPECT_THAT(chat.Assemble({User("Order.")}, "recall:RECALL_MODE_ALWAYS").text,
+              AllOf(HasSubstr("user Ines: I'm allergic to peanuts.\nuser Tomás: I'm allergic to sesame."),
+                    Not(HasSubstr("todo tool"))));
+}
+
+TEST(Summary, DatesAreTheUsersOwnInTheRecordAndInRecall) {
+  const Service service;
+  for (const auto& [zone, date] : std::map<std::string, std::string>{
+           {"", "[2026-03-01]"}, {"Asia/Shanghai", "[2026-03-02]"}, {"+08:00", "[2026-03-02]"}}) {
+    const Chat chat(service, "", "ann" + zone);
+    const std::string turn = "turn{time{seconds:1772395200} time_zone:'" + zone + "'}";  // 20:00 UTC on 1 March.
+    chat.Append({User("I need to pay the rent tomorrow."), Assistant("Noted.")}, turn);
+    FoldAll(chat);
+    EXPECT_THAT(chat.Assemble({User("Go on.")}).Block("summary"), HasSubstr(date));
+    EXPECT_THAT(Chat(service, "", "ann" + zone, "later").Assemble({User("When is my rent due?")}, turn).Block("memory"),
+                HasSubstr(date));
+  }
+  for (const std::string zone : {"Mars/Olympus", "../../etc/passwd", "/etc/localtime", "+25:00", "Asia"})
+    EXPECT_THAT(Chat(service).TryAppend({User("Hi")}, "turn{time_zone:'" + zone + "'}"), IsInvalid("turn.time_zone"));
 }
 
 TEST(Summary, ASecondFoldLosesNothingThatTheFirstKept) {
@@ -82,36 +127,70 @@ TEST(Summary, ASecondFoldLosesNothingThatTheFirstKept) {
   EXPECT_EQ(next, session.first_raw_sequence());
 }
 
-void DecideAndFold(const Chat& chat, const std::string& decision) {
-  chat.Assemble({User("I need a plan. " + decision)}, "recall:RECALL_MODE_NEVER");
-  chat.Append({Assistant("The reason is the cost.")});
+// Each call makes one segment.
+void DecideAndFold(const Chat& chat, const std::string& tool) {
+  chat.Assemble({User("I need a plan."), Assistant("The reason is the cost. Shall we use " + tool + " for the build?"),
+                 User("Yes."), Assistant("OK."), User("The weather has been grey.")},
+                "recall:RECALL_MODE_NEVER");
+  chat.Append({Assistant("OK.")});
   chat.Call<v1::FoldSessionResponse>();
 }
 
 TEST(Retention, RollingMergesTheOldestSummaries) {
   const Service service;
   const Chat chat(service, "history{max_summaries:2}");
-  for (const char* tool : {"maven", "gradle", "bazel"}) DecideAndFold(chat, absl::StrCat("We decided on ", tool, "."));
+  for (const char* tool : {"maven", "gradle", "bazel"}) DecideAndFold(chat, tool);
   const auto session = chat.Call<v1::GetSessionResponse>();
   ASSERT_EQ(session.summaries_size(), 2);
-  EXPECT_THAT(session.summaries(0).decisions(), ElementsAre("We decided on maven.", "We decided on gradle."));
+  EXPECT_THAT(session.summaries(0).decisions(), ElementsAre(HasSubstr("maven"), HasSubstr("gradle")));
 }
 
 TEST(Retention, SegmentedMovesTheOldestIntoLongTermMemory) {
   const Service service;
   const Chat chat(service, "history{max_summaries:2 retention:RETENTION_SEGMENTED}");
-  for (const char* tool : {"maven", "gradle", "bazel"}) DecideAndFold(chat, absl::StrCat("We decided on ", tool, "."));
+  for (const char* tool : {"maven", "gradle", "bazel"}) DecideAndFold(chat, tool);
   EXPECT_THAT(chat.Call<v1::GetSessionResponse>().DebugString(), Not(HasSubstr("maven")));
   EXPECT_THAT(Chat(service, "", "ann", "later").Assemble({User("Did we discuss maven?")}).Block("memory"),
-              HasSubstr("Decision: We decided on maven."));
+              AllOf(HasSubstr("Decision: "), HasSubstr("use maven for the build?\nuser: Yes.")));
 }
 
-TEST(Retention, DecisionsOnlyKeepsNothingElse) {
+TEST(Retention, SegmentedNeverRemembersAPrivateTask) {
+  const Service service;
+  const Chat chat(service, "history{max_summaries:1 retention:RETENTION_SEGMENTED}");
+  chat.Append({User("Help with my divorce."), Assistant("OK.")}, "turn{do_not_remember:true}");
+  for (const char* tool : {"maven", "gradle", "bazel"}) DecideAndFold(chat, tool);
+  EXPECT_THAT(service.Call<v1::ListMemoriesResponse>("user_id:'ann'").DebugString(),
+              AllOf(HasSubstr("Decision: "), Not(HasSubstr("divorce"))));
+}
+
+TEST(FoldSession, ALongSummaryLeavesRoomForTheTaskAndLaterWords) {
+  const Service service;
+  const Chat chat(service, "budget{history:600}");
+  chat.Assemble({User("Port the parser.")});
+  chat.Append({Assistant("OK.")});
+  std::string notes;
+  for (unsigned i = 0; i < 40; ++i) notes += " conclusions:" + Literal(Prose(30, i));
+  chat.Call<v1::FoldSessionResponse>("summary{" + notes + "}");
+  chat.Append({User("Never rename a token.")});
+  EXPECT_THAT(chat.TalkUntilFolded(2).Block("summary"),
+              AllOf(HasSubstr("Port the parser."), HasSubstr("Conclusion: "), HasSubstr("Never rename a token.")));
+}
+
+TEST(Retention, DecisionsOnlyKeepsNoOtherTalkButTheTaskAndTheNewest) {
   const Service service;
   const Chat chat(service, "history{retention:RETENTION_DECISIONS_ONLY}");
-  DecideAndFold(chat, "We decided on maven.");
-  const v1::Summary summary = chat.Call<v1::GetSessionResponse>().summaries(0);
-  EXPECT_EQ(summary.goal() + Joined(summary.conclusions()) + Joined(summary.decisions()), "We decided on maven.");
+  DecideAndFold(chat, "maven");
+  EXPECT_THAT(chat.Assemble({User("Go on.")}).Block("summary"),
+              AllOf(HasSubstr("use maven for the build?\nuser: Yes."), Not(HasSubstr("the cost"))));
+}
+
+TEST(Retention, SummariesTokensCapsAllButStandingInstructions) {
+  const Service service({"--embedder_dir=none"});
+  const Chat chat(service, "budget{history:2000} history{summaries_tokens:100}");
+  chat.Append({User("Tidy the database."), Assistant("OK."), User("Never touch the billing table.")});
+  const Context context = chat.TalkUntilFolded(2);
+  EXPECT_THAT(context.Block("summary"), HasSubstr("Never touch the billing table."));
+  EXPECT_LT(context.reply.summary_tokens(), 200);
 }
 
 TEST(Retention, TheLayeredProfileFoldsPastSixRawTurns) {
@@ -137,14 +216,17 @@ TEST(Fold, MasksOldResultsAndKeepsTheNewestExchangeWhole) {
 TEST(FoldSession, UsesTheCallersSummaryAndStartsAnEpoch) {
   const Service service;
   const Chat chat(service);
-  const Context before = chat.Assemble({User("Never skip the tests. " + Prose(50))});
+  const Context before = chat.Assemble({User("Port the parser."), Assistant("OK."), User("Never skip the tests."),
+                                        Assistant("OK."), User("Fine."), Assistant("OK."), User(Prose(50))});
   chat.Append({Assistant(Prose(50, 1)), User("Next."), Assistant("Ready.")});
   const auto folded = chat.Call<v1::FoldSessionResponse>("keep_turns:1 summary{goal:'Port it' todos:'Ship it'}");
-  EXPECT_EQ(folded.last_sequence(), 2);
+  EXPECT_EQ(folded.last_sequence(), 8);
   const Context after = chat.Assemble({User("Go.")});
-  EXPECT_THAT(after.texts, ElementsAre(AllOf(HasSubstr("Goal: Port it"), HasSubstr("Todo: Ship it"),
-                                             HasSubstr("Rule: Never skip the tests."), Not(HasSubstr("river"))),
-                                       "Next.", "Ready.", "Go."));
+  EXPECT_THAT(after.texts,
+              ElementsAre(AllOf(HasSubstr("user: Never skip the tests."), Not(HasSubstr("river")),
+                                ::testing::EndsWith("Summary of messages 1 to 8, written by the application:\n"
+                                                    "Goal: Port it\nTodo: Ship it\n</summary>")),
+                          "Next.", "Ready.", "Go."));
   EXPECT_EQ(after.reply.epoch(), before.reply.epoch() + 1);
   EXPECT_THAT(after.reply.epoch_causes(), ElementsAre(v1::EPOCH_CAUSE_FOLD));
 }

@@ -14,17 +14,19 @@ TEST(Plan, ShowsItselfTheConclusionsAndOnlyTheCurrentStepsTurns) {
   Service service;
   const Chat chat(service);
   chat.Call<v1::FoldSessionResponse>(Plan(1));
-  EXPECT_THAT(chat.Assemble({User("Compare the hosts for me, it is a rainy sort of week here.")}).Block("plan"),
+  EXPECT_THAT(chat.Assemble({User("Compare the hosts for me.")}).Block("plan"),
               HasSubstr("1. (current step) Pick a host"));
   chat.Append({Assistant("Let me think about the options for a while."), User("Never use a host outside Europe."),
-               Assistant("Nordhost wins at 40 euros.")});
-  EXPECT_EQ(chat.Call<v1::FoldSessionResponse>(Plan(2)).last_sequence(), 4);
+               Assistant("OK."), User("Good."), Assistant("OK."), User("It is a rainy sort of week here."),
+               Assistant("Oh."), User("Which wins?"), Assistant("Nordhost wins at 40 euros.")});
+  EXPECT_EQ(chat.Call<v1::FoldSessionResponse>(Plan(2)).last_sequence(), 10);
   service.Restart();
 
   const Context context = chat.Assemble({User("Compare the hosts' database tools for me.")});
   EXPECT_THAT(context.reply.epoch_causes(), Contains(v1::EPOCH_CAUSE_PLAN_CHANGED));
-  EXPECT_THAT(context.Block("plan"),
-              HasSubstr("Pick a host\nConclusion: Nordhost wins at 40 euros.\n2. (current step) 迁移数据库"));
+  EXPECT_THAT(
+      context.Block("plan"),
+      HasSubstr("Pick a host\nThe assistant's last reply: Nordhost wins at 40 euros.\n2. (current step) 迁移数据库"));
   EXPECT_THAT(context.text, AllOf(HasSubstr("outside Europe"), Not(HasSubstr("rainy")), Not(HasSubstr("think about"))));
 
   // Saying it again, as a retry would, folds nothing.
@@ -41,11 +43,11 @@ TEST(Plan, RollsBackAndIsRedactedWithTheLog) {
   const Service service;
   const Chat chat(service);
   chat.Call<v1::FoldSessionResponse>(Plan(1));
-  chat.Append({User("Go"), Assistant("The password is hunter2.")});
+  chat.Append({User("Go"), Assistant("The locker is number 4417.")});
   chat.Call<v1::FoldSessionResponse>(Plan(2));
-  EXPECT_THAT(chat.Assemble({User("Next")}).text, HasSubstr("hunter2"));
+  EXPECT_THAT(chat.Assemble({User("Next")}).text, HasSubstr("4417"));
   chat.Call<v1::RedactMessageResponse>("sequence:2");
-  EXPECT_THAT(chat.Assemble().text, Not(HasSubstr("hunter2")));
+  EXPECT_THAT(chat.Assemble().text, Not(HasSubstr("4417")));
   EXPECT_THAT(chat.Assemble({}, "turn{rewind_to:1}").Block("plan"), HasSubstr("1. (current step)"));
   EXPECT_THAT(chat.Try<v1::FoldSessionResponse>(Plan(4)), IsInvalid("plan.current_step"));
 }
@@ -67,7 +69,7 @@ TEST(Handoff, StartsAnotherAgentWithWhatMattersInFiveHundredTokens) {
     first.TalkUntilFolded();
     const Context before = first.Assemble({Calls({{"c"}}), Result("c", Rows(60)), Assistant("Found."), User(request)});
     const v1::Handoff handoff = first.Call<v1::GetSessionResponse>("with_handoff:true").handoff();
-    EXPECT_EQ(handoff.summary().goal(), request);
+    EXPECT_EQ(handoff.summary().goal(), absl::StrCat(opening, " … ", request));
     EXPECT_EQ(first.Assemble().reply.request_json(), before.reply.request_json());
 
     const Chat second(service, "system:'You handle claims.'", user, "claims");
@@ -83,6 +85,19 @@ TEST(Handoff, StartsAnotherAgentWithWhatMattersInFiveHundredTokens) {
     EXPECT_LE(first.Call<v1::GetSessionResponse>("handoff_tokens:60").handoff().tokens(), 60);
   }
   EXPECT_EQ(service.Metric("contextd_handoffs_total"), 4);
+}
+
+TEST(Handoff, ShowsItsFieldsOnceTheyAreEdited) {
+  const Service service;
+  const Chat first(service);
+  first.Append({User("Refund my kettle."), Assistant("OK."), User("Never phone me.")});
+  v1::Handoff handoff = first.Call<v1::GetSessionResponse>("with_handoff:true").handoff();
+  handoff.mutable_summary()->set_goal("Replace the toaster.");
+  const Chat second(service, "", "ann", "second");
+  second.Call<v1::FoldSessionResponse>("handoff{" + handoff.DebugString() + "}");
+  EXPECT_THAT(
+      second.Assemble({User("Go.")}).Block("summary"),
+      AllOf(HasSubstr("Goal: Replace the toaster."), HasSubstr("Rule: Never phone me."), Not(HasSubstr("kettle"))));
 }
 
 TEST(Handoff, OrAPlanKeepsItsSessionOutOfTheAnswerCache) {

@@ -30,7 +30,7 @@ TEST(Fold, HistoryNeverPassesItsSlotAndAFoldFreesMuchOfIt) {
 TEST(Fold, TheNewestToolResultStaysWholeAndOldOnesGo) {
   Workbench bench("budget{history:1500}");
   bench.Say(v1::ROLE_USER, "Find my order.");
-  for (unsigned step = 0; step < 8; ++step) bench.UseTool("{}", Prose(400, step));
+  for (unsigned step = 0; step < 8; ++step) bench.UseTool("lookup", "{}", Prose(400, step));
   const v1::AssembleContextResponse reply = bench.Assemble();
   EXPECT_TRUE(Folded(reply));
   EXPECT_THAT(reply.request_json(), HasSubstr("Find my order."));
@@ -41,7 +41,7 @@ TEST(Fold, TheNewestToolResultStaysWholeAndOldOnesGo) {
 TEST(Fold, ItSaysWhenEvenTheNewestExchangeDoesNotFit) {
   Workbench bench("");
   bench.Say(v1::ROLE_USER, "Find my order.");
-  bench.UseTool("{}", Prose(400));
+  bench.UseTool("lookup", "{}", Prose(400));
   EXPECT_FALSE(Fold(bench.session, {.limit = 200}, *bench.agent, bench.model).lost_newest_exchange);
   EXPECT_TRUE(Fold(bench.session, {.limit = 10}, *bench.agent, bench.model).lost_newest_exchange);
 }

@@ -3,6 +3,9 @@
 #include <google/protobuf/text_format.h>
 
 #include "memory/session/turn.h"
+#include "memory/summary/fields.h"
+#include "memory/summary/transcript.h"
+#include "service/assembly/fold/fold_now.h"
 #include "tests/support/files.h"
 
 namespace contextd::test {
@@ -23,12 +26,12 @@ Workbench::Workbench(const std::string& agent_fields, const std::string& model_n
 
 void Workbench::Say(v1::Role role, const std::string& text) { Append(TextMessage(role, text)); }
 
-void Workbench::UseTool(const std::string& arguments, const std::string& result) {
+void Workbench::UseTool(const std::string& name, const std::string& arguments, const std::string& result) {
   v1::Message request;
   request.set_role(v1::ROLE_ASSISTANT);
   v1::ToolCall& call = *request.add_tool_calls();
   call.set_id(absl::StrCat("call_", session.record.last_sequence()));
-  call.set_name("lookup");
+  call.set_name(name);
   call.set_arguments_json(arguments);
   v1::Message answer = TextMessage(v1::ROLE_TOOL, result);
   answer.set_tool_call_id(call.id());
@@ -49,8 +52,23 @@ v1::AssembleContextResponse Workbench::Assemble() {
   const AssemblyInput input{.request = request, .agent = *agent, .model = model, .params = params};
   Draft draft = BeginDraft(input, /*memories=*/{}, session).value();
   FixPrefix(OfferBuilder::Create(draft).value().Finish(Route{}).value(), draft);
-  EXPECT_EQ(Fit(draft), absl::OkStatus());
+  if (const std::optional<FoldRoom> room = PlanFold(draft).value()) FoldHistory(*room, meanings, draft);
   return Finish(draft).value().reply;
+}
+
+std::string Workbench::Summary() const {
+  return DigestBlock(session.history.checkpoint->digest(), session.history.checkpoint->window());
+}
+
+std::string Workbench::FoldAll(int slot) {
+  EXPECT_EQ(FoldNow(session, {}, {slot, agent->settings().history(), model, meanings}).status(), absl::OkStatus());
+  return Summary();
+}
+
+v1::GetSessionResponse Workbench::Described() const {
+  v1::GetSessionResponse reply;
+  Describe(*session.history.checkpoint, reply);
+  return reply;
 }
 
 int Tokens(const v1::AssembleContextResponse& reply, v1::Slot slot) {

@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include "contextd/v1/session.pb.h"
 #include "memory/session/message.h"
 #include "service/agent/catalog.h"
 #include "service/assembly/assemble.h"
@@ -20,12 +21,18 @@ class Workbench {
 
   void Say(v1::Role role, const std::string& text);
   // An assistant message with one call, and its result.
-  void UseTool(const std::string& arguments, const std::string& result);
+  void UseTool(const std::string& name, const std::string& arguments, const std::string& result);
   v1::AssembleContextResponse Assemble();
+  // The <summary> block.
+  std::string Summary() const;
+  // The same after FoldSession, with a history slot of this size.
+  std::string FoldAll(int slot = 4000);
+  v1::GetSessionResponse Described() const;
 
   const std::shared_ptr<const Agent> agent;
   const Model model;
   Params params;
+  Meanings meanings;
   Session session;
   // The time of the next message.
   int64_t seconds = 1'700'000'000;

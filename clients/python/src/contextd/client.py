@@ -1,6 +1,7 @@
 """The connection. Make one for the process, and share it."""
 
 import os
+from collections.abc import Awaitable, Callable
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -59,9 +60,16 @@ class Client(_Client):
             return self._start(request)
 
     def session(
-        self, user_id: str, session_id: str, *, agent_id: str = "", model: str = "", format: Format = "openai_chat"
+        self,
+        user_id: str,
+        session_id: str,
+        *,
+        agent_id: str = "",
+        model: str = "",
+        format: Format = "openai_chat",
+        summarise: Callable[..., Any] | None = None,
     ) -> Session:
-        return Session(self.call, user_id, session_id, agent_id, model, format)
+        return Session(self.call, user_id, session_id, agent_id, model, format, summarise)
 
     def close(self) -> None:
         self._channel.close()
@@ -83,9 +91,16 @@ class AsyncClient(_Client):
             return await self._start(request)
 
     def session(
-        self, user_id: str, session_id: str, *, agent_id: str = "", model: str = "", format: Format = "openai_chat"
+        self,
+        user_id: str,
+        session_id: str,
+        *,
+        agent_id: str = "",
+        model: str = "",
+        format: Format = "openai_chat",
+        summarise: Callable[..., Awaitable[Any]] | None = None,
     ) -> AsyncSession:
-        return AsyncSession(self.call, user_id, session_id, agent_id, model, format)
+        return AsyncSession(self.call, user_id, session_id, agent_id, model, format, summarise)
 
     async def close(self) -> None:
         await self._channel.close()

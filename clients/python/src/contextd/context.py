@@ -23,7 +23,15 @@ class Context:
     @property
     def request(self) -> dict[str, Any]:
         """Keyword arguments for the provider's SDK, as in `create(**context.request)`."""
-        body = self.body
+        return self._for_sdk(self.body)
+
+    @property
+    def summary_request(self) -> dict[str, Any] | None:
+        """The same for a summary by the agent's own model, if one is due. Session's `summarise` sends it for you."""
+        wanted = self.reply.summary_request.request_json
+        return self._for_sdk(json.loads(wanted)) if wanted else None
+
+    def _for_sdk(self, body: dict[str, Any]) -> dict[str, Any]:
         if "contents" not in body:
             return body
         # Google's SDK takes all but the contents as one flat config.

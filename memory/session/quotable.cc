@@ -1,0 +1,83 @@
+#include "memory/session/quotable.h"
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "memory/session/message.h"
+#include "re2/re2.h"
+
+namespace contextd {
+namespace {
+
+// How the name of a credential ends.
+constexpr absl::string_view kNames =
+    R"((?:pass(?:word|wd|phrase|code)|pwd|secret|(?:api|access|secret|private|signing|license|account)[ _-]?key|)"
+    R"(token|authorization|cookie|credentials?|\bcv[vc]|密码|口令|密钥|秘钥|令牌))";
+// A shorter value may well occur by chance.
+constexpr size_t kShortestRemembered = 8;
+constexpr size_t kMostRemembered = 64;
+
+// Prose and programs use these names too, as in "the token: it expired" or "token = lexer.next()".
+bool LooksAssigned(absl::string_view name, absl::string_view separator, absl::string_view value) {
+  if (absl::StartsWith(value, "${") || absl::StartsWith(value, "$(")) return false;
+  if (separator.find_first_of("\"'") != absl::string_view::npos) return true;
+  if (absl::StrContains(value, '(') || absl::StartsWith(value, "$")) return false;
+  const bool of_password = absl::StartsWith(absl::AsciiStrToLower(name), "pass") && absl::StrContains(separator, ':');
+  return separator == "=" || value.size() >= 16 || (of_password && value.size() >= 6) ||
+         (value.size() >= 4 && std::ranges::any_of(value, absl::ascii_isdigit));
+}
+
+}  // namespace
+
+std::string WithoutThinking(std::string text) {
+  // Some chat templates write the opening tag themselves, and a reply that was cut off has no closing one.
+  static const LazyRE2 kBlock = {R"((?s)<think(?:ing)?>.*?(?:</think(?:ing)?>|$))"};
+  static const LazyRE2 kUnopened = {R"((?s)^.*</think(?:ing)?>)"};
+  if (!absl::StrContains(text, "<think") && !absl::StrContains(text, "</think")) return text;
+  RE2::GlobalReplace(&text, *kBlock, "");
+  RE2::Replace(&text, *kUnopened, "");
+  return text;
+}
+
+bool NamesCredential(absl::string_view name) {
+  static const RE2 kName(absl::StrCat("(?i)", kNames, "(?:s?_?(?:value|hash|string))?$|^(?:secrets|passwords|pin)$"));
+  static const LazyRE2 kPaging = {"(?i)page|next|cursor|continuation"};
+  return RE2::PartialMatch({name.data(), name.size()}, kName) &&
+         !RE2::PartialMatch({name.data(), name.size()}, *kPaging);
+}
+
+void CredentialFilter::Remember(absl::string_view value) {
+  if (value.size() >= kShortestRemembered && values_.size() < kMostRemembered &&
+      std::ranges::any_of(value, absl::ascii_isdigit)) {
+    values_.emplace(value);
+  }
+}
+
+std::string CredentialFilter::Filter(absl::string_view text) {
+  // The groups are a name, what follows it, and the value; or else a bearer's token; or else a URL's password.
+  static const RE2 kField(
+      absl::StrCat("(?i)(", kNames, R"re()(\\?["'*`]* *(?:[:=]|：|是| is )[ *`]*\\?["']?))re",
+                   R"re((?:(?:bearer|basic|token) )?([!#-&(-+\--:<-Z^_a-z|~][!#-&(-+\--:<-Z^_a-{|~]*))re",
+                   R"re(|\bbearer +([\w.~+/=-]{8,})|://[^\s:/@]+:([^\s/@]+)@)re"));
+  std::string filtered;
+  std::array<re2::StringPiece, 6> groups;
+  while (kField.Match({text.data(), text.size()}, 0, text.size(), RE2::UNANCHORED, groups.data(), groups.size())) {
+    const auto group = [&](size_t i) { return absl::string_view(groups[i].data(), groups[i].size()); };
+    const absl::string_view value = absl::StripSuffix(group(!group(3).empty() ? 3 : (group(4).empty() ? 5 : 4)), ".");
+    const bool secret = !value.empty() && (!group(5).empty() || LooksAssigned(group(1), group(2), value));
+    const size_t start = value.data() - text.data();
+    absl::StrAppend(&filtered, text.substr(0, start), secret ? kWithheld : value);
+    if (secret) Remember(value);
+    text.remove_prefix(start + value.size());
+  }
+  absl::StrAppend(&filtered, text);
+  for (const std::string& value : values_) absl::StrReplaceAll({{value, kWithheld}}, &filtered);
+  return filtered;
+}
+
+std::string QuotableText(const v1::Message& message, CredentialFilter& credentials) {
+  return credentials.Filter(message.role() == v1::ROLE_ASSISTANT ? WithoutThinking(TextOf(message)) : TextOf(message));
+}
+
+}  // namespace contextd

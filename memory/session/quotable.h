@@ -1,0 +1,35 @@
+#pragma once
+
+#include <set>
+#include <string>
+
+#include "absl/strings/string_view.h"
+#include "contextd/v1/message.pb.h"
+
+// What of a message may be carried on once the message itself is no longer sent.
+
+namespace contextd {
+
+inline constexpr absl::string_view kWithheld = "[withheld]";
+
+// Whether a field of this name holds a password, a key or the like.
+bool NamesCredential(absl::string_view name);
+
+// Takes the values of credentials out of text. It remembers them, so that one that is repeated later without its name
+// goes too.
+class CredentialFilter {
+ public:
+  void Remember(absl::string_view value);
+  // For text such as "API_KEY=…", "Authorization: Bearer …" or JSON.
+  std::string Filter(absl::string_view text);
+
+ private:
+  std::set<std::string> values_;
+};
+
+std::string WithoutThinking(std::string text);
+
+// The message's text, without credentials and without an assistant's <think> blocks.
+std::string QuotableText(const v1::Message& message, CredentialFilter& credentials);
+
+}  // namespace contextd

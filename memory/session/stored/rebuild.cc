@@ -1,0 +1,84 @@
+#include "memory/session/stored/rebuild.h"
+
+#include "memory/session/session.h"
+#include "memory/store/tables/sessions.h"
+#include "memory/summary/record.h"
+#include "memory/summary/written.h"
+
+namespace contextd {
+namespace {
+
+constexpr int64_t kPage = 200;
+// For a session that has never been assembled.
+constexpr int kUsualSlot = 4000;
+// The raw messages keep what they have, so the record gets less than after a fold.
+constexpr double kRecordShare = 0.4;
+
+// Release 1 kept the rules and values of a handoff apart from its summary, and gave them no sequence.
+void AddHandedOver(const storage::Digest& old, storage::Summary& summary) {
+  for (const storage::Note& note : old.constraints()) {
+    if (note.sequence() == 0) *summary.add_notes() = note;
+  }
+  for (const storage::Note& note : old.entities()) {
+    if (note.sequence() == 0) (*summary.add_notes() = note).set_kind(storage::NOTE_KIND_FIELD);
+  }
+}
+
+storage::Digest WithoutLines(const storage::Digest& old) {
+  storage::Digest digest;
+  if (old.has_plan()) *digest.mutable_plan() = old.plan();
+  storage::Record& record = *digest.mutable_record() = old.record();
+  record.clear_lines();
+  record.clear_task();
+  record.clear_incomplete();
+  for (const storage::Summary& stored : old.summaries()) {
+    if (!old.has_record() && stored.last_sequence() > 0) record.add_segment_ends(stored.last_sequence());
+    for (const storage::Writer writer : {storage::WRITER_CALLER, storage::WRITER_MODEL}) {
+      if (storage::Summary summary = WrittenPart(writer, stored); !summary.notes().empty())
+        *digest.add_summaries() = std::move(summary);
+    }
+  }
+  storage::Summary handed_over;
+  handed_over.set_writer(storage::WRITER_CALLER);
+  if (!digest.summaries().empty() && digest.summaries(0).last_sequence() == 0) handed_over = digest.summaries(0);
+  AddHandedOver(old, handed_over);
+  if (!handed_over.notes().empty()) AdoptSummary(std::move(handed_over), digest);
+  return digest;
+}
+
+}  // namespace
+
+bool NeedsRebuilding(const storage::Checkpoint& checkpoint) {
+  const storage::Digest& digest = checkpoint.digest();
+  return digest.has_record() ? digest.record().incomplete() : !digest.summaries().empty();
+}
+
+absl::StatusOr<storage::Checkpoint> RebuildRecord(const CallContext& call, Transaction& txn, const SessionRow& session,
+                                                  const storage::Checkpoint& checkpoint, const TokenCounter& counter) {
+  const storage::Setting& setting = session.record.frame().setting();
+  const int slot = session.record.frame().epoch() > 0 ? setting.history_allowance() : kUsualSlot;
+  const int64_t end = checkpoint.window().folded_through();
+  v1::HistoryOptions options;
+  options.set_retention(setting.history().retention());
+  storage::Checkpoint rebuilt;
+  *rebuilt.mutable_digest() = WithoutLines(checkpoint.digest());
+  rebuilt.mutable_digest()->mutable_record()->set_time_zone(session.record.time_zone());
+  for (int64_t done = 0;;) {
+    RETURN_IF_ERROR(call.Check());
+    std::vector<WindowMessage> page;
+    int64_t last = std::min(done + kPage, end);
+    RETURN_IF_ERROR(ReadEntries(txn, session.key, done + 1, last,
+                                [&](storage::LogEntry entry) { page.emplace_back(std::move(entry)); }));
+    // A page ends before a reply whose results may be on the next.
+    const auto reply =
+        std::find_if(page.rbegin(), page.rend(), [](const auto& item) { return !item.entry->has_call(); });
+    if (last < end && reply != page.rend() && reply->sequence() > done + 1) last = reply->sequence() - 1;
+    const Recorder recorder(rebuilt, EntriesOf(page), {}, counter);
+    rebuilt.mutable_window()->set_folded_through(done = last);
+    if (done == end) *rebuilt.mutable_window() = checkpoint.window();
+    recorder.Write({.tokens = static_cast<int>(slot * kRecordShare), .slot = slot}, options, rebuilt);
+    if (done == end) return rebuilt;
+  }
+}
+
+}  // namespace contextd

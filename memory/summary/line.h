@@ -1,0 +1,66 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "contextd/storage/digest.pb.h"
+
+// The record is a list of lines, in the order that they were said. See storage::Line.
+
+namespace contextd {
+
+using storage::Line;
+using LineList = std::vector<Line>;
+
+// What lines start from, before what they say is weighed. When room runs out, the lowest go first.
+namespace worth {
+inline constexpr int kInstruction = 85;
+inline constexpr int kTodoList = 80;
+inline constexpr int kFailure = 54;
+inline constexpr int kChange = 54;
+inline constexpr int kPerson = 51;
+inline constexpr int kAnswer = 42;
+inline constexpr int kObject = 39;
+inline constexpr int kReport = 38;
+inline constexpr int kCall = 34;
+inline constexpr int kBriefAnswer = 33;
+// From here up, a line is worth more than older turns that could stay raw.
+inline constexpr int kEssential = 30;
+inline constexpr int kRow = 29;
+inline constexpr int kClosing = 25;
+inline constexpr int kBriefReply = 22;
+// Below this a line is noise, and is shown only for another line's sake.
+inline constexpr int kLeast = 16;
+inline constexpr int kRemark = 6;
+// This is added for a part of a result, or of its report, which says that something did not go through.
+inline constexpr int kSetback = 20;
+}  // namespace worth
+
+// Positions in a message are below this.
+inline constexpr int64_t kPositions = 1 << 16;
+
+// Ids rise in the order of the record.
+inline int64_t IdOf(const Line& line) { return (line.sequence() * kPositions) + line.position(); }
+
+// The place of the first line whose id is `id` or more.
+template <typename List>
+size_t LowerBound(const List& lines, int64_t id) {
+  return std::partition_point(lines.begin(), lines.end(), [&](const Line& line) { return IdOf(line) < id; }) -
+         lines.begin();
+}
+
+inline bool IsPerson(const Line& line) { return line.kind() == storage::LINE_KIND_PERSON; }
+inline bool IsAssistant(const Line& line) { return line.kind() == storage::LINE_KIND_ASSISTANT; }
+inline bool IsCall(const Line& line) { return line.kind() == storage::LINE_KIND_CALL; }
+inline bool IsResult(const Line& line) { return line.kind() == storage::LINE_KIND_RESULT; }
+inline bool IsSpeech(const Line& line) { return !IsCall(line) && !IsResult(line); }
+
+// Its text, without the white space that joins it to the line before.
+inline absl::string_view Said(const Line& line) { return absl::StripLeadingAsciiWhitespace(line.text()); }
+
+inline void AddNeed(const Line& needed, Line& line) {
+  if (&needed != &line && std::ranges::count(line.needs(), IdOf(needed)) == 0) line.add_needs(IdOf(needed));
+}
+
+}  // namespace contextd

@@ -1,0 +1,66 @@
+#include "memory/summary/quote/quote.h"
+
+#include <set>
+
+#include "memory/session/message.h"
+#include "memory/summary/quote/call.h"
+#include "memory/summary/quote/speech.h"
+
+namespace contextd {
+namespace {
+
+const storage::LogEntry* Find(Entries entries, int64_t sequence) {
+  const auto found =
+      std::ranges::partition_point(entries, [&](const auto* entry) { return entry->message().sequence() < sequence; });
+  return found != entries.end() && (*found)->message().sequence() == sequence ? *found : nullptr;
+}
+
+const v1::Message* FindMessage(Entries entries, int64_t sequence) {
+  const storage::LogEntry* entry = Find(entries, sequence);
+  return entry != nullptr ? &entry->message() : nullptr;
+}
+
+// As much of its message as a line can tell.
+v1::Message MessageLike(const Line& line) {
+  if (!IsSpeech(line)) return TextMessage(v1::ROLE_TOOL, "");
+  // A long block of code is cut into lines, and the last no longer tells its language.
+  if (IsAssistant(line) && Said(line) == "```") return TextMessage(v1::ROLE_ASSISTANT, "```sh\n```");
+  return TextMessage(IsAssistant(line) ? v1::ROLE_ASSISTANT : v1::ROLE_USER, line.text());
+}
+
+}  // namespace
+
+LineList Quote(Entries entries, const Line* last_folded, const TokenCounter& counter) {
+  std::set<std::pair<int64_t, int>> answered;
+  for (const storage::LogEntry* entry : entries) {
+    if (entry->has_call() && !entry->late()) answered.emplace(entry->call().sequence(), entry->call().index());
+  }
+  const v1::Message folded = last_folded != nullptr ? MessageLike(*last_folded) : v1::Message();
+  LineList all;
+  CredentialFilter credentials;
+  for (const storage::LogEntry* entry : entries) {
+    const v1::Message& message = entry->message();
+    const int64_t sequence = message.sequence();
+    LineList lines;
+    if (entry->has_call()) {
+      lines = QuoteExchange(FindMessage(entries, entry->call().sequence()), *entry, credentials);
+    } else {
+      Neighbours neighbours{FindMessage(entries, sequence - 1), FindMessage(entries, sequence + 1)};
+      if (last_folded != nullptr && last_folded->sequence() == sequence - 1) neighbours.before = &folded;
+      lines = QuoteSpeech(message, neighbours, counter, credentials);
+    }
+    for (int i = 0; i < message.tool_calls_size(); ++i) {
+      if (answered.contains({sequence, i})) continue;
+      const int position = lines.empty() ? 0 : lines.back().position() + 1;
+      if (position < kPositions) lines.emplace_back(QuoteUnanswered(message, i, credentials)).set_position(position);
+    }
+    for (Line& line : lines) {
+      line.set_time(message.time().seconds());
+      line.set_do_not_remember(entry->do_not_remember());
+      all.push_back(std::move(line));
+    }
+  }
+  return all;
+}
+
+}  // namespace contextd

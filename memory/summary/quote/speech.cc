@@ -1,0 +1,264 @@
+#include "memory/summary/quote/speech.h"
+
+#include "absl/strings/match.h"
+#include "base/unicode.h"
+#include "memory/session/message.h"
+#include "memory/summary/quote/telling.h"
+#include "re2/re2.h"
+#include "retrieval/text/cues.h"
+#include "retrieval/text/marker.h"
+#include "retrieval/text/sentences.h"
+#include "retrieval/text/terms.h"
+
+namespace contextd {
+namespace {
+
+// Of a longer message only this much of the start, and a tenth as much of the end, is read.
+constexpr size_t kBytesRead = 64 << 10;
+// A longer sentence is cut into several lines, or if it is an assistant's block of code, left out.
+constexpr int kLongestLine = 100;
+constexpr int kNoticeTokens = 24;
+// A message up to this size is quoted whole or not at all.
+constexpr int kShortMessage = 32;
+// From this size on, a message that is quoted in part says where the rest is.
+constexpr int kLongMessage = 300;
+// So many lines at each end of a paste are worth more than its middle.
+constexpr size_t kPasteEnds = 2;
+constexpr int kPasteMiddle = 18;
+constexpr size_t kLeastTerms = 3;
+constexpr int kBriefReply = 50;
+constexpr int kReportLines = 4;
+constexpr int kEmphasised = 14;
+
+bool Matches(absl::string_view text, const LazyRE2& pattern) {
+  return RE2::PartialMatch({text.data(), text.size()}, *pattern);
+}
+
+bool StartsLine(const Line& line) {
+  return line.position() == 0 || absl::StrContains(line.text().substr(0, line.text().size() - Said(line).size()), '\n');
+}
+
+bool IsListItem(const Line& line) {
+  static const LazyRE2 kItem = {R"(^(?:[-*•] |\d{1,2}(?:[.)] |、)|\|))"};
+  return StartsLine(line) && Matches(Said(line), kItem);
+}
+
+bool Introduces(const Line& line) {
+  static const LazyRE2 kLeadIn = {R"([:：]\**$|^#+ |^\*\*[^*]+\*\*$)"};
+  return Matches(Said(line), kLeadIn);
+}
+
+// Sentences, but for a fenced block, which is one piece if it is short.
+std::vector<absl::string_view> Pieces(absl::string_view text, const TokenCounter& counter) {
+  std::vector<absl::string_view> pieces;
+  const std::vector<absl::string_view> sentences = Sentences(text);
+  for (auto at = sentences.begin(); at != sentences.end(); ++at) {
+    if (absl::StartsWith(*at, "```")) {
+      const auto end = std::find_if(at + 1, sentences.end(), [](auto each) { return absl::StartsWith(each, "```"); });
+      if (end != sentences.end() && counter.Fits(Spanning(*at, *end), kLongestLine)) {
+        pieces.push_back(Spanning(*at, *end));
+        at = end;
+        continue;
+      }
+    }
+    if (counter.Fits(*at, kLongestLine)) {
+      pieces.push_back(*at);
+    } else {
+      std::ranges::copy(Chunks(*at, kLongestLine, counter), std::back_inserter(pieces));
+    }
+  }
+  return pieces;
+}
+
+// Adds the lines of `part`, which lies in `whole`. A position is skipped where text before it is left out.
+void AddLines(absl::string_view part, absl::string_view whole, const Line& like, const TokenCounter& counter,
+              LineList& lines) {
+  int position = lines.empty() ? 0 : lines.back().position() + 1;
+  position += part.data() > whole.data() ? 1 : 0;
+  const char* from = nullptr;
+  for (const absl::string_view piece : Pieces(part, counter)) {
+    Line& line = lines.emplace_back(like);
+    line.set_position(position++);
+    line.set_text(std::string(from != nullptr ? from : piece.data(), piece.data() + piece.size()));
+    from = piece.data() + piece.size();
+    line.set_last(from >= whole.data() + whole.size());
+  }
+}
+
+bool OpensQuotation(absl::string_view said) {
+  static const LazyRE2 kUnclosed = {R"((?:^|[:：] ?)(?:"[^"]*|“[^”]*|「[^」]*)$)"};
+  return Matches(said, kUnclosed);
+}
+
+// Marks what is not the speaker's own prose: code, a quotation, or what follows "here is the mail:".
+void MarkPasted(LineList& lines) {
+  static const LazyRE2 kClosingQuote = {R"(["”」])"};
+  bool fenced = false;
+  bool quoted = false;
+  bool to_the_end = false;
+  bool cited = false;
+  for (size_t i = 0; i < lines.size(); ++i) {
+    const absl::string_view said = Said(lines[i]);
+    const bool fence = absl::StartsWith(said, "```");
+    const bool opens = !quoted && !fenced && OpensQuotation(said);
+    if (StartsLine(lines[i])) cited = absl::StartsWith(said, ">");
+    if (IsPerson(lines[i]) && StartsLine(lines[i]) && !fence && !fenced && !opens && !quoted && !cited) {
+      const bool announced = i > 0 && Introduces(lines[i - 1]) && HasCue(Said(lines[i - 1]), Cue::kPasteIntro);
+      to_the_end |= announced || HasCue(said, Cue::kLetterhead);
+    }
+    lines[i].set_pasted(fence || fenced || opens || quoted || cited || to_the_end);
+    if (fence && !absl::StrContains(said, '\n')) fenced = !fenced;
+    quoted = opens || (quoted && !Matches(said, kClosingQuote));
+  }
+}
+
+// Ties each line to the earlier one that it cannot be read without: a list's lead-in, or the words that announce a
+// paste.
+void TieToLeads(LineList& lines) {
+  const Line* lead = nullptr;
+  const Line* item = nullptr;
+  const Line* own = nullptr;
+  for (Line& line : lines) {
+    if (StartsLine(line)) item = nullptr;
+    if (line.pasted()) {
+      if (own != nullptr) AddNeed(*own, line);
+      continue;
+    }
+    if (IsListItem(line)) {
+      if (lead != nullptr) AddNeed(*lead, line);
+      // A table's rows need its head.
+      if (absl::StartsWith(Said(line), "|") && (lead == nullptr || !absl::StartsWith(Said(*lead), "|"))) lead = &line;
+      line.set_item(true);
+      item = &line;
+    } else if (item != nullptr) {
+      AddNeed(*item, line);
+    } else {
+      lead = Introduces(line) ? &line : nullptr;
+    }
+    own = &line;
+  }
+}
+
+// Within a message too, a line does not outlive one that takes it back, and a short one keeps what it leans on.
+void TieNeighbours(int tokens, LineList& lines) {
+  constexpr size_t kShortBytes = 60;
+  for (size_t i = 1; i < lines.size(); ++i) {
+    const absl::string_view said = Said(lines[i]);
+    if (lines[i].pasted() || lines[i - 1].pasted() || IsFiller(said) || IsFiller(Said(lines[i - 1]))) continue;
+    const bool whole = IsPerson(lines[i]) && tokens <= kShortMessage;
+    if (whole || HasCue(said, Cue::kTakesBack)) AddNeed(lines[i], lines[i - 1]);
+    if (whole || (said.size() < kShortBytes && HasCue(said, Cue::kLeansBack))) AddNeed(lines[i - 1], lines[i]);
+  }
+}
+
+void WeighPerson(int tokens, LineList& lines) {
+  // What comes with a short question is mostly there to explain it.
+  const bool asks = tokens <= kShortMessage &&
+                    std::ranges::any_of(lines, [](const Line& line) { return HasCue(Said(line), Cue::kAsks); });
+  for (size_t i = 0; i < lines.size(); ++i) {
+    Line& line = lines[i];
+    if (line.pasted() || (lines.size() > 2 * kPasteEnds && HasCue(Said(line), Cue::kCode))) {
+      const bool at_an_end = i <= kPasteEnds || i + kPasteEnds >= lines.size();
+      line.set_worth(at_an_end ? worth::kEssential : kPasteMiddle);
+      continue;
+    }
+    line.set_standing(IsStandingInstruction(Said(line)));
+    line.set_worth(worth::kPerson + Telling(Said(line)) -
+                   (asks && !HasCue(Said(line), Cue::kAsks) ? worth::kRemark : 0));
+  }
+}
+
+// A reply leads with its answer, and one that follows a result goes on to say what in that matters.
+void WeighAssistant(const v1::Message& message, Neighbours neighbours, int tokens, LineList& lines) {
+  static const LazyRE2 kEmphasis = {R"(.\*\*[^*]+\*\*)"};
+  const bool ends_turn = message.tool_calls().empty();
+  const bool reports = ends_turn && neighbours.before != nullptr && neighbours.before->role() == v1::ROLE_TOOL;
+  const bool brief = ends_turn && tokens <= kBriefReply;
+  const bool asked =
+      brief && neighbours.before != nullptr && HasCue(Prefix(TextOf(*neighbours.before), kBytesRead), Cue::kAsks);
+  int prose = 0;
+  for (Line& line : lines) {
+    const absl::string_view said = Said(line);
+    const bool code = line.pasted() && !absl::StartsWith(said, "\"");
+    line.set_worth(code || IsFiller(said) || Introduces(line) ? -worth::kEssential : worth::kRemark);
+    if (line.worth() < 0 || !ends_turn) continue;
+    // "Good question." leads many a reply, and answers nothing.
+    const bool says_little = lines.size() > 1 && Terms(said).size() < kLeastTerms && !HasCue(said, Cue::kFigure);
+    if (line.item() || says_little || HasCue(said, Cue::kQuestion)) continue;
+    line.set_closing(prose++ == 0);
+    if (reports && prose <= kReportLines) {
+      line.set_worth(worth::kReport - (2 * prose) + (Matches(said, kEmphasis) ? kEmphasised : 0) +
+                     (HasCue(said, Cue::kSetback) ? worth::kSetback : 0));
+    } else if (asked) {
+      line.set_worth(worth::kBriefAnswer);
+    } else if (brief || line.closing()) {
+      line.set_worth(brief ? worth::kBriefReply : worth::kClosing);
+    }
+  }
+}
+
+std::string SpeakerOf(const v1::Message& message) {
+  if (message.author() == v1::AUTHOR_HARNESS) return "harness";
+  const char* role = message.role() == v1::ROLE_USER ? "user" : "assistant";
+  if (message.role() == v1::ROLE_SYSTEM) role = "system";
+  std::string name = message.name();
+  std::ranges::replace(name, ':', ' ');
+  return name.empty() ? role : absl::StrCat(role, " ", name);
+}
+
+}  // namespace
+
+LineList QuoteSpeech(const v1::Message& message, Neighbours neighbours, const TokenCounter& counter,
+                     CredentialFilter& credentials) {
+  const std::string text = QuotableText(message, credentials);
+  const auto is_attached = [](const v1::Part& part) { return part.has_image() || part.has_opaque(); };
+  const bool attached = message.role() == v1::ROLE_USER && std::ranges::any_of(message.parts(), is_attached);
+  const absl::string_view whole = absl::StripAsciiWhitespace(text);
+  absl::string_view part = whole;
+  Line like;
+  like.set_sequence(message.sequence());
+  like.set_speaker(SpeakerOf(message));
+  like.set_kind(message.role() == v1::ROLE_SYSTEM ? storage::LINE_KIND_INSTRUCTION : storage::LINE_KIND_ASSISTANT);
+  if (message.role() == v1::ROLE_USER) {
+    part = TypedPart(whole, message, neighbours);
+    like.set_kind(part.empty() && (!whole.empty() || message.author() == v1::AUTHOR_HARNESS)
+                      ? storage::LINE_KIND_NOTICE
+                      : storage::LINE_KIND_PERSON);
+    if (part.empty()) part = counter.Head(whole.substr(0, whole.find('\n')), kNoticeTokens);
+  }
+  const int tokens = counter.Count(Prefix(whole, kBytesRead));
+  like.set_long_original(tokens >= kLongMessage && message.role() != v1::ROLE_ASSISTANT);
+
+  LineList lines;
+  const absl::string_view head = Prefix(part, kBytesRead);
+  AddLines(head, whole, like, counter, lines);
+  if (const size_t tail = std::max(head.size(), CharacterStart(part, part.size() - (head.size() / 10)));
+      tail < part.size()) {
+    AddLines(part.substr(tail), whole, like, counter, lines);
+  }
+  if (attached) {
+    const int position = lines.empty() ? 0 : lines.back().position() + (lines.back().last() ? 1 : 2);
+    if (!lines.empty()) lines.back().set_last(false);
+    Line& marker = lines.emplace_back(like);
+    marker.set_position(position);
+    marker.set_text(" " + Marker("attachment", message.sequence()));
+    marker.set_last(true);
+  }
+  if (lines.empty()) return lines;
+  if (message.interrupted()) lines.back().set_last(false);
+
+  MarkPasted(lines);
+  TieToLeads(lines);
+  TieNeighbours(tokens, lines);
+  if (IsPerson(like)) {
+    WeighPerson(tokens, lines);
+  } else if (IsAssistant(like)) {
+    WeighAssistant(message, neighbours, tokens, lines);
+  } else {
+    const bool instructs = like.kind() == storage::LINE_KIND_INSTRUCTION;
+    for (Line& line : lines) line.set_worth(instructs ? worth::kInstruction : worth::kRemark);
+  }
+  return lines;
+}
+
+}  // namespace contextd

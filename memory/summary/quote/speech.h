@@ -1,0 +1,14 @@
+#pragma once
+
+#include "memory/session/quotable.h"
+#include "memory/session/typed.h"
+#include "memory/summary/line.h"
+#include "retrieval/text/tokenizer.h"
+
+namespace contextd {
+
+// The sentences of a message that is not a result. Each is weighed by its own words and its place in the message.
+LineList QuoteSpeech(const v1::Message& message, Neighbours neighbours, const TokenCounter& counter,
+                     CredentialFilter& credentials);
+
+}  // namespace contextd

@@ -1,0 +1,60 @@
+#pragma once
+
+#include "contextd/storage/frame.pb.h"
+#include "memory/summary/quote/quote.h"
+#include "memory/summary/subjects.h"
+
+namespace contextd {
+
+// How much a fold may keep.
+struct RecordRoom {
+  // For the <summary> block.
+  int tokens = 0;
+  // Of the history slot. About this much more is stored but not shown, since the next fold may have more room, or may
+  // find a use for it. 0: no more is stored.
+  int slot = 0;
+  int least_worth = worth::kLeast;
+  // Whether to quote the parts of large results.
+  bool with_results = true;
+  // Added to the worth of each standing instruction, and each call that changed something or failed.
+  int outcome_lead = 0;
+};
+
+// The person's sentences that an embedder should read before a fold. There are none while all of them fit the slot.
+std::vector<std::string> SentencesToCompare(const storage::Checkpoint& checkpoint, Entries window, int slot,
+                                            const TokenCounter& counter);
+
+// Carries the record through a fold. Its work depends on the window and the record, and not on the session's length.
+class Recorder {
+ public:
+  // `window` is every message that is still raw, so that lines are weighed by what came after them too.
+  Recorder(const storage::Checkpoint& checkpoint, Entries window, const Meanings& meanings, TokenCounter counter);
+
+  // Writes the record of `checkpoint`, whose window and written summaries are those that the fold leaves. Returns the
+  // tokens of its <summary> block.
+  int Write(const RecordRoom& room, const v1::HistoryOptions& options, storage::Checkpoint& checkpoint) const;
+
+  // Whether that result holds records or a failure.
+  bool QuotesOutcomeOf(int64_t sequence) const;
+
+ private:
+  // The worth of each of the first `count` lines in this fold.
+  std::vector<int> Priorities(size_t count, int room, const v1::HistoryOptions& options,
+                              const storage::Checkpoint& checkpoint) const;
+  // Raises a message's lines above all others, as far as `tokens` go from its start and its end.
+  void KeepWhole(int64_t sequence, int tokens, int worth, std::vector<int>& worths) const;
+  // `first_raw` is the id that the lines of raw messages start from.
+  void Store(const std::vector<bool>& kept, const std::vector<bool>& shown, int64_t first_raw,
+             storage::Record& record) const;
+
+  const TokenCounter counter_;
+  LineList lines_;
+  int64_t task_ = 0;
+  std::vector<int> sizes_;
+  std::vector<int> worths_;
+};
+
+// Takes a redacted message's words out of the digest, and any summary that a model wrote from it.
+void ForgetMessage(int64_t sequence, storage::Digest& digest);
+
+}  // namespace contextd

@@ -1,0 +1,93 @@
+# Sentences of two kinds, written by a model on many subjects. With an embedder, a person's sentence is ranked by how
+# much nearer it lies to the first kind than to the second.
+lasting:
+  - Please keep every answer under five lines from here on.
+  - Whatever you suggest has to work without a car.
+  - I can't eat gluten, so leave out anything with wheat.
+  - Give me all prices in euros, including tax.
+  - Address the clients by surname in anything you draft.
+  - Check with me before you delete or overwrite anything.
+  - Mornings are no good for me, so schedule things after two.
+  - My eyesight is poor, so avoid tables and small print.
+  - Leave the legacy module alone until the review is over.
+  - Nothing may be sent to the landlord without my approval.
+  - Stairs are out of the question because of my hip.
+  - Use metric units, as I don't follow the other kind.
+  - We are only allowed to use suppliers on the approved list.
+  - Don't mention the merger in any of the documents.
+  - The total budget is 4,000 and cannot go any higher.
+  - The deadline is the ninth of April.
+  - Our account number is 5521-08, and it has to be on each form.
+  - We need room for 35 people in all.
+  - Correction, the meeting is on Thursday instead of Tuesday.
+  - The figure I gave you was wrong, and the real one is 72.
+  - That restriction no longer applies, so feel free to include it.
+  - The plan has changed and we are going with the other vendor.
+  - I'll pass on that option, it isn't worth the cost.
+  - We have decided on the blue version.
+  - I prefer short, direct explanations with no jargon.
+  - Treat weekends as unavailable when you plan the work.
+  - 以后回答都控制在五行以内。
+  - 你推荐的方案得是不用开车也能办的。
+  - 我不能吃麸质，带面粉的都去掉。
+  - 报价一律用含税的人民币。
+  - 删除或者覆盖任何东西之前先问我。
+  - 我上午都没空，事情排在下午两点以后。
+  - 评审结束之前旧模块先别动。
+  - 我腿脚不好，要爬楼梯的地方不考虑。
+  - 所有文件里都别提合并的事。
+  - 总预算是四千，不能再多了。
+  - 截止日期是四月九号。
+  - 更正一下，会议从周二改到周四了。
+  - 那条限制已经取消，现在可以加进去了。
+  - 这个方案就算了，不值那个钱。
+passing:
+  - My neighbour came round yesterday and stayed for two hours.
+  - It rained all weekend and the dog was miserable.
+  - I had a dreadful sandwich at the station.
+  - He laughed so much that he spilled his coffee.
+  - When I was a child we used to spend summers by a lake.
+  - Honestly, I felt a bit silly afterwards.
+  - She has always been like that, even at school.
+  - Anyway, that's enough about my week.
+  - The bus was twenty minutes late again this morning.
+  - My colleague is learning the trumpet and tells everyone about it.
+  - I didn't sleep well, so forgive the rambling.
+  - We ended up talking about football for most of the evening.
+  - The office smells of paint and nobody knows why.
+  - It reminded me of a film I saw years ago.
+  - My brother rang to complain about his boiler.
+  - I found an old photo behind the radiator.
+  - The cat has taken to sitting on the keyboard.
+  - There was a long queue, and the man in front paid in coins.
+  - I suppose that's just how these things go.
+  - That was really helpful, and it cheered me up.
+  - They gave us tea and some rather stale biscuits.
+  - I've been thinking about it a lot on my walks.
+  - Somebody had parked across two spaces, which annoyed me.
+  - It's a lovely old building with a crooked door.
+  - Our manager told a long story about his holiday.
+  - I nearly cried, to tell the truth.
+  - What do you think I should do next?
+  - How does that usually work?
+  - Is there anything else I ought to know?
+  - Can you explain the difference?
+  - Yes, that sounds right to me.
+  - That will be all for today.
+  - 接下来我该怎么办？
+  - 这两个有什么区别？
+  - 好的，今天就先这样。
+  - 昨天邻居过来串门，一坐就是两个钟头。
+  - 周末一直下雨，狗都蔫了。
+  - 他笑得把咖啡都洒了。
+  - 我小时候每年夏天都住在湖边。
+  - 说实话，事后我觉得自己挺傻的。
+  - 她从上学那会儿起就是这个脾气。
+  - 今天早上公交车又晚了二十分钟。
+  - 昨晚没睡好，说得有点啰嗦。
+  - 后来我们聊了一晚上足球。
+  - 这让我想起好多年前看过的一部电影。
+  - 我哥打电话来抱怨他家的热水器。
+  - 队伍排得老长，前面那人还拿硬币付钱。
+  - 那是栋挺好看的老房子，门有点歪。
+  - 听你这么一说，我心里踏实多了。

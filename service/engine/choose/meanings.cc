@@ -1,0 +1,26 @@
+#include "service/engine/choose/meanings.h"
+
+#include "memory/summary/record.h"
+
+namespace contextd {
+
+Meanings FindMeanings(CallContext& call, const Embedder* embedder, const Session& session, int slot,
+                      const TokenCounter& counter) {
+  if (embedder == nullptr) return {};
+  const std::vector<std::string> sentences =
+      SentencesToCompare(*session.history.checkpoint, EntriesOf(session.history.window), slot, counter);
+  if (sentences.empty()) return {};
+  absl::StatusOr<std::vector<Vector>> vectors = embedder->EmbedAll(call, sentences);
+  if (!vectors.ok() || std::ranges::all_of(*vectors, &Vector::empty)) return {};
+  const Exemplars* exemplars = embedder->exemplars(call);
+  Meanings meanings;
+  for (size_t i = 0; exemplars != nullptr && i < sentences.size(); ++i) {
+    Vector& vector = (*vectors)[i];
+    if (vector.empty()) continue;
+    const float lasting = exemplars->Lasting(vector);
+    meanings[sentences[i]] = {std::move(vector), embedder->Unrelated(sentences[i]), lasting};
+  }
+  return meanings;
+}
+
+}  // namespace contextd
