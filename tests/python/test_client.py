@@ -5,11 +5,11 @@ import json
 import pickle
 import subprocess
 import sys
-import tomllib
 import uuid
 
 import contextd
 import pytest
+import tomllib
 from contextd.langchain import ContextdMiddleware
 from harness.api import call, request_for, texts
 from harness.providers import PROVIDERS, OpenAiChat
