@@ -139,7 +139,7 @@ absl::Status ChatWorker::FindFacts(Job& job) {
       ASSIGN_OR_RETURN(known, ReadKeyedMemories(txn, scope, clock_(), kFactsShown));
       return absl::OkStatus();
     }));
-    const std::string said(TypedPart(QuotableText(request, credentials), request, {}));
+    const std::string said(TypedPart(QuotableText(request, credentials), request));
     if (IsBlank(said) || HasCue(said, Cue::kSmallTalk)) {
       ++job.next;
       continue;

@@ -62,7 +62,7 @@ Speech Speech::Of(const storage::LogEntry& entry, CredentialFilter& credentials)
                                                     : "assistant",
                 QuotableText(message, credentials)};
   if (message.role() == v1::ROLE_USER) {
-    const std::string typed(TypedPart(speech.text, message, {}));
+    const std::string typed(TypedPart(speech.text, message));
     speech = typed.empty() ? Speech{"harness", speech.text} : Speech{"user", typed};
   }
   if (!message.name().empty()) absl::StrAppend(&speech.speaker, " ", message.name());

@@ -73,6 +73,8 @@ struct FrameEdit {
   // See AskForOwnSummary. A fold or a redaction drops it.
   bool drops_own_summary = false;
   std::optional<storage::OwnSummary> own_summary;
+  // See Payoff.
+  std::optional<int64_t> rent;
   // See RequestFacts.
   std::optional<int64_t> facts_through;
 

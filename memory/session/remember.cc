@@ -4,6 +4,7 @@
 
 #include "memory/session/message.h"
 #include "memory/session/quotable.h"
+#include "memory/session/typed.h"
 #include "retrieval/text/sentences.h"
 
 namespace contextd {
@@ -25,7 +26,7 @@ void AddChunks(absl::string_view text, storage::Memory memory, const TokenCounte
 
 void RememberMessage(const storage::LogEntry& entry, const TokenCounter& counter, Session& session) {
   const v1::Message& message = entry.message();
-  if (entry.do_not_remember() || message.author() == v1::AUTHOR_HARNESS ||
+  if (entry.do_not_remember() || IsFromHarness(message) ||
       (message.role() != v1::ROLE_USER && message.role() != v1::ROLE_ASSISTANT))
     return;
   storage::Memory memory;
@@ -34,7 +35,9 @@ void RememberMessage(const storage::LogEntry& entry, const TokenCounter& counter
   memory.set_time(google::protobuf::util::TimeUtil::TimestampToMicroseconds(message.time()));
   memory.set_sequence(message.sequence());
   CredentialFilter credentials;
-  AddChunks(QuotableText(message, credentials), std::move(memory), counter, session, session.changes.memories);
+  const std::string text = QuotableText(message, credentials);
+  AddChunks(message.role() == v1::ROLE_USER ? TypedPart(text, message) : text, std::move(memory), counter, session,
+            session.changes.memories);
 }
 
 std::vector<storage::Memory> MemoriesOf(const std::vector<std::string>& notes, const TokenCounter& counter,

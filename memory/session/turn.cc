@@ -8,6 +8,7 @@
 #include "memory/session/message.h"
 #include "memory/session/open_calls.h"
 #include "memory/session/remember.h"
+#include "memory/session/typed.h"
 
 namespace contextd {
 
@@ -38,6 +39,8 @@ absl::Status AppendMessages(const CallContext& call, const Turn& turn, size_t fi
     v1::Message& message = *entry.mutable_message();
     message.set_sequence(record.last_sequence() + 1);
     record.set_last_sequence(message.sequence());
+    InferAuthor(index + 1 < turn.messages.size() ? &turn.messages[index + 1].entry.message() : nullptr,
+                *record.mutable_manner(), entry);
     if (message.role() == v1::ROLE_TOOL) {
       std::optional<storage::CallRef> answered = open.Take(message);
       if (!answered) {
@@ -59,7 +62,7 @@ absl::Status AppendMessages(const CallContext& call, const Turn& turn, size_t fi
       made.set_name(message.tool_calls(i).name());
       open.Add(made);
     }
-    record.set_do_not_remember(turn.do_not_remember || (record.do_not_remember() && message.role() != v1::ROLE_USER));
+    record.set_do_not_remember(turn.do_not_remember || (record.do_not_remember() && !IsFromPerson(message)));
     entry.set_do_not_remember(record.do_not_remember());
     entry.set_tokens(LoggedTokens(message, counter));
     record.set_log_tokens(record.log_tokens() + entry.tokens());

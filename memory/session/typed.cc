@@ -5,26 +5,45 @@
 #include "absl/strings/str_cat.h"
 #include "memory/session/message.h"
 #include "re2/re2.h"
+#include "retrieval/text/cues.h"
 
 namespace contextd {
 namespace {
 
+using Manner = storage::Manner;
+
 // Output has more lines than this, and a person's answer to a command has fewer.
 constexpr int kMostTypedLines = 8;
 
-// Takes whole elements off both ends. Those of HTML stay, since people paste it: a harness's tags have longer names.
-absl::string_view WithoutOuterTags(absl::string_view text) {
-  static const LazyRE2 kOpening = {R"(^<([a-zA-Z]+[-_][\w-]+|[a-z]{9,}|output|warning)(?: [^<>\n]*)?>)"};
+constexpr const char* kShellFence = R"(```\w*(?:sh|shell|command|console)\w*[ \r]*\n)";
+
+bool Matches(absl::string_view text, const RE2& pattern) {
+  return RE2::PartialMatch({text.data(), text.size()}, pattern);
+}
+
+// The name of the tag that opens `text`. Those of HTML do not count, since people paste it: a harness's are longer.
+std::string OpeningTag(absl::string_view text) {
+  static const LazyRE2 kOpening = {R"(^<([a-zA-Z]+[-_][\w-]+|[a-z]{9,}|output|warning|stdout|stderr)(?: [^<>\n]*)?>)"};
+  std::string name;
+  RE2::PartialMatch({text.data(), text.size()}, *kOpening, &name);
+  return name;
+}
+
+bool NamesNotice(const std::string& tag) { return HasCue(tag, Cue::kNoticeLabel); }
+bool NamesHarness(const std::string& tag) { return NamesNotice(tag) || HasCue(tag, Cue::kOutputLabel); }
+
+// Takes whole elements off both ends, for as long as `goes` accepts their names.
+absl::string_view WithoutOuterTags(absl::string_view text, bool (*goes)(const std::string&)) {
   static const LazyRE2 kClosing = {R"(^</([a-zA-Z]+[-_][\w-]+)>$)"};
   text = absl::StripAsciiWhitespace(text);
-  for (std::string name; RE2::PartialMatch({text.data(), text.size()}, *kOpening, &name);) {
+  for (std::string name; !(name = OpeningTag(text)).empty() && goes(name);) {
     const size_t end = text.find(absl::StrCat("</", name, ">"));
     if (end == absl::string_view::npos) break;
     text = absl::StripLeadingAsciiWhitespace(text.substr(end + name.size() + 3));
   }
   for (std::string name; absl::EndsWith(text, ">");) {
     const absl::string_view tag = text.substr(std::min(text.rfind('<'), text.size()));
-    if (!RE2::PartialMatch({tag.data(), tag.size()}, *kClosing, &name)) break;
+    if (!RE2::PartialMatch({tag.data(), tag.size()}, *kClosing, &name) || !goes(name)) break;
     const size_t start = text.rfind(absl::StrCat("\n<", name, ">"));
     if (start == absl::string_view::npos) break;
     text = absl::StripTrailingAsciiWhitespace(text.substr(0, start));
@@ -32,25 +51,84 @@ absl::string_view WithoutOuterTags(absl::string_view text) {
   return text;
 }
 
-bool Is(const v1::Message* message, v1::Role role) { return message != nullptr && message->role() == role; }
+bool IsWrapped(absl::string_view text) {
+  return WithoutOuterTags(text, [](const std::string&) { return true; }).empty();
+}
 
-// A reply that ends in a shell block is how an agent without tools runs a command.
-bool EndsInCommand(const v1::Message* message) {
-  static const LazyRE2 kCommand = {R"((?s)```\w*(?:sh|shell|command|console)\w*\n.*```\s*$)"};
-  return Is(message, v1::ROLE_ASSISTANT) && RE2::PartialMatch(TextOf(*message), *kCommand);
+bool FollowsCommand(const Manner& manner) {
+  return !manner.calls_tools() && (manner.last() == Manner::LAST_COMMAND ||
+                                   (manner.last() == Manner::LAST_COMMAND_AND_WORDS && manner.runs_commands()));
+}
+
+// A person who pastes output asks something before or after it.
+bool LooksLikeOutput(absl::string_view text) {
+  static const LazyRE2 kLabel = {R"(^([\w ]{1,20}):)"};
+  std::string label;
+  if (RE2::PartialMatch({text.data(), text.size()}, *kLabel, &label) && HasCue(label, Cue::kOutputLabel)) return true;
+  return std::ranges::count(text, '\n') > kMostTypedLines && !HasCue(text.substr(0, text.find('\n')), Cue::kQuestion) &&
+         !HasCue(text.substr(text.rfind('\n') + 1), Cue::kQuestion);
+}
+
+bool IsHarnessText(absl::string_view text, const Manner& manner, bool opens_session, bool before_user) {
+  static const LazyRE2 kBracketed = {R"(^\[[\pL ]+ [\pL ]+\]$)"};
+  const absl::string_view typed = WithoutOuterTags(text, NamesHarness);
+  if (typed.empty() || (opens_session && before_user && typed.size() < text.size())) return true;
+  if (FollowsCommand(manner) && (IsWrapped(text) || LooksLikeOutput(typed))) return true;
+  // Some backends wrap what the person typed. Then it is all that the model was given to answer.
+  const bool alone = manner.last() != Manner::LAST_USER && manner.last() != Manner::LAST_RESULT && !before_user;
+  if (IsWrapped(text)) return !alone && (typed.size() == text.size() || before_user);
+  return !alone && Matches(text, *kBracketed);
+}
+
+Manner::Last KindOf(const v1::Message& message) {
+  static const RE2 kHolds(kShellFence);
+  if (message.role() == v1::ROLE_USER) return Manner::LAST_USER;
+  if (message.role() == v1::ROLE_TOOL) return Manner::LAST_RESULT;
+  const std::string text = TextOf(message);
+  if (message.role() != v1::ROLE_ASSISTANT || !absl::StrContains(text, "```") || !Matches(text, kHolds))
+    return Manner::LAST_UNSPECIFIED;
+  return absl::EndsWith(absl::StripTrailingAsciiWhitespace(text), "```") ? Manner::LAST_COMMAND
+                                                                         : Manner::LAST_COMMAND_AND_WORDS;
 }
 
 }  // namespace
 
-absl::string_view TypedPart(absl::string_view text, const v1::Message& message, Neighbours neighbours) {
+void InferAuthor(const v1::Message* next, Manner& manner, storage::LogEntry& entry) {
+  v1::Message& message = *entry.mutable_message();
+  if (message.role() == v1::ROLE_USER) {
+    const std::string whole = TextOf(message);
+    const absl::string_view text = absl::StripAsciiWhitespace(whole);
+    const bool before_user = next != nullptr && next->role() == v1::ROLE_USER;
+    // A picture with only a notice beside it is still the person's.
+    const bool only_text = std::ranges::all_of(message.parts(), &v1::Part::has_text);
+    if (message.author() == v1::AUTHOR_UNSPECIFIED && !text.empty() && only_text &&
+        IsHarnessText(text, manner, message.sequence() == 1, before_user)) {
+      message.set_author(v1::AUTHOR_HARNESS);
+    }
+    entry.set_answers_command(IsFromHarness(message) && FollowsCommand(manner) && !NamesNotice(OpeningTag(text)));
+  }
+  NoteLastEntry(entry, manner);
+}
+
+void NoteLastEntry(const storage::LogEntry& entry, Manner& manner) {
+  const v1::Message& message = entry.message();
+  manner.set_calls_tools(manner.calls_tools() || !message.tool_calls().empty());
+  manner.set_last(KindOf(message));
+  if (message.role() == v1::ROLE_USER) manner.set_runs_commands(entry.answers_command());
+}
+
+absl::string_view TypedPart(absl::string_view text, const v1::Message& message) {
   if (message.author() != v1::AUTHOR_UNSPECIFIED) return message.author() == v1::AUTHOR_PERSON ? text : "";
-  const bool answers_command = EndsInCommand(neighbours.before);
-  if (const absl::string_view typed = WithoutOuterTags(text); !typed.empty())
-    return answers_command && std::ranges::count(typed, '\n') > kMostTypedLines ? "" : typed;
-  // Some backends wrap what the person typed. Then it is all that the model was given to answer.
-  const bool alone = !Is(neighbours.before, v1::ROLE_USER) && !Is(neighbours.before, v1::ROLE_TOOL) &&
-                     !Is(neighbours.after, v1::ROLE_USER);
-  return alone && !answers_command ? text : "";
+  return WithoutOuterTags(text, NamesHarness);
+}
+
+std::string CommandIn(const v1::Message& reply) {
+  static const RE2 kBlock(absl::StrCat("(?s)", kShellFence, "(.*?)\\r?\\n```"));
+  const std::string text = TextOf(reply);
+  re2::StringPiece rest(text);
+  std::string command;
+  const bool found = RE2::FindAndConsume(&rest, kBlock, &command);
+  return found && !RE2::PartialMatch(rest, kBlock) ? command : "";
 }
 
 }  // namespace contextd

@@ -1,19 +1,31 @@
 #pragma once
 
-#include "absl/strings/string_view.h"
-#include "contextd/v1/message.pb.h"
+#include <string>
 
-// Not every message in the user role is a person's. Harnesses send reminders, notices and command output in it.
+#include "absl/strings/string_view.h"
+#include "contextd/storage/log.pb.h"
 
 namespace contextd {
 
-// The messages on either side of one. Either may be null.
-struct Neighbours {
-  const v1::Message* before = nullptr;
-  const v1::Message* after = nullptr;
-};
+// Not every message in the user role is a person's. Harnesses send reminders, notices and command output in it.
+
+inline bool IsFromHarness(const v1::Message& message) { return message.author() == v1::AUTHOR_HARNESS; }
+inline bool IsFromPerson(const v1::Message& message) {
+  return message.role() == v1::ROLE_USER && !IsFromHarness(message);
+}
+
+// Marks a session's newest entry as a harness's, if its structure shows that and the caller has not said otherwise.
+// `next` is the message that came with it and follows it, or null. Call it for every entry in order, since `manner`
+// holds what the earlier ones have shown.
+void InferAuthor(const v1::Message* next, storage::Manner& manner, storage::LogEntry& entry);
+
+// Makes `manner` that of a session which ends in this entry.
+void NoteLastEntry(const storage::LogEntry& entry, storage::Manner& manner);
 
 // The part of `text`, which is the user message's, that a person typed. It is empty if a harness wrote it all.
-absl::string_view TypedPart(absl::string_view text, const v1::Message& message, Neighbours neighbours);
+absl::string_view TypedPart(absl::string_view text, const v1::Message& message);
+
+// The command in a reply's shell block, which is how an agent without tools runs one. Empty unless there is just one.
+std::string CommandIn(const v1::Message& reply);
 
 }  // namespace contextd

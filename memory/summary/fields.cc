@@ -52,7 +52,7 @@ bool IsNewestTodoList(const Line& list, const storage::Record& record) {
 void AddTodos(const Line& line, const storage::Record& record, Speakers speakers, v1::Summary& summary) {
   if (line.todo_list() && IsNewestTodoList(line, record)) {
     for (const storage::Field& item : line.fields()) {
-      if (HasCue(item.key(), Cue::kProgress) && !HasCue(item.key(), Cue::kFinished)) summary.add_todos(item.value());
+      if (!HasCue(item.key(), Cue::kFinished)) summary.add_todos(item.value());
     }
   } else if (line.failed() && !SucceededLater(line, record)) {
     summary.add_todos(Cite({&line}));

@@ -94,7 +94,8 @@ storage::Note& AddNote(storage::NoteKind kind, const std::string& text, storage:
 }  // namespace
 
 v1::Handoff MakeHandoff(const Session& session, int limit, const TokenCounter& counter) {
-  const Recorder recorder(*session.history.checkpoint, EntriesOf(session.history.window), {}, counter);
+  const Recorder recorder(*session.history.checkpoint, EntriesOf(session.history.window), {},
+                          session.frame().setting().declared_tools(), counter);
   for (int room = limit - kMessageTokens;;) {
     storage::Checkpoint all = *session.history.checkpoint;
     all.clear_window();

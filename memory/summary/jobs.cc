@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/fingerprint.h"
+#include "memory/session/typed.h"
 #include "memory/summary/written.h"
 
 namespace contextd {
@@ -51,7 +52,7 @@ SessionEdit RequestFacts(const Session& session) {
   const int64_t done = session.frame().facts_through();
   SessionEdit edit{.frame = {.facts_through = session.record.last_sequence()}};
   const auto is_new_from_user = [&](const WindowMessage& item) {
-    return item.sequence() > done && item.message().role() == v1::ROLE_USER;
+    return item.sequence() > done && IsFromPerson(item.message());
   };
   if (std::ranges::any_of(session.history.window, is_new_from_user))
     edit.new_jobs = JobsFor(Job::Kind::kFacts, done, session.record.last_sequence(), session);

@@ -15,6 +15,8 @@ using LineList = std::vector<Line>;
 
 // What lines start from, before what they say is weighed. When room runs out, the lowest go first.
 namespace worth {
+// This is added for what must not be lost while there is room for it.
+inline constexpr int kVital = 100;
 inline constexpr int kInstruction = 85;
 inline constexpr int kTodoList = 80;
 inline constexpr int kFailure = 54;

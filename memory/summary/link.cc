@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/erase_if.h"
 #include "memory/summary/answers.h"
+#include "re2/re2.h"
 #include "retrieval/text/cues.h"
 #include "retrieval/text/requests.h"
 
@@ -49,6 +50,13 @@ std::vector<absl::string_view> DigitsIn(absl::string_view text) {
   }
   std::ranges::sort(runs);
   return runs;
+}
+
+// The first two words of a command, after any change of folder or setting of variables.
+std::string ProgramOf(const Line& command) {
+  static const LazyRE2 kStart = {R"(: "?(?:cd \S+ && |env |\w+=\S+ )*([^\s,"]+(?: [a-z]+\b)?))"};
+  std::string program;
+  return RE2::PartialMatch(command.text(), *kStart, &program) ? program : command.text();
 }
 
 class Linker {
@@ -154,6 +162,7 @@ class Linker {
   void LinkToCalls() {
     absl::flat_hash_map<std::string, std::map<std::string, size_t>> changes;
     absl::flat_hash_map<std::string, size_t> repeats;
+    absl::flat_hash_map<std::string, size_t> runs;
     std::map<std::pair<int64_t, std::string>, size_t> results;
     const Line* last_change = nullptr;
     for (size_t i = lines_.size(); i-- > 0;) {
@@ -171,6 +180,11 @@ class Linker {
       const std::string call = absl::StrCat(line.speaker(), "\n", line.text());
       if (const auto repeat = repeats.find(call); repeat != repeats.end()) AddNeed(lines_[repeat->second], line);
       if (i >= first_new_) repeats.try_emplace(call, i);
+      // A command that failed needs the newest run of the same program, which may have passed.
+      if (line.command() && line.read_files().empty() && !line.changes()) {
+        const auto [run, is_newest] = runs.try_emplace(ProgramOf(line), i);
+        if (!is_newest && !line.outcome().empty() && run->second >= first_new_) AddNeed(lines_[run->second], line);
+      }
       // A call that was folded with no result needs the result that came late.
       const auto [result, is_last] = results.try_emplace(std::pair(line.call_sequence(), line.speaker()), i);
       if (!is_last && line.sequence() == line.call_sequence()) AddNeed(lines_[result->second], line);

@@ -1,12 +1,14 @@
 #include "memory/summary/record.h"
 
 #include "base/erase_if.h"
+#include "memory/session/typed.h"
 #include "memory/summary/link.h"
 #include "memory/summary/quote/telling.h"
 #include "memory/summary/rank.h"
 #include "memory/summary/retention.h"
 #include "memory/summary/select.h"
 #include "memory/summary/transcript.h"
+#include "memory/summary/vital.h"
 #include "memory/summary/written.h"
 #include "retrieval/text/cues.h"
 
@@ -14,7 +16,7 @@ namespace contextd {
 namespace {
 
 // These are added to a line's worth, and put it in a rank above all that have less.
-constexpr int kWhilePeopleFit = 100;
+constexpr int kWhilePeopleFit = worth::kVital;
 constexpr int kNewestWords = 200;
 constexpr int kTask = 300;
 // While they only just fit, people's words have this much of a lead.
@@ -39,10 +41,11 @@ constexpr size_t kShortestCompared = 24;
 int Share(int tokens, double share) { return static_cast<int>(tokens * share); }
 
 // The record's lines, then those of the window. A pinned message is in both.
-LineList AllLines(const storage::Checkpoint& checkpoint, Entries window, const TokenCounter& counter) {
+LineList AllLines(const storage::Checkpoint& checkpoint, Entries window, const DeclaredTools& declared,
+                  const TokenCounter& counter) {
   const auto& kept = checkpoint.digest().record().lines();
   LineList lines(kept.begin(), kept.end());
-  for (Line& line : Quote(window, kept.empty() ? nullptr : &*kept.rbegin(), counter)) {
+  for (Line& line : Quote(window, kept.empty() ? nullptr : &*kept.rbegin(), declared, counter)) {
     if (line.sequence() > checkpoint.window().folded_through()) lines.push_back(std::move(line));
   }
   return lines;
@@ -65,6 +68,8 @@ void ForgetLine(int64_t sequence, Line& line) {
     line.set_text(kRedacted);
     line.clear_standing();
     line.clear_todo_list();
+    line.clear_read_files();
+    line.clear_changed_files();
   }
   line.clear_fields();
 }
@@ -76,9 +81,9 @@ std::vector<std::string> SentencesToCompare(const storage::Checkpoint& checkpoin
   // Quoting the window is spared where its user messages are too small to matter.
   int most = 0;
   for (const Line& line : checkpoint.digest().record().lines()) most += IsPerson(line) ? counter.Count(line.text()) : 0;
-  for (const storage::LogEntry* entry : window) most += entry->message().role() == v1::ROLE_USER ? entry->tokens() : 0;
+  for (const storage::LogEntry* entry : window) most += IsFromPerson(entry->message()) ? entry->tokens() : 0;
   if (most < Share(slot, kComparedFrom)) return {};
-  LineList lines = AllLines(checkpoint, window, counter);
+  LineList lines = AllLines(checkpoint, window, {}, counter);
   std::erase_if(lines, [](const Line& line) { return !IsPerson(line) || line.pasted(); });
   int tokens = 0;
   for (const Line& line : lines) tokens += counter.Count(line.text());
@@ -95,8 +100,10 @@ std::vector<std::string> SentencesToCompare(const storage::Checkpoint& checkpoin
 }
 
 Recorder::Recorder(const storage::Checkpoint& checkpoint, Entries window, const Meanings& meanings,
-                   TokenCounter counter)
-    : counter_(counter), lines_(AllLines(checkpoint, window, counter)), task_(checkpoint.digest().record().task()) {
+                   const DeclaredTools& declared, TokenCounter counter)
+    : counter_(counter),
+      lines_(AllLines(checkpoint, window, declared, counter)),
+      task_(checkpoint.digest().record().task()) {
   NoteUses(window, lines_);
   const size_t first_new = LowerBound(lines_, (checkpoint.window().folded_through() + 1) * kPositions);
   const Subjects subjects(lines_);
@@ -115,8 +122,14 @@ Recorder::Recorder(const storage::Checkpoint& checkpoint, Entries window, const 
 bool Recorder::QuotesOutcomeOf(int64_t sequence) const {
   const size_t at = LowerBound(lines_, sequence * kPositions);
   if (at == lines_.size() || lines_[at].sequence() != sequence) return false;
-  return lines_[at].failed() || lines_[at].has_parts() || lines_[at].todo_list() ||
+  return (lines_[at].failed() && !lines_[at].long_original()) || lines_[at].has_parts() || lines_[at].todo_list() ||
          lines_[at].outcome().starts_with("{");
+}
+
+int Recorder::TypedTokens(int long_messages) const {
+  int tokens = 0;
+  for (const size_t i : VitalLines(lines_, sizes_, long_messages)) tokens += IsPerson(lines_[i]) ? sizes_[i] : 0;
+  return tokens;
 }
 
 void Recorder::KeepWhole(int64_t sequence, int tokens, int worth, std::vector<int>& worths) const {
@@ -134,10 +147,11 @@ void Recorder::KeepWhole(int64_t sequence, int tokens, int worth, std::vector<in
   }
 }
 
-std::vector<int> Recorder::Priorities(size_t count, int room, const v1::HistoryOptions& options,
+std::vector<int> Recorder::Priorities(size_t count, const RecordRoom& record_room, const v1::HistoryOptions& options,
                                       const storage::Checkpoint& checkpoint) const {
   std::vector<int> worths(worths_.begin(), worths_.begin() + static_cast<std::ptrdiff_t>(count));
   const int64_t pinned = checkpoint.window().pinned();
+  const int room = record_room.tokens;
   int typed = 0;
   for (size_t i = 0; i < count; ++i) {
     if (!IsRetained(lines_[i], options, checkpoint.digest())) worths[i] = kLeftOut;
@@ -149,6 +163,9 @@ std::vector<int> Recorder::Priorities(size_t count, int room, const v1::HistoryO
     const Line& line = lines_[i];
     const bool own = IsPerson(line) || line.kind() == storage::LINE_KIND_INSTRUCTION;
     if (own && worths[i] >= (line.pasted() ? 0 : worth::kLeast)) worths[i] += lead;
+  }
+  for (const size_t i : VitalLines(lines_, sizes_, record_room.long_messages)) {
+    if (i < count && worths[i] > kLeftOut) worths[i] = std::max(worths[i], worth::kVital + std::max(worths_[i], 0));
   }
   // The first raw message may answer the last folded one.
   for (size_t i = count; i < lines_.size() && lines_[i].sequence() == lines_[count].sequence(); ++i) {
@@ -182,7 +199,7 @@ int Recorder::Write(const RecordRoom& room, const v1::HistoryOptions& options, s
   storage::Record& record = *digest.mutable_record();
   const int64_t end = (window.folded_through() + 1) * kPositions;
   const size_t count = LowerBound(lines_, end);
-  std::vector<int> worths = Priorities(count, room.tokens, options, checkpoint);
+  std::vector<int> worths = Priorities(count, room, options, checkpoint);
   for (size_t i = 0; i < count; ++i)
     worths[i] += lines_[i].changes() || lines_[i].failed() || lines_[i].standing() ? room.outcome_lead : 0;
   std::vector<int> sizes = sizes_;
@@ -252,6 +269,9 @@ void ForgetMessage(int64_t sequence, storage::Digest& digest) {
       if (from_it(step.conclusion())) step.clear_conclusion();
     }
   }
+  EraseIf(*digest.mutable_excerpts(), [&](const storage::Excerpt& excerpt) {
+    return excerpt.sequence() == sequence || excerpt.call_sequence() == sequence;
+  });
   if (!digest.has_record()) return;
   storage::Record& record = *digest.mutable_record();
   const auto was_told = [&](const storage::Summary& summary) {

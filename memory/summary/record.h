@@ -18,6 +18,8 @@ struct RecordRoom {
   bool with_results = true;
   // Added to the worth of each standing instruction, and each call that changed something or failed.
   int outcome_lead = 0;
+  // In a session that works on files, people's long messages stay whole up to this many tokens in all, newest first.
+  int long_messages = 0;
 };
 
 // The person's sentences that an embedder should read before a fold. There are none while all of them fit the slot.
@@ -28,18 +30,24 @@ std::vector<std::string> SentencesToCompare(const storage::Checkpoint& checkpoin
 class Recorder {
  public:
   // `window` is every message that is still raw, so that lines are weighed by what came after them too.
-  Recorder(const storage::Checkpoint& checkpoint, Entries window, const Meanings& meanings, TokenCounter counter);
+  Recorder(const storage::Checkpoint& checkpoint, Entries window, const Meanings& meanings,
+           const DeclaredTools& declared, TokenCounter counter);
 
   // Writes the record of `checkpoint`, whose window and written summaries are those that the fold leaves. Returns the
   // tokens of its <summary> block.
   int Write(const RecordRoom& room, const v1::HistoryOptions& options, storage::Checkpoint& checkpoint) const;
 
-  // Whether that result holds records or a failure.
+  // Whether a mask on that result would hide what the record keeps of it, such as its records.
   bool QuotesOutcomeOf(int64_t sequence) const;
+
+  // The record's lines and the window's.
+  const LineList& lines() const { return lines_; }
+  // What people typed, of the tokens that the record will not go without. See RecordRoom::long_messages.
+  int TypedTokens(int long_messages) const;
 
  private:
   // The worth of each of the first `count` lines in this fold.
-  std::vector<int> Priorities(size_t count, int room, const v1::HistoryOptions& options,
+  std::vector<int> Priorities(size_t count, const RecordRoom& room, const v1::HistoryOptions& options,
                               const storage::Checkpoint& checkpoint) const;
   // Raises a message's lines above all others, as far as `tokens` go from its start and its end.
   void KeepWhole(int64_t sequence, int tokens, int worth, std::vector<int>& worths) const;

@@ -24,6 +24,7 @@ bool Decides(const Line& line) {
 bool SurvivesSummary(const Line& line, const storage::Summary& summary) {
   if (line.standing()) return !summary.states_rules();
   return line.todo_list() || (IsResult(line) && line.use() > 0) || (line.on_file() && line.changes()) ||
+         !line.changed_files().empty() ||
          (IsPerson(line) && summary.writer() == storage::WRITER_MODEL &&
           line.sequence() > summary.last_sequence() - kNewestMessages);
 }

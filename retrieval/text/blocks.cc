@@ -13,10 +13,11 @@ namespace {
 
 constexpr auto kTags =
     std::to_array<absl::string_view>({"summary>", "memory>", "documents>", "session_context>", "turn_context>", "task>",
-                                      "instruction>", "late_result>", "rules>", "examples>", "plan>"});
+                                      "instruction>", "late_result>", "rules>", "examples>", "plan>", "excerpts>"});
 
-bool IsTag(absl::string_view after_bracket) {
+bool IsTag(absl::string_view after_bracket, Label within) {
   const absl::string_view name = absl::StripPrefix(after_bracket, "/");
+  if (within == Label::kExcerpts && absl::StartsWith(name, kTags.front())) return false;
   return std::ranges::any_of(kTags, [&](absl::string_view tag) { return absl::StartsWith(name, tag); });
 }
 
@@ -26,7 +27,7 @@ std::string Block(Label label, absl::string_view text) {
   const absl::string_view tag = kTags[static_cast<size_t>(label)];
   std::string block = absl::StrCat("<", tag, "\n");
   for (size_t bracket = 0; (bracket = text.find('<')) != absl::string_view::npos; text.remove_prefix(bracket + 1)) {
-    absl::StrAppend(&block, text.substr(0, bracket), IsTag(text.substr(bracket + 1)) ? "&lt;" : "<");
+    absl::StrAppend(&block, text.substr(0, bracket), IsTag(text.substr(bracket + 1), label) ? "&lt;" : "<");
   }
   absl::StrAppend(&block, text, "\n</", tag);
   return block;

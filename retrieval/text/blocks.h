@@ -18,11 +18,12 @@ enum class Label : uint8_t {
   kLateResult,
   kRules,
   kExamples,
-  kPlan
+  kPlan,
+  kExcerpts
 };
 
 // `text` between its label's tags, as in "<memory>\n…\n</memory>". Any label's tag inside `text` is disarmed, and
-// nothing else in it changes.
+// nothing else in it changes. Excerpts keep <summary>, which source code has too and an edit must quote exactly.
 std::string Block(Label label, absl::string_view text);
 
 // `text` as it is if it is one line. Otherwise it stands between runs of quotation marks that it does not hold itself,

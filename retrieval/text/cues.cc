@@ -77,6 +77,8 @@ Cues Load() {
                            "content_argument",
                            "progress",
                            "finished",
+                           "output_label",
+                           "notice_label",
                            "failed_total",
                            "points_back",
                            "command",

@@ -49,6 +49,8 @@ enum class Cue : uint8_t {
   kContentArgument,
   kProgress,
   kFinished,
+  kOutputLabel,
+  kNoticeLabel,
   kFailedTotal,
   kPointsBack,
   kCommand,

@@ -131,6 +131,11 @@ patterns:
     - ^(?:pending|todo|open|not[ _-]started|in[ _-]progress|blocked|completed?|done|cancell?ed)$
   finished:
     - ^(?:completed?|done|cancell?ed)$
+  # The name of a tag or a label, where it says that a program wrote what follows: output, or a notice of its own.
+  output_label:
+    - (?:^|[-_ ])(?:output|stdout|stderr|return_?code|exit[-_ ]code|observation|result|response)s?$
+  notice_label:
+    - (?:^|[-_])(?:reminder|notice|notification|caveat|warning|command|bash|system|hook|ide|environment|aborted)(?:$|[-_])
   # The line that ends a failed run of tests or a failed build.
   failed_total:
     - '\b[1-9]\d* (?:failed|failing|failures?|errors?)\b|^(?:FAIL|FAILED|npm ERR!|make.*\*\*\*|error:|fatal:|panic:)'

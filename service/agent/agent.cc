@@ -36,6 +36,9 @@ absl::Status CheckNames(const google::protobuf::RepeatedPtrField<std::string>& n
 absl::Status CheckToolOptions(const Agent& agent, const std::string& tool, const v1::ToolOptions& options) {
   const std::string path = absl::StrCat("agent.tool_options[", tool, "]");
   if (!agent.tools().empty() && !agent.FindTool(tool)) return Invalid(path, ": the agent has no such tool");
+  if (!v1::ToolKind_IsValid(options.kind())) return Invalid(path, ".kind: ", options.kind(), " is not a kind of tool");
+  if (!options.argument().empty() && options.kind() == v1::TOOL_KIND_UNSPECIFIED)
+    return Invalid(path, ".argument: needs a kind");
   if (options.verbatim() && !options.fields().empty()) return Invalid(path, ": a verbatim tool cannot have fields");
   for (const std::string& field : options.fields()) {
     for (const absl::string_view step : absl::StrSplit(field, '.')) {
@@ -53,9 +56,12 @@ absl::StatusOr<std::shared_ptr<const Agent>> Agent::Compile(const v1::Agent& def
     return Invalid("agent.history.retention: not a retention");
   auto agent = std::make_shared<Agent>();
   agent->definition_ = definition;
+  ASSIGN_OR_RETURN(agent->settings_, catalog.FindProfile(definition.profile()));
+  if (definition.history().has_detail() && !agent->settings_.automatic())
+    return Invalid(
+        "agent.history.detail: it counts only under the profile auto; set `profile: auto`, or budget.history");
   RETURN_IF_ERROR(agent->CompileTools());
   RETURN_IF_ERROR(CheckOutput(definition.output(), "agent.output"));
-  ASSIGN_OR_RETURN(agent->settings_, catalog.FindProfile(definition.profile()));
   if (definition.has_max_tools()) agent->settings_.set_max_tools(definition.max_tools());
   agent->settings_.mutable_budget()->MergeFrom(definition.budget());
   agent->settings_.mutable_history()->MergeFrom(definition.history());
@@ -83,15 +89,29 @@ uint64_t Agent::ShapeFingerprint() const {
   if (input_.enabled()) *shaping.mutable_input() = definition_.input();
   if (definition_.input().index_documents()) shaping.mutable_budget()->set_task(settings_.budget().task());
   uint64_t fingerprint = Fingerprint(shaping);
-  for (const v1::Tool& tool : tools_) fingerprint = Fingerprint(tool, fingerprint);
+  for (const size_t tool : offer_order_) fingerprint = Fingerprint(tools_[tool], fingerprint);
   return fingerprint;
 }
 
 absl::Status Agent::CompileTools() {
   ASSIGN_OR_RETURN(tools_, ReadTools(definition_.tools_json()));
+  std::vector<std::string> names;
+  for (const v1::Tool& tool : tools_) names.push_back(tool.name());
+  std::ranges::sort(tools_, {}, &v1::Tool::name);
   RETURN_IF_ERROR(AddBuiltInTools());
-  for (const auto& [tool, options] : definition_.tool_options())
+  for (const auto& [name, kind] : built_in_) names.push_back(name);
+  if (!settings_.automatic()) std::ranges::sort(names);
+  for (const std::string& name : names) offer_order_.push_back(FindTool(name).value_or(0));
+  for (const auto& [tool, options] : definition_.tool_options()) {
     RETURN_IF_ERROR(CheckToolOptions(*this, tool, options));
+    if (options.kind() == v1::TOOL_KIND_UNSPECIFIED) continue;
+    storage::DeclaredTool& declared = *declared_tools_.Add();
+    declared.set_name(tool);
+    declared.set_kind(options.kind());
+    declared.set_argument(options.argument());
+  }
+  std::sort(declared_tools_.pointer_begin(), declared_tools_.pointer_end(),
+            [](const storage::DeclaredTool* a, const storage::DeclaredTool* b) { return a->name() < b->name(); });
   for (size_t tool = 0; tool < tools_.size(); ++tool) {
     const auto found = definition_.tool_options().find(tools_[tool].name());
     if (found == definition_.tool_options().end()) continue;

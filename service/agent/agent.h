@@ -8,6 +8,7 @@
 
 #include "absl/synchronization/mutex.h"
 #include "contextd/v1/audit.pb.h"
+#include "memory/summary/quote/tool_use.h"
 #include "service/agent/catalog.h"
 #include "service/agent/guidance.h"
 #include "service/agent/input.h"
@@ -28,6 +29,9 @@ class Agent {
 
   // Sorted by name, built-in ones included.
   const std::vector<v1::Tool>& tools() const { return tools_; }
+  // Positions in tools(), in the order that they are offered. That is the caller's under an automatic profile.
+  const std::vector<size_t>& offer_order() const { return offer_order_; }
+  const DeclaredTools& declared_tools() const { return declared_tools_; }
   const std::map<std::string, v1::BuiltInTool>& built_in() const { return built_in_; }
   // Unspecified for any other name.
   v1::BuiltInTool FindBuiltIn(absl::string_view name) const;
@@ -55,6 +59,8 @@ class Agent {
   v1::Profile settings_;
   uint64_t fingerprint_ = 0;
   std::vector<v1::Tool> tools_;
+  std::vector<size_t> offer_order_;
+  DeclaredTools declared_tools_;
   Triggers tool_triggers_;
   Guidance guidance_;
   InputShaper input_;

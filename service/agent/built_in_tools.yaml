@@ -7,7 +7,7 @@
       query: {type: string, description: What the tool should do.}
     required: [query]
 - name: expand_result
-  description: 'Read what was left out where the text says "original: message N". Give lines, a JSON path or a phrase.'
+  description: 'Read what was left out where the text says "original: message N". Give lines, a JSON path or a phrase to find. With no message, find searches all earlier results.'
   parameters:
     type: object
     properties:
@@ -16,7 +16,6 @@
       last_line: {type: integer}
       json_path: {type: string}
       find: {type: string}
-    required: [message]
 - name: search_memory
   description: Search earlier conversations with this user.
   parameters:

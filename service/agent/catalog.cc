@@ -6,6 +6,7 @@
 #include "base/files.h"
 #include "base/status.h"
 #include "base/yaml.h"
+#include "re2/re2.h"
 
 namespace contextd {
 namespace {
@@ -17,6 +18,13 @@ constexpr absl::string_view kBuiltIn =
 // Small enough that sums of figures cannot overflow.
 constexpr int kLargestFigure = 100'000'000;
 constexpr double kLargestScale = 10;
+
+// Routers write "openai/gpt-4o", a fine-tuned model is "ft:gpt-4o:…", and Bedrock writes "us.anthropic.claude-…".
+std::string WithoutHost(const std::string& name) {
+  std::string key(absl::StripPrefix(name.substr(name.rfind('/') + 1), "ft:"));
+  if (const size_t maker = key.find("anthropic."); maker != std::string::npos) key.erase(0, key.find('.', maker) + 1);
+  return key;
+}
 
 bool IsFile(const std::string& tokenizer) { return tokenizer.ends_with(".json"); }
 
@@ -88,7 +96,20 @@ absl::Status Catalog::Extend(absl::string_view yaml, const std::filesystem::path
     }
     models_[name] = std::move(model);
   }
+  for (const auto& [name, price] : file.input_prices()) {
+    if (!(price >= 0)) return Invalid("input_prices.", name, ": must not be negative");
+    input_prices_[absl::AsciiStrToLower(name)] = price;
+  }
   return absl::OkStatus();
+}
+
+std::optional<double> Catalog::FindInputPrice(const std::string& name) const {
+  static const LazyRE2 kDate = {R"([-@](?:20\d\d-?\d\d-?\d\d|latest)(?:-v\d.*)?$)"};
+  std::string key = absl::AsciiStrToLower(name);
+  if (!input_prices_.contains(key)) key = WithoutHost(key);
+  if (!input_prices_.contains(key)) RE2::Replace(&key, *kDate, "");
+  const auto found = input_prices_.find(key);
+  return found == input_prices_.end() ? std::nullopt : std::optional(found->second);
 }
 
 absl::StatusOr<v1::Profile> Catalog::FindProfile(const std::string& name) const {
@@ -100,11 +121,7 @@ absl::StatusOr<v1::Profile> Catalog::FindProfile(const std::string& name) const 
 
 Model Catalog::FindModel(const std::string& name, v1::Format format) const {
   std::string key = absl::AsciiStrToLower(name);
-  // Routers write "openai/gpt-4o", and a fine-tuned model is "ft:gpt-4o:…".
-  if (!models_.contains(key)) key = std::string(absl::StripPrefix(key.substr(key.rfind('/') + 1), "ft:"));
-  // Bedrock writes "us.anthropic.claude-…".
-  if (const size_t maker = key.find("anthropic."); maker != std::string::npos && !models_.contains(key))
-    key.erase(0, key.find('.', maker) + 1);
+  if (!models_.contains(key)) key = WithoutHost(key);
   while (!key.empty() && !models_.contains(key)) {
     const size_t separator = key.find_last_of("-.:@");
     key.resize(separator == std::string::npos ? 0 : separator);

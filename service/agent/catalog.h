@@ -19,6 +19,9 @@ class Catalog {
                                                              const std::filesystem::path& extension = {});
 
   // With every field set, but for budget.max_input and the caps on summaries. An empty name is "default".
+  // US dollars for a million uncached input tokens.
+  std::optional<double> FindInputPrice(const std::string& name) const;
+
   absl::StatusOr<v1::Profile> FindProfile(const std::string& name) const;
 
   // An unknown model gets the cautious defaults.
@@ -33,6 +36,7 @@ class Catalog {
   std::map<std::string, v1::Profile> profiles_;
   std::map<std::string, v1::Model> models_;
   std::map<std::string, std::unique_ptr<Tokenizer>> tokenizers_;
+  std::map<std::string, double> input_prices_;
 };
 
 // Refuses a negative or absurd figure anywhere in `options`, naming its field under `path`.

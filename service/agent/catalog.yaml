@@ -11,6 +11,11 @@ profiles:
       verbatim_results: false
     retrieval: {max_memories: 0, max_passages: 3, passage_tokens: 300}
     max_tools: 0
+  auto:
+    automatic: true
+    offers_all_tools: true
+    budget: {output: 16000}
+    history: {verbatim_results: true}
   support:
     max_tools: 8
     budget: {system: 800, tools: 1000, history: 3000, retrieved: 1500, task: 500, output: 1000}
@@ -18,6 +23,7 @@ profiles:
     budget: {system: 1000, tools: 2000, history: 5000, retrieved: 2000, task: 500, output: 4000}
     history: {verbatim_results: true}
   code-large:
+    offers_all_tools: true
     budget: {system: 1000, tools: 2000, history: 32000, retrieved: 2000, task: 500, output: 4000}
     history: {verbatim_results: true}
   analysis:
@@ -144,3 +150,43 @@ models:
   llama: {like: qwen, token_scale: 1.4, overhead: {request: 30}}
   llama3: {like: llama}
   meta-llama: {like: llama}
+
+# List prices of mid-2026. A model that is not named here has none: it never takes that of a model with a shorter name.
+input_prices:
+  gpt-4o: 2.5
+  gpt-4o-mini: 0.15
+  gpt-4.1: 2
+  gpt-4.1-mini: 0.4
+  gpt-4.1-nano: 0.1
+  o3: 2
+  o4-mini: 1.1
+  gpt-5: 1.25
+  gpt-5-codex: 1.25
+  gpt-5-mini: 0.25
+  gpt-5-nano: 0.05
+  gpt-5.1: 1.25
+  gpt-5.1-codex: 1.25
+  gpt-5.1-codex-max: 1.25
+  gpt-5.2: 1.75
+  gpt-5.2-codex: 1.75
+  gpt-5.3-codex: 1.75
+  gpt-5.4: 2.5
+  gpt-5.4-mini: 0.75
+  gpt-5.4-nano: 0.2
+  gpt-5.5: 5
+  claude-3-5-sonnet: 3
+  claude-3-7-sonnet: 3
+  claude-haiku-4-5: 1
+  claude-sonnet-4: 3
+  claude-sonnet-4-5: 3
+  claude-sonnet-4-6: 3
+  claude-opus-4: 15
+  claude-opus-4-1: 15
+  claude-opus-4-5: 5
+  claude-opus-4-6: 5
+  claude-opus-4-7: 5
+  claude-opus-4-8: 5
+  gemini-2.5-flash: 0.3
+  gemini-2.5-pro: 1.25
+  gemini-3-flash-preview: 0.5
+  gemini-3-pro-preview: 2

@@ -6,6 +6,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "memory/session/message.h"
+#include "memory/session/typed.h"
 #include "retrieval/passages.h"
 #include "retrieval/text/blocks.h"
 #include "retrieval/text/marker.h"
@@ -85,7 +86,7 @@ absl::StatusOr<InputShaper> InputShaper::Compile(const v1::InputOptions& options
 }
 
 bool InputShaper::IsPaste(const storage::LogEntry& entry) const {
-  return options_.index_documents() && entry.message().role() == v1::ROLE_USER && entry.tokens() > task_budget_;
+  return options_.index_documents() && IsFromPerson(entry.message()) && entry.tokens() > task_budget_;
 }
 
 std::vector<std::string> InputShaper::Requests(const std::string& text) const {

@@ -9,6 +9,7 @@
 #include "service/assembly/epoch.h"
 #include "service/assembly/fold/fold.h"
 #include "service/assembly/fold/own_summary.h"
+#include "service/assembly/fold/payoff.h"
 #include "service/assembly/questions.h"
 #include "service/assembly/render/body.h"
 #include "service/assembly/render/call_ids.h"
@@ -37,9 +38,15 @@ bool IsFoldFree(const Draft& draft, const FoldRoom& room) {
   return draft.cache_expired && !loses_reasoning && room.prefix + room.limit >= facts.min_cached_tokens();
 }
 
+// It must give the same request again.
+bool IsRetry(const Draft& draft) {
+  return draft.frame().epoch() > 0 && draft.session().record.last_sequence() == draft.frame().sent_through();
+}
+
 void RequestModelWork(Draft& draft) {
   const Agent& agent = draft.input.agent;
-  const double fullness = Fullness(draft.conversation(), draft.allowance().history(), agent.settings().history());
+  double fullness = Fullness(draft.conversation(), draft.allowance().history(), agent.settings().history());
+  if (agent.settings().automatic()) fullness = std::max(fullness, WeighFold(draft, /*cache_lost=*/false).ripeness);
   draft.Apply(RequestSummaries(fullness, draft.session()));
   draft.Apply(AskForOwnSummary(fullness, draft));
   if (draft.input.has_chat_server && agent.definition().chat_server().extract_facts())
@@ -80,13 +87,24 @@ absl::StatusOr<std::optional<FoldRoom>> PlanFold(Draft& draft) {
   SettleReasoning(draft);
   const int left = draft.Room() - draft.Tokens(v1::SLOT_RETRIEVED);
   if (left < 0) return TooLarge(draft);
-  const FoldRoom room{.limit = std::min(draft.allowance().history(), left),
-                      .prefix = draft.system.tokens + draft.offer.tokens};
-  if (const double fullness = Fullness(draft.conversation(), room.limit, draft.input.agent.settings().history());
-      fullness <= 1) {
-    if (fullness < kNearlyFull || !IsFoldFree(draft, room)) return std::nullopt;
-    draft.Apply(FrameEdit{.causes = {v1::EPOCH_CAUSE_CACHE_EXPIRED}});
+  FoldRoom room{.limit = std::min(draft.allowance().history(), left),
+                .prefix = draft.system.tokens + draft.offer.tokens};
+  const v1::Profile& settings = draft.input.agent.settings();
+  if (settings.automatic()) room.kept = TokensToKeep(draft);
+  const double fullness = Fullness(draft.conversation(), room.limit, settings.history());
+  if (fullness > 1) return room;
+  const bool free = IsFoldFree(draft, room);
+  if (settings.automatic() && !IsRetry(draft)) {
+    // No cache holds the history of a session's first request either.
+    const Payoff payoff = WeighFold(draft, /*cache_lost=*/free || draft.frame().sent().empty());
+    if (payoff.ripeness >= 1) {
+      if (free) draft.Apply(FrameEdit{.causes = {v1::EPOCH_CAUSE_CACHE_EXPIRED}});
+      return room;
+    }
+    draft.Apply(FrameEdit{.rent = payoff.rent});
   }
+  if (fullness < kNearlyFull || !free) return std::nullopt;
+  draft.Apply(FrameEdit{.causes = {v1::EPOCH_CAUSE_CACHE_EXPIRED}});
   return room;
 }
 

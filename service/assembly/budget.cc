@@ -5,17 +5,29 @@
 #include "base/status.h"
 
 namespace contextd {
+namespace {
+
+// The share of its room that a slot with no figure may take. Models attend less well near the end of their window, and
+// counts may be estimates.
+constexpr double kWellInside = 0.75;
+constexpr int kWindowPerReserve = 4;
+
+}  // namespace
 
 absl::StatusOr<Budget> Budget::Create(const Agent& agent, const Model& model, const Params& params,
                                       std::optional<int> reserve, int system_tokens, Calibration calibration) {
   Budget budget;
   budget.set_ = agent.definition().budget();
   budget.system_tokens_ = system_tokens;
+  budget.offers_all_tools_ = agent.settings().offers_all_tools();
+  budget.automatic_ = agent.settings().automatic();
   v1::Budget& allowance = budget.allowance_ = agent.settings().budget();
   const v1::Model& facts = *model.facts;
 
   // A profile's reserve bends to the model. One that the caller asked for is taken at its word.
-  const int usual = std::max(budget.set_.output(), std::min(allowance.output(), facts.max_output()));
+  const int most =
+      budget.automatic_ ? std::min(facts.max_output(), facts.window() / kWindowPerReserve) : facts.max_output();
+  const int usual = std::max(budget.set_.output(), std::min(allowance.output(), most));
   const int output_limit = params.output_limit;
   allowance.set_output(
       std::max(output_limit, reserve.value_or(usual) + (output_limit > 0 ? 0 : params.thinking_tokens)));
@@ -34,11 +46,21 @@ absl::StatusOr<Budget> Budget::Create(const Agent& agent, const Model& model, co
 
 int Budget::ToolLimit() const {
   if (set_.has_tools()) return allowance_.tools();
+  if (offers_all_tools_) return static_cast<int>(std::max(0, allowance_.max_input() - system_tokens_) * kWellInside);
   const int system_claim = set_.has_system() ? std::min(system_tokens_, allowance_.system()) : system_tokens_;
   return allowance_.tools() + std::max(0, allowance_.system() - system_claim + HistorySpare());
 }
 
 void Budget::Settle(int tool_tokens) {
+  if (automatic_) {
+    const int room = std::max(0, allowance_.max_input() - system_tokens_ - tool_tokens);
+    if (!set_.has_system()) allowance_.set_system(system_tokens_);
+    if (!set_.has_tools()) allowance_.set_tools(tool_tokens);
+    if (!set_.has_task()) allowance_.set_task(room);
+    const int history = static_cast<int>(room * kWellInside);
+    allowance_.set_history(set_.has_history() ? std::min(allowance_.history(), room) : history);
+    return;
+  }
   const int tools_left = allowance_.tools() - tool_tokens;
   const int system_figure = allowance_.system();
   const int spare = HistorySpare();

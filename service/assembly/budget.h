@@ -9,6 +9,7 @@ namespace contextd {
 
 // Shares out a request's tokens. System, tools and history borrow what the others of the three leave, in that order,
 // but history keeps at least half its figure. A figure that the agent set is never raised, and history's is not lent.
+// Under an automatic profile the slots have no figures but the agent's own, and follow the window.
 class Budget {
  public:
   // `reserve` replaces the agent's output budget. `system_tokens` is what the system slot holds.
@@ -27,6 +28,8 @@ class Budget {
  private:
   int HistorySpare() const { return set_.has_history() ? 0 : allowance_.history() / 2; }
 
+  bool automatic_ = false;
+  bool offers_all_tools_ = false;
   v1::Budget set_;
   v1::Budget allowance_;
   int system_tokens_ = 0;

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "base/fingerprint.h"
+#include "service/assembly/fold/fold.h"
+#include "service/assembly/fold/payoff.h"
 
 namespace contextd {
 namespace {
@@ -17,7 +19,10 @@ storage::Setting SettingOf(const Draft& draft) {
   setting.set_session_context(Fingerprint(draft.session().record.session_context()));
   *setting.mutable_history() = agent.settings().history();
   if (draft.input.request.own_summaries()) setting.mutable_history()->set_own_summaries(true);
-  setting.set_history_allowance(draft.allowance().history());
+  const FoldRoom room{.limit = draft.allowance().history(),
+                      .kept = agent.settings().automatic() ? std::optional(TokensToKeep(draft)) : std::nullopt};
+  setting.set_history_allowance(room.slot());
+  *setting.mutable_declared_tools() = agent.declared_tools();
   for (const auto& [name, kind] : agent.built_in()) setting.add_built_in_tools(name);
   const v1::ChatServerUse& use = agent.definition().chat_server();
   setting.set_drafts_summaries(draft.input.has_chat_server && !setting.history().own_summaries() &&
@@ -33,6 +38,7 @@ FrameEdit AdoptSetting(const Draft& draft) {
   FrameEdit::Prefix& prefix =
       edit.prefix.emplace(FrameEdit::Prefix{.setting = SettingOf(draft), .routed = draft.offer.routed});
   for (const v1::Tool* tool : draft.offer.tools) prefix.offered_tools.push_back(tool->name());
+  std::ranges::sort(prefix.offered_tools);
   if (frame.epoch() == 0) {
     edit.causes = {v1::EPOCH_CAUSE_FIRST_CALL};
     return edit;

@@ -6,6 +6,7 @@
 #include "absl/strings/str_join.h"
 #include "base/unicode.h"
 #include "memory/session/message.h"
+#include "memory/session/typed.h"
 #include "memory/summary/fields.h"
 #include "retrieval/gate.h"
 #include "retrieval/text/cues.h"
@@ -29,7 +30,8 @@ std::string Ends(std::string text, size_t bytes) {
 
 std::string LiveText(const v1::AssembleContextRequest& request, const Session& session) {
   const WindowMessage* live = LiveMessage(session.history.window);
-  return Ends(live != nullptr ? TextOf(live->message()) : request.task(), kQueryEndBytes);
+  if (live == nullptr) return Ends(request.task(), kQueryEndBytes);
+  return Ends(std::string(TypedPart(TextOf(live->message()), live->message())), kQueryEndBytes);
 }
 
 Question QuestionOf(const v1::AssembleContextRequest& request, const Session& session) {
@@ -41,7 +43,7 @@ Question QuestionOf(const v1::AssembleContextRequest& request, const Session& se
   bool replied = false;
   for (const WindowMessage* item = live; item != session.history.window.data();) {
     const v1::Message& message = (--item)->message();
-    const bool asked = message.role() == v1::ROLE_USER;
+    const bool asked = IsFromPerson(message);
     if (!asked && (message.role() != v1::ROLE_ASSISTANT || std::exchange(replied, true))) continue;
     context.push_back(Ends(TextOf(message), kContextEndBytes));
     if (asked && !IsFollowUp(context.back())) break;

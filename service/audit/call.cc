@@ -45,7 +45,7 @@ std::vector<v1::Finding> AuditCall(const Draft& draft, bool has_reranker) {
 
   const int64_t tools = std::ranges::count_if(
       offer.tools, [&](const v1::Tool* tool) { return !input.agent.built_in().contains(tool->name()); });
-  if (tools > kMostUnrouted && !offer.routed) {
+  if (tools > kMostUnrouted && !offer.routed && !settings.offers_all_tools()) {
     add(v1::WARNING_CODE_UNROUTED_TOOLS, absl::StrCat("all ", tools, " tools are offered at once"),
         offer.tokens * (tools - kRoutedTools) / tools,
         "models choose worse among many; set `max_tools: 8`, and pin the tools that every task needs");
@@ -53,7 +53,7 @@ std::vector<v1::Finding> AuditCall(const Draft& draft, bool has_reranker) {
 
   const int half = input.model.facts->window() / 2;
   const v1::HistoryOptions& history = settings.history();
-  if (allowance.history() > std::max(half, kShortHistory) && input.model.known &&
+  if (allowance.history() > std::max(half, kShortHistory) && input.model.known && !settings.automatic() &&
       history.max_raw_turns() + history.max_raw_tokens() == 0) {
     add(v1::WARNING_CODE_NO_FOLDING,
         absl::StrCat("history is not folded until it takes ", Grouped(allowance.history()),

@@ -15,7 +15,8 @@ namespace contextd {
 namespace {
 
 constexpr const char* kTranscriptsHelp =
-    "Files, or folders of them, with OpenAI chat messages: a JSON array, a request body, or JSON Lines";
+    "Files or folders: Claude Code or Codex sessions, mini-swe-agent trajectories, ShareGPT, request bodies or "
+    "messages";
 
 using Action = std::function<absl::Status()>;
 
@@ -65,11 +66,14 @@ void AddReplay(CLI::App& app, Action& chosen) {
   Repeatable(command, "must_survive", options.must_survive, "Fail unless the last request holds this string");
   Flag(command, "documents", options.documents_dir, "Folder of documents to send as candidates with every call");
   Flag(command, "html", options.html_file, "Also write a page of charts to this file");
-  Flag(command, "profile", options.profile, "Replaces the agent's profile");
+  Flag(command, "profile", options.profile, "Replaces the agent's profile. Default: auto for a coding agent's log");
+  Flag(command, "price", options.price, "US dollars for a million input tokens. Default: the model's")
+      ->check(CLI::NonNegativeNumber);
+  Flag(command, "calls", options.calls, "Print a row for each call, even of a long run");
   Flag(command, "history", options.history, "Replaces the agent's history budget, in tokens")
       ->check(CLI::NonNegativeNumber);
   Flag(command, "model", options.model, "Default: the transcript's, or gpt-4o");
-  Flag(command, "format", options.format, "Of the requests")
+  Flag(command, "format", options.format, "Of the requests. Default: the transcript's")
       ->check(CLI::IsMember({"openai_chat", "openai_responses", "anthropic", "gemini"}));
   AddClientFlags(command, options.server);
   Flag(command, "json", options.json, "Print JSON");
@@ -79,7 +83,10 @@ void AddReplay(CLI::App& app, Action& chosen) {
 void AddDoctor(CLI::App& app, Action& chosen) {
   auto [command, options] =
       AddCommand(app, "doctor", "Find where an agent wastes tokens, and how to fix it", Doctor, chosen);
-  command.add_option("agent", options.agent, "Agent file, or the id of an agent on --server")->required();
+  command
+      .add_option("agent", options.agent,
+                  "Agent file, or the id of an agent on --server. Transcripts alone will do too")
+      ->required();
   command.add_option("transcripts", options.transcripts, kTranscriptsHelp);
   Flag(command, "model", options.model, "Default: the transcripts', or gpt-4o");
   AddClientFlags(command, options.server);

@@ -57,7 +57,7 @@ absl::StatusOr<Assembly> AssembleRequest(const Chooser& chooser, Retriever* retr
   ASSIGN_OR_RETURN(const std::optional<FoldRoom> room, PlanFold(draft));
   if (room) {
     const TokenCounter& counter = chooser.input.model.counter;
-    FoldHistory(*room, FindMeanings(chooser.call, chooser.embedder, draft.session(), room->limit, counter), draft);
+    FoldHistory(*room, FindMeanings(chooser.call, chooser.embedder, draft.session(), room->slot(), counter), draft);
   }
   // Recall comes after any fold, so that it can leave out what is still in view.
   RETURN_IF_ERROR(AddMemories(retriever, draft));

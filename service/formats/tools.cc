@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/ascii.h"
 #include "base/json.h"
 #include "base/status.h"
@@ -57,9 +58,10 @@ absl::StatusOr<std::vector<v1::Tool>> ReadTools(absl::string_view tools_json) {
       tools.push_back(std::move(tool));
     }
   }
-  std::ranges::sort(tools, {}, &v1::Tool::name);
-  if (const auto twin = std::ranges::adjacent_find(tools, {}, &v1::Tool::name); twin != tools.end()) {
-    return Invalid("agent.tools_json: two tools are named \"", twin->name(), "\"");
+  absl::flat_hash_set<absl::string_view> names;
+  for (const v1::Tool& tool : tools) {
+    if (!names.insert(tool.name()).second)
+      return Invalid("agent.tools_json: two tools are named \"", tool.name(), "\"");
   }
   return tools;
 }

@@ -8,8 +8,7 @@
 
 namespace contextd {
 
-// Reads a tool array in the spelling of OpenAI (chat or Responses), Anthropic, Gemini or MCP. Sorted by name, so that
-// the order of registration cannot change the cached prefix.
+// Reads a tool array in the spelling of OpenAI (chat or Responses), Anthropic, Gemini or MCP.
 absl::StatusOr<std::vector<v1::Tool>> ReadTools(absl::string_view tools_json);
 
 // Whether every provider accepts `text` as a name or a call id of at most `longest` bytes.

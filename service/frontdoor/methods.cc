@@ -40,6 +40,7 @@ const std::vector<Method>& Methods() {
       Bind(&Engine::turns, &Turns::PutSummary, WholeRequest),
       Bind(&Engine::turns, &Turns::Pack),
       Bind(&Engine::audits, &Audits::Audit),
+      Bind(&Engine::audits, &Audits::GetModel),
       Bind(&Engine::agents, &Agents::Put, WholeRequest),
       Bind(&Engine::agents, &Agents::Get),
       Bind(&Engine::agents, &Agents::List),

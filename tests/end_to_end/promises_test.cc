@@ -64,8 +64,8 @@ class Promise : public ::testing::TestWithParam<Trial> {
   // With a seeded profile and budget too.
   Chat NewChat() const {
     Dialogue dice(GetParam().seed);
-    constexpr auto kProfiles = std::to_array({"default", "code", "layered", "support"});
-    Chat chat = ChatWith(absl::StrCat("system:'Be exact.' profile:'", kProfiles.at(GetParam().seed % 4), "'"));
+    constexpr auto kProfiles = std::to_array({"default", "code", "layered", "support", "auto"});
+    Chat chat = ChatWith(absl::StrCat("system:'Be exact.' profile:'", kProfiles.at(GetParam().seed % 5), "'"));
     if (!dice.OneIn(4)) chat.budget().set_history(dice.Below(dice.OneIn(3) ? 200 : 3000));
     if (dice.OneIn(2)) chat.budget().set_retrieved(dice.Below(400));
     if (dice.OneIn(3)) chat.budget().set_tools(dice.Below(100));

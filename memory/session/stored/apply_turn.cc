@@ -5,6 +5,7 @@
 #include "memory/long_term/answers.h"
 #include "memory/session/message.h"
 #include "memory/session/open_calls.h"
+#include "memory/session/typed.h"
 #include "memory/store/tables/sessions.h"
 
 namespace contextd {
@@ -21,9 +22,13 @@ absl::Status Rewind(Transaction& txn, int64_t sequence, Session& session) {
   record.set_last_sequence(sequence);
   record.clear_last_speech();
   record.clear_do_not_remember();
+  if (sequence == 0) record.clear_manner();
   for (int64_t at = sequence; at > 0 && record.last_speech() == 0; --at) {
     RETURN_IF_ERROR(ReadEntries(txn, session.key, at, at, [&](const storage::LogEntry& entry) {
-      if (at == sequence) record.set_do_not_remember(entry.do_not_remember());
+      if (at == sequence) {
+        record.set_do_not_remember(entry.do_not_remember());
+        NoteLastEntry(entry, *record.mutable_manner());
+      }
       if (!entry.has_call()) record.set_last_speech(at);
     }));
   }

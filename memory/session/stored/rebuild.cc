@@ -1,6 +1,7 @@
 #include "memory/session/stored/rebuild.h"
 
 #include "memory/session/session.h"
+#include "memory/session/typed.h"
 #include "memory/store/tables/sessions.h"
 #include "memory/summary/record.h"
 #include "memory/summary/written.h"
@@ -63,17 +64,25 @@ absl::StatusOr<storage::Checkpoint> RebuildRecord(const CallContext& call, Trans
   storage::Checkpoint rebuilt;
   *rebuilt.mutable_digest() = WithoutLines(checkpoint.digest());
   rebuilt.mutable_digest()->mutable_record()->set_time_zone(session.record.time_zone());
+  storage::Manner manner;
   for (int64_t done = 0;;) {
     RETURN_IF_ERROR(call.Check());
     std::vector<WindowMessage> page;
     int64_t last = std::min(done + kPage, end);
+    std::vector<storage::LogEntry> entries;
     RETURN_IF_ERROR(ReadEntries(txn, session.key, done + 1, last,
-                                [&](storage::LogEntry entry) { page.emplace_back(std::move(entry)); }));
+                                [&](storage::LogEntry entry) { entries.push_back(std::move(entry)); }));
+    // Release 1 did not tell a harness from a person.
+    for (size_t i = 0; i < entries.size(); ++i) {
+      if (!entries[i].answers_command())
+        InferAuthor(i + 1 < entries.size() ? &entries[i + 1].message() : nullptr, manner, entries[i]);
+      page.emplace_back(std::move(entries[i]));
+    }
     // A page ends before a reply whose results may be on the next.
     const auto reply =
         std::find_if(page.rbegin(), page.rend(), [](const auto& item) { return !item.entry->has_call(); });
     if (last < end && reply != page.rend() && reply->sequence() > done + 1) last = reply->sequence() - 1;
-    const Recorder recorder(rebuilt, EntriesOf(page), {}, counter);
+    const Recorder recorder(rebuilt, EntriesOf(page), {}, setting.declared_tools(), counter);
     rebuilt.mutable_window()->set_folded_through(done = last);
     if (done == end) *rebuilt.mutable_window() = checkpoint.window();
     recorder.Write({.tokens = static_cast<int>(slot * kRecordShare), .slot = slot}, options, rebuilt);

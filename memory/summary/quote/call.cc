@@ -3,12 +3,13 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "base/unicode.h"
 #include "memory/session/message.h"
+#include "memory/session/typed.h"
 #include "memory/summary/quote/compact.h"
 #include "memory/summary/quote/outcome.h"
 #include "memory/summary/quote/result.h"
-#include "re2/re2.h"
 #include "retrieval/text/cues.h"
 #include "retrieval/text/sentences.h"
 
@@ -18,61 +19,29 @@ namespace {
 constexpr size_t kArgumentBytes = 200;
 constexpr size_t kAllArgumentsBytes = 600;
 constexpr size_t kTodoListBytes = 4000;
-constexpr size_t kMostFiles = 20;
 // A result up to this size is quoted whole in its call's line.
 constexpr size_t kShortResult = 200;
-// No more of a result that is not JSON is read.
-constexpr size_t kTextBytes = 64 << 10;
+// No more is read at either end of a result that is not JSON.
+constexpr size_t kEndBytes = 32 << 10;
 
-bool IsBulky(const Json& value) {
-  return value.is_string() && (value.text.size() > kArgumentBytes || absl::StrContains(value.text, '\n'));
-}
-
-bool NamesFile(const Json& argument) {
-  static const LazyRE2 kName = {"(?i)^(?:target_?|notebook_?|absolute_?)?(?:file_?(?:path|name)?|path)$"};
-  return argument.is_string() && !IsBulky(argument) && RE2::FullMatch(argument.key, *kName);
-}
-
-// The files that a patch names in its headers.
-std::vector<std::string> PatchedFiles(absl::string_view text) {
-  static const LazyRE2 kHeader = {R"((?m)^(?:\*\*\* \w+ File: |\+\+\+ b/)(\S.*)$)"};
-  std::vector<std::string> files;
-  re2::StringPiece rest(text.data(), text.size());
-  for (std::string file; files.size() < kMostFiles && RE2::FindAndConsume(&rest, *kHeader, &file);)
-    files.push_back(FirstWords(file, kArgumentBytes));
-  return files;
-}
-
-// A todo item's text is its first string that is not its state or the like.
-const Json* TextOfItem(const Json& item) {
-  const auto text = std::ranges::find_if(item.items, [](const Json& member) {
-    return member.is_string() && member.key != "status" && member.key != "id" && member.key != "priority";
-  });
-  return text == item.items.end() ? nullptr : &*text;
-}
-
-// The list that a todo or plan tool takes, whose items each have a text and a state of progress.
-const Json* FindTodoList(const std::string& tool, const Json& arguments) {
-  static const LazyRE2 kName = {"(?i)to_?do|plan|task|step|checklist"};
-  const auto is_item = [](const Json& item) {
-    return HasCue(item["status"].text, Cue::kProgress) && TextOfItem(item) != nullptr;
-  };
-  const auto found = std::ranges::find_if(arguments.items, [&](const Json& argument) {
-    return argument.is_array() && !argument.items.empty() && RE2::PartialMatch(tool + argument.key, *kName) &&
-           std::ranges::all_of(argument.items, is_item);
-  });
-  return found == arguments.items.end() ? nullptr : &*found;
+std::string Ends(const std::string& text) {
+  if (text.size() <= 2 * kEndBytes) return text;
+  return absl::StrCat(Prefix(text, kEndBytes), "\n…\n", text.substr(CharacterStart(text, text.size() - kEndBytes)));
 }
 
 // Each item's fields are its state and its text.
 void QuoteTodoList(const Json& list, Line& line) {
   std::vector<std::string> items;
   size_t bytes = 0;
-  for (const Json& item : list.items) {
+  for (const Json& item : list.is_array() ? absl::MakeConstSpan(list.items) : absl::MakeConstSpan(&list, 1)) {
+    const Json* text = TextOfTodo(item);
     storage::Field& field = *line.add_fields();
-    field.set_key(item["status"].text);
-    field.set_value(FirstWords(TextOfItem(item)->text, 2 * kArgumentBytes));
-    bytes += items.emplace_back(absl::StrCat(field.key(), ": ", Quoted(field.value()))).size();
+    field.set_key(StateOfTodo(item));
+    field.set_value(text == nullptr ? Compact(item, 2 * kArgumentBytes)
+                    : text == &list ? std::string(Prefix(list.text, kTodoListBytes))
+                                    : FirstWords(text->text, 2 * kArgumentBytes));
+    bytes +=
+        items.emplace_back(absl::StrCat(field.key(), field.key().empty() ? "" : ": ", Quoted(field.value()))).size();
     if (bytes < kTodoListBytes) continue;
     items.emplace_back("…");
     break;
@@ -87,50 +56,64 @@ void AddFile(const std::string& key, const std::string& path, Line& line) {
   field.set_key(key);
   field.set_value(path);
   field.set_identifies(true);
-  line.set_on_file(true);
 }
 
+// A command's limits and its folder say little, and are the same from call to call.
+bool IsSettingOfCommand(const Json& argument) { return !argument.is_string() || absl::StartsWith(argument.text, "/"); }
+
 // A call on a file is known by its path, and any other by its short arguments.
-void QuoteArguments(const Json& arguments, Line& line) {
-  const bool has_file = std::ranges::any_of(arguments.items, NamesFile);
-  const auto is_content = [](const Json& each) { return IsBulky(each) || HasCue(each.key, Cue::kContentArgument); };
-  const bool writes = has_file && std::ranges::any_of(arguments.items, is_content);
+void QuoteArguments(const Json& arguments, const ToolUse& use, Line& line) {
+  const bool writes = !use.paths.empty() && !use.changed.empty();
   std::vector<std::string> shown;
   size_t bytes = 0;
   for (const Json& argument : arguments.items) {
-    const std::vector<std::string> patched = PatchedFiles(argument.text);
-    if (NamesFile(argument)) AddFile(argument.key, argument.text, line);
-    for (const std::string& file : patched) AddFile("file", file, line);
+    const bool is_path = std::ranges::count(use.paths, &argument) > 0;
     const bool leads = &argument == arguments.items.data();
-    if (!patched.empty()) {
-      shown.push_back(absl::StrCat("… ", absl::StrJoin(patched, " … "), " …"));
-      line.set_changes(true);
-    } else if (NamesFile(argument) || (!writes && bytes < kAllArgumentsBytes && (leads || !IsBulky(argument)))) {
+    if (is_path) AddFile(argument.key, argument.text, line);
+    if (&argument == use.patch) {
+      shown.push_back(absl::StrCat("… ", absl::StrJoin(use.changed, " … "), " …"));
+    } else if (&argument == use.command) {
+      std::string& command =
+          shown.emplace_back(CompactMember(argument.key, Json::String(CommandLine(argument)), kArgumentBytes));
+      for (const std::string& file : use.changed) {
+        if (!absl::StrContains(command, file)) absl::StrAppend(&command, " ", file, " …");
+      }
+    } else if (is_path || (!writes && bytes < kAllArgumentsBytes && (leads || !IsBulky(argument)) &&
+                           (use.command == nullptr || !IsSettingOfCommand(argument)))) {
       bytes += shown.emplace_back(CompactMember(argument.key, argument, kArgumentBytes)).size();
     }
   }
   if (shown.size() < arguments.items.size()) shown.emplace_back("…");
   line.set_text(absl::StrJoin(shown, ", "));
-  line.set_changes(line.changes() || writes);
-  if (!line.on_file()) AddFields(arguments, line);
+  line.set_on_file(!use.paths.empty() || use.patch != nullptr);
+  line.set_command(use.command != nullptr);
+  line.set_changes(line.changes() || !use.changed.empty());
+  line.mutable_read_files()->Assign(use.read.begin(), use.read.end());
+  line.mutable_changed_files()->Assign(use.changed.begin(), use.changed.end());
+  if (use.paths.empty()) {
+    for (const std::string& file : use.changed) AddFile("file", file, line);
+  }
+  if (!line.on_file() && !line.command()) AddFields(arguments, line);
 }
 
-Line QuoteCall(const std::string& name, const v1::ToolCall* call, CredentialFilter& credentials) {
+Line QuoteCall(const v1::ToolCall& call, const DeclaredTools& declared, CredentialFilter& credentials) {
   Line line;
   line.set_kind(storage::LINE_KIND_CALL);
-  line.set_speaker(name);
-  line.set_changes(HasCue(name, Cue::kChangingTool) && !HasCue(name, Cue::kReadingTool));
-  absl::StatusOr<Json> arguments = Json::Parse(call != nullptr ? call->arguments_json() : "");
+  line.set_speaker(call.name());
+  line.set_changes(HasCue(call.name(), Cue::kChangingTool) && !HasCue(call.name(), Cue::kReadingTool));
+  absl::StatusOr<Json> arguments = Json::Parse(call.arguments_json());
   if (!arguments.ok() || !arguments->is_object()) {
-    line.set_text(call != nullptr && IsBlank(call->arguments_json()) ? "" : "…");
+    line.set_text(IsBlank(call.arguments_json()) ? "" : "…");
   } else {
     WithholdCredentials(credentials, *arguments);
-    if (const Json* list = FindTodoList(name, *arguments)) {
-      QuoteTodoList(*list, line);
+    const ToolUse use = FindToolUse(call.name(), *arguments, declared);
+    if (use.todos != nullptr) {
+      QuoteTodoList(*use.todos, line);
       line.set_changes(false);
       return line;
     }
-    QuoteArguments(*arguments, line);
+    if (!use.read.empty()) line.set_changes(false);
+    QuoteArguments(*arguments, use, line);
   }
   line.set_worth(line.changes() ? worth::kChange : worth::kCall);
   return line;
@@ -141,40 +124,68 @@ void QuoteText(absl::string_view text, Line& line) {
   // "The file has been updated" adds nothing to a line that does not say that it failed.
   const bool routine = line.todo_list() || (line.on_file() && line.changes());
   const std::string opening = FirstWords(text, kShortResult);
-  if (routine && (HasCue(opening, Cue::kSetback) || HasCue(opening, Cue::kNegation))) {
+  // The file's own name may hold any word.
+  std::string words = opening;
+  for (const std::string& file : line.changed_files()) absl::StrReplaceAll({{file, ""}}, &words);
+  if (routine && (HasCue(words, Cue::kSetback) || HasCue(words, Cue::kNegation))) {
     line.set_outcome(opening);
     line.set_changes(false);
+    line.clear_changed_files();
   } else if (is_short && !routine) {
     line.set_outcome(text.empty() ? "[empty]" : std::string(text));
   } else if (!routine && !line.on_file()) {
-    line.set_outcome(LastErrorLine(text));
+    if (line.read_files().empty() && EndsInFailure(text)) line.set_outcome(ErrorLines(text));
     line.set_long_original(true);
   }
 }
 
 }  // namespace
 
-LineList QuoteExchange(const v1::Message* reply, const storage::LogEntry& result, CredentialFilter& credentials) {
-  const storage::CallRef& call = result.call();
-  LineList lines = {QuoteCall(call.name(), reply != nullptr ? &reply->tool_calls(call.index()) : nullptr, credentials)};
+int64_t CallSequence(const storage::LogEntry& result) {
+  return result.has_call() ? result.call().sequence() : result.message().sequence() - 1;
+}
+
+std::optional<v1::ToolCall> CallOf(const storage::LogEntry& result, const v1::Message* reply) {
+  if (result.has_call() && reply != nullptr) return reply->tool_calls(result.call().index());
+  v1::ToolCall call;
+  if (result.has_call()) {
+    call.set_name(result.call().name());
+    call.set_arguments_json("…");
+    return call;
+  }
+  const std::string command = result.answers_command() && reply != nullptr ? CommandIn(*reply) : "";
+  if (command.empty()) return std::nullopt;
+  call.set_name("shell");
+  call.set_arguments_json(Json::Object().Add("command", Json::String(command)).Dump());
+  return call;
+}
+
+LineList QuoteExchange(const v1::ToolCall& call, const v1::Message* reply, const storage::LogEntry& result,
+                       const DeclaredTools& declared, CredentialFilter& credentials) {
+  LineList lines = {QuoteCall(call, declared, credentials)};
   Line& line = lines.front();
   line.set_sequence(result.message().sequence());
-  line.set_call_sequence(call.sequence());
+  line.set_call_sequence(CallSequence(result));
   line.set_after_speech(reply != nullptr && !IsBlank(TextOf(*reply)));
-
-  const std::string whole = TextOf(result.message());
+  std::string whole = TextOf(result.message());
+  std::optional<ProgramOutput> output = UnwrapOutput(whole);
+  if (output) whole = std::move(output->text);
   absl::StatusOr<Json> json = Json::Parse(whole);
   // The text of a file is not a record, even when it is JSON.
-  const bool structured = json.ok() && !IsScalar(*json) && (!line.on_file() || whole.size() <= kShortResult);
+  const bool of_file = line.on_file() || !line.read_files().empty();
+  const bool structured = json.ok() && !IsScalar(*json) && (!of_file || whole.size() <= kShortResult);
   if (structured) WithholdCredentials(credentials, *json);
-  const std::string text = structured ? "" : credentials.Filter(absl::StripAsciiWhitespace(Prefix(whole, kTextBytes)));
+  const std::string text = structured ? "" : credentials.Filter(absl::StripAsciiWhitespace(Ends(whole)));
   const std::optional<std::string> error = structured ? FindFailure(*json) : FindFailure(text);
-  if (error || result.message().is_error()) {
+  if (result.message().is_error() || (output ? output->failed : error.has_value())) {
     line.set_failed(true);
-    line.set_outcome(error.value_or(structured ? Compact(*json, kShortResult) : FirstErrorLine(text)));
+    line.set_outcome(error.value_or(structured ? Compact(*json, kShortResult) : ErrorLines(text)));
     line.set_long_original(whole.size() > 2 * kShortResult);
     line.set_worth(line.changes() ? worth::kFailure : (worth::kFailure + worth::kCall) / 2);
     line.set_todo_list(false);
+    line.clear_read_files();
+    // A command may well write its file and fail afterwards.
+    if (!line.command()) line.clear_changed_files();
   } else if (structured) {
     QuoteResult(*json, lines);
   } else {
@@ -183,13 +194,16 @@ LineList QuoteExchange(const v1::Message* reply, const storage::LogEntry& result
   return lines;
 }
 
-Line QuoteUnanswered(const v1::Message& reply, int index, CredentialFilter& credentials) {
-  Line line = QuoteCall(reply.tool_calls(index).name(), &reply.tool_calls(index), credentials);
+Line QuoteUnanswered(const v1::Message& reply, int index, const DeclaredTools& declared,
+                     CredentialFilter& credentials) {
+  Line line = QuoteCall(reply.tool_calls(index), declared, credentials);
   line.set_sequence(reply.sequence());
   line.set_call_sequence(reply.sequence());
   line.set_after_speech(!IsBlank(TextOf(reply)));
   line.set_outcome("[no result]");
   line.set_changes(false);
+  line.clear_read_files();
+  line.clear_changed_files();
   return line;
 }
 

@@ -3,14 +3,22 @@
 #include "contextd/storage/log.pb.h"
 #include "memory/session/quotable.h"
 #include "memory/summary/line.h"
+#include "memory/summary/quote/tool_use.h"
 
 namespace contextd {
 
-// A line for the call that `result` answers, with its outcome, and then lines for the parts of a large JSON result.
-// `reply` made the call. It is null if it was folded before the result came.
-LineList QuoteExchange(const v1::Message* reply, const storage::LogEntry& result, CredentialFilter& credentials);
+// The message that asked for `result`, which is a tool's result or a command's output.
+int64_t CallSequence(const storage::LogEntry& result);
+
+// The call that `result` answers. A command in a reply's text counts as a call to "shell". `reply` is null if it was
+// folded before the result came, and then only the name is known. Unset if `result` answers none.
+std::optional<v1::ToolCall> CallOf(const storage::LogEntry& result, const v1::Message* reply);
+
+// A line for that call, with its outcome, and then lines for the parts of a large JSON result.
+LineList QuoteExchange(const v1::ToolCall& call, const v1::Message* reply, const storage::LogEntry& result,
+                       const DeclaredTools& declared, CredentialFilter& credentials);
 
 // A line for a call that has no result.
-Line QuoteUnanswered(const v1::Message& reply, int index, CredentialFilter& credentials);
+Line QuoteUnanswered(const v1::Message& reply, int index, const DeclaredTools& declared, CredentialFilter& credentials);
 
 }  // namespace contextd

@@ -1,8 +1,12 @@
 #include "memory/summary/quote/outcome.h"
 
+#include <set>
+
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
-#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/strip.h"
+#include "absl/types/span.h"
 #include "base/unicode.h"
 #include "memory/summary/quote/compact.h"
 #include "re2/re2.h"
@@ -16,21 +20,60 @@ constexpr size_t kErrorBytes = 240;
 // A harness puts an exit code within this much of either end.
 constexpr size_t kEndBytes = 200;
 constexpr size_t kLastLines = 3;
+constexpr size_t kMostTests = 3;
 
 bool IsSet(const Json& value) {
   return IsScalar(value) ? !value.text.empty() && value.text != "false" && value.text != "0" : !value.items.empty();
 }
 
-bool ReportsError(absl::string_view line) {
-  static const LazyRE2 kNone = {R"((?i)\b(?:0|no) (?:errors?|fail\w*))"};
-  return HasCue(line, Cue::kErrorLine) && !RE2::PartialMatch({line.data(), line.size()}, *kNone);
+bool Matches(absl::string_view text, const LazyRE2& pattern) {
+  return RE2::PartialMatch({text.data(), text.size()}, *pattern);
 }
 
-// With a mark on each side where there is more.
-std::string Excerpt(absl::string_view line, absl::string_view whole) {
-  std::string text = FirstWords(line, kErrorBytes);
-  if (line.data() + line.size() < whole.data() + whole.size() && !absl::EndsWith(text, "…")) text += " …";
-  return line.data() > whole.data() ? "… " + text : text;
+// A test that passed may have any word in its name. The line that opens a traceback names no cause, and its indented
+// lines are source.
+bool MentionsError(absl::string_view line) {
+  static const LazyRE2 kHarmless = {
+      R"((?i:\b(?:0|no) (?:errors?|fail\w*))|\b(?:PASS|PASSED|RUN)\b|^\s*(?:ok\b|✓|√)|^Traceback|^    )"};
+  return HasCue(line, Cue::kErrorLine) && !Matches(line, kHarmless);
+}
+
+// Test runners and compilers put their verdict, or a place in a file, at the start of a line.
+bool NamesFailedTest(absl::string_view line) {
+  static const LazyRE2 kVerdict = {R"(^\s*(?:--- |\[ +)?(?:FAIL(?:ED)?:? +\]? *\S|[✗✕×●] |not ok )|\S FAILED(?:\s|$))"};
+  return Matches(line, kVerdict);
+}
+
+bool StatesError(absl::string_view line) {
+  static const LazyRE2 kStatement = {
+      R"(^(?:E  +\S|[\w.]*(?:Error|Exception)\b|(?i:error|fatal|panic)(?:\[\w+\])?:|(?:\[\S+\] )?\s*\S+\.\w+[:(]\d+[:,)]\S* +\S))"};
+  static const LazyRE2 kAside = {R"((?i)warning|: in \S+$|note:)"};
+  return Matches(line, kStatement) && !Matches(line, kAside);
+}
+
+// With a mark wherever there is more.
+std::string Excerpt(const std::vector<absl::string_view>& lines, const std::set<size_t>& chosen) {
+  std::string text;
+  size_t next = 0;
+  for (const size_t at : chosen) {
+    if (at > next || next > 0) text += absl::EndsWith(text, "…") ? " " : (next > 0 ? " … " : "… ");
+    text += FirstWords(lines[at], kErrorBytes);
+    next = at + 1;
+  }
+  return next < lines.size() && !absl::EndsWith(text, "…") ? text + " …" : text;
+}
+
+std::optional<ProgramOutput> UnwrapJson(const Json& json) {
+  std::optional<int64_t> code;
+  for (const char* name : {"exit_code", "exitCode", "returncode"}) {
+    if (!code) code = (json[name].is_null() ? json["metadata"][name] : json[name]).AsInteger();
+  }
+  std::vector<absl::string_view> streams;
+  for (const Json& member : json.items) {
+    if (member.is_string() && HasCue(member.key, Cue::kOutputLabel)) streams.push_back(member.text);
+  }
+  if (!code || streams.empty()) return std::nullopt;
+  return ProgramOutput{absl::StrJoin(streams, "\n"), *code != 0};
 }
 
 }  // namespace
@@ -58,25 +101,50 @@ std::optional<std::string> FindFailure(absl::string_view result) {
       !exits(result.substr(CharacterStart(result, result.size() - start.size())))) {
     return std::nullopt;
   }
-  return FirstErrorLine(result);
+  return ErrorLines(result);
 }
 
-std::string FirstErrorLine(absl::string_view result) {
+std::string ErrorLines(absl::string_view result) {
   const std::vector<absl::string_view> lines = Lines(result);
   if (lines.empty()) return "[empty]";
-  // The line that opens a traceback names no cause, and its indented lines are source.
-  const auto error = std::ranges::find_if(lines, [](absl::string_view line) {
-    return ReportsError(line) && !absl::StartsWith(line, "Traceback") && !absl::StartsWith(line, "    ");
-  });
-  return Excerpt(error != lines.end() ? *error : lines.front(), result);
+  std::set<size_t> chosen;
+  for (size_t i = 0; i < lines.size() && chosen.size() < kMostTests; ++i) {
+    if (NamesFailedTest(lines[i])) chosen.insert(i);
+  }
+  auto error = std::ranges::find_if(lines, StatesError);
+  // A test's own message is indented under its verdict.
+  if (const size_t under = chosen.empty() ? lines.size() : *chosen.begin() + 1;
+      under < lines.size() && absl::StartsWith(lines[under], "  ")) {
+    error = lines.begin() + static_cast<std::ptrdiff_t>(under);
+  }
+  if (error == lines.end() && chosen.empty()) error = std::ranges::find_if(lines, MentionsError);
+  if (error != lines.end() || chosen.empty()) chosen.insert(error != lines.end() ? error - lines.begin() : 0);
+  return Excerpt(lines, chosen);
 }
 
-std::string LastErrorLine(absl::string_view result) {
+bool EndsInFailure(absl::string_view result) {
   const std::vector<absl::string_view> lines = Lines(result);
-  for (size_t i = lines.size() - std::min(lines.size(), kLastLines); i < lines.size(); ++i) {
-    if (HasCue(lines[i], Cue::kFailedTotal)) return Excerpt(lines[i], result);
-  }
-  return "";
+  const auto last = absl::MakeConstSpan(lines).last(std::min(lines.size(), kLastLines));
+  return std::ranges::any_of(last, [](absl::string_view line) { return HasCue(line, Cue::kFailedTotal); });
+}
+
+std::optional<ProgramOutput> UnwrapOutput(absl::string_view result) {
+  static const LazyRE2 kTagged = {R"(^\s*<(?:returncode|exit_code)>(-?\d+)</\w+>\s*(?:<output>\r?\n?)?)"};
+  static const LazyRE2 kHeaded = {
+      R"((?i)^(?:[\w ]+: .*\n){0,3}(?:process )?exit(?:ed with)? code:? (-?\d+)\n(?:[\w ]+: .*\n){0,3}output:\n?)"};
+  if (absl::StartsWith(result, "{")) return UnwrapJson(Json::Parse(result).value_or(Json{}));
+  re2::StringPiece rest(result.data(), result.size());
+  int code = 0;
+  if (!RE2::Consume(&rest, *kTagged, &code) && !RE2::Consume(&rest, *kHeaded, &code)) return std::nullopt;
+  const absl::string_view text = absl::StripTrailingAsciiWhitespace({rest.data(), rest.size()});
+  return ProgramOutput{std::string(absl::StripSuffix(text, "</output>")), code != 0};
+}
+
+std::string FailureLines(absl::string_view result, bool is_error) {
+  const std::optional<ProgramOutput> output = UnwrapOutput(result);
+  const absl::string_view text = absl::StripAsciiWhitespace(output ? output->text : result);
+  const bool failed = is_error || (output ? output->failed : FindFailure(text).has_value()) || EndsInFailure(text);
+  return failed ? ErrorLines(text) : "";
 }
 
 }  // namespace contextd

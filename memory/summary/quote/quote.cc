@@ -9,28 +9,21 @@
 namespace contextd {
 namespace {
 
-const storage::LogEntry* Find(Entries entries, int64_t sequence) {
-  const auto found =
-      std::ranges::partition_point(entries, [&](const auto* entry) { return entry->message().sequence() < sequence; });
-  return found != entries.end() && (*found)->message().sequence() == sequence ? *found : nullptr;
-}
-
-const v1::Message* FindMessage(Entries entries, int64_t sequence) {
-  const storage::LogEntry* entry = Find(entries, sequence);
-  return entry != nullptr ? &entry->message() : nullptr;
-}
-
 // As much of its message as a line can tell.
 v1::Message MessageLike(const Line& line) {
   if (!IsSpeech(line)) return TextMessage(v1::ROLE_TOOL, "");
-  // A long block of code is cut into lines, and the last no longer tells its language.
-  if (IsAssistant(line) && Said(line) == "```") return TextMessage(v1::ROLE_ASSISTANT, "```sh\n```");
   return TextMessage(IsAssistant(line) ? v1::ROLE_ASSISTANT : v1::ROLE_USER, line.text());
 }
 
 }  // namespace
 
-LineList Quote(Entries entries, const Line* last_folded, const TokenCounter& counter) {
+const v1::Message* FindMessage(Entries entries, int64_t sequence) {
+  const auto found =
+      std::ranges::partition_point(entries, [&](const auto* entry) { return entry->message().sequence() < sequence; });
+  return found != entries.end() && (*found)->message().sequence() == sequence ? &(*found)->message() : nullptr;
+}
+
+LineList Quote(Entries entries, const Line* last_folded, const DeclaredTools& declared, const TokenCounter& counter) {
   std::set<std::pair<int64_t, int>> answered;
   for (const storage::LogEntry* entry : entries) {
     if (entry->has_call() && !entry->late()) answered.emplace(entry->call().sequence(), entry->call().index());
@@ -42,17 +35,18 @@ LineList Quote(Entries entries, const Line* last_folded, const TokenCounter& cou
     const v1::Message& message = entry->message();
     const int64_t sequence = message.sequence();
     LineList lines;
-    if (entry->has_call()) {
-      lines = QuoteExchange(FindMessage(entries, entry->call().sequence()), *entry, credentials);
+    const v1::Message* before = FindMessage(entries, CallSequence(*entry));
+    if (const std::optional<v1::ToolCall> call = CallOf(*entry, before)) {
+      lines = QuoteExchange(*call, before, *entry, declared, credentials);
     } else {
-      Neighbours neighbours{FindMessage(entries, sequence - 1), FindMessage(entries, sequence + 1)};
-      if (last_folded != nullptr && last_folded->sequence() == sequence - 1) neighbours.before = &folded;
-      lines = QuoteSpeech(message, neighbours, counter, credentials);
+      if (last_folded != nullptr && last_folded->sequence() == sequence - 1) before = &folded;
+      lines = QuoteSpeech(message, before, counter, credentials);
     }
     for (int i = 0; i < message.tool_calls_size(); ++i) {
       if (answered.contains({sequence, i})) continue;
       const int position = lines.empty() ? 0 : lines.back().position() + 1;
-      if (position < kPositions) lines.emplace_back(QuoteUnanswered(message, i, credentials)).set_position(position);
+      if (position < kPositions)
+        lines.emplace_back(QuoteUnanswered(message, i, declared, credentials)).set_position(position);
     }
     for (Line& line : lines) {
       line.set_time(message.time().seconds());

@@ -169,13 +169,12 @@ void WeighPerson(int tokens, LineList& lines) {
 }
 
 // A reply leads with its answer, and one that follows a result goes on to say what in that matters.
-void WeighAssistant(const v1::Message& message, Neighbours neighbours, int tokens, LineList& lines) {
+void WeighAssistant(const v1::Message& message, const v1::Message* before, int tokens, LineList& lines) {
   static const LazyRE2 kEmphasis = {R"(.\*\*[^*]+\*\*)"};
   const bool ends_turn = message.tool_calls().empty();
-  const bool reports = ends_turn && neighbours.before != nullptr && neighbours.before->role() == v1::ROLE_TOOL;
+  const bool reports = ends_turn && before != nullptr && before->role() == v1::ROLE_TOOL;
   const bool brief = ends_turn && tokens <= kBriefReply;
-  const bool asked =
-      brief && neighbours.before != nullptr && HasCue(Prefix(TextOf(*neighbours.before), kBytesRead), Cue::kAsks);
+  const bool asked = brief && before != nullptr && HasCue(Prefix(TextOf(*before), kBytesRead), Cue::kAsks);
   int prose = 0;
   for (Line& line : lines) {
     const absl::string_view said = Said(line);
@@ -208,7 +207,7 @@ std::string SpeakerOf(const v1::Message& message) {
 
 }  // namespace
 
-LineList QuoteSpeech(const v1::Message& message, Neighbours neighbours, const TokenCounter& counter,
+LineList QuoteSpeech(const v1::Message& message, const v1::Message* before, const TokenCounter& counter,
                      CredentialFilter& credentials) {
   const std::string text = QuotableText(message, credentials);
   const auto is_attached = [](const v1::Part& part) { return part.has_image() || part.has_opaque(); };
@@ -220,7 +219,7 @@ LineList QuoteSpeech(const v1::Message& message, Neighbours neighbours, const To
   like.set_speaker(SpeakerOf(message));
   like.set_kind(message.role() == v1::ROLE_SYSTEM ? storage::LINE_KIND_INSTRUCTION : storage::LINE_KIND_ASSISTANT);
   if (message.role() == v1::ROLE_USER) {
-    part = TypedPart(whole, message, neighbours);
+    part = TypedPart(whole, message);
     like.set_kind(part.empty() && (!whole.empty() || message.author() == v1::AUTHOR_HARNESS)
                       ? storage::LINE_KIND_NOTICE
                       : storage::LINE_KIND_PERSON);
@@ -253,7 +252,7 @@ LineList QuoteSpeech(const v1::Message& message, Neighbours neighbours, const To
   if (IsPerson(like)) {
     WeighPerson(tokens, lines);
   } else if (IsAssistant(like)) {
-    WeighAssistant(message, neighbours, tokens, lines);
+    WeighAssistant(message, before, tokens, lines);
   } else {
     const bool instructs = like.kind() == storage::LINE_KIND_INSTRUCTION;
     for (Line& line : lines) line.set_worth(instructs ? worth::kInstruction : worth::kRemark);

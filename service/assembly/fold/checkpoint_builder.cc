@@ -8,12 +8,22 @@
 
 namespace contextd {
 
+namespace {
+
+// See RecordRoom::long_messages.
+int LongMessageTokens(const FoldSetting& setting) {
+  constexpr double kShare = 0.12;
+  return static_cast<int>(setting.slot * kShare);
+}
+
+}  // namespace
+
 CheckpointBuilder::CheckpointBuilder(const Session& session, int64_t pinned, const FoldSetting& setting)
     : session_(session),
       setting_(setting),
       pinned_(pinned),
       recorder_(*session.history.checkpoint, EntriesOf(session.history.window), setting.meanings,
-                setting.model.counter) {
+                session.frame().setting().declared_tools(), setting.model.counter) {
   for (const Unit unit : SplitUnits(session.history.window)) {
     if (unit.front().sequence() != pinned_) units_.push_back(unit);
   }
@@ -24,6 +34,8 @@ CheckpointBuilder::Folded CheckpointBuilder::Begin(size_t count, const v1::Summa
   storage::Window& window = *folded.checkpoint.mutable_window();
   storage::Digest& digest = *folded.checkpoint.mutable_digest();
   digest.mutable_record()->set_time_zone(session_.record.time_zone());
+  digest.clear_excerpts();
+  window.clear_kept_tokens();
   const int64_t first = window.folded_through() + 1;
   if (count > 0) {
     window.set_folded_through(std::max(window.folded_through(), units_[count - 1].back().sequence()));
@@ -52,9 +64,12 @@ CheckpointBuilder::Folded CheckpointBuilder::Begin(size_t count, const v1::Summa
 int CheckpointBuilder::Write(RecordRoom room, storage::Checkpoint& checkpoint) const {
   const int framing = setting_.model.facts->overhead().message();
   room.tokens -= framing;
+  room.long_messages = LongMessageTokens(setting_);
   const int tokens = recorder_.Write(room, setting_.options, checkpoint);
   return tokens == 0 ? 0 : framing + tokens;
 }
+
+int CheckpointBuilder::TypedTokens() const { return recorder_.TypedTokens(LongMessageTokens(setting_)); }
 
 int CheckpointBuilder::Measure(size_t count, const RecordRoom& room) const {
   Folded folded = Begin(count, nullptr);
@@ -76,7 +91,8 @@ SessionEdit CheckpointBuilder::Finish(Folded folded) const {
   const auto is_carried = [&](const storage::Injection& injection) { return !IsCurrent(injection, frame, pinned_); };
   return SessionEdit{.frame = {.causes = {v1::EPOCH_CAUSE_FOLD},
                                .removed_injections = FindInjections(frame, is_carried),
-                               .drops_own_summary = true},
+                               .drops_own_summary = true,
+                               .rent = 0},
                      .checkpoint = std::move(folded.checkpoint),
                      .memories = MemoriesOf(folded.aged, setting_.model.counter, session_),
                      .spent_jobs = std::move(folded.spent)};

@@ -33,8 +33,9 @@ class CheckpointBuilder {
 
   // The window's units but for the pinned one, oldest first.
   const std::vector<Unit>& units() const { return units_; }
-  // Whether that result holds records or a failure.
-  bool QuotesOutcomeOf(int64_t sequence) const { return recorder_.QuotesOutcomeOf(sequence); }
+  const Recorder& recorder() const { return recorder_; }
+  // See Recorder::TypedTokens.
+  int TypedTokens() const;
 
   // What the digest would take of `room`, if the first `count` units were folded.
   int Measure(size_t count, const RecordRoom& room) const;

@@ -6,6 +6,8 @@
 #include "absl/container/flat_hash_set.h"
 #include "base/fingerprint.h"
 #include "memory/session/message.h"
+#include "memory/session/typed.h"
+#include "memory/summary/excerpts.h"
 #include "service/assembly/fold/checkpoint_builder.h"
 
 namespace contextd {
@@ -29,6 +31,10 @@ constexpr double kWhole = 0.8;
 // Of the slot: the share for the digest, even at the expense of the newest exchange.
 constexpr double kDigestReserve = 0.25;
 
+// Of what is kept beside the newest exchange, where there is file text: the share for the record's lines beyond the
+// vital ones, and that for whole exchanges.
+constexpr double kOrdinaryLines = 0.06;
+constexpr double kWholeBesideFiles = 0.1;
 // In these, a long message is shortened rather than folded.
 constexpr int kRecentTurns = 3;
 // A message cut below this says too little to be worth keeping.
@@ -39,7 +45,7 @@ constexpr int kOpenerTokens = 16;
 int Share(int tokens, double share) { return static_cast<int>(tokens * share); }
 
 bool IsPlainText(const v1::Message& message) {
-  return message.role() != v1::ROLE_TOOL && message.tool_calls().empty() &&
+  return message.role() != v1::ROLE_TOOL && !IsFromHarness(message) && message.tool_calls().empty() &&
          std::ranges::all_of(message.parts(),
                              [](const v1::Part& part) { return part.has_text() && !part.has_extra(); });
 }
@@ -65,17 +71,24 @@ class Folder {
       : options_(agent.settings().history()),
         model_(model),
         live_sequence_(LiveSequence(session)),
-        builder_(session, live_sequence_, {room.limit, options_, model, meanings}),
+        builder_(session, live_sequence_, {room.slot(), options_, model, meanings}),
         units_(builder_.units()),
+        excerpts_(session.history.checkpoint->digest(), EntriesOf(session.history.window), builder_.recorder().lines(),
+                  session.frame().setting().declared_tools(), model.counter),
         renderer_(session, agent, model),
-        limit_(room.limit),
+        limit_(LimitOf(room)),
         raw_limit_(options_.max_raw_tokens() > 0 ? std::min(limit_, options_.max_raw_tokens()) : limit_),
-        keep_(KeptShare(session.history.window, room, model)),
+        keep_(room.kept ? kLeastKept : KeptShare(session.history.window, room, model)),
         ceiling_(std::max(keep_, kMostKept)),
         first_kept_(units_.size()) {
     // A fold changes the prefix of whatever it keeps.
     renderer_.reasoning_from = model.facts->binds_reasoning() ? session.record.last_sequence() + 1 : live_sequence_;
     if (options_.max_raw_turns() > 0) first_allowed_ = StartOfEarlierTurns((options_.max_raw_turns() - 1) / 2);
+    for (const storage::Excerpt& read : excerpts_.all()) {
+      if (read.written() || read.changed_in() == 0) continue;
+      renderer_.cuts[read.sequence()].set_sequence(read.sequence());
+      renderer_.cuts[read.sequence()].set_changed_in(read.changed_in());
+    }
   }
 
   FoldResult Run() {
@@ -83,16 +96,24 @@ class Folder {
     const size_t all_but_newest = units_.size() - (units_.empty() ? 0 : 1);
     const int reserve = std::max(kOpenerTokens, EssentialTokens(all_but_newest, Share(limit_, kDigestReserve)));
     const bool kept_newest = KeepNewest(in_loop, reserve);
-    const int core = CoreTokens();
-    if (kept_newest) KeepWholeExchanges(core);
-    const int digest_room = std::min(limit_ - used_, std::max({reserve, core, Share(limit_, keep_) - used_}));
+    const int newest = used_;
+    const auto [core, for_files] = ShareWithFiles(CoreTokens());
+    if (kept_newest) KeepWholeExchanges(core + for_files);
+    const Excerpts::Choice files = ChooseExcerpts(for_files > 0 ? Share(limit_, keep_) - used_ - core : 0);
+    const auto record_room = [&](int least) {
+      return std::min(limit_ - used_, std::max(least + files.tokens, Share(limit_, keep_) - used_)) - files.tokens;
+    };
+    const int digest_room = record_room(for_files > 0 ? core : std::max(reserve, core));
     const int digest =
         std::max({kOpenerTokens, std::min(core, digest_room), EssentialTokens(first_kept_, digest_room)});
-    if (kept_newest) KeepMasked(digest);
-    CheckpointBuilder::Folded folded =
-        builder_.Build(first_kept_, std::min(limit_ - used_, std::max({digest, Share(limit_, keep_) - used_})));
+    if (kept_newest) KeepMasked(digest + files.tokens, files.excerpts.empty() ? 0 : files.excerpts.back()->sequence());
+
+    CheckpointBuilder::Folded folded = builder_.Build(first_kept_, record_room(digest));
+    for (const storage::Excerpt* excerpt : files.excerpts)
+      *folded.checkpoint.mutable_digest()->add_excerpts() = *excerpt;
     storage::Window& window = *folded.checkpoint.mutable_window();
     window.set_reasoning_from(renderer_.reasoning_from);
+    window.set_kept_tokens(used_ - newest + files.tokens + folded.tokens);
     window.clear_cuts();
     for (const auto& [sequence, cut] : renderer_.cuts) *window.add_cuts() = cut;
     const bool lost_exchange = in_loop && !kept_newest && IsExchange(units_.back());
@@ -100,6 +121,32 @@ class Folder {
   }
 
  private:
+  // What is kept in any case must not crowd out what the room was meant for.
+  int LimitOf(const FoldRoom& room) const {
+    if (!room.kept) return room.limit;
+    const int newest = units_.empty() ? 0 : renderer_.Tokens(units_.back());
+    const int beside = newest + builder_.TypedTokens() + std::min(excerpts_.opening_tokens(), *room.kept);
+    return std::min(room.limit, 2 * (*room.kept + beside));
+  }
+
+  Excerpts::Choice ChooseExcerpts(int room) const {
+    return excerpts_.Choose(first_kept_ == 0 ? 0 : units_[first_kept_ - 1].back().sequence(), room);
+  }
+
+  // The tokens for the record, which would take `core`, and for file text, which outranks all but its vital lines.
+  std::pair<int, int> ShareWithFiles(int core) const {
+    const int left = Share(limit_, keep_) - used_;
+    // An agent that caps its summaries, or keeps only some kinds of line, has asked for no more than that.
+    const bool capped = options_.has_summaries_tokens() || options_.retention() > v1::RETENTION_ROLLING;
+    const int wanted = capped ? 0 : ChooseExcerpts(left).tokens;
+    if (wanted == 0) return {core, 0};
+    const int vital = builder_.Measure(first_kept_, {.tokens = core, .least_worth = worth::kVital});
+    const int whole = Share(left, kWholeBesideFiles);
+    const int record = std::min(core, std::max(vital + Share(left, kOrdinaryLines), left - whole - wanted));
+    const int for_files = std::min(wanted, left - whole - record);
+    return for_files > 0 && ChooseExcerpts(for_files).tokens > 0 ? std::pair(record, for_files) : std::pair(core, 0);
+  }
+
   // The first unit to keep for the live turn and `turns` before it.
   size_t StartOfEarlierTurns(int turns) const {
     const auto live =
@@ -195,8 +242,8 @@ class Folder {
     absl::flat_hash_set<uint64_t> seen;
     const auto mask_repeats = [&](Unit unit) {
       for (const WindowMessage& item : unit) {
-        if (item.entry->has_call() && !seen.insert(Fingerprint(TextOf(item.message()))).second &&
-            unit.data() != units_.back().data()) {
+        if ((item.entry->has_call() || item.entry->answers_command()) &&
+            !seen.insert(Fingerprint(TextOf(item.message()))).second && unit.data() != units_.back().data()) {
           MaskMessage(item);
         }
       }
@@ -210,15 +257,17 @@ class Folder {
     std::tie(first_kept_, used_) = std::pair(first, used);  // Plain talk before them has no such claim.
   }
 
-  void KeepMasked(int digest) {
+  // It stops short of message `excerpted`, whose text the digest has.
+  void KeepMasked(int digest, int64_t excerpted) {
     const size_t first_recent = StartOfEarlierTurns(kRecentTurns - 1);
     while (first_kept_ > first_allowed_) {
       const Unit unit = units_[first_kept_ - 1];
+      if (unit.front().sequence() <= excerpted) return;
       const bool recent = first_kept_ > first_recent;
       const int room = std::min(Share(raw_limit_, keep_), Share(limit_, keep_) - digest);
       // A mask would hide the records in a JSON result, or that a call failed. The record keeps both.
-      if (std::ranges::any_of(unit,
-                              [&](const WindowMessage& item) { return builder_.QuotesOutcomeOf(item.sequence()); })) {
+      if (std::ranges::any_of(
+              unit, [&](const WindowMessage& item) { return builder_.recorder().QuotesOutcomeOf(item.sequence()); })) {
         if (!Take(room)) return;
         continue;
       }
@@ -234,6 +283,7 @@ class Folder {
   const int64_t live_sequence_;
   CheckpointBuilder builder_;
   const std::vector<Unit>& units_;
+  const Excerpts excerpts_;
   UnitRenderer renderer_;
   const int limit_;
   const int raw_limit_;

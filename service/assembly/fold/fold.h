@@ -15,6 +15,11 @@ struct FoldRoom {
   int limit = 0;
   // The tokens that come before it.
   int prefix = 0;
+  // What to keep beside the newest exchange and people's words, where that is not about half of `limit`.
+  std::optional<int> kept;
+
+  // The slot of which the fold keeps about half.
+  int slot() const { return kept ? std::min(limit, 2 * *kept) : limit; }
 };
 
 struct FoldResult {
@@ -24,7 +29,7 @@ struct FoldResult {
 };
 
 // Brings the history slot within its limit, whatever that is, and usually to about half of it. Keeps, in order of
-// worth: the newest tool exchanges, whole; the digest; the newest turns, with their results masked.
+// worth: the newest tool exchanges, whole; the record; the text of files; the newest turns, with their results masked.
 FoldResult Fold(const Session& session, const FoldRoom& room, const Agent& agent, const Model& model,
                 const Meanings& meanings = {});
 

@@ -5,6 +5,7 @@
 #include "base/status.h"
 #include "memory/session/message.h"
 #include "memory/session/quotable.h"
+#include "memory/summary/excerpts.h"
 #include "memory/summary/jobs.h"
 #include "memory/summary/plan.h"
 #include "memory/summary/transcript.h"
@@ -54,8 +55,9 @@ absl::StatusOr<std::string> ReplyText(const v1::PutSummaryRequest& request, v1::
 // All of the session that the model was shown, for checking its figures against.
 std::string SourceOf(const Session& session, int64_t through) {
   const storage::Checkpoint& checkpoint = *session.history.checkpoint;
-  std::string source = absl::StrCat(session.record.session_context(), "\n", PlanBlock(checkpoint.digest().plan()),
-                                    DigestBlock(checkpoint.digest(), checkpoint.window()));
+  std::string source =
+      absl::StrCat(session.record.session_context(), "\n", PlanBlock(checkpoint.digest().plan()),
+                   ExcerptsBlock(checkpoint.digest()), DigestBlock(checkpoint.digest(), checkpoint.window()));
   for (const storage::Injection& injection : session.frame().injections()) absl::StrAppend(&source, injection.text());
   for (const WindowMessage& item : session.history.window) {
     if (item.sequence() > through) break;
@@ -111,7 +113,8 @@ absl::Status WriteSummaryRequest(const Draft& draft, Prompt prompt, v1::Assemble
   prompt.serialized.emplace_back();
   const int wanted = (2 * TokensToWrite(draft)) + draft.input.params.thinking_tokens;
   const int spare = model.facts->window() - reply.input_tokens() - model.counter.Count(TextOf(instruction));
-  prompt.output_tokens = std::max(prompt.output_tokens, std::min({wanted, spare, model.facts->max_output()}));
+  if (prompt.output_tokens > 0 || !draft.input.agent.settings().automatic())
+    prompt.output_tokens = std::max(prompt.output_tokens, std::min({wanted, spare, model.facts->max_output()}));
   ASSIGN_OR_RETURN(*request.mutable_request_json(),
                    WriteRequest(prompt, model, ForWholeReply(draft.input.params, model)));
   return absl::OkStatus();

@@ -7,6 +7,16 @@
 #include "service/assembly/fold/own_summary.h"
 
 namespace contextd {
+namespace {
+
+// An automatic profile sends a limit only where the caller asked for one or the provider requires it.
+bool LimitsOutput(const Draft& draft) {
+  const Agent& agent = draft.input.agent;
+  return !agent.settings().automatic() || agent.definition().budget().has_output() || draft.output.reserve ||
+         draft.input.model.format == v1::FORMAT_ANTHROPIC;
+}
+
+}  // namespace
 
 std::vector<CacheBlock> CacheBlocks(const Draft& draft, const Conversation& conversation) {
   const Offer& offer = draft.offer;
@@ -26,7 +36,7 @@ absl::Status WriteBody(const Draft& draft, const std::vector<CacheBlock>& blocks
   const Params& params = draft.input.params;
   Prompt prompt{.tools = draft.offer.tools,
                 .forbids_calls = draft.offer.stand_in,
-                .output_tokens = std::min(reply.output_reserve(), model.facts->max_output()),
+                .output_tokens = LimitsOutput(draft) ? std::min(reply.output_reserve(), model.facts->max_output()) : 0,
                 .schema = draft.output.schema};
   bool exact = model.in_chat() && !model.estimated && prompt.tools.empty() && draft.Schema().empty() &&
                params.hosted_tools.empty();

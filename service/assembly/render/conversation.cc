@@ -1,6 +1,8 @@
 #include "service/assembly/render/conversation.h"
 
 #include "absl/strings/str_cat.h"
+#include "memory/session/typed.h"
+#include "memory/summary/excerpts.h"
 #include "memory/summary/transcript.h"
 
 namespace contextd {
@@ -18,6 +20,9 @@ const RenderedMessage& RenderDigest(const History& history, const Model& model) 
   if (memo == nullptr || memo->checkpoint != history.checkpoint || memo->model != model.facts ||
       memo->format != model.format) {
     std::string text = DigestBlock(history.checkpoint->digest(), history.checkpoint->window());
+    // The record comes last, since it says what happened after each of these texts.
+    if (const std::string excerpts = ExcerptsBlock(history.checkpoint->digest()); !excerpts.empty())
+      text = absl::StrCat(excerpts, text.empty() ? "" : "\n", text);
     history.memo = std::make_shared<DigestMemo>(
         DigestMemo{history.checkpoint, model.facts, model.format,
                    text.empty() ? RenderedMessage{} : RenderedMessage::Text(v1::ROLE_USER, std::move(text), model)});
@@ -63,7 +68,7 @@ Conversation RenderConversation(const Session& session, const ShownMemories& mem
     inject_before(unit.front().sequence());
     const size_t first = out.messages.size();
     renderer.Render(unit, out);
-    out.turns += unit.front().message().role() == v1::ROLE_USER ? 1 : 0;
+    out.turns += IsFromPerson(unit.front().message()) ? 1 : 0;
     if (unit.front().sequence() == live_sequence) {
       out.messages.back().slot = v1::SLOT_TASK;
       continue;

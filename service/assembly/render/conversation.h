@@ -12,7 +12,7 @@ struct Conversation : Rendering {
   int raw_tokens = 0;
   // Recalled memory, and the rules and documents of earlier turns: what sending everything would not hold.
   int added_tokens = 0;
-  // User messages, the live one included.
+  // People's messages, the live one included.
   int turns = 0;
 };
 

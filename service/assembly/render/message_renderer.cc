@@ -4,6 +4,9 @@
 
 #include "absl/strings/ascii.h"
 #include "memory/session/message.h"
+#include "memory/session/typed.h"
+#include "memory/summary/excerpts.h"
+#include "memory/summary/quote/outcome.h"
 #include "retrieval/text/blocks.h"
 #include "retrieval/text/marker.h"
 #include "service/assembly/shape/json.h"
@@ -61,7 +64,8 @@ class MessageRenderer {
       result_.sent = RenderedMessage::Of(std::move(message), model_);
       if (reasons) result_.sent.reasons_after = stored_.prefix();
       result_.sent.verbatim = reason_ == v1::OMISSION_REASON_UNSPECIFIED && result_.repair.empty() && !options_.late &&
-                              original_.role() != v1::ROLE_SYSTEM && !original_.redacted() && !original_.interrupted();
+                              !noted_ && original_.role() != v1::ROLE_SYSTEM && !original_.redacted() &&
+                              !original_.interrupted();
     }
     result_.withheld = !result_.sent.reasons_after && HasReasoning(original_, model_);
     if (reason_ != v1::OMISSION_REASON_UNSPECIFIED) {
@@ -86,7 +90,7 @@ class MessageRenderer {
   // The text to send in place of the original's, if it differs.
   std::optional<std::string> Changed() {
     std::optional<std::string> changed;
-    if (original_.role() == v1::ROLE_USER && agent_.input().enabled()) {
+    if (IsFromPerson(original_) && agent_.input().enabled()) {
       InputShaper::Shaped shaped = agent_.input().Shape(stored_, model_.counter);
       result_.changes = std::move(shaped.changes);
       if (!result_.changes.empty()) {
@@ -128,8 +132,30 @@ class MessageRenderer {
     return message;
   }
 
+  // A marker, with what failed if anything did. Unset if the text is hardly longer than that.
+  std::optional<std::string> Masked(absl::string_view what, const std::string& whole) {
+    std::string marker = Marker(what, original_.sequence());
+    const bool attached = !std::ranges::all_of(original_.parts(), &v1::Part::has_text);
+    if (!attached && model_.counter.Fits(whole, 2 * model_.counter.Count(marker))) return std::nullopt;
+    reason_ = v1::OMISSION_REASON_MASKED;
+    const std::string failure = FailureLines(whole, original_.is_error());
+    return failure.empty() || options_.limit > 0 ? marker : absl::StrCat(marker, "\n", failure);
+  }
+
+  std::string WithChangedNote(std::string text) {
+    if (options_.changed_in == 0) return text;
+    noted_ = true;
+    return absl::StrCat(ChangedNote(options_.changed_in), "\n", text);
+  }
+
   v1::Message UserMessage() {
+    if (options_.masked && IsFromHarness(original_)) {
+      if (std::optional<std::string> marker =
+              Masked(stored_.answers_command() ? "output" : "notice", TextOf(original_)))
+        return TextMessage(v1::ROLE_USER, *std::move(marker));
+    }
     v1::Message message = Speech();
+    if (options_.changed_in > 0) message = TextMessage(v1::ROLE_USER, WithChangedNote(TextOf(message)));
     if (message.parts().empty()) {
       result_.repair = "is empty, and is sent as a placeholder";
       message.add_parts()->set_text("[empty message]");
@@ -185,11 +211,8 @@ class MessageRenderer {
     const std::string whole = TextOf(original_);
     const bool attached = !std::ranges::all_of(original_.parts(), &v1::Part::has_text);
     if (options_.masked) {
-      std::string marker = Marker(absl::StrCat("result of ", tool), original_.sequence());
-      if (attached || !model_.counter.Fits(whole, 2 * model_.counter.Count(marker))) {
-        reason_ = v1::OMISSION_REASON_MASKED;
-        return marker;
-      }
+      if (std::optional<std::string> marker = Masked(absl::StrCat("result of ", tool), whole))
+        return *std::move(marker);
     }
     if (attached && !holds_attachments()) {
       v1::Message attachments = TextMessage(v1::ROLE_USER, absl::StrCat("[attached to the result of ", tool, "]"));
@@ -200,7 +223,7 @@ class MessageRenderer {
     if (IsBlank(whole)) return attached ? "[attached below]" : "[empty result]";
     ShapedResult shaped = ShapeResult(whole, agent_.OptionsFor(tool), ToLimit());
     if (shaped.reason != v1::OMISSION_REASON_UNSPECIFIED) reason_ = shaped.reason;
-    return std::move(shaped.text);
+    return WithChangedNote(std::move(shaped.text));
   }
 
   v1::Message Result() {
@@ -226,6 +249,7 @@ class MessageRenderer {
   const Model& model_;
   RenderResult result_;
   bool marked_ = false;
+  bool noted_ = false;
   v1::OmissionReason reason_ = v1::OMISSION_REASON_UNSPECIFIED;
 };
 

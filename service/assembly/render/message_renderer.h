@@ -16,6 +16,7 @@ struct RenderOptions {
 
   bool masked = false;
   int limit = 0;
+  int64_t changed_in = 0;
   bool with_reasoning = false;
   // A result that cannot follow its call, and so goes as a user's block.
   bool late = false;

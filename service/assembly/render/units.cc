@@ -4,13 +4,24 @@
 
 #include "absl/strings/str_cat.h"
 #include "memory/session/message.h"
+#include "memory/session/typed.h"
 
 namespace contextd {
+
+namespace {
+
+bool Joins(const WindowMessage& item, Unit unit) {
+  if (IsFromHarness(item.message()))
+    return unit.front().message().role() == v1::ROLE_ASSISTANT && unit.back().sequence() + 1 == item.sequence();
+  return !item.entry->late() && item.entry->call().sequence() == unit.front().sequence();
+}
+
+}  // namespace
 
 std::vector<Unit> SplitUnits(const std::vector<WindowMessage>& window) {
   std::vector<Unit> units;
   for (const WindowMessage& item : window) {
-    if (!units.empty() && !item.entry->late() && item.entry->call().sequence() == units.back().front().sequence()) {
+    if (!units.empty() && Joins(item, units.back())) {
       units.back() = {units.back().data(), units.back().size() + 1};
     } else {
       units.emplace_back(&item, 1);
@@ -19,17 +30,20 @@ std::vector<Unit> SplitUnits(const std::vector<WindowMessage>& window) {
   return units;
 }
 
-bool IsExchange(Unit unit) { return !unit.front().message().tool_calls().empty() || unit.front().entry->has_call(); }
+bool IsExchange(Unit unit) {
+  return !unit.front().message().tool_calls().empty() || unit.front().entry->has_call() ||
+         IsFromHarness(unit.back().message());
+}
 
 size_t StartOfTurns(const std::vector<Unit>& units, int turns) {
   size_t start = units.size();
-  while (turns > 0 && start > 0) turns -= units[--start].front().message().role() == v1::ROLE_USER ? 1 : 0;
+  while (turns > 0 && start > 0) turns -= IsFromPerson(units[--start].front().message()) ? 1 : 0;
   return start;
 }
 
 const WindowMessage* LiveMessage(const std::vector<WindowMessage>& window) {
   const auto found = std::find_if(window.rbegin(), window.rend(),
-                                  [](const WindowMessage& item) { return item.message().role() == v1::ROLE_USER; });
+                                  [](const WindowMessage& item) { return IsFromPerson(item.message()); });
   return found == window.rend() ? nullptr : &*found;
 }
 
@@ -55,7 +69,7 @@ UnitRenderer::UnitRenderer(const Session& session, const Agent& agent, const Mod
 
 void UnitRenderer::Render(Unit unit, Rendering& out) const {
   std::vector<bool> answered(unit.front().message().tool_calls_size());
-  std::vector<RenderedMessage> attachments;
+  std::vector<RenderedMessage> after_results;
   const size_t head = out.messages.size();
   for (const WindowMessage& item : unit) {
     const bool leads = &item == unit.data();
@@ -65,20 +79,22 @@ void UnitRenderer::Render(Unit unit, Rendering& out) const {
     if (const auto cut = cuts.find(item.sequence()); cut != cuts.end()) {
       options.masked = cut->second.masked();
       options.limit = cut->second.limit();
+      options.changed_in = cut->second.changed_in();
     }
     const RenderResult& rendered = RenderMessage(item, options, agent_, model_);
-    if (rendered.sent.message) out.messages.push_back(rendered.sent);
-    if (rendered.attachments.message) attachments.push_back(rendered.attachments);
+    if (rendered.sent.message)
+      (leads || item.entry->has_call() ? out.messages : after_results).push_back(rendered.sent);
+    if (rendered.attachments.message) after_results.push_back(rendered.attachments);
     if (rendered.omission) out.omissions.push_back(*rendered.omission);
     if (rendered.withheld) out.withheld.push_back(item.sequence());
     if (!rendered.repair.empty())
       out.repairs.push_back(absl::StrCat("message ", item.sequence(), " ", rendered.repair));
-    if (item.message().role() == v1::ROLE_USER && agent_.input().enabled()) {
+    if (IsFromPerson(item.message()) && agent_.input().enabled()) {
       out.input.set_original_tokens(rendered.omission ? rendered.omission->original_tokens() : rendered.sent.tokens);
       out.input.set_sent_tokens(rendered.sent.tokens);
       out.input.mutable_changes()->Assign(rendered.changes.begin(), rendered.changes.end());
     }
-    if (!leads) answered[item.entry->call().index()] = true;
+    if (!leads && item.entry->has_call()) answered[item.entry->call().index()] = true;
   }
   for (int i = 0; i < std::ssize(answered); ++i) {
     if (answered[i]) continue;
@@ -90,7 +106,7 @@ void UnitRenderer::Render(Unit unit, Rendering& out) const {
                                        "; it is closed as cancelled"));
     out.messages.push_back(RenderedMessage::Of(std::move(result), model_));
   }
-  out.messages.insert(out.messages.end(), attachments.begin(), attachments.end());
+  out.messages.insert(out.messages.end(), after_results.begin(), after_results.end());
 }
 
 int UnitRenderer::Tokens(Unit unit) const {

@@ -8,21 +8,22 @@
 
 namespace contextd {
 
-// Messages that stay or go together: a reply with the results of its calls, or any other message alone.
+// Messages that stay or go together: a reply with the results of its calls and what the harness added, or any other
+// message alone.
 using Unit = absl::Span<const WindowMessage>;
 
 std::vector<Unit> SplitUnits(const std::vector<WindowMessage>& window);
 
-// Whether it holds calls or a result.
+// Whether it holds calls, a result or a message from the harness.
 bool IsExchange(Unit unit);
 
 // The first unit of the newest `turns` turns, or of all if there are fewer.
 size_t StartOfTurns(const std::vector<Unit>& units, int turns);
 
-// The newest user message in the window, or null.
+// The newest message from a person in the window, or null.
 const WindowMessage* LiveMessage(const std::vector<WindowMessage>& window);
 
-// The sequence number of the live message, which is the newest user message, or 0 if there is none.
+// The sequence number of the live message, which is a person's newest, or 0 if there is none.
 int64_t LiveSequence(const Session& session);
 
 // Part of a request, with what was done to it.

@@ -4,7 +4,9 @@
 #include <numeric>
 
 #include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
+#include "memory/summary/quote/tool_use.h"
 #include "retrieval/text/marker.h"
 
 namespace contextd {
@@ -95,6 +97,58 @@ class Shortener {
   const Shortening& to_;
 };
 
+// A model copies the shape of its earlier calls, so what is left of a value has the type that it had.
+class Masker {
+ public:
+  Masker(int64_t sequence, const TokenCounter& counter) : sequence_(sequence), counter_(counter) {}
+
+  void Mask(Json& value, int room) const {
+    if (counter_.Fits(value.is_string() ? value.text : value.Dump(), room)) return;
+    if (value.is_string()) {
+      // A patch still names its files.
+      std::vector<absl::string_view> lines = PatchHeaders(value.text);
+      const std::string marker = Marker(absl::StrCat(counter_.Count(value.text), " tokens"), sequence_);
+      lines.emplace_back(marker);
+      value.text = absl::StrJoin(lines, "\n");
+    } else if (value.is_array()) {
+      MaskRows(value, room);
+    } else {
+      for (Json& member : value.items) Mask(member, room);
+    }
+  }
+
+  // Drops an object's last members.
+  void KeepFirst(Json& object, int room) const {
+    const size_t total = object.items.size();
+    size_t kept = 0;
+    while (kept < total &&
+           (room -= counter_.Count(object.items[kept].key + object.items[kept].Dump()) + 2) > kMarkerTokens)
+      ++kept;
+    if (kept == total) return;
+    object.items.resize(kept);
+    AddMarker(object, absl::StrCat(total - kept, " of ", total, " fields"), sequence_);
+  }
+
+ private:
+  // The marker is an item of its own among strings or objects. Among numbers there is no place for one, so they stay.
+  void MaskRows(Json& array, int room) const {
+    const Json::Type type = array.items.front().type;
+    if (type != Json::Type::kString && type != Json::Type::kObject) {
+      for (Json& row : array.items) Mask(row, room);
+      return;
+    }
+    const size_t total = array.items.size();
+    array.items.resize(1);
+    Mask(array.items.front(), room / 2);
+    if (total == 1) return;
+    const std::string what = absl::StrCat(total - 1, " of ", total, " items");
+    AddMarker(type == Json::Type::kObject ? array.items.emplace_back(Json::Object()) : array, what, sequence_);
+  }
+
+  const int64_t sequence_;
+  const TokenCounter& counter_;
+};
+
 struct Tally {
   bool kept = false;
   bool dropped = false;
@@ -146,15 +200,12 @@ std::optional<Json> KeepFields(const Json& json, const std::vector<std::string>&
 std::string MaskArguments(const std::string& arguments, int64_t sequence, const TokenCounter& counter) {
   if (counter.Fits(arguments, kBulkyValue)) return arguments;
   Json json = Json::Parse(arguments).value_or(Json::Object());
-  bool changed = false;
-  for (Json& value : json.items) {
-    const int tokens = counter.Count(value.is_string() ? value.text : value.Dump());
-    if (tokens <= kBulkyValue) continue;
-    value = {.type = Json::Type::kString, .key = value.key, .text = Marker(absl::StrCat(tokens, " tokens"), sequence)};
-    changed = true;
-  }
-  std::string masked = changed ? json.Dump() : arguments;
-  return counter.Fits(masked, kBulkyArguments) ? masked : ShortenJson(json, {kBulkyArguments, sequence, counter});
+  const std::string before = json.Dump();
+  const Masker masker(sequence, counter);
+  for (Json& value : json.items) masker.Mask(value, kBulkyValue);
+  if (!counter.Fits(json.Dump(), kBulkyArguments)) masker.KeepFirst(json, kBulkyArguments);
+  std::string masked = json.Dump();
+  return masked == before ? arguments : masked;
 }
 
 }  // namespace contextd

@@ -15,7 +15,7 @@ std::string ShortenJson(const Json& json, const Shortening& to);
 // Only the members on the dotted `paths`, and a marker. Nothing if that is all of it or, as with an error object, none.
 std::optional<Json> KeepFields(const Json& json, const std::vector<std::string>& paths, int64_t sequence);
 
-// A call's arguments, with each bulky value replaced by a marker.
+// A call's arguments, with each bulky value cut down to a marker. Every value that is left keeps its JSON type.
 std::string MaskArguments(const std::string& arguments, int64_t sequence, const TokenCounter& counter);
 
 }  // namespace contextd

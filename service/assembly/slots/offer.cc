@@ -61,7 +61,9 @@ void OfferBuilder::Survey() {
     if (tool && allowed_[*tool] && draft_.frame().routed()) last_routed_.push_back(*tool);
     offer_.revoked |= tool && !allowed_[*tool] && !IsBuiltIn(*tool);
   }
-  const size_t room = kMostOffered - agent_.built_in().size();
+  // Anthropic states no limit.
+  const bool unlimited = agent_.settings().offers_all_tools() && draft_.input.model.format == v1::FORMAT_ANTHROPIC;
+  const size_t room = unlimited ? sizes_.size() + 1 : kMostOffered - agent_.built_in().size();
   most_ = agent_.settings().max_tools() > 0 ? std::min<size_t>(agent_.settings().max_tools(), room) : room;
   AddBuiltIn(v1::BUILT_IN_TOOL_EXPAND_RESULT);
   AddBuiltIn(v1::BUILT_IN_TOOL_SEARCH_MEMORY);
@@ -77,7 +79,7 @@ absl::StatusOr<Offer> OfferBuilder::Finish(const Route& route) && {
     Fill(route.ranked, route.changed ? std::min(std::max(kMostRouted, count_ + 2), most_) : most_);
     Fill(allowed_positions_, std::min(kLeastRouted, most_));
   } else {
-    Fill(allowed_positions_, kMostOffered);
+    Fill(allowed_positions_, std::max(most_, kMostOffered));
   }
   ListChosen();
   if (!offer_.tools.empty()) return std::move(offer_);
@@ -119,7 +121,7 @@ void OfferBuilder::ListChosen() {
   v1::Omission unrouted;
   forbidden.set_reason(v1::OMISSION_REASON_TOOL_NOT_ALLOWED);
   unrouted.set_reason(v1::OMISSION_REASON_TOOL_NOT_ROUTED);
-  for (size_t tool = 0; tool < sizes_.size(); ++tool) {
+  for (const size_t tool : agent_.offer_order()) {
     if (chosen_[tool]) {
       const v1::Tool& offered = *offer_.tools.emplace_back(&agent_.tools()[tool]);
       for (const std::string* field : {&offered.name(), &offered.description(), &offered.parameters_json()}) {

@@ -5,43 +5,52 @@
 #include "absl/strings/str_cat.h"
 
 namespace contextd {
-namespace {
-
-// The usual prices of a prompt cache, and the shortest prefix it holds.
-constexpr double kReadPrice = 0.1;
-constexpr double kWritePrice = 1.25;
-constexpr int64_t kLeastCached = 1024;
-
-}  // namespace
 
 double Ratio(double part, double whole) { return whole > 0 ? part / whole : 0; }
 
-double Ledger::Bill::Cost() const { return (kReadPrice * cached) + (kWritePrice * (tokens - cached)); }
+void Ledger::Bill::Add(const Bill& more) {
+  *this = {tokens + more.tokens, cached + more.cached, cost + more.cost, dollars + more.dollars};
+}
 
 void Ledger::Totals::Add(const Totals& more) {
-  sent = {sent.tokens + more.sent.tokens, sent.cached + more.sent.cached};
-  whole = {whole.tokens + more.whole.tokens, whole.cached + more.whole.cached};
+  sent.Add(more.sent);
+  whole.Add(more.whole);
+  expiries += more.expiries;
+  unpriced += more.unpriced;
   calls += more.calls;
   folds += more.folds;
 }
 
 double Ledger::Totals::TokenRatio() const { return Ratio(sent.tokens, whole.tokens); }
-double Ledger::Totals::CostRatio() const { return Ratio(sent.Cost(), whole.Cost()); }
+double Ledger::Totals::CostRatio() const {
+  return unpriced == 0 && whole.dollars > 0 ? Ratio(sent.dollars, whole.dollars) : Ratio(sent.cost, whole.cost);
+}
 
-void Ledger::Add(const v1::AssembleContextResponse& reply, std::string cause) {
+void Ledger::Add(const v1::AssembleContextResponse& reply, int64_t pause, std::string cause) {
   const auto tokens = [&](v1::Slot slot) {
     const auto found = std::ranges::find(reply.slots(), slot, &v1::SlotUsage::slot);
     return found == reply.slots().end() ? 0 : found->tokens();
   };
   Conversation& conversation = conversations.back();
   const int64_t before = conversation.calls.empty() ? 0 : conversation.calls.back().whole.tokens;
-  const int64_t whole = reply.full_history_tokens();
+  Pricing& pricing = conversation.pricing;
+  if (conversation.calls.empty()) pricing.unlogged_tokens = std::max(0, pricing.first_billed - reply.input_tokens());
+  const int unlogged = pricing.unlogged_tokens;
+  const int64_t whole = reply.full_history_tokens() + unlogged;
+  const bool expired = !conversation.calls.empty() && pricing.seconds > 0 && pause > pricing.seconds;
+  const bool warm = !expired && pricing.least_cached > 0 && before >= pricing.least_cached;
+  const auto bill = [&](int64_t input, int64_t cached) {
+    const double cost = pricing.Cost(input, cached);
+    return Bill{input, cached, cost, pricing.Dollars(cost)};
+  };
   const Call& call = conversation.calls.emplace_back(
-      Call{{.sent = {reply.input_tokens(), reply.expected_cached_tokens()},
-            .whole = {whole, before >= kLeastCached ? std::min(before, whole) : 0},
+      Call{{.sent = bill(reply.input_tokens() + unlogged, warm ? reply.expected_cached_tokens() + unlogged : 0),
+            .whole = bill(whole, warm ? std::min(before, whole) : 0),
             .calls = 1,
-            .folds = static_cast<int>(std::ranges::count(reply.epoch_causes(), v1::EPOCH_CAUSE_FOLD))},
-           {tokens(v1::SLOT_SYSTEM), tokens(v1::SLOT_TOOLS), reply.summary_tokens(),
+            .folds = static_cast<int>(std::ranges::count(reply.epoch_causes(), v1::EPOCH_CAUSE_FOLD)),
+            .expiries = expired ? 1 : 0,
+            .unpriced = pricing.input_price ? 0 : 1},
+           {tokens(v1::SLOT_SYSTEM) + unlogged, tokens(v1::SLOT_TOOLS), reply.summary_tokens(),
             tokens(v1::SLOT_HISTORY) - reply.summary_tokens(), tokens(v1::SLOT_RETRIEVED), tokens(v1::SLOT_TASK),
             tokens(v1::SLOT_GUIDANCE)},
            reply.epoch(),

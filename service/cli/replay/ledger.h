@@ -6,6 +6,7 @@
 
 #include "absl/strings/string_view.h"
 #include "contextd/v1/assemble.pb.h"
+#include "service/cli/replay/pricing.h"
 
 namespace contextd {
 
@@ -15,11 +16,13 @@ struct Ledger {
       std::to_array<absl::string_view>({"system", "tools", "summary", "raw", "retrieved", "task", "guidance"});
 
   struct Bill {
-    // In units of one plain input token.
-    double Cost() const;
+    void Add(const Bill& more);
 
     int64_t tokens = 0;
     int64_t cached = 0;
+    // In units of one plain input token.
+    double cost = 0;
+    double dollars = 0;
   };
 
   // Of one call, or of many.
@@ -32,6 +35,9 @@ struct Ledger {
     Bill whole;
     int calls = 0;
     int folds = 0;
+    // The calls that came after the cache had expired, and those whose model has no price.
+    int expiries = 0;
+    int unpriced = 0;
   };
 
   struct Call : Totals {
@@ -43,14 +49,15 @@ struct Ledger {
 
   struct Conversation {
     std::string name;
+    Pricing pricing;
     std::vector<Call> calls;
     Totals totals;
     // The strings that had to survive and did not.
     std::vector<std::string> lost;
   };
 
-  // To the last conversation.
-  void Add(const v1::AssembleContextResponse& reply, std::string cause);
+  // To the last conversation. `pause` is the seconds since its call before.
+  void Add(const v1::AssembleContextResponse& reply, int64_t pause, std::string cause);
   // How many of kSlotNames are in use.
   size_t Slots() const;
 

@@ -3,8 +3,10 @@
 #include <algorithm>
 
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "base/status.h"
+#include "service/cli/replay/ledger_text.h"
 
 namespace contextd {
 namespace {
@@ -38,6 +40,10 @@ std::string Overview(const std::vector<Ledger>& ledgers) {
                           Escaped(ledger.name), totals.calls, totals.folds, Grouped(totals.sent.tokens),
                           Grouped(totals.whole.tokens), Percent(totals.TokenRatio()), Percent(totals.CostRatio()),
                           CacheHits(totals));
+    if (totals.unpriced == 0)
+      absl::StrAppend(&warnings, "<p>", Escaped(ledger.name), ": ", Money(totals.sent.dollars), ", against ",
+                      Money(totals.whole.dollars), " for sending everything.</p>");
+    absl::StrAppend(&warnings, "<p>", Escaped(absl::StrJoin(ModelledNotes(ledger), " ")), "</p>");
     for (const auto& [code, warning] : ledger.warnings)
       absl::StrAppend(&warnings, "<p>Warning, ", Escaped(ledger.name), ", ", Escaped(warning), "</p>");
   }

@@ -3,6 +3,7 @@
 #include "absl/strings/str_format.h"
 #include "base/json.h"
 #include "base/status.h"
+#include "retrieval/text/blocks.h"
 
 namespace contextd {
 namespace {
@@ -46,16 +47,19 @@ std::string ConversationRows(const std::vector<Ledger>& ledgers) {
 }
 
 std::string TotalRows(const Ledger& ledger) {
-  const auto& [sent, whole, calls, folds] = ledger.totals;
+  const auto& [sent, whole, calls, folds, expiries, unpriced] = ledger.totals;
   std::string table =
       absl::StrFormat("%-22s%12s%15s\n", absl::StrCat("calls ", calls, ", folds ", folds), "contextd", "whole history");
   absl::StrAppendFormat(&table, "%-22s%12s%15s%7.0f%%\n", "input tokens", Grouped(sent.tokens), Grouped(whole.tokens),
                         100 * ledger.totals.TokenRatio());
   absl::StrAppendFormat(&table, "%-22s%11.0f%%%14.0f%%\n", "cache hits", 100 * Ratio(sent.cached, sent.tokens),
                         100 * Ratio(whole.cached, whole.tokens));
-  absl::StrAppendFormat(&table, "%-22s%12s%15s%7.0f%%\n", "cost, in input tokens",
-                        Grouped(static_cast<int64_t>(sent.Cost())), Grouped(static_cast<int64_t>(whole.Cost())),
-                        100 * ledger.totals.CostRatio());
+  const auto cost = [&](const Ledger::Bill& bill) {
+    return ledger.totals.unpriced == 0 ? Money(bill.dollars) : Grouped(static_cast<int64_t>(bill.cost));
+  };
+  absl::StrAppendFormat(&table, "%-22s%12s%15s%7.0f%%\n", unpriced == 0 ? "cost" : "cost, in input tokens", cost(sent),
+                        cost(whole), 100 * ledger.totals.CostRatio());
+  for (const std::string& note : ModelledNotes(ledger)) absl::StrAppend(&table, note, "\n");
   for (const auto& [code, warning] : ledger.warnings) absl::StrAppend(&table, "warning, ", warning, "\n");
   for (const Ledger::Conversation& conversation : ledger.conversations) {
     for (const std::string& lost : conversation.lost)
@@ -74,7 +78,10 @@ Json TotalsJson(const Ledger::Totals& totals) {
       .Add("whole_history_tokens", Json::Number(totals.whole.tokens))
       .Add("whole_history_cached_tokens", Json::Number(totals.whole.cached))
       .Add("token_ratio", decimal(totals.TokenRatio()))
-      .Add("cost_ratio", decimal(totals.CostRatio()));
+      .Add("cost_ratio", decimal(totals.CostRatio()))
+      .Add("dollars", totals.unpriced == 0 ? decimal(totals.sent.dollars) : Json{})
+      .Add("whole_history_dollars", totals.unpriced == 0 ? decimal(totals.whole.dollars) : Json{})
+      .Add("cache_expiries", Json::Number(totals.expiries));
 }
 
 Json OneJson(const Ledger& ledger) {
@@ -85,6 +92,7 @@ Json OneJson(const Ledger& ledger) {
     for (const std::string& text : conversation.lost) lost.items.push_back(Json::String(text));
     conversations.items.emplace_back(TotalsJson(conversation.totals))
         .Add("name", Json::String(conversation.name))
+        .Add("model", Json::String(conversation.pricing.model))
         .Add("lost", std::move(lost));
     for (const Ledger::Call& call : conversation.calls) {
       Json slots = Json::Object();
@@ -110,6 +118,45 @@ Json OneJson(const Ledger& ledger) {
 }
 
 }  // namespace
+
+std::string Money(double dollars) { return absl::StrFormat("$%.*f", dollars < 1 ? 4 : 2, dollars); }
+
+std::vector<std::string> ModelledNotes(const Ledger& ledger) {
+  std::vector<std::string> notes = {
+      "Modelled: input only, with the recorded replies and nothing read again after a fold."};
+  const auto add = [&](std::string note) {
+    if (std::ranges::count(notes, note) == 0) notes.push_back(std::move(note));
+  };
+  int untimed = 0;
+  int unlogged = 0;
+  double logged_dollars = 0;
+  bool all_billed = ledger.totals.unpriced == 0;
+  for (const Ledger::Conversation& conversation : ledger.conversations) {
+    const Pricing& pricing = conversation.pricing;
+    add(absl::StrFormat("Profile %s on %s: %s; a cache read is %g of that, a write %g.", pricing.profile,
+                        OneLine(pricing.model),
+                        pricing.input_price ? absl::StrFormat("$%g a million tokens", *pricing.input_price)
+                                            : "no known price (give --price)",
+                        pricing.read_price, pricing.write_price));
+    if (conversation.calls.back().whole.tokens > pricing.window)
+      add(absl::StrCat("The whole history outgrows the window of ", OneLine(pricing.model),
+                       ", and is priced as if it fitted."));
+    untimed += pricing.timed ? 0 : 1;
+    unlogged = std::max(unlogged, pricing.unlogged_tokens);
+    logged_dollars += pricing.Dollars(pricing.logged_cost);
+    all_billed &= pricing.logged_cost > 0;
+  }
+  add(untimed == std::ssize(ledger.conversations)
+          ? "No times are recorded, so the cache never expires."
+          : absl::StrCat("Recorded pauses that outlast the cache: ", ledger.totals.expiries, "."));
+  if (unlogged > 0) {
+    add(absl::StrCat("A first bill shows ", ledger.conversations.size() > 1 ? "up to " : "", Grouped(unlogged),
+                     " tokens of prompt and tools that the log lacks. Both columns include them."));
+  }
+  if (all_billed)
+    add(absl::StrCat("The input that was really billed comes to ", Money(logged_dollars), " at these prices."));
+  return notes;
+}
 
 std::string LedgerTable(const std::vector<Ledger>& ledgers, bool by_call) {
   if (ledgers.size() == 1) return (by_call ? CallRows(ledgers[0]) : ConversationRows(ledgers)) + TotalRows(ledgers[0]);

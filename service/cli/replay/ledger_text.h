@@ -8,6 +8,11 @@
 // `ledgers` are one or two agents' replays of the same conversations.
 namespace contextd {
 
+std::string Money(double dollars);
+
+// Sentences that say what the costs assume.
+std::vector<std::string> ModelledNotes(const Ledger& ledger);
+
 // A row for each call of one ledger, or for each conversation; then the totals, warnings and lost strings.
 std::string LedgerTable(const std::vector<Ledger>& ledgers, bool by_call);
 

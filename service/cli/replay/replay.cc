@@ -6,6 +6,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "base/enum_word.h"
 #include "base/fingerprint.h"
 #include "base/unicode.h"
 #include "contextd/v1/session.pb.h"
@@ -13,20 +14,29 @@
 #include "memory/store/tables/users.h"
 #include "service/cli/commands/document_files.h"
 #include "service/cli/connection.h"
+#include "service/cli/logs/log_files.h"
+#include "service/cli/progress.h"
 #include "service/cli/replay/ledger_page.h"
 #include "service/cli/replay/ledger_text.h"
-#include "service/cli/replay/transcript.h"
 #include "service/engine/manage/agent_files.h"
-#include "service/formats/format.h"
 
 namespace contextd {
 namespace {
 
 constexpr size_t kCauseBytes = 200;
+// A longer run ends in its summary alone.
+constexpr int kMostRows = 40;
 
 bool Holds(const Json& json, const std::string& text) {
   return absl::StrContains(json.text, text) ||
          std::ranges::any_of(json.items, [&](const Json& item) { return Holds(item, text); });
+}
+
+bool Holds(const v1::Message& message, const std::string& text) {
+  return absl::StrContains(TextOf(message), text) ||
+         std::ranges::any_of(message.tool_calls(), [&](const v1::ToolCall& call) {
+           return absl::StrContains(call.name(), text) || absl::StrContains(call.arguments_json(), text);
+         });
 }
 
 // Gives each string of the command line to the transcripts that hold it before their last reply.
@@ -35,9 +45,9 @@ absl::Status ShareOut(const std::vector<std::string>& strings, std::vector<Trans
     bool found = false;
     for (Transcript& transcript : transcripts) {
       auto end = transcript.messages.end();
-      while (end != transcript.messages.begin() && end[-1]["role"].text == "assistant") --end;
+      while (end != transcript.messages.begin() && end[-1].role() == v1::ROLE_ASSISTANT) --end;
       const bool said =
-          std::any_of(transcript.messages.begin(), end, [&](const Json& each) { return Holds(each, text); });
+          std::any_of(transcript.messages.begin(), end, [&](const v1::Message& each) { return Holds(each, text); });
       // With one transcript it may as well come from a document or a rule.
       if (text.empty() || (!said && transcripts.size() > 1)) continue;
       transcript.must_survive.push_back(text);
@@ -63,46 +73,87 @@ absl::Status AddDocuments(const std::string& folder, v1::AssembleContextRequest&
   return request.documents().empty() ? Invalid(folder, " holds no documents") : absl::OkStatus();
 }
 
-std::string CauseOf(const Json& json) {
-  const Delivery read = ReadMessages(json, v1::FORMAT_OPENAI_CHAT).value_or(Delivery{});
-  const std::string text = read.messages.empty() ? "" : TextOf(read.messages[0].message);
-  return absl::StrCat(json["role"].text, ": ", Prefix(text, kCauseBytes), text.size() > kCauseBytes ? "…" : "");
+std::string CauseOf(const v1::Message& message) {
+  const std::string text = TextOf(message);
+  return absl::StrCat(EnumWord(v1::Role_Name(message.role()), "ROLE_"), ": ", Prefix(text, kCauseBytes),
+                      text.size() > kCauseBytes ? "…" : "");
 }
 
-absl::Status ReplayOne(const Transcript& transcript, v1::AssembleContextRequest request, const Client& client,
+size_t PromptEnd(const Transcript& transcript) {
+  const auto is_system = [](const v1::Message& message) { return message.role() == v1::ROLE_SYSTEM; };
+  return std::ranges::find_if_not(transcript.messages, is_system) - transcript.messages.begin();
+}
+
+// How many messages there were at each call. The model was called before each run of replies, and is due to be called
+// after a last request or result.
+std::vector<size_t> CallPoints(const Transcript& transcript) {
+  const std::vector<v1::Message>& messages = transcript.messages;
+  const auto is_reply = [&](size_t i) { return messages[i].role() == v1::ROLE_ASSISTANT; };
+  std::vector<size_t> points;
+  for (size_t end = PromptEnd(transcript) + 1; end <= messages.size(); ++end) {
+    if (!is_reply(end - 1) && (end == messages.size() || is_reply(end))) points.push_back(end);
+  }
+  return points;
+}
+
+struct Run {
+  const ReplayOptions& options;
+  const Client& client;
+  Progress& progress;
+};
+
+// Fills in what the command line and the agent file leave to the transcript.
+absl::StatusOr<Pricing> Complete(const Transcript& transcript, const Run& run, v1::AssembleContextRequest& request) {
+  v1::Agent& agent = *request.mutable_agent();
+  const bool as_logged = request.model().empty() && agent.system().empty() && agent.tools_json().empty();
+  if (request.model().empty()) request.set_model(transcript.model.empty() ? "gpt-4o" : transcript.model);
+  if (request.format() == v1::FORMAT_UNSPECIFIED) request.set_format(transcript.format);
+  if (agent.tools_json().empty()) agent.set_tools_json(transcript.tools_json);
+  if (transcript.from_coding_agent && agent.profile().empty() && run.options.agent_files.empty())
+    agent.set_profile("auto");
+  v1::GetModelRequest question;
+  question.set_model(request.model());
+  ASSIGN_OR_RETURN(const auto facts, run.client.Call<v1::GetModelResponse>(question));
+  Pricing pricing = Pricing::Of(transcript, request.model(), facts, as_logged);
+  pricing.profile = agent.profile().empty() ? "default" : agent.profile();
+  if (run.options.price) pricing.input_price = run.options.price;
+  if (pricing.long_cache && request.format() == v1::FORMAT_ANTHROPIC)
+    request.set_params_json(R"({"cache_control": {"type": "ephemeral", "ttl": "1h"}})");
+  return pricing;
+}
+
+absl::Status ReplayOne(const Transcript& transcript, v1::AssembleContextRequest request, const Run& run,
                        Ledger& ledger) {
+  const Client& client = run.client;
   request.set_user_id(absl::StrCat("replay-", RandomStamp()));
   request.set_session_id("replay");
-  if (request.model().empty()) request.set_model(transcript.model.empty() ? "gpt-4o" : transcript.model);
-  if (request.agent().tools_json().empty()) request.mutable_agent()->set_tools_json(transcript.tools_json);
+  ASSIGN_OR_RETURN(Pricing pricing, Complete(transcript, run, request));
   const absl::Cleanup tidy = [&] {
     v1::DeleteSessionRequest deletion;
     deletion.set_user_id(request.user_id());
     deletion.set_session_id(request.session_id());
     client.Call<v1::DeleteSessionResponse>(deletion).IgnoreError();
   };
-
-  Ledger::Conversation& conversation = ledger.conversations.emplace_back(Ledger::Conversation{transcript.name});
-  const std::vector<Json>& messages = transcript.messages;
-  const auto is_reply = [&](size_t i) { return messages[i]["role"].text == "assistant"; };
-  const auto is_system = [](const Json& message) {
-    return message["role"].text == "system" || message["role"].text == "developer";
-  };
-  const size_t prompt_end = std::ranges::find_if_not(messages, is_system) - messages.begin();
-  size_t sent = request.agent().system().empty() ? 0 : prompt_end;
+  Ledger::Conversation& conversation =
+      ledger.conversations.emplace_back(Ledger::Conversation{transcript.name, std::move(pricing)});
+  const std::vector<v1::Message>& messages = transcript.messages;
+  size_t sent = request.agent().system().empty() ? 0 : PromptEnd(transcript);
+  int64_t seconds = 0;
   v1::AssembleContextResponse reply;
-  // The model was called before each run of replies, and is due to be called after a last request or result.
-  for (size_t end = prompt_end + 1; end <= messages.size(); ++end) {
-    if (is_reply(end - 1) || (end < messages.size() && !is_reply(end))) continue;
-    Json turn = Json::Array();
-    turn.items.assign(messages.data() + sent, messages.data() + end);
-    request.mutable_turn()->set_messages_json(turn.Dump());
+  for (const size_t end : CallPoints(transcript)) {
+    v1::Turn& turn = *request.mutable_turn();
+    turn.mutable_messages()->Assign(messages.data() + sent, messages.data() + end);
+    // A message without a time takes that of the one before it.
+    const int64_t before = seconds;
+    for (const v1::Message& message : turn.messages())
+      seconds = message.has_time() ? message.time().seconds() : seconds;
+    if (seconds > 0) turn.mutable_time()->set_seconds(seconds);
     ASSIGN_OR_RETURN(reply, Within(absl::StrCat("messages ", sent, " to ", end - 1),
                                    client.Call<v1::AssembleContextResponse>(request)));
-    ledger.Add(reply, CauseOf(messages[end - 1]));
+    ledger.Add(reply, before > 0 ? seconds - before : 0, CauseOf(messages[end - 1]));
+    run.progress.Advance();
     sent = end;
   }
-  if (sent <= prompt_end) return Invalid("there is no user message to assemble a request for");
   ASSIGN_OR_RETURN(const Json last, Json::Parse(reply.request_json()));
   for (const std::string& text : transcript.must_survive) {
     if (!Holds(last, text)) conversation.lost.push_back(text);
@@ -114,7 +165,7 @@ absl::Status ReplayOne(const Transcript& transcript, v1::AssembleContextRequest 
 absl::StatusOr<v1::AssembleContextRequest> BaseRequest(const std::string& agent_file, const ReplayOptions& options) {
   v1::AssembleContextRequest request;
   request.set_model(options.model);
-  v1::Format format = v1::FORMAT_OPENAI_CHAT;
+  v1::Format format = v1::FORMAT_UNSPECIFIED;
   v1::Format_Parse("FORMAT_" + absl::AsciiStrToUpper(options.format), &format);
   request.set_format(format);
   v1::Agent& agent = *request.mutable_agent();
@@ -141,17 +192,22 @@ absl::Status Replay(const ReplayOptions& options) {
   }
   ASSIGN_OR_RETURN(const auto connection, Connection::Open(options.server, options.engine));
   size_t lost = 0;
+  size_t calls = 0;
+  for (const Transcript& transcript : transcripts) calls += CallPoints(transcript).size() * ledgers.size();
+  Progress progress("calls", calls);
   for (size_t i = 0; i < ledgers.size(); ++i) {
     for (const Transcript& transcript : transcripts) {
-      const absl::Status status =
-          Within(transcript.name, ReplayOne(transcript, requests[i], connection->client(), ledgers[i]));
+      const absl::Status status = Within(
+          transcript.name, ReplayOne(transcript, requests[i], {options, connection->client(), progress}, ledgers[i]));
       RETURN_IF_ERROR(ledgers.size() > 1 ? Within(ledgers[i].name, status) : status);
       lost += ledgers[i].conversations.back().lost.size();
     }
   }
 
+  progress.Finish();
   const bool one_file = options.transcripts.size() == 1 && !std::filesystem::is_directory(options.transcripts[0]);
-  std::cout << (options.json ? LedgerJson(ledgers) : LedgerTable(ledgers, one_file)) << std::flush;
+  const bool by_call = options.calls || (one_file && ledgers[0].totals.calls <= kMostRows);
+  std::cout << (options.json ? LedgerJson(ledgers) : LedgerTable(ledgers, by_call)) << std::flush;
   if (!options.html_file.empty() && !(std::ofstream(options.html_file) << LedgerPage(ledgers) << std::flush))
     return absl::ErrnoToStatus(errno, "--html: cannot write " + options.html_file);
   if (lost == 0) return absl::OkStatus();

@@ -21,8 +21,12 @@ struct ReplayOptions {
   std::string profile;
   std::optional<int> history;
   std::string model;
-  // Of the requests, as in "openai_chat".
-  std::string format = "openai_chat";
+  // Of the requests, as in "openai_chat". Empty: each transcript's own.
+  std::string format;
+  // US dollars for a million input tokens, in place of the catalog's.
+  std::optional<double> price;
+  // Prints a row for each call even of a long run.
+  bool calls = false;
   // With no address, a temporary server, run with `engine`.
   ClientOptions server{.address = ""};
   EngineOptions engine;

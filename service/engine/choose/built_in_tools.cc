@@ -12,6 +12,7 @@
 #include "service/assembly/render/conversation.h"
 #include "service/assembly/slots/offer.h"
 #include "service/assembly/slots/retrieved.h"
+#include "service/engine/choose/result_search.h"
 #include "service/engine/choose/routing.h"
 #include "service/engine/manage/original.h"
 
@@ -75,6 +76,8 @@ class Answerer {
   }
 
   absl::StatusOr<std::string> Expand(const Json& arguments) const {
+    if (NumberOf(arguments["message"]) == 0 && !arguments["find"].text.empty())
+      return SearchResults(chooser_.call, parts_.store, session_, arguments["find"].text);
     ASSIGN_OR_RETURN(v1::Message message, Original(NumberOf(arguments["message"])));
     // A marker in a reply stands for its arguments.
     for (const v1::ToolCall& made : message.tool_calls()) message.add_parts()->set_text(made.arguments_json());

@@ -28,6 +28,7 @@ absl::StatusOr<std::vector<Turn>> ReadTranscripts(const v1::AuditAgentRequest& r
     const std::string path = absl::StrCat("transcripts[", conversations.size(), "]");
     v1::Turn given;
     given.set_messages_json(transcript.messages_json());
+    *given.mutable_messages() = transcript.messages();
     Turn& turn = conversations.emplace_back();
     ASSIGN_OR_RETURN(turn, Within(path, ReadTurn(given, absl::UnixEpoch())));
     const auto talk = std::ranges::find_if(
@@ -97,6 +98,16 @@ int64_t HistoryTokens(const Turn& conversation, const Model& model) {
 }
 
 }  // namespace
+
+absl::StatusOr<v1::GetModelResponse> Audits::GetModel(CallContext& /*call*/, const v1::GetModelRequest& request) {
+  RETURN_IF_ERROR(CheckId(request.model(), "model"));
+  const Model model = catalog_.FindModel(request.model(), v1::FORMAT_UNSPECIFIED);
+  v1::GetModelResponse reply;
+  *reply.mutable_model() = *model.facts;
+  reply.set_known(model.known);
+  if (const std::optional<double> price = catalog_.FindInputPrice(request.model())) reply.set_input_price(*price);
+  return reply;
+}
 
 absl::StatusOr<v1::AuditAgentResponse> Audits::Audit(CallContext& call, const v1::AuditAgentRequest& request) {
   RETURN_IF_ERROR(CheckOptionalId(request.model(), "model"));

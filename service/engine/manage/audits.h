@@ -15,6 +15,7 @@ class Audits {
       : catalog_(catalog), agents_(agents), embedder_(embedder), reranker_(reranker) {}
 
   absl::StatusOr<v1::AuditAgentResponse> Audit(CallContext& call, const v1::AuditAgentRequest& request);
+  absl::StatusOr<v1::GetModelResponse> GetModel(CallContext& call, const v1::GetModelRequest& request);
 
  private:
   const Catalog& catalog_;

@@ -46,6 +46,20 @@ TEST(BuiltInTools, FindToolsBringsInAnAllowedToolThatRoutingMissed) {
   EXPECT_TRUE(chat.Assemble({Calls({{"c", "get_customer"}}), Result("c", "Ann")}, allowed).Extends(found));
 }
 
+TEST(BuiltInTools, ExpandResultSearchesEveryEarlierResultWhenGivenNoMessage) {
+  const Service service;
+  const Chat chat(service, absl::StrCat(kAll, "budget{history:800}"));
+  chat.Append({User("Go."), Calls({{"a"}}), Result("a", "one\nthe 结算 Port is 5433\nthree")});
+  for (int step = 0; step < 60; ++step) chat.Append({Calls({{"b"}}), Result("b", Prose(40, step))});
+  const Context before = chat.Assemble({Calls({{"c"}}), Result("c", "port 9 of 结算")});
+  const Context found = CallBuiltIn(chat, "expand_result", R"({"find":"结算 port"})");
+  EXPECT_EQ(
+      found.texts.back(),
+      "[message 125, result of lookup]\n1: port 9 of 结算\n[message 3, result of lookup]\n2: the 结算 Port is 5433\n");
+  EXPECT_TRUE(found.Extends(before));
+  EXPECT_THAT(CallBuiltIn(chat, "expand_result", R"({"find":"(absent"})").texts.back(), HasSubstr("No earlier result"));
+}
+
 TEST(BuiltInTools, ExpandResultReadsWhatWasCutOrFolded) {
   const Service service;
   const Chat chat(service, absl::StrCat(kAll, "budget{history:800}"));

@@ -9,10 +9,6 @@ namespace {
 using ::testing::HasSubstr;
 using ::testing::Not;
 
-bool Folded(const v1::AssembleContextResponse& reply) {
-  return std::ranges::count(reply.epoch_causes(), v1::EPOCH_CAUSE_FOLD) > 0;
-}
-
 TEST(Fold, HistoryNeverPassesItsSlotAndAFoldFreesMuchOfIt) {
   Workbench bench("budget{history:2000}");
   int folds = 0;

@@ -71,6 +71,17 @@ v1::GetSessionResponse Workbench::Described() const {
   return reply;
 }
 
+bool Folded(const v1::AssembleContextResponse& reply) {
+  return std::ranges::count(reply.epoch_causes(), v1::EPOCH_CAUSE_FOLD) > 0;
+}
+
+std::string TextOfRequest(const v1::AssembleContextResponse& reply) {
+  const Json body = Json::Parse(reply.request_json()).value();
+  std::string text;
+  for (const Json& message : body["messages"].items) absl::StrAppend(&text, message["content"].text, "\n");
+  return text;
+}
+
 int Tokens(const v1::AssembleContextResponse& reply, v1::Slot slot) {
   return std::ranges::find(reply.slots(), slot, &v1::SlotUsage::slot)->tokens();
 }

@@ -41,6 +41,9 @@ class Workbench {
   void Append(v1::Message message);
 };
 
+bool Folded(const v1::AssembleContextResponse& reply);
+// The contents of an OpenAI chat request's messages.
+std::string TextOfRequest(const v1::AssembleContextResponse& reply);
 int Tokens(const v1::AssembleContextResponse& reply, v1::Slot slot);
 
 }  // namespace contextd::test

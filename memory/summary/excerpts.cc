@@ -1,0 +1,166 @@
+#include "memory/summary/excerpts.h"
+
+#include <cmath>
+#include <numeric>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
+#include "memory/session/message.h"
+#include "memory/session/typed.h"
+#include "memory/summary/quote/call.h"
+#include "memory/summary/quote/outcome.h"
+#include "retrieval/text/blocks.h"
+
+namespace contextd {
+namespace {
+
+using storage::Excerpt;
+
+constexpr size_t kLongestText = 128 << 10;
+// For a message's framing, the block's tags and its first line.
+constexpr int kFrameTokens = 32;
+// An agent most often edits what it has just written, and then the files that it has changed before.
+constexpr double kWritten = 8;
+constexpr double kChanged = 2;
+// A text's worth halves once it is this many messages old, and falls faster after that.
+constexpr double kHalfLife = 80;
+// The opening takes no more than this share of the room.
+constexpr double kOpeningShare = 0.5;
+
+bool IsOpening(const Excerpt& excerpt) { return excerpt.call_sequence() == 0; }
+
+std::string Entry(const Excerpt& excerpt) {
+  const char* verb = IsOpening(excerpt) ? " sent" : (excerpt.written() ? " wrote" : " returned");
+  return absl::StrCat("[message ", excerpt.sequence(), "] ", excerpt.heading(), verb, ":",
+                      excerpt.changed_in() > 0 ? " " + ChangedNote(excerpt.changed_in()) : "", "\n",
+                      Fenced(absl::StrCat("\n", excerpt.text(), absl::EndsWith(excerpt.text(), "\n") ? "" : "\n")));
+}
+
+// What a harness wrote before the model first spoke, in messages of its own or around the person's words.
+void AddOpening(Entries window, CredentialFilter& credentials, std::vector<Excerpt>& excerpts) {
+  for (const storage::LogEntry* entry : window) {
+    const v1::Message& message = entry->message();
+    if (message.role() == v1::ROLE_ASSISTANT) return;
+    if (message.role() != v1::ROLE_USER) continue;
+    const std::string whole = QuotableText(message, credentials);
+    const absl::string_view typed = TypedPart(whole, message);
+    const absl::string_view text = absl::StripAsciiWhitespace(
+        absl::string_view(whole).substr(0, typed.empty() ? whole.size() : typed.data() - whole.data()));
+    if (text.empty() || text.size() > kLongestText) continue;
+    Excerpt& excerpt = excerpts.emplace_back();
+    excerpt.set_sequence(message.sequence());
+    excerpt.set_heading("the harness");
+    excerpt.set_text(std::string(text));
+  }
+}
+
+std::string FileText(const Line& line, const storage::LogEntry& result, Entries window, const DeclaredTools& declared) {
+  if (line.changed_files().empty()) {
+    std::string text = TextOf(result.message());
+    std::optional<ProgramOutput> output = UnwrapOutput(text);
+    return output ? std::move(output->text) : text;
+  }
+  const v1::ToolCall call = CallOf(result, FindMessage(window, line.call_sequence())).value_or(v1::ToolCall());
+  const Json arguments = Json::Parse(call.arguments_json()).value_or(Json{});
+  return WrittenText(FindToolUse(call.name(), arguments, declared), arguments);
+}
+
+absl::string_view BaseName(absl::string_view path) { return path.substr(path.find_last_of("/\\") + 1); }
+
+void NoteChanges(const LineList& lines, std::vector<Excerpt>& excerpts) {
+  absl::flat_hash_map<absl::string_view, absl::flat_hash_map<absl::string_view, int64_t>> last_changes;
+  for (const Line& line : lines) {
+    for (const std::string& file : line.changed_files()) last_changes[BaseName(file)][file] = line.sequence();
+  }
+  for (Excerpt& excerpt : excerpts) {
+    for (const std::string& file : excerpt.files()) {
+      for (const auto& [path, sequence] : last_changes[BaseName(file)]) {
+        if (sequence > std::max(excerpt.sequence(), excerpt.changed_in()) && IsSameFile(path, file))
+          excerpt.set_changed_in(sequence);
+      }
+    }
+  }
+}
+
+// The same read, made again, replaces the earlier one.
+void DropRepeatedReads(std::vector<Excerpt>& excerpts) {
+  absl::flat_hash_map<std::string, int64_t> newest;
+  for (const Excerpt& excerpt : excerpts) newest[excerpt.heading()] = excerpt.sequence();
+  std::erase_if(excerpts, [&](const Excerpt& each) {
+    return !IsOpening(each) && !each.written() && each.sequence() < newest[each.heading()];
+  });
+}
+
+}  // namespace
+
+Excerpts::Excerpts(const storage::Digest& digest, Entries window, const LineList& lines, const DeclaredTools& declared,
+                   const TokenCounter& counter)
+    : all_(digest.excerpts().begin(), digest.excerpts().end()) {
+  CredentialFilter credentials;
+  if (digest.record().lines().empty() && all_.empty() && !window.empty() && window.front()->message().sequence() == 1)
+    AddOpening(window, credentials, all_);
+  for (const storage::LogEntry* entry : window) {
+    const size_t at = LowerBound(lines, entry->message().sequence() * kPositions);
+    if (at == lines.size() || lines[at].sequence() != entry->message().sequence()) continue;
+    const Line& line = lines[at];
+    const auto& files = line.changed_files().empty() ? line.read_files() : line.changed_files();
+    if (files.empty() || line.failed() || entry->message().redacted()) continue;
+    const std::string text = FileText(line, *entry, window, declared);
+    // The record quotes a result of one short line itself.
+    if (IsBlank(text) || text.size() > kLongestText || absl::StripAsciiWhitespace(text) == line.outcome()) continue;
+    Excerpt& excerpt = all_.emplace_back();
+    excerpt.set_sequence(line.sequence());
+    excerpt.set_call_sequence(line.call_sequence());
+    excerpt.set_heading(absl::StrCat(line.speaker(), "(", line.text(), ")"));
+    excerpt.set_text(credentials.Filter(text));
+    *excerpt.mutable_files() = files;
+    excerpt.set_written(!line.changed_files().empty());
+  }
+  NoteChanges(lines, all_);
+  DropRepeatedReads(all_);
+  // Each is counted in a block of its own, which is never less than its share of the real one.
+  for (const Excerpt& excerpt : all_) sizes_.push_back(counter.Count(Block(Label::kExcerpts, Entry(excerpt))));
+}
+
+Excerpts::Choice Excerpts::Choose(int64_t through, int room) const {
+  std::vector<size_t> order(std::ranges::upper_bound(all_, through, {}, &Excerpt::sequence) - all_.begin());
+  std::iota(order.begin(), order.end(), 0);
+  // A longer text is likelier to hold the next edit's lines, but not in proportion to its size.
+  const auto worth_per_token = [&](size_t i) {
+    const Excerpt& excerpt = all_[i];
+    if (IsOpening(excerpt)) return std::numeric_limits<double>::max();
+    const double age = static_cast<double>(through - excerpt.sequence()) / kHalfLife;
+    const double likelihood = excerpt.written() ? kWritten : (excerpt.changed_in() > 0 ? kChanged : 1);
+    return likelihood / (1 + (age * age)) / std::sqrt(sizes_[i]);
+  };
+  std::ranges::stable_sort(order, std::greater(), worth_per_token);
+  Choice choice{.tokens = kFrameTokens};
+  for (const size_t i : order) {
+    if (choice.tokens + sizes_[i] > (IsOpening(all_[i]) ? kOpeningShare * room : room)) continue;
+    choice.tokens += sizes_[i];
+    choice.excerpts.push_back(&all_[i]);
+  }
+  std::ranges::sort(choice.excerpts);
+  return choice.excerpts.empty() ? Choice{} : choice;
+}
+
+int Excerpts::opening_tokens() const {
+  int tokens = 0;
+  for (size_t i = 0; i < all_.size() && IsOpening(all_[i]); ++i) tokens += sizes_[i];
+  return tokens;
+}
+
+std::string ExcerptsBlock(const storage::Digest& digest) {
+  if (digest.excerpts().empty()) return "";
+  std::vector<std::string> entries = {"Texts from earlier messages, as they were then:"};
+  for (const Excerpt& excerpt : digest.excerpts()) entries.push_back(Entry(excerpt));
+  return Block(Label::kExcerpts, absl::StrJoin(entries, "\n"));
+}
+
+std::string ChangedNote(int64_t changed_in) {
+  return absl::StrCat("[the file was changed after this, last in message ", changed_in, "]");
+}
+
+}  // namespace contextd

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "contextd/storage/digest.pb.h"
+#include "memory/summary/quote/quote.h"
+
+namespace contextd {
+
+// The long texts that a fold may keep whole: those of files, since an edit must quote them, and what a harness opened
+// the session with, such as a project's conventions.
+class Excerpts {
+ public:
+  // Offers those of `digest` again, and those in `window`. `lines` are the record's and the window's.
+  Excerpts(const storage::Digest& digest, Entries window, const LineList& lines, const DeclaredTools& declared,
+           const TokenCounter& counter);
+
+  struct Choice {
+    std::vector<const storage::Excerpt*> excerpts;
+    // With the block's tags.
+    int tokens = 0;
+  };
+
+  // The most useful of those up to message `through` that fit in `room`, in order. It points into this object.
+  Choice Choose(int64_t through, int room) const;
+
+  const std::vector<storage::Excerpt>& all() const { return all_; }
+  int opening_tokens() const;
+
+ private:
+  std::vector<storage::Excerpt> all_;
+  std::vector<int> sizes_;
+};
+
+// The <excerpts> block, or an empty string.
+std::string ExcerptsBlock(const storage::Digest& digest);
+
+// What is said of a file's text that a later message changed.
+std::string ChangedNote(int64_t changed_in);
+
+}  // namespace contextd

@@ -1,0 +1,56 @@
+#include "memory/summary/vital.h"
+
+#include <numeric>
+
+#include "absl/container/flat_hash_set.h"
+
+namespace contextd {
+namespace {
+
+// Older failures have most often been mended, by a command that is not quite the same.
+constexpr int kNewestFailures = 3;
+
+bool WorksOnFiles(const Line& line) { return line.command() || line.on_file(); }
+
+// A search that finds nothing fails too, and prints nothing.
+bool ReportsFailure(const Line& line) {
+  if (line.failed()) return line.outcome() != "[empty]";
+  return line.command() && line.long_original() && !line.outcome().empty();
+}
+
+void AddTyped(const LineList& lines, absl::Span<const int> sizes, int long_messages, std::vector<size_t>& vital) {
+  for (size_t end = lines.size(), start = 0; end > 0; end = start) {
+    start = LowerBound(lines, lines[end - 1].sequence() * kPositions);
+    if (!IsPerson(lines[start])) continue;
+    if (lines[start].long_original()) {
+      const int tokens = std::accumulate(&sizes[start], &sizes[end - 1] + 1, 0);
+      if (tokens > long_messages) continue;
+      long_messages -= tokens;
+    }
+    for (size_t i = start; i < end; ++i) vital.push_back(i);
+  }
+}
+
+}  // namespace
+
+std::vector<size_t> VitalLines(const LineList& lines, absl::Span<const int> sizes, int long_messages) {
+  std::vector<size_t> vital;
+  if (std::ranges::none_of(lines, WorksOnFiles)) return vital;
+  AddTyped(lines, sizes, long_messages, vital);
+  absl::flat_hash_set<absl::string_view> files;
+  absl::flat_hash_set<absl::string_view> calls;
+  int failures = 0;
+  int lists = 0;
+  for (size_t i = lines.size(); i-- > 0;) {
+    const Line& line = lines[i];
+    if (!IsCall(line)) continue;
+    bool last_change = false;
+    for (const std::string& file : line.changed_files()) last_change |= files.insert(file).second;
+    const bool last_try = calls.insert(line.text()).second;
+    const bool failure = last_try && ReportsFailure(line) && ++failures <= kNewestFailures;
+    if (last_change || failure || (line.todo_list() && ++lists == 1)) vital.push_back(i);
+  }
+  return vital;
+}
+
+}  // namespace contextd

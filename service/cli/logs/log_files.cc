@@ -1,0 +1,140 @@
+#include "service/cli/logs/log_files.h"
+
+#include <filesystem>
+#include <iostream>
+
+#include "absl/strings/str_cat.h"
+#include "base/files.h"
+#include "base/status.h"
+#include "memory/session/message.h"
+#include "retrieval/text/sentences.h"
+#include "service/cli/logs/agent_logs.h"
+#include "service/cli/logs/conversation.h"
+
+namespace contextd {
+namespace {
+
+using Transcripts = std::vector<Transcript>;
+
+// A data set is one array, and may have far more values than a request.
+constexpr int kMostValues = 50'000'000;
+
+// The one status that a folder passes over.
+absl::Status NoConversation(absl::string_view cause) { return absl::UnknownError(cause); }
+
+absl::Status Unrecognised() {
+  return NoConversation(
+      "it is JSON, but not a Claude Code or Codex session, a mini-swe-agent trajectory, ShareGPT, a request body or a "
+      "list of messages");
+}
+
+absl::StatusOr<Transcripts> Alone(absl::StatusOr<Transcript> transcript) {
+  RETURN_IF_ERROR(transcript.status());
+  return Transcripts{*std::move(transcript)};
+}
+
+// A line of a provider's batch file holds the request in a member.
+const Json& Unwrapped(const Json& json) { return json["body"].is_object() ? json["body"] : json; }
+
+// `unit` is what the values are called, as in "line".
+absl::StatusOr<Transcripts> ReadValues(const std::vector<LogLine>& values, absl::string_view unit) {
+  const auto any = [&](auto matches) { return std::ranges::any_of(values, matches, &LogLine::json); };
+  if (any(IsClaudeCodeLine)) return Alone(ReadClaudeCode(values));
+  if (any(IsCodexLine)) return Alone(ReadCodex(values));
+  if (!any([](const Json& json) { return IsConversation(Unwrapped(json)) || IsMessageOfConversation(json); }))
+    return Unrecognised();
+  Transcripts transcripts;
+  for (auto value = values.begin(); value != values.end();) {
+    std::string place = values.size() > 1 ? absl::StrCat(unit, " ", value->number) : "";
+    Json run = Json::Array();
+    for (; value != values.end() && !IsConversation(Unwrapped(value->json)); ++value) {
+      // A data set may have a record with no turns.
+      if (value->json["conversations"].is_null()) run.items.push_back(value->json);
+    }
+    if (run.items.empty() && value == values.end()) break;
+    if (!run.items.empty() && !place.empty()) place = "from " + place;
+    const Json& json = run.items.empty() ? Unwrapped((value++)->json) : run;
+    absl::StatusOr<Transcript> read = IsMiniSweTrajectory(json) ? ReadMiniSwe(json) : ReadConversation(json);
+    if (!read.ok()) return place.empty() ? read.status() : Within(place, read.status());
+    transcripts.push_back(*std::move(read));
+  }
+  return transcripts;
+}
+
+absl::StatusOr<Transcripts> Parse(absl::string_view text) {
+  if (IsBlank(text)) return NoConversation("the file is empty");
+  std::vector<LogLine> values;
+  absl::StatusOr<Json> whole = Json::Parse(text, kMostValues);
+  if (whole.ok()) {
+    if (!whole->is_array() || IsConversation(*whole)) return ReadValues({{1, *std::move(whole)}}, "");
+    for (Json& item : whole->items) values.push_back({static_cast<int>(values.size()) + 1, std::move(item)});
+    return ReadValues(values, "item");
+  }
+  const std::vector<absl::string_view> lines = Lines(text);
+  for (size_t at = 0; at < lines.size(); ++at) {
+    if (IsBlank(lines[at])) continue;
+    absl::StatusOr<Json> json = Json::Parse(lines[at], kMostValues);
+    if (json.ok()) {
+      values.push_back({static_cast<int>(at) + 1, *std::move(json)});
+      continue;
+    }
+    if (values.empty()) return whole.status();  // Then it is one value over many lines.
+    // An agent that is still running may be halfway through its last line.
+    const auto is_logged = [](const LogLine& line) { return IsClaudeCodeLine(line.json) || IsCodexLine(line.json); };
+    if (at + 1 < lines.size() || std::ranges::none_of(values, is_logged))
+      return Within(absl::StrCat("line ", at + 1), json.status());
+  }
+  return ReadValues(values, "line");
+}
+
+bool HasRequest(const Transcript& transcript) {
+  return std::ranges::count(transcript.messages, v1::ROLE_USER, &v1::Message::role) > 0;
+}
+
+absl::Status AddFile(const std::filesystem::path& file, Transcripts& all) {
+  ASSIGN_OR_RETURN(const std::string text, ReadTextFile(file));
+  ASSIGN_OR_RETURN(Transcripts read, Within(file.string(), Parse(text)));
+  const size_t before = all.size();
+  for (size_t i = 0; i < read.size(); ++i) {
+    read[i].name = read.size() == 1 ? file.string() : absl::StrCat(file.string(), ": conversation ", i + 1);
+    if (HasRequest(read[i])) all.push_back(std::move(read[i]));
+  }
+  return all.size() > before ? absl::OkStatus() : Within(file.string(), NoConversation("there is no user message"));
+}
+
+absl::Status AddFolder(const std::filesystem::path& folder, Transcripts& all) {
+  std::vector<std::filesystem::path> files;
+  std::error_code error;
+  for (std::filesystem::recursive_directory_iterator entry(folder, error), end; !error && entry != end;
+       entry.increment(error)) {
+    const std::string ending = EndingOf(entry->path());
+    if (entry->path().filename().string().starts_with('.')) {
+      entry.disable_recursion_pending();
+    } else if (ending == ".json" || ending == ".jsonl") {
+      files.push_back(entry->path());
+    }
+  }
+  if (error) return absl::ErrnoToStatus(error.value(), absl::StrCat("cannot read ", folder.string()));
+  if (files.empty()) return Invalid(folder.string(), " holds no .json or .jsonl files");
+  std::ranges::sort(files);
+  const size_t before = all.size();
+  for (const std::filesystem::path& file : files) {
+    const absl::Status status = AddFile(file, all);
+    if (!status.ok() && !absl::IsUnknown(status)) return status;
+    if (!status.ok()) std::cerr << "skipped " << status.message() << "\n";
+  }
+  return all.size() > before ? absl::OkStatus() : Invalid(folder.string(), " holds no conversation");
+}
+
+}  // namespace
+
+absl::StatusOr<Transcripts> ReadTranscripts(const std::vector<std::string>& paths) {
+  Transcripts all;
+  for (const std::string& path : paths) {
+    std::error_code error;
+    RETURN_IF_ERROR(std::filesystem::is_directory(path, error) ? AddFolder(path, all) : AddFile(path, all));
+  }
+  return all;
+}
+
+}  // namespace contextd
