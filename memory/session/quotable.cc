@@ -28,6 +28,12 @@ bool LooksAssigned(absl::string_view name, absl::string_view separator, absl::st
          (value.size() >= 4 && std::ranges::any_of(value, absl::ascii_isdigit));
 }
 
+// In source code a value is followed by punctuation, which a setting's is not.
+bool IsVariable(absl::string_view separator, absl::string_view value, absl::string_view after) {
+  return separator.find_first_of("\"'") == absl::string_view::npos && !separator.empty() &&
+         std::ranges::none_of(value, absl::ascii_isdigit) && after.find_first_of(",;)}") == 0;
+}
+
 }  // namespace
 
 std::string WithoutThinking(std::string text) {
@@ -54,7 +60,7 @@ void CredentialFilter::Remember(absl::string_view value) {
   }
 }
 
-std::string CredentialFilter::Filter(absl::string_view text) {
+std::string CredentialFilter::FilterAs(absl::string_view text, Source source) {
   // The groups are a name, what follows it, and the value; or else a bearer's token; or else a URL's password.
   static const RE2 kField(
       absl::StrCat("(?i)(", kNames, R"re()(\\?["'*`]* *(?:[:=]|：|是| is )[ *`]*\\?["']?))re",
@@ -65,8 +71,9 @@ std::string CredentialFilter::Filter(absl::string_view text) {
   while (kField.Match({text.data(), text.size()}, 0, text.size(), RE2::UNANCHORED, groups.data(), groups.size())) {
     const auto group = [&](size_t i) { return absl::string_view(groups[i].data(), groups[i].size()); };
     const absl::string_view value = absl::StripSuffix(group(!group(3).empty() ? 3 : (group(4).empty() ? 5 : 4)), ".");
-    const bool secret = !value.empty() && (!group(5).empty() || LooksAssigned(group(1), group(2), value));
     const size_t start = value.data() - text.data();
+    const bool variable = source == Source::kFile && IsVariable(group(2), value, text.substr(start + value.size()));
+    const bool secret = !value.empty() && !variable && (!group(5).empty() || LooksAssigned(group(1), group(2), value));
     absl::StrAppend(&filtered, text.substr(0, start), secret ? kWithheld : value);
     if (secret) Remember(value);
     text.remove_prefix(start + value.size());

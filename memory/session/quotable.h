@@ -21,9 +21,14 @@ class CredentialFilter {
  public:
   void Remember(absl::string_view value);
   // For text such as "API_KEY=…", "Authorization: Bearer …" or JSON.
-  std::string Filter(absl::string_view text);
+  std::string Filter(absl::string_view text) { return FilterAs(text, Source::kProse); }
+  // The same for a file, in which a bare word such as `Password: cfg.password` is a variable's name.
+  std::string FilterFile(absl::string_view text) { return FilterAs(text, Source::kFile); }
 
  private:
+  enum class Source : uint8_t { kProse, kFile };
+  std::string FilterAs(absl::string_view text, Source source);
+
   std::set<std::string> values_;
 };
 

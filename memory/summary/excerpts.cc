@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
@@ -11,7 +12,9 @@
 #include "memory/session/typed.h"
 #include "memory/summary/quote/call.h"
 #include "memory/summary/quote/outcome.h"
+#include "re2/re2.h"
 #include "retrieval/text/blocks.h"
+#include "retrieval/text/sentences.h"
 
 namespace contextd {
 namespace {
@@ -21,6 +24,8 @@ using storage::Excerpt;
 constexpr size_t kLongestText = 128 << 10;
 // For a message's framing, the block's tags and its first line.
 constexpr int kFrameTokens = 32;
+// For what joins two entries.
+constexpr int kJoinTokens = 4;
 // An agent most often edits what it has just written, and then the files that it has changed before.
 constexpr double kWritten = 8;
 constexpr double kChanged = 2;
@@ -31,19 +36,45 @@ constexpr double kOpeningShare = 0.5;
 
 bool IsOpening(const Excerpt& excerpt) { return excerpt.call_sequence() == 0; }
 
+std::string Heading(const Excerpt& excerpt) {
+  return absl::StrCat(excerpt.heading(), IsOpening(excerpt) ? " sent" : (excerpt.written() ? " wrote" : " returned"));
+}
+
+// What follows the heading, which like calls share.
 std::string Entry(const Excerpt& excerpt) {
-  const char* verb = IsOpening(excerpt) ? " sent" : (excerpt.written() ? " wrote" : " returned");
-  return absl::StrCat("[message ", excerpt.sequence(), "] ", excerpt.heading(), verb, ":",
+  return absl::StrCat(" in message ", excerpt.sequence(), ":",
                       excerpt.changed_in() > 0 ? " " + ChangedNote(excerpt.changed_in()) : "", "\n",
                       Fenced(absl::StrCat("\n", excerpt.text(), absl::EndsWith(excerpt.text(), "\n") ? "" : "\n")));
 }
 
+// Line numbers take a quarter of a listing, and an edit must quote it without them. Only lines that count up by one
+// lose theirs, and a label gives the first.
+std::string WithoutLineNumbers(const std::string& text) {
+  static const LazyRE2 kNumber = {R"( *(\d{1,7})(?:→|\t))"};
+  std::string plain;
+  int next = 0;
+  int numbered = 0;
+  const std::vector<absl::string_view> lines = Lines(text);
+  for (const absl::string_view line : lines) {
+    re2::StringPiece rest(line.data(), line.size());
+    if (int number = 0; RE2::Consume(&rest, *kNumber, &number)) {
+      if (number != next) absl::StrAppend(&plain, "[from line ", number, "]\n");
+      numbered += number == next ? 1 : 0;
+      next = number + 1;
+    }
+    absl::StrAppend(&plain, absl::string_view(rest.data(), rest.size()), "\n");
+  }
+  return 2 * numbered > std::ssize(lines) ? plain : text;
+}
+
 // What a harness wrote before the model first spoke, in messages of its own or around the person's words.
-void AddOpening(Entries window, CredentialFilter& credentials, std::vector<Excerpt>& excerpts) {
+// The live message is sent whole in any case.
+void AddOpening(Entries window, int64_t live_sequence, CredentialFilter& credentials, std::vector<Excerpt>& excerpts) {
+  int64_t next = window.front()->message().sequence();
   for (const storage::LogEntry* entry : window) {
     const v1::Message& message = entry->message();
-    if (message.role() == v1::ROLE_ASSISTANT) return;
-    if (message.role() != v1::ROLE_USER) continue;
+    if (message.role() == v1::ROLE_ASSISTANT || message.sequence() != next++) return;
+    if (message.role() != v1::ROLE_USER || message.sequence() == live_sequence) continue;
     const std::string whole = QuotableText(message, credentials);
     const absl::string_view typed = TypedPart(whole, message);
     const absl::string_view text = absl::StripAsciiWhitespace(
@@ -65,6 +96,11 @@ std::string FileText(const Line& line, const storage::LogEntry& result, Entries 
   const v1::ToolCall call = CallOf(result, FindMessage(window, line.call_sequence())).value_or(v1::ToolCall());
   const Json arguments = Json::Parse(call.arguments_json()).value_or(Json{});
   return WrittenText(FindToolUse(call.name(), arguments, declared), arguments);
+}
+
+// Its first column may count its rows.
+bool IsTable(absl::string_view path) {
+  return absl::EndsWithIgnoreCase(path, ".tsv") || absl::EndsWithIgnoreCase(path, ".tab");
 }
 
 absl::string_view BaseName(absl::string_view path) { return path.substr(path.find_last_of("/\\") + 1); }
@@ -95,12 +131,14 @@ void DropRepeatedReads(std::vector<Excerpt>& excerpts) {
 
 }  // namespace
 
-Excerpts::Excerpts(const storage::Digest& digest, Entries window, const LineList& lines, const DeclaredTools& declared,
-                   const TokenCounter& counter)
+Excerpts::Excerpts(const storage::Digest& digest, Entries window, int64_t live_sequence, const LineList& lines,
+                   const DeclaredTools& declared, const TokenCounter& counter)
     : all_(digest.excerpts().begin(), digest.excerpts().end()) {
   CredentialFilter credentials;
-  if (digest.record().lines().empty() && all_.empty() && !window.empty() && window.front()->message().sequence() == 1)
-    AddOpening(window, credentials, all_);
+  // The task may still be in the window when all around it has been folded.
+  const int64_t first = window.empty() ? 0 : window.front()->message().sequence();
+  if (first == 1 || (first > 0 && first == digest.record().task()))
+    AddOpening(window, live_sequence, credentials, all_);
   for (const storage::LogEntry* entry : window) {
     const size_t at = LowerBound(lines, entry->message().sequence() * kPositions);
     if (at == lines.size() || lines[at].sequence() != entry->message().sequence()) continue;
@@ -114,14 +152,22 @@ Excerpts::Excerpts(const storage::Digest& digest, Entries window, const LineList
     excerpt.set_sequence(line.sequence());
     excerpt.set_call_sequence(line.call_sequence());
     excerpt.set_heading(absl::StrCat(line.speaker(), "(", line.text(), ")"));
-    excerpt.set_text(credentials.Filter(text));
+    excerpt.set_text(
+        credentials.FilterFile(line.changed_files().empty() && !IsTable(files[0]) ? WithoutLineNumbers(text) : text));
     *excerpt.mutable_files() = files;
     excerpt.set_written(!line.changed_files().empty());
   }
+  std::ranges::stable_sort(all_, {}, &Excerpt::sequence);
   NoteChanges(lines, all_);
   DropRepeatedReads(all_);
-  // Each is counted in a block of its own, which is never less than its share of the real one.
-  for (const Excerpt& excerpt : all_) sizes_.push_back(counter.Count(Block(Label::kExcerpts, Entry(excerpt))));
+  const int tags = counter.Count(Block(Label::kExcerpts, ""));
+  const auto size_of = [&](const std::string& text) {
+    return counter.Count(Block(Label::kExcerpts, text)) - tags + kJoinTokens;
+  };
+  for (const Excerpt& excerpt : all_) {
+    sizes_.push_back(size_of(Entry(excerpt)));
+    heading_sizes_.push_back(size_of(Heading(excerpt)));
+  }
 }
 
 Excerpts::Choice Excerpts::Choose(int64_t through, int room) const {
@@ -133,13 +179,16 @@ Excerpts::Choice Excerpts::Choose(int64_t through, int room) const {
     if (IsOpening(excerpt)) return std::numeric_limits<double>::max();
     const double age = static_cast<double>(through - excerpt.sequence()) / kHalfLife;
     const double likelihood = excerpt.written() ? kWritten : (excerpt.changed_in() > 0 ? kChanged : 1);
-    return likelihood / (1 + (age * age)) / std::sqrt(sizes_[i]);
+    return likelihood / (1 + (age * age)) / std::sqrt(sizes_[i] + heading_sizes_[i]);
   };
   std::ranges::stable_sort(order, std::greater(), worth_per_token);
+  absl::flat_hash_set<std::string> headed;
   Choice choice{.tokens = kFrameTokens};
   for (const size_t i : order) {
-    if (choice.tokens + sizes_[i] > (IsOpening(all_[i]) ? kOpeningShare * room : room)) continue;
-    choice.tokens += sizes_[i];
+    const int tokens = sizes_[i] + (headed.contains(Heading(all_[i])) ? 0 : heading_sizes_[i]);
+    if (choice.tokens + tokens > (IsOpening(all_[i]) ? kOpeningShare * room : room)) continue;
+    choice.tokens += tokens;
+    headed.insert(Heading(all_[i]));
     choice.excerpts.push_back(&all_[i]);
   }
   std::ranges::sort(choice.excerpts);
@@ -155,12 +204,17 @@ int Excerpts::opening_tokens() const {
 std::string ExcerptsBlock(const storage::Digest& digest) {
   if (digest.excerpts().empty()) return "";
   std::vector<std::string> entries = {"Texts from earlier messages, as they were then:"};
-  for (const Excerpt& excerpt : digest.excerpts()) entries.push_back(Entry(excerpt));
+  absl::flat_hash_map<std::string, size_t> places;
+  for (const Excerpt& excerpt : digest.excerpts()) {
+    const auto [place, is_new] = places.try_emplace(Heading(excerpt), entries.size());
+    absl::StrAppend(is_new ? &entries.emplace_back(place->first) : &entries[place->second], is_new ? "" : "\nand",
+                    Entry(excerpt));
+  }
   return Block(Label::kExcerpts, absl::StrJoin(entries, "\n"));
 }
 
 std::string ChangedNote(int64_t changed_in) {
-  return absl::StrCat("[the file was changed after this, last in message ", changed_in, "]");
+  return absl::StrCat("[file changed since, last in message ", changed_in, "]");
 }
 
 }  // namespace contextd

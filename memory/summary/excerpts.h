@@ -13,8 +13,8 @@ namespace contextd {
 class Excerpts {
  public:
   // Offers those of `digest` again, and those in `window`. `lines` are the record's and the window's.
-  Excerpts(const storage::Digest& digest, Entries window, const LineList& lines, const DeclaredTools& declared,
-           const TokenCounter& counter);
+  Excerpts(const storage::Digest& digest, Entries window, int64_t live_sequence, const LineList& lines,
+           const DeclaredTools& declared, const TokenCounter& counter);
 
   struct Choice {
     std::vector<const storage::Excerpt*> excerpts;
@@ -31,6 +31,7 @@ class Excerpts {
  private:
   std::vector<storage::Excerpt> all_;
   std::vector<int> sizes_;
+  std::vector<int> heading_sizes_;
 };
 
 // The <excerpts> block, or an empty string.

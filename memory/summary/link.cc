@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/erase_if.h"
 #include "memory/summary/answers.h"
+#include "memory/summary/todo_items.h"
 #include "re2/re2.h"
 #include "retrieval/text/cues.h"
 #include "retrieval/text/requests.h"
@@ -290,6 +291,7 @@ void Link(size_t first_new, const Subjects& subjects, const Meanings& meanings, 
   for (size_t i = first_new; i < lines.size(); ++i) linker.LinkByWords(i);
   linker.LinkByMeaning(meanings);
   LinkBriefReplies(first_new, lines);
+  LinkTodoItems(lines);
   linker.LinkToCalls();
   linker.LinkToNewerValues();
   linker.LinkReports();

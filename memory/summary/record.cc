@@ -21,6 +21,8 @@ constexpr int kNewestWords = 200;
 constexpr int kTask = 300;
 // While they only just fit, people's words have this much of a lead.
 constexpr int kWhileTheyCompete = 4;
+// In work on files, the sentence that leads a reply says more of a turn than its calls do.
+constexpr int kReportOnWork = 25;
 constexpr int kLeftOut = -1000;
 // Shares of the record. While all that people typed fits in the first, it comes before anything else.
 constexpr double kPeopleShare = 0.4;
@@ -164,7 +166,9 @@ std::vector<int> Recorder::Priorities(size_t count, const RecordRoom& record_roo
     const bool own = IsPerson(line) || line.kind() == storage::LINE_KIND_INSTRUCTION;
     if (own && worths[i] >= (line.pasted() ? 0 : worth::kLeast)) worths[i] += lead;
   }
-  for (const size_t i : VitalLines(lines_, sizes_, record_room.long_messages)) {
+  const std::vector<size_t> vital = VitalLines(lines_, sizes_, record_room.long_messages);
+  for (size_t i = 0; !vital.empty() && i < count; ++i) worths[i] += lines_[i].closing() ? kReportOnWork : 0;
+  for (const size_t i : vital) {
     if (i < count && worths[i] > kLeftOut) worths[i] = std::max(worths[i], worth::kVital + std::max(worths_[i], 0));
   }
   // The first raw message may answer the last folded one.

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "absl/container/flat_hash_set.h"
+#include "memory/summary/todo_items.h"
 
 namespace contextd {
 namespace {
@@ -37,6 +38,9 @@ std::vector<size_t> VitalLines(const LineList& lines, absl::Span<const int> size
   std::vector<size_t> vital;
   if (std::ranges::none_of(lines, WorksOnFiles)) return vital;
   AddTyped(lines, sizes, long_messages, vital);
+  for (const TodoItem& item : FindTodoItems(lines)) {
+    if (!item.finished) vital.insert(vital.end(), {item.created, item.updated});
+  }
   absl::flat_hash_set<absl::string_view> files;
   absl::flat_hash_set<absl::string_view> calls;
   int failures = 0;

@@ -130,7 +130,7 @@ patterns:
   progress:
     - ^(?:pending|todo|open|not[ _-]started|in[ _-]progress|blocked|completed?|done|cancell?ed)$
   finished:
-    - ^(?:completed?|done|cancell?ed)$
+    - ^(?:completed?|done|cancell?ed|deleted)$
   # The name of a tag or a label, where it says that a program wrote what follows: output, or a notice of its own.
   output_label:
     - (?:^|[-_ ])(?:output|stdout|stderr|return_?code|exit[-_ ]code|observation|result|response)s?$

@@ -87,7 +87,7 @@ void ReportConversation(const Draft& draft, Assembly& assembly) {
 
   // What was sent, less what contextd added, plus what it left out.
   int64_t full = draft.system.tokens - conversation.summary_tokens - conversation.added_tokens + offer.whole_tokens +
-                 spared + session.record.log_tokens();
+                 spared + session.record.log_tokens() + session.history.checkpoint->window().folded_surplus();
   for (const RenderedMessage& rendered : conversation.messages) full += rendered.tokens;
   absl::flat_hash_map<int64_t, const storage::LogEntry*> new_results;
   for (const WindowMessage& item : session.history.window) {

@@ -58,6 +58,13 @@ void AddFile(const std::string& key, const std::string& path, Line& line) {
   field.set_identifies(true);
 }
 
+// A script's first line alone would pass for the whole of it. The lines of a here-document are left to be cut.
+std::string OnOneLine(absl::string_view command) {
+  const size_t document = std::min(command.find("<<"), command.size());
+  return absl::StrCat(absl::StrReplaceAll(command.substr(0, document), {{"\\\n", ""}, {"\n", " ⏎ "}}),
+                      command.substr(document));
+}
+
 // A command's limits and its folder say little, and are the same from call to call.
 bool IsSettingOfCommand(const Json& argument) { return !argument.is_string() || absl::StartsWith(argument.text, "/"); }
 
@@ -73,8 +80,8 @@ void QuoteArguments(const Json& arguments, const ToolUse& use, Line& line) {
     if (&argument == use.patch) {
       shown.push_back(absl::StrCat("… ", absl::StrJoin(use.changed, " … "), " …"));
     } else if (&argument == use.command) {
-      std::string& command =
-          shown.emplace_back(CompactMember(argument.key, Json::String(CommandLine(argument)), kArgumentBytes));
+      std::string& command = shown.emplace_back(
+          CompactMember(argument.key, Json::String(OnOneLine(CommandLine(argument))), kArgumentBytes));
       for (const std::string& file : use.changed) {
         if (!absl::StrContains(command, file)) absl::StrAppend(&command, " ", file, " …");
       }
@@ -124,8 +131,9 @@ void QuoteText(absl::string_view text, Line& line) {
   // "The file has been updated" adds nothing to a line that does not say that it failed.
   const bool routine = line.todo_list() || (line.on_file() && line.changes());
   const std::string opening = FirstWords(text, kShortResult);
-  // The file's own name may hold any word.
-  std::string words = opening;
+  // The first sentence gives the verdict, and the file's own name may hold any word.
+  const std::vector<absl::string_view> sentences = Sentences(opening);
+  std::string words(sentences.empty() ? "" : sentences.front());
   for (const std::string& file : line.changed_files()) absl::StrReplaceAll({{file, ""}}, &words);
   if (routine && (HasCue(words, Cue::kSetback) || HasCue(words, Cue::kNegation))) {
     line.set_outcome(opening);

@@ -46,7 +46,7 @@ bool NamesFailedTest(absl::string_view line) {
 
 bool StatesError(absl::string_view line) {
   static const LazyRE2 kStatement = {
-      R"(^(?:E  +\S|[\w.]*(?:Error|Exception)\b|(?i:error|fatal|panic)(?:\[\w+\])?:|(?:\[\S+\] )?\s*\S+\.\w+[:(]\d+[:,)]\S* +\S))"};
+      R"(^(?:E  +\S|[\w.]*(?:Error|Exception)(?:: *\S|$)|(?i:error|fatal|panic)(?:\[\w+\])?:|(?:\[\S+\] )?\s*\S+\.\w+[:(]\d+[:,)]\S* +\S))"};
   static const LazyRE2 kAside = {R"((?i)warning|: in \S+$|note:)"};
   return Matches(line, kStatement) && !Matches(line, kAside);
 }
@@ -118,7 +118,8 @@ std::string ErrorLines(absl::string_view result) {
     error = lines.begin() + static_cast<std::ptrdiff_t>(under);
   }
   if (error == lines.end() && chosen.empty()) error = std::ranges::find_if(lines, MentionsError);
-  if (error != lines.end() || chosen.empty()) chosen.insert(error != lines.end() ? error - lines.begin() : 0);
+  if (error != lines.end() || chosen.empty())
+    chosen.insert(error != lines.end() ? error - lines.begin() : std::ssize(lines) - 1);
   return Excerpt(lines, chosen);
 }
 

@@ -14,7 +14,7 @@ std::optional<std::string> FindFailure(const Json& result);
 // For text that opens with an error, or with an exit code that is not 0.
 std::optional<std::string> FindFailure(absl::string_view result);
 
-// The first line that reports an error, with the few that name failed tests. If none does, the first line of all.
+// The first line that reports an error, with the few that name failed tests. If none does, the last line of all.
 std::string ErrorLines(absl::string_view result);
 
 // Whether one of the last few lines reports a failure, as a test run's total does.

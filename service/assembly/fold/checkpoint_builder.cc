@@ -5,6 +5,7 @@
 #include "memory/summary/retention.h"
 #include "memory/summary/written.h"
 #include "service/assembly/render/conversation.h"
+#include "service/formats/tokens.h"
 
 namespace contextd {
 
@@ -87,6 +88,11 @@ SessionEdit CheckpointBuilder::Finish(Folded folded) const {
   EraseIf(*window.mutable_cuts(), [&](const storage::Cut& cut) {
     return cut.sequence() <= window.folded_through() && cut.sequence() != window.pinned();
   });
+  for (const WindowMessage& item : session_.history.window) {
+    if (item.sequence() > window.folded_through() || item.sequence() == window.pinned()) continue;
+    window.set_folded_surplus(window.folded_surplus() + MessageTokens(item.message(), setting_.model) -
+                              item.entry->tokens());
+  }
   const storage::Frame& frame = session_.frame();
   const auto is_carried = [&](const storage::Injection& injection) { return !IsCurrent(injection, frame, pinned_); };
   return SessionEdit{.frame = {.causes = {v1::EPOCH_CAUSE_FOLD},

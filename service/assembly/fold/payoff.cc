@@ -7,7 +7,7 @@ namespace contextd {
 namespace {
 
 // At the usual detail, and the steps of detail that double it.
-constexpr double kKept = 12'500;
+constexpr double kKept = 11'500;
 constexpr double kUsualDetail = 5;
 constexpr double kDoubling = 2;
 // An agent that edits through shell commands need not quote a file's text, and a second look costs it a few lines.

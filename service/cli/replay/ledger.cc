@@ -36,6 +36,9 @@ void Ledger::Add(const v1::AssembleContextResponse& reply, int64_t pause, std::s
   Pricing& pricing = conversation.pricing;
   if (conversation.calls.empty()) pricing.unlogged_tokens = std::max(0, pricing.first_billed - reply.input_tokens());
   const int unlogged = pricing.unlogged_tokens;
+  // Anthropic's format gets a stand-in for tools that the log lacks, and the real ones are counted already.
+  const int stand_in = unlogged > 0 ? tokens(v1::SLOT_TOOLS) : 0;
+  const int added = unlogged - stand_in;
   const int64_t whole = reply.full_history_tokens() + unlogged;
   const bool expired = !conversation.calls.empty() && pricing.seconds > 0 && pause > pricing.seconds;
   const bool warm = !expired && pricing.least_cached > 0 && before >= pricing.least_cached;
@@ -44,13 +47,14 @@ void Ledger::Add(const v1::AssembleContextResponse& reply, int64_t pause, std::s
     return Bill{input, cached, cost, pricing.Dollars(cost)};
   };
   const Call& call = conversation.calls.emplace_back(
-      Call{{.sent = bill(reply.input_tokens() + unlogged, warm ? reply.expected_cached_tokens() + unlogged : 0),
+      Call{{.sent = bill(reply.input_tokens() + added,
+                         warm ? std::max(reply.expected_cached_tokens() - stand_in, 0) + unlogged : 0),
             .whole = bill(whole, warm ? std::min(before, whole) : 0),
             .calls = 1,
             .folds = static_cast<int>(std::ranges::count(reply.epoch_causes(), v1::EPOCH_CAUSE_FOLD)),
             .expiries = expired ? 1 : 0,
             .unpriced = pricing.input_price ? 0 : 1},
-           {tokens(v1::SLOT_SYSTEM) + unlogged, tokens(v1::SLOT_TOOLS), reply.summary_tokens(),
+           {tokens(v1::SLOT_SYSTEM) + unlogged, tokens(v1::SLOT_TOOLS) - stand_in, reply.summary_tokens(),
             tokens(v1::SLOT_HISTORY) - reply.summary_tokens(), tokens(v1::SLOT_RETRIEVED), tokens(v1::SLOT_TASK),
             tokens(v1::SLOT_GUIDANCE)},
            reply.epoch(),

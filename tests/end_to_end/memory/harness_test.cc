@@ -55,8 +55,8 @@ TEST(Harness, OpensNoTurnSoRecallNeverRewritesTheLoop) {
     last = next;
   }
   chat.Append({Assistant("Done."), User("Thanks.\n<system-reminder>The zebra file is open.</system-reminder>")});
-  for (const auto& memory : service.Call<v1::ListMemoriesResponse>("user_id:'ann'").memories())
-    EXPECT_THAT(memory.text(), Not(HasSubstr("zebra")));
+  EXPECT_THAT(service.Call<v1::ListMemoriesResponse>("user_id:'ann'").DebugString(),
+              AllOf(HasSubstr("Thanks."), Not(HasSubstr("zebra"))));
 }
 
 TEST(Harness, AReminderDoesNotPartTheNewestResultFromTheRequest) {

@@ -70,15 +70,38 @@ TEST(Coding, FileTextOutlastsNewerOutputAndSaysWhenTheFileChanged) {
   bench.UseTool("grep", R"({"pattern":"x","path":"pay/fees.py"})", Source("fees", 30));
   bench.UseTool("swap", R"({"path":"pay/refund.py","old":"gone = 1\n","new":"fresh = 2\nnext = 3"})", "ok");
   const std::string text = WorkUntilFolded(bench, 2);
-  EXPECT_THAT(text, AllOf(HasSubstr(absl::StrCat("open(path: /repo/pay/refund.py) returned: ", ChangedNote(9),
-                                                 "\n\"\"\"\n", Source("refund", 40), "/// <summary>&lt;task>")),
-                          HasSubstr(absl::StrCat("returned:\n\"\"\"\n", Source("tax", 30))),
-                          HasSubstr("wrote:\n\"\"\"\nfresh = 2\nnext = 3\n")));
+  EXPECT_THAT(text,
+              AllOf(HasSubstr(absl::StrCat("open(path: /repo/pay/refund.py) returned in message 3: ", ChangedNote(9),
+                                           "\n\"\"\"\n", Source("refund", 40), "/// <summary>&lt;task>")),
+                    HasSubstr(absl::StrCat("returned in message 5:\n\"\"\"\n", Source("tax", 30))),
+                    HasSubstr("wrote in message 9:\n\"\"\"\nfresh = 2\nnext = 3\n")));
   EXPECT_THAT(text, AllOf(Not(HasSubstr("fees_3")), Not(HasSubstr("gone = 1"))));
 }
 
+TEST(Coding, AnExcerptLosesLineNumbersAndSecretsButNotVariables) {
+  Workbench bench("budget{history:6000}");
+  bench.Say(v1::ROLE_USER, kTask);
+  bench.UseTool("open", R"({"path":"a.go"})",
+                "    7→Auth{Password: password}\n    8→\n    9→\tpassword: sunshine\n   10→key := 1\n");
+  bench.UseTool("swap", R"({"path":"b.go","old":"x","new":"y"})", "Saved b.go. There is no need to read it again.");
+  EXPECT_THAT(WorkUntilFolded(bench, 3),
+              AllOf(HasSubstr("[from line 7]\nAuth{Password: password}\n\n\tpassword: [withheld]\nkey := 1\n"),
+                    HasSubstr("swap(path: b.go, …)\n")));
+}
+
+TEST(Coding, ATodoListKeptAnItemAtATimeShowsItsOpenItems) {
+  Workbench bench("budget{history:2000}");
+  bench.Say(v1::ROLE_USER, kTask);
+  bench.UseTool("add_task", R"({"subject":"Find the cause"})", "Task #1 added");
+  bench.UseTool("add_task", R"({"subject":"Round half up"})", "Task #2 added");
+  bench.UseTool("update_task", R"({"task_id":"1","status":"completed"})", "ok");
+  bench.UseTool("update_task", R"({"task_id":"2","status":"in_progress"})", "ok");
+  EXPECT_THAT(WorkUntilFolded(bench, 8), AllOf(HasSubstr("Round half up"), HasSubstr("task_id: 2, status: in_progress"),
+                                               Not(HasSubstr("Find the cause"))));
+}
+
 TEST(Coding, AReadThatStaysRawSaysSoToo) {
-  Workbench bench("budget{history:6000 summaries_tokens:500}");
+  Workbench bench("budget{history:6000} history{summaries_tokens:500}");
   bench.Say(v1::ROLE_USER, kTask);
   bench.UseTool("sh", "{}", Prose(5800));
   bench.UseTool("open", R"({"path":"a.py"})", Source("a", 40));
@@ -99,14 +122,18 @@ TEST(Coding, AnAgentFileCanSayWhatAToolIs) {
   bench.UseTool("agenda", R"({"lines":["Mend it","Ship it"]})", "ok");
   EXPECT_THAT(WorkUntilFolded(bench, 2), AllOf(HasSubstr(ChangedNote(5)), HasSubstr(Source("a", 20)),
                                                HasSubstr(R"(["Mend it", "Ship it"])"), Not(HasSubstr("road_3"))));
-  EXPECT_THAT(bench.Described().summaries(0).todos(), ElementsAre("Mend it", "Ship it"));
+  bench.FoldAll();
+  EXPECT_THAT(bench.Described().DebugString(), HasSubstr(R"(todos: "Ship it")"));
 }
 
 TEST(Coding, WhatAHarnessOpenedTheSessionWithStaysUnderItsOwnName) {
-  Workbench bench("profile:'auto'");
+  Workbench bench("profile:'code'");
   const std::string conventions = "<system-reminder>\nAlways indent with tabs.\n</system-reminder>";
   bench.Say(v1::ROLE_USER, absl::StrCat(conventions, "\n", kTask));
-  EXPECT_THAT(WorkUntilFolded(bench, 2), HasSubstr(absl::StrCat("the harness sent:\n\"\"\"\n", conventions)));
+  EXPECT_THAT(WorkUntilFolded(bench, 3), Not(HasSubstr("<excerpts>")));
+  bench.Say(v1::ROLE_USER, "Now the docs.");
+  EXPECT_THAT(WorkUntilFolded(bench, 3),
+              HasSubstr(absl::StrCat("the harness sent in message 1:\n\"\"\"\n", conventions)));
   EXPECT_THAT(bench.Described().summaries(0).goal(), AllOf(HasSubstr("Refunds round"), Not(HasSubstr("tabs"))));
   EXPECT_THAT(bench.Described().constraints(), ::testing::Each(Not(HasSubstr("tabs"))));
 }
@@ -148,7 +175,8 @@ TEST(Outcome, QuotesTheFailedTestAndItsErrorButNotATestThatPassed) {
   EXPECT_EQ(FailureLines(R"({"output":"ok\na.c:3:1: error: no ;\nmore","metadata":{"exit_code":2}})", false),
             "… a.c:3:1: error: no ; …");
   EXPECT_EQ(FailureLines("Wall time: 1 s\nProcess exited with code 1\nOutput:\nno such table", false), "no such table");
-  EXPECT_EQ(FailureLines("<returncode>0</returncode>\n<output>\nError: is the word I print\n</output>", false), "");
+  EXPECT_EQ(FailureLines("<returncode>0</returncode>\n<output>\nError: is the word I print\n1\n2\n3\n</output>", false),
+            "");
   EXPECT_EQ(FailureLines("test_error PASSED\n12 passed, 0 failed", false), "");
 }
 

@@ -23,6 +23,16 @@ TEST(Fold, HistoryNeverPassesItsSlotAndAFoldFreesMuchOfIt) {
   EXPECT_THAT(folds, ::testing::AllOf(::testing::Ge(5), ::testing::Le(12)));
 }
 
+TEST(Fold, LeavesTheCountOfTheWholeHistoryAsItWasForAModelWithOtherTokens) {
+  Workbench folded("budget{history:1500}", "claude-sonnet-5");
+  Workbench whole("budget{history:50000}", "claude-sonnet-5");
+  for (Workbench* bench : {&folded, &whole}) {
+    bench->Say(v1::ROLE_USER, "Find my order.");
+    for (unsigned step = 0; step < 8; ++step) bench->UseTool("lookup", "{}", Prose(400, step));
+  }
+  EXPECT_NEAR(folded.Assemble().full_history_tokens(), whole.Assemble().input_tokens(), 25);
+}
+
 TEST(Fold, TheNewestToolResultStaysWholeAndOldOnesGo) {
   Workbench bench("budget{history:1500}");
   bench.Say(v1::ROLE_USER, "Find my order.");
