@@ -31,8 +31,6 @@ constexpr double kWritten = 8;
 constexpr double kChanged = 2;
 // A text's worth halves once it is this many messages old, and falls faster after that.
 constexpr double kHalfLife = 80;
-// The opening takes no more than this share of the room.
-constexpr double kOpeningShare = 0.5;
 
 bool IsOpening(const Excerpt& excerpt) { return excerpt.call_sequence() == 0; }
 
@@ -170,7 +168,7 @@ Excerpts::Excerpts(const storage::Digest& digest, Entries window, int64_t live_s
   }
 }
 
-Excerpts::Choice Excerpts::Choose(int64_t through, int room) const {
+Excerpts::Choice Excerpts::Choose(int64_t through, int room, int opening_room) const {
   std::vector<size_t> order(std::ranges::upper_bound(all_, through, {}, &Excerpt::sequence) - all_.begin());
   std::iota(order.begin(), order.end(), 0);
   // A longer text is likelier to hold the next edit's lines, but not in proportion to its size.
@@ -186,7 +184,7 @@ Excerpts::Choice Excerpts::Choose(int64_t through, int room) const {
   Choice choice{.tokens = kFrameTokens};
   for (const size_t i : order) {
     const int tokens = sizes_[i] + (headed.contains(Heading(all_[i])) ? 0 : heading_sizes_[i]);
-    if (choice.tokens + tokens > (IsOpening(all_[i]) ? kOpeningShare * room : room)) continue;
+    if (choice.tokens + tokens > (IsOpening(all_[i]) ? std::min(room, opening_room) : room)) continue;
     choice.tokens += tokens;
     headed.insert(Heading(all_[i]));
     choice.excerpts.push_back(&all_[i]);

@@ -23,7 +23,8 @@ class Excerpts {
   };
 
   // The most useful of those up to message `through` that fit in `room`, in order. It points into this object.
-  Choice Choose(int64_t through, int room) const;
+  // The opening comes first, as far as `opening_room` goes.
+  Choice Choose(int64_t through, int room, int opening_room) const;
 
   const std::vector<storage::Excerpt>& all() const { return all_; }
   int opening_tokens() const;

@@ -130,7 +130,8 @@ class Folder {
   }
 
   Excerpts::Choice ChooseExcerpts(int room) const {
-    return excerpts_.Choose(first_kept_ == 0 ? 0 : units_[first_kept_ - 1].back().sequence(), room);
+    return excerpts_.Choose(first_kept_ == 0 ? 0 : units_[first_kept_ - 1].back().sequence(), room,
+                            Share(limit_, keep_) / 2);
   }
 
   // The tokens for the record, which would take `core`, and for file text, which outranks all but its vital lines.

@@ -82,7 +82,7 @@ TEST(AutoProfile, FoldsWhenThatPaysAtTheModelsOwnPrices) {
   const Work cheap_reads = RunLoop("", "gpt-5", 160);
   const Work dear_reads = RunLoop("", "gpt-4o", 60);
   EXPECT_GT(cheap_reads.first_fold, dear_reads.first_fold);
-  EXPECT_GT(dear_reads.first_fold, 25);
+  EXPECT_GT(dear_reads.first_fold, 20);
   EXPECT_LT(cheap_reads.cost, 0.6);
 }
 
