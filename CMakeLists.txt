@@ -66,7 +66,7 @@ target_link_libraries(rpc PUBLIC frontdoor PkgConfig::grpc PRIVATE OpenSSL::SSL 
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS service/cli/*.cc)
 # Nothing refers to the service's descriptor, so the linker would drop it, and reflection would not find the service.
 add_executable(contextd ${cli_sources} ${generated_dir}/contextd/v1/service.pb.cc)
-target_link_libraries(contextd PRIVATE allocator rpc PkgConfig::text)
+target_link_libraries(contextd PRIVATE allocator rpc PkgConfig::text LibXml2::LibXml2 ${CSV_LIBRARY} ${ZIP_LIBRARY})
 target_precompile_headers(contextd PRIVATE cmake/precompiled.h)
 foreach(target session memory assembly engine frontdoor rpc contextd)
   target_precompile_headers(${target} PRIVATE cmake/precompiled_messages.h)

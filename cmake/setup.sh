@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what the build needs and is missing: Debian packages, ONNX Runtime, vocabularies and the embedding model.
+# Installs what the build needs and is missing: Debian packages, ONNX Runtime, vocabularies and the embedding models.
 #
 #   cmake/setup.sh BUILD_DIR         what `make build` needs
 #   cmake/setup.sh BUILD_DIR GROUP   what another target needs: see the end of this file
@@ -94,13 +94,21 @@ python_tools() {
 # exported_model FOLDER REPOSITORY/resolve/COMMIT CONFIG_SHA256 WEIGHTS_SHA256 TOKENIZER_SHA256
 exported_model() {
   [ ! -f "$assets/$1/model.onnx" ] || return 0
-  python_tools --requirement "$here/export_requirements.txt"
-  fetch "$hub/$2/config.json" "$3" "$scratch/config.json"
-  fetch "$hub/$2/model.safetensors" "$4" "$scratch/model.safetensors"
-  fetch "$hub/$2/tokenizer.json" "$5" "$assets/$1/tokenizer.json"
-  say "exporting $assets/$1"
-  "$build/venv/bin/python" "$here/export_model.py" "$scratch"/{config.json,model.safetensors,model.onnx}
-  mv "$scratch/model.onnx" "$assets/$1"
+  fetch "$hub/$2/config.json" "$3" "$scratch/config.json" &&
+    python_tools --requirement "$here/export_requirements.txt" &&
+    fetch "$hub/$2/model.safetensors" "$4" "$scratch/model.safetensors" &&
+    fetch "$hub/$2/tokenizer.json" "$5" "$assets/$1/tokenizer.json" &&
+    say "exporting $assets/$1" &&
+    "$build/venv/bin/python" "$here/export_model.py" "$scratch"/{config.json,model.safetensors,model.onnx} &&
+    mv "$scratch/model.onnx" "$assets/$1"
+}
+
+multilingual_model() {
+  exported_model multilingual \
+    sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2/resolve/e8f8c211226b894fcb81acc59f3b34ba3efd5f42 \
+    6300193cb75e01cf80c96decef7187dfb33094d97cc1490b7ead6ff134476e4e \
+    eaa086f0ffee582aeb45b36e34cdd1fe2d6de2bef61f8a559a1bbc9bd955917b \
+    2c3387be76557bd40970cec13153b3bbf80407865484b209e655e5e4729076b8
 }
 
 # Unpacked, because installing it would start a service.
@@ -114,21 +122,18 @@ prometheus() {
 case ${2:-build} in
   build)
     debian_packages ca-certificates ccache cmake curl g++ mold ninja-build pkg-config \
-      libabsl-dev libcivetweb-dev libcli11-dev libcurl4-openssl-dev libgmock-dev libgrpc++-dev libgtest-dev \
+      libabsl-dev libcivetweb-dev libcli11-dev libcsv-dev libcurl4-openssl-dev libgmock-dev libgrpc++-dev libgtest-dev \
       libhnswlib-dev libicu-dev libjemalloc-dev libpcre2-dev libpq-dev libprotobuf-dev libre2-dev libspdlog-dev \
       libsqlite3-dev libssl-dev libstb-dev libstemmer-dev libxml2-dev libxxhash-dev libyaml-cpp-dev \
-      prometheus-cpp-dev protobuf-compiler rapidjson-dev zlib1g-dev
+      libzip-dev poppler-utils prometheus-cpp-dev protobuf-compiler rapidjson-dev zlib1g-dev
     onnx_runtime
     vocabulary o200k_base 446a9538cb6c348e3516120d7c08b09f57c36495e2acfffe59a5bf8b0cfb1a2d
     vocabulary cl100k_base 223921b76ee99bde995b7ff738513eef100fb51d18c93597a113bcffe865b2a7
     embedding_model || say "WARNING: no embedding model; recall will use keywords alone. See --embedder_dir."
+    multilingual_model || say "WARNING: no multilingual model; languages other than English will use keywords alone."
     ;;
   models)
-    exported_model multilingual \
-      sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2/resolve/e8f8c211226b894fcb81acc59f3b34ba3efd5f42 \
-      6300193cb75e01cf80c96decef7187dfb33094d97cc1490b7ead6ff134476e4e \
-      eaa086f0ffee582aeb45b36e34cdd1fe2d6de2bef61f8a559a1bbc9bd955917b \
-      2c3387be76557bd40970cec13153b3bbf80407865484b209e655e5e4729076b8
+    multilingual_model
     exported_model reranker cross-encoder/ms-marco-MiniLM-L6-v2/resolve/233902d25c440f23af6f7d6e94d2946bac0bee0a \
       380e02c93f431831be65d99a4e7e5f67c133985bf2e77d9d4eba46847190bacc \
       821d1aa69520101d6e0737f78a042ae25b19e5cb9160701909d10434f4aeb0ae \

@@ -8,7 +8,7 @@ RUN make package
 FROM debian:12-slim
 COPY --from=build /src/build/contextd_*.deb /tmp/
 RUN apt-get update \
- && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends /tmp/contextd_*.deb \
+ && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends /tmp/contextd_*.deb poppler-utils \
  && rm -rf /tmp/contextd_*.deb /var/lib/apt/lists/* \
  && useradd --uid 10001 --create-home --home-dir /var/lib/contextd --skel /dev/null contextd
 USER 10001:10001

@@ -1,6 +1,7 @@
 #include "retrieval/gate.h"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 
 #include "retrieval/text/cues.h"
@@ -9,9 +10,18 @@ namespace contextd {
 namespace {
 
 // The evidence that opens the gate.
-constexpr float kAfterCue = 0.15F;
-constexpr float kWhenPersonal = 0.25F;
-constexpr float kOtherwise = 0.4F;
+constexpr float kAfterCue = 0.05F;
+constexpr float kOpens = 0.12F;
+// Weak evidence is good for so many tokens. They double with each step of evidence beyond it.
+constexpr float kFewTokens = 280;
+constexpr float kWeak = 0.2F;
+constexpr float kDoubling = 0.1F;
+constexpr float kCertain = 0.45F;
+// What all of the request's words are worth beside a similarity, and alone.
+constexpr float kWordsBesideMeaning = 0.3F;
+constexpr float kWordsAlone = 0.6F;
+// Without vectors, a smaller share of the words counts for less still.
+constexpr float kManyWords = 0.45F;
 constexpr float kOnTopic = 0.3F;
 constexpr float kOnTopicByKeywords = 0.2F;
 constexpr float kSlightlySimilar = 0.12F;
@@ -20,9 +30,13 @@ constexpr float kSuggestsTool = 0.15F;
 constexpr float kBearsOn = 0.22F;
 constexpr float kBearsOnByKeywords = 0.1F;
 
+constexpr float kOwnTurnWords = 0.2F;
+constexpr float kOwnTurnMeaning = 0.25F;
 constexpr size_t kOwnTurnsForAQuestion = 12;
 constexpr size_t kOwnTurnsOtherwise = 2;
 constexpr size_t kLongestFollowUp = 6;  // In terms.
+
+}  // namespace
 
 // Two signals that agree are worth more than either.
 float Strength(const Hit& hit) {
@@ -30,30 +44,42 @@ float Strength(const Hit& hit) {
   return std::max({hit.coverage, similarity, 0.7F * (hit.coverage + similarity)});
 }
 
-}  // namespace
-
 std::optional<v1::GateDecision> CloseWithoutSearch(absl::string_view request, v1::RecallMode mode) {
   if (mode == v1::RECALL_MODE_NEVER) return v1::GATE_DECISION_CLOSED_DISABLED;
   if (mode != v1::RECALL_MODE_ALWAYS && HasCue(request, Cue::kSmallTalk)) return v1::GATE_DECISION_CLOSED_SMALL_TALK;
   return std::nullopt;
 }
 
-void Evidence::Add(const Hit& hit) { strength = std::max(strength, Strength(hit)); }
+float StandsOut(std::optional<float> margin, float coverage) {
+  // Where the meaning disagrees, the words must be most of the request's.
+  if (!margin) return kWordsAlone * coverage * std::min(1.0F, coverage / kManyWords);
+  return std::max(*margin + (kWordsBesideMeaning * coverage), kWordsAlone * coverage * coverage);
+}
 
 v1::GateDecision JudgeEvidence(absl::string_view request, v1::RecallMode mode, const Evidence& evidence) {
   if (mode == v1::RECALL_MODE_ALWAYS) return v1::GATE_DECISION_OPEN_FORCED;
-  if ((evidence.strength >= kAfterCue || evidence.in_period) && HasCue(request, Cue::kRecall)) {
+  if ((evidence.strength >= kAfterCue || evidence.in_period) &&
+      (HasCue(request, Cue::kRecall) || HasCue(request, Cue::kLastSession))) {
     return v1::GATE_DECISION_OPEN_CUE;
   }
-  const bool personal = evidence.names_speaker || HasCue(request, Cue::kPersonal);
-  return evidence.strength >= (personal ? kWhenPersonal : kOtherwise) ? v1::GATE_DECISION_OPEN_EVIDENCE
-                                                                      : v1::GATE_DECISION_CLOSED_NO_EVIDENCE;
+  return evidence.strength >= kOpens ? v1::GATE_DECISION_OPEN_EVIDENCE : v1::GATE_DECISION_CLOSED_NO_EVIDENCE;
+}
+
+int TokensAllowed(v1::GateDecision decision, const Evidence& evidence) {
+  if (decision != v1::GATE_DECISION_OPEN_EVIDENCE || evidence.strength >= kCertain)
+    return std::numeric_limits<int>::max();
+  return static_cast<int>(kFewTokens * std::exp2(std::max(evidence.strength - kWeak, 0.0F) / kDoubling));
 }
 
 size_t OwnTurnsAllowed(absl::string_view request, v1::GateDecision decision) {
   if (decision != v1::GATE_DECISION_OPEN_EVIDENCE) return std::numeric_limits<size_t>::max();
   return HasCue(request, Cue::kQuestion) && !HasCue(request, Cue::kRequest) ? kOwnTurnsForAQuestion
                                                                             : kOwnTurnsOtherwise;
+}
+
+bool IsOwnTurnWanted(v1::GateDecision decision, const Hit& hit) {
+  return decision != v1::GATE_DECISION_OPEN_EVIDENCE || hit.coverage >= kOwnTurnWords ||
+         hit.similarity >= kOwnTurnMeaning;
 }
 
 bool IsOnTopic(const Hit& hit) {

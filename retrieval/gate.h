@@ -13,24 +13,33 @@ namespace contextd {
 // A decision that needs no search, and so no embedding. Nothing means that memory should be probed.
 std::optional<v1::GateDecision> CloseWithoutSearch(absl::string_view request, v1::RecallMode mode);
 
+// How well a hit stands out from what chance gives with this user's memories, language and model. About 0 for unrelated
+// text. `margin` is its similarity beyond what is usual, and `coverage` is weighted by rarity among those memories.
+float StandsOut(std::optional<float> margin, float coverage);
+
 // What a probe found.
 struct Evidence {
-  void Add(const Hit& hit);
-
-  // Of the best hit: about 0 for unrelated text, and 1 for the request's own words.
+  // The most that any hit stands out.
   float strength = 0;
-  // The request names someone who speaks in these memories.
-  bool names_speaker = false;
   // The request names a period in which something was said.
   bool in_period = false;
 };
 
-// The more the request points at the past, the user or a known speaker, the less evidence it needs.
+// A request that points at the past needs less evidence.
 v1::GateDecision JudgeEvidence(absl::string_view request, v1::RecallMode mode, const Evidence& evidence);
+
+// How many tokens of memories that evidence is good for. A weak match brings few, so that a mistake costs little.
+int TokensAllowed(v1::GateDecision decision, const Evidence& evidence);
+
+// About 0 for unrelated text, and 1 for the request's own words.
+float Strength(const Hit& hit);
 
 // How many of the session's own folded turns a request may recall. A conversation is always evidence for itself, and
 // filling the slot with it on every turn would undo the fold.
 size_t OwnTurnsAllowed(absl::string_view request, v1::GateDecision decision);
+
+// Whether one of them is asked for by the request itself, and does not only resemble the talk before it.
+bool IsOwnTurnWanted(v1::GateDecision decision, const Hit& hit);
 
 // Whether a hit has enough to do with the request on its own, whatever else was found.
 bool IsOnTopic(const Hit& hit);

@@ -1,17 +1,22 @@
 #include "retrieval/passages.h"
 
 #include <algorithm>
-#include <map>
+#include <set>
 
 #include "absl/strings/str_cat.h"
+#include "re2/re2.h"
 #include "retrieval/index/hit.h"
 #include "retrieval/index/keywords.h"
+#include "retrieval/text/cues.h"
+#include "retrieval/text/outline.h"
 #include "retrieval/text/sentences.h"
 
 namespace contextd {
 namespace {
 
 constexpr size_t kShortlist = 10;
+// In sentences. A longer procedure would not fit a passage.
+constexpr size_t kMostSteps = 60;
 constexpr double kDuplicateOverlap = 0.9;
 // Beside a document's keywords: the weights of its source's own score, of the reranker's and of a sentence's match.
 constexpr float kPriorWeight = 0.5F;
@@ -19,6 +24,8 @@ constexpr float kRerankerWeight = 3;
 constexpr float kSentenceWeight = 0.5F;
 // A sentence that matches nothing inherits this share of its neighbour's match.
 constexpr float kNeighbourShare = 0.6F;
+// Every sentence gains this share of the match of its headings, or of its table's header.
+constexpr float kHeadingShare = 0.5F;
 // A document this many logits below the reranker's favourite gets nothing from it.
 constexpr float kLogitRange = 10;
 // The reranker reads a longer document from just before its best sentence.
@@ -30,11 +37,11 @@ struct Candidate {
   int64_t id = 0;  // Minus its position, so that ties keep the caller's order.
   float score = 0;
   const v1::Document* document = nullptr;
-  std::vector<absl::string_view> sentences;
+  std::vector<OutlinePiece> sentences;
   std::vector<std::vector<Term>> sentence_terms;
   std::vector<float> sentence_scores;
   std::vector<Term> terms;
-  std::map<size_t, absl::string_view> kept;  // By sentence.
+  std::set<size_t> kept;
   int tokens = 0;
 };
 
@@ -56,14 +63,10 @@ std::vector<Candidate> Shortlist(const std::vector<WeightedTerm>& query, absl::S
                         .score = kPriorWeight * prior,
                         .document = document,
                         .terms = Terms(document->title(), Grain::kCharacters)};
-    for (const absl::string_view sentence : Sentences(document->text())) {
-      for (const absl::string_view piece : counter.Fits(sentence, sentence_tokens)
-                                               ? std::vector{sentence}
-                                               : Chunks(sentence, sentence_tokens, counter)) {
-        candidate.sentences.push_back(piece);
-        const std::vector<Term>& terms = candidate.sentence_terms.emplace_back(Terms(piece, Grain::kCharacters));
-        candidate.terms.insert(candidate.terms.end(), terms.begin(), terms.end());
-      }
+    candidate.sentences = Outline(document->text(), sentence_tokens, counter);
+    for (const OutlinePiece& piece : candidate.sentences) {
+      const std::vector<Term>& terms = candidate.sentence_terms.emplace_back(Terms(piece.text, Grain::kCharacters));
+      candidate.terms.insert(candidate.terms.end(), terms.begin(), terms.end());
     }
     index.Add(std::ssize(candidates), candidate.terms);
     candidates.push_back(std::move(candidate));
@@ -74,6 +77,21 @@ std::vector<Candidate> Shortlist(const std::vector<WeightedTerm>& query, absl::S
   return candidates;
 }
 
+// Its figures and its negations, in order. Texts that differ in one say different things, however alike they are.
+std::vector<absl::string_view> Particulars(absl::string_view text) {
+  static const LazyRE2 kFigure = {
+      R"((\d+|[零一二两三四五六七八九十百千万]+|(?i:\b(?:one|two|three|four|five|six|seven|eight|nine|ten|twelve|\w+teen|(?:twen|thir|for|fif|six|seven|eigh|nine)ty|hundred|thousand|million)\b)))"};
+  std::vector<absl::string_view> found;
+  re2::StringPiece rest(text.data(), text.size());
+  for (re2::StringPiece figure; RE2::FindAndConsume(&rest, *kFigure, &figure);)
+    found.emplace_back(figure.data(), figure.size());
+  for (absl::string_view word = FindCue(text, Cue::kNegation); !word.empty();
+       word = FindCue(text, Cue::kNegation, word.data() + word.size() - text.data())) {
+    found.push_back(word);
+  }
+  return found;
+}
+
 void DropDuplicates(std::vector<Candidate>& candidates, std::vector<const v1::Document*>& duplicates) {
   std::vector<Candidate> distinct;
   for (Candidate& candidate : candidates) {
@@ -81,7 +99,9 @@ void DropDuplicates(std::vector<Candidate>& candidates, std::vector<const v1::Do
     const bool repeats = std::ranges::any_of(distinct, [&](const Candidate& better) {
       const double shared = Shared(candidate.terms, better.terms);
       return shared > 0 &&
-             shared >= kDuplicateOverlap * (static_cast<double>(candidate.terms.size() + better.terms.size()) - shared);
+             shared >=
+                 kDuplicateOverlap * (static_cast<double>(candidate.terms.size() + better.terms.size()) - shared) &&
+             Particulars(candidate.document->text()) == Particulars(better.document->text());
     });
     if (repeats) {
       duplicates.push_back(candidate.document);
@@ -112,7 +132,7 @@ void Rerank(const PassageOptions& options, std::vector<Candidate>& candidates) {
     absl::string_view text = candidate.document->text();
     if (text.size() > kRerankedBytes && !candidate.sentences.empty()) {
       const auto best = std::ranges::max_element(candidate.sentence_scores) - candidate.sentence_scores.begin();
-      text = Spanning(candidate.sentences[best > 0 ? best - 1 : 0], candidate.sentences.back());
+      text = Spanning(candidate.sentences[best > 0 ? best - 1 : 0].text, candidate.sentences.back().text);
     }
     texts.push_back(text);
   }
@@ -140,7 +160,11 @@ std::vector<RankedSentence> RankSentences(std::vector<Candidate>& candidates) {
     const bool any = std::ranges::any_of(scores, [](float score) { return score > 0; });
     for (size_t i = 0; i < scores.size(); ++i) {
       const float beside = std::max(i > 0 ? scores[i - 1] : 0, i + 1 < scores.size() ? scores[i + 1] : 0);
-      const float match = std::max(scores[i], kNeighbourShare * beside);
+      float above = 0;
+      for (const size_t place : candidate.sentences[i].context) above = std::max(above, scores[place]);
+      const float match = std::max(scores[i], kNeighbourShare * beside) + (kHeadingShare * above);
+      // A heading is sent only with something that lies under it.
+      if (candidate.sentences[i].heading && scores.size() > 1) continue;
       if (match > 0 || !any) {
         ranked.push_back(
             {-static_cast<int64_t>(offset + i), candidate.score + (kSentenceWeight * match), &candidate, i});
@@ -162,7 +186,7 @@ std::vector<RankedSentence> AskForSentences(const PassageOptions& options, std::
     const size_t first = best - std::min(best, kSentencesOffered / 2);
     for (size_t i = first; i < std::min(first + kSentencesOffered, candidate.sentences.size()); ++i) {
       offered.push_back({.candidate = &candidate, .position = i});
-      sentences.emplace_back(candidate.sentences[i]);
+      sentences.emplace_back(candidate.sentences[i].text);
     }
   }
   std::vector<RankedSentence> picked;
@@ -173,16 +197,32 @@ std::vector<RankedSentence> AskForSentences(const PassageOptions& options, std::
 Passage Excerpt(const Candidate& candidate) {
   Passage passage{.document = candidate.document, .whole = candidate.kept.size() == candidate.sentences.size()};
   size_t next = 0;
-  for (const auto& [position, sentence] : candidate.kept) {
-    if (position > next) passage.text += passage.text.empty() ? "… " : " … ";
+  const std::vector<OutlinePiece>& pieces = candidate.sentences;
+  const auto gap = [](bool own_line) { return own_line ? "\n" : " "; };
+  for (const size_t position : candidate.kept) {
+    const absl::string_view sentence = pieces[position].text;
+    if (position > next) {
+      const bool own_line = pieces[position].laid_out || (next > 0 && pieces[next - 1].laid_out);
+      absl::StrAppend(&passage.text, next > 0 ? gap(own_line) : "", "…", gap(own_line));
+    }
     // Neighbours keep the spacing between them.
-    const absl::string_view before =
-        position == next && next > 0 ? candidate.sentences[next - 1] : sentence.substr(0, 0);
+    const absl::string_view before = position == next && next > 0 ? pieces[next - 1].text : sentence.substr(0, 0);
     absl::StrAppend(&passage.text, Spanning(before, sentence).substr(before.size()));
     next = position + 1;
   }
-  if (next < candidate.sentences.size()) passage.text += " …";
+  if (next < pieces.size()) absl::StrAppend(&passage.text, gap(pieces[next - 1].laid_out), "…");
   return passage;
+}
+
+// The pieces from `first` to `last` with all that they lie under, less what is kept already.
+std::set<size_t> WithContext(const Candidate& candidate, size_t first, size_t last) {
+  std::set<size_t> wanted;
+  for (size_t at = first; at <= last; ++at) {
+    wanted.insert(at);
+    wanted.insert(candidate.sentences[at].context.begin(), candidate.sentences[at].context.end());
+  }
+  std::erase_if(wanted, [&](size_t at) { return candidate.kept.contains(at); });
+  return wanted;
 }
 
 std::vector<Passage> Fill(const std::vector<RankedSentence>& ranked, int room, const PassageOptions& options,
@@ -192,14 +232,22 @@ std::vector<Passage> Fill(const std::vector<RankedSentence>& ranked, int room, c
     Candidate& candidate = *next.candidate;
     const bool opens = candidate.kept.empty();
     if (opens && std::ssize(chosen) >= options.max_passages) continue;
-    const absl::string_view sentence = candidate.sentences[next.position];
-    const int tokens = counter.Count(sentence) + 1;  // It may bring a "…".
-    const int cost = tokens + (opens ? label_tokens(*candidate.document) + 1 : 0);
-    if (cost > room || candidate.tokens + tokens > options.passage_tokens) continue;
-    if (opens) chosen.push_back(&candidate);
-    candidate.kept[next.position] = sentence;
-    candidate.tokens += tokens;
-    room -= cost;
+    const int label = opens ? label_tokens(*candidate.document) + 1 : 0;
+    const auto take = [&](std::set<size_t> wanted) {
+      int tokens = 0;
+      for (const size_t at : wanted)
+        tokens += counter.Count(candidate.sentences[at].text) + 1;  // Each may bring a "…".
+      if (label + tokens > room || candidate.tokens + tokens > options.passage_tokens) return false;
+      if (opens) chosen.push_back(&candidate);
+      candidate.kept.merge(wanted);
+      candidate.tokens += tokens;
+      room -= label + tokens;
+      return true;
+    };
+    const OutlinePiece& piece = candidate.sentences[next.position];
+    const bool short_procedure = piece.last > piece.first && piece.last - piece.first < kMostSteps;
+    if (!short_procedure || !take(WithContext(candidate, piece.first, piece.last)))
+      take(WithContext(candidate, next.position, next.position));
   }
   std::vector<Passage> passages;
   for (Candidate* candidate : chosen) {

@@ -3,7 +3,6 @@
 #include "absl/time/clock.h"
 #include "memory/store/tables/answers.h"
 #include "memory/store/tables/memories.h"
-#include "retrieval/models/text_search.h"
 
 namespace contextd {
 namespace {
@@ -19,45 +18,26 @@ constexpr absl::Duration kLongestPause = absl::Seconds(30);
 
 }  // namespace
 
-Worker::Worker(Store& store, const Embedder* embedder, LongTerm& long_term, Purger& purger,
+Worker::Worker(Store& store, const Embedder* embedder, LongTerm& long_term, TextSearch& texts, Purger& purger,
                std::function<absl::Time()> clock)
     : store_(store),
       embedder_(embedder),
       long_term_(long_term),
+      texts_(texts),
       purger_(purger),
       clock_(std::move(clock)),
       thread_([this] { return Step(); }, Background::Priority::kGivesWay) {}
 
 absl::StatusOr<int64_t> Worker::Backlog(const CallContext& call) {
   if (embedder_ == nullptr) return 0;
-  ASSIGN_OR_RETURN(int64_t backlog,
+  ASSIGN_OR_RETURN(const int64_t backlog,
                    store_.Fetch(call, [&](Transaction& txn) { return CountUnembedded(txn, embedder_->identity()); }));
-  const absl::MutexLock lock(&mutex_);
-  for (const std::weak_ptr<TextIndex>& waiting : indexes_) {
-    if (const std::shared_ptr<TextIndex> index = waiting.lock()) backlog += index->unembedded();
-  }
-  return backlog;
+  return backlog + texts_.Backlog();
 }
 
-void Worker::Embed(std::weak_ptr<TextIndex> index) {
-  if (embedder_ == nullptr) return;
-  const absl::MutexLock lock(&mutex_);
-  indexes_.push_back(std::move(index));
+void Worker::Embed(const std::shared_ptr<TextIndex>& index) {
+  texts_.Enqueue(index);
   Wake();
-}
-
-absl::StatusOr<bool> Worker::EmbedAgents() {
-  std::shared_ptr<TextIndex> index;
-  {
-    const absl::MutexLock lock(&mutex_);
-    for (; !indexes_.empty(); indexes_.pop_front()) {
-      index = indexes_.front().lock();
-      if (index && index->unembedded() > 0) break;
-    }
-    if (indexes_.empty()) return false;
-  }
-  RETURN_IF_ERROR(EmbedTexts(call_, *embedder_, kBatch, *index));
-  return true;
 }
 
 // One kind of work that keeps failing must not stop the others.
@@ -108,7 +88,7 @@ absl::StatusOr<bool> Worker::EmbedInTurn() {
   const absl::StatusOr<bool> result = [&]() -> absl::StatusOr<bool> {
     RETURN_IF_ERROR(embedder_->Prepare(call_));
     ASSIGN_OR_RETURN(const bool memories, EmbedSome());
-    ASSIGN_OR_RETURN(const bool agents, EmbedAgents());
+    ASSIGN_OR_RETURN(const bool agents, texts_.EmbedSome(call_));
     return memories || agents;
   }();
   pause_ = result.ok() ? absl::ZeroDuration() : std::clamp(2 * pause_, absl::Seconds(1), kLongestPause);

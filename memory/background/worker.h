@@ -1,13 +1,10 @@
 #pragma once
 
-#include <deque>
-
-#include "absl/synchronization/mutex.h"
 #include "memory/background/background.h"
 #include "memory/background/purger.h"
 #include "memory/long_term/long_term.h"
+#include "memory/long_term/text_search.h"
 #include "memory/store/tables/memories.h"
-#include "retrieval/index/text_index.h"
 #include "retrieval/models/embedder.h"
 
 namespace contextd {
@@ -16,14 +13,14 @@ namespace contextd {
 class Worker {
  public:
   // The arguments must outlive it. `embedder` may be null.
-  Worker(Store& store, const Embedder* embedder, LongTerm& long_term, Purger& purger,
+  Worker(Store& store, const Embedder* embedder, LongTerm& long_term, TextSearch& texts, Purger& purger,
          std::function<absl::Time()> clock);
 
   // Says that there may be work. Without it, the worker looks once a second.
   void Wake() { thread_.Wake(); }
 
-  // Embeds an agent's tools or rules, unless the agent is dropped first. They are held in memory only.
-  void Embed(std::weak_ptr<TextIndex> index);
+  // Embeds an agent's tools or rules, unless the agent is dropped first.
+  void Embed(const std::shared_ptr<TextIndex>& index);
   // The memories, tools and rules that await a vector.
   absl::StatusOr<int64_t> Backlog(const CallContext& call);
 
@@ -33,13 +30,13 @@ class Worker {
   absl::StatusOr<bool> EmbedInTurn();
   absl::StatusOr<bool> EmbedSome();
   absl::StatusOr<bool> EmbedLane(Lane lane);
-  absl::StatusOr<bool> EmbedAgents();
   absl::StatusOr<bool> DeleteExpired();
   absl::StatusOr<bool> Tidy();
 
   Store& store_;
   const Embedder* const embedder_;
   LongTerm& long_term_;
+  TextSearch& texts_;
   Purger& purger_;
   const std::function<absl::Time()> clock_;
   CallContext call_ = CallContext::InBackground();
@@ -50,8 +47,6 @@ class Worker {
   absl::Time next_embedding_ = absl::InfinitePast();
   absl::Duration pause_;
   int64_t lane_ = 0;
-  absl::Mutex mutex_;
-  std::deque<std::weak_ptr<TextIndex>> indexes_ ABSL_GUARDED_BY(mutex_);
   Background thread_;
 };
 

@@ -5,7 +5,7 @@
 #include "base/fingerprint.h"
 #include "memory/background/give_way.h"
 #include "memory/store/tables/memories.h"
-#include "retrieval/text/sentences.h"
+#include "retrieval/text/outline.h"
 
 namespace contextd {
 namespace {
@@ -15,13 +15,13 @@ constexpr int kMostChunkTokens = 500;
 
 std::vector<storage::Memory> ChunksOf(const v1::KnowledgeDocument& document, const TokenCounter& counter) {
   std::vector<storage::Memory> chunks;
-  for (const absl::string_view text : EvenChunks(document.text(), kLeastChunkTokens, kMostChunkTokens, counter)) {
+  for (std::string& text : ChunksInContext(document.text(), kLeastChunkTokens, kMostChunkTokens, counter)) {
     storage::Memory& chunk = chunks.emplace_back();
     chunk.set_kind(storage::MEMORY_KIND_CHUNK);
     chunk.set_memory_namespace(document.collection());
     chunk.set_source(document.document_id());
     chunk.set_sequence(std::ssize(chunks));
-    chunk.set_text(std::string(text));
+    chunk.set_text(std::move(text));
     chunk.set_title(document.title());
     chunk.set_url(document.url());
     *chunk.mutable_metadata() = document.metadata();
@@ -42,7 +42,10 @@ absl::StatusOr<v1::PutDocumentResponse> PutKnowledge(const CallContext& call, St
   };
   std::vector<storage::Memory> chunks = std::async(std::launch::async, cut).get();
   document.set_chunks(static_cast<int>(chunks.size()));
-  const auto fingerprint = static_cast<int64_t>(Fingerprint(document) | 1);
+  // It covers the chunks, so that a document that an older release cut otherwise is written again.
+  uint64_t content = Fingerprint(document);
+  for (const storage::Memory& chunk : chunks) content = Fingerprint(chunk.text(), content);
+  const auto fingerprint = static_cast<int64_t>(content | 1);
   return store.Change(call, [&](Transaction& txn) -> absl::StatusOr<v1::PutDocumentResponse> {
     ASSIGN_OR_RETURN(const int64_t held, ReadDocumentFingerprint(txn, key));
     v1::PutDocumentResponse reply;

@@ -16,6 +16,12 @@ constexpr size_t kStaleShare = 8;
 // A session that is replayed at speed folds turns before the worker has embedded them. Up to this many are embedded on
 // the spot, so that what it recalls of itself does not depend on timing. At a human pace there are none.
 constexpr size_t kEmbeddedOnTheSpot = 64;
+// The messages before a request count this much once they are so alike, and not at all if they are unrelated to it.
+constexpr float kContextWeight = 0.7F;
+constexpr float kSameSubject = 0.2F;
+constexpr float kSlack = 0.05F;
+// Of those that have no vector yet, so much is embedded on the spot.
+constexpr size_t kContextBytes = 800;
 // Below what SQLite takes in one value.
 constexpr size_t kLargestSnapshot = 900 << 20;
 
@@ -82,6 +88,29 @@ void LongTerm::CatchUp(CallContext& call, Cached& cached, const MemoryQuery& que
   for (size_t i = 0; i < vectors.size(); ++i) cached.index.SetVector(waiting[i], vectors[i]);
 }
 
+void LongTerm::LeanToContext(CallContext& call, Cached& cached, MemoryQuery& query) const {
+  const Vector asked = query.vector.value_or(Vector());
+  Vector context;
+  float count = 0;
+  size_t embedded_bytes = 0;
+  for (auto message = query.recent.rbegin(); message != query.recent.rend(); ++message) {
+    const auto& [sequence, text] = *message;
+    absl::StrAppend(&query.question.background, text, "\n");
+    Vector vector;
+    {
+      const absl::ReaderMutexLock lock(&cached.mutex);
+      vector = cached.index.VectorOf(query.session, sequence);
+    }
+    if (vector.empty() && (embedded_bytes += text.size()) <= kContextBytes) vector = embedder_->Embed(call, text);
+    if (!vector.empty()) context = Blend(context, vector, 1 / std::max(count++, 1.0F));
+  }
+  if (context.size() != asked.size()) return;
+  const float unrelated = embedder_->Unrelated(query.question.text);
+  const float continuity = (Similarity(asked, context) - unrelated) / (1 - unrelated);
+  query.question.background_weight = std::clamp((continuity + kSlack) / kSameSubject, 0.0F, 1.0F);
+  query.leaning = Blend(asked, context, kContextWeight * query.question.background_weight);
+}
+
 absl::StatusOr<std::vector<Recalled>> LongTerm::Search(CallContext& call, const Scope& scope, MemoryQuery& query) {
   ASSIGN_OR_RETURN(const std::shared_ptr<Cached> cached, Current(call, scope));
   if (embedder_ != nullptr && !query.vector) {
@@ -92,8 +121,14 @@ absl::StatusOr<std::vector<Recalled>> LongTerm::Search(CallContext& call, const 
     query.vector = embedder_->Embed(call, query.question.Joined());
   }
   if (embedder_ != nullptr && !query.session.empty()) CatchUp(call, *cached, query);
+  const bool by_meaning = embedder_ != nullptr && query.vector && !query.vector->empty();
+  const std::string asked = query.question.Joined();
+  // Only the gate needs the landmarks.
+  const Landmarks* landmarks = by_meaning && query.gated ? embedder_->landmarks(call, asked) : nullptr;
+  MemoryQuery leaning = query;
+  if (by_meaning) LeanToContext(call, *cached, leaning);
   const absl::ReaderMutexLock lock(&cached->mutex);
-  return cached->index.Search(query, embedder_ != nullptr ? embedder_->Unrelated(query.question.text) : 0);
+  return cached->index.Search(leaning, by_meaning ? embedder_->Unrelated(asked) : 0, landmarks);
 }
 
 absl::StatusOr<std::vector<MemoryPtr>> LongTerm::FindKeys(CallContext& call, const Scope& scope,

@@ -56,6 +56,8 @@ class LongTerm {
   absl::StatusOr<std::shared_ptr<Cached>> Current(const CallContext& call, const Scope& scope);
   absl::Status Refresh(Transaction& txn, Cached& cached) ABSL_EXCLUSIVE_LOCKS_REQUIRED(cached.mutex);
   void CatchUp(CallContext& call, Cached& cached, const MemoryQuery& query);
+  // Leans the query toward the messages before the request, as far as the request goes on from them.
+  void LeanToContext(CallContext& call, Cached& cached, MemoryQuery& query) const;
   void MarkDue(const std::shared_ptr<Cached>& cached);
   // Returns whether there is more to link.
   absl::StatusOr<bool> Grow(const CallContext& call, Cached& cached);

@@ -12,6 +12,11 @@ namespace contextd {
 namespace {
 
 constexpr size_t kCandidates = 100;
+// So many of the best come with their corrections, which is about what a usual slot holds.
+constexpr size_t kCorrected = 24;
+// A graph search for fewer is less sure to find the nearest.
+constexpr size_t kStrangersHits = 8;
+constexpr float kHighestUsual = 0.95F;
 // Beyond its text: its own fields, the maps that hold it, and the lists that its terms start.
 constexpr size_t kBytesPerMemory = 1500;
 
@@ -50,6 +55,7 @@ void MemoryIndex::Add(storage::Memory memory, const std::optional<Vector>& vecto
   const MemoryPtr shared = std::make_shared<storage::Memory>(std::move(memory));
   memories_[id] = order_[PositionOf(*shared)] = shared;
   if (!shared->key().empty()) versions_[{shared->key(), shared->time(), id}] = shared;
+  statements_.Add(shared);
   if (!vector) unembedded_[PositionOf(*shared)] = shared;
 }
 
@@ -78,6 +84,7 @@ void MemoryIndex::KeepOnly(const std::vector<int64_t>& ids) {
     if (kept.contains(id)) return false;
     index_.keywords.Remove(id, Terms(SearchText(*memory)));
     index_.vectors.Remove(id);
+    statements_.Remove(id);
     text_bytes_ -= SizeOf(*memory);
     if (HasOwnName(*memory) && --speakers_[memory->speaker()].memories == 0) speakers_.erase(memory->speaker());
     order_.erase(PositionOf(*memory));
@@ -116,16 +123,63 @@ std::vector<int64_t> MemoryIndex::NewestIn(const Period& period, const MemoryQue
   return ids;
 }
 
+std::vector<int64_t> MemoryIndex::LatestSession(const MemoryQuery& query) const {
+  const storage::Memory* latest = nullptr;
+  for (const auto& [id, memory] : memories_) {
+    const bool later = latest == nullptr || std::pair(memory->time(), id) > std::pair(latest->time(), latest->id());
+    if (later && memory->kind() == storage::MEMORY_KIND_TURN && memory->source() != query.session)
+      latest = memory.get();
+  }
+  std::vector<int64_t> ids;
+  if (latest == nullptr) return ids;
+  const uint64_t thread = PositionOf(*latest).thread;
+  for (auto turn = order_.lower_bound({thread}); turn != order_.end() && turn->first.thread == thread; ++turn)
+    ids.push_back(turn->first.id);
+  // Of a long one, how it began and how it ended.
+  if (ids.size() > kCandidates) ids.erase(ids.begin() + (kCandidates / 4), ids.end() - (kCandidates * 3 / 4));
+  return ids;
+}
+
+float MemoryIndex::Usual(const Landmarks& landmarks) const {
+  // It is worked out again once the number of vectors has changed by one part in this many.
+  constexpr size_t kStale = 16;
+  const size_t size = index_.vectors.size();
+  const absl::MutexLock lock(&usual_->mutex);
+  auto& [counted, usual] = usual_->values[&landmarks];
+  if ((std::max(size, counted) - std::min(size, counted)) * kStale <= counted) return usual;
+  std::vector<float> nearest;
+  for (const Vector& stranger : landmarks.strangers) {
+    const std::vector<Scored> found = index_.vectors.Search(stranger, kStrangersHits, [](int64_t) { return true; });
+    nearest.push_back(found.empty() ? 0 : found.front().score);
+  }
+  std::ranges::sort(nearest);
+  counted = size;
+  return usual = std::min(nearest[nearest.size() * 3 / 4], kHighestUsual);
+}
+
+Vector MemoryIndex::VectorOf(const std::string& session, int64_t sequence) const {
+  const uint64_t thread = Fingerprint(session);
+  const auto turn = order_.lower_bound({thread, sequence});
+  const bool found = turn != order_.end() && turn->first.thread == thread && turn->first.sequence == sequence;
+  return found ? index_.vectors.Find(turn->first.id) : Vector();
+}
+
 bool MemoryIndex::IsNamed(const std::string& speaker, absl::Span<const WeightedTerm> terms) const {
   const auto found = speakers_.find(speaker);
   return found != speakers_.end() &&
          std::ranges::find_first_of(terms, found->second.name, {}, &WeightedTerm::term) != terms.end();
 }
 
-std::vector<Recalled> MemoryIndex::Search(const MemoryQuery& query, float unrelated) const {
-  const Query search{query.question.Terms(), query.vector.value_or(Vector()), unrelated};
-  std::vector<int64_t> seeds =
-      index_.Candidates(search, kCandidates, [&](int64_t id) { return Admits(query, *memories_.at(id)); });
+std::vector<Recalled> MemoryIndex::Search(const MemoryQuery& query, float unrelated, const Landmarks* landmarks) const {
+  const Query search{query.question.Terms(), query.leaning.value_or(query.vector.value_or(Vector())), unrelated};
+  const auto admits = [&](int64_t id) { return Admits(query, *memories_.at(id)); };
+  std::vector<int64_t> seeds = index_.Candidates(search, kCandidates, admits);
+  const float usual = std::max(unrelated, landmarks != nullptr && !search.vector.empty() ? Usual(*landmarks) : 0);
+  const std::vector<int64_t> bearing =
+      statements_.Bearing(query.question.text, search, index_, landmarks, usual, admits);
+  const std::vector<int64_t> latest = query.latest_session ? LatestSession(query) : std::vector<int64_t>();
+  seeds.insert(seeds.end(), bearing.begin(), bearing.end());
+  seeds.insert(seeds.end(), latest.begin(), latest.end());
   if (query.period) std::ranges::copy(NewestIn(*query.period, query), std::back_inserter(seeds));
 
   std::vector<decltype(order_)::const_iterator> turns;
@@ -154,12 +208,24 @@ std::vector<Recalled> MemoryIndex::Search(const MemoryQuery& query, float unrela
   Fuse(absl::MakeSpan(hits));
   ShareScores(places, absl::MakeSpan(hits));
 
+  const std::vector<WeightedTerm> named = Question{query.question.Joined()}.Terms();
   std::vector<Recalled> ranked(hits.size());
   for (size_t i = 0; i < hits.size(); ++i) {
-    ranked[i] = {hits[i], turns[i]->second, IsNamed(turns[i]->second->speaker(), search.terms)};
+    ranked[i] = {hits[i], turns[i]->second, IsNamed(turns[i]->second->speaker(), named)};
     Boost(query.period, ranked[i]);
+    if (std::ranges::count(latest, hits[i].id) > 0) BoostLatest(ranked[i]);
+    ranked[i].bears = std::ranges::count(bearing, hits[i].id) > 0;
+    if (const std::optional<float> cosine = index_.vectors.SimilarityTo(search.vector, hits[i].id))
+      ranked[i].margin = (*cosine - usual) / (1 - usual);
+    if (const std::optional<float> cosine =
+            query.leaning && query.vector ? index_.vectors.SimilarityTo(*query.vector, hits[i].id) : std::nullopt)
+      ranked[i].similarity = (*cosine - unrelated) / (1 - unrelated);
   }
   KeepBest(ranked, ranked.size());
+  for (size_t i = 0; i < ranked.size(); ++i) {
+    if (i < kCorrected || ranked[i].bears)
+      ranked[i].corrections = statements_.CorrectionsOf(*ranked[i].memory, index_.keywords, admits);
+  }
   return ranked;
 }
 

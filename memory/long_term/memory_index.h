@@ -7,9 +7,11 @@
 #include <vector>
 
 #include "absl/container/btree_map.h"
+#include "absl/synchronization/mutex.h"
 #include "absl/time/time.h"
 #include "contextd/storage/memory.pb.h"
 #include "memory/long_term/recalled.h"
+#include "memory/long_term/statements.h"
 #include "retrieval/index/fusion.h"
 #include "retrieval/text/dates.h"
 
@@ -21,11 +23,18 @@ struct MemoryQuery {
   Question question;
   // LongTerm fills it in when it is first needed. An empty vector means keywords alone.
   std::optional<Vector> vector;
-  // What was said in it ranks higher.
+  // The messages before the request in its session, by number, with their texts. LongTerm leans the vector their way,
+  // and that ranks the hits. Their Hit::similarity is still to `vector`.
+  std::optional<Vector> leaning;
+  std::map<int64_t, std::string> recent;
+  // What was said in it ranks higher, and so does the latest other session if that is asked for.
   std::optional<Period> period;
+  bool latest_session = false;
   // What has expired by then is never found.
   absl::Time now;
   bool include_superseded = false;
+  // Whether hits need their Recalled::margin.
+  bool gated = false;
   // The session that asks, if any.
   std::string session;
   MemoryFilter accepts = [](const storage::Memory&) { return true; };
@@ -48,8 +57,12 @@ class MemoryIndex {
   // The latest memory with this key that has not expired, or null.
   MemoryPtr Current(const std::string& key, absl::Time now) const;
 
-  // The best matches and the turns around them, best first. `unrelated` is the embedder's.
-  std::vector<Recalled> Search(const MemoryQuery& query, float unrelated) const;
+  // The best matches and the turns around them, best first. `unrelated` and `landmarks`, which may be null, are the
+  // embedder's.
+  std::vector<Recalled> Search(const MemoryQuery& query, float unrelated, const Landmarks* landmarks) const;
+
+  // That of the first piece of a session's message, or an empty one.
+  Vector VectorOf(const std::string& session, int64_t sequence) const;
 
   VectorIndex& vectors() { return index_.vectors; }
   size_t bytes() const { return index_.bytes() + text_bytes_; }
@@ -72,6 +85,10 @@ class MemoryIndex {
   static Position PositionOf(const storage::Memory& memory);
   bool Admits(const MemoryQuery& query, const storage::Memory& memory) const;
   std::vector<int64_t> NewestIn(const Period& period, const MemoryQuery& query) const;
+  // Those of the latest session but the one that asks.
+  std::vector<int64_t> LatestSession(const MemoryQuery& query) const;
+  // The cosine that unrelated questions seldom pass with the nearest of these memories.
+  float Usual(const Landmarks& landmarks) const;
   bool IsNamed(const std::string& speaker, absl::Span<const WeightedTerm> terms) const;
 
   HybridIndex index_;
@@ -80,7 +97,15 @@ class MemoryIndex {
   absl::btree_map<Position, MemoryPtr> unembedded_;
   absl::btree_map<Version, MemoryPtr, std::greater<>> versions_;
   absl::flat_hash_map<std::string, Speaker> speakers_;
+  Statements statements_;
   size_t text_bytes_ = 0;
+
+  // By landmarks: the number of vectors when Usual was worked out, and its result. Searches share it.
+  struct UsualCache {
+    absl::Mutex mutex;
+    std::map<const Landmarks*, std::pair<size_t, float>> values ABSL_GUARDED_BY(mutex);
+  };
+  std::unique_ptr<UsualCache> usual_ = std::make_unique<UsualCache>();
 };
 
 // The text that stands for a memory in searches.

@@ -22,6 +22,7 @@ constexpr float kPeriodBase = 0.15F;
 // People tell of things some days after they happen.
 constexpr int kDaysLate = 7;
 
+constexpr float kLatestBase = 2;
 constexpr float kFloor = 0.25F;
 
 }  // namespace
@@ -69,12 +70,18 @@ void Boost(const std::optional<Period>& period, Recalled& found) {
   if (found.by_named_speaker) found.score *= kSpeakerBoost;
 }
 
+void BoostLatest(Recalled& found) {
+  found.in_period = true;
+  // What the person said tells the subjects in fewer words than the replies do.
+  found.score += found.memory->speaker() == "assistant" ? kLatestBase : kLatestBase + kPeriodBase;
+}
+
 void KeepAboveFloor(std::vector<Recalled>& ranked) {
   const float floor = ranked.empty() ? 0 : kFloor * ranked.front().score;
   std::erase_if(ranked, [&](const Recalled& found) {
     const storage::MemoryKind kind = found.memory->kind();
     const bool stated = kind == storage::MEMORY_KIND_FACT || kind == storage::MEMORY_KIND_PROFILE;
-    return found.score < floor && !(stated && IsOnTopic(found));
+    return found.score < floor && !found.bears && !(stated && IsOnTopic(found));
   });
 }
 

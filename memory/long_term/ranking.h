@@ -29,10 +29,13 @@ void ShareScores(absl::Span<const Place> places, absl::Span<Hit> hits);
 // Raises what was said in the period or by the speaker that the question names. Neither is a filter.
 void Boost(const std::optional<Period>& period, Recalled& found);
 
+// Raises a turn of the latest session, for a request that asks what that was about.
+void BoostLatest(Recalled& found);
+
 absl::CivilDay DayOf(const storage::Memory& memory, absl::TimeZone zone);
 
-// Drops what is far weaker than the best of `ranked`. A stated fact on the topic stays, since the best is often no
-// more than the same question, asked before.
+// Drops what is far weaker than the best of `ranked`. A stated fact on the topic stays, and so does what bears on the
+// request, since the best is often no more than the same question, asked before.
 void KeepAboveFloor(std::vector<Recalled>& ranked);
 
 }  // namespace contextd

@@ -70,7 +70,12 @@ CREATE TABLE jobs (
   due BIGINT NOT NULL, failures BIGINT NOT NULL, error TEXT NOT NULL, draft BYTEA NOT NULL,
   PRIMARY KEY (tenant, user_id, session_id, kind, first_sequence));
 CREATE INDEX jobs_by_due ON jobs (due) WHERE due > 0;
-CREATE INDEX sessions_by_age ON sessions (tenant, updated))"});
+CREATE INDEX sessions_by_age ON sessions (tenant, updated))",
+                                                               R"(
+CREATE TABLE text_vectors (
+  embedder TEXT NOT NULL, fingerprint BIGINT NOT NULL, created BIGINT NOT NULL, vector BYTEA NOT NULL,
+  PRIMARY KEY (embedder, fingerprint));
+CREATE INDEX text_vectors_by_age ON text_vectors (created))"});
 
 }  // namespace
 

@@ -11,6 +11,7 @@ namespace {
 constexpr float kSaturation = 0.9F;
 constexpr float kLengthPenalty = 0.4F;
 constexpr float kContextWeight = 0.5F;
+constexpr float kBackgroundWeight = 0.35F;
 
 }  // namespace
 
@@ -46,8 +47,8 @@ void KeywordIndex::ForEachTerm(absl::Span<const WeightedTerm> query, Each each) 
     if (const auto found = postings_.find(query[i].term); found != postings_.end()) lists[i] = found->second;
     // A term that nothing holds counts as one that a single item does, or it would swamp coverage in a small index.
     const float holders = std::max(static_cast<float>(lists[i].size()), 1.0F);
-    query_rarity += rarities[i] =
-        query[i].weight * std::log((items + static_cast<float>(unseen_items_) + 1) / (holders + 0.5F));
+    rarities[i] = query[i].weight * std::log((items + static_cast<float>(unseen_items_) + 1) / (holders + 0.5F));
+    query_rarity += query[i].weight >= kContextWeight ? rarities[i] : 0;
   }
   for (size_t i = 0; i < query.size(); ++i) {
     if (lists[i].empty()) continue;
@@ -55,7 +56,7 @@ void KeywordIndex::ForEachTerm(absl::Span<const WeightedTerm> query, Each each) 
       const auto count = static_cast<float>(posting.count);
       const float length = 1 - kLengthPenalty + (kLengthPenalty * static_cast<float>(posting.length) / mean_length);
       return Match{rarities[i] * count * (kSaturation + 1) / (count + kSaturation * length),
-                   rarities[i] / query_rarity};
+                   query[i].weight >= kContextWeight ? rarities[i] / query_rarity : 0};
     });
   }
 }
@@ -92,6 +93,13 @@ std::vector<WeightedTerm> Question::Terms(Grain grain) const {
   for (const Term term : context.empty() ? own : Distinct(contextd::Terms(Joined(), grain))) {
     terms.push_back({term, std::ranges::binary_search(own, term) ? 1 : kContextWeight});
   }
+  if (background_weight <= 0) return terms;
+  std::vector<Term> more = Distinct(contextd::Terms(background, grain));
+  std::erase_if(more, [&](Term term) { return std::ranges::count(terms, term, &WeightedTerm::term) > 0; });
+  // However long it is, it must not outweigh the request by much.
+  const float share =
+      std::min(kBackgroundWeight, 2 * static_cast<float>(own.size()) / static_cast<float>(more.size() + 1));
+  for (const Term term : more) terms.push_back({term, background_weight * share});
   return terms;
 }
 

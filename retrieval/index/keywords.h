@@ -23,6 +23,9 @@ struct Question {
   std::string text;
   // What a follow-up leans on, or empty.
   std::string context;
+  // More of the conversation. Its words help to rank, by this weight from 0 to 1, but are no part of any coverage.
+  std::string background;
+  float background_weight = 0;
 };
 
 // BM25 over terms. Const calls may run together; the owner keeps other calls apart.

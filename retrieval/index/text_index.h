@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -20,20 +21,35 @@ class TextIndex {
   explicit TextIndex(std::vector<Item> items);
 
   size_t size() const { return meanings_.size(); }
-  int64_t unembedded() const;
+  // Enough of the texts to tell their language by.
+  const std::string& sample() const { return sample_; }
 
+  // Each model has vectors of its own. `model` is an embedder's identity, or empty for keywords alone.
+  int64_t unembedded(const std::string& model) const;
   // The texts to embed, in order. AddVectors takes the vectors of those from `first` on, and skips any that it has.
   absl::Span<const std::string> meanings() const { return meanings_; }
-  void AddVectors(size_t first, absl::Span<const Vector> vectors);
+  void AddVectors(const std::string& model, size_t first, absl::Span<const Vector> vectors);
 
   // Best first. An id is a position in the list.
-  std::vector<Hit> Rank(const Query& query, Eligible eligible) const;
+  std::vector<Hit> Rank(const std::string& model, const Query& query, Eligible eligible) const;
+  // Those of `terms` that none of the texts of `hits` holds.
+  std::vector<WeightedTerm> Unmatched(std::vector<WeightedTerm> terms, absl::Span<const Hit> hits) const;
+  // As Rank, for a search by one of the texts.
+  std::vector<Hit> RankLike(const std::string& model, int64_t id, Eligible eligible) const;
 
  private:
+  struct Space {
+    HybridIndex index;
+    size_t embedded = 0;
+  };
+
+  Space& SpaceOf(const std::string& model) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+
   std::vector<std::string> meanings_;
+  std::vector<std::vector<Term>> terms_;
+  std::string sample_;
   mutable absl::Mutex mutex_;
-  HybridIndex index_ ABSL_GUARDED_BY(mutex_);
-  size_t embedded_ ABSL_GUARDED_BY(mutex_) = 0;
+  std::map<std::string, Space> spaces_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace contextd

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstdint>
 #include <cstring>
+#include <vector>
 
 #include "base/widest.h"
 
@@ -38,6 +39,14 @@ Vector Quantize(absl::Span<const float> values) {
   const float scale = 1 / std::sqrt(static_cast<float>(Dot(Values(vector), Values(vector), values.size())));
   std::memcpy(vector.data(), &scale, sizeof scale);
   return vector;
+}
+
+Vector Blend(const Vector& a, const Vector& b, float weight) {
+  if (a.empty() || a.size() != b.size()) return a.empty() ? b : a;
+  std::vector<float> sum(a.size() - sizeof(float));
+  for (size_t i = 0; i < sum.size(); ++i)
+    sum[i] = (Scale(a) * static_cast<float>(Values(a)[i])) + (weight * Scale(b) * static_cast<float>(Values(b)[i]));
+  return Quantize(sum);
 }
 
 float Similarity(absl::string_view a, absl::string_view b) {

@@ -13,6 +13,9 @@ using Vector = std::string;
 
 Vector Quantize(absl::Span<const float> values);
 
+// The direction of `a` plus `weight` times `b`. Either may be empty.
+Vector Blend(const Vector& a, const Vector& b, float weight);
+
 // The cosine of two vectors of the same size.
 float Similarity(absl::string_view a, absl::string_view b);
 

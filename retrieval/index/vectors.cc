@@ -81,6 +81,11 @@ std::optional<float> VectorIndex::SimilarityTo(const Vector& query, int64_t id) 
   return Similarity(query, At(found->second));
 }
 
+Vector VectorIndex::Find(int64_t id) const {
+  const auto found = slots_.find(id);
+  return found == slots_.end() ? Vector() : Vector(At(found->second));
+}
+
 size_t VectorIndex::bytes() const { return data_.capacity() + (ids_.size() * 48) + (graph_ ? graph_->bytes() : 0); }
 
 }  // namespace contextd

@@ -37,6 +37,9 @@ class VectorIndex {
   std::vector<Scored> Search(const Vector& query, size_t count, Eligible eligible) const;
   std::optional<float> SimilarityTo(const Vector& query, int64_t id) const;
 
+  // Empty for an id that has none.
+  Vector Find(int64_t id) const;
+
   size_t size() const { return ids_.size(); }
   size_t bytes() const;
 

@@ -6,6 +6,7 @@
 #include "absl/strings/ascii.h"
 #include "base/status.h"
 #include "base/unicode.h"
+#include "base/yaml.h"
 
 namespace contextd {
 namespace {
@@ -54,8 +55,38 @@ const Exemplars* Embedder::exemplars(CallContext& call) const {
   return exemplars_ ? &*exemplars_ : &exemplars_.emplace(*vectors);
 }
 
+const Landmarks* Embedder::landmarks(CallContext& call, absl::string_view text) const {
+  const Embedder& model = For(text);
+  const bool chinese = HasHan(text) && &model == &For(kUnrelatedChinese[0]);
+  const size_t language = chinese ? 1 : 0;
+  if (const absl::MutexLock lock(&model.exemplars_mutex_); model.landmarks_[language])
+    return &model.landmarks_[language].value();
+  const Json file = ParseYaml(
+#include "retrieval/models/landmarks.yaml.inc"
+                        )
+                        .value();
+  std::vector<std::string> sentences;
+  for (const Json* list : {&file["spheres"], &file["strangers"][chinese ? "chinese" : "english"]}) {
+    for (const Json& sentence : list->items) sentences.push_back(sentence.text);
+  }
+  const absl::StatusOr<std::vector<Vector>> vectors = model.EmbedAll(call, sentences);
+  if (!vectors.ok()) return nullptr;
+  const auto strangers = vectors->begin() + std::ssize(file["spheres"].items);
+  const absl::MutexLock lock(&model.exemplars_mutex_);
+  std::optional<Landmarks>& landmarks = model.landmarks_[language];
+  if (!landmarks) landmarks = {.strangers = {strangers, vectors->end()}, .spheres = {vectors->begin(), strangers}};
+  return &*landmarks;
+}
+
+void Embedder::PrepareLike(const Embedder& other, std::string identity) {
+  prepared_ = other.traits();
+  prepared_.identity = std::move(identity);
+  traits_ = &prepared_;
+}
+
 float Embedder::Unrelated(absl::string_view text) const {
-  return std::max(HasHan(text) ? traits().unrelated_chinese : 0, traits().unrelated_english);
+  const Traits& own = For(text).traits();
+  return std::max(HasHan(text) ? own.unrelated_chinese : 0, own.unrelated_english);
 }
 
 absl::StatusOr<std::vector<Vector>> Embedder::EmbedAll(CallContext& call, absl::Span<const std::string> texts) const {

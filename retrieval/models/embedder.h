@@ -10,6 +10,7 @@
 #include "absl/status/statusor.h"
 #include "absl/synchronization/mutex.h"
 #include "base/call_context.h"
+#include "retrieval/index/landmarks.h"
 #include "retrieval/index/vector.h"
 #include "retrieval/models/exemplars.h"
 
@@ -23,9 +24,18 @@ class Embedder {
  public:
   // A sentence-transformer model, mean-pooled, and prepared. See Encoder::Load.
   static absl::StatusOr<std::unique_ptr<Embedder>> Load(const std::filesystem::path& folder);
+  // `english` reads English, and the model in `folder` every other script. That one is loaded when it is first needed.
+  // The two models' vectors are as unlike as unrelated texts', so they can share an index.
+  static absl::StatusOr<std::unique_ptr<Embedder>> WithMultilingual(std::unique_ptr<Embedder> english,
+                                                                    const std::filesystem::path& folder);
   // An OpenAI-compatible endpoint, which must outlive it.
   static std::unique_ptr<Embedder> Behind(const ModelServer& server);
   virtual ~Embedder() = default;
+
+  // The one model that reads `text`.
+  virtual const Embedder& For(absl::string_view /*text*/) const { return *this; }
+  // The one that reads both.
+  virtual const Embedder& ForBoth(absl::string_view /*a*/, absl::string_view /*b*/) const { return *this; }
 
   // Learns the model's identity and thresholds, unless it has. Until then nothing is embedded.
   absl::Status Prepare(CallContext& call) const;
@@ -45,12 +55,17 @@ class Embedder {
 
   // They are embedded on first use. Null if that fails.
   const Exemplars* exemplars(CallContext& call) const;
+  // Likewise, in the language of `text`.
+  const Landmarks* landmarks(CallContext& call, absl::string_view text) const;
 
  protected:
   struct Output {
     std::vector<Vector> vectors;
     std::string identity;
   };
+
+  // In place of Prepare, for one that only passes texts on.
+  void PrepareLike(const Embedder& other, std::string identity);
 
   // No text is blank. Vectors must have `bytes` each, unless that is 0.
   virtual absl::StatusOr<Output> Run(CallContext& call, absl::Span<const absl::string_view> texts,
@@ -72,6 +87,8 @@ class Embedder {
   mutable std::atomic<const Traits*> traits_ = &unprepared_;
   mutable absl::Mutex exemplars_mutex_;
   mutable std::optional<Exemplars> exemplars_ ABSL_GUARDED_BY(exemplars_mutex_);
+  // For English, and for Chinese.
+  mutable std::array<std::optional<Landmarks>, 2> landmarks_ ABSL_GUARDED_BY(exemplars_mutex_);
 };
 
 }  // namespace contextd

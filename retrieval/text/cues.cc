@@ -43,6 +43,7 @@ Cues Load() {
   Cues cues;
   for (const char* name : {"small_talk",
                            "recall",
+                           "last_session",
                            "personal",
                            "follow_up",
                            "question",

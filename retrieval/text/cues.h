@@ -15,6 +15,7 @@ namespace contextd {
 enum class Cue : uint8_t {
   kSmallTalk,
   kRecall,
+  kLastSession,
   kPersonal,
   kFollowUp,
   kQuestion,

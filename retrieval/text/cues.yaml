@@ -14,7 +14,12 @@ patterns:
     - \bwhat (?:did|have|were|was) (?:i|we)\b
     - 我们?.{0,8}[做聊说谈干买去吃]了(?:些?什么|啥|哪)|来着
     - 之前|上次|上回|以前|先前|那次|那天|记得吗|还记得|记不记得|(?:说|提|聊|讲|问|推荐)(?:到)?过|我们(?:讨论|决定|商量)
-  # It is about the user, so their memories are likely to matter.
+  # It asks what the latest conversation was about.
+  last_session:
+    - \b(?:talk|discuss|chat|spe?a?o?k|say|said|le[af]\w+ off|work|doing|cover)\w*\b.{0,40}\b(?:last time|(?:last|previous) (?:chat|session|conversation))
+    - \b(?:last time|(?:last|previous) (?:chat|session|conversation))\b.{0,30}\b(?:about|talk|discuss)|\bwhere (?:did|had) we (?:leave off|got to|stop)|\b(?:recap|summari[sz]e) (?:of )?our (?:last|previous)
+    - (?:上一?次|上回).{0,6}(?:[聊说說谈談讲講]|讨论|討論|对话|對話).{0,4}(?:什么|什麼|啥|哪|内容|內容)
+  # It is in the first person.
   personal:
     - \b(?:i|i'm|i've|me|my|mine|we|our|us)\b
     - 我|咱

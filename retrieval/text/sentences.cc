@@ -87,17 +87,14 @@ std::vector<absl::string_view> Chunks(absl::string_view text, int max_tokens, co
   return chunks;
 }
 
-std::vector<absl::string_view> EvenChunks(absl::string_view text, int min_tokens, int max_tokens,
+std::vector<absl::string_view> EvenChunks(const std::vector<absl::string_view>& pieces, int min_tokens, int max_tokens,
                                           const TokenCounter& counter) {
   std::vector<std::pair<absl::string_view, int>> sentences;
   int left = 0;
-  for (const absl::string_view sentence : Sentences(text)) {
-    for (const absl::string_view piece :
-         counter.Fits(sentence, max_tokens) ? std::vector{sentence} : Chunks(sentence, max_tokens, counter)) {
-      // With the space before it, so that the counts add up.
-      const absl::string_view before = sentences.empty() ? piece.substr(0, 0) : sentences.back().first;
-      left += sentences.emplace_back(piece, counter.Count(Spanning(before, piece).substr(before.size()))).second;
-    }
+  for (const absl::string_view piece : pieces) {
+    // With the space before it, so that the counts add up.
+    const absl::string_view before = sentences.empty() ? piece.substr(0, 0) : sentences.back().first;
+    left += sentences.emplace_back(piece, counter.Count(Spanning(before, piece).substr(before.size()))).second;
   }
   std::vector<absl::string_view> chunks;
   int size = 0;

@@ -14,8 +14,9 @@ std::vector<absl::string_view> Sentences(absl::string_view text);
 // Consecutive runs of whole sentences, each of about `max_tokens` at most. Only a longer sentence is split.
 std::vector<absl::string_view> Chunks(absl::string_view text, int max_tokens, const TokenCounter& counter);
 
-// The same, but of like size and, where the text and its sentences allow, of `min_tokens` at least.
-std::vector<absl::string_view> EvenChunks(absl::string_view text, int min_tokens, int max_tokens,
+// Runs of `pieces`, which follow each other in one text. They are of like size and, where the pieces allow, of
+// `min_tokens` at least.
+std::vector<absl::string_view> EvenChunks(const std::vector<absl::string_view>& pieces, int min_tokens, int max_tokens,
                                           const TokenCounter& counter);
 
 // Lines without their "\n". A final "\n" does not begin another line.

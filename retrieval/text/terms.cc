@@ -2,12 +2,15 @@
 
 #include <libstemmer.h>
 #include <unicode/brkiter.h>
+#include <unicode/translit.h>
 #include <unicode/uchar.h>
 
 #include <algorithm>
 #include <memory>
 #include <string>
 
+#include "absl/container/flat_hash_map.h"
+#include "absl/synchronization/mutex.h"
 #include "base/fingerprint.h"
 #include "base/unicode.h"
 #include "retrieval/text/cues.h"
@@ -19,16 +22,51 @@ namespace {
 // Longer runs are segmented in pieces, which bounds the segmenter's memory.
 constexpr size_t kLongestRun = 3000;
 
-enum class Kind : uint8_t { kGap, kLetter, kHan };
+// Japanese kana and Thai are written without spaces too.
+enum class Kind : uint8_t { kGap, kLetter, kHan, kUnspaced };
 
 Kind KindOf(char32_t character) {
   if (IsHan(character)) return Kind::kHan;
+  if ((character >= U'ぁ' && character <= U'ー' && character != U'・') || (character >= U'ก' && character <= U'๎'))
+    return Kind::kUnspaced;
   const uint32_t category = U_GET_GC_MASK(static_cast<UChar32>(character));
   return (category & (U_GC_L_MASK | U_GC_N_MASK | U_GC_MC_MASK | U_GC_MN_MASK)) != 0 ? Kind::kLetter : Kind::kGap;
 }
 
 void AddWord(absl::string_view word, std::vector<Term>& terms) {
   if (!IsListed(word, WordList::kStop)) terms.push_back(Fingerprint(Stem(word)));
+}
+
+// Each Traditional character becomes its Simplified one, so that the two scripts find each other.
+std::string Simplified(absl::string_view run) {
+  thread_local absl::flat_hash_map<char32_t, std::string> known;
+  static absl::Mutex mutex(absl::kConstInit);
+  std::string simplified;
+  for (size_t at = 0; at < run.size();) {
+    const char32_t character = NextCharacter(run, at);
+    const auto [spelling, is_new] = known.try_emplace(character);
+    if (is_new) {
+      UErrorCode error = U_ZERO_ERROR;
+      const absl::MutexLock lock(&mutex);
+      static const icu::Transliterator* const kRules =
+          icu::Transliterator::createInstance("Hant-Hans", UTRANS_FORWARD, error);
+      icu::UnicodeString text(static_cast<UChar32>(character));
+      kRules->transliterate(text);
+      text.toUTF8String(spelling->second);
+    }
+    simplified += spelling->second;
+  }
+  return simplified;
+}
+
+// A short word in hiragana is a particle or an ending.
+void AddUnspaced(absl::string_view run, std::vector<Term>& terms) {
+  constexpr size_t kLongestParticle = 3;
+  for (const absl::string_view word : ChineseWords(run)) {
+    size_t at = 0;
+    const char32_t first = NextCharacter(word, at);
+    if (first < U'ぁ' || first > U'ゟ' || CountCharacters(word) > kLongestParticle) terms.push_back(Fingerprint(word));
+  }
 }
 
 void AddChinese(absl::string_view run, Grain grain, std::vector<Term>& terms) {
@@ -53,8 +91,11 @@ void AddChinese(absl::string_view run, Grain grain, std::vector<Term>& terms) {
 }  // namespace
 
 std::string Stem(absl::string_view word) {
-  thread_local const std::unique_ptr<sb_stemmer, void (*)(sb_stemmer*)> stemmer(sb_stemmer_new("english", "UTF_8"),
-                                                                                sb_stemmer_delete);
+  using Stemmer = std::unique_ptr<sb_stemmer, void (*)(sb_stemmer*)>;
+  thread_local const Stemmer english(sb_stemmer_new("english", "UTF_8"), sb_stemmer_delete);
+  thread_local const Stemmer russian(sb_stemmer_new("russian", "UTF_8"), sb_stemmer_delete);
+  const bool cyrillic = word.size() > 1 && (word[0] == '\xD0' || word[0] == '\xD1');
+  const Stemmer& stemmer = cyrillic ? russian : english;
   const sb_symbol* stem =
       sb_stemmer_stem(stemmer.get(), reinterpret_cast<const sb_symbol*>(word.data()), static_cast<int>(word.size()));
   return {reinterpret_cast<const char*>(stem), static_cast<size_t>(sb_stemmer_length(stemmer.get()))};
@@ -81,7 +122,8 @@ std::vector<Term> Terms(absl::string_view text, Grain grain) {
   const auto end_run = [&](size_t end) {
     const absl::string_view run = absl::string_view(folded).substr(start, end - start);
     if (kind == Kind::kLetter) AddWord(run, terms);
-    if (kind == Kind::kHan) AddChinese(run, grain, terms);
+    if (kind == Kind::kHan) AddChinese(Simplified(run), grain, terms);
+    if (kind == Kind::kUnspaced) AddUnspaced(run, terms);
     start = end;
   };
   for (size_t at = 0; at < folded.size();) {

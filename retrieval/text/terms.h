@@ -17,11 +17,12 @@ enum class Grain : uint8_t {
   kCharacters,
 };
 
-// The terms of `text`, in order, without stop words. English is stemmed. Chinese gives its dictionary words and, since
-// no dictionary knows every name, each pair of neighbouring characters.
+// The terms of `text`, in order, without stop words. English and Russian are stemmed. Chinese, in Simplified
+// characters, gives its dictionary words and, since no dictionary knows every name, each pair of neighbouring
+// characters.
 std::vector<Term> Terms(absl::string_view text, Grain grain = Grain::kWords);
 
-// Of a word in lower case. One that is not English stays as it is.
+// Of a word in lower case. One that is neither English nor Russian stays as it is.
 std::string Stem(absl::string_view word);
 
 // Sorted, without repeats.

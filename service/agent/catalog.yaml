@@ -96,8 +96,10 @@ models:
     cache: {read_price: 0.1}
   gpt-5-mini: {like: gpt-5, image: {patch: 1.62}}
   gpt-5-nano: {like: gpt-5, image: {patch: 2.46}}
-  gpt-5.5: {like: gpt-5, cache: {seconds: 86400}}
-  gpt-5.6: {like: gpt-5, cache: {seconds: 1800, breakpoints: true, write_price: 1.25, long_write_price: 1.25}}
+  gpt-5.4: {like: gpt-5, searches_tools: true}
+  gpt-5.4-nano: {like: gpt-5}
+  gpt-5.5: {like: gpt-5.4, cache: {seconds: 86400}}
+  gpt-5.6: {like: gpt-5.4, cache: {seconds: 1800, breakpoints: true, write_price: 1.25, long_write_price: 1.25}}
   gpt-6: {like: gpt-5.6}
 
   # Claude's tokenizer is not public, and its newer one gives about a third more. An unlisted model is taken to be new.
@@ -107,6 +109,7 @@ models:
     tokenizer: cl100k_base
     token_scale: 1.55
     binds_reasoning: true
+    searches_tools: true
     overhead:
       {request: 6, message: 4, tools: 500, tools_with_system: 500, call: 53, parallel_call: 0, json_scale: 1.3,
        forced_call: 95, thinking: 30, schema: 130}
@@ -119,7 +122,7 @@ models:
   claude-opus-4-6: {like: claude-haiku-4}
   claude-opus-4-7: {like: claude}
   claude-opus-4-8: {like: claude}
-  claude-3: {like: claude-sonnet-4, max_output: 4096, schema_support: SCHEMA_SUPPORT_NONE}
+  claude-3: {like: claude-sonnet-4, max_output: 4096, schema_support: SCHEMA_SUPPORT_NONE, searches_tools: false}
   claude-3-5: {like: claude-3, max_output: 8192}
   claude-3-7: {like: claude-3, max_output: 32000}
 

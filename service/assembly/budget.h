@@ -18,6 +18,8 @@ class Budget {
 
   // The most that tools may take.
   int ToolLimit() const;
+  // What they may take without borrowing.
+  int ToolShare() const { return offers_all_tools_ && !set_.has_tools() ? ToolLimit() / 2 : allowance_.tools(); }
 
   // Fixes the allowances, once the tools are chosen. They stay the same for as long as the system text and tools do.
   void Settle(int tool_tokens);

@@ -1,5 +1,7 @@
 #include "service/assembly/report.h"
 
+#include <set>
+
 #include "absl/strings/str_join.h"
 #include "base/status.h"
 
@@ -85,6 +87,15 @@ void ReportConversation(const Draft& draft, Assembly& assembly) {
     Warn(v1::WARNING_CODE_REPAIRED, conversation.repairs[i], reply);
   }
 
+  std::set<std::string> unmatched;
+  for (const storage::LogEntry* result : conversation.fields_unmatched) {
+    const std::string& tool = result->call().name();
+    if (result->message().sequence() < draft.live_sequence || !unmatched.insert(tool).second) continue;
+    Warn(v1::WARNING_CODE_FIELDS_UNMATCHED,
+         absl::StrCat("message ", result->message().sequence(), " has none of tool_options[", tool,
+                      "].fields, and is sent unfiltered; check their names"),
+         reply);
+  }
   // What was sent, less what contextd added, plus what it left out.
   int64_t full = draft.system.tokens - conversation.summary_tokens - conversation.added_tokens + offer.whole_tokens +
                  spared + session.record.log_tokens() + session.history.checkpoint->window().folded_surplus();

@@ -98,7 +98,8 @@ void AddDoctor(CLI::App& app, Action& chosen) {
 void AddIngest(CLI::App& app, Action& chosen) {
   auto [command, options] =
       AddCommand(app, "ingest", "Load a folder of documents into a knowledge collection", Ingest, chosen);
-  command.add_option("dir", options.folder, "Folder of .txt, .md and .jsonl files")->required();
+  command.add_option("dir", options.folder, "Folder of text, Markdown, MDX, HTML, CSV, docx, PDF and JSON Lines files")
+      ->required();
   Flag(command, "collection", options.collection, "Default: the folder's name");
   AddClientFlags(command, options.server);
   Flag(command, "prune", options.prune, "Delete the collection's documents that the folder does not have");

@@ -3,26 +3,25 @@
 #include <unistd.h>
 
 #include <iostream>
-#include <utility>
+
+#include "absl/strings/str_format.h"
 
 namespace contextd {
 
-Progress::Progress(std::string unit, size_t total)
+Progress::Progress(std::string unit, size_t total, absl::Duration delay)
     : unit_(std::move(unit)),
       total_(total),
       on_terminal_(isatty(STDERR_FILENO) != 0),
-      due_(absl::Now() + absl::Seconds(2)) {}
+      shown_from_(absl::Now() + delay) {}
 
 void Progress::Advance() {
-  ++done_;
-  if (absl::Now() < due_) return;
-  due_ = absl::Now() + (on_terminal_ ? absl::Milliseconds(200) : absl::Seconds(5));
-  std::cerr << done_ << " of " << total_ << " " << unit_ << (on_terminal_ ? "\r" : "\n") << std::flush;
-  shown_ = true;
-}
-
-void Progress::Finish() {
-  if (std::exchange(shown_, false) && on_terminal_) std::cerr << "\x1b[K" << std::flush;
+  constexpr size_t kWidth = 40;
+  const size_t steps = on_terminal_ ? 1000 : 4;
+  const size_t before = done_++ * steps / total_;
+  if (done_ * steps / total_ == before || absl::Now() < shown_from_) return;
+  std::cerr << absl::StrFormat("%s[%-*s] %d/%d %s%s", on_terminal_ ? "\r" : "", kWidth,
+                               std::string(done_ * kWidth / total_, '#'), done_, total_, unit_,
+                               on_terminal_ && done_ < total_ ? "" : "\n");
 }
 
 }  // namespace contextd

@@ -6,26 +6,20 @@
 
 namespace contextd {
 
-// Says on the standard error stream how far a long job has come. A job of a second or two prints nothing.
+// A bar on the standard error stream: redrawn in place on a terminal, and a line at each quarter anywhere else.
 class Progress {
  public:
-  // `unit` is a plural, such as "calls".
-  Progress(std::string unit, size_t total);
-  Progress(const Progress&) = delete;
-  Progress& operator=(const Progress&) = delete;
-  ~Progress() { Finish(); }
+  // `unit` is a plural, such as "calls". A job that ends within `delay` prints nothing.
+  Progress(std::string unit, size_t total, absl::Duration delay = absl::Seconds(2));
 
   void Advance();
-  // Clears its line from a terminal.
-  void Finish();
 
  private:
   const std::string unit_;
   const size_t total_;
   const bool on_terminal_;
+  const absl::Time shown_from_;
   size_t done_ = 0;
-  absl::Time due_;
-  bool shown_ = false;
 };
 
 }  // namespace contextd

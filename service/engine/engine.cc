@@ -22,8 +22,9 @@ Engine::Engine(Resources resources, size_t cache_bytes, Observer observer, std::
     : resources_(std::move(resources)),
       short_term_(*resources_.store, cache_bytes / 16 * 7),
       long_term_(*resources_.store, models().embedder.get(), {.cache_bytes = cache_bytes / 2}),
+      texts_(*resources_.store, models().embedder.get()),
       purger_(*resources_.store),
-      worker_(*resources_.store, models().embedder.get(), long_term_, purger_, clock),
+      worker_(*resources_.store, models().embedder.get(), long_term_, texts_, purger_, clock),
       chat_worker_(models().chat ? std::make_unique<ChatWorker>(*resources_.store, *models().chat,
                                                                 resources_.catalog->counter(), clock)
                                  : nullptr),
@@ -31,9 +32,9 @@ Engine::Engine(Resources resources, size_t cache_bytes, Observer observer, std::
       sessions_(*resources_.store, short_term_, resources_.catalog->counter(), observer),
       memories_({*resources_.store, short_term_, long_term_, purger_, worker_, clock}),
       documents_(*resources_.store, worker_, resources_.catalog->counter()),
-      audits_(*resources_.catalog, agents_, models().embedder.get(), models().reranker.get()),
-      turns_({*resources_.store, *resources_.catalog, agents_, short_term_, long_term_, worker_, chat_worker_.get(),
-              models(), std::move(observer), std::move(clock)}) {}
+      audits_(*resources_.catalog, agents_, texts_, models().embedder.get(), models().reranker.get()),
+      turns_({*resources_.store, *resources_.catalog, agents_, short_term_, long_term_, texts_, worker_,
+              chat_worker_.get(), models(), std::move(observer), std::move(clock)}) {}
 
 Engine::~Engine() {
   for (const std::unique_ptr<ModelServer>& server : models().servers) server->Stop();

@@ -47,6 +47,7 @@ class Engine {
   Resources resources_;
   ShortTerm short_term_;
   LongTerm long_term_;
+  TextSearch texts_;
   Purger purger_;
   Worker worker_;
   std::unique_ptr<ChatWorker> chat_worker_;

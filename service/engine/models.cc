@@ -17,7 +17,8 @@ absl::StatusOr<std::unique_ptr<Embedder>> LoadEmbedder(const EngineOptions& opti
   if (!options.embedder_dir.empty()) return Within("--embedder_dir", Embedder::Load(options.embedder_dir));
   absl::StatusOr<std::unique_ptr<Embedder>> embedder =
       Embedder::Load(std::filesystem::path(options.assets_dir) / "embedder");
-  if (embedder.ok()) return embedder;
+  if (embedder.ok())
+    return Embedder::WithMultilingual(*std::move(embedder), std::filesystem::path(options.assets_dir) / "multilingual");
   spdlog::warn(
       R"("event":"no_embedder","message":"NO EMBEDDING MODEL: recall uses keywords alone. Run `make setup` or set --embedder_dir.","error":{})",
       Quoted(embedder.status().message()));

@@ -125,10 +125,10 @@ absl::StatusOr<v1::AssembleContextResponse> Turns::Assemble(CallContext& call,
   std::optional<std::string> retried_answer;
   const auto assemble = [&](Session& session) -> absl::Status {
     session.record.set_agent_id(request.agent_id());
-    retried_answer = TakeBackCachedReply(session);
     const Models& models = parts_.models;
     const AssemblyInput input{request, *resolved.agent, resolved.background(), model, params, models.chat != nullptr};
-    const Chooser chooser{call, input, models.embedder.get(), models.reranker.get(), models.chat.get()};
+    retried_answer = TakeBackCachedReply(input, session);
+    const Chooser chooser{call, input, parts_.texts, models.embedder.get(), models.reranker.get(), models.chat.get()};
     Retriever retriever(chooser, session, parts_.long_term, parts_.clock());
     RETURN_IF_ERROR(
         AnswerBuiltInCalls(chooser, {parts_.store, parts_.long_term, parts_.catalog.counter()}, session, shown));

@@ -21,6 +21,7 @@ class Turns {
     Agents& agents;
     ShortTerm& short_term;
     LongTerm& long_term;
+    TextSearch& texts;
     Worker& worker;
     ChatWorker* chat_worker;
     const Models& models;

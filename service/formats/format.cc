@@ -81,7 +81,7 @@ std::optional<Json> Prompt::SerializedRun(size_t& at) const {
 absl::StatusOr<std::string> WriteRequest(const Prompt& prompt, const Model& model, const Params& params) {
   ASSIGN_OR_RETURN(Json body, DialectOf(model.format).Request(prompt, model, params));
   Json added = params.json;
-  if ((prompt.tools.empty() || prompt.forbids_calls) && added["tools"].is_null()) {
+  if (((prompt.tools.empty() && prompt.deferred_tools.empty()) || prompt.forbids_calls) && added["tools"].is_null()) {
     for (const char* needs_tools : {"tool_choice", "parallel_tool_calls"}) added.Remove(needs_tools);
     if (!added["toolConfig"]["functionCallingConfig"].is_null()) added.Remove("toolConfig");
   }

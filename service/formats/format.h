@@ -56,6 +56,8 @@ struct Prompt {
   // For each message, or for none. Any may be empty.
   std::vector<absl::string_view> serialized;
   std::vector<const v1::Tool*> tools;
+  // These follow, marked for the provider to search, with its search tool.
+  std::vector<const v1::Tool*> deferred_tools;
   // The tools are there only because the provider wants some.
   bool forbids_calls = false;
   int output_tokens = 0;

@@ -33,7 +33,9 @@ class LongTermTest : public ::testing::Test {
   void Start(size_t cache_bytes = 64 << 20) {
     worker_.reset();
     long_term_ = std::make_unique<LongTerm>(*store_, embedder_.get(), LongTerm::Options{cache_bytes, 16});
-    worker_ = std::make_unique<Worker>(*store_, embedder_.get(), *long_term_, purger_, [this] { return Now(); });
+    texts_ = std::make_unique<TextSearch>(*store_, embedder_.get());
+    worker_ =
+        std::make_unique<Worker>(*store_, embedder_.get(), *long_term_, *texts_, purger_, [this] { return Now(); });
   }
 
   absl::Time Now() const { return absl::FromUnixSeconds(seconds_); }
@@ -77,6 +79,7 @@ class LongTermTest : public ::testing::Test {
   Purger purger_{*store_};
   std::atomic<int64_t> seconds_ = 1'700'000'000;
   std::unique_ptr<LongTerm> long_term_;
+  std::unique_ptr<TextSearch> texts_;
   std::unique_ptr<Worker> worker_;
 };
 

@@ -51,6 +51,28 @@ def test_a_transcript_replays_through_folds(server, kind, name):
     assert replay(server, kind(), transcript, budget={"history": 700}).folds() > 0
 
 
+@pytest.mark.parametrize(
+    ("model", "form", "search"),
+    [
+        ("claude-sonnet-4-5", "anthropic", "tool_search_tool_bm25_20251119"),
+        ("gpt-5.4", "openai_responses", "tool_search"),
+        ("gpt-5.4", "openai_chat", None),
+        ("gpt-4o", "openai_responses", None),
+    ],
+)
+def test_tools_are_deferred_where_the_provider_searches_them_and_routed_elsewhere(server, model, form, search):
+    tools = [{"name": f"tool_{i}", "description": f"Does job {i}."} for i in range(200)]
+    settings = {"tools_json": json.dumps(tools), "defer_tools": True, "tool_options": {"tool_7": {"pinned": True}}}
+    session = server.client.session("ann", f"defer-{model}-{form}", model=model, format=form, agent=settings)
+    sent = session.assemble("Do job 9.").request["tools"]
+    deferred = [tool["name"] for tool in sent if tool.get("defer_loading")]
+    if search is None:
+        assert not deferred and len(sent) <= 128
+        return
+    assert (sent[0]["name"], len(deferred), sent[-1]["type"]) == ("tool_7", 199, search)
+    assert session.assemble("Now job 150.").request["tools"] == sent
+
+
 @pytest.mark.parametrize("seed", range(6))
 def test_a_session_switches_provider_between_any_two_requests(server, seed):
     rng = random.Random(seed)

@@ -45,10 +45,11 @@ struct Overlap {
   size_t given = 0;
 };
 
-// How far the log and `messages` agree. The results of built-in tools need not be among `messages`.
-absl::StatusOr<Overlap> MatchLog(Transaction& txn, const SessionKey& key, absl::Span<const StoredMessage> messages) {
-  ASSIGN_OR_RETURN(const std::vector<uint64_t> stored, ReadFingerprints(txn, key));
-  Overlap overlap;
+// How far the log, after its first `skipped` messages, and `messages` agree. `stored` has the log's fingerprints. The
+// results of built-in tools need not be among `messages`.
+absl::StatusOr<Overlap> MatchFrom(Transaction& txn, const SessionKey& key, const std::vector<uint64_t>& stored,
+                                  size_t skipped, absl::Span<const StoredMessage> messages) {
+  Overlap overlap{.in_log = skipped};
   for (; overlap.in_log < stored.size(); ++overlap.in_log) {
     const bool more = overlap.given < messages.size();
     const v1::Message& given = more ? messages[overlap.given].entry.message() : v1::Message::default_instance();
@@ -67,6 +68,29 @@ absl::StatusOr<Overlap> MatchLog(Transaction& txn, const SessionKey& key, absl::
     }
   }
   return overlap;
+}
+
+// A caller may have dropped its oldest messages. Then what it has left matches the log further on, to the log's end or
+// for too long to be chance.
+absl::StatusOr<Overlap> MatchLog(Transaction& txn, const SessionKey& key, absl::Span<const StoredMessage> messages) {
+  constexpr size_t kBeyondChance = 3;
+  constexpr int kMostTried = 16;
+  ASSIGN_OR_RETURN(const std::vector<uint64_t> stored, ReadFingerprints(txn, key));
+  ASSIGN_OR_RETURN(Overlap best, MatchFrom(txn, key, stored, 0, messages));
+  if (messages.empty() || best.in_log == stored.size()) return best;
+  const v1::Message& opening = messages.front().entry.message();
+  const uint64_t first = ContentFingerprint(opening);
+  int tried = 0;
+  for (size_t start = stored.size() - 1; start > 0 && tried < kMostTried; --start) {
+    if (stored[start] != first) continue;
+    ++tried;
+    ASSIGN_OR_RETURN(const Overlap later, MatchFrom(txn, key, stored, start, messages));
+    if (later.given > best.given && (later.in_log == stored.size() || later.given >= kBeyondChance)) best = later;
+  }
+  if (best.given > 0 || opening.role() == v1::ROLE_USER) return best;
+  // It has kept nothing that the log has, but opens with the reply to the log's last message.
+  ASSIGN_OR_RETURN(const StoredMessage oldest, ReadMessage(txn, key, 1));
+  return oldest.entry.message().role() == v1::ROLE_USER ? Overlap{.in_log = stored.size()} : best;
 }
 
 }  // namespace

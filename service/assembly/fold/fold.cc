@@ -83,6 +83,7 @@ class Folder {
         first_kept_(units_.size()) {
     // A fold changes the prefix of whatever it keeps.
     renderer_.reasoning_from = model.facts->binds_reasoning() ? session.record.last_sequence() + 1 : live_sequence_;
+    renderer_.requests_from = live_sequence_;
     if (options_.max_raw_turns() > 0) first_allowed_ = StartOfEarlierTurns((options_.max_raw_turns() - 1) / 2);
     for (const storage::Excerpt& read : excerpts_.all()) {
       if (read.written() || read.changed_in() == 0) continue;
@@ -113,6 +114,7 @@ class Folder {
       *folded.checkpoint.mutable_digest()->add_excerpts() = *excerpt;
     storage::Window& window = *folded.checkpoint.mutable_window();
     window.set_reasoning_from(renderer_.reasoning_from);
+    window.set_requests_from(renderer_.requests_from);
     window.set_kept_tokens(used_ - newest + files.tokens + folded.tokens);
     window.clear_cuts();
     for (const auto& [sequence, cut] : renderer_.cuts) *window.add_cuts() = cut;
@@ -125,7 +127,8 @@ class Folder {
   int LimitOf(const FoldRoom& room) const {
     if (!room.kept) return room.limit;
     const int newest = units_.empty() ? 0 : renderer_.Tokens(units_.back());
-    const int beside = newest + builder_.TypedTokens() + std::min(excerpts_.opening_tokens(), *room.kept);
+    const int beside =
+        newest + std::min(builder_.TypedTokens(), *room.kept) + std::min(excerpts_.opening_tokens(), *room.kept);
     return std::min(room.limit, 2 * (*room.kept + beside));
   }
 

@@ -35,6 +35,7 @@ absl::Status WriteBody(const Draft& draft, const std::vector<CacheBlock>& blocks
   const Model& model = draft.input.model;
   const Params& params = draft.input.params;
   Prompt prompt{.tools = draft.offer.tools,
+                .deferred_tools = draft.offer.deferred,
                 .forbids_calls = draft.offer.stand_in,
                 .output_tokens = LimitsOutput(draft) ? std::min(reply.output_reserve(), model.facts->max_output()) : 0,
                 .schema = draft.output.schema};

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
+#include "base/unicode.h"
 #include "memory/session/message.h"
 #include "memory/session/typed.h"
 #include "memory/summary/excerpts.h"
@@ -19,6 +20,7 @@
 namespace contextd {
 namespace {
 
+constexpr size_t kRequestBytes = 1000;
 constexpr size_t kCacheLine = 64;
 // Past this, the processor sees the pattern itself.
 constexpr size_t kPrefetched = 512;
@@ -221,7 +223,11 @@ class MessageRenderer {
       result_.attachments = RenderedMessage::Of(std::move(attachments), model_);
     }
     if (IsBlank(whole)) return attached ? "[attached below]" : "[empty result]";
-    ShapedResult shaped = ShapeResult(whole, agent_.OptionsFor(tool), ToLimit());
+    const std::string request = options_.request != nullptr ? TextOf(*options_.request) : "";
+    Shortening to = ToLimit();
+    to.request = Prefix(request, kRequestBytes);
+    ShapedResult shaped = ShapeResult(whole, agent_.OptionsFor(tool), to);
+    result_.fields_unmatched = shaped.fields_unmatched;
     if (shaped.reason != v1::OMISSION_REASON_UNSPECIFIED) reason_ = shaped.reason;
     return WithChangedNote(std::move(shaped.text));
   }

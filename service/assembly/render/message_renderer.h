@@ -17,6 +17,8 @@ struct RenderOptions {
   bool masked = false;
   int limit = 0;
   int64_t changed_in = 0;
+  // For a result: the person's message that it was fetched for, or null. It must outlive the call.
+  const v1::Message* request = nullptr;
   bool with_reasoning = false;
   // A result that cannot follow its call, and so goes as a user's block.
   bool late = false;
@@ -32,6 +34,8 @@ struct RenderResult {
   std::string repair;
   // It has signed or encrypted reasoning that the model could read, and that is not sent.
   bool withheld = false;
+  // See ShapedResult.
+  bool fields_unmatched = false;
   // What the agent's input options did to a user message.
   std::vector<v1::InputChange> changes;
 };

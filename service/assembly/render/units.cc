@@ -60,11 +60,20 @@ int Rendering::Tokens(v1::Slot slot) const {
 
 UnitRenderer::UnitRenderer(const Session& session, const Agent& agent, const Model& model)
     : reasoning_from(model.facts->binds_reasoning() ? session.frame().reasoning_from() : 0),
+      requests_from(session.history.checkpoint->window().requests_from()),
       agent_(agent),
       model_(model) {
   const storage::Window& window = session.history.checkpoint->window();
   reasoning_from = std::max(reasoning_from, window.reasoning_from());
   for (const storage::Cut& cut : window.cuts()) cuts[cut.sequence()] = cut;
+  for (const WindowMessage& item : session.history.window) {
+    if (IsFromPerson(item.message())) requests_.push_back(&item.message());
+  }
+}
+
+const v1::Message* UnitRenderer::RequestBefore(int64_t sequence) const {
+  const auto after = std::ranges::upper_bound(requests_, sequence, {}, &v1::Message::sequence);
+  return after != requests_.begin() && after[-1]->sequence() >= requests_from ? after[-1] : nullptr;
 }
 
 void UnitRenderer::Render(Unit unit, Rendering& out) const {
@@ -76,6 +85,7 @@ void UnitRenderer::Render(Unit unit, Rendering& out) const {
     RenderOptions options{
         .with_reasoning = item.message().role() == v1::ROLE_ASSISTANT && item.sequence() >= reasoning_from,
         .late = leads && item.entry->has_call()};
+    if (item.entry->has_call()) options.request = RequestBefore(item.sequence());
     if (const auto cut = cuts.find(item.sequence()); cut != cuts.end()) {
       options.masked = cut->second.masked();
       options.limit = cut->second.limit();
@@ -86,6 +96,7 @@ void UnitRenderer::Render(Unit unit, Rendering& out) const {
       (leads || item.entry->has_call() ? out.messages : after_results).push_back(rendered.sent);
     if (rendered.attachments.message) after_results.push_back(rendered.attachments);
     if (rendered.omission) out.omissions.push_back(*rendered.omission);
+    if (rendered.fields_unmatched) out.fields_unmatched.push_back(item.entry.get());
     if (rendered.withheld) out.withheld.push_back(item.sequence());
     if (!rendered.repair.empty())
       out.repairs.push_back(absl::StrCat("message ", item.sequence(), " ", rendered.repair));

@@ -34,6 +34,8 @@ struct Rendering {
   std::vector<RenderedMessage> messages;
   std::vector<v1::Omission> omissions;
   std::vector<std::string> repairs;
+  // The results that have none of their tool's fields.
+  std::vector<const storage::LogEntry*> fields_unmatched;
   // The messages whose reasoning is withheld.
   std::vector<int64_t> withheld;
   // What the agent's input options did to the newest user message.
@@ -51,8 +53,14 @@ class UnitRenderer {
 
   absl::btree_map<int64_t, storage::Cut> cuts;
   int64_t reasoning_from;
+  // See storage::Window.
+  int64_t requests_from;
 
  private:
+  // The person's message before this one, or null.
+  const v1::Message* RequestBefore(int64_t sequence) const;
+
+  std::vector<const v1::Message*> requests_;
   const Agent& agent_;
   const Model& model_;
 };

@@ -6,45 +6,147 @@
 #include <algorithm>
 #include <array>
 #include <memory>
+#include <optional>
+#include <utility>
+#include <vector>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "base/unicode.h"
 
 namespace contextd {
 namespace {
 
 constexpr auto kInvisible = std::to_array<absl::string_view>({"script", "style", "noscript", "template", "svg"});
-constexpr auto kInline = std::to_array<absl::string_view>({"a", "abbr", "b", "cite", "code", "em", "font", "i", "mark",
-                                                           "small", "span", "strong", "sub", "sup", "time", "u"});
+// Of a page that is stored as a document, what surrounds its content.
+constexpr auto kFurniture = std::to_array<absl::string_view>({"nav", "footer", "aside", "button", "select"});
+constexpr auto kInline = std::to_array<absl::string_view>(
+    {"a",     "abbr", "b", "bdi",  "cite",  "code", "em",     "font", "i", "img", "ins", "kbd",
+     "label", "mark", "q", "samp", "small", "span", "strong", "time", "u", "var", "wbr"});
+constexpr size_t kWidestCell = 50;
 
-absl::string_view Name(const xmlChar* name) { return reinterpret_cast<const char*>(name); }
+absl::string_view Name(const xmlChar* name) { return name == nullptr ? "" : reinterpret_cast<const char*>(name); }
 
-struct Page {
-  void Boundary(absl::string_view tag, int step) {
-    if (std::ranges::count(kInvisible, tag) > 0) invisible = std::max(0, invisible + step);
-    if (tag == "pre") preformatted = std::max(0, preformatted + step);
-    if (std::ranges::count(kInline, tag) > 0 || text.empty() || text.back() == '\n') return;
+size_t NumberIn(const xmlChar** attributes, absl::string_view name, size_t otherwise) {
+  for (; attributes != nullptr && attributes[0] != nullptr; attributes += 2) {
+    if (size_t number = 0; Name(attributes[0]) == name && absl::SimpleAtoi(Name(attributes[1]), &number)) return number;
+  }
+  return otherwise;
+}
+
+// Writes the text with Markdown's marks for whatever would otherwise change its meaning.
+class Writer {
+ public:
+  explicit Writer(HtmlPart part) : part_(part) {}
+
+  void Open(absl::string_view tag, const xmlChar** attributes) {
+    if (Hides(tag)) ++invisible_;
+    if (invisible_ > 0 || MarkInline(tag, /*opens=*/true)) return;
     if (tag == "td" || tag == "th") {
-      if (step > 0) text += " | ";
-    } else {
-      absl::StripTrailingAsciiWhitespace(&text);
-      text += '\n';
+      EndCell();
+      text_ += in_row_ ? "" : "| ";
+      in_row_ = in_cell_ = true;
+      span_ = std::clamp<size_t>(NumberIn(attributes, "colspan", 1), 1, kWidestCell);
+      return;
     }
+    // A table inside a cell is most often the page's layout.
+    if (tag == "tr" || tag == "table") EndRow();
+    Break();
+    preformatted_ += tag == "pre" ? 1 : 0;
+    in_title_ |= tag == "title";
+    if (tag == "ol" || tag == "ul")
+      lists_.push_back(tag == "ol" ? std::optional(NumberIn(attributes, "start", 1)) : std::nullopt);
+    if (in_cell_) return;
+    if (tag == "li") mark_ = !lists_.empty() && lists_.back() ? absl::StrCat((*lists_.back())++, ". ") : "- ";
+    if (tag.size() == 2 && tag[0] == 'h' && tag[1] >= '1' && tag[1] <= '6')
+      mark_ = std::string(tag[1] - '0', '#') + " ";
+  }
+
+  void Close(absl::string_view tag) {
+    if (Hides(tag)) {
+      invisible_ = std::max(0, invisible_ - 1);
+      return;
+    }
+    if (invisible_ > 0 || MarkInline(tag, /*opens=*/false)) return;
+    if (tag == "td" || tag == "th") {
+      EndCell();
+      return;
+    }
+    if (tag == "tr" || tag == "table") EndRow();
+    if (tag == "pre") preformatted_ = std::max(0, preformatted_ - 1);
+    if (tag == "title") in_title_ = false;
+    if ((tag == "ol" || tag == "ul") && !lists_.empty()) lists_.pop_back();
+    if (tag == "li" || tag[0] == 'h') mark_.clear();
+    Break();
+    if (tag == "table" && !text_.empty() && !absl::EndsWith(text_, "\n\n")) text_ += '\n';
   }
 
   void Append(absl::string_view characters) {
-    if (invisible > 0) return;
+    if (invisible_ > 0) return;
+    if (in_title_) absl::StrAppend(&title_, characters);
+    if (in_title_ && part_ == HtmlPart::kContent) return;
     for (const char c : characters) {
-      if (preformatted > 0 || !absl::ascii_isspace(c)) {
-        text += c;
-      } else if (!text.empty() && !absl::ascii_isspace(text.back())) {
-        text += ' ';
+      if (preformatted_ > 0 || !absl::ascii_isspace(c)) {
+        text_ += std::exchange(mark_, {});
+        text_ += c;
+      } else if (!text_.empty() && !absl::ascii_isspace(text_.back())) {
+        text_ += ' ';
       }
     }
   }
 
-  std::string text;
-  int invisible = 0;
-  int preformatted = 0;
+  HtmlPage Finish() && { return {std::string(absl::StripAsciiWhitespace(title_)), std::move(text_)}; }
+
+ private:
+  bool Hides(absl::string_view tag) const {
+    return std::ranges::count(kInvisible, tag) > 0 ||
+           (part_ == HtmlPart::kContent && std::ranges::count(kFurniture, tag) > 0);
+  }
+
+  // Returns whether the tag is an inline one.
+  bool MarkInline(absl::string_view tag, bool opens) {
+    if (tag == "del" || tag == "s" || tag == "strike") {
+      Append("~~");
+    } else if (tag == "sup" || tag == "sub") {
+      Append(opens ? (tag == "sup" ? "^(" : "_(") : ")");
+    } else {
+      return std::ranges::count(kInline, tag) > 0;
+    }
+    return true;
+  }
+
+  void Break() {
+    if (in_cell_) Append(" ");
+    if (text_.empty() || text_.back() == '\n' || in_row_) return;
+    absl::StripTrailingAsciiWhitespace(&text_);
+    text_ += '\n';
+  }
+
+  void EndCell() {
+    if (!std::exchange(in_cell_, false)) return;
+    for (; span_ > 0; --span_) text_ += text_.back() == ' ' ? "| " : " | ";
+  }
+
+  void EndRow() {
+    EndCell();
+    in_row_ = false;
+  }
+
+  const HtmlPart part_;
+  std::string text_;
+  std::string title_;
+  // It goes before the next character.
+  std::string mark_;
+  // The next number of each open list that has numbers.
+  std::vector<std::optional<size_t>> lists_;
+  int invisible_ = 0;
+  int preformatted_ = 0;
+  size_t span_ = 0;
+  bool in_title_ = false;
+  bool in_row_ = false;
+  bool in_cell_ = false;
 };
 
 }  // namespace
@@ -55,24 +157,26 @@ bool IsHtml(absl::string_view text) {
   return RE2::PartialMatch({text.data(), text.size()}, *kOpening);
 }
 
-std::string HtmlToText(absl::string_view html) {
+HtmlPage ReadHtml(absl::string_view html, HtmlPart part) {
   [[maybe_unused]] static const bool kReady = (xmlInitParser(), true);
-  Page page;
+  Writer page(part);
   const std::unique_ptr<htmlParserCtxt, void (*)(htmlParserCtxt*)> parser(htmlNewParserCtxt(), htmlFreeParserCtxt);
   // Events in place of a tree: memory stays flat, and no depth limit cuts the page short.
   htmlSAXHandler& events = *parser->sax = {};
-  events.startElement = [](void* data, const xmlChar* tag, const xmlChar**) {
-    static_cast<Page*>(data)->Boundary(Name(tag), 1);
+  events.startElement = [](void* data, const xmlChar* tag, const xmlChar** attributes) {
+    static_cast<Writer*>(data)->Open(Name(tag), attributes);
   };
-  events.endElement = [](void* data, const xmlChar* tag) { static_cast<Page*>(data)->Boundary(Name(tag), -1); };
+  events.endElement = [](void* data, const xmlChar* tag) { static_cast<Writer*>(data)->Close(Name(tag)); };
   events.characters = events.ignorableWhitespace = [](void* data, const xmlChar* characters, int size) {
-    static_cast<Page*>(data)->Append({reinterpret_cast<const char*>(characters), static_cast<size_t>(size)});
+    static_cast<Writer*>(data)->Append({reinterpret_cast<const char*>(characters), static_cast<size_t>(size)});
   };
   parser->userData = &page;
-  htmlCtxtReadMemory(
-      parser.get(), html.data(), static_cast<int>(html.size()), nullptr, "UTF-8",
-      HTML_PARSE_RECOVER | HTML_PARSE_NONET | HTML_PARSE_NOERROR | HTML_PARSE_NOWARNING | HTML_PARSE_IGNORE_ENC);
-  return std::move(page.text);
+  // A page in another encoding names it, and the parser converts it.
+  const bool utf8 = IsUtf8(html);
+  htmlCtxtReadMemory(parser.get(), html.data(), static_cast<int>(html.size()), nullptr, utf8 ? "UTF-8" : nullptr,
+                     HTML_PARSE_RECOVER | HTML_PARSE_NONET | HTML_PARSE_NOERROR | HTML_PARSE_NOWARNING |
+                         (utf8 ? HTML_PARSE_IGNORE_ENC : 0));
+  return std::move(page).Finish();
 }
 
 }  // namespace contextd

@@ -1,18 +1,22 @@
 #include "service/assembly/shape/json.h"
 
 #include <algorithm>
+#include <map>
 #include <numeric>
+#include <set>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
 #include "memory/summary/quote/tool_use.h"
 #include "retrieval/text/marker.h"
+#include "service/assembly/shape/rows.h"
 
 namespace contextd {
 namespace {
 
 constexpr int kMarkerTokens = 20;
+constexpr int kGapTokens = 3;
 // The least that is worth giving to a value that must itself be cut.
 constexpr int kLeastShare = 40;
 // With less room than this, an array whose first row does not fit shows no row rather than part of one.
@@ -31,9 +35,10 @@ class Shortener {
 
   Json Fit(const Json& value, int room) const {
     if (Size(value, room) <= room) return value;
-    Json cut = value.is_array()    ? FitRows(value, room)
-               : value.is_object() ? FitMembers(value, room)
-                                   : Json::String(ShortenLog(value.text, {room, to_.sequence, to_.counter}));
+    Json cut = value.is_array() ? FitRows(value, room)
+               : value.is_object()
+                   ? FitMembers(value, room)
+                   : Json::String(ShortenLog(value.text, {room, to_.sequence, to_.counter, to_.request}));
     cut.key = value.key;
     return cut;
   }
@@ -48,16 +53,24 @@ class Shortener {
   Json FitRows(const Json& array, int room) const {
     Json cut = Json::Array();
     room -= kMarkerTokens;
-    for (const Json& row : array.items) {
-      const int size = Size(row, room);
+    std::vector<size_t>& order = orders_[&array];
+    if (order.empty()) order = RowsByWorth(array, to_.request);
+    std::set<size_t> kept;
+    for (const size_t row : order) {
+      const int size = Size(array.items[row], room) + (row > 0 && !kept.contains(row - 1) ? kGapTokens : 0);
       if (size > room) break;
       room -= size;
-      cut.items.push_back(row);
+      kept.insert(row);
     }
-    if (cut.items.empty() && !array.items.empty() && (room >= kLeastPartialRow || array.items.size() == 1)) {
+    for (const size_t row : kept) {
+      if (row > 0 && !kept.contains(row - 1)) cut.items.push_back(Json::String("…"));
+      cut.items.push_back(array.items[row]);
+    }
+    if (kept.empty() && !array.items.empty() && (room >= kLeastPartialRow || array.items.size() == 1)) {
       cut.items.push_back(Fit(array.items.front(), room));
+      kept.insert(0);
     }
-    if (const size_t left = array.items.size() - cut.items.size(); left > 0) {
+    if (const size_t left = array.items.size() - kept.size(); left > 0) {
       AddMarker(cut, absl::StrCat(left, " of ", array.items.size(), " rows"), to_.sequence);
     }
     return cut;
@@ -95,6 +108,8 @@ class Shortener {
   }
 
   const Shortening& to_;
+  // Fitting is tried several times, and each array is read once.
+  mutable std::map<const Json*, std::vector<size_t>> orders_;
 };
 
 // A model copies the shape of its earlier calls, so what is left of a value has the type that it had.
@@ -178,8 +193,9 @@ Json Project(const Json& value, const std::vector<absl::string_view>& paths, Tal
 }  // namespace
 
 std::string ShortenJson(const Json& json, const Shortening& to) {
+  const Shortener shortener(to);
   for (int room = to.limit; room > kMarkerTokens;) {
-    std::string text = Shortener(to).Fit(json, room).Dump();
+    std::string text = shortener.Fit(json, room).Dump();
     const int tokens = to.counter.Count(text);
     if (tokens <= to.limit) return text;
     room = std::min(static_cast<int>(int64_t{room} * to.limit / tokens), room - (room / 20) - 1);
@@ -187,6 +203,12 @@ std::string ShortenJson(const Json& json, const Shortening& to) {
   Json empty{.type = json.is_object() ? Json::Type::kObject : Json::Type::kArray};
   AddMarker(empty, absl::StrCat(json.items.size(), json.is_object() ? " fields" : " rows"), to.sequence);
   return empty.Dump();
+}
+
+bool HasAnyField(const Json& json, const std::vector<std::string>& paths) {
+  Tally tally;
+  Project(json, {paths.begin(), paths.end()}, tally);
+  return tally.kept || !tally.dropped;
 }
 
 std::optional<Json> KeepFields(const Json& json, const std::vector<std::string>& paths, int64_t sequence) {

@@ -12,6 +12,8 @@ struct ShapedResult {
   std::string text;
   // Unspecified when the text is unchanged.
   v1::OmissionReason reason = v1::OMISSION_REASON_UNSPECIFIED;
+  // It is JSON that reports no failure, and has none of the tool's fields.
+  bool fields_unmatched = false;
 };
 
 // Applies a tool's field list, then shortens the result to `to.limit` (0: no limit) or the tool's own, in the way

@@ -1,13 +1,17 @@
 #include "service/assembly/shape/text.h"
 
 #include <algorithm>
+#include <cmath>
+#include <map>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "base/unicode.h"
+#include "retrieval/index/hit.h"
 #include "retrieval/text/cues.h"
 #include "retrieval/text/marker.h"
 #include "retrieval/text/sentences.h"
+#include "retrieval/text/terms.h"
 
 namespace contextd {
 namespace {
@@ -76,6 +80,36 @@ std::string LogWithin(const std::vector<absl::string_view>& lines, const std::ve
 
 }  // namespace
 
+std::vector<size_t> AskedAbout(absl::Span<const absl::string_view> texts, absl::string_view request) {
+  constexpr size_t kMostRead = 50'000;
+  constexpr size_t kBytesRead = 1000;
+  constexpr size_t kMostFound = 200;
+  constexpr size_t kCommon = 3;
+  const std::vector<Term> asked = Distinct(Terms(request));
+  if (asked.empty()) return {};
+  texts = texts.subspan(0, kMostRead);
+  std::vector<std::vector<int64_t>> holders(asked.size());
+  for (int64_t at = 0; at < std::ssize(texts); ++at) {
+    for (const Term term : Distinct(Terms(Prefix(texts[at], kBytesRead)))) {
+      if (const auto found = std::ranges::lower_bound(asked, term); found != asked.end() && *found == term)
+        holders[found - asked.begin()].push_back(at);
+    }
+  }
+  std::map<int64_t, float> scores;
+  for (const std::vector<int64_t>& places : holders) {
+    if (places.size() * kCommon > texts.size()) continue;
+    for (const int64_t at : places)
+      scores[at] += std::log(static_cast<float>(texts.size()) / static_cast<float>(places.size()));
+  }
+  std::vector<Scored> found;
+  found.reserve(scores.size());
+  for (const auto& [at, score] : scores) found.push_back({-at, score});
+  KeepBest(found, kMostFound);
+  std::vector<size_t> places(found.size());
+  std::ranges::transform(found, places.begin(), [](const Scored& each) { return -each.id; });
+  return places;
+}
+
 std::string ShortenProse(absl::string_view text, const Shortening& to) {
   return Refit(to, [&](int room) {
     const absl::string_view head = to.counter.Head(text, room - (room / 3));
@@ -95,6 +129,12 @@ std::string ShortenLog(absl::string_view text, const Shortening& to) {
   }
   std::vector<int64_t> errors(found.size());
   for (size_t i = 0; i < found.size(); ++i) errors[i] = found[i % 2 == 0 ? i / 2 : found.size() - 1 - (i / 2)];
+  // A few of the lines that the request asks about come after the first error and the last.
+  constexpr size_t kMostAsked = 8;
+  std::vector<size_t> asked = AskedAbout(lines, to.request);
+  std::erase_if(asked, [&](size_t at) { return std::ranges::binary_search(found, static_cast<int64_t>(at)); });
+  asked.resize(std::min(asked.size(), kMostAsked));
+  errors.insert(errors.begin() + std::min<ptrdiff_t>(2, std::ssize(errors)), asked.begin(), asked.end());
   return Refit(to, [&](int room) { return LogWithin(lines, errors, room, to); });
 }
 

@@ -13,6 +13,10 @@ namespace {
 constexpr size_t kMostOffered = 128;  // Providers refuse more.
 constexpr size_t kLeastRouted = 3;
 constexpr size_t kMostRouted = 5;
+// Companions leave a little of the slot, since what a provider bills for tools is an estimate.
+constexpr double kFilled = 0.96;
+// An estimate for the provider's own search tool.
+constexpr int kSearchToolTokens = 250;
 
 }  // namespace
 
@@ -67,22 +71,33 @@ void OfferBuilder::Survey() {
   most_ = agent_.settings().max_tools() > 0 ? std::min<size_t>(agent_.settings().max_tools(), room) : room;
   AddBuiltIn(v1::BUILT_IN_TOOL_EXPAND_RESULT);
   AddBuiltIn(v1::BUILT_IN_TOOL_SEARCH_MEMORY);
-  offer_.routed = !allowed_positions_.empty() &&
+  const Model& model = draft_.input.model;
+  defers_ = agent_.definition().defer_tools() && model.facts->searches_tools() &&
+            (model.format == v1::FORMAT_ANTHROPIC || model.format == v1::FORMAT_OPENAI_RESPONSES);
+  offer_.routed = !defers_ && !allowed_positions_.empty() &&
                   (offer_.whole_tokens + built_in_tokens_ > limit_ || allowed_positions_.size() > most_);
 }
 
 absl::StatusOr<Offer> OfferBuilder::Finish(const Route& route) && {
   if (offer_.routed) {
     AddBuiltIn(v1::BUILT_IN_TOOL_FIND_TOOLS);
-    Fill(route.ruled, most_);
-    // However many the rules picked, search adds its best.
-    Fill(route.ranked, route.changed ? std::min(std::max(kMostRouted, count_ + 2), most_) : most_);
-    Fill(allowed_positions_, std::min(kLeastRouted, most_));
+    Fill(route.ruled, most_, limit_);
+    // However many the rules picked, search adds its best. Only those may borrow from other slots.
+    Fill(route.ranked, route.changed ? std::min(std::max(kMostRouted, count_ + 2), most_) : most_, limit_);
+    const int own_share = std::min(limit_, static_cast<int>(kFilled * draft_.budget.ToolShare()));
+    Fill(route.ranked, most_, own_share);
+    if (route.changed || route.ranked.empty()) {
+      Fill(route.companions, most_, own_share);
+      Fill(allowed_positions_, most_, own_share);
+    }
+    Fill(allowed_positions_, std::min(kLeastRouted, most_), limit_);
+  } else if (defers_) {
+    Defer();
   } else {
-    Fill(allowed_positions_, std::max(most_, kMostOffered));
+    Fill(allowed_positions_, std::max(most_, kMostOffered), limit_);
   }
   ListChosen();
-  if (!offer_.tools.empty()) return std::move(offer_);
+  if (!offer_.tools.empty() || !offer_.deferred.empty()) return std::move(offer_);
 
   const AssemblyInput& input = draft_.input;
   if (input.params.needs_a_tool)
@@ -106,14 +121,25 @@ void OfferBuilder::Add(size_t tool) {
 
 void OfferBuilder::AddBuiltIn(v1::BuiltInTool wanted) {
   for (const auto& [name, kind] : agent_.built_in()) {
-    if (kind == wanted) Fill({agent_.FindTool(name).value_or(0)}, kMostOffered);
+    if (kind == wanted) Fill({agent_.FindTool(name).value_or(0)}, kMostOffered, limit_);
   }
 }
 
-void OfferBuilder::Fill(const std::vector<size_t>& tools, size_t most) {
+void OfferBuilder::Fill(const std::vector<size_t>& tools, size_t most, int limit) {
   for (const size_t tool : tools) {
-    if (count_ < most && std::max(offer_.tokens, overhead_) + sizes_[tool] <= limit_) Add(tool);
+    if (count_ < most && std::max(offer_.tokens, overhead_) + sizes_[tool] <= limit) Add(tool);
   }
+}
+
+void OfferBuilder::Defer() {
+  std::vector<size_t> pinned = agent_.tool_triggers().Picked("", "");
+  std::erase_if(pinned, [&](size_t tool) { return !allowed_[tool]; });
+  // A tool whose schema the provider supplies is sent as it was given.
+  std::ranges::copy_if(allowed_positions_, std::back_inserter(pinned),
+                       [&](size_t tool) { return agent_.tools()[tool].has_native(); });
+  Fill(pinned, kMostOffered, limit_);
+  if (std::ranges::any_of(allowed_positions_, [&](size_t tool) { return !chosen_[tool]; }))
+    offer_.tokens = std::max(offer_.tokens, overhead_) + kSearchToolTokens;
 }
 
 void OfferBuilder::ListChosen() {
@@ -127,6 +153,8 @@ void OfferBuilder::ListChosen() {
       for (const std::string* field : {&offered.name(), &offered.description(), &offered.parameters_json()}) {
         offer_.fingerprint = Fingerprint(*field, offer_.fingerprint);
       }
+    } else if (defers_ && allowed_[tool]) {
+      offer_.deferred.push_back(&agent_.tools()[tool]);
     } else if (!IsBuiltIn(tool)) {
       (allowed_[tool] ? unrouted : forbidden).add_names(agent_.tools()[tool].name());
     }

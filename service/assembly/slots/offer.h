@@ -10,8 +10,10 @@ class Draft;
 
 // The tools that a request offers.
 struct Offer {
-  // Sorted by name.
+  // In the agent's offer_order.
   std::vector<const v1::Tool*> tools;
+  // These are sent too, but the provider shows the model only those that its own search finds.
+  std::vector<const v1::Tool*> deferred;
   int tokens = 0;
   uint64_t fingerprint = 0;
   // What every allowed tool would take.
@@ -30,6 +32,8 @@ struct Route {
   std::vector<size_t> ruled;
   // The rest, best first. While no needed tool is missing this is `offered`, so that the prefix holds still.
   std::vector<size_t> ranked;
+  // When the offer changes, these fill the rest of the slot, best first.
+  std::vector<size_t> companions;
   bool changed = false;
 };
 
@@ -37,7 +41,7 @@ struct Route {
 std::vector<bool> AllowedTools(const Agent& agent, const v1::AssembleContextRequest& request);
 
 // Offers every allowed tool if they fit and are not too many, since cached tokens are cheap. Otherwise it needs a
-// route, and offers the few that the route picks. Tools that the call's parameters force are always offered.
+// route, and fills the slot from that. Tools that the call's parameters force are always offered.
 class OfferBuilder {
  public:
   // The draft must outlive it.
@@ -60,7 +64,9 @@ class OfferBuilder {
   void Add(size_t tool);
   void AddBuiltIn(v1::BuiltInTool wanted);
   // Adds those that fit, until the offer holds `most` of the agent's own.
-  void Fill(const std::vector<size_t>& tools, size_t most);
+  void Fill(const std::vector<size_t>& tools, size_t most, int limit);
+  // Offers the pinned tools, and leaves the rest to the provider.
+  void Defer();
   void ListChosen();
   void AddStandIn();
 
@@ -75,6 +81,7 @@ class OfferBuilder {
   std::vector<size_t> last_routed_;
   std::vector<bool> chosen_;
   // These count the agent's own tools, and not the built-in ones.
+  bool defers_ = false;
   size_t most_ = 0;
   size_t count_ = 0;
   int built_in_tokens_ = 0;

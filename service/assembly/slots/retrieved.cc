@@ -80,9 +80,9 @@ int RoomForMemories(const Draft& draft) {
 
 FrameEdit PlaceMemories(const Recall& recall, Draft& draft) {
   draft.gated = true;
-  const std::vector<MemoryPtr> fitting =
-      FitMemories(recall.memories, draft.input.agent.settings().retrieval(), RoomForMemories(draft),
-                  ZoneNamed(draft.session().record.time_zone()), draft.input.model);
+  const std::vector<MemoryPtr> fitting = FitMemories(recall.memories, draft.input.agent.settings().retrieval(),
+                                                     std::min(RoomForMemories(draft), recall.most_tokens),
+                                                     ZoneNamed(draft.session().record.time_zone()), draft.input.model);
   FrameEdit edit = InjectMemories(fitting, draft.session(), draft.memories);
   edit.recall = {recall.gate, recall.missing_profile_fields};
   return edit;
@@ -91,21 +91,35 @@ FrameEdit PlaceMemories(const Recall& recall, Draft& draft) {
 std::vector<MemoryPtr> FitMemories(const std::vector<Recalled>& ranked, const v1::RetrievalOptions& options, int room,
                                    absl::TimeZone zone, const Model& model) {
   constexpr int kShortestLine = 8;
+  constexpr int kGapTokens = 1;
   if (ranked.empty()) return {};
   std::vector<MemoryPtr> chosen;
+  // Where each memory starts that came with its corrections.
+  std::vector<size_t> starts;
   absl::flat_hash_set<std::string> written;
   int left = room - Framing(Label::kMemory, model);
   for (const Recalled& found : ranked) {
-    if (left < kShortestLine || (options.max_memories() > 0 && std::ssize(chosen) >= options.max_memories())) break;
-    std::string line = MemoryLine(*found.memory) + "\n";
-    std::string date = DateLine(*found.memory, zone) + "\n";
-    const int cost = model.counter.Count(line) + (written.contains(date) ? 0 : model.counter.Count(date));
-    if (cost > left || !written.insert(std::move(line)).second) continue;
-    written.insert(std::move(date));
+    if (left < kShortestLine) break;
+    std::vector<MemoryPtr> group = {found.memory};
+    group.insert(group.end(), found.corrections.begin(), found.corrections.end());
+    std::erase_if(group, [&](const MemoryPtr& memory) { return written.contains(MemoryLine(*memory)); });
+    absl::flat_hash_set<std::string> lines;
+    for (const MemoryPtr& memory : group) {
+      lines.insert(MemoryLine(*memory));
+      if (std::string date = DateLine(*memory, zone); !written.contains(date)) lines.insert(std::move(date));
+    }
+    // Most lines under a date that is there already follow a gap.
+    int cost = written.contains(DateLine(*found.memory, zone)) ? kGapTokens : 0;
+    for (const std::string& line : lines) cost += model.counter.Count(line + "\n");
+    const bool too_many = options.max_memories() > 0 && std::ssize(chosen) + std::ssize(group) > options.max_memories();
+    if (group.empty() || cost > left || too_many) continue;
+    written.merge(lines);
     left -= cost;
-    chosen.push_back(found.memory);
+    starts.push_back(chosen.size());
+    chosen.insert(chosen.end(), group.begin(), group.end());
   }
-  while (!chosen.empty() && !MessageFits(MemoryBlock(chosen, zone), room, model)) chosen.pop_back();
+  for (; !chosen.empty() && !MessageFits(MemoryBlock(chosen, zone), room, model); starts.pop_back())
+    chosen.resize(starts.back());
   return chosen;
 }
 

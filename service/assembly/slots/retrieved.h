@@ -32,6 +32,8 @@ struct Recall {
   // Best first.
   std::vector<Recalled> memories;
   std::vector<std::string> missing_profile_fields;
+  // What the evidence is good for.
+  int most_tokens = std::numeric_limits<int>::max();
 };
 
 // Whether the live turn has yet to go through the gate.

@@ -1,13 +1,15 @@
 #include "service/cli/commands/ingest.h"
 
-#include <unistd.h>
-
 #include <iostream>
 #include <map>
+#include <set>
 
 #include "absl/strings/str_format.h"
+#include "base/files.h"
 #include "base/status.h"
-#include "service/cli/commands/document_files.h"
+#include "retrieval/text/blocks.h"
+#include "service/cli/documents/document_files.h"
+#include "service/cli/progress.h"
 #include "service/rpc/client.h"
 
 namespace contextd {
@@ -16,49 +18,58 @@ namespace {
 // The file that each document id comes from.
 using Origins = std::map<std::string, std::filesystem::path>;
 
-// On standard error: redrawn in place on a terminal, and a line at each quarter anywhere else.
-class ProgressBar {
- public:
-  explicit ProgressBar(size_t total) : total_(total) {}
-
-  void Advance() {
-    constexpr size_t kWidth = 40;
-    const size_t steps = terminal_ ? 1000 : 4;
-    const size_t before = done_++ * steps / total_;
-    if (done_ * steps / total_ == before) return;
-    std::cerr << absl::StrFormat("%s[%-*s] %d/%d%s", terminal_ ? "\r" : "", kWidth,
-                                 std::string(done_ * kWidth / total_, '#'), done_, total_,
-                                 terminal_ && done_ < total_ ? "" : "\n");
-  }
-
- private:
-  const size_t total_;
-  const bool terminal_ = isatty(STDERR_FILENO) != 0;
-  size_t done_ = 0;
+struct Survey {
+  Origins origins;
+  // The files that hold documents.
+  std::vector<std::filesystem::path> files;
+  // Those that could not be read. What they once held is not pruned.
+  std::set<std::string> unread;
+  // Each names a file and says why.
+  std::vector<std::string> skipped;
 };
 
-absl::StatusOr<Origins> CheckAll(const IngestOptions& options, const DocumentFiles& found) {
-  Origins origins;
+absl::StatusOr<Survey> CheckAll(const IngestOptions& options, const DocumentFiles& found) {
+  Survey survey;
+  Progress progress("files checked", found.files.size());
   for (const std::filesystem::path& file : found.files) {
-    ASSIGN_OR_RETURN(const auto documents, ReadDocumentFile(options.folder, file, options.collection));
-    for (const v1::KnowledgeDocument& document : documents) {
-      const auto [origin, added] = origins.try_emplace(document.document_id(), file);
+    const auto documents = ReadDocumentFile(options.folder, file, options.collection);
+    progress.Advance();
+    if (!documents.ok() && MustBeRead(file)) return documents.status();
+    if (!documents.ok()) survey.unread.insert(file.string());
+    if (!documents.ok() || documents->empty()) {
+      survey.skipped.push_back(documents.ok() ? file.string() + ": it has no text"
+                                              : std::string(documents.status().message()));
+      continue;
+    }
+    survey.files.push_back(file);
+    for (const v1::KnowledgeDocument& document : *documents) {
+      const auto [origin, added] = survey.origins.try_emplace(document.document_id(), file);
       if (!added)
         return Invalid(file.string(), ": the id \"", origin->first, "\" is already used in ", origin->second.string());
     }
   }
-  if (origins.empty()) return Invalid(options.folder, " holds no documents in .txt, .md or .jsonl files");
-  return origins;
+  return survey;
 }
 
-absl::StatusOr<int> Prune(const Client& client, const std::string& collection, const Origins& kept) {
+// A help centre has many pictures, so files of one kind share a line.
+void PrintSkipped(const Survey& survey, const DocumentFiles& found) {
+  for (const std::string& reason : survey.skipped) std::cout << "skipped " << OneLine(reason) << "\n";
+  std::map<std::string, std::vector<std::string>> by_ending;
+  for (const std::filesystem::path& file : found.passed_over) by_ending[EndingOf(file)].push_back(file.string());
+  for (const auto& [ending, files] : by_ending) {
+    std::cout << "passed over " << files.size() << " of a kind that is not read, such as " << OneLine(files.front())
+              << "\n";
+  }
+}
+
+absl::StatusOr<int> Prune(const Client& client, const std::string& collection, const Survey& kept) {
   int deleted = 0;
   v1::ListDocumentsRequest list;
   list.set_collection(collection);
   do {
     ASSIGN_OR_RETURN(const auto page, client.Call<v1::ListDocumentsResponse>(list));
     for (const v1::KnowledgeDocument& document : page.documents()) {
-      if (kept.contains(document.document_id())) continue;
+      if (kept.origins.contains(document.document_id()) || kept.unread.contains(document.document_id())) continue;
       v1::DeleteDocumentRequest deletion;
       deletion.set_collection(collection);
       deletion.set_document_id(document.document_id());
@@ -72,14 +83,17 @@ absl::StatusOr<int> Prune(const Client& client, const std::string& collection, c
 
 absl::Status IngestInto(const IngestOptions& options) {
   ASSIGN_OR_RETURN(const DocumentFiles found, FindDocumentFiles(options.folder));
-  ASSIGN_OR_RETURN(const Origins origins, CheckAll(options, found));
+  ASSIGN_OR_RETURN(const Survey survey, CheckAll(options, found));
+  PrintSkipped(survey, found);
+  if (survey.origins.empty())
+    return Invalid(options.folder, " holds no documents in text, Markdown, HTML, CSV, docx, PDF or JSON Lines files");
 
   ASSIGN_OR_RETURN(const std::unique_ptr<Client> client, Client::Create(options.server));
-  ProgressBar bar(origins.size());
+  Progress progress("documents sent", survey.origins.size(), absl::ZeroDuration());
   int written = 0;
   int unchanged = 0;
   int chunks = 0;
-  for (const std::filesystem::path& file : found.files) {
+  for (const std::filesystem::path& file : survey.files) {
     ASSIGN_OR_RETURN(auto documents, ReadDocumentFile(options.folder, file, options.collection));
     for (v1::KnowledgeDocument& document : documents) {
       v1::PutDocumentRequest request;
@@ -87,13 +101,12 @@ absl::Status IngestInto(const IngestOptions& options) {
       ASSIGN_OR_RETURN(const auto reply, Within(file.string(), client->Call<v1::PutDocumentResponse>(request)));
       ++(reply.unchanged() ? unchanged : written);
       chunks += reply.chunks();
-      bar.Advance();
+      progress.Advance();
     }
   }
-  ASSIGN_OR_RETURN(const int deleted, options.prune ? Prune(*client, options.collection, origins) : 0);
+  ASSIGN_OR_RETURN(const int deleted, options.prune ? Prune(*client, options.collection, survey) : 0);
   std::cout << absl::StrFormat("%s: %d written, %d unchanged, %d deleted; %d chunks\n", options.collection, written,
                                unchanged, deleted, chunks);
-  if (found.passed_over > 0) std::cout << "passed over " << found.passed_over << " that are not .txt, .md or .jsonl\n";
   return absl::OkStatus();
 }
 

@@ -12,8 +12,8 @@
 #include "contextd/v1/session.pb.h"
 #include "memory/session/message.h"
 #include "memory/store/tables/users.h"
-#include "service/cli/commands/document_files.h"
 #include "service/cli/connection.h"
+#include "service/cli/documents/document_files.h"
 #include "service/cli/logs/log_files.h"
 #include "service/cli/progress.h"
 #include "service/cli/replay/ledger_page.h"
@@ -61,8 +61,13 @@ absl::Status ShareOut(const std::vector<std::string>& strings, std::vector<Trans
 absl::Status AddDocuments(const std::string& folder, v1::AssembleContextRequest& request) {
   ASSIGN_OR_RETURN(const DocumentFiles found, FindDocumentFiles(folder));
   for (const std::filesystem::path& file : found.files) {
-    ASSIGN_OR_RETURN(const auto documents, ReadDocumentFile(folder, file, "replay"));
-    for (const v1::KnowledgeDocument& read : documents) {
+    const auto documents = ReadDocumentFile(folder, file, "replay");
+    if (!documents.ok()) {
+      if (MustBeRead(file)) return documents.status();
+      std::cerr << "skipped " << documents.status().message() << "\n";
+      continue;
+    }
+    for (const v1::KnowledgeDocument& read : *documents) {
       v1::Document& document = *request.add_documents();
       document.set_id(read.document_id());
       document.set_text(read.text());
@@ -204,7 +209,6 @@ absl::Status Replay(const ReplayOptions& options) {
     }
   }
 
-  progress.Finish();
   const bool one_file = options.transcripts.size() == 1 && !std::filesystem::is_directory(options.transcripts[0]);
   const bool by_call = options.calls || (one_file && ledgers[0].totals.calls <= kMostRows);
   std::cout << (options.json ? LedgerJson(ledgers) : LedgerTable(ledgers, by_call)) << std::flush;

@@ -110,7 +110,7 @@ absl::Status ConsultAnswerCache(const Chooser& chooser, Store& store, const Toke
   return absl::OkStatus();
 }
 
-std::optional<std::string> TakeBackCachedReply(Session& session) {
+std::optional<std::string> TakeBackCachedReply(const AssemblyInput& input, Session& session) {
   storage::Session& record = session.record;
   std::vector<WindowMessage>& window = session.history.window;
   if (window.empty() || window.back().sequence() != record.last_sequence() ||
@@ -118,6 +118,9 @@ std::optional<std::string> TakeBackCachedReply(Session& session) {
       session.changes.rewound_to) {
     return std::nullopt;
   }
+  const bool other_context =
+      input.request.has_session_context() && input.request.session_context() != record.session_context();
+  if (other_context || record.frame().cacheable().key() != KeyOf(input, session)) return std::nullopt;
   std::string answer = TextOf(window.back().message());
   record.set_log_tokens(record.log_tokens() - window.back().entry->tokens());
   record.set_last_sequence(record.last_sequence() - 1);

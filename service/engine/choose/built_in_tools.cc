@@ -8,7 +8,6 @@
 #include "memory/session/message.h"
 #include "memory/session/turn.h"
 #include "memory/store/tables/sessions.h"
-#include "retrieval/models/text_search.h"
 #include "service/assembly/render/conversation.h"
 #include "service/assembly/slots/offer.h"
 #include "service/assembly/slots/retrieved.h"
@@ -56,8 +55,10 @@ class Answerer {
  private:
   absl::StatusOr<std::string> FindTools(const Question& question) const {
     const std::vector<bool> allowed = AllowedTools(input_.agent, input_.request);
-    std::vector<Hit> hits = SearchTexts(
-        chooser_.call, chooser_.embedder, question, [&](int64_t id) { return allowed[id]; }, *input_.agent.router());
+    std::vector<Hit> hits =
+        chooser_.texts.Search(
+                          chooser_.call, question, [&](int64_t id) { return allowed[id]; }, input_.agent.router())
+            .hits;
     KeepBest(hits, kToolsFound);
     Json names = Json::Array();
     for (const Hit& hit : hits) names.items.push_back(Json::String(input_.agent.tools()[hit.id].name()));

@@ -2,6 +2,7 @@
 
 #include "absl/time/time.h"
 #include "base/call_context.h"
+#include "memory/long_term/text_search.h"
 #include "retrieval/models/chat.h"
 #include "retrieval/models/embedder.h"
 #include "retrieval/models/reranker.h"
@@ -14,6 +15,7 @@ namespace contextd {
 struct Chooser {
   CallContext& call;
   const AssemblyInput& input;
+  TextSearch& texts;
   // Any of these may be null.
   const Embedder* embedder = nullptr;
   const Reranker* reranker = nullptr;

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "retrieval/gate.h"
-#include "retrieval/models/text_search.h"
 #include "service/assembly/questions.h"
 
 namespace contextd {
@@ -26,8 +25,10 @@ std::vector<size_t> FindGuidance(const Chooser& chooser, const Session& session)
     std::ranges::copy(guidance.triggers().Picked(input.request.stage(), question.Joined()),
                       std::back_inserter(relevant));
     if (question.text.empty()) continue;
-    const std::vector<Hit> hits = SearchTexts(
-        chooser.call, chooser.embedder, question, [&](int64_t id) { return items[id].searched; }, *guidance.index());
+    const std::vector<Hit> hits =
+        chooser.texts.Search(
+                         chooser.call, question, [&](int64_t id) { return items[id].searched; }, guidance.index())
+            .hits;
     for (const bool examples : {false, true}) {
       float floor = 0;
       size_t left = examples ? Guidance::kMostExamples : kMostRulesFound;

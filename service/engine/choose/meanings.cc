@@ -12,11 +12,12 @@ Meanings FindMeanings(CallContext& call, const Embedder* embedder, const Session
   if (sentences.empty()) return {};
   absl::StatusOr<std::vector<Vector>> vectors = embedder->EmbedAll(call, sentences);
   if (!vectors.ok() || std::ranges::all_of(*vectors, &Vector::empty)) return {};
-  const Exemplars* exemplars = embedder->exemplars(call);
   Meanings meanings;
-  for (size_t i = 0; exemplars != nullptr && i < sentences.size(); ++i) {
+  for (size_t i = 0; i < sentences.size(); ++i) {
     Vector& vector = (*vectors)[i];
     if (vector.empty()) continue;
+    const Exemplars* exemplars = embedder->For(sentences[i]).exemplars(call);
+    if (exemplars == nullptr) return {};
     const float lasting = exemplars->Lasting(vector);
     meanings[sentences[i]] = {std::move(vector), embedder->Unrelated(sentences[i]), lasting};
   }

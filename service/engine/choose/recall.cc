@@ -2,8 +2,11 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "base/time_zone.h"
+#include "base/unicode.h"
 #include "memory/long_term/facts.h"
 #include "memory/long_term/ranking.h"
+#include "memory/session/message.h"
+#include "memory/session/typed.h"
 #include "memory/store/tables/memories.h"
 #include "memory/summary/transcript.h"
 #include "retrieval/gate.h"
@@ -14,6 +17,11 @@ namespace contextd {
 namespace {
 
 constexpr size_t kChunks = 10;
+// The talk before a request that its search leans on.
+constexpr size_t kRecentMessages = 6;
+constexpr size_t kRecentBytes = 400;
+// So many of the best matches may come before a person's statements about themselves.
+constexpr ptrdiff_t kBeforeStatements = 4;
 // A profile field that was never stated is looked for in what was said: this many turns that hold all of its words.
 constexpr size_t kTurnsPerField = 2;
 constexpr float kAllWords = 0.99F;
@@ -30,11 +38,31 @@ bool IsQuoted(const storage::Memory& memory, const Session& session) {
          ShowsWhole(session.history.checkpoint->digest().record(), memory.sequence());
 }
 
+// The last few things that were said before the live message, by their numbers.
+std::map<int64_t, std::string> RecentTalk(const Session& session) {
+  std::map<int64_t, std::string> recent;
+  const WindowMessage* item = LiveMessage(session.history.window);
+  while (item != nullptr && item != session.history.window.data() && recent.size() < kRecentMessages) {
+    const v1::Message& message = (--item)->message();
+    if (!IsFromPerson(message) && message.role() != v1::ROLE_ASSISTANT) continue;
+    if (const std::string text = TextOf(message); !IsBlank(text))
+      recent[message.sequence()] = std::string(Prefix(text, kRecentBytes));
+  }
+  return recent;
+}
+
+// What people said of themselves outranks the assistant's words, but not the best matches from a person.
+void PutStatementsFirst(std::vector<Recalled>& ranked) {
+  const auto advice =
+      std::ranges::find(ranked, "assistant", [](const Recalled& found) { return found.memory->speaker(); });
+  const auto best_few = ranked.begin() + std::min(std::ssize(ranked), kBeforeStatements);
+  std::stable_partition(std::min(advice, best_few), ranked.end(), [](const Recalled& found) { return found.bears; });
+}
+
 Evidence EvidenceIn(const std::vector<Recalled>& ranked) {
   Evidence evidence;
   for (const Recalled& found : ranked) {
-    evidence.Add(found);
-    evidence.names_speaker |= found.by_named_speaker;
+    evidence.strength = std::max(evidence.strength, StandsOut(found.margin, found.coverage));
     evidence.in_period |= found.in_period;
   }
   return evidence;
@@ -77,13 +105,23 @@ absl::StatusOr<Recall> Retriever::Remember(const Question& question) {
   if (const std::optional<v1::GateDecision> closed = CloseWithoutSearch(question.text, request_.recall())) {
     recall.gate = *closed;
   } else {
-    ASSIGN_OR_RETURN(recall.memories, Search(scope, {.question = question,
-                                                     .period = PeriodOf(question.text, session_, now_),
-                                                     .session = session_.key.session,
-                                                     .accepts = unseen}));
-    recall.gate = JudgeEvidence(question.text, request_.recall(), EvidenceIn(recall.memories));
-    if (!IsOpen(recall.gate)) recall.memories.clear();
+    MemoryQuery query{.question = question,
+                      .recent = RecentTalk(session_),
+                      .period = PeriodOf(question.text, session_, now_),
+                      .latest_session = HasCue(question.text, Cue::kLastSession),
+                      .gated = true,
+                      .session = session_.key.session,
+                      .accepts = unseen};
+    ASSIGN_OR_RETURN(recall.memories, Search(scope, std::move(query)));
+    const Evidence evidence = EvidenceIn(recall.memories);
+    recall.gate = JudgeEvidence(question.text, request_.recall(), evidence);
     if (recall.gate != v1::GATE_DECISION_OPEN_FORCED) KeepAboveFloor(recall.memories);
+    if (!IsOpen(recall.gate)) {
+      std::erase_if(recall.memories, [](const Recalled& found) { return !found.bears; });
+      if (!recall.memories.empty()) recall.gate = v1::GATE_DECISION_OPEN_EVIDENCE;
+    }
+    PutStatementsFirst(recall.memories);
+    if (options_.profile_fields().empty()) recall.most_tokens = TokensAllowed(recall.gate, evidence);
     // A turn that the record quotes is searched all the same, since it may lead to the reply that the record lacks.
     std::erase_if(recall.memories, [&](const Recalled& found) { return IsQuoted(*found.memory, session_); });
     const size_t allowed = OwnTurnsAllowed(question.text, recall.gate);
@@ -94,7 +132,7 @@ absl::StatusOr<Recall> Retriever::Remember(const Question& question) {
     size_t own = 0;
     std::erase_if(recall.memories, [&](const Recalled& found) {
       return found.memory->source() == session_.key.session &&
-             (found.memory->sequence() < step_from || ++own > allowed);
+             (found.memory->sequence() < step_from || !IsOwnTurnWanted(recall.gate, found) || ++own > allowed);
     });
   }
   if (request_.recall() != v1::RECALL_MODE_NEVER) RETURN_IF_ERROR(AddProfile(scope, unseen, recall));
@@ -138,7 +176,8 @@ absl::StatusOr<std::vector<Recalled>> Retriever::LookUp(const Question& question
                                                          {.question = question, .accepts = filter}));
     std::erase_if(found, [](const Recalled& chunk) { return !IsOnTopic(chunk) || chunk.score <= 0; });
     // Scores are relative to a collection's best, so each is weighed by how good that is.
-    const float strength = EvidenceIn(found).strength;
+    float strength = 0;
+    for (const Recalled& chunk : found) strength = std::max(strength, Strength(chunk));
     for (const Recalled& chunk : found) chunks.emplace_back(chunk).score *= strength;
   }
   KeepBest(chunks, kChunks);

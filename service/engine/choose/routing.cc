@@ -8,19 +8,27 @@
 #include "base/unicode.h"
 #include "memory/session/message.h"
 #include "retrieval/gate.h"
-#include "retrieval/models/text_search.h"
 #include "service/assembly/questions.h"
 #include "service/assembly/render/units.h"
 
 namespace contextd {
 namespace {
 
-// An offered tool that scores this share of the best will do, so the best is not needed.
-constexpr float kGoodEnough = 0.8F;
+// One of the best matches is needed if it scores this share of the best. They are five, or a third of a large offer.
+constexpr float kNeeded = 0.5F;
+constexpr size_t kBestMatches = 5;
+constexpr size_t kOfferedPerBest = 3;
+// After them come their companions, which are the tools most like the first few. One on offer already has a slight
+// lead.
+constexpr size_t kAnchors = 5;
+constexpr float kCompanionWeight = 0.5F;
+constexpr float kOfferedBonus = 0.1F;
+constexpr ptrdiff_t kSecondSubjectWithin = 12;
 constexpr float kPastUseBonus = 0.02F;
 // When the set changes, the lookups that the best need, and then the tools in use, come after this many of the best.
 constexpr size_t kBeforeRecent = 3;
-// Search is unsure when this many tools are as good as its best.
+// Search is unsure when this many tools score this share of its best.
+constexpr float kGoodEnough = 0.8F;
 constexpr size_t kCrowd = 5;
 // What the chat server chooses among, and how many it may choose.
 constexpr size_t kShortlist = 40;
@@ -87,6 +95,48 @@ std::vector<size_t> Interleave(const std::vector<std::vector<Hit>>& rankings) {
   return tools;
 }
 
+// A task's later steps use tools that its request does not mention, and most often those of the same family.
+std::vector<size_t> Companions(const TextIndex& index, const std::string& model,
+                               const std::vector<std::vector<Hit>>& rankings, const std::vector<size_t>& offered,
+                               Eligible allowed) {
+  std::vector<Scored> scores(index.size());
+  for (size_t tool = 0; tool < scores.size(); ++tool) scores[tool].id = -static_cast<int64_t>(tool);
+  for (const size_t tool : offered) scores[tool].score += kOfferedBonus;
+  for (const std::vector<Hit>& hits : rankings) {
+    for (const Hit& hit : hits) scores[hit.id].score += hit.score;
+    const absl::Span<const Hit> anchors = absl::MakeSpan(hits).subspan(0, kAnchors);
+    float total = 0;
+    for (const Hit& anchor : anchors) total += anchor.score * anchor.score;
+    for (const Hit& anchor : anchors) {
+      if (anchor.score <= 0) break;
+      const float weight = kCompanionWeight * anchor.score * anchor.score / total;
+      scores[anchor.id].score += weight;
+      for (const Hit& like : index.RankLike(model, anchor.id, allowed)) scores[like.id].score += weight * like.score;
+    }
+  }
+  KeepBest(scores, scores.size());
+  std::vector<size_t> tools;
+  for (const Scored& each : scores) {
+    if (allowed(-each.id)) tools.push_back(-each.id);
+  }
+  return tools;
+}
+
+// A request may name two things, and the matches for one crowd out the other. The tool that best fits the words which
+// the first two leave over then moves up to third place, if it is among the better ones anyway. Returns whether one
+// did.
+bool RaiseSecondSubject(const TextIndex& index, const Question& subject, Eligible allowed, std::vector<Hit>& hits) {
+  if (hits.size() < kBeforeRecent || !IsOnTopic(hits.front())) return false;
+  const auto third = hits.begin() + kBeforeRecent - 1;
+  const Query rest{index.Unmatched(Question{subject.text}.Terms(), absl::MakeSpan(hits).first(kBeforeRecent - 1))};
+  const std::vector<Hit> others = index.Rank("", rest, allowed);
+  if (others.empty()) return false;
+  const auto end = hits.begin() + std::min(std::ssize(hits), kSecondSubjectWithin);
+  const auto found = std::ranges::find(third, end, others.front().id, &Hit::id);
+  if (found != end) std::rotate(third, found, found + 1);
+  return found != end;
+}
+
 bool IsUnsure(const std::vector<Hit>& hits) {
   return hits.empty() || !IsOnTopic(hits.front()) ||
          (hits.size() > kCrowd && hits[kCrowd].score >= kGoodEnough * hits.front().score);
@@ -139,16 +189,21 @@ Route FindRoute(const Chooser& chooser, const Session& session, const OfferBuild
 
   route.changed = offered.empty() || !std::ranges::all_of(route.ruled, is_offered);
   std::vector<std::vector<Hit>> rankings;
+  std::string model;
+  const size_t checked = std::min(offered.size(), std::max(kBestMatches, offered.size() / kOfferedPerBest));
   for (const Question& subject : subjects) {
-    std::vector<Hit> hits = SearchTexts(chooser.call, chooser.embedder, subject, allowed, *agent.router());
-    float best_offered = 0;
+    TextSearch::Found search = chooser.texts.Search(chooser.call, subject, allowed, agent.router());
+    std::vector<Hit>& hits = search.hits;
+    model = search.model;
     for (Hit& hit : hits) {
       if (std::ranges::count(used, hit.id) > 0) hit.score += kPastUseBonus;
-      if (is_offered(hit.id)) best_offered = std::max(best_offered, hit.score);
     }
     KeepBest(hits, hits.size());
+    const bool second_subject = RaiseSecondSubject(*agent.router(), subject, allowed, hits);
+    route.changed |= second_subject && !is_offered(hits[kBeforeRecent - 1].id);
     // A reply such as "it is 12345" matches some tool a little, and needs none.
-    route.changed |= !hits.empty() && SuggestsTool(hits.front()) && best_offered < kGoodEnough * hits.front().score;
+    for (const Hit& hit : absl::MakeSpan(hits).subspan(0, checked))
+      route.changed |= SuggestsTool(hit) && hit.score >= kNeeded * hits.front().score && !is_offered(hit.id);
     rankings.push_back(std::move(hits));
   }
   if (chooser.chat != nullptr && agent.definition().chat_server().pick_tools() &&
@@ -159,6 +214,8 @@ Route FindRoute(const Chooser& chooser, const Session& session, const OfferBuild
   if (!route.changed) return route;
 
   route.ranked = Interleave(rankings);
+  route.ranked.resize(std::min(route.ranked.size(), kBestMatches));
+  route.companions = Companions(*agent.router(), model, rankings, offered, allowed);
   if (subjects.size() > 1) {  // Each request gets its best tool, however many they are.
     for (const std::vector<Hit>& hits : rankings) {
       if (!hits.empty()) route.ruled.push_back(hits.front().id);
@@ -169,7 +226,6 @@ Route FindRoute(const Chooser& chooser, const Session& session, const OfferBuild
     std::ranges::copy(Lookups(agent, tool), std::back_inserter(next));
   next.insert(next.end(), used.begin(), used.end());
   route.ranked.insert(route.ranked.begin() + std::min(kBeforeRecent, route.ranked.size()), next.begin(), next.end());
-  route.ranked.insert(route.ranked.end(), offered.begin(), offered.end());
   std::erase_if(route.ranked, forbidden);
   return route;
 }

@@ -5,7 +5,6 @@
 #include "memory/store/tables/agents.h"
 #include "memory/store/tables/answers.h"
 #include "memory/store/tables/sessions.h"
-#include "retrieval/models/text_search.h"
 #include "service/engine/checks.h"
 
 namespace contextd {
@@ -28,7 +27,7 @@ v1::AgentInfo FileInfo(const std::string& id) {
 }
 
 void PrepareIndexes(const Agent& agent, Worker& worker) {
-  if (agent.tools().size() > kTextsEmbeddedOnTheSpot) worker.Embed(agent.router());
+  if (agent.tools().size() > TextSearch::kOnTheSpot) worker.Embed(agent.router());
   if (!agent.guidance().empty()) worker.Embed(agent.guidance().index());
 }
 

@@ -130,7 +130,7 @@ absl::StatusOr<v1::AuditAgentResponse> Audits::Audit(CallContext& call, const v1
   const v1::AssembleContextRequest typed;
   const Params params;
   const AssemblyInput input{typed, *resolved.agent, resolved.background(), model, params};
-  const Chooser chooser{call, input, embedder_, reranker_};
+  const Chooser chooser{call, input, texts_, embedder_, reranker_};
   Auditor auditor(chooser, catalog_.counter());
   for (size_t i = 0; i < conversations.size(); ++i) {
     const absl::Status status = auditor.Replay(conversations[i], 1 + (calls / kMostCalls));

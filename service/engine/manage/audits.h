@@ -11,8 +11,8 @@ namespace contextd {
 class Audits {
  public:
   // Either model may be null.
-  Audits(const Catalog& catalog, Agents& agents, const Embedder* embedder, const Reranker* reranker)
-      : catalog_(catalog), agents_(agents), embedder_(embedder), reranker_(reranker) {}
+  Audits(const Catalog& catalog, Agents& agents, TextSearch& texts, const Embedder* embedder, const Reranker* reranker)
+      : catalog_(catalog), agents_(agents), texts_(texts), embedder_(embedder), reranker_(reranker) {}
 
   absl::StatusOr<v1::AuditAgentResponse> Audit(CallContext& call, const v1::AuditAgentRequest& request);
   absl::StatusOr<v1::GetModelResponse> GetModel(CallContext& call, const v1::GetModelRequest& request);
@@ -20,6 +20,7 @@ class Audits {
  private:
   const Catalog& catalog_;
   Agents& agents_;
+  TextSearch& texts_;
   const Embedder* const embedder_;
   const Reranker* const reranker_;
 };

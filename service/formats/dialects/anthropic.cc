@@ -164,6 +164,11 @@ class Messages : public Dialect {
     Json body = Strings({{"model", model.name}});
     Json tools = Json::Array();
     for (const v1::Tool* tool : prompt.tools) tools.items.push_back(WriteTool(*tool, model));
+    for (const v1::Tool* tool : prompt.deferred_tools)
+      tools.items.emplace_back(WriteTool(*tool, model)).Add("defer_loading", Json::Bool(true));
+    // It comes last, because a deferred tool cannot carry a cache marker.
+    if (!prompt.deferred_tools.empty())
+      tools.items.push_back(Strings({{"type", "tool_search_tool_bm25_20251119"}, {"name", "tool_search_tool_bm25"}}));
     if (!tools.items.empty()) {
       if (prompt.messages.front()->role() != v1::ROLE_SYSTEM && !prompt.marks.empty() &&
           prompt.marks.size() < kMostMarks)

@@ -169,7 +169,7 @@ class Responses : public Dialect {
       ASSIGN_OR_RETURN(*message.mutable_tool_call_id(), RequiredText(item, "call_id"));
       return ReadContent(item, "output", message);
     }
-    if (!item["call_id"].is_null() || type.starts_with("mcp_approval"))
+    if ((!item["call_id"].is_null() && item["execution"].text != "server") || type.starts_with("mcp_approval"))
       return Invalid(".type: the backend would have to answer a ", type, "; only function tools are supported");
     v1::OpaquePart& opaque = *NewPart(ReplyOf(item, messages)).mutable_opaque();
     SetOpaque(item, kFormat, opaque);
@@ -196,6 +196,9 @@ class Responses : public Dialect {
     Json body = Strings({{"model", model.name}});
     Json tools = Json::Array();
     for (const v1::Tool* tool : prompt.tools) tools.items.push_back(WriteTool(*tool));
+    for (const v1::Tool* tool : prompt.deferred_tools)
+      tools.items.emplace_back(WriteTool(*tool)).Add("defer_loading", Json::Bool(true));
+    if (!prompt.deferred_tools.empty()) tools.items.push_back(Strings({{"type", "tool_search"}}));
     if (!tools.items.empty()) body.Add("tools", std::move(tools));
     std::vector<Json> input;
     for (size_t at = 0; at < prompt.messages.size(); ++at) {

@@ -22,9 +22,42 @@ TEST(Routing, SendsACatalogueWholeUntilItPassesTheAgentsMaximum) {
     return RoutedChat(service, agent, others).Assemble({User("Refund my order.")}, "preview:true").tool_names.size();
   };
   EXPECT_EQ(offered("", 3), 8);
-  EXPECT_EQ(offered("", 4), 5);
+  EXPECT_EQ(offered("", 4), 8);
   EXPECT_EQ(offered("max_tools:0", 20), 25);
   EXPECT_EQ(offered("max_tools:2", 20), 2);
+}
+
+TEST(Routing, FillsTheSlotWithCompanionsOfTheBestMatchOrWithAnyWhenNothingMatches) {
+  const Service service;
+  std::vector<std::string> tools;
+  tools.reserve(28);
+  for (int i = 0; i < 20; ++i) tools.push_back(Tool(absl::StrCat("other_", i), Prose(25, i)));
+  for (const char* verb : {"start", "lock", "refuel", "park", "wash", "heat", "tow", "charge"})
+    tools.push_back(Tool(absl::StrCat("z_", verb), absl::StrCat("Part of the vehicle controls: ", verb, " it.")));
+  Chat chat(service, "budget{tools:330 retrieved:0}");
+  chat.SetTools(tools);
+  for (const char* request : {"Refuel.", "???"})
+    EXPECT_GT(chat.Assemble({User(request)}, "preview:true").slot(v1::SLOT_TOOLS).tokens(), 290) << request;
+  EXPECT_THAT(chat.Assemble({User("Refuel.")}).tool_names,
+              testing::IsSupersetOf({"z_start", "z_lock", "z_wash", "z_heat"}));
+}
+
+TEST(Routing, FindsAToolThatIsDescribedInTheOtherLanguage) {
+  const Service service;
+  EXPECT_THAT(RoutedChat(service, "max_tools:2").Assemble({User("帮我在饭店订个位子")}).tool_names,
+              Contains("book_table"));
+  Chat chinese(service, "max_tools:1", "bo");
+  chinese.SetTools({Tool("a", "查询明天的天气"), Tool("b", "给客户发送电子邮件"), Tool("c", "计算贷款利息")});
+  EXPECT_THAT(chinese.Assemble({User("Write an email to the client.")}).tool_names, ElementsAre("b"));
+}
+
+TEST(Routing, AToolsVectorOutlivesARestartAndServesAnotherAgent) {
+  Service service;
+  RoutedChat(service, "system:'For Ann.'", 100).Assemble({User("Hello there, shop.")}, "preview:true");
+  service.Settle();
+  service.Restart();
+  const Chat other = RoutedChat(service, "system:'For Bo.' max_tools:2", 100);
+  EXPECT_THAT(other.Assemble({User("I cannot log in, my login is forgotten.")}).tool_names, Contains("reset_password"));
 }
 
 TEST(Routing, FindsAToolByMeaningInASmallCatalogueAtOnceAndInALargeOneOnceEmbedded) {

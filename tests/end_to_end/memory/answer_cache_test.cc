@@ -34,6 +34,28 @@ class AnswerCache : public ::testing::Test {
   int sessions_ = 0;
 };
 
+TEST_F(AnswerCache, AHitIsNotRepeatedForAnotherAgentModelOrTask) {
+  Answer(kQuestion);
+  for (const char* change :
+       {"model:'gpt-4.1'", "task:'In French.'", "agent{system:'Translate.'}", "session_context:'VIP'"}) {
+    const Chat chat = NewChat();
+    ASSERT_TRUE(chat.Assemble({User(kQuestion)}).reply.has_cached_answer());
+    const Context next = chat.Assemble({}, change);
+    EXPECT_FALSE(next.reply.has_cached_answer()) << change;
+    EXPECT_THAT(next.text, HasSubstr("Sixty days."));
+  }
+}
+
+TEST_F(AnswerCache, NeverKeepsAReplyThatFollowedAToolWhichMayHaveActed) {
+  for (const std::string tool : {"pay_bill", "frobnicate", "get_or_create_cart", "check_in", "get_bill"}) {
+    const Chat chat = NewChat();
+    chat.Assemble({User(kQuestion)});
+    chat.Assemble({Calls({{"c", tool}}), Result("c", "ok")});
+    chat.Append({Assistant("Done.")}, kKeep);
+    EXPECT_EQ(Hits(kQuestion), tool == "get_bill") << tool;
+  }
+}
+
 TEST_F(AnswerCache, ServesAMarkedReplyAgainLogsItAndRepeatsItForARetry) {
   const Chat unmarked = NewChat();
   unmarked.Assemble({User(kQuestion)});

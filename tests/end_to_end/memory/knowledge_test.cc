@@ -2,7 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "contextd/v1/knowledge.pb.h"
-#include "retrieval/text/sentences.h"
+#include "retrieval/text/outline.h"
 #include "tests/support/memories.h"
 
 namespace contextd::test {
@@ -66,7 +66,7 @@ TEST(Passages, TheRerankerFindsTheAnswerThatSharesNoKeyword) {
 TEST(Knowledge, IsChunkedAtSentencesIntoThreeToFiveHundredTokens) {
   for (const int tokens : {620, 1010, 1520, 5000}) {
     for (const std::string& text : {Prose(tokens), Repeat("仓库盘点发现货架编号混乱。", tokens / 9)}) {
-      for (const absl::string_view chunk : EvenChunks(text, 300, 500, Counter())) {
+      for (const std::string& chunk : ChunksInContext(text, 300, 500, Counter())) {
         EXPECT_THAT(Counter().Count(chunk), AllOf(::testing::Ge(300), ::testing::Le(500))) << tokens;
         EXPECT_TRUE(absl::EndsWith(chunk, ".") || absl::EndsWith(chunk, "。"));
       }

@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "base/unicode.h"
+#include "service/assembly/shape/html.h"
 #include "service/assembly/shape/json.h"
 #include "service/assembly/shape/result.h"
 #include "tests/support/files.h"
@@ -38,6 +39,33 @@ TEST(Shape, JsonStaysJsonWithItsFirstRowsWhole) {
   ASSERT_GT(shortened.items.size(), 3);
   for (size_t i = 0; i + 1 < shortened.items.size(); ++i) EXPECT_EQ(shortened.items[i].Dump(), rows.items[i].Dump());
   EXPECT_THAT(shortened.items.back().Dump(), HasSubstr(std::to_string(201 - shortened.items.size())));
+}
+
+TEST(Shape, JsonKeepsTheRowsThatAreAskedAboutAndTheRareOnes) {
+  Json rows = Json::Parse(Rows(900)).value();
+  rows.items[500].items[1].text = "拉萨";
+  rows.items[700].Add("error", Json::String("declined"));
+  Shortening to = To(200);
+  to.request = "What does r0333 cost?";
+  const std::string shortened = ShortenJson(rows, to);
+  EXPECT_THAT(shortened,
+              AllOf(HasSubstr("R0001"), HasSubstr(R"("…",{"id":"R0333")"), HasSubstr("拉萨"), HasSubstr("declined")));
+  EXPECT_LE(Counter().Count(shortened), 200);
+}
+
+TEST(Shape, HtmlKeepsWhatItsMarkupMeans) {
+  EXPECT_EQ(ReadHtml("<h2>Fees</h2><p><s>5</s> 7 m<sup>2</sup><ol start=3><li><p>Pay</p></ol>"
+                     "<table><tr><th><th>A<th>B<tr><td><p>x</p><td colspan=2>1</table>")
+                .text,
+            "## Fees\n~~5~~ 7 m^(2)\n3. Pay\n| | A | B |\n| x | 1 | |\n\n");
+}
+
+TEST(Shape, FieldsThatMatchNothingAreReportedUnlessTheCallFailed) {
+  v1::ToolOptions options;
+  options.add_fields("status");
+  EXPECT_TRUE(ShapeResult(R"({"state":"sent"})", options, To(0)).fields_unmatched);
+  for (const char* result : {R"({"status":"sent"})", R"({"error":"down"})", "[]", "sent"})
+    EXPECT_FALSE(ShapeResult(result, options, To(0)).fields_unmatched) << result;
 }
 
 TEST(Shape, ALogKeepsItsEndsAndItsErrors) {

@@ -1,25 +1,41 @@
-#include "service/cli/commands/document_files.h"
+#include "service/cli/documents/document_files.h"
 
 #include <re2/re2.h>
 
+#include <map>
+
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "base/files.h"
 #include "base/json.h"
 #include "base/unicode.h"
 #include "memory/session/message.h"
 #include "retrieval/text/sentences.h"
+#include "service/cli/documents/converters.h"
 #include "service/engine/manage/documents.h"
 
 namespace contextd {
 namespace {
 
-enum class Kind : uint8_t { kOther, kText, kMarkdown, kLines };
+using Converter = absl::StatusOr<Converted> (*)(const std::filesystem::path&);
 
-Kind KindOf(const std::filesystem::path& file) {
-  const std::string ending = EndingOf(file);
-  if (ending == ".md" || ending == ".markdown") return Kind::kMarkdown;
-  if (ending == ".jsonl" || ending == ".ndjson") return Kind::kLines;
-  return ending == ".txt" ? Kind::kText : Kind::kOther;
+absl::StatusOr<Converted> ConvertText(const std::filesystem::path& file) {
+  ASSIGN_OR_RETURN(std::string text, ReadTextFile(file));
+  return Converted{.text = std::move(text)};
+}
+
+bool IsJsonLines(const std::filesystem::path& file) {
+  return EndingOf(file) == ".jsonl" || EndingOf(file) == ".ndjson";
+}
+
+// Null for a kind of file that is not read.
+Converter ConverterOf(const std::filesystem::path& file) {
+  static const auto* const kByEnding = new std::map<std::string, Converter>{
+      {".txt", ConvertText},  {".md", ConvertMarkdown}, {".markdown", ConvertMarkdown}, {".mdx", ConvertMarkdown},
+      {".html", ConvertHtml}, {".htm", ConvertHtml},    {".csv", ConvertCsv},           {".tsv", ConvertCsv},
+      {".docx", ConvertDocx}, {".pdf", ConvertPdf}};
+  const auto found = kByEnding->find(EndingOf(file));
+  return IsJsonLines(file) ? ConvertText : (found == kByEnding->end() ? nullptr : found->second);
 }
 
 absl::Status ReadLine(absl::string_view line, v1::KnowledgeDocument& document) {
@@ -41,20 +57,26 @@ absl::Status ReadLine(absl::string_view line, v1::KnowledgeDocument& document) {
 
 }  // namespace
 
+bool MustBeRead(const std::filesystem::path& file) {
+  const Converter converter = ConverterOf(file);
+  return converter == ConvertText || (converter == ConvertMarkdown && EndingOf(file) != ".mdx");
+}
+
 absl::StatusOr<DocumentFiles> FindDocumentFiles(const std::filesystem::path& folder) {
   DocumentFiles found;
   std::error_code error;
   for (std::filesystem::recursive_directory_iterator entry(folder, error), end; entry != end; entry.increment(error)) {
-    if (entry->path().filename().string().starts_with('.')) {
+    if (entry->path().filename().string().starts_with('.') || entry->path().filename().string().starts_with("~$")) {
       entry.disable_recursion_pending();
-    } else if (entry->is_regular_file() && KindOf(entry->path()) != Kind::kOther) {
+    } else if (entry->is_regular_file() && ConverterOf(entry->path()) != nullptr) {
       found.files.push_back(entry->path().lexically_relative(folder));
     } else if (!entry->is_directory()) {
-      ++found.passed_over;
+      found.passed_over.push_back(entry->path().lexically_relative(folder));
     }
   }
   if (error) return absl::ErrnoToStatus(error.value(), absl::StrCat("cannot read the folder ", folder.string()));
   std::ranges::sort(found.files);
+  std::ranges::sort(found.passed_over);
   return found;
 }
 
@@ -62,14 +84,20 @@ absl::StatusOr<std::vector<v1::KnowledgeDocument>> ReadDocumentFile(const std::f
                                                                     const std::filesystem::path& file,
                                                                     const std::string& collection) {
   if (!IsUtf8(file.string())) return Invalid(file.string(), ": its name is not UTF-8; rename it");
-  ASSIGN_OR_RETURN(const std::string text, ReadTextFile(folder / file));
+  const absl::StatusOr<Converted> converted = ConverterOf(file)(folder / file);
+  // An error from reading the file names it already.
+  if (!converted.ok())
+    return absl::StrContains(converted.status().message(), file.string()) ? converted.status()
+                                                                          : Within(file.string(), converted.status());
+  const Converted& page = *converted;
+  const std::string& text = page.text;
   std::vector<v1::KnowledgeDocument> documents;
   const auto add = [&](std::string id) -> v1::KnowledgeDocument& {
     documents.emplace_back().set_collection(collection);
     documents.back().set_document_id(std::move(id));
     return documents.back();
   };
-  if (KindOf(file) == Kind::kLines) {
+  if (IsJsonLines(file)) {
     int number = 0;
     for (const absl::string_view line : Lines(text)) {
       const std::string place = absl::StrCat(file.string(), ": line ", ++number);
@@ -79,9 +107,9 @@ absl::StatusOr<std::vector<v1::KnowledgeDocument>> ReadDocumentFile(const std::f
       RETURN_IF_ERROR(Within(place, CheckDocument(document)));
     }
   } else if (!IsBlank(text)) {
-    static const LazyRE2 kHeading = {R"((?s:^\s*(?:---\n.*?\n---\s*)?)# +([^\n]*[^\s#]))"};
     v1::KnowledgeDocument& document = add(file.string());
-    if (KindOf(file) == Kind::kMarkdown) RE2::PartialMatch(text, *kHeading, document.mutable_title());
+    document.set_title(page.title);
+    document.set_url(page.url);
     document.set_text(std::string(absl::StripAsciiWhitespace(text)));
     RETURN_IF_ERROR(Within(file.string(), CheckDocument(document)));
   }

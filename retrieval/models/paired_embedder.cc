@@ -1,0 +1,93 @@
+#include <fstream>
+#include <mutex>
+
+#include "absl/strings/str_cat.h"
+#include "base/fingerprint.h"
+#include "base/json.h"
+#include "base/status.h"
+#include "base/unicode.h"
+#include "retrieval/models/embedder.h"
+#include "spdlog/spdlog.h"
+
+// English goes to a small model, so that it does not wait for a multilingual one, or hold it in memory.
+namespace contextd {
+namespace {
+
+// Whether a fifth of its bytes are letters of a script other than the Latin. Punctuation, symbols and emoji are not.
+bool IsInOtherScript(absl::string_view text) {
+  size_t bytes = 0;
+  for (size_t at = 0; at < text.size();) {
+    const size_t start = at;
+    const char32_t character = NextCharacter(text, at);
+    if ((character >= 0x370 && character < 0x1E00) || (character >= 0x3040 && character < 0xD7B0)) bytes += at - start;
+  }
+  return bytes > 0 && bytes * 5 >= text.size();
+}
+
+// Reading all of a large model would slow every start, so its size and its last bytes stand for it.
+absl::StatusOr<uint64_t> QuickFingerprint(const std::filesystem::path& file) {
+  constexpr std::streamoff kBytes = 1 << 20;
+  std::ifstream stream(file, std::ios::binary | std::ios::ate);
+  const std::streamoff size = stream.tellg();
+  std::string tail(kBytes, '\0');
+  if (!stream.seekg(size - kBytes).read(tail.data(), kBytes))
+    return absl::NotFoundError("cannot read " + file.string());
+  return Fingerprint(tail, size);
+}
+
+class PairedEmbedder : public Embedder {
+ public:
+  PairedEmbedder(std::unique_ptr<Embedder> english, std::filesystem::path folder, uint64_t fingerprint)
+      : english_(std::move(english)), folder_(std::move(folder)) {
+    PrepareLike(*english_, absl::StrCat(english_->identity(), "+", absl::Hex(fingerprint)));
+  }
+
+  const Embedder& For(absl::string_view text) const override {
+    return IsInOtherScript(text) ? Multilingual() : *english_;
+  }
+
+  const Embedder& ForBoth(absl::string_view a, absl::string_view b) const override {
+    return IsInOtherScript(a) ? Multilingual() : For(b);
+  }
+
+ protected:
+  absl::StatusOr<Output> Run(CallContext& call, absl::Span<const absl::string_view> texts,
+                             size_t bytes) const override {
+    Output output{.identity = identity()};
+    for (const absl::string_view text : texts) {
+      ASSIGN_OR_RETURN(std::vector<Vector> one, For(text).EmbedAll(call, {std::string(text)}));
+      output.vectors.push_back(one.front().size() == bytes ? std::move(one.front()) : Vector());
+    }
+    return output;
+  }
+
+ private:
+  const Embedder& Multilingual() const {
+    std::call_once(loading_, [&] {
+      absl::StatusOr<std::unique_ptr<Embedder>> loaded = Embedder::Load(folder_);
+      if (loaded.ok()) {
+        multilingual_ = *std::move(loaded);
+      } else {
+        spdlog::warn(R"("event":"no_multilingual_embedder","error":{})", Quoted(loaded.status().message()));
+      }
+    });
+    return multilingual_ ? *multilingual_ : *english_;
+  }
+
+  const std::unique_ptr<Embedder> english_;
+  const std::filesystem::path folder_;
+  mutable std::once_flag loading_;
+  mutable std::unique_ptr<Embedder> multilingual_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Embedder>> Embedder::WithMultilingual(std::unique_ptr<Embedder> english,
+                                                                     const std::filesystem::path& folder) {
+  const absl::StatusOr<uint64_t> fingerprint = QuickFingerprint(folder / "model.onnx");
+  if (fingerprint.ok()) return std::make_unique<PairedEmbedder>(std::move(english), folder, *fingerprint);
+  spdlog::warn(R"("event":"no_multilingual_embedder","error":{})", Quoted(fingerprint.status().message()));
+  return english;
+}
+
+}  // namespace contextd
