@@ -30,11 +30,13 @@ constexpr float kSuggestsTool = 0.15F;
 constexpr float kBearsOn = 0.22F;
 constexpr float kBearsOnByKeywords = 0.1F;
 
-constexpr float kOwnTurnWords = 0.2F;
-constexpr float kOwnTurnMeaning = 0.25F;
+constexpr float kOwnTurnForAQuestion = 0.15F;
+constexpr float kOwnTurnOtherwise = 0.5F;
 constexpr size_t kOwnTurnsForAQuestion = 12;
 constexpr size_t kOwnTurnsOtherwise = 2;
 constexpr size_t kLongestFollowUp = 6;  // In terms.
+
+bool AsksOnly(absl::string_view request) { return HasCue(request, Cue::kQuestion) && !HasCue(request, Cue::kRequest); }
 
 }  // namespace
 
@@ -73,13 +75,12 @@ int TokensAllowed(v1::GateDecision decision, const Evidence& evidence) {
 
 size_t OwnTurnsAllowed(absl::string_view request, v1::GateDecision decision) {
   if (decision != v1::GATE_DECISION_OPEN_EVIDENCE) return std::numeric_limits<size_t>::max();
-  return HasCue(request, Cue::kQuestion) && !HasCue(request, Cue::kRequest) ? kOwnTurnsForAQuestion
-                                                                            : kOwnTurnsOtherwise;
+  return AsksOnly(request) ? kOwnTurnsForAQuestion : kOwnTurnsOtherwise;
 }
 
-bool IsOwnTurnWanted(v1::GateDecision decision, const Hit& hit) {
-  return decision != v1::GATE_DECISION_OPEN_EVIDENCE || hit.coverage >= kOwnTurnWords ||
-         hit.similarity >= kOwnTurnMeaning;
+bool IsOwnTurnWanted(absl::string_view request, v1::GateDecision decision, const Hit& hit) {
+  return decision != v1::GATE_DECISION_OPEN_EVIDENCE ||
+         Strength(hit) >= (AsksOnly(request) ? kOwnTurnForAQuestion : kOwnTurnOtherwise);
 }
 
 bool IsOnTopic(const Hit& hit) {

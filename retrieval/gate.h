@@ -39,7 +39,7 @@ float Strength(const Hit& hit);
 size_t OwnTurnsAllowed(absl::string_view request, v1::GateDecision decision);
 
 // Whether one of them is asked for by the request itself, and does not only resemble the talk before it.
-bool IsOwnTurnWanted(v1::GateDecision decision, const Hit& hit);
+bool IsOwnTurnWanted(absl::string_view request, v1::GateDecision decision, const Hit& hit);
 
 // Whether a hit has enough to do with the request on its own, whatever else was found.
 bool IsOnTopic(const Hit& hit);

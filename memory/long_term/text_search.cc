@@ -70,11 +70,12 @@ absl::Status TextSearch::Fill(CallContext& call, const Embedder& model, size_t m
 }
 
 TextSearch::Found TextSearch::Search(CallContext& call, const Question& question, Eligible eligible,
-                                     const std::shared_ptr<TextIndex>& index) {
+                                     const std::shared_ptr<TextIndex>& index, Meaning meaning) {
   Query query{question.Terms()};
   std::string identity;
-  if (embedder_ != nullptr && index->size() > 0) {
-    const std::string request = question.Joined();
+  const std::string request = question.Joined();
+  if (embedder_ != nullptr && index->size() > 0 &&
+      (meaning == Meaning::kInAnyLanguage || embedder_->IsForMainModel(request))) {
     const Embedder& model = embedder_->ForBoth(index->sample(), request);
     const bool across = &model != &embedder_->For(index->sample());
     Fill(call, model, across ? kOnTheSpotAcrossLanguages : kOnTheSpot, /*all_or_none=*/true, *index).IgnoreError();

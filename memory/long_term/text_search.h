@@ -27,8 +27,13 @@ class TextSearch {
     std::string model;
   };
 
+  // The default multilingual model takes some unrelated sentences for alike. That is worth it where a miss costs more
+  // than a wrong hit.
+  enum class Meaning : uint8_t { kInAnyLanguage, kByTheMainModel };
+
   // Ranks the texts by keywords, and by meaning too once all are embedded.
-  Found Search(CallContext& call, const Question& question, Eligible eligible, const std::shared_ptr<TextIndex>& index);
+  Found Search(CallContext& call, const Question& question, Eligible eligible, const std::shared_ptr<TextIndex>& index,
+               Meaning meaning = Meaning::kInAnyLanguage);
 
   // Has EmbedSome work on the index, unless it is dropped first. `model` is by default the one for the texts' language.
   void Enqueue(const std::shared_ptr<TextIndex>& index, const Embedder* model = nullptr);

@@ -25,7 +25,7 @@ class Embedder {
   // A sentence-transformer model, mean-pooled, and prepared. See Encoder::Load.
   static absl::StatusOr<std::unique_ptr<Embedder>> Load(const std::filesystem::path& folder);
   // `english` reads English, and the model in `folder` every other script. That one is loaded when it is first needed.
-  // The two models' vectors are as unlike as unrelated texts', so they can share an index.
+  // The two models' vectors share an index. They are of one family, so that a translation is still a little alike.
   static absl::StatusOr<std::unique_ptr<Embedder>> WithMultilingual(std::unique_ptr<Embedder> english,
                                                                     const std::filesystem::path& folder);
   // An OpenAI-compatible endpoint, which must outlive it.
@@ -34,6 +34,8 @@ class Embedder {
 
   // The one model that reads `text`.
   virtual const Embedder& For(absl::string_view /*text*/) const { return *this; }
+  // Whether that is the one which reads English.
+  virtual bool IsForMainModel(absl::string_view /*text*/) const { return true; }
   // The one that reads both.
   virtual const Embedder& ForBoth(absl::string_view /*a*/, absl::string_view /*b*/) const { return *this; }
 

@@ -46,6 +46,8 @@ class PairedEmbedder : public Embedder {
     return IsInOtherScript(text) ? Multilingual() : *english_;
   }
 
+  bool IsForMainModel(absl::string_view text) const override { return !IsInOtherScript(text); }
+
   const Embedder& ForBoth(absl::string_view a, absl::string_view b) const override {
     return IsInOtherScript(a) ? Multilingual() : For(b);
   }

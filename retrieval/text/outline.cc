@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -36,15 +37,24 @@ int HeadingLevel(absl::string_view line, absl::string_view next) {
 bool IsRow(absl::string_view line) { return absl::StartsWith(line, "|") || absl::StrContains(line, " | "); }
 
 // A full stop may belong to an abbreviation or an ordinal, in any language. It ends no sentence if what follows cannot
-// open one, or if a short word before it leaves a scrap on either side.
-bool RunsOn(absl::string_view sentence, absl::string_view next) {
-  static const LazyRE2 kCannotOpen = {R"(^[\p{Ll}\d§(])"};
-  static const LazyRE2 kOrdinal = {R"((?:^|\s)\d{1,2}\.$)"};
-  static const LazyRE2 kShortWord = {R"((?:^|[\s.(])\pL{1,4}\.$)"};
-  if (!absl::EndsWith(sentence, ".")) return false;
-  const auto is_scrap = [](absl::string_view text) { return !absl::StrContains(text, ' '); };
-  return Matches(next, kCannotOpen) || Matches(sentence, kOrdinal) ||
-         (Matches(sentence, kShortWord) && (is_scrap(sentence) || is_scrap(next)));
+// open one, if the word before it is a small number or has no vowel, or if a short word is followed by another
+// abbreviation. Returns for each sentence whether it runs on into the next.
+std::vector<bool> RunsOn(const std::vector<absl::string_view>& sentences) {
+  static const LazyRE2 kLowerCase = {R"(^\p{Ll})"};
+  static const LazyRE2 kCannotOpen = {R"(^[\d§(])"};
+  static const LazyRE2 kNoWord = {R"((?:^|[\s(])(?:\d{1,2}|[A-Z]?[b-df-hj-np-tv-xz]{1,4})\.$)"};
+  static const LazyRE2 kShortWord = {R"((?:^|[\s.(])\pL{1,7}\.$)"};
+  std::vector<bool> runs_on(sentences.size());
+  // Some people write without capitals.
+  const bool has_capitals = !Matches(sentences.front(), kLowerCase);
+  for (size_t at = sentences.size() - 1; at-- > 0;) {
+    const absl::string_view next = sentences[at + 1];
+    const bool abbreviation_follows = runs_on[at + 1] && !absl::StrContains(next, ' ');
+    const bool continues =
+        Matches(next, kCannotOpen) || (has_capitals && Matches(next, kLowerCase)) || abbreviation_follows;
+    runs_on[at] = Matches(sentences[at], kNoWord) || (continues && Matches(sentences[at], kShortWord));
+  }
+  return runs_on;
 }
 
 class Outliner {
@@ -95,14 +105,11 @@ class Outliner {
   }
 
   void AddSentences(absl::string_view line, bool laid_out) {
-    absl::string_view held;
-    absl::string_view last;
-    for (const absl::string_view sentence : Sentences(line)) {
-      if (!held.empty() && !RunsOn(last, sentence)) Add(std::exchange(held, {}), laid_out);
-      held = held.empty() ? sentence : Spanning(held, sentence);
-      last = sentence;
+    const std::vector<absl::string_view> sentences = Sentences(line);
+    const std::vector<bool> runs_on = RunsOn(sentences);
+    for (size_t at = 0, first = 0; at < sentences.size(); ++at) {
+      if (!runs_on[at]) Add(Spanning(sentences[std::exchange(first, at + 1)], sentences[at]), laid_out);
     }
-    Add(held, laid_out);
   }
 
   void Add(absl::string_view text, bool laid_out) {

@@ -22,6 +22,7 @@ MEMORY = USER | {"memory_id": "new"}
 REQUESTS = {
     "GetAgent": {"agent_id": "shop"},
     "ListAgents": {},
+    "GetModel": {"model": "gpt-4o"},
     "AuditAgent": {"agent_id": "shop"},
     "PackTasks": {"agent_id": "shop", "model": "gpt-4o", "tasks": [{"text": "Count."}]},
     "ClearAnswerCache": {},

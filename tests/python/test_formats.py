@@ -63,14 +63,14 @@ def test_a_transcript_replays_through_folds(server, kind, name):
 def test_tools_are_deferred_where_the_provider_searches_them_and_routed_elsewhere(server, model, form, search):
     tools = [{"name": f"tool_{i}", "description": f"Does job {i}."} for i in range(200)]
     settings = {"tools_json": json.dumps(tools), "defer_tools": True, "tool_options": {"tool_7": {"pinned": True}}}
-    session = server.client.session("ann", f"defer-{model}-{form}", model=model, format=form, agent=settings)
-    sent = session.assemble("Do job 9.").request["tools"]
+    session = server.client.session("ann", f"defer-{model}-{form}", model=model, format=form)
+    sent = session.assemble("Do job 9.", agent=settings).request["tools"]
     deferred = [tool["name"] for tool in sent if tool.get("defer_loading")]
     if search is None:
         assert not deferred and len(sent) <= 128
         return
     assert (sent[0]["name"], len(deferred), sent[-1]["type"]) == ("tool_7", 199, search)
-    assert session.assemble("Now job 150.").request["tools"] == sent
+    assert session.assemble("Now job 150.", agent=settings).request["tools"] == sent
 
 
 @pytest.mark.parametrize("seed", range(6))

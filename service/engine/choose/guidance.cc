@@ -25,10 +25,11 @@ std::vector<size_t> FindGuidance(const Chooser& chooser, const Session& session)
     std::ranges::copy(guidance.triggers().Picked(input.request.stage(), question.Joined()),
                       std::back_inserter(relevant));
     if (question.text.empty()) continue;
-    const std::vector<Hit> hits =
-        chooser.texts.Search(
-                         chooser.call, question, [&](int64_t id) { return items[id].searched; }, guidance.index())
-            .hits;
+    const std::vector<Hit> hits = chooser.texts
+                                      .Search(
+                                          chooser.call, question, [&](int64_t id) { return items[id].searched; },
+                                          guidance.index(), TextSearch::Meaning::kByTheMainModel)
+                                      .hits;
     for (const bool examples : {false, true}) {
       float floor = 0;
       size_t left = examples ? Guidance::kMostExamples : kMostRulesFound;

@@ -132,7 +132,8 @@ absl::StatusOr<Recall> Retriever::Remember(const Question& question) {
     size_t own = 0;
     std::erase_if(recall.memories, [&](const Recalled& found) {
       return found.memory->source() == session_.key.session &&
-             (found.memory->sequence() < step_from || !IsOwnTurnWanted(recall.gate, found) || ++own > allowed);
+             (found.memory->sequence() < step_from || !IsOwnTurnWanted(question.text, recall.gate, found) ||
+              ++own > allowed);
     });
   }
   if (request_.recall() != v1::RECALL_MODE_NEVER) RETURN_IF_ERROR(AddProfile(scope, unseen, recall));
@@ -171,10 +172,14 @@ absl::StatusOr<std::vector<Recalled>> Retriever::LookUp(const Question& question
   const MemoryFilter filter = [&](const storage::Memory& chunk) {
     return HasAll(chunk.metadata(), request_.knowledge_filter());
   };
+  // The multilingual model misses some everyday Chinese terms, so there the words alone may decide.
+  const bool chinese = HasHan(question.text);
   for (const std::string& collection : options_.collections()) {
     ASSIGN_OR_RETURN(std::vector<Recalled> found, Search(Scope::OfKnowledge(session_.key.tenant, collection),
                                                          {.question = question, .accepts = filter}));
-    std::erase_if(found, [](const Recalled& chunk) { return !IsOnTopic(chunk) || chunk.score <= 0; });
+    std::erase_if(found, [&](const Recalled& chunk) {
+      return !(IsOnTopic(chunk) || (chinese && IsOnTopic({.coverage = chunk.coverage}))) || chunk.score <= 0;
+    });
     // Scores are relative to a collection's best, so each is weighed by how good that is.
     float strength = 0;
     for (const Recalled& chunk : found) strength = std::max(strength, Strength(chunk));

@@ -133,8 +133,9 @@ bool RaiseSecondSubject(const TextIndex& index, const Question& subject, Eligibl
   if (others.empty()) return false;
   const auto end = hits.begin() + std::min(std::ssize(hits), kSecondSubjectWithin);
   const auto found = std::ranges::find(third, end, others.front().id, &Hit::id);
-  if (found != end) std::rotate(third, found, found + 1);
-  return found != end;
+  if (found == end || !SuggestsTool(*found)) return false;
+  std::rotate(third, found, found + 1);
+  return true;
 }
 
 bool IsUnsure(const std::vector<Hit>& hits) {
@@ -202,8 +203,12 @@ Route FindRoute(const Chooser& chooser, const Session& session, const OfferBuild
     const bool second_subject = RaiseSecondSubject(*agent.router(), subject, allowed, hits);
     route.changed |= second_subject && !is_offered(hits[kBeforeRecent - 1].id);
     // A reply such as "it is 12345" matches some tool a little, and needs none.
-    for (const Hit& hit : absl::MakeSpan(hits).subspan(0, checked))
-      route.changed |= SuggestsTool(hit) && hit.score >= kNeeded * hits.front().score && !is_offered(hit.id);
+    // While the best match is a tool in use, the topic is the same, and only the request's own words break the cache.
+    const bool goes_on = !hits.empty() && std::ranges::count(used, hits.front().id) > 0;
+    for (const Hit& hit : absl::MakeSpan(hits).subspan(0, checked)) {
+      const bool wanted = SuggestsTool(hit) && (!goes_on || hit.coverage > 0);
+      route.changed |= wanted && hit.score >= kNeeded * hits.front().score && !is_offered(hit.id);
+    }
     rankings.push_back(std::move(hits));
   }
   if (chooser.chat != nullptr && agent.definition().chat_server().pick_tools() &&

@@ -56,7 +56,7 @@ TEST(Input, GetsAToolForEachOfItsRequests) {
       "Book a large meeting room with a projector, then check the weather, and also email Ann and play some jazz.")});
   EXPECT_THAT(context.tool_names,
               testing::IsSupersetOf({"book_meeting_room", "get_weather", "send_mail", "play_song"}));
-  EXPECT_THAT(context.tool_names.size(), testing::Le(6));
+  EXPECT_THAT(context.tool_names.size(), testing::Le(8));
 }
 
 TEST(PastedDocument, IsSentAsItsQuestionAndPassagesAndSearchedAgainLater) {

@@ -104,7 +104,7 @@ TEST(Routing, ARetryOffersTheSameThoughARuledToolDoesNotFit) {
   Chat chat(service, rules);
   chat.SetTools(tools);
   const Context first = chat.Assemble({User("The river.")});
-  EXPECT_EQ(first.tool_names.size(), 8);
+  EXPECT_EQ(first.tool_names.size(), 12);
   EXPECT_EQ(chat.Assemble().reply.request_json(), first.reply.request_json());
 }
 

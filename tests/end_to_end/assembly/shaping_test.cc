@@ -75,7 +75,7 @@ TEST(Shaping, TurnsLongHtmlIntoText) {
   const std::string page = "<!DOCTYPE html><html><head><script>" + Repeat("track(1);", 500) +
                            "</script></head><body><h1>Tides &amp; times</h1><p>高潮 <b>06:42</b></p></body></html>";
   EXPECT_EQ(Sent(service, Options("max_tokens:300"), page),
-            "[HTML markup left out; original: message 3]\nTides & times\n高潮 06:42\n");
+            "[HTML markup left out; original: message 3]\n# Tides & times\n高潮 06:42\n");
 }
 
 TEST(Shaping, PagesAVerbatimResultByLineAndNeverReformatsIt) {

@@ -55,7 +55,8 @@ class LogModel : public ::testing::TestWithParam<unsigned> {
   }
 
   Dialogue dialogue_{GetParam()};
-  Service service_;
+  // With a model, recall would depend on how far the worker has got.
+  Service service_{{"--embedder_dir=none"}};
   Chat chat_{service_, "budget{history:900}"};
   Messages model_;
   std::vector<std::pair<Messages, std::string>> sent_;

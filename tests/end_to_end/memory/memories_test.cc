@@ -153,7 +153,7 @@ TEST(Memories, BadOnesAreRefusedByField) {
 }
 
 TEST(Models, AfterAChangeKeywordsServeUntilAllIsEmbeddedAgain) {
-  Service service;
+  Service service({"--embedder_dir=" + InBuild("assets/embedder").string()});
   const Mind ann(service);
   ann.Put("我对花生过敏。");
   for (int i = 0; i < 20; ++i) ann.Put(absl::StrCat("Shelf ", i, " holds bolts."));

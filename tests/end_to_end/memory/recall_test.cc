@@ -60,7 +60,7 @@ TEST(Recall, DoesNotUndoAFoldUnlessAskedAboutThePast) {
     chat.Append({User(absl::StrCat("Paint fence panel ", i, ".")), Assistant("The panel is painted.")});
   chat.Call<v1::FoldSessionResponse>("summary{goal:'Paint'}");
   const auto lines = [&](const std::string& request) {
-    return std::ranges::count(chat.Assemble({User(request)}, "preview:true").Block("memory"), '\n') - 2;
+    return std::ranges::count(chat.Assemble({User(request)}, "preview:true").Block("memory"), ':');
   };
   EXPECT_EQ(lines("Paint the next fence panel."), 2);
   EXPECT_GT(lines("Do you remember the fence panels?"), 12);
