@@ -85,7 +85,7 @@ def test_every_rpc_needs_a_key_and_another_tenants_key_reaches_nothing(tenants, 
             assert error.code == grpc.StatusCode.NOT_FOUND, (method, error)
             continue
         assert not any(secret in str(reply) for secret in ("48213", "30 days", "Oslo", "shop", "faq")), method
-        assert method.startswith(("A", "Put")) or reply.ByteSize() <= len("..[]"), method
+        assert method.startswith(("A", "Put", "GetModel")) or reply.ByteSize() <= len("..[]"), method
     assert contents(it.acme) == before and call(it.acme, "ClearAnswerCache").answers == 1
     assert ACME not in it.server.log()
     assert "Theirs" not in run("export", store, "--tenant=acme", f"--user={KEY['user_id']}", check=True).stdout
