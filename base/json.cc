@@ -162,6 +162,32 @@ void Json::Remove(absl::string_view name) {
   std::erase_if(items, [&](const Json& item) { return item.key == name; });
 }
 
+Json* Json::Find(absl::string_view name) {
+  const auto found = std::ranges::find(items, name, &Json::key);
+  return is_object() && found != items.end() ? &*found : nullptr;
+}
+
+Json& Json::Set(absl::string_view name, Json value) {
+  Json* member = Find(name);
+  if (member == nullptr) return Add(name, std::move(value));
+  value.key = member->key;
+  *member = std::move(value);
+  return *this;
+}
+
+absl::StatusOr<Json> ObjectInReply(absl::string_view text) {
+  constexpr int kMostTried = 64;
+  text = text.substr(0, text.rfind('}') + 1);
+  size_t start = text.find('{');
+  for (int tried = 0; start != absl::string_view::npos && tried < kMostTried; ++tried) {
+    if (absl::StatusOr<Json> json = Json::Parse(text.substr(start)); json.ok()) return json;
+    // Thoughts may hold any number of braces.
+    const size_t thought = text.find("</think>", start);
+    start = text.find('{', tried == 0 && thought != absl::string_view::npos ? thought : start + 1);
+  }
+  return absl::InvalidArgumentError("it holds no JSON object");
+}
+
 std::string Json::Dump() const {
   rapidjson::StringBuffer buffer(nullptr, RoughSize(*this));
   Writer writer(buffer);

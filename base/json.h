@@ -39,6 +39,10 @@ struct Json {
   // Appends a member to an object.
   Json& Add(absl::string_view name, Json value);
   void Remove(absl::string_view name);
+  // A member to change, or null.
+  Json* Find(absl::string_view name);
+  // Replaces a member in its place, or appends it.
+  Json& Set(absl::string_view name, Json value);
 
   // Compact, with characters outside ASCII left as they are.
   std::string Dump() const;
@@ -48,6 +52,9 @@ struct Json {
   std::string text;         // A string's value, or a number or boolean as it was written.
   std::vector<Json> items;  // An array's elements or an object's members.
 };
+
+// The object that ends a model's reply, which may have thoughts, a code fence or a word of its own around it.
+absl::StatusOr<Json> ObjectInReply(absl::string_view text);
 
 // `text` as a JSON string, quotes included.
 std::string Quoted(absl::string_view text);

@@ -5,6 +5,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "base/fingerprint.h"
+#include "memory/session/tool_names.h"
 
 namespace contextd {
 
@@ -44,7 +45,7 @@ uint64_t ContentFingerprint(const v1::Message& message) {
   }
   for (const v1::ToolCall& call : message.tool_calls()) {
     add("call", call.id());
-    add("tool", call.name());
+    add("tool", SentName(call.name(), v1::FORMAT_UNSPECIFIED));
     add("arguments", call.arguments_json());
   }
   return hash;

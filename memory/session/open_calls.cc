@@ -40,7 +40,7 @@ void OpenCalls::SaveTo(storage::Session& record) const {
   }
   std::ranges::sort(calls, {}, [](const storage::CallRef& call) { return std::pair(call.sequence(), call.index()); });
   const size_t old = std::ranges::count_if(
-      calls, [&](const storage::CallRef& call) { return call.sequence() != record.last_speech(); });
+      calls, [&](const storage::CallRef& call) { return call.sequence() < record.last_speech(); });
   record.mutable_open_calls()->Assign(calls.begin() + (old - std::min(old, kOldCallsKept)), calls.end());
 }
 

@@ -8,9 +8,21 @@
 #include "memory/session/message.h"
 #include "memory/session/open_calls.h"
 #include "memory/session/remember.h"
+#include "memory/session/tool_names.h"
 #include "memory/session/typed.h"
 
 namespace contextd {
+namespace {
+
+void RestoreToolNames(const storage::Setting& setting, v1::Message& reply) {
+  for (v1::ToolCall& call : *reply.mutable_tool_calls()) {
+    for (const std::string& real : setting.renamed_tools()) {
+      if (SentName(real, static_cast<v1::Format>(setting.format())) == call.name()) call.set_name(real);
+    }
+  }
+}
+
+}  // namespace
 
 size_t TakePreamble(const Turn& turn, storage::Session& record) {
   if (!turn.whole_history && record.last_sequence() > 0) return 0;
@@ -39,6 +51,8 @@ absl::Status AppendMessages(const CallContext& call, const Turn& turn, size_t fi
     v1::Message& message = *entry.mutable_message();
     message.set_sequence(record.last_sequence() + 1);
     record.set_last_sequence(message.sequence());
+    entry.set_continues(message.role() == v1::ROLE_ASSISTANT && record.manner().reply_open());
+    RestoreToolNames(record.frame().setting(), message);
     InferAuthor(index + 1 < turn.messages.size() ? &turn.messages[index + 1].entry.message() : nullptr,
                 *record.mutable_manner(), entry);
     if (message.role() == v1::ROLE_TOOL) {
@@ -47,9 +61,9 @@ absl::Status AppendMessages(const CallContext& call, const Turn& turn, size_t fi
         return Invalid(turn.field, "[", index, "].tool_call_id: no unanswered call has the id \"",
                        message.tool_call_id(), "\"; append the assistant message that made it first");
       }
-      entry.set_late(answered->sequence() != record.last_speech());
+      entry.set_late(answered->sequence() < record.last_speech());
       *entry.mutable_call() = *std::move(answered);
-    } else {
+    } else if (!entry.continues()) {
       record.set_last_speech(message.sequence());
     }
     if (message.role() == v1::ROLE_ASSISTANT && message.sequence() == record.frame().sent_through() + 1)

@@ -27,6 +27,8 @@ struct Turn {
   std::string time_zone;
   // Of the last whole response among the messages.
   std::optional<v1::Usage> usage;
+  // The longest lifetime that a cache marker among them names, or 0.
+  int cache_seconds = 0;
 };
 
 // Moves the system messages that open a conversation into the record. They take no sequence number, so a caller's

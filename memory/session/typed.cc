@@ -114,6 +114,10 @@ void NoteLastEntry(const storage::LogEntry& entry, Manner& manner) {
   const v1::Message& message = entry.message();
   manner.set_calls_tools(manner.calls_tools() || !message.tool_calls().empty());
   manner.set_last(KindOf(message));
+  const auto reasons = [](const v1::Part& part) { return part.has_reasoning() || part.opaque().reasoning(); };
+  const bool only_reasons = std::ranges::any_of(message.parts(), reasons) && IsBlank(TextOf(message));
+  manner.set_reply_open(!message.interrupted() &&
+                        (message.unfinished() || !message.tool_calls().empty() || only_reasons || entry.continues()));
   if (message.role() == v1::ROLE_USER) manner.set_runs_commands(entry.answers_command());
 }
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "base/status.h"
 #include "base/yaml.h"
@@ -22,6 +21,7 @@ constexpr int kMostTokensOffered = 3000;
 
 // From the strictest: a schema, any JSON object, or the instruction alone.
 constexpr int kWays = 3;
+constexpr const char* kNewerField = "max_completion_tokens";
 
 Json Said(absl::string_view role, absl::string_view text) {
   return Json::Object().Add("role", Json::String(role)).Add("content", Json::String(text));
@@ -35,15 +35,12 @@ Json ResponseFormat(const ChatTask& task, int way) {
       Json::Object().Add("name", Json::String(task.name)).Add("schema", task.schema).Add("strict", Json::Bool(true)));
 }
 
-// Models put thoughts, a code fence or a word of their own around it.
 absl::StatusOr<Json> ObjectIn(const Json& choice) {
   if (choice["finish_reason"].text == "length") return Invalid("it was cut off");
-  absl::string_view text = choice["message"]["content"].text;
-  if (const size_t thought = text.find("</think>"); thought != absl::string_view::npos && !absl::StartsWith(text, "{"))
-    text.remove_prefix(thought);
-  const size_t start = text.find('{');
-  if (start == absl::string_view::npos) return Invalid("it holds no JSON object");
-  return Json::Parse(text.substr(start, text.rfind('}') + 1 - start));
+  const Json& content = choice["message"]["content"];
+  std::string text = content.text;
+  for (const Json& part : content.items) text += part["text"].text;
+  return ObjectInReply(text);
 }
 
 }  // namespace
@@ -68,18 +65,32 @@ absl::Status ChatModel::Ask(CallContext& call, const ChatTask& task, const Json&
                             ModelServer::Reader read) const {
   Json messages = Json::Array();
   messages.items = {Said("system", task.instruction), Said("user", input.Dump())};
-  for (int way = way_;; ++way) {
-    Json body = Json::Object().Add("messages", messages).Add(facts_.output_field, Json::Number(output_tokens()));
-    // The models that want the newer field refuse a temperature.
-    if (facts_.output_field == "max_tokens") body.Add("temperature", Json::Number(0));
+  // The models that want the newer field for the limit refuse a temperature.
+  std::string limit = wants_newer_field_ ? kNewerField : facts_.output_field;
+  bool temperature = !refuses_temperature_ && limit == "max_tokens";
+  for (int way = way_;;) {
+    Json body = Json::Object().Add("messages", messages).Add(limit, Json::Number(output_tokens()));
+    if (temperature) body.Add("temperature", Json::Number(0));
     if (way + 1 < kWays) body.Add("response_format", ResponseFormat(task, way));
     absl::Status status = server_.Post(call, std::move(body), [&](const Json& reply) -> absl::Status {
       if (reply["choices"].items.empty()) return Invalid("it has no choices");
       ASSIGN_OR_RETURN(const Json object, ObjectIn(reply["choices"].items[0]));
       return read(object);
     });
-    if (status.ok()) way_ = way;
-    if (!absl::IsInvalidArgument(status) || way + 1 == kWays) return status;
+    if (status.ok()) {
+      way_ = way;
+      refuses_temperature_ = !temperature;
+      wants_newer_field_ = limit == kNewerField;
+    }
+    if (!absl::IsInvalidArgument(status)) return status;
+    if (limit != kNewerField && ModelServer::Blames(status, kNewerField)) {
+      limit = kNewerField;
+      temperature = false;
+    } else if (temperature && ModelServer::Blames(status, "temperature")) {
+      temperature = false;
+    } else if (++way == kWays) {
+      return status;
+    }
   }
 }
 

@@ -50,6 +50,8 @@ class ChatModel {
   const Facts facts_;
   // The first way of asking for JSON that the server has not refused.
   mutable std::atomic<int> way_ = 0;
+  mutable std::atomic<bool> refuses_temperature_ = false;
+  mutable std::atomic<bool> wants_newer_field_ = false;
 };
 
 }  // namespace contextd

@@ -1,8 +1,11 @@
 #include "retrieval/models/model_server.h"
 
 #include <algorithm>
+#include <array>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/cord.h"
+#include "absl/strings/match.h"
 #include "absl/time/clock.h"
 #include "base/files.h"
 #include "base/status.h"
@@ -16,6 +19,9 @@ constexpr absl::Duration kFirstPause = absl::Milliseconds(250);
 constexpr absl::Duration kLongestPause = absl::Minutes(1);
 // So that a server that hangs costs one call its wait this often, and not every call.
 constexpr absl::Duration kLeftAlone = absl::Seconds(5);
+
+// Those that some models refuse. See Blames.
+constexpr auto kDoubtfulParameters = std::to_array<absl::string_view>({"temperature", "max_completion_tokens"});
 
 // The body is left out: it may quote the key or a user's text.
 absl::Status StatusOf(int http) {
@@ -77,7 +83,12 @@ absl::Status ModelServer::Exchange(const CallContext& call, const std::string& b
   ASSIGN_OR_RETURN(const std::string key, Key());
   ASSIGN_OR_RETURN(const HttpClient::Reply reply, http_->Post(body, key, timeout, cancelled));
   retry_after = reply.retry_after.value_or(retry_after);
-  RETURN_IF_ERROR(StatusOf(reply.status));
+  if (absl::Status status = StatusOf(reply.status); !status.ok()) {
+    for (const absl::string_view name : kDoubtfulParameters) {
+      if (absl::IsInvalidArgument(status) && absl::StrContains(reply.body, name)) status.SetPayload(name, absl::Cord());
+    }
+    return status;
+  }
   const absl::StatusOr<Json> json = Json::Parse(reply.body);
   const absl::Status status = json.ok() ? read(*json) : json.status();
   return status.ok() ? status : absl::DataLossError(absl::StrCat("a wrong reply: ", status.message()));
@@ -134,8 +145,11 @@ absl::Status ModelServer::Post(CallContext& call, Json body, Reader read) const 
     absl::Duration pause = kFirstPause * (1 << (attempt - 1));
     absl::Status status = Try(call, text, kBackgroundTimeout, read, pause);
     if (!MayPass(status) || attempt == kAttempts ||
-        stopped_.WaitForNotificationWithTimeout(std::min(pause, kLongestPause)))
-      return Within(absl::StrCat("the ", name_, " server"), status);
+        stopped_.WaitForNotificationWithTimeout(std::min(pause, kLongestPause))) {
+      absl::Status named = Within(absl::StrCat("the ", name_, " server"), status);
+      status.ForEachPayload([&](absl::string_view name, const absl::Cord& value) { named.SetPayload(name, value); });
+      return named;
+    }
   }
 }
 

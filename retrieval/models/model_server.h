@@ -33,6 +33,11 @@ class ModelServer {
   // DATA_LOSS if `read` refused the reply.
   absl::Status Post(CallContext& call, Json body, Reader read) const;
 
+  // Whether a refusal from Post names "temperature" or "max_completion_tokens".
+  static bool Blames(const absl::Status& refusal, absl::string_view parameter) {
+    return refusal.GetPayload(parameter).has_value();
+  }
+
   // Ends every wait within a second, and fails all requests from then on.
   void Stop() { stopped_.Notify(); }
 

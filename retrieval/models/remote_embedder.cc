@@ -42,7 +42,7 @@ class RemoteEmbedder : public Embedder {
  private:
   absl::Status Ask(CallContext& call, absl::Span<const absl::string_view> texts, size_t bytes, Output& output) const {
     Json input = Json::Array();
-    for (const absl::string_view text : texts) input.items.push_back(Json::String(text));
+    for (const absl::string_view text : texts) input.items.push_back(Json::String(text.empty() ? "-" : text));
     return server_.Post(call, Json::Object().Add("input", std::move(input)), [&](const Json& reply) -> absl::Status {
       std::vector<Vector> vectors(texts.size());
       if (reply["data"].items.size() != texts.size()) return Invalid("data: must have an item for each input");

@@ -17,6 +17,8 @@ constexpr size_t kMaxBytes = 2048;
 // Together within the 512 tokens that many served models take, in either language.
 constexpr size_t kQuestionBytesSent = 300;
 constexpr size_t kPassageBytesSent = 1200;
+// What Text Embeddings Inference takes by default.
+constexpr size_t kTextsPerBatch = 32;
 constexpr float kLeastProbability = 1e-6F;
 
 class LocalReranker : public Reranker {
@@ -51,16 +53,13 @@ class RemoteReranker : public Reranker {
 
   std::optional<std::vector<float>> Score(CallContext& call, absl::string_view question,
                                           absl::Span<const absl::string_view> passages) const override {
-    if (question.empty()) return std::nullopt;
-    Json texts = Json::Array();
-    for (const absl::string_view passage : passages)
-      texts.items.push_back(Json::String(passage.empty() ? "-" : Prefix(passage, kPassageBytesSent)));
-    Json body = Json::Object();
-    body.Add("query", Json::String(Prefix(question, kQuestionBytesSent)))
-        .Add(shape_ == Shape::kCohere ? "documents" : "texts", std::move(texts));
+    if (question.empty() || passages.empty()) return std::nullopt;
     std::vector<float> scores(passages.size(), NAN);
-    if (!server_.Post(call, std::move(body), [&](const Json& reply) { return Read(reply, scores); }).ok())
-      return std::nullopt;
+    const size_t batch = shape_ == Shape::kCohere ? passages.size() : kTextsPerBatch;
+    for (size_t at = 0; at < passages.size(); at += batch) {
+      if (!Ask(call, question, passages.subspan(at, batch), absl::MakeSpan(scores).subspan(at, batch)).ok())
+        return std::nullopt;
+    }
     // Some servers give logits, and some their sigmoid.
     if (std::ranges::min(scores) < 0 || std::ranges::max(scores) > 1) return scores;
     for (float& score : scores)
@@ -69,7 +68,19 @@ class RemoteReranker : public Reranker {
   }
 
  private:
-  static absl::Status Read(const Json& reply, std::vector<float>& scores) {
+  absl::Status Ask(CallContext& call, absl::string_view question, absl::Span<const absl::string_view> passages,
+                   absl::Span<float> scores) const {
+    Json texts = Json::Array();
+    for (const absl::string_view passage : passages)
+      texts.items.push_back(Json::String(passage.empty() ? "-" : Prefix(passage, kPassageBytesSent)));
+    Json body = Json::Object();
+    body.Add("query", Json::String(Prefix(question, kQuestionBytesSent)))
+        .Add(shape_ == Shape::kCohere ? "documents" : "texts", std::move(texts));
+    if (shape_ != Shape::kCohere) body.Add("truncate", Json::Bool(true));
+    return server_.Post(call, std::move(body), [&](const Json& reply) { return Read(reply, scores); });
+  }
+
+  static absl::Status Read(const Json& reply, absl::Span<float> scores) {
     for (const Json& result : (reply.is_array() ? reply : reply["results"]).items) {
       const size_t index = result["index"].AsInteger().value_or(-1);
       if (index >= scores.size()) return Invalid("an index is wrong");

@@ -6,6 +6,7 @@
 #include "base/fingerprint.h"
 #include "base/status.h"
 #include "base/yaml.h"
+#include "memory/session/tool_names.h"
 #include "retrieval/tool_router.h"
 #include "service/agent/output_options.h"
 #include "service/formats/tokens.h"
@@ -146,6 +147,14 @@ std::optional<size_t> Agent::FindTool(absl::string_view name) const {
   const auto found = std::ranges::partition_point(tools_, [&](const v1::Tool& tool) { return tool.name() < name; });
   if (found == tools_.end() || found->name() != name) return std::nullopt;
   return found - tools_.begin();
+}
+
+std::optional<size_t> Agent::FindSentTool(absl::string_view name) const {
+  if (const std::optional<size_t> tool = FindTool(name)) return tool;
+  const auto found = std::ranges::find_if(tools_, [&](const v1::Tool& tool) {
+    return SentName(tool.name(), v1::FORMAT_OPENAI_CHAT) == name || SentName(tool.name(), v1::FORMAT_GEMINI) == name;
+  });
+  return found == tools_.end() ? std::nullopt : std::optional<size_t>(found - tools_.begin());
 }
 
 const std::vector<int>& Agent::ToolSizes(const Model& model) const {

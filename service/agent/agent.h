@@ -37,6 +37,8 @@ class Agent {
   v1::BuiltInTool FindBuiltIn(absl::string_view name) const;
   // A position in tools().
   std::optional<size_t> FindTool(absl::string_view name) const;
+  // By the name that it goes under, too. See SentName.
+  std::optional<size_t> FindSentTool(absl::string_view name) const;
   // The tokens that each tool takes, in the order of tools().
   const std::vector<int>& ToolSizes(const Model& model) const;
   std::shared_ptr<TextIndex> router() const;

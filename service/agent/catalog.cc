@@ -15,15 +15,52 @@ constexpr absl::string_view kBuiltIn =
 #include "service/agent/catalog.yaml.inc"
     ;
 
+constexpr absl::string_view kTable =
+#include "service/agent/model_table.json.inc"
+    ;
+
 // Small enough that sums of figures cannot overflow.
 constexpr int kLargestFigure = 100'000'000;
 constexpr double kLargestScale = 10;
 
-// Routers write "openai/gpt-4o", a fine-tuned model is "ft:gpt-4o:…", and Bedrock writes "us.anthropic.claude-…".
+// The longest key that `name` is, or continues with - . : or @. Empty if there is none.
+template <typename Map>
+std::string LongestKey(const Map& map, std::string name) {
+  while (!name.empty() && !map.contains(name)) {
+    const size_t separator = name.find_last_of("-.:@");
+    name.resize(separator == std::string::npos ? 0 : separator);
+  }
+  return name;
+}
+
+// Routers write "anthropic/claude-sonnet-4.5", a fine-tuned model is "ft:gpt-4o:…", and clouds write
+// "us.anthropic.claude-…" or "databricks-claude-…".
 std::string WithoutHost(const std::string& name) {
-  std::string key(absl::StripPrefix(name.substr(name.rfind('/') + 1), "ft:"));
-  if (const size_t maker = key.find("anthropic."); maker != std::string::npos) key.erase(0, key.find('.', maker) + 1);
+  static const LazyRE2 kHost = {R"(^(?:ft:|(?:databricks|openai|azure)-|(?:[a-z]+(?:-gov)?\.)+))"};
+  static const LazyRE2 kDotted = {R"(^(claude.*?\d)\.(\d))"};
+  std::string key = name.substr(name.rfind('/') + 1);
+  if (key.starts_with("deepseek.")) key[key.find('.')] = '-';
+  RE2::Replace(&key, *kHost, "");
+  RE2::Replace(&key, *kDotted, R"(\1-\2)");
   return key;
+}
+
+std::optional<double> FindPrice(const std::map<std::string, double>& prices, const std::string& name) {
+  static const LazyRE2 kDate = {R"([-@](?:20\d\d-?\d\d-?\d\d|latest|default|v\d(?::\d+)?$)(?:-v\d.*)?$)"};
+  std::string key = absl::AsciiStrToLower(name);
+  if (!prices.contains(key)) key = WithoutHost(key);
+  if (!prices.contains(key)) RE2::Replace(&key, *kDate, "");
+  const auto found = prices.find(key);
+  return found == prices.end() ? std::nullopt : std::optional(found->second);
+}
+
+absl::Status AddPrices(const google::protobuf::Map<std::string, double>& given, absl::string_view field,
+                       std::map<std::string, double>& prices) {
+  for (const auto& [name, price] : given) {
+    if (!(price >= 0)) return Invalid(field, ".", name, ": must not be negative");
+    prices[absl::AsciiStrToLower(name)] = price;
+  }
+  return absl::OkStatus();
 }
 
 bool IsFile(const std::string& tokenizer) { return tokenizer.ends_with(".json"); }
@@ -57,14 +94,19 @@ absl::StatusOr<std::unique_ptr<const Catalog>> Catalog::Load(const std::filesyst
   for (const char* name : {"o200k_base", "cl100k_base"}) {
     ASSIGN_OR_RETURN(catalog->tokenizers_[name], Tokenizer::Load(vocabularies, name));
   }
-  RETURN_IF_ERROR(catalog->Extend(kBuiltIn, {}));
+  ASSIGN_OR_RETURN(Json json, Json::Parse(kTable));
+  json.Remove("credit");
+  v1::Catalog table;
+  RETURN_IF_ERROR(JsonToProto(json, table));
+  RETURN_IF_ERROR(catalog->Extend(kBuiltIn, {}, table));
+  RETURN_IF_ERROR(catalog->AddTable(table));
   if (extension.empty()) return catalog;
   ASSIGN_OR_RETURN(const std::string yaml, ReadTextFile(extension));
-  if (!yaml.empty()) RETURN_IF_ERROR(Within("--catalog_file", catalog->Extend(yaml, extension.parent_path())));
+  if (!yaml.empty()) RETURN_IF_ERROR(Within("--catalog_file", catalog->Extend(yaml, extension.parent_path(), {})));
   return catalog;
 }
 
-absl::Status Catalog::Extend(absl::string_view yaml, const std::filesystem::path& folder) {
+absl::Status Catalog::Extend(absl::string_view yaml, const std::filesystem::path& folder, const v1::Catalog& table) {
   ASSIGN_OR_RETURN(const Json json, ParseYaml(yaml));
   v1::Catalog file;
   RETURN_IF_ERROR(JsonToProto(json, file));
@@ -83,6 +125,7 @@ absl::Status Catalog::Extend(absl::string_view yaml, const std::filesystem::path
       return Invalid(path, ".like: no model \"", given.like(), "\" comes before it");
     }
     v1::Model model = models_[given.has_like() ? given.like() : models_.contains(name) ? name : "default"];
+    if (const auto row = table.models().find(name); row != table.models().end()) model.MergeFrom(row->second);
     model.MergeFrom(given);
     if (IsFile(given.tokenizer()) && !given.has_token_scale()) model.set_token_scale(1);
     if (!tokenizers_.contains(model.tokenizer())) {
@@ -94,22 +137,38 @@ absl::Status Catalog::Extend(absl::string_view yaml, const std::filesystem::path
     if (!(model.token_scale() >= 1 && model.token_scale() <= kLargestScale)) {
       return Invalid(path, ".token_scale: must be from 1 to ", kLargestScale);
     }
+    described_.insert(name);
+    // What a file says of a family outranks the table's rows for its members.
+    for (auto member = models_.upper_bound(name); member != models_.end() && member->first.starts_with(name);
+         ++member) {
+      if (LongestKey(described_, member->first) != name) continue;
+      if (given.has_like()) member->second = model;
+      member->second.MergeFrom(given);
+      member->second.set_token_scale(model.token_scale());
+    }
     models_[name] = std::move(model);
   }
-  for (const auto& [name, price] : file.input_prices()) {
-    if (!(price >= 0)) return Invalid("input_prices.", name, ": must not be negative");
-    input_prices_[absl::AsciiStrToLower(name)] = price;
-  }
-  return absl::OkStatus();
+  RETURN_IF_ERROR(AddPrices(file.input_prices(), "input_prices", input_prices_));
+  return AddPrices(file.output_prices(), "output_prices", output_prices_);
 }
 
-std::optional<double> Catalog::FindInputPrice(const std::string& name) const {
-  static const LazyRE2 kDate = {R"([-@](?:20\d\d-?\d\d-?\d\d|latest)(?:-v\d.*)?$)"};
-  std::string key = absl::AsciiStrToLower(name);
-  if (!input_prices_.contains(key)) key = WithoutHost(key);
-  if (!input_prices_.contains(key)) RE2::Replace(&key, *kDate, "");
-  const auto found = input_prices_.find(key);
-  return found == input_prices_.end() ? std::nullopt : std::optional(found->second);
+absl::Status Catalog::AddTable(const v1::Catalog& table) {
+  // In order of name, so that a model comes after the one whose name it continues.
+  for (const auto& [name, row] : std::map<std::string, v1::Model>(table.models().begin(), table.models().end())) {
+    if (models_.contains(name)) continue;
+    const std::string family = LongestKey(models_, name);
+    v1::Model model = models_.at(family.empty() ? "default" : family);
+    model.MergeFrom(row);
+    models_[name] = std::move(model);
+  }
+  RETURN_IF_ERROR(AddPrices(table.input_prices(), "input_prices", input_prices_));
+  return AddPrices(table.output_prices(), "output_prices", output_prices_);
+}
+
+std::optional<double> Catalog::FindInputPrice(const std::string& name) const { return FindPrice(input_prices_, name); }
+
+std::optional<double> Catalog::FindOutputPrice(const std::string& name) const {
+  return FindPrice(output_prices_, name);
 }
 
 absl::StatusOr<v1::Profile> Catalog::FindProfile(const std::string& name) const {
@@ -122,17 +181,15 @@ absl::StatusOr<v1::Profile> Catalog::FindProfile(const std::string& name) const 
 Model Catalog::FindModel(const std::string& name, v1::Format format) const {
   std::string key = absl::AsciiStrToLower(name);
   if (!models_.contains(key)) key = WithoutHost(key);
-  while (!key.empty() && !models_.contains(key)) {
-    const size_t separator = key.find_last_of("-.:@");
-    key.resize(separator == std::string::npos ? 0 : separator);
-  }
+  key = LongestKey(models_, key);
   const v1::Model& facts = models_.at(key.empty() ? "default" : key);
   return {.name = name,
           .facts = &facts,
           .counter = TokenCounter(*tokenizers_.at(facts.tokenizer()), facts.token_scale()),
           .known = !key.empty(),
           .estimated = facts.token_scale() > 1 || IsFile(facts.tokenizer()),
-          .format = format};
+          .format = format,
+          .routed = name.find('/') != std::string::npos};
 }
 
 }  // namespace contextd

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 
 #include "absl/status/statusor.h"
@@ -14,14 +15,15 @@ namespace contextd {
 class Catalog {
  public:
   // `vocabularies` is the folder of .tiktoken files. The file `extension`, if named, is laid over the built-in
-  // catalog.yaml.
+  // catalog.yaml and model_table.json.
   static absl::StatusOr<std::unique_ptr<const Catalog>> Load(const std::filesystem::path& vocabularies,
                                                              const std::filesystem::path& extension = {});
 
-  // With every field set, but for budget.max_input and the caps on summaries. An empty name is "default".
-  // US dollars for a million uncached input tokens.
+  // US dollars for a million uncached input tokens, and for a million output tokens.
   std::optional<double> FindInputPrice(const std::string& name) const;
+  std::optional<double> FindOutputPrice(const std::string& name) const;
 
+  // With every field set, but for budget.max_input and the caps on summaries. An empty name is "default".
   absl::StatusOr<v1::Profile> FindProfile(const std::string& name) const;
 
   // An unknown model gets the cautious defaults.
@@ -31,12 +33,18 @@ class Catalog {
   TokenCounter counter() const { return TokenCounter(*tokenizers_.at("o200k_base")); }
 
  private:
-  absl::Status Extend(absl::string_view yaml, const std::filesystem::path& folder);
+  // An entry is laid over the row of its own name in `table`.
+  absl::Status Extend(absl::string_view yaml, const std::filesystem::path& folder, const v1::Catalog& table);
+  // Adds the rows that no entry has taken.
+  absl::Status AddTable(const v1::Catalog& table);
 
   std::map<std::string, v1::Profile> profiles_;
   std::map<std::string, v1::Model> models_;
   std::map<std::string, std::unique_ptr<Tokenizer>> tokenizers_;
+  // The models that a file has an entry for.
+  std::set<std::string> described_;
   std::map<std::string, double> input_prices_;
+  std::map<std::string, double> output_prices_;
 };
 
 // Refuses a negative or absurd figure anywhere in `options`, naming its field under `path`.

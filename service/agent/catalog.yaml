@@ -43,7 +43,8 @@ profiles:
       max_raw_tokens: 3600
     retrieval: {max_memories: 5, max_passages: 5, passage_tokens: 150}
 
-# A model comes after the one it is like. Overheads are measured against what was billed for recorded requests.
+# Only what model_table.json lacks: families, retired models, tokenizers and rules. An entry builds on the model that it
+# is like, which comes before it, and then on its own row there. Overheads are measured against recorded bills.
 models:
   default:
     window: 32000
@@ -53,57 +54,55 @@ models:
     min_cached_tokens: 1024
     output_field: max_tokens
     sends_reasoning: false
+    window_varies: true
     schema_support: SCHEMA_SUPPORT_NATIVE
     overhead: {request: 3, message: 4, reply: 0, tools: 100, tools_with_system: 100, call: 12, parallel_call: 9}
     image: {base: 85, tile: 170, patch: 0, patch_pixels: 32, most_patches: 1536}
     cache: {seconds: 0, key: false, breakpoints: false, read_price: 0.5, write_price: 1, long_write_price: 1}
   gpt-4o:
-    window: 128000
-    max_output: 16384
+    maker: MAKER_OPENAI
+    window_varies: false
     token_scale: 1
     output_field: max_completion_tokens
     overhead: {tools: 16, tools_with_system: 12, call: 5}
     cache: {seconds: 3600, key: true}  # It lasts minutes as a rule, and an hour at most.
   chatgpt-4o: {like: gpt-4o}
   gpt-4o-mini: {like: gpt-4o, image: {base: 2833, tile: 5667}}
-  gpt-4.1: {like: gpt-4o, window: 1047576, max_output: 32768, cache: {read_price: 0.25}}
+  gpt-4.1: {like: gpt-4o}
   gpt-4.1-mini: {like: gpt-4.1, image: {patch: 1.62}}
   gpt-4.1-nano: {like: gpt-4.1, image: {patch: 2.46}}
   gpt-4.5: {like: gpt-4o}
   gpt-4:
     like: gpt-4o
-    window: 8192
-    max_output: 4096
     tokenizer: cl100k_base
     min_cached_tokens: 0
     schema_support: SCHEMA_SUPPORT_NONE
     overhead: {tools: 17}
   gpt-4-32k: {like: gpt-4, window: 32768}
-  gpt-4-turbo: {like: gpt-4, window: 128000, schema_support: SCHEMA_SUPPORT_JSON_MODE}
+  gpt-4-turbo: {like: gpt-4, schema_support: SCHEMA_SUPPORT_JSON_MODE}
   gpt-4-1106: {like: gpt-4-turbo}
   gpt-4-0125: {like: gpt-4-turbo}
-  gpt-3.5-turbo: {like: gpt-4, window: 16385, schema_support: SCHEMA_SUPPORT_JSON_MODE}
-  o1: {like: gpt-4o, window: 200000, max_output: 100000, overhead: {request: 2}, image: {base: 75, tile: 150}}
+  gpt-3.5-turbo: {like: gpt-4, schema_support: SCHEMA_SUPPORT_JSON_MODE}
+  o1: {like: gpt-4o, overhead: {request: 2}, image: {base: 75, tile: 150}}
   o1-mini: {like: o1, window: 128000, max_output: 65536, schema_support: SCHEMA_SUPPORT_NONE, overhead: {request: 10}}
-  o3: {like: o1, cache: {read_price: 0.25}}
+  o3: {like: o1}
   o4-mini: {like: o3, image: {patch: 1.72}}
   gpt-5:
     like: gpt-4o
-    window: 272000  # Its limit on input, which is below its window less any output.
-    max_output: 128000
     overhead: {request: 2, reply: 2, tools: 97, tools_with_system: 96, call: 12, parallel_call: 6}
     image: {base: 70, tile: 140}
-    cache: {read_price: 0.1}
   gpt-5-mini: {like: gpt-5, image: {patch: 1.62}}
   gpt-5-nano: {like: gpt-5, image: {patch: 2.46}}
   gpt-5.4: {like: gpt-5, searches_tools: true}
   gpt-5.4-nano: {like: gpt-5}
   gpt-5.5: {like: gpt-5.4, cache: {seconds: 86400}}
-  gpt-5.6: {like: gpt-5.4, cache: {seconds: 1800, breakpoints: true, write_price: 1.25, long_write_price: 1.25}}
+  gpt-5.6: {like: gpt-5.4, cache: {seconds: 1800, breakpoints: true, long_write_price: 1.25}}
   gpt-6: {like: gpt-5.6}
 
   # Claude's tokenizer is not public, and its newer one gives about a third more. An unlisted model is taken to be new.
   claude:
+    maker: MAKER_ANTHROPIC
+    window_varies: false
     window: 200000
     max_output: 32000
     tokenizer: cl100k_base
@@ -115,18 +114,20 @@ models:
        forced_call: 95, thinking: 30, schema: 130}
     image: {patch: 1, patch_pixels: 28, most_patches: 4784}
     cache: {seconds: 300, read_price: 0.1, write_price: 1.25, long_write_price: 2}
-  claude-sonnet-4: {like: claude, token_scale: 1.2, overhead: {json_scale: 1.5}, image: {most_patches: 1568}}
-  claude-haiku-4: {like: claude-sonnet-4, min_cached_tokens: 4096}
-  claude-opus-4: {like: claude-sonnet-4}
+  claude-opus-4: {like: claude, token_scale: 1.2, takes_prefill: true, overhead: {json_scale: 1.5}, image: {most_patches: 1568}}
+  claude-sonnet-4: {like: claude-opus-4, window_varies: true}  # A beta header gives it a million.
+  claude-haiku-4: {like: claude-opus-4, min_cached_tokens: 4096}
   claude-opus-4-5: {like: claude-haiku-4}
   claude-opus-4-6: {like: claude-haiku-4}
   claude-opus-4-7: {like: claude}
   claude-opus-4-8: {like: claude}
-  claude-3: {like: claude-sonnet-4, max_output: 4096, schema_support: SCHEMA_SUPPORT_NONE, searches_tools: false}
+  claude-3: {like: claude-opus-4, max_output: 4096, schema_support: SCHEMA_SUPPORT_NONE, searches_tools: false}
   claude-3-5: {like: claude-3, max_output: 8192}
   claude-3-7: {like: claude-3, max_output: 32000}
 
   gemini:
+    window_varies: false
+    thinks: true
     window: 1000000
     max_output: 65536
     min_cached_tokens: 4096
@@ -135,7 +136,7 @@ models:
     image: {base: 1120, tile: 0}
     cache: {read_price: 0.1}
   gemini-2: {like: gemini, min_cached_tokens: 2048, signs_calls: false, image: {base: 258, tile: 258}}
-  gemini-2.0: {like: gemini-2, max_output: 8192}
+  gemini-2.0: {like: gemini-2, max_output: 8192, thinks: false}
   gemini-1: {like: gemini-2.0}
 
   # Their tokenizers are public: name the file in `tokenizer` for closer counts.
@@ -153,43 +154,10 @@ models:
   llama: {like: qwen, token_scale: 1.4, overhead: {request: 30}}
   llama3: {like: llama}
   meta-llama: {like: llama}
-
-# List prices of mid-2026. A model that is not named here has none: it never takes that of a model with a shorter name.
-input_prices:
-  gpt-4o: 2.5
-  gpt-4o-mini: 0.15
-  gpt-4.1: 2
-  gpt-4.1-mini: 0.4
-  gpt-4.1-nano: 0.1
-  o3: 2
-  o4-mini: 1.1
-  gpt-5: 1.25
-  gpt-5-codex: 1.25
-  gpt-5-mini: 0.25
-  gpt-5-nano: 0.05
-  gpt-5.1: 1.25
-  gpt-5.1-codex: 1.25
-  gpt-5.1-codex-max: 1.25
-  gpt-5.2: 1.75
-  gpt-5.2-codex: 1.75
-  gpt-5.3-codex: 1.75
-  gpt-5.4: 2.5
-  gpt-5.4-mini: 0.75
-  gpt-5.4-nano: 0.2
-  gpt-5.5: 5
-  claude-3-5-sonnet: 3
-  claude-3-7-sonnet: 3
-  claude-haiku-4-5: 1
-  claude-sonnet-4: 3
-  claude-sonnet-4-5: 3
-  claude-sonnet-4-6: 3
-  claude-opus-4: 15
-  claude-opus-4-1: 15
-  claude-opus-4-5: 5
-  claude-opus-4-6: 5
-  claude-opus-4-7: 5
-  claude-opus-4-8: 5
-  gemini-2.5-flash: 0.3
-  gemini-2.5-pro: 1.25
-  gemini-3-flash-preview: 0.5
-  gemini-3-pro-preview: 2
+  mistral: {maker: MAKER_MISTRAL}
+  open-mistral: {like: mistral}
+  magistral: {like: mistral}
+  ministral: {like: mistral}
+  codestral: {like: mistral}
+  devstral: {like: mistral}
+  pixtral: {like: mistral}

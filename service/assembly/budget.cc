@@ -11,6 +11,19 @@ namespace {
 // counts may be estimates.
 constexpr double kWellInside = 0.75;
 constexpr int kWindowPerReserve = 4;
+constexpr int kAnswerBesideThinking = 4096;
+
+// A budget is added to the answer's tokens. An effort has no figure, so a large limit has room for it already.
+int RoomToThink(int answer, const v1::Model& facts, const Params& params) {
+  if (params.effort_tokens == 0) return params.thinking_tokens;
+  const int wanted = params.effort_tokens + std::min(answer, params.effort_tokens);
+  return std::max(0, std::min({wanted, facts.max_output(), facts.window() / kWindowPerReserve}) - answer);
+}
+
+std::string Lowered(absl::string_view field, int given, int taken, const Model& model) {
+  return absl::StrCat("budget.", field, " (", Grouped(given), ") is more than ", model.name, " takes, so it is ",
+                      Grouped(taken), "; lower it, or describe the model in --catalog_file");
+}
 
 }  // namespace
 
@@ -29,9 +42,25 @@ absl::StatusOr<Budget> Budget::Create(const Agent& agent, const Model& model, co
       budget.automatic_ ? std::min(facts.max_output(), facts.window() / kWindowPerReserve) : facts.max_output();
   const int usual = std::max(budget.set_.output(), std::min(allowance.output(), most));
   const int output_limit = params.output_limit;
-  allowance.set_output(
-      std::max(output_limit, reserve.value_or(usual) + (output_limit > 0 ? 0 : params.thinking_tokens)));
-  const bool knows_window = model.known || !allowance.has_max_input();  // Or the caller knows it better.
+  int answer = reserve.value_or(usual);
+  if (answer == 0 && params.thinking_tokens > 0) answer = kAnswerBesideThinking;
+  budget.thinking_room_ = output_limit > 0 || answer == 0 ? 0 : RoomToThink(answer, facts, params);
+  allowance.set_output(std::max(output_limit, answer + budget.thinking_room_));
+  // Of an unknown model, the caller knows more.
+  budget.output_limit_ = std::min(
+      allowance.output(),
+      model.known ? facts.max_output() : std::max(facts.max_output(), budget.set_.output() + params.thinking_tokens));
+  budget.thinking_room_ = std::max(0, std::min(budget.thinking_room_, budget.output_limit_ - answer));
+  if (output_limit == 0 && model.format == v1::FORMAT_ANTHROPIC && params.thinking_tokens >= budget.output_limit_ &&
+      params.thinking_tokens > 0) {
+    return absl::FailedPreconditionError(absl::StrCat(
+        "the thinking budget (", Grouped(params.thinking_tokens), " tokens) leaves no room for a reply, since ",
+        model.name, " writes at most ", Grouped(facts.max_output()), "; lower it, or set max_tokens in params_json"));
+  }
+  if (output_limit == 0 && !reserve && budget.set_.output() > budget.output_limit_)
+    budget.lowered_.push_back(Lowered("output", budget.set_.output(), budget.output_limit_, model));
+  const bool knows_window = !allowance.has_max_input() ||
+                            (model.known && (!facts.window_varies() || allowance.max_input() <= facts.window()));
   if (knows_window && allowance.output() >= facts.window()) {
     return absl::FailedPreconditionError(absl::StrCat(
         "the output reserve (", Grouped(allowance.output()), " tokens) leaves no room for input in the window of ",
@@ -39,6 +68,8 @@ absl::StatusOr<Budget> Budget::Create(const Agent& agent, const Model& model, co
         output_limit == allowance.output() ? "the output limit in params_json" : "budget.output"));
   }
   const int room = facts.window() - allowance.output();
+  if (knows_window && allowance.max_input() > room)
+    budget.lowered_.push_back(Lowered("max_input", allowance.max_input(), room, model));
   if (knows_window) allowance.set_max_input(allowance.has_max_input() ? std::min(allowance.max_input(), room) : room);
   allowance = calibration.Estimated(allowance);
   return budget;

@@ -26,6 +26,11 @@ class Budget {
 
   // Each slot's allowance, and max_input.
   const v1::Budget& allowance() const { return allowance_; }
+  // The limit for a request whose parameters have none, and how much of that is for reasoning.
+  int output_limit() const { return output_limit_; }
+  int thinking_room() const { return thinking_room_; }
+  // Says which of the agent's figures the model cannot take.
+  const std::vector<std::string>& lowered() const { return lowered_; }
 
  private:
   int HistorySpare() const { return set_.has_history() ? 0 : allowance_.history() / 2; }
@@ -35,6 +40,9 @@ class Budget {
   v1::Budget set_;
   v1::Budget allowance_;
   int system_tokens_ = 0;
+  int output_limit_ = 0;
+  int thinking_room_ = 0;
+  std::vector<std::string> lowered_;
 };
 
 }  // namespace contextd

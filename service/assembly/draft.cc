@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "service/assembly/prompt_cache.h"
+#include "service/formats/fit.h"
 
 namespace contextd {
 
@@ -48,7 +49,7 @@ int Draft::RoomBesideHistory() const { return Room() - std::min(Tokens(v1::SLOT_
 bool Draft::HasCause(v1::EpochCause cause) const { return std::ranges::count(frame().causes(), cause) > 0; }
 
 std::string Draft::Schema() const {
-  const bool native = !output.schema.is_null() && input.model.facts->schema_support() == v1::SCHEMA_SUPPORT_NATIVE;
+  const bool native = !output.schema.is_null() && HasFieldFor(output.schema, input.model);
   return native ? output.schema.Dump() : input.params.schema;
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/fingerprint.h"
+#include "memory/session/tool_names.h"
 #include "service/assembly/fold/fold.h"
 #include "service/assembly/fold/payoff.h"
 
@@ -24,6 +25,11 @@ storage::Setting SettingOf(const Draft& draft) {
   setting.set_history_allowance(room.slot());
   *setting.mutable_declared_tools() = agent.declared_tools();
   for (const auto& [name, kind] : agent.built_in()) setting.add_built_in_tools(name);
+  for (const auto* tools : {&draft.offer.tools, &draft.offer.deferred}) {
+    for (const v1::Tool* tool : *tools) {
+      if (SentName(tool->name(), draft.input.model.format) != tool->name()) setting.add_renamed_tools(tool->name());
+    }
+  }
   const v1::ChatServerUse& use = agent.definition().chat_server();
   setting.set_drafts_summaries(draft.input.has_chat_server && !setting.history().own_summaries() &&
                                (use.summaries() || !use.has_summaries()));

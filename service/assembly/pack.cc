@@ -11,6 +11,7 @@
 #include "service/assembly/budget.h"
 #include "service/assembly/slots/output.h"
 #include "service/assembly/slots/system_slot.h"
+#include "service/formats/fit.h"
 #include "service/formats/format.h"
 #include "service/formats/schema.h"
 #include "service/formats/tokens.h"
@@ -76,13 +77,11 @@ Json AnswersSchema(Json answer) {
 
 std::string Instruction(const v1::PackTasksRequest& request, const Json& schema, const Model& model) {
   const bool chinese = HasHan(request.instruction().empty() ? request.tasks(0).text() : request.instruction());
-  return Block(
-      Label::kInstruction,
-      absl::StrCat(
-          request.instruction(), request.instruction().empty() ? "" : "\n",
-          chinese ? "以上任务互不相关，请逐一完成，每个回答都带上任务的 id。"
-                  : "The tasks above are independent. Answer every one, each under its id.",
-          model.facts->schema_support() == v1::SCHEMA_SUPPORT_NATIVE ? "" : "\n" + SchemaInstruction(schema, chinese)));
+  return Block(Label::kInstruction,
+               absl::StrCat(request.instruction(), request.instruction().empty() ? "" : "\n",
+                            chinese ? "以上任务互不相关，请逐一完成，每个回答都带上任务的 id。"
+                                    : "The tasks above are independent. Answer every one, each under its id.",
+                            HasFieldFor(schema, model) ? "" : "\n" + SchemaInstruction(schema, chinese)));
 }
 
 // First fit, largest first.
@@ -119,19 +118,18 @@ absl::StatusOr<v1::PackTasksResponse> PackTasks(const v1::PackTasksRequest& requ
   ASSIGN_OR_RETURN(const Output output, PlanOutput(agent, {}, params, model, ""));
   const SystemSlot system = BuildSystemSlot(agent, background, output.standing, {}, model);
   ASSIGN_OR_RETURN(const Budget budget, Budget::Create(agent, model, params, output.reserve, system.tokens));
-  const int limit =
-      params.output_limit > 0 ? params.output_limit : std::min(budget.allowance().output(), model.facts->max_output());
+  const int limit = params.output_limit > 0 ? params.output_limit : budget.output_limit();
 
   const Json schema = AnswersSchema(output.schema);
   const std::string instruction = Instruction(request, schema, model);
-  const bool native = model.facts->schema_support() == v1::SCHEMA_SUPPORT_NATIVE;
+  const bool native = HasFieldFor(schema, model);
   const int fixed = system.tokens + OptionTokens(params, native ? schema.Dump() : "", model);
   const auto ask = [&](absl::string_view lines) {
     return RenderedMessage::Text(v1::ROLE_USER, absl::StrCat(Block(Label::kTask, lines), "\n", instruction), model);
   };
   const int input_room = budget.allowance().max_input() - fixed - ask("").tokens;
   const int envelope = model.counter.Count(R"({"answers":[]})");
-  const int output_room = static_cast<int>(limit * kOutputShare) - envelope;
+  const int output_room = static_cast<int>((limit - budget.thinking_room()) * kOutputShare) - envelope;
 
   v1::PackTasksResponse reply;
   const int alone = system.tokens + RenderedMessage::Text(v1::ROLE_USER, request.instruction(), model).tokens;

@@ -157,6 +157,14 @@ Assembly Report(const Draft& draft) {
   }
   ReportSlots(draft.calibration.Billed(draft.Usage()), draft.calibration.Billed(draft.allowance()), draft.input.model,
               reply);
+  for (const std::string& lowered : draft.budget.lowered()) Warn(v1::WARNING_CODE_LIMIT_LOWERED, lowered, reply);
+  if (const int64_t sequence = draft.conversation().last_reference; sequence > 0) {
+    Warn(v1::WARNING_CODE_HELD_BY_PROVIDER,
+         absl::StrCat("message ", sequence,
+                      " refers to an item that only the provider holds, so it is not counted and a fold cannot quote "
+                      "it; send the item itself"),
+         reply);
+  }
   ReportConversation(draft, assembly);
   if (draft.output.soft_limit) *reply.mutable_soft_limit() = *draft.output.soft_limit;
   return assembly;

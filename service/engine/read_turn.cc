@@ -29,7 +29,7 @@ absl::Status CheckPart(const v1::Part& part, v1::Role role) {
     return Invalid("only an assistant message has reasoning");
   if (part.has_extra()) RETURN_IF_ERROR(CheckOpaque(part.extra(), "extra"));
   if (!part.has_image() && !part.has_opaque()) return absl::OkStatus();
-  const bool providers_own = role == v1::ROLE_ASSISTANT && part.opaque().format() > v1::FORMAT_OPENAI_CHAT;
+  const bool providers_own = part.opaque().format() != v1::FORMAT_UNSPECIFIED;
   if (role != v1::ROLE_USER && role != v1::ROLE_TOOL && !providers_own)
     return Invalid("only a user message or a result has images or files");
   if (part.has_image()) return part.image().url().empty() ? Invalid("an image needs a url") : absl::OkStatus();
@@ -50,6 +50,8 @@ absl::Status CheckMessage(const v1::Message& message, absl::string_view parts) {
     return Invalid(".author: only a user message has one, which is a person or a harness");
   if (role != v1::ROLE_ASSISTANT && message.interrupted())
     return Invalid(".interrupted: only a reply can be interrupted");
+  if (role != v1::ROLE_ASSISTANT && message.unfinished()) return Invalid(".unfinished: only a reply can be unfinished");
+  if (message.has_extra()) RETURN_IF_ERROR(CheckOpaque(message.extra(), ".extra"));
   for (int i = 0; i < message.parts_size(); ++i) {
     if (const absl::Status status = CheckPart(message.parts(i), role); !status.ok()) {
       return Within(absl::StrCat(".", parts, "[", i, "]"), status);
@@ -59,7 +61,7 @@ absl::Status CheckMessage(const v1::Message& message, absl::string_view parts) {
     RETURN_IF_ERROR(CheckId(message.tool_calls(i).name(), absl::StrCat(".tool_calls[", i, "].name")));
     if (message.tool_calls(i).id().size() > kLongestGivenCallId)
       return Invalid(".tool_calls[", i, "].id: is longer than 16 KB");
-    if (message.tool_calls(i).has_extra())
+    if (message.tool_calls(i).has_extra() || !message.tool_calls(i).type().empty())
       RETURN_IF_ERROR(CheckOpaque(message.tool_calls(i).extra(), absl::StrCat(".tool_calls[", i, "].extra")));
   }
   return absl::OkStatus();
@@ -113,6 +115,7 @@ absl::Status AddMessages(const v1::Turn& given, Turn& turn) {
       row.entry.set_original_format(format);
     }
   }
+  turn.cache_seconds = delivery->cache_seconds;
   // A response whose usage cannot be read is still a reply.
   if (const absl::StatusOr<v1::Usage> usage = ReadUsageObject(delivery->usage); usage.ok()) turn.usage = *usage;
   return absl::OkStatus();

@@ -17,6 +17,7 @@
 #include "service/engine/choose/meanings.h"
 #include "service/engine/choose/recall.h"
 #include "service/engine/read_turn.h"
+#include "service/formats/blocks.h"
 #include "service/formats/usage.h"
 
 namespace contextd {
@@ -55,9 +56,16 @@ std::optional<v1::Usage> TakeUsage(std::optional<v1::Usage> usage, const Turn& t
   const storage::Frame& frame = session.frame();
   if (usage && replies <= 1 &&
       (reply == nullptr || (reply->sequence() == frame.sent_through() + 1 && !HasProviderBlocks(*reply))))
-    session.Apply(Calibrate(usage->input_tokens(), frame));
+    session.Apply(Calibrate(usage->has_request_tokens() ? usage->request_tokens() : usage->input_tokens(), frame));
   if (reply != nullptr) session.Apply(FrameEdit{.drops_estimate = true});
   return usage;
+}
+
+// A whole response is finished, and a task follows the reply before it.
+bool EndsInPrefill(const v1::AssembleContextRequest& request, const Turn& turn, const Model& model,
+                   const Params& params) {
+  return !turn.messages.empty() && !turn.usage && IsBlank(request.task()) &&
+         CanPrefill(turn.messages.back().entry.message(), model, params);
 }
 
 }  // namespace
@@ -101,9 +109,14 @@ absl::StatusOr<v1::AssembleContextResponse> Turns::Assemble(CallContext& call,
                                                             const v1::AssembleContextRequest& request) {
   ASSIGN_OR_RETURN(const SessionKey key, SessionKeyOf(call.tenant(), request));
   RETURN_IF_ERROR(CheckAssembleRequest(request));
-  ASSIGN_OR_RETURN(const Turn turn, ReadTurn(request.turn(), parts_.clock()));
+  ASSIGN_OR_RETURN(Turn turn, ReadTurn(request.turn(), parts_.clock()));
   const Model model = parts_.catalog.FindModel(request.model(), request.format());
-  ASSIGN_OR_RETURN(const Params params, ReadParams(request.params_json(), model));
+  ASSIGN_OR_RETURN(Params params, ReadParams(request.params_json(), model));
+  if (model.takes_cache_control()) params.cache_seconds = std::max(params.cache_seconds, turn.cache_seconds);
+  if (EndsInPrefill(request, turn, model, params)) {
+    turn.messages.back().entry.mutable_message()->set_unfinished(true);
+    params.continues_last = true;
+  }
 
   ASSIGN_OR_RETURN(const std::shared_ptr<const Agent> carried, parts_.agents.Carried(call.tenant(), request));
   Agents::Resolved resolved;

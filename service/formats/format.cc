@@ -29,6 +29,12 @@ void Merge(const Json& params, Json& body) {
   }
 }
 
+int MarkedLifetime(const Json& item) {
+  int seconds = LifetimeOf(item["cache_control"]);
+  for (const Json& block : item["content"].items) seconds = std::max(seconds, MarkedLifetime(block));
+  return seconds;
+}
+
 }  // namespace
 
 absl::Status CheckFormat(v1::Format format, absl::string_view field) {
@@ -45,6 +51,7 @@ absl::StatusOr<Delivery> ReadMessages(const Json& json, v1::Format format) {
     RETURN_IF_ERROR(dialect.Read(item, delivery.messages));
     for (size_t at = before; at < delivery.messages.size(); ++at) delivery.messages[at].index = index;
     ++index;
+    delivery.cache_seconds = std::max(delivery.cache_seconds, MarkedLifetime(item));
     return absl::OkStatus();
   };
   for (const Json& value : json.is_array() ? absl::MakeConstSpan(json.items) : absl::MakeConstSpan(&json, 1)) {

@@ -30,6 +30,8 @@ struct Delivery {
   std::vector<Received> messages;
   // Of the last whole response, or null.
   Json usage;
+  // The longest lifetime that a cache marker names, or 0.
+  int cache_seconds = 0;
 };
 
 // Reads a message, a whole response or request body, or an array of those, as the SDKs dump them. An error starts with

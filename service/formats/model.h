@@ -19,7 +19,12 @@ struct Model {
   // Whether requests say where the provider is to cache.
   bool takes_marks() const {
     return facts->min_cached_tokens() > 0 && format != v1::FORMAT_UNSPECIFIED && format != v1::FORMAT_GEMINI &&
-           (format == v1::FORMAT_ANTHROPIC || facts->cache().breakpoints());
+           (takes_cache_control() || facts->cache().breakpoints());
+  }
+  // Whether they say so as Anthropic does.
+  bool takes_cache_control() const {
+    return format == v1::FORMAT_ANTHROPIC ||
+           (format == v1::FORMAT_OPENAI_CHAT && facts->maker() == v1::MAKER_ANTHROPIC);
   }
 
   std::string name;
@@ -31,6 +36,8 @@ struct Model {
   // Its tokenizer only stands in for its own, or what it bills around the text is not published.
   bool estimated = false;
   v1::Format format = v1::FORMAT_UNSPECIFIED;
+  // Its name has a router's prefix. A router takes what its own replies held, whoever made the model.
+  bool routed = false;
 };
 
 }  // namespace contextd

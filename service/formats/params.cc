@@ -4,7 +4,10 @@
 #include <array>
 
 #include "absl/container/flat_hash_set.h"
+#include "absl/strings/ascii.h"
+#include "absl/time/time.h"
 #include "base/status.h"
+#include "memory/session/tool_names.h"
 #include "service/formats/dialects/gemini_spelling.h"
 
 namespace contextd {
@@ -79,9 +82,11 @@ absl::Status ReadToolChoice(const Json& choice, const Model& model, Params& para
     return Invalid(R"(params_json.tool_choice: must be {"type":…} with "auto", "none", "any", or "tool" and a name)");
   if (kind == "auto" || kind == "none") return absl::OkStatus();
   const auto force = [&](const Json& tool) {
-    const Json& name = model.in_chat() ? tool["function"]["name"] : tool["name"];
-    const bool hosted = std::ranges::any_of(params.json["tools"].items,
-                                            [&](const Json& each) { return each["name"].text == name.text; });
+    const Json& inner = model.in_chat() ? tool[tool["type"].text == "custom" ? "custom" : "function"] : tool;
+    const Json& name = inner["name"];
+    const bool hosted = std::ranges::any_of(params.json["tools"].items, [&](const Json& each) {
+      return each["name"].text == name.text || each["custom"]["name"].text == name.text;
+    });
     if (name.is_string() && !hosted) params.forced_tools.push_back(name.text);
   };
   force(choice);
@@ -99,13 +104,12 @@ absl::Status ReadTools(const Model& model, Params& params) {
     return !tool.is_object() || tool["type"].text == "function" || !tool["input_schema"].is_null() ||
            !tool["functionDeclarations"].is_null();
   };
-  for (const char* key : {"tools", "functions", "function_call"}) {
-    const Json& given = params.json[key];
-    const bool hosted = &given == &tools && !tools.items.empty() && std::ranges::none_of(tools.items, is_function);
-    if (!given.is_null() && (!hosted || !tools.is_array()))
-      return Invalid("params_json.", key, ": contextd writes the tools; put them in the agent's tools_json");
+  if (!tools.is_null() && (!tools.is_array() || tools.items.empty() || std::ranges::any_of(tools.items, is_function)))
+    return Invalid("params_json.tools: contextd writes the tools; put them in the agent's tools_json");
+  // The old `functions` are passed on as they are, like the provider's own tools.
+  for (const char* key : {"tools", "functions"}) {
+    if (!params.json[key].is_null()) params.hosted_tools += params.json[key].Dump();
   }
-  if (!tools.is_null()) params.hosted_tools = tools.Dump();
   const Json& calling = params.json["toolConfig"]["functionCallingConfig"];
   params.needs_a_tool = calling["mode"].text == "ANY";
   for (const Json& name : calling["allowedFunctionNames"].items) params.forced_tools.push_back(name.text);
@@ -113,19 +117,63 @@ absl::Status ReadTools(const Model& model, Params& params) {
 }
 
 void ReadCaching(const Model& model, Params& params) {
+  params.cache_seconds = LifetimeOf(params.json["prompt_cache_options"]);
   if (params.json["prompt_cache_retention"].text == "24h") params.cache_seconds = 24 * kHour;
   params.implicit_breakpoint = params.json["prompt_cache_options"]["mode"].text == "implicit";
-  if (model.format != v1::FORMAT_ANTHROPIC) return;
+  if (!model.takes_cache_control()) return;
   // It would be a fifth marker, so it only sets the lifetime of ours.
-  if (params.json["cache_control"]["ttl"].text == "1h") params.cache_seconds = kHour;
+  params.cache_seconds = LifetimeOf(params.json["cache_control"]);
   params.json.Remove("cache_control");
-  for (Json& member : params.json.items) {
-    if (member.key != "tools") continue;
-    for (Json& tool : member.items) tool.Remove("cache_control");
+  if (Json* tools = params.json.Find("tools"); tools != nullptr) {
+    for (Json& tool : tools->items) {
+      params.cache_seconds = std::max(params.cache_seconds, LifetimeOf(tool["cache_control"]));
+      tool.Remove("cache_control");
+    }
   }
 }
 
+// A choice names tools as the agent has them.
+void UseSentNames(const Params& params, const Model& model, Json& choice) {
+  if (choice.is_string() && (choice.key == "name" || choice.key.empty()) &&
+      std::ranges::count(params.forced_tools, choice.text) > 0)
+    choice.text = SentName(choice.text, model.format);
+  for (Json& inner : choice.items) UseSentNames(params, model, inner);
+}
+
+// Providers state no figures. These are what each effort seldom passes.
+int TokensForEffort(absl::string_view effort) {
+  constexpr int kMedium = 8192;
+  if (effort == "none") return 0;
+  if (effort == "minimal" || effort == "low") return kMedium / 2;
+  if (effort == "xhigh" || effort == "max") return 4 * kMedium;
+  return effort == "high" ? 2 * kMedium : kMedium;
+}
+
+void ReadThinking(const Json& json, const Model& model, Params& params) {
+  const Json& gemini = json["generationConfig"]["thinkingConfig"];
+  params.thinks = json["thinking"].is_object() && json["thinking"]["type"].text != "disabled";
+  for (const Json* budget :
+       {&json["thinking"]["budget_tokens"], &gemini["thinkingBudget"], &json["reasoning"]["max_tokens"]})
+    params.thinking_tokens +=
+        static_cast<int>(std::clamp<int64_t>(budget->AsInteger().value_or(0), 0, kLargestLimit / 4));
+  const std::string asked = absl::AsciiStrToLower(
+      absl::StrCat(json["reasoning"]["effort"].text, json["reasoning_effort"].text, gemini["thinkingLevel"].text));
+  const bool on = params.thinks || model.facts->thinks() || !asked.empty() || json["enable_thinking"].text == "true" ||
+                  json["reasoning"]["enabled"].text == "true" || gemini["thinkingBudget"].text == "-1";
+  const bool off = json["thinking"]["type"].text == "disabled" || json["enable_thinking"].text == "false" ||
+                   gemini["thinkingBudget"].text == "0";
+  if (on && !off && params.thinking_tokens == 0)
+    params.effort_tokens = TokensForEffort(asked.empty() ? json["output_config"]["effort"].text : asked);
+}
+
 }  // namespace
+
+int LifetimeOf(const Json& options) {
+  constexpr absl::Duration kLongest = absl::Hours(24 * 365);
+  absl::Duration lifetime;
+  if (!options["ttl"].is_string() || !absl::ParseDuration(options["ttl"].text, &lifetime)) return 0;
+  return static_cast<int>(absl::ToInt64Seconds(std::clamp(lifetime, absl::ZeroDuration(), kLongest)));
+}
 
 Params ForWholeReply(Params params, const Model& model) {
   std::vector<absl::string_view> paths = {"stream",
@@ -166,10 +214,11 @@ absl::StatusOr<Params> ReadParams(absl::string_view params_json, const Model& mo
   for (const absl::string_view path : places.schemas) {
     if (At(json, path).is_object()) params.schema = At(json, path).Dump();
   }
-  params.thinks = json["thinking"].is_object() && json["thinking"]["type"].text != "disabled";
-  for (const char* path : {"thinking.budget_tokens", "generationConfig.thinkingConfig.thinkingBudget"})
-    params.thinking_tokens +=
-        static_cast<int>(std::clamp<int64_t>(At(json, path).AsInteger().value_or(0), 0, kLargestLimit / 2));
+  ReadThinking(json, model, params);
+  params.continues_last = json["continue_final_message"].text == "true";
+  for (const char* key : {"tool_choice", "toolConfig"}) {
+    if (Json* choice = params.json.Find(key); choice != nullptr) UseSentNames(params, model, *choice);
+  }
   return params;
 }
 

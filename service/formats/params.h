@@ -28,11 +28,18 @@ struct Params {
   // They turn thinking on, with this much of the output set aside for it.
   bool thinks = false;
   int thinking_tokens = 0;
+  // What to leave for reasoning that has an effort and no budget, or that the model does unasked.
+  int effort_tokens = 0;
+  // The model is to go on with an assistant message that ends the request.
+  bool continues_last = false;
   // 0: the model's own.
   int cache_seconds = 0;
   // The provider places one of the cache's breakpoints itself.
   bool implicit_breakpoint = false;
 };
+
+// The seconds that the `ttl` of a cache option names, or 0.
+int LifetimeOf(const Json& options);
 
 // The same, less what would stream a reply or cut it short. A provider's cache depends on none of that.
 Params ForWholeReply(Params params, const Model& model);

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 
-#include "absl/container/flat_hash_set.h"
 #include "absl/functional/function_ref.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -55,31 +54,6 @@ absl::Status Walk(const Json& schema, absl::FunctionRef<absl::Status(const Json&
   return absl::OkStatus();
 }
 
-// Null if it is not an object in `root`.
-const Json* Resolve(absl::string_view reference, const Json& root) {
-  if (reference != "#" && !absl::StartsWith(reference, "#/")) return nullptr;
-  const Json* target = &root;
-  for (const absl::string_view step : absl::StrSplit(reference.substr(1), '/', absl::SkipEmpty())) {
-    size_t index = 0;
-    const bool in_list = target->is_array() && absl::SimpleAtoi(step, &index) && index < target->items.size();
-    target = in_list ? &target->items[index] : &(*target)[absl::StrReplaceAll(step, {{"~1", "/"}, {"~0", "~"}})];
-  }
-  return target->is_object() ? target : nullptr;
-}
-
-// The schemas directly inside one.
-std::vector<Json*> Children(Json& schema) {
-  std::vector<Json*> children;
-  for (Json& member : schema.items) {
-    if (IsIn(kSingles, member.key) && member.is_object()) {
-      children.push_back(&member);
-    } else if (IsIn(kMaps, member.key) || IsIn(kLists, member.key) || member.key == "items") {
-      for (Json& child : member.items) children.push_back(&child);
-    }
-  }
-  return children;
-}
-
 class Inliner {
  public:
   explicit Inliner(const Json& root) : root_(root), open_({&root}) {}
@@ -88,7 +62,7 @@ class Inliner {
     if (!schema.is_object()) return absl::OkStatus();
     const size_t depth = open_.size();
     while (schema["$ref"].is_string()) {
-      const Json* target = Resolve(schema["$ref"].text, root_);
+      const Json* target = ResolveReference(schema["$ref"].text, root_);
       if (target == nullptr) return Invalid("$ref: ", schema["$ref"].Dump(), " is not a definition in this schema");
       schema.Remove("$ref");
       if (std::ranges::count(open_, target) > 0) {
@@ -104,7 +78,7 @@ class Inliner {
       }
     }
     for (const char* keyword : {"$defs", "definitions", "$schema"}) schema.Remove(keyword);
-    for (Json* child : Children(schema)) RETURN_IF_ERROR(Inline(*child));
+    for (Json* child : SchemasIn(schema)) RETURN_IF_ERROR(Inline(*child));
     open_.resize(depth);
     return absl::OkStatus();
   }
@@ -127,7 +101,7 @@ absl::Status CheckKeywords(const Json& schema, const Json& root) {
     if (key == "required" && (!member.is_array() || !std::ranges::all_of(member.items, &Json::is_string)))
       return Invalid(".required: must be a list of property names");
     if (key == "enum" && (!member.is_array() || member.items.empty())) return Invalid(".enum: must list some values");
-    if (key == "$ref" && Resolve(member.text, root) == nullptr)
+    if (key == "$ref" && ResolveReference(member.text, root) == nullptr)
       return Invalid(".$ref: ", member.Dump(), " is not a definition in this schema");
     if (IsIn(kNumbers, key) && member.type != Json::Type::kNumber) return Invalid(".", key, ": must be a number");
   }
@@ -135,6 +109,29 @@ absl::Status CheckKeywords(const Json& schema, const Json& root) {
 }
 
 }  // namespace
+
+const Json* ResolveReference(absl::string_view reference, const Json& root) {
+  if (reference != "#" && !absl::StartsWith(reference, "#/")) return nullptr;
+  const Json* target = &root;
+  for (const absl::string_view step : absl::StrSplit(reference.substr(1), '/', absl::SkipEmpty())) {
+    size_t index = 0;
+    const bool in_list = target->is_array() && absl::SimpleAtoi(step, &index) && index < target->items.size();
+    target = in_list ? &target->items[index] : &(*target)[absl::StrReplaceAll(step, {{"~1", "/"}, {"~0", "~"}})];
+  }
+  return target->is_object() ? target : nullptr;
+}
+
+std::vector<Json*> SchemasIn(Json& schema) {
+  std::vector<Json*> children;
+  for (Json& member : schema.items) {
+    if (IsIn(kSingles, member.key) && member.is_object()) {
+      children.push_back(&member);
+    } else if (IsIn(kMaps, member.key) || IsIn(kLists, member.key) || member.key == "items") {
+      for (Json& child : member.items) children.push_back(&child);
+    }
+  }
+  return children;
+}
 
 absl::StatusOr<Json> ReadSchema(absl::string_view text) {
   if (text.size() > kLongestSchema) return Invalid("is longer than 256 KB");
@@ -144,22 +141,6 @@ absl::StatusOr<Json> ReadSchema(absl::string_view text) {
   const absl::Status status = Walk(schema, [&](const Json& part) { return CheckKeywords(part, schema); });
   if (!status.ok()) return Invalid(status.message().substr(1));
   return schema;
-}
-
-bool IsStrict(const Json& schema) {
-  return Walk(schema,
-              [](const Json& part) {
-                absl::flat_hash_set<absl::string_view> required;
-                for (const Json& name : part["required"].items) required.insert(name.text);
-                const bool object = part["type"].text == "object" || part["properties"].is_object();
-                const bool closed = part["additionalProperties"].text == "false" &&
-                                    std::ranges::all_of(part["properties"].items,
-                                                        [&](const Json& each) { return required.contains(each.key); });
-                const bool plain = std::ranges::all_of(std::array{"oneOf", "allOf", "not", "if", "patternProperties"},
-                                                       [&](const char* keyword) { return part[keyword].is_null(); });
-                return plain && (closed || !object) ? absl::OkStatus() : absl::CancelledError();
-              })
-      .ok();
 }
 
 absl::StatusOr<Json> WithoutReferences(const Json& schema) {
@@ -183,7 +164,7 @@ void FromGeminiSchema(Json& schema) {
     member.items = {Json::String(std::exchange(member.text, {})), Json::String("null")};
     member.type = Json::Type::kArray;
   }
-  for (Json* child : Children(schema)) FromGeminiSchema(*child);
+  for (Json* child : SchemasIn(schema)) FromGeminiSchema(*child);
 }
 
 Json ObjectSchema(Json properties) {

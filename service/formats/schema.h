@@ -8,8 +8,11 @@ namespace contextd {
 // Reads the JSON Schema of an object. An error names the keyword at fault: "properties.city.type: …".
 absl::StatusOr<Json> ReadSchema(absl::string_view text);
 
-// Whether every object in it is closed and requires all of its properties, as a provider's strict mode demands.
-bool IsStrict(const Json& schema);
+// Null if it is not an object in `root`.
+const Json* ResolveReference(absl::string_view reference, const Json& root);
+
+// The schemas directly inside one.
+std::vector<Json*> SchemasIn(Json& schema);
 
 // Puts each definition in place of the references to it. One that refers to itself becomes a plain object there.
 absl::StatusOr<Json> WithoutReferences(const Json& schema);

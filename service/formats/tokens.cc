@@ -9,8 +9,10 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "base/json.h"
+#include "service/formats/blocks.h"
 #include "service/formats/dialects/dialect.h"
 #include "service/formats/schema.h"
+#include "service/formats/tools.h"
 
 namespace contextd {
 namespace {
@@ -55,19 +57,30 @@ int OpaqueTokens(const v1::OpaquePart& part, bool from_model, const TokenCounter
   // A signature stands for the whole thinking, of which the text may be only a summary.
   const int signature = static_cast<int>(json["signature"].text.size()) / kEncryptedBytesPerToken;
   json.Remove("signature");
-  if (from_model && json["inlineData"].is_null() && json["type"].text != "image_generation_call")
+  if (from_model ? json["inlineData"].is_null() && json["type"].text != "image_generation_call" : !IsMedia(json))
     return std::max(signature, ValueTokens(json, kEncryptedBytesPerToken, counter));
   return std::max(kMediaLeast, ValueTokens(json, kMediaBytesPerToken, counter));
 }
 
 int ExtraTokens(const v1::OpaquePart& extra, const TokenCounter& counter) {
-  return extra.json().empty() || extra.format() == v1::FORMAT_OPENAI_RESPONSES
-             ? 0
-             : OpaqueTokens(extra, /*from_model=*/true, counter);
+  if (extra.json().empty()) return 0;
+  if (extra.format() != v1::FORMAT_OPENAI_RESPONSES) return OpaqueTokens(extra, /*from_model=*/true, counter);
+  // The model is not shown what only identifies an item.
+  const Json rest = Rest(OpaqueIn(extra.format(), extra),
+                         {"type", "id", "call_id", "name", "status", "phase", "annotations", "joins"});
+  return rest.items.empty() ? 0 : ValueTokens(rest, kEncryptedBytesPerToken, counter);
 }
 
 int JsonTokens(const std::string& json, const Model& model) {
   return static_cast<int>(std::ceil(model.counter.Count(json) * std::max(model.facts->overhead().json_scale(), 1.0)));
+}
+
+int HostedTokens(const Params& params, const Model& model) {
+  if (params.hosted_tools.empty()) return 0;
+  int tokens = params.json["functions"].is_null() ? 0 : JsonTokens(params.json["functions"].Dump(), model);
+  for (const Json& tool : params.json["tools"].items)
+    tokens += std::max(kProvidersTool, JsonTokens(tool.Dump(), model));
+  return tokens;
 }
 
 std::string Comment(absl::string_view description) {
@@ -131,14 +144,14 @@ class TypeWriter {
 
 int MessageTokens(const v1::Message& message, const Model& model) {
   const v1::ChatOverhead& overhead = model.facts->overhead();
-  int tokens = overhead.message();
+  int tokens = overhead.message() + ExtraTokens(message.extra(), model.counter);
   if (!message.name().empty())
     tokens += model.counter.Count(message.name()) + (message.role() == v1::ROLE_TOOL ? 0 : 1);
   for (const v1::Part& part : message.parts()) {
     tokens += model.counter.Count(part.has_reasoning() ? part.reasoning() : part.text());
     if (part.has_image()) tokens += ImageTokens(part.image(), model.facts->image());
     if (part.has_opaque()) tokens += OpaqueTokens(part.opaque(), message.role() == v1::ROLE_ASSISTANT, model.counter);
-    tokens += ExtraTokens(part.extra(), model.counter);
+    if (!part.has_reasoning()) tokens += ExtraTokens(part.extra(), model.counter);
   }
   if (message.role() == v1::ROLE_ASSISTANT && std::ranges::any_of(message.parts(), &v1::Part::has_text)) {
     tokens += overhead.reply() + (message.tool_calls().empty() ? 0 : overhead.message());
@@ -152,22 +165,29 @@ int MessageTokens(const v1::Message& message, const Model& model) {
 }
 
 bool IsCountedExactly(const v1::Message& message) {
-  return message.tool_calls().empty() && std::ranges::all_of(message.parts(), &v1::Part::has_text);
+  return message.tool_calls().empty() && !message.has_extra() &&
+         std::ranges::all_of(message.parts(),
+                             [](const v1::Part& part) { return part.has_text() && !part.has_extra(); });
 }
 
 int ToolTokens(const v1::Tool& tool, const Model& model) {
+  if (IsDeferred(tool, model)) return 0;
+  if (tool.has_native() && tool.native().format() != v1::FORMAT_ANTHROPIC && model.Reads(tool.native()))
+    return JsonTokens(tool.native().json(), model);
+  const int further = tool.has_extra() && model.Reads(tool.extra()) ? JsonTokens(tool.extra().json(), model) : 0;
   Json schema = Json::Parse(tool.parameters_json()).value_or(Json{});
   if (model.format == v1::FORMAT_GEMINI) schema = WithoutReferences(schema).value_or(schema);
   if (model.facts->overhead().json_scale() > 0) {
     const Json json = Strings({{"name", tool.name()}, {"description", tool.description()}});
-    return JsonTokens(json.Dump() + schema.Dump(), model) + (tool.has_native() ? kProvidersTool : 0);
+    return JsonTokens(json.Dump() + schema.Dump(), model) + further +
+           (tool.native().format() == v1::FORMAT_ANTHROPIC ? kProvidersTool : 0);
   }
   const bool takes_any =
       !schema["properties"].items.empty() || schema["$ref"].is_string() || schema["anyOf"].is_array();
   const std::string declaration =
       absl::StrCat(Comment(tool.description()), "type ", tool.name(), " = (",
                    takes_any ? "_: " + TypeWriter(schema).Type(schema) : "", ") => any;\n\n");
-  return model.counter.Count(declaration) - (takes_any ? 1 : 0);
+  return model.counter.Count(declaration) + further - (takes_any ? 1 : 0);
 }
 
 int ToolsOverhead(bool has_system, const Model& model) {
@@ -176,8 +196,7 @@ int ToolsOverhead(bool has_system, const Model& model) {
 
 int OptionTokens(const Params& params, const std::string& schema, const Model& model) {
   const v1::ChatOverhead& overhead = model.facts->overhead();
-  return (schema.empty() ? 0 : overhead.schema() + JsonTokens(schema, model)) +
-         (params.hosted_tools.empty() ? 0 : kProvidersTool * static_cast<int>(params.json["tools"].items.size())) +
+  return (schema.empty() ? 0 : overhead.schema() + JsonTokens(schema, model)) + HostedTokens(params, model) +
          (params.needs_a_tool ? overhead.forced_call() : 0) + (params.thinks ? overhead.thinking() : 0);
 }
 

@@ -5,16 +5,14 @@
 
 #include "absl/status/statusor.h"
 #include "contextd/v1/assemble.pb.h"
+#include "service/formats/model.h"
 
 namespace contextd {
 
 // Reads a tool array in the spelling of OpenAI (chat or Responses), Anthropic, Gemini or MCP.
 absl::StatusOr<std::vector<v1::Tool>> ReadTools(absl::string_view tools_json);
 
-// Whether every provider accepts `text` as a name or a call id of at most `longest` bytes.
-bool IsPortable(absl::string_view text, size_t longest);
-
-inline constexpr size_t kLongestName = 64;
-inline constexpr size_t kLongestCallId = 40;
+// Whether the caller's definition leaves the tool to the provider's search. Then it takes no room until it is found.
+bool IsDeferred(const v1::Tool& tool, const Model& model);
 
 }  // namespace contextd

@@ -11,9 +11,27 @@ namespace {
 // Small enough that three can be added.
 constexpr int64_t kMostTokens = 700'000'000;
 
+// Anthropic's totals leave some steps out, such as a compaction, and add up the others.
+absl::StatusOr<v1::Usage> ReadIterations(const Json& iterations) {
+  v1::Usage whole;
+  const auto sum = [](int64_t a, int64_t b) { return static_cast<int32_t>(std::min(a + b, 3 * kMostTokens)); };
+  for (const Json& iteration : iterations.items) {
+    ASSIGN_OR_RETURN(const v1::Usage step, ReadUsageObject(iteration));
+    if (!whole.has_request_tokens())
+      whole.set_request_tokens(iteration["type"].text == "message" ? step.input_tokens() : 0);
+    whole.set_input_tokens(sum(whole.input_tokens(), step.input_tokens()));
+    whole.set_output_tokens(sum(whole.output_tokens(), step.output_tokens()));
+    whole.set_cached_input_tokens(sum(whole.cached_input_tokens(), step.cached_input_tokens()));
+    whole.set_cache_write_tokens(sum(whole.cache_write_tokens(), step.cache_write_tokens()));
+    whole.set_long_cache_write_tokens(sum(whole.long_cache_write_tokens(), step.long_cache_write_tokens()));
+  }
+  return whole;
+}
+
 }  // namespace
 
 absl::StatusOr<v1::Usage> ReadUsageObject(const Json& json) {
+  if (!json["iterations"].items.empty()) return ReadIterations(json["iterations"]);
   bool negative = false;
   const auto tokens = [&](const Json& value) {
     negative |= value.AsInteger().value_or(0) < 0;
@@ -37,7 +55,9 @@ absl::StatusOr<v1::Usage> ReadUsageObject(const Json& json) {
     usage.set_cache_write_tokens(written + tokens(details["cache_write_tokens"]));
     usage.set_long_cache_write_tokens(tokens(json["cache_creation"]["ephemeral_1h_input_tokens"]));
   } else if (Member(json, "promptTokenCount").AsInteger()) {
-    usage.set_input_tokens(tokens(Member(json, "promptTokenCount")));
+    const int found = tokens(Member(json, "toolUsePromptTokenCount"));
+    usage.set_input_tokens(tokens(Member(json, "promptTokenCount")) + found);
+    if (found > 0) usage.set_request_tokens(usage.input_tokens() - found);
     usage.set_output_tokens(tokens(Member(json, "candidatesTokenCount")) + tokens(Member(json, "thoughtsTokenCount")));
     usage.set_cached_input_tokens(tokens(Member(json, "cachedContentTokenCount")));
   } else {

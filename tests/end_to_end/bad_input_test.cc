@@ -32,7 +32,7 @@ TEST(BadInput, IsRefusedInEveryPartOfARequest) {
                                           {"model:''", "model: is required"},
                                           {"agent{profile:'nope'}", "agent.profile"},
                                           {"agent{budget{history:-1}}", "agent.budget.history"},
-                                          {R"(agent{tools_json:'[{"name":"a b"}]'})", "agent.tools_json[0]"},
+                                          {R"(agent{tools_json:'[{"name":""}]'})", "agent.tools_json[0]"},
                                           {R"(agent{tools_json:'[{"name":"a"},{"name":"a"}]'})", "two tools are named"},
                                           {"turn{time{seconds:1700000000000}}", "really milliseconds"},
                                           {"turn{messages{role:ROLE_USER}}", "not both"},

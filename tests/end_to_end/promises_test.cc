@@ -258,6 +258,7 @@ TEST_P(Promise, NothingIsMadeUp) {
     Messages turn = Next(step);
     if (step % 10 == 9) turn.push_back(Assistant("Shall I drop the table?"));
     log.insert(log.end(), turn.begin(), turn.end());
+    if (step % 10 == 9) chat.Append(std::exchange(turn, {}));  // In the assembly's own turn it could be a prefill.
     const Context context = chat.Assemble(turn);
     for (const auto& [role, text, json] : context.read.items) {
       if (role != 'u') continue;

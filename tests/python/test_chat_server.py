@@ -136,6 +136,21 @@ def test_a_server_without_schemas_is_asked_another_way(chat):
     assert "zebra aisle" in fold_twice(server, Talk(server, OpenAiChat(), SMALL))
 
 
+@pytest.mark.parametrize(
+    ("refused", "error"),
+    [("temperature", "`temperature` is deprecated."), ("max_tokens", "Use max_completion_tokens instead.")],
+)
+def test_a_parameter_that_the_server_names_in_a_refusal_is_left_out_from_then_on(chat, refused, error):
+    def answer(body):
+        assert refused not in body, error
+        parts = [{"type": "thinking", "thinking": []}, {"type": "text", "text": "A set {a, b}. " + json.dumps(NOTES)}]
+        return {"choices": [{"message": {"content": parts}}]}
+
+    server, model = chat(answer)
+    assert "zebra aisle" in fold_twice(server, Talk(server, OpenAiChat(), SMALL))
+    assert sum(refused in body for body in model.bodies) == 1 and "response_format" in model.bodies[-1]
+
+
 def test_extracted_facts_supersede_older_ones(chat):
     def answer(body):
         return completion({"facts": [{"key": "editor", "text": f"Uses {given(body)['user'].split()[-1]}"}]})

@@ -88,3 +88,10 @@ def test_what_is_skipped_is_listed_with_its_cause_and_is_not_pruned(ingest, tmp_
     ):
         assert all(word in line for word in words), line
     assert len(lines) == 5
+
+
+@pytest.mark.parametrize("opening", ["", "sep=;\n", "Rates, 2026\n\n", "Rates, 2026;;\n;;\n"])
+def test_a_sheet_has_its_header_under_any_title(ingest, tmp_path, opening):
+    (tmp_path / "a.csv").write_text(opening + "\n".join(map(";".join, RATES)), newline="\r\n")
+    table = "| Zone | Days | Fee |\n|---|---|---|\n| North | 2 | 4,50 |\n| South | 5 | 9,00 |"
+    assert ingest("a.csv").text.strip().removeprefix("Rates, 2026\n\n") == table

@@ -29,7 +29,7 @@ absl::Status Rewind(Transaction& txn, int64_t sequence, Session& session) {
         record.set_do_not_remember(entry.do_not_remember());
         NoteLastEntry(entry, *record.mutable_manner());
       }
-      if (!entry.has_call()) record.set_last_speech(at);
+      if (!entry.has_call() && !entry.continues()) record.set_last_speech(at);
     }));
   }
   open.SaveTo(record);
@@ -132,22 +132,22 @@ absl::StatusOr<bool> ApplyTurn(const CallContext& call, Transaction& txn, const 
 absl::StatusOr<std::vector<v1::ToolCall>> PendingCalls(Transaction& txn, const Session& session) {
   const storage::Session& record = session.record;
   std::vector<v1::ToolCall> pending;
-  if (record.open_calls().empty() || record.open_calls().rbegin()->sequence() != record.last_speech()) return pending;
+  if (record.open_calls().empty() || record.open_calls().rbegin()->sequence() < record.last_speech()) return pending;
   const auto collect = [&](const storage::LogEntry& reply) {
     for (const storage::CallRef& call : record.open_calls()) {
       const bool built_in = std::ranges::count(record.frame().setting().built_in_tools(), call.name()) > 0;
-      if (call.sequence() == record.last_speech() && !reply.message().interrupted() && !built_in) {
+      if (call.sequence() == reply.message().sequence() && !reply.message().interrupted() && !built_in) {
         pending.push_back(reply.message().tool_calls(call.index()));
       }
     }
   };
   const std::vector<StoredMessage>& appended = session.changes.appended;
   const int64_t first_new = record.last_sequence() - std::ssize(appended) + 1;
-  if (record.last_speech() >= first_new) {
-    collect(appended[record.last_speech() - first_new].entry);
-  } else {
-    RETURN_IF_ERROR(ReadEntries(txn, session.key, record.last_speech(), record.last_speech(), collect));
-  }
+  const int64_t last = record.open_calls().rbegin()->sequence();
+  if (record.last_speech() < first_new)
+    RETURN_IF_ERROR(ReadEntries(txn, session.key, record.last_speech(), std::min(last, first_new - 1), collect));
+  for (int64_t at = std::max(record.last_speech(), first_new); at <= last; ++at)
+    collect(appended[at - first_new].entry);
   return pending;
 }
 

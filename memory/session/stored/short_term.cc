@@ -133,7 +133,9 @@ absl::Status ShortTerm::Redact(const CallContext& call, const SessionKey& key, i
     for (v1::ToolCall& call : *message.mutable_tool_calls()) {
       call.set_arguments_json("{}");
       call.clear_extra();
+      call.clear_type();
     }
+    message.clear_extra();
     message.set_redacted(true);
 
     Session session{std::move(row)};

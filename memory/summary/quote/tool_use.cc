@@ -23,7 +23,7 @@ bool NamesFile(const Json& argument) {
 
 // One word under this name is more likely a tool's own verb, such as "view".
 bool IsCommand(const Json& argument) {
-  static const LazyRE2 kName = {"(?i)(?:shell_?|bash_?)?(?:command|cmd)(?:_?line)?"};
+  static const LazyRE2 kName = {"(?i)(?:shell_?|bash_?)?(?:commands?|cmd)(?:_?line)?"};
   return RE2::FullMatch(argument.key, *kName) && (argument.is_array() || absl::StrContains(argument.text, ' '));
 }
 
@@ -145,7 +145,8 @@ std::string CommandLine(const Json& command) {
   // As in ["bash", "-lc", "…"].
   if (words.size() == 3 && absl::StartsWith(words[1].text, "-") && absl::EndsWith(words[0].text, "sh"))
     return words[2].text;
-  return absl::StrJoin(words, " ", [](std::string* out, const Json& word) { *out += word.text; });
+  return absl::StrJoin(words, command.key == "commands" ? "\n" : " ",
+                       [](std::string* out, const Json& word) { *out += word.text; });
 }
 
 std::string WrittenText(const ToolUse& use, const Json& arguments) {

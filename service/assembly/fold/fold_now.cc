@@ -48,7 +48,8 @@ storage::Note LastReply(const Session& session, const TokenCounter& counter) {
 
 // Whether the newest turn still awaits its reply.
 bool IsTurnOpen(const std::vector<Unit>& units) {
-  return !units.empty() && (units.back().front().message().role() != v1::ROLE_ASSISTANT || IsExchange(units.back()));
+  return !units.empty() && (units.back().front().message().role() != v1::ROLE_ASSISTANT || IsExchange(units.back()) ||
+                            units.back().back().message().unfinished());
 }
 
 // The first message that stays raw.

@@ -82,7 +82,7 @@ FrameEdit AskForOwnSummary(double fullness, const Draft& draft) {
   const Session& session = draft.session();
   if (!session.frame().setting().history().own_summaries() || fullness < kSummariseFrom ||
       session.frame().has_own_summary() || draft.input.request.preview() || DictatesReply(draft) ||
-      TokensToWrite(draft) == 0) {
+      TokensToWrite(draft) == 0 || EndsUnfinished(session)) {
     return {};
   }
   const int instruction = RenderedMessage::Text(v1::ROLE_USER, Instruction(draft), draft.input.model).tokens;
@@ -111,7 +111,7 @@ absl::Status WriteSummaryRequest(const Draft& draft, Prompt prompt, v1::Assemble
   const v1::Message instruction = TextMessage(v1::ROLE_USER, Instruction(draft));
   prompt.messages.push_back(&instruction);
   prompt.serialized.emplace_back();
-  const int wanted = (2 * TokensToWrite(draft)) + draft.input.params.thinking_tokens;
+  const int wanted = (2 * TokensToWrite(draft)) + draft.input.params.thinking_tokens + draft.input.params.effort_tokens;
   const int spare = model.facts->window() - reply.input_tokens() - model.counter.Count(TextOf(instruction));
   if (prompt.output_tokens > 0 || !draft.input.agent.settings().automatic())
     prompt.output_tokens = std::max(prompt.output_tokens, std::min({wanted, spare, model.facts->max_output()}));
@@ -126,9 +126,7 @@ absl::StatusOr<FrameEdit> TakeOwnSummary(const v1::PutSummaryRequest& request, c
     return absl::AbortedError("the session has been folded, rewound or redacted since this was asked for");
   ASSIGN_OR_RETURN(const std::string text,
                    ReplyText(request, static_cast<v1::Format>(session.frame().setting().format())));
-  // Models often put the object in a code block.
-  const size_t start = std::min(text.find('{'), text.size());
-  const absl::StatusOr<Json> json = Json::Parse(text.substr(start, text.rfind('}') + 1 - start));
+  const absl::StatusOr<Json> json = ObjectInReply(text);
   if (!json.ok()) return Invalid("the reply is not a JSON object");
   ASSIGN_OR_RETURN(*asked.mutable_summary(),
                    Within("the reply", ReadModelSummary(*json, SourceOf(session, asked.through()))));

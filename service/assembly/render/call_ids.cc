@@ -5,7 +5,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
-#include "service/formats/tools.h"
+#include "memory/session/tool_names.h"
 
 namespace contextd {
 
@@ -28,7 +28,11 @@ void MakeCallIdsPortable(std::vector<RenderedMessage>& messages, const Model& mo
       for (int i = 0; i < message.tool_calls_size(); ++i) {
         const std::string& given = message.tool_calls(i).id();
         if (model.format == v1::FORMAT_GEMINI && given == message.tool_calls(i).name()) continue;  // It has none.
-        if (IsPortable(given, kLongestCallId) && used.insert(given).second) continue;
+        // Such an item has its id in more places than one.
+        if (!message.tool_calls(i).type().empty() && model.format != v1::FORMAT_OPENAI_CHAT) continue;
+        // A router's reasoning names its calls.
+        const bool named = model.format == v1::FORMAT_OPENAI_CHAT && rendered.reasons_after && !given.empty();
+        if ((named || IsPortable(given, kLongestCallId)) && used.insert(given).second) continue;
         std::string id = absl::StrCat("call_", message.sequence(), "_", i);
         for (int n = 0; !used.insert(id).second; ++n) id = absl::StrCat("call_", message.sequence(), "_", i, "_", n);
         if (!reply) reply = std::make_shared<v1::Message>(message);

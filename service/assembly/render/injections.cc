@@ -59,7 +59,8 @@ void Inject(storage::Injection injection, const Session& session, FrameEdit& edi
   const int64_t last = session.record.last_sequence();
   const bool before = InjectionOrder(injection.kind()) < InjectionOrder(storage::INJECTION_KIND_OUTPUT) && live > 0 &&
                       (live > session.frame().sent_through() || live == last);
-  injection.set_after(before ? live - 1 : last);
+  const bool ahead_of_reply = EndsUnfinished(session) && injection.kind() != storage::INJECTION_KIND_RESUME;
+  injection.set_after(before ? live - 1 : ahead_of_reply ? session.record.last_speech() - 1 : last);
   injection.set_request(live);
   injection.set_made_at(last);
   edit.added_injections.push_back(std::move(injection));

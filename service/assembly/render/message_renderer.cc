@@ -3,8 +3,10 @@
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
+#include "base/erase_if.h"
 #include "base/unicode.h"
 #include "memory/session/message.h"
+#include "memory/session/tool_names.h"
 #include "memory/session/typed.h"
 #include "memory/summary/excerpts.h"
 #include "memory/summary/quote/outcome.h"
@@ -12,47 +14,76 @@
 #include "retrieval/text/marker.h"
 #include "service/assembly/shape/json.h"
 #include "service/assembly/shape/result.h"
+#include "service/formats/blocks.h"
+#include "service/formats/dialects/dialect.h"
 #include "service/formats/images.h"
 #include "service/formats/reasoning.h"
 #include "service/formats/tokens.h"
-#include "service/formats/tools.h"
 
 namespace contextd {
 namespace {
 
 constexpr size_t kRequestBytes = 1000;
+constexpr size_t kSmallAttachmentBytes = 400;
 constexpr size_t kCacheLine = 64;
 // Past this, the processor sees the pattern itself.
 constexpr size_t kPrefetched = 512;
 
 struct Memo {
   RenderOptions options;
+  size_t messages = 0;
   uint64_t agent = 0;
   const v1::Model* model = nullptr;
   v1::Format format = v1::FORMAT_UNSPECIFIED;
+  bool routed = false;
   RenderResult result;
 };
 
-// Providers refuse a name with spaces or punctuation. A speaker's may be in any script; a tool's must be ASCII.
-enum class NameOf : uint8_t { kSpeaker, kTool };
-
-std::string LegalName(const std::string& name, NameOf owner) {
-  const bool is_tool = owner == NameOf::kTool;
-  std::string legal = name;
+// Providers refuse a name with spaces or punctuation.
+std::string SpeakerName(std::string name) {
   std::ranges::replace_if(
-      legal, [&](char c) { return absl::ascii_isascii(c) ? !absl::ascii_isalnum(c) && c != '-' : is_tool; }, '_');
-  return is_tool ? legal.substr(0, kLongestName) : legal;
+      name, [](char c) { return absl::ascii_isascii(c) && !absl::ascii_isalnum(c) && c != '-'; }, '_');
+  return name;
 }
 
-std::string ToolName(const std::string& name, const Model& model) {
-  const bool bad_start = model.format == v1::FORMAT_GEMINI && (absl::ascii_isdigit(name[0]) || name[0] == '-');
-  return LegalName(bad_start ? "_" + name : name, NameOf::kTool);
+// Whether a marker in place of its attachments would save anything.
+bool HasBulkyAttachments(const v1::Message& message) {
+  size_t bytes = 0;
+  for (const v1::Part& part : message.parts()) {
+    if (part.opaque().reasoning()) continue;
+    if (part.has_image() || (part.has_opaque() && IsMedia(part.opaque()))) return true;
+    bytes += part.opaque().json().size();
+  }
+  return bytes > kSmallAttachmentBytes;
+}
+
+// Providers read consecutive assistant messages as one.
+storage::LogEntry Joined(absl::Span<const WindowMessage> items) {
+  storage::LogEntry entry = *items.front().entry;
+  v1::Message& reply = *entry.mutable_message();
+  for (const WindowMessage& item : items.subspan(1)) {
+    const v1::Message& next = item.message();
+    for (const v1::Part& part : next.parts())
+      (*reply.add_parts() = part).set_after_calls(reply.tool_calls_size() + part.after_calls());
+    reply.mutable_tool_calls()->MergeFrom(next.tool_calls());
+    if (next.has_extra()) *reply.mutable_extra() = next.extra();
+    reply.set_interrupted(next.interrupted());
+    reply.set_unfinished(next.unfinished());
+    reply.set_redacted(reply.redacted() || next.redacted());
+  }
+  return entry;
 }
 
 class MessageRenderer {
  public:
   MessageRenderer(const storage::LogEntry& stored, const RenderOptions& options, const Agent& agent, const Model& model)
-      : stored_(stored), original_(stored.message()), options_(options), agent_(agent), model_(model) {}
+      : stored_(stored),
+        original_(stored.message()),
+        options_(options),
+        agent_(agent),
+        model_(model),
+        masks_attachments_((options.cut_off && original_.role() == v1::ROLE_ASSISTANT) ||
+                           (options.masked && HasBulkyAttachments(original_) && !SpansReplies(original_))) {}
 
   RenderResult Run() && {
     v1::Message message = original_.role() == v1::ROLE_TOOL        ? Result()
@@ -62,6 +93,8 @@ class MessageRenderer {
     if (reason_ != v1::OMISSION_REASON_EMPTY_MESSAGE) {
       message.set_sequence(original_.sequence());
       DropForeignExtras(model_, message);
+      result_.refers =
+          std::ranges::any_of(message.parts(), [](const v1::Part& part) { return IsReference(part.opaque()); });
       const bool reasons = HasReasoning(message, model_);
       result_.sent = RenderedMessage::Of(std::move(message), model_);
       if (reasons) result_.sent.reasons_after = stored_.prefix();
@@ -85,8 +118,12 @@ class MessageRenderer {
  private:
   Shortening ToLimit() const { return {options_.limit, original_.sequence(), model_.counter}; }
 
-  bool holds_attachments() const {
-    return !options_.late && (model_.format == v1::FORMAT_ANTHROPIC || model_.format == v1::FORMAT_OPENAI_RESPONSES);
+  // Otherwise an attachment goes in a user message after the results.
+  bool StaysInResult(const v1::Part& part) const {
+    if (options_.late || model_.format == v1::FORMAT_UNSPECIFIED) return false;
+    if (model_.format == v1::FORMAT_GEMINI) return original_.extra().format() == v1::FORMAT_GEMINI;
+    return model_.format != v1::FORMAT_OPENAI_CHAT ||
+           (part.opaque().format() == model_.format && !IsMedia(part.opaque()));
   }
 
   // The text to send in place of the original's, if it differs.
@@ -109,11 +146,13 @@ class MessageRenderer {
 
   void AddAttachment(const v1::Part& part, v1::Message& message) {
     if (!part.has_image() && !part.has_opaque()) return;
-    const bool readable = part.has_image() ? TakesImage(model_.format, part.image()) : model_.Reads(part.opaque());
-    if (readable && (!options_.masked || part.opaque().reasoning())) {
+    const bool readable = part.has_image()
+                              ? TakesImage(model_.format, part.image())
+                              : model_.Reads(part.opaque()) && !(options_.late && BelongsInResult(part.opaque()));
+    if (part.opaque().reasoning() ? TakesReasoning(part.opaque(), model_) : readable && !masks_attachments_) {
       *message.add_parts() = part;
     } else if (!part.opaque().reasoning()) {
-      reason_ = options_.masked ? v1::OMISSION_REASON_MASKED : v1::OMISSION_REASON_OTHER_FORMAT;
+      reason_ = masks_attachments_ ? v1::OMISSION_REASON_MASKED : v1::OMISSION_REASON_OTHER_FORMAT;
       // A provider's own tool leaves a run of blocks.
       if (original_.role() == v1::ROLE_ASSISTANT && std::exchange(marked_, true)) return;
       message.add_parts()->set_text(Marker(part.has_image() ? "image" : "attachment", original_.sequence()));
@@ -124,11 +163,15 @@ class MessageRenderer {
   v1::Message Speech() {
     v1::Message message;
     message.set_role(original_.role());
-    message.set_name(LegalName(original_.name(), NameOf::kSpeaker));
+    message.set_name(SpeakerName(original_.name()));
+    if (original_.has_extra()) *message.mutable_extra() = original_.extra();
     const std::optional<std::string> changed = Changed();
     if (changed) message.add_parts()->set_text(*changed);
     for (const v1::Part& part : original_.parts()) {
-      if (!changed && !IsBlank(part.text())) *message.add_parts() = part;
+      // Gemini signs an empty text at the end of a stream.
+      const bool is_signed =
+          part.has_text() && model_.format == v1::FORMAT_GEMINI && part.extra().format() == model_.format;
+      if (!changed && (!IsBlank(part.text()) || is_signed)) *message.add_parts() = part;
       AddAttachment(part, message);
     }
     return message;
@@ -137,8 +180,7 @@ class MessageRenderer {
   // A marker, with what failed if anything did. Unset if the text is hardly longer than that.
   std::optional<std::string> Masked(absl::string_view what, const std::string& whole) {
     std::string marker = Marker(what, original_.sequence());
-    const bool attached = !std::ranges::all_of(original_.parts(), &v1::Part::has_text);
-    if (!attached && model_.counter.Fits(whole, 2 * model_.counter.Count(marker))) return std::nullopt;
+    if (!masks_attachments_ && model_.counter.Fits(whole, 2 * model_.counter.Count(marker))) return std::nullopt;
     reason_ = v1::OMISSION_REASON_MASKED;
     const std::string failure = FailureLines(whole, original_.is_error());
     return failure.empty() || options_.limit > 0 ? marker : absl::StrCat(marker, "\n", failure);
@@ -165,7 +207,16 @@ class MessageRenderer {
     return message;
   }
 
+  // Only the system role can carry a provider's own blocks, such as one that adds a tool.
   v1::Message Instruction() {
+    const auto is_own = [&](const v1::Part& part) {
+      return (part.has_opaque() && model_.Reads(part.opaque())) || (part.has_extra() && model_.Reads(part.extra()));
+    };
+    if (model_.format != v1::FORMAT_GEMINI && !masks_attachments_ &&
+        (std::ranges::any_of(original_.parts(), is_own) ||
+         (original_.has_extra() && model_.Reads(original_.extra())))) {
+      if (v1::Message message = Speech(); !message.parts().empty()) return message;
+    }
     return TextMessage(v1::ROLE_USER, Block(Label::kInstruction, Changed().value_or(TextOf(original_))));
   }
 
@@ -177,24 +228,33 @@ class MessageRenderer {
       text += text.empty() ? "[interrupted]" : " [interrupted]";
     }
     for (const v1::ToolCall& call : original_.tool_calls()) *message.add_tool_calls() = Call(call);
+    // These ask the model to go on, and are refused anywhere but at the end.
+    if (!options_.open_ended && OpaqueIn(v1::FORMAT_OPENAI_CHAT, message.extra())["prefix"].text != "false")
+      RemoveExtra({"prefix", "partial"}, message);
+    message.set_unfinished(options_.open_ended);
     const bool reasons = options_.with_reasoning && !options_.masked;
-    if (!reasons || reason_ == v1::OMISSION_REASON_SHORTENED || original_.interrupted() ||
-        !IsReasoningAttached(original_, model_)) {
+    const bool drops = !reasons || reason_ == v1::OMISSION_REASON_SHORTENED || original_.interrupted() ||
+                       (options_.as_functions && model_.format == v1::FORMAT_OPENAI_RESPONSES) || options_.cut_off;
+    if ((drops && CanDropReasoning(message)) || !IsReasoningAttached(original_, model_))
       DropReasoning(options_.with_reasoning, model_, message);
-    }
-    if (message.tool_calls().empty() &&
-        std::ranges::all_of(message.parts(), [](const v1::Part& part) { return part.opaque().reasoning(); })) {
+    EraseIf(*message.mutable_parts(),
+            [](const v1::Part& part) { return part.has_text() && IsBlank(part.text()) && !part.has_extra(); });
+    const auto says_nothing = [](const v1::Part& part) {
+      return part.opaque().reasoning() || (part.has_text() && IsBlank(part.text()));
+    };
+    if (message.tool_calls().empty() && std::ranges::all_of(message.parts(), says_nothing))
       reason_ = v1::OMISSION_REASON_EMPTY_MESSAGE;
-    }
-    if (model_.facts->sends_reasoning() && model_.in_chat()) {  // Such a model needs the field even when it is empty.
-      std::string& reasoning = *message.add_parts()->mutable_reasoning();
-      for (const v1::Part& part : original_.parts()) reasoning += reasons ? part.reasoning() : "";
-    }
+    AddPlainReasoning(reasons ? original_ : v1::Message::default_instance(), model_, message);
     return message;
   }
 
   v1::ToolCall Call(v1::ToolCall call) {
-    call.set_name(ToolName(call.name(), model_));
+    call.set_name(SentName(call.name(), model_.format));
+    if (options_.as_functions && !call.type().empty()) {
+      call.clear_type();
+      call.clear_extra();
+    }
+    if (options_.cut_off) RemoveExtra({"caller"}, call);
     if (IsBlank(call.arguments_json())) {
       call.set_arguments_json("{}");
     } else if (!Json::Parse(call.arguments_json()).value_or(Json{}).is_object()) {
@@ -208,44 +268,63 @@ class MessageRenderer {
     return call;
   }
 
-  std::string ResultText() {
+  // The text to send in place of a result's own, if it differs.
+  std::optional<std::string> ChangedResult(const std::string& whole) {
     const std::string& tool = stored_.call().name();
-    const std::string whole = TextOf(original_);
-    const bool attached = !std::ranges::all_of(original_.parts(), &v1::Part::has_text);
     if (options_.masked) {
-      if (std::optional<std::string> marker = Masked(absl::StrCat("result of ", tool), whole))
-        return *std::move(marker);
+      if (std::optional<std::string> marker = Masked(absl::StrCat("result of ", tool), whole)) return marker;
     }
-    if (attached && !holds_attachments()) {
-      v1::Message attachments = TextMessage(v1::ROLE_USER, absl::StrCat("[attached to the result of ", tool, "]"));
-      for (const v1::Part& part : original_.parts()) AddAttachment(part, attachments);
-      DropForeignExtras(model_, attachments);
-      result_.attachments = RenderedMessage::Of(std::move(attachments), model_);
-    }
-    if (IsBlank(whole)) return attached ? "[attached below]" : "[empty result]";
+    if (IsBlank(whole)) return std::nullopt;
     const std::string request = options_.request != nullptr ? TextOf(*options_.request) : "";
     Shortening to = ToLimit();
     to.request = Prefix(request, kRequestBytes);
     ShapedResult shaped = ShapeResult(whole, agent_.OptionsFor(tool), to);
     result_.fields_unmatched = shaped.fields_unmatched;
     if (shaped.reason != v1::OMISSION_REASON_UNSPECIFIED) reason_ = shaped.reason;
-    return WithChangedNote(std::move(shaped.text));
+    std::string text = WithChangedNote(std::move(shaped.text));
+    return text == whole ? std::nullopt : std::optional(std::move(text));
+  }
+
+  void AddResultContent(v1::Message& message) {
+    const std::string whole = TextOf(original_);
+    const std::optional<std::string> changed = ChangedResult(whole);
+    const bool hidden = reason_ == v1::OMISSION_REASON_MASKED;
+    // A kind of result that is not a function's may be empty, and may give each part a meaning.
+    const bool typed = options_.typed_call != nullptr && original_.has_extra();
+    const auto is_plain = [](const v1::Part& part) { return part.has_text() && !part.has_extra(); };
+    const bool in_parts = !changed && (typed || !std::ranges::all_of(original_.parts(), is_plain));
+    if (changed || (!in_parts && !IsBlank(whole))) message.add_parts()->set_text(changed.value_or(whole));
+    v1::Message moved =
+        TextMessage(v1::ROLE_USER, absl::StrCat("[attached to the result of ", stored_.call().name(), "]"));
+    for (const v1::Part& part : original_.parts()) {
+      if (in_parts && part.has_text() && (typed || !IsBlank(part.text()))) *message.add_parts() = part;
+      if (!hidden) AddAttachment(part, StaysInResult(part) ? message : moved);
+    }
+    const bool moves = moved.parts_size() > 1;
+    if (message.parts().empty() && !typed) message.add_parts()->set_text(moves ? "[attached below]" : "[empty result]");
+    if (!moves) return;
+    DropForeignExtras(model_, moved);
+    result_.attachments = RenderedMessage::Of(std::move(moved), model_);
   }
 
   v1::Message Result() {
     const storage::CallRef& call = stored_.call();
-    if (options_.late) {
-      return TextMessage(v1::ROLE_USER,
-                         Block(Label::kLateResult, absl::StrCat(call.name(), " (", call.id(), "):\n", ResultText())));
-    }
-    v1::Message message = TextMessage(v1::ROLE_TOOL, ResultText());
+    v1::Message message;
+    message.set_role(v1::ROLE_TOOL);
     message.set_tool_call_id(call.id());
-    message.set_name(ToolName(call.name(), model_));
+    message.set_name(SentName(call.name(), model_.format));
     message.set_is_error(original_.is_error());
-    if (!options_.masked && holds_attachments()) {
-      for (const v1::Part& part : original_.parts()) AddAttachment(part, message);
+    if (original_.has_extra()) *message.mutable_extra() = original_.extra();
+    if (options_.cut_off) RemoveExtra({"caller"}, message);
+    MatchKind(options_.typed_call, message);
+    if (IsRigid(message)) {
+      *message.mutable_parts() = original_.parts();
+    } else {
+      AddResultContent(message);
     }
-    return message;
+    if (!options_.late) return message;
+    return TextMessage(v1::ROLE_USER,
+                       Block(Label::kLateResult, absl::StrCat(call.name(), " (", call.id(), "):\n", TextOf(message))));
   }
 
   const storage::LogEntry& stored_;
@@ -253,6 +332,7 @@ class MessageRenderer {
   const RenderOptions& options_;
   const Agent& agent_;
   const Model& model_;
+  const bool masks_attachments_;
   RenderResult result_;
   bool marked_ = false;
   bool noted_ = false;
@@ -273,13 +353,17 @@ void Prefetch(const std::vector<WindowMessage>& window) {
   }
 }
 
-const RenderResult& RenderMessage(const WindowMessage& item, const RenderOptions& options, const Agent& agent,
-                                  const Model& model) {
+const RenderResult& RenderMessage(absl::Span<const WindowMessage> items, const RenderOptions& options,
+                                  const Agent& agent, const Model& model) {
+  const WindowMessage& item = items.back();
   const auto* memo = static_cast<const Memo*>(item.memo.get());
-  if (memo == nullptr || memo->options != options || memo->agent != agent.fingerprint() || memo->model != model.facts ||
-      memo->format != model.format) {
-    item.memo = std::make_shared<Memo>(Memo{options, agent.fingerprint(), model.facts, model.format,
-                                            MessageRenderer(*item.entry, options, agent, model).Run()});
+  if (memo == nullptr || memo->options != options || memo->messages != items.size() ||
+      memo->agent != agent.fingerprint() || memo->model != model.facts || memo->format != model.format ||
+      memo->routed != model.routed) {
+    RenderResult result = items.size() == 1 ? MessageRenderer(*item.entry, options, agent, model).Run()
+                                            : MessageRenderer(Joined(items), options, agent, model).Run();
+    item.memo = std::make_shared<Memo>(
+        Memo{options, items.size(), agent.fingerprint(), model.facts, model.format, model.routed, std::move(result)});
   }
   return static_cast<const Memo*>(item.memo.get())->result;
 }

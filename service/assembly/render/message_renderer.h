@@ -22,6 +22,14 @@ struct RenderOptions {
   bool with_reasoning = false;
   // A result that cannot follow its call, and so goes as a user's block.
   bool late = false;
+  // A reply that ends the request, for the model to go on with.
+  bool open_ended = false;
+  // Calls of other kinds go as functions'. See StaysInKind.
+  bool as_functions = false;
+  // The provider's own tool began its work in a reply that is folded, so the rest of that work must go too.
+  bool cut_off = false;
+  // For a result: its call, if that goes as another kind than a function's. It must outlive the call.
+  const v1::ToolCall* typed_call = nullptr;
 };
 
 // What rendering one stored message gives: the message as it is sent, and what was done to it.
@@ -34,6 +42,8 @@ struct RenderResult {
   std::string repair;
   // It has signed or encrypted reasoning that the model could read, and that is not sent.
   bool withheld = false;
+  // It refers to an item that only the provider holds.
+  bool refers = false;
   // See ShapedResult.
   bool fields_unmatched = false;
   // What the agent's input options did to a user message.
@@ -43,8 +53,9 @@ struct RenderResult {
 // Starts loading what rendering these will read. Other sessions have pushed it out of the processor's cache.
 void Prefetch(const std::vector<WindowMessage>& window);
 
-// A pure function of its arguments. The result is kept in the item, and is valid until the item's next RenderMessage.
-const RenderResult& RenderMessage(const WindowMessage& item, const RenderOptions& options, const Agent& agent,
-                                  const Model& model);
+// A pure function of its arguments. `items` are one message, or the messages of one reply. The result is kept in the
+// last of them, and is valid until that is rendered again.
+const RenderResult& RenderMessage(absl::Span<const WindowMessage> items, const RenderOptions& options,
+                                  const Agent& agent, const Model& model);
 
 }  // namespace contextd

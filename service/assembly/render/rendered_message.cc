@@ -25,6 +25,7 @@ RenderedMessage RenderedMessage::Of(v1::Message message, const Model& model) {
   const auto add = [](const std::string& text, uint64_t& hash) {
     hash = text.empty() ? hash : Fingerprint(text, hash);
   };
+  add(message.extra().json(), content);
   for (const v1::ToolCall& call : message.tool_calls()) add(call.extra().json(), content);
   for (const v1::Part& part : message.parts()) {
     add(part.extra().json(), content);

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 
+#include "absl/container/inlined_vector.h"
 #include "absl/strings/str_cat.h"
 #include "memory/session/message.h"
 #include "memory/session/typed.h"
+#include "service/formats/blocks.h"
 
 namespace contextd {
 
@@ -13,7 +15,55 @@ namespace {
 bool Joins(const WindowMessage& item, Unit unit) {
   if (IsFromHarness(item.message()))
     return unit.front().message().role() == v1::ROLE_ASSISTANT && unit.back().sequence() + 1 == item.sequence();
-  return !item.entry->late() && item.entry->call().sequence() == unit.front().sequence();
+  if (item.entry->continues()) return unit.back().message().role() == v1::ROLE_ASSISTANT;
+  return !item.entry->late() && item.entry->call().sequence() >= unit.front().sequence();
+}
+
+// The message that leads a unit, with those that continue it.
+Unit HeadOf(Unit unit) {
+  size_t size = 1;
+  while (size < unit.size() && unit[size].entry->continues()) ++size;
+  return unit.first(size);
+}
+
+// A reply's calls in order, each with its result if that has come.
+struct Pairs {
+  explicit Pairs(Unit unit) {
+    const Unit head = HeadOf(unit);
+    for (const WindowMessage& item : head) {
+      firsts.push_back(calls.size());
+      for (const v1::ToolCall& call : item.message().tool_calls()) calls.push_back(&call);
+    }
+    results.resize(calls.size());
+    for (const WindowMessage& item : unit.subspan(head.size())) {
+      if (item.entry->has_call()) results[PositionOf(item, unit)] = &item.message();
+    }
+  }
+
+  size_t PositionOf(const WindowMessage& result, Unit unit) const {
+    return firsts[result.entry->call().sequence() - unit.front().sequence()] + result.entry->call().index();
+  }
+
+  bool StayInKind(const Model& model) const {
+    for (size_t at = 0; at < calls.size(); ++at) {
+      const v1::Message& result = results[at] != nullptr ? *results[at] : v1::Message::default_instance();
+      if (!calls[at]->type().empty() && !StaysInKind(*calls[at], result, model)) return false;
+    }
+    return true;
+  }
+
+  absl::InlinedVector<size_t, 2> firsts;
+  absl::InlinedVector<const v1::ToolCall*, 4> calls;
+  absl::InlinedVector<const v1::Message*, 4> results;
+};
+
+v1::Message Cancelled(const v1::ToolCall& call) {
+  v1::Message result = TextMessage(v1::ROLE_TOOL, "[cancelled: no result]");
+  result.set_tool_call_id(call.id());
+  result.set_name(call.name());
+  result.set_is_error(!call.type().empty());
+  MatchKind(call.type().empty() ? nullptr : &call, result);
+  return result;
 }
 
 }  // namespace
@@ -31,8 +81,8 @@ std::vector<Unit> SplitUnits(const std::vector<WindowMessage>& window) {
 }
 
 bool IsExchange(Unit unit) {
-  return !unit.front().message().tool_calls().empty() || unit.front().entry->has_call() ||
-         IsFromHarness(unit.back().message());
+  const auto calls = [](const WindowMessage& item) { return !item.message().tool_calls().empty(); };
+  return std::ranges::any_of(unit, calls) || unit.front().entry->has_call() || IsFromHarness(unit.back().message());
 }
 
 size_t StartOfTurns(const std::vector<Unit>& units, int turns) {
@@ -52,6 +102,10 @@ int64_t LiveSequence(const Session& session) {
   return live == nullptr ? 0 : live->sequence();
 }
 
+bool EndsUnfinished(const Session& session) {
+  return !session.history.window.empty() && session.history.window.back().message().unfinished();
+}
+
 int Rendering::Tokens(v1::Slot slot) const {
   int tokens = 0;
   for (const RenderedMessage& rendered : messages) tokens += rendered.slot == slot ? rendered.tokens : 0;
@@ -61,6 +115,7 @@ int Rendering::Tokens(v1::Slot slot) const {
 UnitRenderer::UnitRenderer(const Session& session, const Agent& agent, const Model& model)
     : reasoning_from(model.facts->binds_reasoning() ? session.frame().reasoning_from() : 0),
       requests_from(session.history.checkpoint->window().requests_from()),
+      last_sequence_(session.record.last_sequence()),
       agent_(agent),
       model_(model) {
   const storage::Window& window = session.history.checkpoint->window();
@@ -69,6 +124,11 @@ UnitRenderer::UnitRenderer(const Session& session, const Agent& agent, const Mod
   for (const WindowMessage& item : session.history.window) {
     if (IsFromPerson(item.message())) requests_.push_back(&item.message());
   }
+  for (const WindowMessage& item : session.history.window) {
+    if (item.message().role() != v1::ROLE_ASSISTANT) continue;
+    if (window.folded_through() == 0 || !LeansOnEarlier(item.message())) break;
+    cut_off_through_ = item.sequence();
+  }
 }
 
 const v1::Message* UnitRenderer::RequestBefore(int64_t sequence) const {
@@ -76,46 +136,64 @@ const v1::Message* UnitRenderer::RequestBefore(int64_t sequence) const {
   return after != requests_.begin() && after[-1]->sequence() >= requests_from ? after[-1] : nullptr;
 }
 
+RenderOptions UnitRenderer::OptionsFor(Unit items) const {
+  const WindowMessage& item = items.front();
+  RenderOptions options{
+      .with_reasoning = item.message().role() == v1::ROLE_ASSISTANT && item.sequence() >= reasoning_from,
+      .open_ended = items.back().message().unfinished() && items.back().sequence() == last_sequence_};
+  if (item.entry->has_call()) options.request = RequestBefore(item.sequence());
+  if (const auto cut = cuts.find(item.sequence()); cut != cuts.end()) {
+    options.masked = cut->second.masked();
+    options.limit = cut->second.limit();
+    options.changed_in = cut->second.changed_in();
+  }
+  return options;
+}
+
+void UnitRenderer::Report(const WindowMessage& item, const RenderResult& rendered, Rendering& out) const {
+  if (rendered.omission) out.omissions.push_back(*rendered.omission);
+  if (rendered.fields_unmatched) out.fields_unmatched.push_back(item.entry.get());
+  if (rendered.withheld) out.withheld.push_back(item.sequence());
+  if (rendered.refers) out.last_reference = item.sequence();
+  if (!rendered.repair.empty()) out.repairs.push_back(absl::StrCat("message ", item.sequence(), " ", rendered.repair));
+  if (IsFromPerson(item.message()) && agent_.input().enabled()) {
+    out.input.set_original_tokens(rendered.omission ? rendered.omission->original_tokens() : rendered.sent.tokens);
+    out.input.set_sent_tokens(rendered.sent.tokens);
+    out.input.mutable_changes()->Assign(rendered.changes.begin(), rendered.changes.end());
+  }
+}
+
 void UnitRenderer::Render(Unit unit, Rendering& out) const {
-  std::vector<bool> answered(unit.front().message().tool_calls_size());
+  const Pairs pairs(unit);
+  const bool in_kind = pairs.StayInKind(model_);
   std::vector<RenderedMessage> after_results;
   const size_t head = out.messages.size();
-  for (const WindowMessage& item : unit) {
-    const bool leads = &item == unit.data();
-    RenderOptions options{
-        .with_reasoning = item.message().role() == v1::ROLE_ASSISTANT && item.sequence() >= reasoning_from,
-        .late = leads && item.entry->has_call()};
-    if (item.entry->has_call()) options.request = RequestBefore(item.sequence());
-    if (const auto cut = cuts.find(item.sequence()); cut != cuts.end()) {
-      options.masked = cut->second.masked();
-      options.limit = cut->second.limit();
-      options.changed_in = cut->second.changed_in();
+  for (size_t at = 0; at < unit.size();) {
+    const bool leads = at == 0;
+    const Unit items = leads ? HeadOf(unit) : unit.subspan(at, 1);
+    const WindowMessage& item = items.front();
+    at += items.size();
+    RenderOptions options = OptionsFor(items);
+    options.late = leads && item.entry->has_call();
+    options.as_functions = !in_kind;
+    options.cut_off =
+        unit.front().message().role() == v1::ROLE_ASSISTANT && unit.front().sequence() <= cut_off_through_;
+    if (!leads && in_kind && item.entry->has_call()) {
+      const v1::ToolCall* call = pairs.calls[pairs.PositionOf(item, unit)];
+      options.typed_call = call->type().empty() ? nullptr : call;
     }
-    const RenderResult& rendered = RenderMessage(item, options, agent_, model_);
+    const RenderResult& rendered = RenderMessage(items, options, agent_, model_);
     if (rendered.sent.message)
       (leads || item.entry->has_call() ? out.messages : after_results).push_back(rendered.sent);
     if (rendered.attachments.message) after_results.push_back(rendered.attachments);
-    if (rendered.omission) out.omissions.push_back(*rendered.omission);
-    if (rendered.fields_unmatched) out.fields_unmatched.push_back(item.entry.get());
-    if (rendered.withheld) out.withheld.push_back(item.sequence());
-    if (!rendered.repair.empty())
-      out.repairs.push_back(absl::StrCat("message ", item.sequence(), " ", rendered.repair));
-    if (IsFromPerson(item.message()) && agent_.input().enabled()) {
-      out.input.set_original_tokens(rendered.omission ? rendered.omission->original_tokens() : rendered.sent.tokens);
-      out.input.set_sent_tokens(rendered.sent.tokens);
-      out.input.mutable_changes()->Assign(rendered.changes.begin(), rendered.changes.end());
-    }
-    if (!leads && item.entry->has_call()) answered[item.entry->call().index()] = true;
+    Report(item, rendered, out);
   }
-  for (int i = 0; i < std::ssize(answered); ++i) {
-    if (answered[i]) continue;
+  for (int i = 0; i < std::ssize(pairs.results); ++i) {
+    if (pairs.results[i] != nullptr) continue;
     const v1::ToolCall& call = out.messages[head].message->tool_calls(i);
-    v1::Message result = TextMessage(v1::ROLE_TOOL, "[cancelled: no result]");
-    result.set_tool_call_id(call.id());
-    result.set_name(call.name());
     out.repairs.push_back(absl::StrCat("message ", unit.front().sequence(), " has an unanswered call to ", call.name(),
                                        "; it is closed as cancelled"));
-    out.messages.push_back(RenderedMessage::Of(std::move(result), model_));
+    out.messages.push_back(RenderedMessage::Of(Cancelled(call), model_));
   }
   out.messages.insert(out.messages.end(), after_results.begin(), after_results.end());
 }

@@ -26,6 +26,9 @@ const WindowMessage* LiveMessage(const std::vector<WindowMessage>& window);
 // The sequence number of the live message, which is a person's newest, or 0 if there is none.
 int64_t LiveSequence(const Session& session);
 
+// Whether the log ends in a message that the model is to go on with.
+bool EndsUnfinished(const Session& session);
+
 // Part of a request, with what was done to it.
 struct Rendering {
   // The tokens of one slot.
@@ -38,6 +41,8 @@ struct Rendering {
   std::vector<const storage::LogEntry*> fields_unmatched;
   // The messages whose reasoning is withheld.
   std::vector<int64_t> withheld;
+  // The newest message that refers to what only the provider holds, or 0.
+  int64_t last_reference = 0;
   // What the agent's input options did to the newest user message.
   v1::InputReport input;
 };
@@ -60,6 +65,13 @@ class UnitRenderer {
   // The person's message before this one, or null.
   const v1::Message* RequestBefore(int64_t sequence) const;
 
+  // `items` are one message, or the messages of one reply.
+  RenderOptions OptionsFor(Unit items) const;
+  void Report(const WindowMessage& item, const RenderResult& rendered, Rendering& out) const;
+
+  const int64_t last_sequence_;
+  // The replies up to this one lean on one that is folded. See LeansOnEarlier.
+  int64_t cut_off_through_ = 0;
   std::vector<const v1::Message*> requests_;
   const Agent& agent_;
   const Model& model_;

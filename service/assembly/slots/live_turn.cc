@@ -6,6 +6,7 @@
 #include "base/fingerprint.h"
 #include "memory/session/message.h"
 #include "retrieval/text/blocks.h"
+#include "service/formats/blocks.h"
 #include "service/formats/reasoning.h"
 
 namespace contextd {
@@ -28,8 +29,13 @@ void Instruct(storage::InjectionKind kind, std::string text, const Draft& draft,
   if (current == nullptr || current->text() != text) Inject(NewInjection(kind, std::move(text)), draft.session(), edit);
 }
 
-// Whether the request would end on the assistant, or hold nothing but a digest.
-bool ModelSpokeLast(const Session& session) {
+bool HasOpenCalls(const Session& session) {
+  const auto& open = session.record.open_calls();
+  return !open.empty() && open.rbegin()->sequence() >= session.record.last_speech();
+}
+
+// Whether the request would end on a finished reply, or hold nothing but a digest.
+bool ModelSpokeLast(const Session& session, const AssemblyInput& input) {
   const auto& injections = session.frame().injections();
   for (size_t at = session.history.window.size(); at-- > 0;) {
     const WindowMessage* item = &session.history.window[at];
@@ -37,6 +43,7 @@ bool ModelSpokeLast(const Session& session) {
       return false;
     const v1::Message& message = item->message();
     if (message.role() != v1::ROLE_ASSISTANT || !message.tool_calls().empty()) return false;
+    if (HasOpenCalls(session) || IsContinued(message, input.model, input.params)) return false;
     if (message.interrupted() || !IsBlank(TextOf(message)) || HasProviderBlocks(message)) return true;
   }
   return injections.empty() || !Prompts(*injections.rbegin());
@@ -108,7 +115,7 @@ FrameEdit InjectInstructions(const Draft& draft) {
 
 FrameEdit PromptToGoOn(const Draft& draft) {
   FrameEdit edit;
-  if (ModelSpokeLast(draft.session()))
+  if (ModelSpokeLast(draft.session(), draft.input))
     Inject(NewInjection(storage::INJECTION_KIND_RESUME, kNoReply), draft.session(), edit);
   return edit;
 }

@@ -6,6 +6,7 @@
 #include "base/status.h"
 #include "service/assembly/draft.h"
 #include "service/formats/tokens.h"
+#include "service/formats/tools.h"
 
 namespace contextd {
 namespace {
@@ -57,6 +58,11 @@ absl::Status OfferBuilder::Force(const std::string& name) {
 void OfferBuilder::Survey() {
   for (size_t tool = 0; tool < sizes_.size(); ++tool) {
     if (!allowed_[tool]) continue;
+    if (IsDeferred(agent_.tools()[tool], draft_.input.model)) {  // The provider's search routes it.
+      chosen_[tool] = true;
+      offer_.tokens = std::max(offer_.tokens, overhead_);
+      continue;
+    }
     offer_.whole_tokens += sizes_[tool] + (allowed_positions_.empty() ? overhead_ : 0);
     allowed_positions_.push_back(tool);
   }
@@ -153,6 +159,7 @@ void OfferBuilder::ListChosen() {
       for (const std::string* field : {&offered.name(), &offered.description(), &offered.parameters_json()}) {
         offer_.fingerprint = Fingerprint(*field, offer_.fingerprint);
       }
+      if (offered.has_extra()) offer_.fingerprint = Fingerprint(offered.extra().json(), offer_.fingerprint);
     } else if (defers_ && allowed_[tool]) {
       offer_.deferred.push_back(&agent_.tools()[tool]);
     } else if (!IsBuiltIn(tool)) {

@@ -5,6 +5,7 @@
 #include "base/unicode.h"
 #include "service/agent/agent.h"
 #include "service/agent/output_options.h"
+#include "service/formats/fit.h"
 
 namespace contextd {
 namespace {
@@ -69,7 +70,7 @@ absl::StatusOr<Output> PlanOutput(const Agent& agent, const v1::OutputOptions& a
 
   const bool chinese = HasHan(request);
   ASSIGN_OR_RETURN(output.schema, SchemaOf(options));
-  if (!output.schema.is_null() && model.facts->schema_support() != v1::SCHEMA_SUPPORT_NATIVE)
+  if (!output.schema.is_null() && !HasFieldFor(output.schema, model))
     output.instruction = SchemaInstruction(output.schema, chinese);
   if (options.brief() && definition.output().brief()) {
     output.standing = Brevity(HasHan(definition.system()));

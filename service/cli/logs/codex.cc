@@ -1,7 +1,6 @@
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
 #include "service/cli/logs/agent_logs.h"
-#include "service/cli/logs/conversation.h"
 
 namespace contextd {
 namespace {
@@ -85,7 +84,7 @@ absl::StatusOr<Transcript> ReadCodex(const std::vector<LogLine>& lines) {
     for (end = first; end < items.size(); ++end) {
       const Json& item = ItemOf(items[end]->json);
       if (end > first && !(IsFromModel(item) && IsFromModel(group.items.front()))) break;
-      group.items.push_back(AsFunctionItem(item));
+      group.items.push_back(item);
     }
     RETURN_IF_ERROR(Within(absl::StrCat("line ", items[first]->number),
                            transcript.Add(group, transcript.format, TimeOf(items[first]->json["timestamp"]))));

@@ -88,11 +88,6 @@ absl::Status ReadBody(Json json, Transcript& transcript) {
   transcript.format = FormatOf(json);
   const std::string name = json.is_array() ? "messages" : MessagesIn(json).key;
   if (name == "conversations" || name == "conversation") json = Json(MessagesIn(json));
-  for (Json& member : json.items) {
-    if (json.is_array()) member = AsFunctionItem(std::move(member));
-    if (member.key != "input") continue;
-    for (Json& item : member.items) item = AsFunctionItem(std::move(item));
-  }
   const absl::Status status = transcript.Add(json, transcript.format);
   return status.ok() ? status : Invalid(name, status.message());
 }
@@ -121,17 +116,6 @@ absl::StatusOr<Transcript> ReadConversation(const Json& json) {
     transcript.must_survive.push_back(string.text);
   }
   return transcript;
-}
-
-Json AsFunctionItem(Json item) {
-  absl::string_view type = item["type"].text;
-  if (!absl::ConsumePrefix(&type, "custom_tool_")) return item;
-  Json function_type = Json::String(absl::StrCat("function_", type));
-  Json arguments = Json::String(Json::Object().Add("input", item["input"]).Dump());
-  item.Remove("type");
-  item.Remove("id");
-  if (!item["input"].is_null()) item.Add("arguments", std::move(arguments));
-  return std::move(item.Add("type", std::move(function_type)));
 }
 
 }  // namespace contextd

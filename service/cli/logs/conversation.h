@@ -14,7 +14,4 @@ bool IsMessageOfConversation(const Json& json);
 // The format is told by the shape of the messages.
 absl::StatusOr<Transcript> ReadConversation(const Json& json);
 
-// A Responses item, with a custom tool's call or output spelled as a function's. The input becomes its one argument.
-Json AsFunctionItem(Json item);
-
 }  // namespace contextd

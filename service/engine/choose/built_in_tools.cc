@@ -6,6 +6,7 @@
 #include "base/unicode.h"
 #include "memory/long_term/ranking.h"
 #include "memory/session/message.h"
+#include "memory/session/tool_names.h"
 #include "memory/session/turn.h"
 #include "memory/store/tables/sessions.h"
 #include "service/assembly/render/conversation.h"
@@ -61,7 +62,8 @@ class Answerer {
             .hits;
     KeepBest(hits, kToolsFound);
     Json names = Json::Array();
-    for (const Hit& hit : hits) names.items.push_back(Json::String(input_.agent.tools()[hit.id].name()));
+    for (const Hit& hit : hits)
+      names.items.push_back(Json::String(SentName(input_.agent.tools()[hit.id].name(), input_.model.format)));
     return Json::Object().Add(kFoundToolsKey, std::move(names)).Dump();
   }
 
@@ -123,12 +125,11 @@ class Answerer {
 
 std::vector<v1::ToolCall> OpenBuiltInCalls(const Agent& agent, const Session& session) {
   std::vector<v1::ToolCall> calls;
-  const auto reply = std::ranges::find(session.history.window, session.record.last_speech(), &WindowMessage::sequence);
-  if (reply == session.history.window.end() || reply->message().interrupted()) return calls;
   for (const storage::CallRef& open : session.record.open_calls()) {
-    if (open.sequence() == reply->sequence() && agent.built_in().contains(open.name())) {
+    if (open.sequence() < session.record.last_speech() || !agent.built_in().contains(open.name())) continue;
+    const auto reply = std::ranges::find(session.history.window, open.sequence(), &WindowMessage::sequence);
+    if (reply != session.history.window.end() && !reply->message().interrupted())
       calls.push_back(reply->message().tool_calls(open.index()));
-    }
   }
   return calls;
 }

@@ -57,7 +57,7 @@ std::vector<size_t> Found(const Agent& agent, const Session& session) {
     if (!entry.built_in() || agent.FindBuiltIn(entry.call().name()) != v1::BUILT_IN_TOOL_FIND_TOOLS) continue;
     const Json result = Json::Parse(TextOf(entry.message())).value_or(Json{});
     for (const Json& name : result[kFoundToolsKey].items) {
-      if (const std::optional<size_t> tool = agent.FindTool(name.text)) found.push_back(*tool);
+      if (const std::optional<size_t> tool = agent.FindSentTool(name.text)) found.push_back(*tool);
     }
   }
   return found;

@@ -106,6 +106,7 @@ absl::StatusOr<v1::GetModelResponse> Audits::GetModel(CallContext& /*call*/, con
   *reply.mutable_model() = *model.facts;
   reply.set_known(model.known);
   if (const std::optional<double> price = catalog_.FindInputPrice(request.model())) reply.set_input_price(*price);
+  if (const std::optional<double> price = catalog_.FindOutputPrice(request.model())) reply.set_output_price(*price);
   return reply;
 }
 

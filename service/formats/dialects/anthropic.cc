@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "memory/session/tool_names.h"
 #include "service/formats/dialects/dialect.h"
+#include "service/formats/fit.h"
 #include "service/formats/images.h"
 
 namespace contextd {
@@ -17,7 +19,9 @@ absl::Status ReadText(const Json& block, const std::string& path, v1::Part& part
   ASSIGN_OR_RETURN(*part.mutable_text(), RequiredText(block, "text", path));
   Json citations = block["citations"];
   for (Json& citation : citations.items) citation.Remove("file_id");  // Replies have it, and requests refuse it.
-  if (!citations.items.empty()) KeepExtra(Wrapped("citations", std::move(citations)), {"citations"}, kFormat, part);
+  Json rest = Rest(block, {"type", "text", "citations", "parsed_output"});
+  if (!citations.items.empty()) rest.Add("citations", std::move(citations));
+  KeepExtra(std::move(rest), kFormat, part);
   return absl::OkStatus();
 }
 
@@ -26,7 +30,8 @@ absl::Status ReadCall(const Json& block, const std::string& path, v1::ToolCall& 
   ASSIGN_OR_RETURN(*call.mutable_name(), RequiredText(block, "name", path));
   const Json& input = block["input"];
   call.set_arguments_json(input.is_string() || input.is_null() ? input.text : input.Dump());
-  if (block["caller"]["type"].text != "direct") KeepExtra(block, {"caller"}, kFormat, call);
+  KeepExtra(Rest(block, {"type", "id", "name", "input", block["caller"]["type"].text == "direct" ? "caller" : ""}),
+            kFormat, call);
   return absl::OkStatus();
 }
 
@@ -46,6 +51,8 @@ absl::Status ReadBlock(const Json& block, const std::string& path, v1::Message& 
     SetOpaque(block, kFormat, *part.mutable_opaque());
     part.mutable_opaque()->set_reasoning(type == "thinking" || type == "redacted_thinking");
   }
+  if (part.has_image())
+    KeepExtra(Rest(block, {"type", "source.type", "source.media_type", "source.data", "source.url"}), kFormat, part);
   return absl::OkStatus();
 }
 
@@ -60,7 +67,23 @@ absl::Status ReadContent(const Json& content, const std::string& path, v1::Messa
   return absl::OkStatus();
 }
 
-absl::Status ReadWithResults(const Json& content, std::vector<Received>& messages) {
+// The members of a response describe the call, and requests refuse them.
+Json RestOfMessage(const Json& item) {
+  const bool response = item["type"].text == "message" || !item["stop_reason"].is_null() || !item["usage"].is_null();
+  return response ? Json::Object() : Rest(item, {"role", "content"});
+}
+
+// Without its stop reason, a paused reply is known by the work that it ends in.
+bool IsPaused(const Json& reply) {
+  const std::string& reason = reply["stop_reason"].text;
+  if (!reason.empty() || reply["content"].items.empty()) return reason == "pause_turn" || reason == "compaction";
+  const std::string& last = reply["content"].items.back()["type"].text;
+  return last.ends_with("_tool_use") || last.ends_with("_tool_result") || last == "compaction";
+}
+
+// A result's extra has the members of its message, and under "content" those of its block.
+absl::Status ReadWithResults(const Json& item, std::vector<Received>& messages) {
+  const Json& content = item["content"];
   v1::Message request;
   request.set_role(v1::ROLE_USER);
   Json others = Json::Array();
@@ -76,6 +99,10 @@ absl::Status ReadWithResults(const Json& content, std::vector<Received>& message
     result.set_is_error(block["is_error"].text == "true");
     ASSIGN_OR_RETURN(*result.mutable_tool_call_id(), RequiredText(block, "tool_use_id", path));
     RETURN_IF_ERROR(ReadContent(block["content"], path + ".content", result));
+    Json rest = RestOfMessage(item);
+    if (Json own = Rest(block, {"type", "tool_use_id", "content", "is_error"}); !own.items.empty())
+      rest.Add("content", std::move(own));
+    KeepExtra(std::move(rest), kFormat, result);
   }
   if (!others.items.empty()) messages.push_back({std::move(request), {Spoken("user", std::move(others))}});
   return absl::OkStatus();
@@ -105,9 +132,10 @@ Json WriteBlocks(const v1::Message& message) {
   if (message.role() != v1::ROLE_TOOL) return blocks;
 
   Json result = Strings({{"type", "tool_result"}, {"tool_use_id", message.tool_call_id()}});
-  const bool plain = message.parts_size() == 1 && message.parts(0).has_text();
+  const bool plain = message.parts_size() == 1 && message.parts(0).has_text() && !message.parts(0).has_extra();
   if (!blocks.items.empty()) result.Add("content", plain ? Json::String(message.parts(0).text()) : std::move(blocks));
   if (message.is_error()) result.Add("is_error", Json::Bool(true));
+  AddMembers(OpaqueIn(kFormat, message.extra())["content"], result);
   return ArrayOfOne(std::move(result));
 }
 
@@ -117,18 +145,23 @@ absl::string_view RoleOf(const v1::Message& message) {
 
 Json WriteTool(const v1::Tool& tool, const Model& model) {
   if (Json native = OpaqueIn(kFormat, tool.native()); !native.is_null()) return native;
-  Json json = Strings({{"name", tool.name()}});
+  Json json = Strings({{"name", SentName(tool.name(), kFormat)}});
   if (!tool.description().empty()) json.Add("description", Json::String(tool.description()));
-  json.Add("input_schema", ParametersOf(tool));
-  if (tool.strict() && model.facts->schema_support() == v1::SCHEMA_SUPPORT_NATIVE) json.Add("strict", Json::Bool(true));
+  auto [schema, strict] = FitParameters(tool, model);
+  json.Add("input_schema", std::move(schema));
+  if (strict && model.facts->schema_support() == v1::SCHEMA_SUPPORT_NATIVE) json.Add("strict", Json::Bool(true));
+  AddExtra(kFormat, tool.extra(), json);
   return json;
 }
 
-void Mark(const Params& params, Json& block) {
-  if (block["type"].text.ends_with("thinking")) return;
-  Json control = Strings({{"type", "ephemeral"}});
-  if (params.cache_seconds > 0) control.Add("ttl", Json::String("1h"));
-  block.Add("cache_control", std::move(control));
+// Thinking takes no marker, and a kind of block that is not known here may take none.
+void MarkLast(const Params& params, Json& blocks) {
+  const auto last = std::find_if(blocks.items.rbegin(), blocks.items.rend(), [](const Json& block) {
+    const std::string& type = block["type"].text;
+    return type == "text" || type == "image" || type == "document" || type == "search_result" ||
+           type.ends_with("tool_use") || type.ends_with("tool_result");
+  });
+  if (last != blocks.items.rend() && (*last)["cache_control"].is_null()) AddCacheControl(params, *last);
 }
 
 class Messages : public Dialect {
@@ -148,14 +181,18 @@ class Messages : public Dialect {
       return Invalid(": an Anthropic message has all of its blocks in content; is turn.format right?");
     if (role == v1::ROLE_USER && content.is_array() &&
         std::ranges::any_of(content.items, [](const Json& block) { return block["type"].text == "tool_result"; }))
-      return ReadWithResults(content, messages);
+      return ReadWithResults(item, messages);
     v1::Message& message = messages.emplace_back(Received{.original = {item}}).message;
     message.set_role(role);
+    message.set_unfinished(role == v1::ROLE_ASSISTANT && IsPaused(item));
+    KeepExtra(RestOfMessage(item), kFormat, message);
     return ReadContent(content, ".content", message);
   }
 
   std::vector<Json> Write(const v1::Message& message) const override {
-    return {Spoken(RoleOf(message), WriteBlocks(message))};
+    Json item = Spoken(RoleOf(message), WriteBlocks(message));
+    AddExtra(kFormat, message.extra(), item);
+    return {std::move(item)};
   }
 
   Json Serialize(const v1::Message& message, const Model& /*model*/) const override { return WriteBlocks(message); }
@@ -165,14 +202,16 @@ class Messages : public Dialect {
     Json tools = Json::Array();
     for (const v1::Tool* tool : prompt.tools) tools.items.push_back(WriteTool(*tool, model));
     for (const v1::Tool* tool : prompt.deferred_tools)
-      tools.items.emplace_back(WriteTool(*tool, model)).Add("defer_loading", Json::Bool(true));
-    // It comes last, because a deferred tool cannot carry a cache marker.
+      tools.items.emplace_back(WriteTool(*tool, model)).Set("defer_loading", Json::Bool(true));
     if (!prompt.deferred_tools.empty())
       tools.items.push_back(Strings({{"type", "tool_search_tool_bm25_20251119"}, {"name", "tool_search_tool_bm25"}}));
     if (!tools.items.empty()) {
+      const auto last = std::find_if(tools.items.rbegin(), tools.items.rend(),
+                                     [](const Json& tool) { return tool["defer_loading"].text != "true"; });
       if (prompt.messages.front()->role() != v1::ROLE_SYSTEM && !prompt.marks.empty() &&
-          prompt.marks.size() < kMostMarks)
-        Mark(params, tools.items.back());
+          prompt.marks.size() < kMostMarks && last != tools.items.rend()) {
+        AddCacheControl(params, *last);
+      }
       body.Add("tools", std::move(tools));
     }
     if (prompt.forbids_calls && params.json["tools"].is_null()) body.Add("tool_choice", Strings({{"type", "none"}}));
@@ -182,21 +221,26 @@ class Messages : public Dialect {
       const v1::Message& message = *prompt.messages[at];
       std::optional<Json> serialized = prompt.Serialized(at);
       Json blocks = serialized ? ArrayOfOne(*std::move(serialized)) : WriteBlocks(message);
-      if (at == 0 && prompt.marks_shared) Mark(params, blocks.items.front());
-      if (prompt.marks.contains(at)) Mark(params, blocks.items.back());
-      if (message.role() == v1::ROLE_SYSTEM) {
+      if (at == 0 && prompt.marks_shared) AddCacheControl(params, blocks.items.front());
+      if (prompt.marks.contains(at)) MarkLast(params, blocks);
+      if (at == 0 && message.role() == v1::ROLE_SYSTEM) {
         body.Add("system", std::move(blocks));
-      } else if (messages.empty() || messages.back()["role"].text != RoleOf(message)) {
+        continue;
+      }
+      if (messages.empty() || messages.back()["role"].text != RoleOf(message)) {
         messages.push_back(Spoken(RoleOf(message), std::move(blocks)));
       } else {
-        std::ranges::move(blocks.items, std::back_inserter(messages.back().items.back().items));
+        std::ranges::move(blocks.items, std::back_inserter(messages.back().Find("content")->items));
       }
+      AddExtra(kFormat, message.extra(), messages.back());
     }
     body.Add("messages", ArrayOf(std::move(messages)));
     if (params.output_limit == 0)
       body.Add("max_tokens", Json::Number(prompt.output_tokens > 0 ? prompt.output_tokens : kUsualOutput));
-    if (!prompt.schema.is_null() && model.facts->schema_support() == v1::SCHEMA_SUPPORT_NATIVE)
-      body.Add("output_config", Wrapped("format", Strings({{"type", "json_schema"}}).Add("schema", prompt.schema)));
+    if (!prompt.schema.is_null() && HasFieldFor(prompt.schema, model)) {
+      const Json schema = FitReplySchema(prompt.schema, model).schema;
+      body.Add("output_config", Wrapped("format", Strings({{"type", "json_schema"}}).Add("schema", schema)));
+    }
     return body;
   }
 };

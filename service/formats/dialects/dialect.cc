@@ -3,12 +3,18 @@
 #include <algorithm>
 #include <array>
 
+#include "absl/strings/strip.h"
 #include "base/fingerprint.h"
 
 namespace contextd {
 namespace {
 
 constexpr auto kRoleNames = std::to_array<absl::string_view>({"", "system", "user", "assistant", "tool"});
+constexpr int kHour = 3600;
+
+bool IsCacheMarker(const Json& member) {
+  return member.key == "cache_control" || member.key == "prompt_cache_breakpoint";
+}
 
 }  // namespace
 
@@ -58,9 +64,7 @@ v1::Part& NewPart(v1::Message& message) {
 }
 
 void SetOpaque(Json block, v1::Format format, v1::OpaquePart& opaque) {
-  std::erase_if(block.items, [](const Json& member) {
-    return member.is_null() || member.key == "cache_control" || member.key == "prompt_cache_breakpoint";
-  });
+  std::erase_if(block.items, [](const Json& member) { return member.is_null() || IsCacheMarker(member); });
   opaque.set_format(format);
   opaque.set_json(block.Dump());
 }
@@ -70,11 +74,37 @@ Json OpaqueIn(v1::Format format, const v1::OpaquePart& opaque) {
   return own == format && !opaque.json().empty() ? Json::Parse(opaque.json()).value_or(Json{}) : Json{};
 }
 
-void AddExtra(v1::Format format, const v1::OpaquePart& extra, Json& block) {
-  Json members = OpaqueIn(format, extra);
-  for (Json& member : members.items) {
-    if (block[member.key].is_null()) block.items.push_back(std::move(member));
+Json Rest(const Json& object, absl::Span<const absl::string_view> known) {
+  Json rest = Json::Object();
+  if (!object.is_object()) return rest;
+  for (const Json& member : object.items) {
+    if (member.is_null() || IsCacheMarker(member) || std::ranges::count(known, member.key) > 0) continue;
+    std::vector<absl::string_view> inside;
+    for (absl::string_view path : known) {
+      if (absl::ConsumePrefix(&path, member.key) && absl::ConsumePrefix(&path, ".")) inside.push_back(path);
+    }
+    if (inside.empty()) {
+      rest.items.push_back(member);
+    } else if (Json deeper = Rest(member, inside); !deeper.items.empty()) {
+      rest.Add(member.key, std::move(deeper));
+    }
   }
+  return rest;
+}
+
+void AddMembers(Json members, Json& block) {
+  for (Json& member : members.items) {
+    Json* there = block.Find(member.key);
+    if (there == nullptr) {
+      block.items.push_back(std::move(member));
+    } else if (there->is_object() && member.is_object()) {
+      AddMembers(std::move(member), *there);
+    }
+  }
+}
+
+void AddExtra(v1::Format format, const v1::OpaquePart& extra, Json& block) {
+  AddMembers(OpaqueIn(format, extra), block);
 }
 
 void InOrder(const v1::Message& message, absl::FunctionRef<void(const v1::Part&)> part,
@@ -95,11 +125,10 @@ Json ArgumentsObject(const std::string& arguments_json) {
   return arguments.is_object() ? std::move(arguments) : Strings({{"invalid_json", arguments_json}});
 }
 
-Json ParametersOf(const v1::Tool& tool) {
-  Json schema = Json::Parse(tool.parameters_json()).value_or(Json::Object());
-  if (schema["type"].is_null()) schema.Add("type", Json::String("object"));
-  if (schema.items.size() == 1) schema.Add("properties", Json::Object());
-  return schema;
+void AddCacheControl(const Params& params, Json& block) {
+  Json control = Strings({{"type", "ephemeral"}});
+  if (params.cache_seconds >= kHour) control.Add("ttl", Json::String("1h"));
+  block.Add("cache_control", std::move(control));
 }
 
 void AddBreakpoint(Json& part) { part.Add("prompt_cache_breakpoint", Strings({{"mode", "explicit"}})); }
@@ -112,7 +141,8 @@ void AddCacheFields(const Prompt& prompt, const Model& model, Json& body) {
       key = Fingerprint(first.parts(0).text());
     body.Add("prompt_cache_key", Json::String(absl::StrCat("contextd-", absl::Hex(key))));
   }
-  if (!prompt.marks.empty()) body.Add("prompt_cache_options", Strings({{"mode", "explicit"}}));
+  if (!prompt.marks.empty() && model.facts->cache().breakpoints())
+    body.Add("prompt_cache_options", Strings({{"mode", "explicit"}}));
 }
 
 }  // namespace contextd

@@ -57,15 +57,24 @@ v1::Part& NewPart(v1::Message& message);
 void SetOpaque(Json block, v1::Format format, v1::OpaquePart& opaque);
 // Null if it belongs to another format.
 Json OpaqueIn(v1::Format format, const v1::OpaquePart& opaque);
-// Keeps those of `names` that `block` has as the extra of a part or a call.
+// What `object` has beyond the members at the `known` paths, such as "function.name", less nulls and cache markers.
+Json Rest(const Json& object, absl::Span<const absl::string_view> known);
+// Keeps `rest`, if it has members, as the extra of a message, a part, a call or a tool.
 template <typename Holder>
-void KeepExtra(const Json& block, std::initializer_list<absl::string_view> names, v1::Format format, Holder& holder) {
-  Json kept = Json::Object();
-  for (const absl::string_view name : names) {
-    if (!block[name].is_null()) kept.items.push_back(block[name]);
-  }
-  if (!kept.items.empty()) SetOpaque(std::move(kept), format, *holder.mutable_extra());
+void KeepExtra(Json rest, v1::Format format, Holder& holder) {
+  if (!rest.items.empty()) SetOpaque(std::move(rest), format, *holder.mutable_extra());
 }
+// Takes those members out of an extra.
+template <typename Holder>
+void RemoveExtra(absl::Span<const absl::string_view> names, Holder& holder) {
+  if (!holder.has_extra()) return;
+  const v1::Format format = holder.extra().format();
+  Json rest = Rest(Json::Parse(holder.extra().json()).value_or(Json{}), names);
+  holder.clear_extra();
+  KeepExtra(std::move(rest), format, holder);
+}
+// Adds the members that `block` lacks, at any depth.
+void AddMembers(Json members, Json& block);
 void AddExtra(v1::Format format, const v1::OpaquePart& extra, Json& block);
 
 // Visits parts and calls in the order that the model wrote them.
@@ -74,9 +83,9 @@ void InOrder(const v1::Message& message, absl::FunctionRef<void(const v1::Part&)
 
 // Arguments that are not a JSON object go inside one.
 Json ArgumentsObject(const std::string& arguments_json);
-// A tool's parameters, for a provider that requires an object's schema.
-Json ParametersOf(const v1::Tool& tool);
 
+// Anthropic's cache marker.
+void AddCacheControl(const Params& params, Json& block);
 // What both of OpenAI's formats ask of the cache.
 void AddBreakpoint(Json& part);
 void AddCacheFields(const Prompt& prompt, const Model& model, Json& body);

@@ -3,11 +3,12 @@
 #include <algorithm>
 #include <map>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "memory/session/message.h"
+#include "memory/session/tool_names.h"
 #include "service/formats/dialects/dialect.h"
 #include "service/formats/dialects/gemini_spelling.h"
+#include "service/formats/fit.h"
 #include "service/formats/images.h"
 #include "service/formats/schema.h"
 
@@ -20,13 +21,6 @@ Json Content(absl::string_view role, Json parts) {
   return std::move(Strings({{"role", role}}).Add("parts", std::move(parts)));
 }
 
-// The members of a part beside its data.
-template <typename Holder>
-void KeepRest(Json part, absl::string_view data, Holder& holder) {
-  part.Remove(data);
-  if (!part.items.empty()) SetOpaque(std::move(part), kFormat, *holder.mutable_extra());
-}
-
 absl::Status ReadPart(const Json& json, const std::string& path, v1::Message& message) {
   if (!json.is_object() || !json["type"].is_null()) return Invalid(path, ": must be a part, such as {\"text\": …}");
   if (json.items.empty()) return absl::OkStatus();
@@ -35,7 +29,7 @@ absl::Status ReadPart(const Json& json, const std::string& path, v1::Message& me
     ASSIGN_OR_RETURN(*call.mutable_name(), RequiredText(function, "name", path + ".functionCall"));
     call.set_id(function["id"].text.empty() ? call.name() : function["id"].text);
     call.set_arguments_json(function["args"].is_null() ? "{}" : function["args"].Dump());
-    KeepRest(json, "functionCall", call);
+    KeepExtra(Rest(json, {"functionCall.id", "functionCall.name", "functionCall.args"}), kFormat, call);
     return absl::OkStatus();
   }
   if (!json["functionResponse"].is_null()) return Invalid(path, ".functionResponse: belongs in a user turn");
@@ -45,10 +39,10 @@ absl::Status ReadPart(const Json& json, const std::string& path, v1::Message& me
       json["thought"].text == "true" || (json.items.size() == 1 && !json["thoughtSignature"].is_null());
   if (!thought && !json["text"].is_null()) {
     ASSIGN_OR_RETURN(*part.mutable_text(), RequiredText(json, "text", path));
-    KeepRest(json, "text", part);
+    KeepExtra(Rest(json, {"text"}), kFormat, part);
   } else if (message.role() != v1::ROLE_ASSISTANT && data["mimeType"].text.starts_with("image/")) {
     part.mutable_image()->set_url(DataUrl(data["mimeType"].text, data["data"].text));
-    KeepRest(json, "inlineData", part);
+    KeepExtra(Rest(json, {"inlineData.mimeType", "inlineData.data"}), kFormat, part);
   } else {
     SetOpaque(json, kFormat, *part.mutable_opaque());
     part.mutable_opaque()->set_reasoning(thought);
@@ -56,7 +50,14 @@ absl::Status ReadPart(const Json& json, const std::string& path, v1::Message& me
   return absl::OkStatus();
 }
 
-absl::Status ReadResult(const Json& function, const std::string& path, v1::Message& result) {
+// Its extra has `rest`, the members of its turn, and under "parts" those of its part. That is there too if it came with
+// attachments, which then go back inside it.
+absl::Status ReadResult(const Json& part, Json rest, const std::string& path, v1::Message& result) {
+  const Json& function = part["functionResponse"];
+  Json own = Rest(
+      part, {"functionResponse.id", "functionResponse.name", "functionResponse.response", "functionResponse.parts"});
+  if (!own.items.empty() || !function["parts"].items.empty()) rest.Add("parts", std::move(own));
+  KeepExtra(std::move(rest), kFormat, result);
   result.set_role(v1::ROLE_TOOL);
   ASSIGN_OR_RETURN(*result.mutable_name(), RequiredText(function, "name", path));
   result.set_tool_call_id(function["id"].text.empty() ? result.name() : function["id"].text);
@@ -83,24 +84,38 @@ Json Function(const std::string& id, const std::string& name) {
   return id == name ? Strings({{"name", name}}) : Strings({{"id", id}, {"name", name}});
 }
 
+Json WritePart(const v1::Part& part) {
+  Json json = part.has_text()    ? Strings({{"text", part.text()}})
+              : part.has_image() ? WriteImage(part.image())
+                                 : OpaqueIn(kFormat, part.opaque());
+  if (!json.is_null()) AddExtra(kFormat, part.extra(), json);
+  return json;
+}
+
 Json WriteResponse(const v1::Message& result) {
   const std::string text = TextOf(result);
   // Gemini takes "$ref" in a response for the name of an attachment.
   const bool plain = result.is_error() || !text.starts_with('{') || absl::StrContains(text, "$ref");
   Json response = plain ? Json{} : Json::Parse(text).value_or(Json{});
   if (response.is_null()) response = Strings({{result.is_error() ? "error" : "output", text}});
-  return Wrapped("functionResponse",
-                 std::move(Function(result.tool_call_id(), result.name()).Add("response", std::move(response))));
+  Json function = Function(result.tool_call_id(), result.name());
+  function.Add("response", std::move(response));
+  Json attachments = Json::Array();
+  for (const v1::Part& part : result.parts()) {
+    if (Json json = part.has_text() ? Json{} : WritePart(part); !json.is_null())
+      attachments.items.push_back(std::move(json));
+  }
+  if (!attachments.items.empty()) function.Add("parts", std::move(attachments));
+  Json json = Wrapped("functionResponse", std::move(function));
+  AddMembers(OpaqueIn(kFormat, result.extra())["parts"], json);
+  return json;
 }
 
 Json WriteParts(const v1::Message& message, bool signed_calls) {
   if (message.role() == v1::ROLE_TOOL) return ArrayOfOne(WriteResponse(message));
   Json parts = Json::Array();
   const auto part = [&](const v1::Part& each) {
-    Json json = each.has_text()    ? Strings({{"text", each.text()}})
-                : each.has_image() ? WriteImage(each.image())
-                                   : OpaqueIn(kFormat, each.opaque());
-    if (!json.is_null()) AddExtra(kFormat, each.extra(), parts.items.emplace_back(std::move(json)));
+    if (Json json = WritePart(each); !json.is_null()) parts.items.push_back(std::move(json));
   };
   const auto call = [&](const v1::ToolCall& each) {
     Json function = Function(each.id(), each.name());
@@ -128,13 +143,12 @@ Json WriteResponses(const Prompt& prompt, size_t reply) {
   return parts;
 }
 
-absl::StatusOr<Json> WriteTool(const v1::Tool& tool) {
-  if (!absl::ascii_isalpha(tool.name().front()) && tool.name().front() != '_')
-    return Invalid("Gemini needs a name that starts with a letter or _");
-  Json json = Strings({{"name", tool.name()}});
+absl::StatusOr<Json> WriteTool(const v1::Tool& tool, const Model& model) {
+  Json json = Strings({{"name", SentName(tool.name(), kFormat)}});
   if (!tool.description().empty()) json.Add("description", Json::String(tool.description()));
+  AddExtra(kFormat, tool.extra(), json);
   if (tool.parameters_json().empty()) return json;
-  ASSIGN_OR_RETURN(Json schema, WithoutReferences(ParametersOf(tool)));
+  ASSIGN_OR_RETURN(Json schema, WithoutReferences(FitParameters(tool, model).schema));
   return std::move(json.Add("parametersJsonSchema", std::move(schema)));
 }
 
@@ -149,8 +163,10 @@ class GenerateContent : public Dialect {
     if (!Member(json, "promptFeedback").is_null()) return Invalid(": the response has no candidate to store");
     if (!json["contents"].is_array()) return read(json);
     if (const Json& system = Member(json, "systemInstruction"); !system.is_null()) {
-      RETURN_IF_ERROR(
-          read(Content("system", system.is_string() ? ArrayOfOne(Strings({{"text", system.text}})) : system["parts"])));
+      Json content =
+          Content("system", system.is_string() ? ArrayOfOne(Strings({{"text", system.text}})) : system["parts"]);
+      AddMembers(system, content);
+      RETURN_IF_ERROR(read(content));
     }
     for (const Json& content : json["contents"].items) RETURN_IF_ERROR(read(content));
     return absl::OkStatus();
@@ -165,13 +181,15 @@ class GenerateContent : public Dialect {
     if (!parts.is_array() && (role != "model" || !parts.is_null())) return Invalid(".parts: must be an array of parts");
     v1::Message message;
     message.set_role(user ? v1::ROLE_USER : role == "model" ? v1::ROLE_ASSISTANT : v1::ROLE_SYSTEM);
+    const Json rest = Rest(item, {"role", "parts"});
+    KeepExtra(rest, kFormat, message);
     Json others = Json::Array();
     for (size_t i = 0; i < parts.items.size(); ++i) {
       const Json part = InCamelCase(parts.items[i]);
       const std::string path = absl::StrCat(".parts[", i, "]");
       if (user && !part["functionResponse"].is_null()) {
         Received& result = messages.emplace_back(Received{.original = {Content("user", ArrayOfOne(parts.items[i]))}});
-        RETURN_IF_ERROR(ReadResult(part["functionResponse"], path + ".functionResponse", result.message));
+        RETURN_IF_ERROR(ReadResult(part, rest, path + ".functionResponse", result.message));
       } else {
         RETURN_IF_ERROR(ReadPart(part, path, message));
         others.items.push_back(parts.items[i]);
@@ -189,7 +207,9 @@ class GenerateContent : public Dialect {
     const char* role = message.role() == v1::ROLE_ASSISTANT ? "model"
                        : message.role() == v1::ROLE_SYSTEM  ? "system"
                                                             : "user";
-    return {Content(role, WriteParts(message, /*signed_calls=*/false))};
+    Json content = Content(role, WriteParts(message, /*signed_calls=*/false));
+    AddExtra(kFormat, message.extra(), content);
+    return {std::move(content)};
   }
 
   Json Serialize(const v1::Message& message, const Model& model) const override {
@@ -201,7 +221,7 @@ class GenerateContent : public Dialect {
     Json tools = Json::Array();
     for (const v1::Tool* tool : prompt.tools) {
       ASSIGN_OR_RETURN(tools.items.emplace_back(),
-                       Within(absl::StrCat("tool ", Quoted(tool->name())), WriteTool(*tool)));
+                       Within(absl::StrCat("tool ", Quoted(tool->name())), WriteTool(*tool, model)));
     }
     if (!tools.items.empty()) body.Add("tools", ArrayOfOne(Wrapped("functionDeclarations", std::move(tools))));
 
@@ -210,16 +230,23 @@ class GenerateContent : public Dialect {
     for (size_t at = 0; at < prompt.messages.size(); ++at) {
       const v1::Message& message = *prompt.messages[at];
       const bool same_turn = std::exchange(last, message.role()) == message.role();
-      if (message.role() == v1::ROLE_TOOL) continue;
+      if (message.role() == v1::ROLE_TOOL) {
+        AddExtra(kFormat, message.extra(), contents.back());
+        continue;
+      }
       std::optional<Json> serialized = prompt.Serialized(at);
       Json parts = serialized ? ArrayOfOne(*std::move(serialized)) : Serialize(message, model);
       if (message.role() == v1::ROLE_SYSTEM) {
-        body.Add("systemInstruction", Wrapped("parts", std::move(parts)));
-      } else if (same_turn) {
-        std::ranges::move(parts.items, std::back_inserter(contents.back().items.back().items));
+        AddExtra(kFormat, message.extra(),
+                 body.Add("systemInstruction", Wrapped("parts", std::move(parts))).items.back());
+        continue;
+      }
+      if (same_turn) {
+        std::ranges::move(parts.items, std::back_inserter(contents.back().Find("parts")->items));
       } else {
         contents.push_back(Content(message.role() == v1::ROLE_USER ? "user" : "model", std::move(parts)));
       }
+      AddExtra(kFormat, message.extra(), contents.back());
       if (!message.tool_calls().empty()) contents.push_back(Content("user", WriteResponses(prompt, at)));
     }
     body.Add("contents", ArrayOf(std::move(contents)));

@@ -2,13 +2,22 @@
 
 #include <algorithm>
 
+#include "memory/session/tool_names.h"
 #include "service/formats/dialects/dialect.h"
-#include "service/formats/schema.h"
+#include "service/formats/fit.h"
 
 namespace contextd {
 namespace {
 
 constexpr v1::Format kFormat = v1::FORMAT_OPENAI_CHAT;
+// The old function calling, whose calls have no ids.
+constexpr const char* kOldCall = "function_call";
+
+bool IsOfAnotherFormat(const Json& part) {
+  const std::string& type = part["type"].text;
+  return type == "tool_use" || type == "tool_result" || type == "input_text" || type == "output_text" ||
+         type == "input_image" || (type == "image" && !part["source"].is_null());
+}
 
 absl::Status ReadPart(const Json& json, const std::string& path, v1::Part& part) {
   const std::string& type = json["type"].text;
@@ -16,17 +25,43 @@ absl::Status ReadPart(const Json& json, const std::string& path, v1::Part& part)
     part.set_text(json.text);
   } else if (type == "text" || type == "refusal") {
     ASSIGN_OR_RETURN(*part.mutable_text(), RequiredText(json, type, path));
+    KeepExtra(Rest(json, {"type", type}), kFormat, part);
   } else if (type == "image_url") {
     const Json& image = json["image_url"];
     const Json& url = image.is_object() ? image["url"] : image;
     if (!url.is_string()) return Invalid(path, ".image_url.url: must be a string");
     part.mutable_image()->set_url(url.text);
     part.mutable_image()->set_detail(image["detail"].text);
-  } else if (!type.empty() && json[type].is_object()) {  // As "file", "input_audio" and compatible servers' own.
-    SetOpaque(json, kFormat, *part.mutable_opaque());
-  } else {
+    KeepExtra(Rest(json, {"type", "image_url.url", "image_url.detail"}), kFormat, part);
+  } else if (type.empty() || IsOfAnotherFormat(json)) {
     return Invalid(path, ": not an OpenAI chat content part; its type must be text, image_url, input_audio or file");
+  } else {
+    SetOpaque(json, kFormat, *part.mutable_opaque());
+    part.mutable_opaque()->set_reasoning(type == "thinking" || type == "redacted_thinking");
   }
+  return absl::OkStatus();
+}
+
+// The text is one part, whose extra names its members unless that is "reasoning_content" alone. Any other reasoning is
+// an opaque part that has no type, and holds members of the message.
+absl::Status ReadReasoning(const Json& item, v1::Message& message) {
+  ASSIGN_OR_RETURN(std::string text, OptionalText(item, "reasoning_content"));
+  const Json& other = item["reasoning"];
+  const bool spelled_twice = !text.empty() && other.text == text;
+  const bool spelled_short = text.empty() && other.is_string() && !other.text.empty();
+  if (spelled_short) text = other.text;
+  if (!text.empty()) message.add_parts()->set_reasoning(text);
+  if (spelled_twice)
+    KeepExtra(Strings({{"reasoning_content", ""}, {"reasoning", ""}}), kFormat, *message.mutable_parts(0));
+  if (spelled_short) KeepExtra(Strings({{"reasoning", ""}}), kFormat, *message.mutable_parts(0));
+  Json members = Json::Object();
+  for (const Json* member : {&other, &item["reasoning_details"], &item["thinking_blocks"]}) {
+    if (!member->items.empty() || (!member->text.empty() && member->text != text)) members.items.push_back(*member);
+  }
+  if (members.items.empty()) return absl::OkStatus();
+  v1::OpaquePart& opaque = *message.add_parts()->mutable_opaque();
+  SetOpaque(std::move(members), kFormat, opaque);
+  opaque.set_reasoning(true);
   return absl::OkStatus();
 }
 
@@ -42,92 +77,174 @@ absl::Status ReadContent(const Json& content, v1::Message& message) {
   return absl::OkStatus();
 }
 
-absl::Status ReadCalls(const Json& calls, v1::Message& message) {
-  if (!calls.is_array() && !calls.is_null()) return Invalid(".tool_calls: must be an array");
-  for (const Json& json : calls.items) {
-    const std::string path = absl::StrCat(".tool_calls[", message.tool_calls_size(), "]");
-    const Json& function = json["function"];
-    if (!function.is_object()) return Invalid(path, ".function: must be an object; only function tools are supported");
-    v1::ToolCall& call = *message.add_tool_calls();
-    ASSIGN_OR_RETURN(*call.mutable_id(), OptionalText(json, "id", path));
-    ASSIGN_OR_RETURN(*call.mutable_name(), OptionalText(function, "name", path + ".function"));
-    const Json& arguments = function["arguments"];  // Some compatible servers give the object itself.
-    call.set_arguments_json(arguments.is_string() || arguments.is_null() ? arguments.text : arguments.Dump());
-    KeepExtra(json, {"extra_content"}, kFormat, call);  // Where Gemini's compatible endpoint puts its signature.
-  }
+absl::Status ReadFunction(const Json& function, const std::string& path, v1::ToolCall& call) {
+  ASSIGN_OR_RETURN(*call.mutable_name(), OptionalText(function, "name", path));
+  const Json& arguments = function["arguments"];  // Some compatible servers give the object itself.
+  call.set_arguments_json(arguments.is_string() || arguments.is_null() ? arguments.text : arguments.Dump());
   return absl::OkStatus();
+}
+
+absl::Status ReadCall(const Json& json, const std::string& path, v1::ToolCall& call) {
+  ASSIGN_OR_RETURN(*call.mutable_id(), OptionalText(json, "id", path));
+  const std::string& type = json["type"].text;
+  if (type.empty() || type == "function" || !json[type].is_object()) {
+    if (!json["function"].is_object()) return Invalid(path, ".function: must be an object");
+    KeepExtra(Rest(json, {"id", "type", "index", "custom", "function.name", "function.arguments",
+                          "function.parsed_arguments"}),
+              kFormat, call);
+    return ReadFunction(json["function"], path + ".function", call);
+  }
+  call.set_type(type);
+  call.set_name(json[type]["name"].is_string() ? json[type]["name"].text : type);
+  call.set_arguments_json(Rest(json[type], {"name"}).Dump());
+  SetOpaque(Rest(json, {"id", "type", "index", type}), kFormat, *call.mutable_extra());
+  return absl::OkStatus();
+}
+
+absl::Status ReadCalls(const Json& item, v1::Message& message) {
+  const Json& calls = item["tool_calls"];
+  if (!calls.is_array() && !calls.is_null()) return Invalid(".tool_calls: must be an array");
+  for (size_t i = 0; i < calls.items.size(); ++i)
+    RETURN_IF_ERROR(ReadCall(calls.items[i], absl::StrCat(".tool_calls[", i, "]"), *message.add_tool_calls()));
+  if (!calls.items.empty() || item[kOldCall]["name"].text.empty()) return absl::OkStatus();
+  v1::ToolCall& call = *message.add_tool_calls();
+  call.set_type(kOldCall);
+  call.set_id(item[kOldCall]["name"].text);
+  SetOpaque(Rest(item[kOldCall], {"name", "arguments"}), kFormat, *call.mutable_extra());
+  return ReadFunction(item[kOldCall], ".function_call", call);
+}
+
+// The last few known members are only in replies, and some servers refuse to have them back.
+Json RestOfMessage(const Json& item) {
+  Json rest = Rest(item, {"role", "name", "content", "tool_calls", "tool_call_id", kOldCall, "refusal", "reasoning",
+                          "reasoning_content", "reasoning_details", "thinking_blocks", "audio", "annotations",
+                          "executed_tools", "parsed"});
+  if (const Json& audio = item["audio"]; !audio["id"].text.empty() && audio["transcript"].text.empty())
+    rest.Add("audio", Strings({{"id", audio["id"].text}}));
+  if (item["role"].text == "function") rest.Add("role", item["role"]);
+  return rest;
 }
 
 Json Typed(absl::string_view type, Json value) {
   return std::move(Strings({{"type", type}}).Add(type, std::move(value)));
 }
 
+Json WriteImage(const v1::Image& image) {
+  Json json = Strings({{"url", image.url()}});
+  if (!image.detail().empty()) json.Add("detail", Json::String(image.detail()));
+  return Typed("image_url", std::move(json));
+}
+
 Json WriteParts(const v1::Message& message) {
   Json parts = Json::Array();
   for (const v1::Part& part : message.parts()) {
-    if (part.has_text()) parts.items.push_back(Typed("text", Json::String(part.text())));
-    if (Json opaque = OpaqueIn(kFormat, part.opaque()); !opaque.is_null()) parts.items.push_back(std::move(opaque));
-    if (!part.has_image()) continue;
-    Json image = Strings({{"url", part.image().url()}});
-    if (!part.image().detail().empty()) image.Add("detail", Json::String(part.image().detail()));
-    parts.items.push_back(Typed("image_url", std::move(image)));
+    Json json = part.has_text()    ? Typed("text", Json::String(part.text()))
+                : part.has_image() ? WriteImage(part.image())
+                                   : OpaqueIn(kFormat, part.opaque());
+    if (json.is_null() || (part.opaque().reasoning() && json["type"].is_null())) continue;
+    AddExtra(kFormat, part.extra(), parts.items.emplace_back(std::move(json)));
   }
   return parts;
 }
 
 Json Shortest(Json parts, v1::Role role) {
   if (parts.items.empty()) return role == v1::ROLE_ASSISTANT ? Json{} : Json::String("");
-  if (parts.items.size() == 1 && parts.items[0]["type"].text == "text") return std::move(parts.items[0].items.back());
+  if (parts.items.size() == 1 && parts.items[0]["type"].text == "text" && parts.items[0].items.size() == 2)
+    return std::move(parts.items[0].items.back());
   return parts;
 }
 
-Json WriteCalls(const v1::Message& message, bool signed_calls) {
+void AddReasoning(const v1::Message& message, Json& json) {
+  for (const v1::Part& part : message.parts()) {
+    if (part.has_reasoning()) {
+      const Json names = part.has_extra() ? OpaqueIn(kFormat, part.extra()) : Strings({{"reasoning_content", ""}});
+      for (const Json& name : names.items) json.Set(name.key, Json::String(part.reasoning()));
+    } else if (part.opaque().reasoning()) {
+      Json members = OpaqueIn(kFormat, part.opaque());
+      if (members["type"].is_null()) AddMembers(std::move(members), json);
+    }
+  }
+}
+
+Json WriteCall(const v1::ToolCall& call) {
+  const bool typed = !call.type().empty() && call.extra().format() == kFormat;
+  Json function = Strings({{"name", call.name()}});
+  AddMembers(typed && call.type() != kOldCall ? ArgumentsObject(call.arguments_json())
+                                              : Strings({{"arguments", call.arguments_json()}}),
+             function);
+  Json json = function;
+  if (!typed || call.type() != kOldCall) {
+    const std::string type = typed ? call.type() : "function";
+    json = Strings({{"id", call.id()}, {"type", type}}).Add(type, std::move(function));
+  }
+  AddExtra(kFormat, call.extra(), json);
+  return json;
+}
+
+void AddCalls(const v1::Message& message, bool signed_calls, Json& json) {
   Json calls = Json::Array();
   for (const v1::ToolCall& call : message.tool_calls()) {
-    Json& written = calls.items.emplace_back(Strings({{"id", call.id()}, {"type", "function"}}));
-    written.Add("function", Strings({{"name", call.name()}, {"arguments", call.arguments_json()}}));
-    AddExtra(kFormat, call.extra(), written);
-    if (signed_calls && calls.items.size() == 1 && written["extra_content"].is_null())
+    Json written = WriteCall(call);
+    if (call.type() == kOldCall && call.extra().format() == kFormat) {
+      json.Set(kOldCall, std::move(written));
+      continue;
+    }
+    if (signed_calls && calls.items.empty() && written["extra_content"].is_null())
       written.Add("extra_content", Wrapped("google", Strings({{"thought_signature", kNoSignature}})));
+    calls.items.push_back(std::move(written));
   }
-  return calls;
+  if (!calls.items.empty()) json.Add("tool_calls", std::move(calls));
 }
 
 Json WriteWith(const v1::Message& message, Json content, bool signed_calls) {
-  Json json = Strings({{"role", RoleName(message.role())}});
-  if (message.role() == v1::ROLE_TOOL) {
+  Json extra = OpaqueIn(kFormat, message.extra());
+  const bool old_result = extra["role"].text == "function";
+  Json json = Strings({{"role", old_result ? "function" : RoleName(message.role())}});
+  if (message.role() == v1::ROLE_TOOL && !old_result) {
     json.Add("tool_call_id", Json::String(message.tool_call_id()));
   } else if (!message.name().empty()) {
     json.Add("name", Json::String(message.name()));
   }
   json.Add("content", std::move(content));
-  if (const auto part = std::ranges::find_if(message.parts(), &v1::Part::has_reasoning);
-      part != message.parts().end()) {
-    json.Add("reasoning_content", Json::String(part->reasoning()));
-  }
-  if (!message.tool_calls().empty()) json.Add("tool_calls", WriteCalls(message, signed_calls));
+  AddReasoning(message, json);
+  AddCalls(message, signed_calls, json);
+  AddMembers(std::move(extra), json);
   return json;
 }
 
 // A message that may be marked is spelled the same whether it is or not.
 Json WriteSent(const v1::Message& message, Json parts, const Model& model) {
   if (!model.takes_marks() || message.role() == v1::ROLE_ASSISTANT) parts = Shortest(std::move(parts), message.role());
-  return WriteWith(message, std::move(parts), model.facts->signs_calls());
+  // A router has its own place for Gemini's signatures.
+  return WriteWith(message, std::move(parts), model.facts->signs_calls() && !model.routed);
 }
 
-Json WriteTool(const v1::Tool& tool) {
-  Json function = Strings({{"name", tool.name()}});
+// Only text and images are known to take a marker.
+void MarkLast(const Model& model, const Params& params, absl::Span<Json> parts) {
+  const auto last = std::find_if(parts.rbegin(), parts.rend(), [&](const Json& part) {
+    return part["type"].text == "text" || (part["type"].text == "image_url" && !model.takes_cache_control());
+  });
+  if (last == parts.rend()) return;
+  model.takes_cache_control() ? AddCacheControl(params, *last) : AddBreakpoint(*last);
+}
+
+Json WriteTool(const v1::Tool& tool, const Model& model) {
+  if (Json native = OpaqueIn(kFormat, tool.native()); !native.is_null()) return native;
+  Json function = Strings({{"name", SentName(tool.name(), kFormat)}});
   if (!tool.description().empty()) function.Add("description", Json::String(tool.description()));
-  if (!tool.parameters_json().empty()) function.Add("parameters", Json::Raw(tool.parameters_json()));
-  if (tool.has_strict()) function.Add("strict", Json::Bool(tool.strict()));
-  return Typed("function", std::move(function));
+  auto [schema, strict] = FitParameters(tool, model);
+  if (!schema.is_null()) function.Add("parameters", std::move(schema));
+  if (tool.has_strict()) function.Add("strict", Json::Bool(strict));
+  Json json = Typed("function", std::move(function));
+  AddExtra(kFormat, tool.extra(), json);
+  return json;
 }
 
 Json ResponseFormat(const Json& schema, const Model& model) {
   if (model.facts->schema_support() == v1::SCHEMA_SUPPORT_JSON_MODE) return Strings({{"type", "json_object"}});
-  Json format = Strings({{"name", "reply"}});
-  format.Add("schema", schema).Add("strict", Json::Bool(IsStrict(schema)));
-  return Typed("json_schema", std::move(format));
+  auto [fitted, strict] = FitReplySchema(schema, model);
+  return Typed("json_schema",
+               Strings({{"name", "reply"}}).Add("schema", std::move(fitted)).Add("strict", Json::Bool(strict)));
 }
 
 class Chat : public Dialect {
@@ -144,24 +261,24 @@ class Chat : public Dialect {
   }
 
   absl::Status Read(const Json& item, std::vector<Received>& messages) const override {
-    if (const bool result = item["role"].text == "function"; result || !item["function_call"].is_null()) {
-      return Invalid(result ? ".role" : ".function_call",
-                     ": the old function calling is not supported; use tool_calls and the tool role");
-    }
     if (item["content"].is_null() && item["parts"].is_array())
       return Invalid(".parts: is not in an OpenAI chat message; is turn.format right?");
     v1::Message& message = messages.emplace_back(Received{.original = {item}}).message;
-    ASSIGN_OR_RETURN(const v1::Role role, ReadRole(item, "system, developer, user, assistant or tool"));
+    const bool old_result = item["role"].text == "function";
+    ASSIGN_OR_RETURN(const v1::Role role,
+                     old_result ? v1::ROLE_TOOL : ReadRole(item, "system, developer, user, assistant or tool"));
     message.set_role(role);
     ASSIGN_OR_RETURN(*message.mutable_name(), OptionalText(item, "name"));
-    ASSIGN_OR_RETURN(*message.mutable_tool_call_id(), OptionalText(item, "tool_call_id"));
-    ASSIGN_OR_RETURN(const std::string reasoning, OptionalText(item, "reasoning_content"));
-    if (!reasoning.empty()) message.add_parts()->set_reasoning(reasoning);
+    ASSIGN_OR_RETURN(*message.mutable_tool_call_id(), OptionalText(item, old_result ? "name" : "tool_call_id"));
+    message.set_unfinished(role == v1::ROLE_ASSISTANT &&
+                           (item["prefix"].text == "true" || item["partial"].text == "true"));
+    KeepExtra(RestOfMessage(item), kFormat, message);
+    RETURN_IF_ERROR(ReadReasoning(item, message));
     RETURN_IF_ERROR(ReadContent(item["content"], message));
     for (const std::string& said : {item["refusal"].text, item["audio"]["transcript"].text}) {
       if (!said.empty()) message.add_parts()->set_text(said);
     }
-    return ReadCalls(item["tool_calls"], message);
+    return ReadCalls(item, message);
   }
 
   std::vector<Json> Write(const v1::Message& message) const override {
@@ -175,7 +292,7 @@ class Chat : public Dialect {
   absl::StatusOr<Json> Request(const Prompt& prompt, const Model& model, const Params& params) const override {
     Json body = Strings({{"model", model.name}});
     Json tools = Json::Array();
-    for (const v1::Tool* tool : prompt.tools) tools.items.push_back(WriteTool(*tool));
+    for (const v1::Tool* tool : prompt.tools) tools.items.push_back(WriteTool(*tool, model));
     if (!tools.items.empty()) body.Add("tools", std::move(tools));
     Json messages = Json::Array();
     for (size_t at = 0; at < prompt.messages.size(); ++at) {
@@ -184,8 +301,8 @@ class Chat : public Dialect {
         continue;
       }
       Json content = WriteParts(*prompt.messages[at]);
-      if (at == 0 && prompt.marks_shared) AddBreakpoint(content.items.front());
-      if (prompt.marks.contains(at)) AddBreakpoint(content.items.back());
+      if (at == 0 && prompt.marks_shared) MarkLast(model, params, absl::MakeSpan(content.items).first(1));
+      if (prompt.marks.contains(at)) MarkLast(model, params, absl::MakeSpan(content.items));
       messages.items.push_back(WriteSent(*prompt.messages[at], std::move(content), model));
     }
     body.Add("messages", std::move(messages));

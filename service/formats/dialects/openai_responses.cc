@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "memory/session/tool_names.h"
 #include "service/formats/dialects/dialect.h"
-#include "service/formats/schema.h"
+#include "service/formats/dialects/responses_calls.h"
+#include "service/formats/fit.h"
 
 namespace contextd {
 namespace {
@@ -26,7 +28,22 @@ absl::Status ReadPart(const Json& json, const std::string& path, v1::Part& part)
   return absl::OkStatus();
 }
 
-// A reply's text keeps the members of its item, so that the item can be written again.
+Json RestOfPart(const Json& json, const v1::Part& part) {
+  if (part.has_image()) return Rest(json, {"type", "image_url", "detail"});
+  return part.has_text() ? Rest(json, {"type", "text", "refusal", "annotations", "logprobs", "parsed"})
+                         : Json::Object();
+}
+
+// So that its item can be written again, a part of a reply has the item's members as its extra, with its own under
+// "content". "joins" says that it is not the first part of an item that has no id.
+Json RestOfReplyPart(const Json& item, const Json& json, const v1::Part& part, bool first) {
+  Json rest = Rest(item, {"type", "role", "content"});
+  if (!json["annotations"].is_null()) rest.items.push_back(json["annotations"]);
+  if (Json own = RestOfPart(json, part); !own.items.empty() || part.has_opaque()) rest.Add("content", std::move(own));
+  if (!first && item["id"].is_null()) rest.Add("joins", Json::Bool(true));
+  return rest;
+}
+
 absl::Status ReadContent(const Json& item, absl::string_view name, v1::Message& message) {
   const Json& content = item[name];
   if (!content.is_string() && !content.is_array()) return Invalid(".", name, ": must be a string or an array of parts");
@@ -34,12 +51,10 @@ absl::Status ReadContent(const Json& item, absl::string_view name, v1::Message& 
   size_t index = 0;
   for (const Json& json : content.is_array() ? absl::MakeConstSpan(content.items) : absl::MakeConstSpan(&text, 1)) {
     v1::Part& part = NewPart(message);
-    RETURN_IF_ERROR(ReadPart(json, absl::StrCat(".", name, "[", index++, "]"), part));
-    if (message.role() != v1::ROLE_ASSISTANT) continue;
-    if (!part.has_text()) return Invalid(".", name, "[", index - 1, "]: an assistant's content must be text");
-    Json members = Json::Object();
-    members.items = {item["id"], item["status"], item["phase"], json["annotations"]};
-    KeepExtra(members, {"id", "status", "phase", "annotations"}, kFormat, part);
+    RETURN_IF_ERROR(ReadPart(json, absl::StrCat(".", name, "[", index, "]"), part));
+    const bool in_reply = message.role() == v1::ROLE_ASSISTANT;
+    KeepExtra(in_reply ? RestOfReplyPart(item, json, part, index == 0) : RestOfPart(json, part), kFormat, part);
+    ++index;
   }
   return absl::OkStatus();
 }
@@ -48,93 +63,107 @@ absl::Status ReadContent(const Json& item, absl::string_view name, v1::Message& 
 v1::Message& ReplyOf(const Json& item, std::vector<Received>& messages) {
   const v1::Message* last = messages.empty() ? nullptr : &messages.back().message;
   const bool joins = last != nullptr && last->role() == v1::ROLE_ASSISTANT;
-  const bool speaks_again = joins && item["role"].is_string() && item["id"].is_null() && !last->parts().empty() &&
-                            last->parts().rbegin()->has_text() && last->tool_calls().empty();
+  const bool speaks_again = joins && item["role"].text == "assistant" && item["id"].is_null() &&
+                            !last->parts().empty() && last->parts().rbegin()->has_text() && last->tool_calls().empty();
   if (!joins || speaks_again) messages.emplace_back().message.set_role(v1::ROLE_ASSISTANT);
   messages.back().original.push_back(item);
   return messages.back().message;
 }
 
-absl::Status ReadCall(const Json& item, v1::ToolCall& call) {
-  ASSIGN_OR_RETURN(*call.mutable_id(), RequiredText(item, "call_id"));
-  ASSIGN_OR_RETURN(*call.mutable_name(), RequiredText(item, "name"));
-  ASSIGN_OR_RETURN(*call.mutable_arguments_json(), OptionalText(item, "arguments"));
-  KeepExtra(item, {"id", "status", "namespace"}, kFormat, call);
-  return absl::OkStatus();
-}
-
 Json WriteInput(const v1::Message& message) {
   Json parts = Json::Array();
   for (const v1::Part& part : message.parts()) {
-    if (part.has_text()) parts.items.push_back(Strings({{"type", "input_text"}, {"text", part.text()}}));
-    if (Json opaque = OpaqueIn(kFormat, part.opaque()); !opaque.is_null()) parts.items.push_back(std::move(opaque));
-    if (!part.has_image()) continue;
     const std::string& detail = part.image().detail();
-    parts.items.push_back(Strings(
-        {{"type", "input_image"}, {"image_url", part.image().url()}, {"detail", detail.empty() ? "auto" : detail}}));
+    Json json = part.has_text()    ? Strings({{"type", "input_text"}, {"text", part.text()}})
+                : part.has_image() ? Strings({{"type", "input_image"},
+                                              {"image_url", part.image().url()},
+                                              {"detail", detail.empty() ? "auto" : detail}})
+                                   : OpaqueIn(kFormat, part.opaque());
+    if (!json.is_null()) AddExtra(kFormat, part.extra(), parts.items.emplace_back(std::move(json)));
   }
   return parts;
 }
 
 Json Shortest(Json parts) {
   if (parts.items.empty()) return Json::String("");
-  return parts.items.size() == 1 && parts.items[0]["type"].text == "input_text" ? parts.items[0]["text"] : parts;
+  const Json& first = parts.items[0];
+  return parts.items.size() == 1 && first["type"].text == "input_text" && first.items.size() == 2 ? first["text"]
+                                                                                                  : parts;
 }
 
 Json InputItem(const v1::Message& message, Json content) {
-  if (message.role() != v1::ROLE_TOOL) return Spoken(RoleName(message.role()), std::move(content));
-  return std::move(Strings({{"type", "function_call_output"}, {"call_id", message.tool_call_id()}})
-                       .Add("output", std::move(content)));
+  if (message.role() == v1::ROLE_TOOL) return WriteResultItem(message, std::move(content));
+  Json item = Spoken(RoleName(message.role()), std::move(content));
+  AddExtra(kFormat, message.extra(), item);
+  if (!item["id"].is_null()) item.Set("type", Json::String("message"));
+  return item;
 }
 
-void WriteText(const v1::Part& part, std::vector<Json>& items) {
+Json OutputText(absl::string_view text, const Json& annotations) {
+  Json json = Strings({{"type", "output_text"}, {"text", text}});
+  return std::move(json.Add("annotations", annotations.is_null() ? Json::Array() : annotations));
+}
+
+// Adds a part to the assistant's message item that it belongs to, which it may have to start.
+void WriteSaid(const v1::Part& part, std::vector<Json>& items) {
   const Json extra = OpaqueIn(kFormat, part.extra());
   const std::string& id = extra["id"].text;
-  const bool continues = !id.empty() && !items.empty() && items.back()["id"].text == id;
-  if (!continues) {
+  const bool joins = !items.empty() && items.back()["role"].text == "assistant" &&
+                     (id.empty() ? !extra["joins"].is_null() : items.back()["id"].text == id);
+  if (!joins) {
     Json& item = items.emplace_back(Strings({{"role", "assistant"}}));
     if (!id.empty()) {
       item.Add("type", Json::String("message")).Add("id", extra["id"]);
       item.Add("status", extra["status"].is_null() ? Json::String("completed") : extra["status"]);
     }
-    if (!extra["phase"].is_null()) item.Add("phase", extra["phase"]);
-    item.Add("content", id.empty() ? Json::String(part.text()) : Json::Array());
+    AddMembers(Rest(extra, {"status", "annotations", "content", "joins"}), item);
+    const bool plain = id.empty() && extra["content"].is_null() && extra["annotations"].items.empty();
+    item.Add("content", plain ? Json::String(part.text()) : Json::Array());
+    if (plain) return;
   }
-  if (id.empty()) return;
-  Json& text = items.back().items.back().items.emplace_back(Strings({{"type", "output_text"}, {"text", part.text()}}));
-  text.Add("annotations", extra["annotations"].is_null() ? Json::Array() : extra["annotations"]);
+  Json& content = *items.back().Find("content");
+  if (content.is_string()) items.back().Set("content", ArrayOfOne(OutputText(content.text, {})));
+  Json json = part.has_text() ? OutputText(part.text(), extra["annotations"]) : OpaqueIn(kFormat, part.opaque());
+  AddMembers(extra["content"], content.items.emplace_back(std::move(json)));
 }
 
 void WriteReply(const v1::Message& message, std::vector<Json>& items) {
   const auto part = [&](const v1::Part& each) {
-    if (each.has_text()) WriteText(each, items);
-    if (Json opaque = OpaqueIn(kFormat, each.opaque()); !opaque.is_null()) items.push_back(std::move(opaque));
+    Json opaque = OpaqueIn(kFormat, each.opaque());
+    if (each.has_text() || (!opaque.is_null() && each.has_extra())) {
+      WriteSaid(each, items);
+    } else if (!opaque.is_null()) {
+      items.push_back(std::move(opaque));
+    }
   };
-  const auto call = [&](const v1::ToolCall& each) {
-    items.push_back(Strings({{"type", "function_call"},
-                             {"call_id", each.id()},
-                             {"name", each.name()},
-                             {"arguments", each.arguments_json()}}));
-    AddExtra(kFormat, each.extra(), items.back());
-  };
-  InOrder(message, part, call);
+  InOrder(message, part, [&](const v1::ToolCall& each) { items.push_back(WriteCallItem(each)); });
 }
 
 Json WriteSent(const v1::Message& message, Json content, const Model& model) {
   return InputItem(message, model.takes_marks() ? std::move(content) : Shortest(std::move(content)));
 }
 
-Json WriteTool(const v1::Tool& tool) {
-  Json json = Strings({{"type", "function"}, {"name", tool.name()}});
+void MarkLast(absl::Span<Json> parts) {
+  const auto last = std::find_if(parts.rbegin(), parts.rend(),
+                                 [](const Json& part) { return part["type"].text.starts_with("input_"); });
+  if (last != parts.rend()) AddBreakpoint(*last);
+}
+
+Json WriteTool(const v1::Tool& tool, const Model& model) {
+  if (Json native = OpaqueIn(kFormat, tool.native()); !native.is_null()) return native;
+  Json json = Strings({{"type", "function"}, {"name", SentName(tool.name(), kFormat)}});
   if (!tool.description().empty()) json.Add("description", Json::String(tool.description()));
+  auto [schema, strict] = FitParameters(tool, model);
   // Left unsaid, it would be strict here, which makes every property required.
-  return std::move(json.Add("parameters", ParametersOf(tool)).Add("strict", Json::Bool(tool.strict())));
+  AddExtra(kFormat, tool.extra(), json.Add("parameters", std::move(schema)).Add("strict", Json::Bool(strict)));
+  return json;
 }
 
 Json TextFormat(const Json& schema, const Model& model) {
   if (model.facts->schema_support() == v1::SCHEMA_SUPPORT_JSON_MODE) return Strings({{"type", "json_object"}});
+  auto [fitted, strict] = FitReplySchema(schema, model);
   Json format = Strings({{"type", "json_schema"}, {"name", "reply"}});
-  return std::move(format.Add("schema", schema).Add("strict", Json::Bool(IsStrict(schema))));
+  return std::move(format.Add("schema", std::move(fitted)).Add("strict", Json::Bool(strict)));
 }
 
 class Responses : public Dialect {
@@ -153,24 +182,24 @@ class Responses : public Dialect {
 
   absl::Status Read(const Json& item, std::vector<Received>& messages) const override {
     const std::string& type = item["type"].text;
-    if (type.empty() || type == "message") {
+    const bool reference = type.empty() && item["id"].is_string() && Rest(item, {"id"}).items.empty();
+    if ((type.empty() && !reference) || type == "message") {
       ASSIGN_OR_RETURN(const v1::Role role, ReadRole(item, "system, developer, user or assistant"));
       if (!item["tool_calls"].is_null())
         return Invalid(".tool_calls: is not in an item of OpenAI Responses; is turn.format right?");
       if (role == v1::ROLE_ASSISTANT) return ReadContent(item, "content", ReplyOf(item, messages));
       v1::Message& message = messages.emplace_back(Received{.original = {item}}).message;
       message.set_role(role);
+      KeepExtra(Rest(item, {"type", "role", "content"}), kFormat, message);
       return ReadContent(item, "content", message);
     }
-    if (type == "function_call") return ReadCall(item, *ReplyOf(item, messages).add_tool_calls());
-    if (type == "function_call_output") {
+    if (IsCallItem(item)) return ReadCallItem(item, *ReplyOf(item, messages).add_tool_calls());
+    if (IsResultItem(item)) {
       v1::Message& message = messages.emplace_back(Received{.original = {item}}).message;
-      message.set_role(v1::ROLE_TOOL);
-      ASSIGN_OR_RETURN(*message.mutable_tool_call_id(), RequiredText(item, "call_id"));
-      return ReadContent(item, "output", message);
+      RETURN_IF_ERROR(ReadResultItem(item, message));
+      const bool has_content = HoldsContent(type) && (type != "apply_patch_call_output" || !item["output"].is_null());
+      return has_content ? ReadContent(item, "output", message) : absl::OkStatus();
     }
-    if ((!item["call_id"].is_null() && item["execution"].text != "server") || type.starts_with("mcp_approval"))
-      return Invalid(".type: the backend would have to answer a ", type, "; only function tools are supported");
     v1::OpaquePart& opaque = *NewPart(ReplyOf(item, messages)).mutable_opaque();
     SetOpaque(item, kFormat, opaque);
     opaque.set_reasoning(type == "reasoning");
@@ -195,9 +224,9 @@ class Responses : public Dialect {
   absl::StatusOr<Json> Request(const Prompt& prompt, const Model& model, const Params& params) const override {
     Json body = Strings({{"model", model.name}});
     Json tools = Json::Array();
-    for (const v1::Tool* tool : prompt.tools) tools.items.push_back(WriteTool(*tool));
+    for (const v1::Tool* tool : prompt.tools) tools.items.push_back(WriteTool(*tool, model));
     for (const v1::Tool* tool : prompt.deferred_tools)
-      tools.items.emplace_back(WriteTool(*tool)).Add("defer_loading", Json::Bool(true));
+      tools.items.emplace_back(WriteTool(*tool, model)).Set("defer_loading", Json::Bool(true));
     if (!prompt.deferred_tools.empty()) tools.items.push_back(Strings({{"type", "tool_search"}}));
     if (!tools.items.empty()) body.Add("tools", std::move(tools));
     std::vector<Json> input;
@@ -209,8 +238,8 @@ class Responses : public Dialect {
         WriteReply(message, input);
       } else {
         Json content = WriteInput(message);
-        if (at == 0 && prompt.marks_shared) AddBreakpoint(content.items.front());
-        if (prompt.marks.contains(at)) AddBreakpoint(content.items.back());
+        if (at == 0 && prompt.marks_shared) MarkLast(absl::MakeSpan(content.items).first(1));
+        if (prompt.marks.contains(at)) MarkLast(absl::MakeSpan(content.items));
         input.push_back(WriteSent(message, std::move(content), model));
       }
     }

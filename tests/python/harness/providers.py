@@ -53,7 +53,8 @@ class OpenAiChat(Provider):
 
     def check(self, body):
         reasons = self.model.startswith("deepseek")
-        check_type(without(body, "reasoning_content") if reasons else body, CompletionCreateParamsNonStreaming)
+        takes_reasoning = reasons or self.model.startswith("qwen")
+        check_type(without(body, "reasoning_content") if takes_reasoning else body, CompletionCreateParamsNonStreaming)
         assert body.get("tools") != [] and count(body, "prompt_cache_breakpoint") <= 4
         messages = body["messages"][body["messages"][0]["role"] == "system" :]
         assert messages[0]["role"] == "user" and messages[-1]["role"] in ("user", "tool")
