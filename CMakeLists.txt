@@ -60,18 +60,21 @@ target_link_libraries(engine PUBLIC assembly memory)
 contextd_layer(frontdoor service/frontdoor)
 target_link_libraries(frontdoor PUBLIC engine PRIVATE OpenSSL::Crypto prometheus-cpp::pull)
 
+contextd_layer(http service/http service/http/proxy)
+target_link_libraries(http PUBLIC frontdoor PRIVATE Boost::headers CURL::libcurl OpenSSL::SSL PkgConfig::compression)
+
 contextd_layer(rpc service/rpc)
-target_link_libraries(rpc PUBLIC frontdoor PkgConfig::grpc PRIVATE OpenSSL::SSL grpc++_reflection)
+target_link_libraries(rpc PUBLIC http PkgConfig::grpc PRIVATE OpenSSL::SSL grpc++_reflection)
 
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS service/cli/*.cc)
 # Nothing refers to the service's descriptor, so the linker would drop it, and reflection would not find the service.
 add_executable(contextd ${cli_sources} ${generated_dir}/contextd/v1/service.pb.cc)
 target_link_libraries(contextd PRIVATE allocator rpc PkgConfig::text LibXml2::LibXml2 ${CSV_LIBRARY} ${ZIP_LIBRARY})
 target_precompile_headers(contextd PRIVATE cmake/precompiled.h)
-foreach(target session memory assembly engine frontdoor rpc contextd)
+foreach(target session memory assembly engine frontdoor http rpc contextd)
   target_precompile_headers(${target} PRIVATE cmake/precompiled_messages.h)
 endforeach()
-set_source_files_properties(service/cli/main.cc PROPERTIES COMPILE_DEFINITIONS CONTEXTD_VERSION="${PROJECT_VERSION}")
+set_source_files_properties(service/cli/main.cc service/http/mcp.cc PROPERTIES COMPILE_DEFINITIONS CONTEXTD_VERSION="${PROJECT_VERSION}")
 # CLI11 is slow to optimise.
 set_source_files_properties(service/cli/main.cc service/cli/flags.cc PROPERTIES
   COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)

@@ -14,6 +14,7 @@ export PATH := $(PATH):$(abspath $(BUILD))/tools/go/bin
 build: configure
 	cmake --build $(BUILD) --target contextd --parallel $$(nproc)
 
+run: export CONTEXTD_HTTP_LISTEN ?= 127.0.0.1:8787
 run: build
 	$(BUILD)/contextd serve $(FLAGS)
 

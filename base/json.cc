@@ -167,6 +167,12 @@ Json* Json::Find(absl::string_view name) {
   return is_object() && found != items.end() ? &*found : nullptr;
 }
 
+Json& Json::Ensure(absl::string_view name) {
+  if (!is_object()) *this = {.type = Type::kObject, .key = key};
+  Json* member = Find(name);
+  return member != nullptr ? *member : Add(name, Json{}).items.back();
+}
+
 Json& Json::Set(absl::string_view name, Json value) {
   Json* member = Find(name);
   if (member == nullptr) return Add(name, std::move(value));

@@ -39,6 +39,8 @@ struct Json {
   // Appends a member to an object.
   Json& Add(absl::string_view name, Json value);
   void Remove(absl::string_view name);
+  // A member to change, which is added as null if there is none.
+  Json& Ensure(absl::string_view name);
   // A member to change, or null.
   Json* Find(absl::string_view name);
   // Replaces a member in its place, or appends it.

@@ -23,7 +23,7 @@ add_dependencies(messages generated)
 # `#include "retrieval/text/cues.yaml.inc"` gives that file's text as a literal.
 foreach(file retrieval/text/cues.yaml retrieval/models/exemplars.yaml retrieval/models/landmarks.yaml
              service/agent/catalog.yaml service/agent/built_in_tools.yaml retrieval/models/chat_tasks.yaml
-             service/agent/model_table.json service/cli/replay/ledger_page.html)
+             service/agent/model_table.json service/http/mcp_tools.yaml service/cli/replay/ledger_page.html)
   file(READ ${PROJECT_SOURCE_DIR}/${file} text)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
   file(CONFIGURE OUTPUT ${generated_dir}/${file}.inc CONTENT "R\"embedded(@text@)embedded\"\n" @ONLY)

@@ -125,7 +125,7 @@ case ${2:-build} in
       libabsl-dev libcivetweb-dev libcli11-dev libcsv-dev libcurl4-openssl-dev libgmock-dev libgrpc++-dev libgtest-dev \
       libhnswlib-dev libicu-dev libjemalloc-dev libpcre2-dev libpq-dev libprotobuf-dev libre2-dev libspdlog-dev \
       libsqlite3-dev libssl-dev libstb-dev libstemmer-dev libxml2-dev libxxhash-dev libyaml-cpp-dev \
-      libzip-dev poppler-utils prometheus-cpp-dev protobuf-compiler rapidjson-dev zlib1g-dev
+      libboost1.81-dev libzip-dev libzstd-dev poppler-utils prometheus-cpp-dev protobuf-compiler rapidjson-dev zlib1g-dev
     onnx_runtime
     vocabulary o200k_base 446a9538cb6c348e3516120d7c08b09f57c36495e2acfffe59a5bf8b0cfb1a2d
     vocabulary cl100k_base 223921b76ee99bde995b7ff738513eef100fb51d18c93597a113bcffe865b2a7

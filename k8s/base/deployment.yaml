@@ -10,8 +10,8 @@ spec:
       automountServiceAccountToken: false
       # Kubernetes would set CONTEXTD_… variables of its own for the Service.
       enableServiceLinks: false
-      # 5 seconds unready, 10 for calls in flight, and a margin.
-      terminationGracePeriodSeconds: 30
+      # 5 seconds unready, 20 for calls and streams in flight, and a margin.
+      terminationGracePeriodSeconds: 40
       securityContext:
         runAsNonRoot: true
         runAsUser: 10001
@@ -24,11 +24,13 @@ spec:
           env:
             - {name: CONTEXTD_KEYS_FILE, value: /etc/contextd/keys/keys.yaml}
             - {name: CONTEXTD_HEALTH_LISTEN, value: "0.0.0.0:50052"}
+            - {name: CONTEXTD_HTTP_LISTEN, value: "0.0.0.0:8787"}
             - {name: CONTEXTD_DRAIN_DELAY_MS, value: "5000"}
             # SQLite's purge writes a copy of the store.
             - {name: SQLITE_TMPDIR, value: /var/lib/contextd}
           ports:
             - {name: grpc, containerPort: 50051}
+            - {name: http, containerPort: 8787}
             - {name: health, containerPort: 50052}
             - {name: metrics, containerPort: 9464}
           startupProbe:

@@ -75,6 +75,13 @@ spec:
           annotations:
             summary: "{{ $value }} items await background work"
             description: Recall uses keywords for them meanwhile. Check the model servers, or add replicas.
+        - alert: ContextdProxyFallsBack
+          expr: sum(rate(contextd_proxy_fallbacks_total[10m])) / sum(rate(contextd_proxy_requests_total[10m])) > 0.05
+          for: 10m
+          labels: {severity: warning}
+          annotations:
+            summary: "{{ $value | humanizePercentage }} of proxy calls go out as they came, and save nothing"
+            description: The metric's reason, and each reply's x-contextd-error header, have the cause.
         - alert: ContextdStoreDown
           expr: contextd_store_up == 0
           for: 1m

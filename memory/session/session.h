@@ -41,6 +41,7 @@ struct History {
 struct SessionChanges {
   std::optional<int64_t> rewound_to;
   std::vector<StoredMessage> appended;
+  std::vector<int64_t> links;
   std::string request_id;
   int64_t request_fingerprint = 0;
   bool folded = false;

@@ -29,6 +29,15 @@ struct Turn {
   std::optional<v1::Usage> usage;
   // The longest lifetime that a cache marker among them names, or 0.
   int cache_seconds = 0;
+  // For a whole history that has been compared with the log already: how many of its messages the log keeps after
+  // `rewind_to`, and the history stamp that it had then.
+  struct Match {
+    size_t kept = 0;
+    uint64_t stamp = 0;
+  };
+  std::optional<Match> match;
+  // By these, a later request finds the session as it stands after this turn.
+  std::vector<int64_t> links;
 };
 
 // Moves the system messages that open a conversation into the record. They take no sequence number, so a caller's

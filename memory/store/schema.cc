@@ -75,7 +75,19 @@ CREATE INDEX sessions_by_age ON sessions (tenant, updated))",
 CREATE TABLE text_vectors (
   embedder TEXT NOT NULL, fingerprint BIGINT NOT NULL, created BIGINT NOT NULL, vector BYTEA NOT NULL,
   PRIMARY KEY (embedder, fingerprint));
-CREATE INDEX text_vectors_by_age ON text_vectors (created))"});
+CREATE INDEX text_vectors_by_age ON text_vectors (created))",
+                                                               R"(
+CREATE TABLE links (
+  tenant TEXT NOT NULL, user_id TEXT NOT NULL, session_id TEXT NOT NULL, sequence BIGINT NOT NULL, link BIGINT NOT NULL,
+  created BIGINT NOT NULL,
+  PRIMARY KEY (tenant, user_id, session_id, sequence, link));
+CREATE INDEX links_by_link ON links (tenant, user_id, link, created);
+CREATE TABLE savings (
+  tenant TEXT NOT NULL, day TEXT NOT NULL, model TEXT NOT NULL, agent_id TEXT NOT NULL, shadow BIGINT NOT NULL,
+  calls BIGINT NOT NULL, billed_calls BIGINT NOT NULL, tokens BIGINT NOT NULL, tokens_without BIGINT NOT NULL,
+  cost BIGINT NOT NULL, cost_without BIGINT NOT NULL,
+  PRIMARY KEY (tenant, day, model, agent_id, shadow));
+CREATE TABLE secrets (name TEXT NOT NULL PRIMARY KEY, secret BYTEA NOT NULL))"});
 
 }  // namespace
 

@@ -10,7 +10,7 @@ namespace contextd {
 namespace {
 
 constexpr int kMostItems = 1000;
-constexpr size_t kLongestName = 256;
+constexpr size_t kLongestItemId = 256;
 constexpr int kFramingTokens = 12;
 
 }  // namespace
@@ -18,7 +18,7 @@ constexpr int kFramingTokens = 12;
 absl::Status Guidance::Add(Item item, size_t position, const std::string& path, int budget,
                            const TokenCounter& counter) {
   if (item.id.empty()) item.id = absl::StrCat(position + 1);
-  if (item.id.size() > kLongestName) return Invalid(path, ".id: is longer than ", kLongestName, " bytes");
+  if (item.id.size() > kLongestItemId) return Invalid(path, ".id: is longer than ", kLongestItemId, " bytes");
   const auto is_twin = [&](const Item& other) { return other.id == item.id && other.is_example == item.is_example; };
   if (std::ranges::any_of(items_, is_twin)) return Invalid(path, ".id: \"", item.id, "\" is used twice");
   item.tokens = counter.Count(item.text) + 1;

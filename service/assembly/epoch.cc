@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/fingerprint.h"
-#include "memory/session/tool_names.h"
 #include "service/assembly/fold/fold.h"
 #include "service/assembly/fold/payoff.h"
 
@@ -27,7 +26,7 @@ storage::Setting SettingOf(const Draft& draft) {
   for (const auto& [name, kind] : agent.built_in()) setting.add_built_in_tools(name);
   for (const auto* tools : {&draft.offer.tools, &draft.offer.deferred}) {
     for (const v1::Tool* tool : *tools) {
-      if (SentName(tool->name(), draft.input.model.format) != tool->name()) setting.add_renamed_tools(tool->name());
+      if (draft.input.model.NameOf(tool->name()) != tool->name()) setting.add_renamed_tools(tool->name());
     }
   }
   const v1::ChatServerUse& use = agent.definition().chat_server();

@@ -103,6 +103,7 @@ void ReportConversation(const Draft& draft, Assembly& assembly) {
   absl::flat_hash_map<int64_t, const storage::LogEntry*> new_results;
   for (const WindowMessage& item : session.history.window) {
     full -= item.entry->tokens();
+    if (item.sequence() > session.frame().sent_through()) assembly.new_tokens += item.entry->tokens();
     if (item.entry->has_call() && item.sequence() > session.frame().sent_through())
       new_results[item.sequence()] = item.entry.get();
   }
@@ -121,6 +122,21 @@ void ReportConversation(const Draft& draft, Assembly& assembly) {
     assembly.new_results.push_back(
         {agent.FindTool(tool) ? tool : "other", rendered.tokens + saved[result->first], rendered.tokens});
   }
+}
+
+bool IsUntouched(const Draft& draft) {
+  const auto changes = [](const v1::Omission& omission) {
+    return omission.reason() != v1::OMISSION_REASON_EMPTY_MESSAGE &&
+           omission.reason() != v1::OMISSION_REASON_REASONING_DROPPED;
+  };
+  const auto adds = [](const storage::Injection& injection) {
+    return injection.kind() != storage::INJECTION_KIND_RESUME &&
+           (!injection.text().empty() || !injection.memories().empty());
+  };
+  // Reasoning that is bound to an assembled request would be refused in the original.
+  return !draft.offer.routed && draft.frame().reasoning_from() == 0 &&
+         std::ranges::none_of(draft.conversation().omissions, changes) &&
+         std::ranges::none_of(draft.frame().injections(), adds);
 }
 
 }  // namespace
@@ -146,7 +162,10 @@ absl::Status TooLarge(const Draft& draft) {
 }
 
 Assembly Report(const Draft& draft) {
-  Assembly assembly{.gated = draft.gated, .output = draft.output.options};
+  Assembly assembly{.gated = draft.gated,
+                    .untouched = IsUntouched(draft),
+                    .warm = draft.frame().epoch() > 0 && !draft.cache_expired,
+                    .output = draft.output.options};
   v1::AssembleContextResponse& reply = assembly.reply;
   if (draft.too_small_history) {
     Warn(v1::WARNING_CODE_HISTORY_TOO_SMALL,

@@ -21,6 +21,11 @@ struct Assembly {
   std::vector<ResultSize> new_results;
   // The gate judged a new turn.
   bool gated = false;
+  // It has every message and tool, whole, and nothing more.
+  bool untouched = false;
+  // What the log has gained since the last request, and whether the provider's cache still has that request.
+  int64_t new_tokens = 0;
+  bool warm = false;
   // The options in force.
   v1::OutputOptions output;
   // The audit's findings, with those that the agent has accepted.

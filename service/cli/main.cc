@@ -4,7 +4,9 @@
 #include "service/cli/commands/archive.h"
 #include "service/cli/commands/doctor.h"
 #include "service/cli/commands/ingest.h"
+#include "service/cli/commands/mcp.h"
 #include "service/cli/commands/memory.h"
+#include "service/cli/commands/savings.h"
 #include "service/cli/commands/serve.h"
 #include "service/cli/commands/sessions.h"
 #include "service/cli/flags.h"
@@ -30,11 +32,30 @@ std::pair<CLI::App&, Options&> AddCommand(CLI::App& parent, const char* name, co
   return {*command, *options};
 }
 
+void AddHttpFlags(CLI::App& command, HttpOptions& options) {
+  Flag(command, "http_listen", options.listen, "HOST:PORT for the proxy, the JSON API and MCP. Default: off");
+  Repeatable(command, "upstream", options.upstreams,
+             "NAME=URL: /NAME/rest goes to URL/rest. Built in: openai, anthropic, gemini");
+  Repeatable(command, "http_allow_origin", options.allowed_origins, "Pages of this origin may call the HTTP port");
+  Flag(command, "max_streams", options.max_streams, "Most proxy calls at once; more are refused")
+      ->check(CLI::Range(1, 100'000));
+  Flag(command, "http_idle_seconds", options.idle_seconds, "How long a client may send or read nothing")
+      ->check(CLI::Range(1, 86'400));
+  Flag(command, "upstream_idle_seconds", options.upstream_idle_seconds, "How long an upstream may send nothing")
+      ->check(CLI::Range(1, 86'400));
+  Flag(command, "http_drain_seconds", options.drain_seconds, "On SIGTERM, open streams get this long to finish")
+      ->check(CLI::Range(0, 86'400));
+  Flag(command, "proxy_wait_ms", options.wait_ms, "If assembly takes longer, the original goes out")
+      ->check(CLI::Range(1, 30'000));
+  Flag(command, "proxy_shadow", options.shadow, "Always send the original, and record what would have been saved");
+}
+
 void AddServe(CLI::App& app, Action& chosen) {
-  auto [command, options] = AddCommand(app, "serve", "Run the gRPC server", Serve, chosen);
+  auto [command, options] = AddCommand(app, "serve", "Run the server", Serve, chosen);
   Flag(command, "listen", options.listen, "HOST:PORT for gRPC");
   Flag(command, "metrics_listen", options.metrics_listen, "HOST:PORT for Prometheus");
   Flag(command, "health_listen", options.health_listen, "HOST:PORT for health checks alone, without TLS");
+  AddHttpFlags(command, options.http);
   AddStoreFlags(command, options.door.engine.store);
   Flag(command, "store_connections", options.door.engine.store.connections, "Most connections to PostgreSQL")
       ->check(CLI::Range(4, 1000));
@@ -150,12 +171,29 @@ void AddMemory(CLI::App& app, Action& chosen) {
   erase.first.add_flag("--all", erase.second.all, "Every session, memory and cached answer of the user");
 }
 
+void AddSavings(CLI::App& app, Action& chosen) {
+  auto [command, options] =
+      AddCommand(app, "savings", "Print what a running server's proxy has saved", PrintSavings, chosen);
+  Flag(command, "days", options.days, "Today and the days before it")->check(CLI::Range(1, 3660));
+  Flag(command, "json", options.json, "Print JSON");
+  AddClientFlags(command, options.server);
+}
+
+void AddMcp(CLI::App& app, Action& chosen) {
+  auto [command, options] = AddCommand(
+      app, "mcp", "Offer a running server's memory and knowledge by MCP, over standard input", ServeMcp, chosen);
+  Flag(command, "user", options.user, "Whose memories and sessions the tools reach")->required();
+  Flag(command, "namespace", options.memory_namespace, "The memory namespace");
+  AddClientFlags(command, options.server);
+}
+
 int Main(int argc, char** argv) {
   CLI::App app("Builds the context for an LLM agent's every model call.", "contextd");
   app.set_version_flag("--version", "contextd " CONTEXTD_VERSION);
   app.require_subcommand(1);
   Action chosen;
-  for (const auto add : {AddServe, AddReplay, AddDoctor, AddIngest, AddSessions, AddMemory, AddArchives})
+  for (const auto add :
+       {AddServe, AddReplay, AddDoctor, AddIngest, AddSessions, AddMemory, AddSavings, AddMcp, AddArchives})
     add(app, chosen);
   std::string log_level = "info";
   Flag(*app.get_subcommand("serve"), "log_level", log_level, "debug logs every call")

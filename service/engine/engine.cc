@@ -31,10 +31,11 @@ Engine::Engine(Resources resources, size_t cache_bytes, Observer observer, std::
       agents_(*resources_.store, *resources_.catalog, worker_, std::move(resources_.agent_files), cache_bytes / 16),
       sessions_(*resources_.store, short_term_, resources_.catalog->counter(), observer),
       memories_({*resources_.store, short_term_, long_term_, purger_, worker_, clock}),
-      documents_(*resources_.store, worker_, resources_.catalog->counter()),
+      documents_(*resources_.store, long_term_, worker_, resources_.catalog->counter()),
       audits_(*resources_.catalog, agents_, texts_, models().embedder.get(), models().reranker.get()),
       turns_({*resources_.store, *resources_.catalog, agents_, short_term_, long_term_, texts_, worker_,
-              chat_worker_.get(), models(), std::move(observer), std::move(clock)}) {}
+              chat_worker_.get(), models(), std::move(observer), clock}),
+      exchanges_({*resources_.store, *resources_.catalog, agents_, turns_, std::move(clock)}) {}
 
 Engine::~Engine() {
   for (const std::unique_ptr<ModelServer>& server : models().servers) server->Stop();

@@ -9,6 +9,7 @@
 #include "service/engine/manage/memories.h"
 #include "service/engine/manage/sessions.h"
 #include "service/engine/options.h"
+#include "service/engine/proxy/exchanges.h"
 #include "service/engine/turns.h"
 
 namespace contextd {
@@ -26,6 +27,7 @@ class Engine {
   Memories& memories() { return memories_; }
   Documents& documents() { return documents_; }
   Audits& audits() { return audits_; }
+  Exchanges& exchanges() { return exchanges_; }
   Store& store() { return *resources_.store; }
   ShortTerm& short_term() { return short_term_; }
   LongTerm& long_term() { return long_term_; }
@@ -57,6 +59,7 @@ class Engine {
   Documents documents_;
   Audits audits_;
   Turns turns_;
+  Exchanges exchanges_;
 };
 
 }  // namespace contextd

@@ -9,6 +9,7 @@
 #include "service/formats/dialects/dialect.h"
 #include "service/formats/format.h"
 #include "service/formats/images.h"
+#include "service/formats/streams/collector.h"
 #include "service/formats/usage.h"
 
 namespace contextd {
@@ -85,19 +86,8 @@ absl::Status CheckCount(size_t messages, const Turn& turn) {
                  Grouped(kMostMessagesPerTurn));
 }
 
-absl::Status AddMessages(const v1::Turn& given, Turn& turn) {
-  if (given.messages_json().empty()) {
-    turn.field = "turn.messages";
-    RETURN_IF_ERROR(CheckCount(given.messages_size(), turn));
-    for (const v1::Message& message : given.messages())
-      RETURN_IF_ERROR(Add(message, turn.messages.size(), "parts", turn));
-    return absl::OkStatus();
-  }
-  if (!given.messages().empty()) return Invalid("turn: set messages or messages_json, not both");
-  turn.field = "turn.messages_json";
-  ASSIGN_OR_RETURN(const Json json, Within(turn.field, Json::Parse(given.messages_json())));
+absl::Status AddJson(const Json& json, v1::Format format, Turn& turn) {
   RETURN_IF_ERROR(CheckCount(json.is_array() ? json.items.size() : 1, turn));
-  const v1::Format format = std::max(given.format(), v1::FORMAT_OPENAI_CHAT);
   absl::StatusOr<Delivery> delivery = ReadMessages(json, format);
   if (!delivery.ok()) return Invalid(turn.field, delivery.status().message());
   RETURN_IF_ERROR(CheckCount(delivery->messages.size(), turn));
@@ -118,6 +108,29 @@ absl::Status AddMessages(const v1::Turn& given, Turn& turn) {
   turn.cache_seconds = delivery->cache_seconds;
   // A response whose usage cannot be read is still a reply.
   if (const absl::StatusOr<v1::Usage> usage = ReadUsageObject(delivery->usage); usage.ok()) turn.usage = *usage;
+  return absl::OkStatus();
+}
+
+absl::Status AddMessages(const v1::Turn& given, Turn& turn) {
+  if (given.messages_json().empty()) {
+    turn.field = "turn.messages";
+    RETURN_IF_ERROR(CheckCount(given.messages_size(), turn));
+    for (const v1::Message& message : given.messages())
+      RETURN_IF_ERROR(Add(message, turn.messages.size(), "parts", turn));
+    return absl::OkStatus();
+  }
+  if (!given.messages().empty()) return Invalid("turn: set messages or messages_json, not both");
+  turn.field = "turn.messages_json";
+  ASSIGN_OR_RETURN(const Json json, Within(turn.field, Json::Parse(given.messages_json())));
+  const v1::Format format = std::max(given.format(), v1::FORMAT_OPENAI_CHAT);
+  if (!IsStream(json, format)) return AddJson(json, format, turn);
+  Collector collector(format);
+  for (const Json& chunk : json.items) collector.Add(chunk);
+  const bool complete = collector.complete();
+  const Json response = std::move(collector).Finish();
+  if (response.is_null()) return Invalid(turn.field, ": the stream holds no reply");
+  RETURN_IF_ERROR(AddJson(response, format, turn));
+  if (!complete) MarkInterrupted(turn);
   return absl::OkStatus();
 }
 
@@ -150,6 +163,22 @@ int64_t TurnFingerprint(const Turn& turn) {
 
 }  // namespace
 
+bool MarkInterrupted(Turn& turn) {
+  const auto reply = std::find_if(turn.messages.rbegin(), turn.messages.rend(), [](const StoredMessage& row) {
+    return row.entry.message().role() == v1::ROLE_ASSISTANT;
+  });
+  if (reply == turn.messages.rend()) return false;
+  reply->entry.mutable_message()->set_interrupted(true);
+  return true;
+}
+
+absl::StatusOr<Turn> ReadBody(const Json& body, v1::Format format, absl::Time now) {
+  Turn turn{.field = "body"};
+  RETURN_IF_ERROR(AddJson(body, format, turn));
+  RETURN_IF_ERROR(SetTimes({}, now, turn));
+  return turn;
+}
+
 absl::StatusOr<Turn> ReadTurn(const v1::Turn& given, absl::Time now) {
   RETURN_IF_ERROR(CheckFormat(given.format(), "turn.format"));
   RETURN_IF_ERROR(CheckOptionalId(given.request_id(), "turn.request_id"));
@@ -176,13 +205,8 @@ absl::StatusOr<Turn> ReadTurn(const v1::Turn& given, absl::Time now) {
     if (message.role() == v1::ROLE_USER && message.author() == v1::AUTHOR_UNSPECIFIED)
       message.set_author(given.author());
   }
-  if (given.interrupted()) {
-    const auto reply = std::find_if(turn.messages.rbegin(), turn.messages.rend(), [](const StoredMessage& row) {
-      return row.entry.message().role() == v1::ROLE_ASSISTANT;
-    });
-    if (reply == turn.messages.rend()) return Invalid("turn.interrupted: the turn holds no assistant message");
-    reply->entry.mutable_message()->set_interrupted(true);
-  }
+  if (given.interrupted() && !MarkInterrupted(turn))
+    return Invalid("turn.interrupted: the turn holds no assistant message");
   if (!turn.request_id.empty()) turn.fingerprint = TurnFingerprint(turn);
   return turn;
 }

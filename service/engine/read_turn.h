@@ -1,6 +1,7 @@
 #pragma once
 
 #include "absl/time/time.h"
+#include "base/json.h"
 #include "contextd/v1/session.pb.h"
 #include "memory/session/turn.h"
 
@@ -8,6 +9,12 @@ namespace contextd {
 
 // Checks all that can be checked without the session. An error names the field and the message's index.
 absl::StatusOr<Turn> ReadTurn(const v1::Turn& given, absl::Time now);
+
+// The same for a request body or a whole response that is parsed already.
+absl::StatusOr<Turn> ReadBody(const Json& body, v1::Format format, absl::Time now);
+
+// Marks the last assistant message. False if there is none.
+bool MarkInterrupted(Turn& turn);
 
 absl::StatusOr<std::optional<v1::Usage>> ReadUsage(const v1::AppendTurnRequest& request);
 

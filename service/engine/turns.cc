@@ -107,11 +107,18 @@ absl::Status Turns::LoadHistory(const CallContext& call, Transaction& txn, Sessi
 
 absl::StatusOr<v1::AssembleContextResponse> Turns::Assemble(CallContext& call,
                                                             const v1::AssembleContextRequest& request) {
-  ASSIGN_OR_RETURN(const SessionKey key, SessionKeyOf(call.tenant(), request));
+  RETURN_IF_ERROR(SessionKeyOf(call.tenant(), request).status());
   RETURN_IF_ERROR(CheckAssembleRequest(request));
   ASSIGN_OR_RETURN(Turn turn, ReadTurn(request.turn(), parts_.clock()));
   const Model model = parts_.catalog.FindModel(request.model(), request.format());
   ASSIGN_OR_RETURN(Params params, ReadParams(request.params_json(), model));
+  ASSIGN_OR_RETURN(Assembly assembly, AssembleTurn(call, request, model, std::move(params), turn));
+  return std::move(assembly.reply);
+}
+
+absl::StatusOr<Assembly> Turns::AssembleTurn(CallContext& call, const v1::AssembleContextRequest& request,
+                                             const Model& model, Params params, Turn& turn) {
+  ASSIGN_OR_RETURN(const SessionKey key, SessionKeyOf(call.tenant(), request));
   if (model.takes_cache_control()) params.cache_seconds = std::max(params.cache_seconds, turn.cache_seconds);
   if (EndsInPrefill(request, turn, model, params)) {
     turn.messages.back().entry.mutable_message()->set_unfinished(true);
@@ -162,12 +169,18 @@ absl::StatusOr<v1::AssembleContextResponse> Turns::Assemble(CallContext& call,
     parts_.observer.assembled(request.agent_id(), assembly);
     if (usage) parts_.observer.billed(request.agent_id(), *usage, cost);
   }
-  return std::move(assembly.reply);
+  return assembly;
 }
 
 absl::StatusOr<v1::AppendTurnResponse> Turns::Append(CallContext& call, const v1::AppendTurnRequest& request) {
-  ASSIGN_OR_RETURN(const SessionKey key, SessionKeyOf(call.tenant(), request));
+  RETURN_IF_ERROR(SessionKeyOf(call.tenant(), request).status());
   ASSIGN_OR_RETURN(const Turn turn, ReadTurn(request.turn(), parts_.clock()));
+  return AppendTurn(call, request, turn);
+}
+
+absl::StatusOr<v1::AppendTurnResponse> Turns::AppendTurn(CallContext& call, const v1::AppendTurnRequest& request,
+                                                         const Turn& turn) {
+  ASSIGN_OR_RETURN(const SessionKey key, SessionKeyOf(call.tenant(), request));
   ASSIGN_OR_RETURN(const std::optional<v1::Usage> reported, ReadUsage(request));
   const bool appends = !turn.messages.empty() || turn.rewind_to;
   if (!appends && !request.has_outcome()) return Invalid(turn.field, ": there are no messages to append");

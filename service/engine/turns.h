@@ -5,6 +5,8 @@
 #include "memory/background/chat_worker.h"
 #include "memory/background/worker.h"
 #include "memory/session/stored/short_term.h"
+#include "memory/session/turn.h"
+#include "service/assembly/report.h"
 #include "service/engine/manage/agents.h"
 #include "service/engine/models.h"
 #include "service/engine/observer.h"
@@ -37,6 +39,12 @@ class Turns {
   absl::StatusOr<v1::PutSummaryResponse> PutSummary(CallContext& call, const v1::PutSummaryRequest& request);
   // Packing has no session.
   absl::StatusOr<v1::PackTasksResponse> Pack(CallContext& call, const v1::PackTasksRequest& request);
+
+  // Assemble and Append, for a caller that has read the turn itself. The request's own is ignored.
+  absl::StatusOr<Assembly> AssembleTurn(CallContext& call, const v1::AssembleContextRequest& request,
+                                        const Model& model, Params params, Turn& turn);
+  absl::StatusOr<v1::AppendTurnResponse> AppendTurn(CallContext& call, const v1::AppendTurnRequest& request,
+                                                    const Turn& turn);
 
  private:
   enum class Outcome : uint8_t { kCommit, kPreview };

@@ -93,6 +93,7 @@ absl::StatusOr<std::string> WriteRequest(const Prompt& prompt, const Model& mode
     if (!added["toolConfig"]["functionCallingConfig"].is_null()) added.Remove("toolConfig");
   }
   Merge(added, body);
+  if (prompt.all_tools && !params.client_tools.is_null()) body.Set("tools", params.client_tools);
   return body.Dump();
 }
 

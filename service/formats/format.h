@@ -62,6 +62,8 @@ struct Prompt {
   std::vector<const v1::Tool*> deferred_tools;
   // The tools are there only because the provider wants some.
   bool forbids_calls = false;
+  // They are the whole catalogue.
+  bool all_tools = false;
   int output_tokens = 0;
   // What the reply must follow, or a null value.
   Json schema;

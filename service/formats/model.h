@@ -4,6 +4,7 @@
 
 #include "contextd/v1/catalog.pb.h"
 #include "contextd/v1/message.pb.h"
+#include "memory/session/tool_names.h"
 #include "retrieval/text/tokenizer.h"
 
 namespace contextd {
@@ -15,6 +16,8 @@ struct Model {
     return format == v1::FORMAT_UNSPECIFIED ||
            format == (part.format() == v1::FORMAT_UNSPECIFIED ? v1::FORMAT_OPENAI_CHAT : part.format());
   }
+  // The name that a tool goes under.
+  std::string NameOf(const std::string& tool) const { return keeps_names ? tool : SentName(tool, format); }
   bool in_chat() const { return format == v1::FORMAT_UNSPECIFIED || format == v1::FORMAT_OPENAI_CHAT; }
   // Whether requests say where the provider is to cache.
   bool takes_marks() const {
@@ -38,6 +41,8 @@ struct Model {
   v1::Format format = v1::FORMAT_UNSPECIFIED;
   // Its name has a router's prefix. A router takes what its own replies held, whoever made the model.
   bool routed = false;
+  // Its replies reach a client as they are, so no tool may go under another name.
+  bool keeps_names = false;
 };
 
 }  // namespace contextd

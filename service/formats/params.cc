@@ -7,7 +7,6 @@
 #include "absl/strings/ascii.h"
 #include "absl/time/time.h"
 #include "base/status.h"
-#include "memory/session/tool_names.h"
 #include "service/formats/dialects/gemini_spelling.h"
 
 namespace contextd {
@@ -136,7 +135,7 @@ void ReadCaching(const Model& model, Params& params) {
 void UseSentNames(const Params& params, const Model& model, Json& choice) {
   if (choice.is_string() && (choice.key == "name" || choice.key.empty()) &&
       std::ranges::count(params.forced_tools, choice.text) > 0)
-    choice.text = SentName(choice.text, model.format);
+    choice.text = model.NameOf(choice.text);
   for (Json& inner : choice.items) UseSentNames(params, model, inner);
 }
 

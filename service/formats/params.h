@@ -32,6 +32,10 @@ struct Params {
   int effort_tokens = 0;
   // The model is to go on with an assistant message that ends the request.
   bool continues_last = false;
+  // From a proxy's client: its own `tools`, which go in place of ours when all are offered, and whether its system
+  // prompt was in `instructions`, which some servers of OpenAI Responses require.
+  Json client_tools;
+  bool has_instructions = false;
   // 0: the model's own.
   int cache_seconds = 0;
   // The provider places one of the cache's breakpoints itself.

@@ -35,6 +35,14 @@ void FrontDoor::StartUpkeep(std::function<void(bool)> store_is_up) {
   upkeep_ = std::make_unique<Upkeep>(Upkeep::Parts{*engine_, *tenants_, admission_, metrics_, std::move(store_is_up)});
 }
 
+absl::Status FrontDoor::Run(const Tenant& tenant, int64_t bytes, absl::Time deadline,
+                            absl::FunctionRef<absl::Status(Engine&, CallContext&)> work) {
+  return admission_.Run(tenant, bytes, [&] {
+    CallContext call(tenant.name, deadline);
+    return work(*engine_, call);
+  });
+}
+
 absl::Status FrontDoor::Serve(const Method& method, const Arrival& arrival) {
   const auto start = std::chrono::steady_clock::now();
   const std::unique_ptr<Method::Message> request(method.request_prototype->New());

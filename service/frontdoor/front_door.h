@@ -35,6 +35,14 @@ class FrontDoor {
   // Authenticates, admits, runs, counts and logs one call.
   absl::Status Serve(const Method& method, const Arrival& arrival);
 
+  // For work that is no RPC. `bytes` is about what it would store.
+  absl::StatusOr<Tenant> Authenticate(absl::string_view authorization) const {
+    return tenants_->Authenticate(authorization);
+  }
+  absl::Status Run(const Tenant& tenant, int64_t bytes, absl::Time deadline,
+                   absl::FunctionRef<absl::Status(Engine&, CallContext&)> work);
+  Metrics& metrics() { return metrics_; }
+
   // Serves /metrics on "host:port", and returns the port.
   absl::StatusOr<int> ServeMetrics(const std::string& address) { return metrics_.Serve(address, *engine_); }
 

@@ -26,11 +26,16 @@ Method Bind(Part& (Engine::*part)(), absl::StatusOr<Reply> (Part::*handler)(Call
     ASSIGN_OR_RETURN(Reply reply, ((engine.*part)().*handler)(call, static_cast<const Request&>(request)));
     return std::make_unique<Reply>(std::move(reply));
   };
-  return {std::string(absl::StripSuffix(Request::descriptor()->name(), "Request")), &Request::default_instance(), run,
-          bytes_to_store};
+  return {std::string(absl::StripSuffix(Request::descriptor()->name(), "Request")), &Request::default_instance(),
+          &Reply::default_instance(), run, bytes_to_store};
 }
 
 }  // namespace
+
+const Method* FindMethod(absl::string_view name) {
+  const auto found = std::ranges::find(Methods(), name, &Method::name);
+  return found == Methods().end() ? nullptr : &*found;
+}
 
 const std::vector<Method>& Methods() {
   static const auto* const kAll = new std::vector<Method>{
@@ -62,7 +67,9 @@ const std::vector<Method>& Methods() {
       Bind(&Engine::documents, &Documents::Put, WholeRequest),
       Bind(&Engine::documents, &Documents::Get),
       Bind(&Engine::documents, &Documents::List),
+      Bind(&Engine::documents, &Documents::Search),
       Bind(&Engine::documents, &Documents::Delete),
+      Bind(&Engine::exchanges, &Exchanges::GetSavings),
   };
   return *kAll;
 }

@@ -22,6 +22,7 @@ struct Method {
   std::string name;
   // An empty request, from which others are made.
   const Message* request_prototype = nullptr;
+  const Message* reply_prototype = nullptr;
   std::function<absl::StatusOr<std::unique_ptr<Message>>(Engine&, CallContext&, const Message& request)> run;
   // Roughly what a request would add to the store. It is 0 for one that only reads or deletes, which must work for a
   // tenant that is full.
@@ -29,5 +30,7 @@ struct Method {
 };
 
 const std::vector<Method>& Methods();
+// Null if there is none of that name.
+const Method* FindMethod(absl::string_view name);
 
 }  // namespace contextd

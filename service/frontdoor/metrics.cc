@@ -95,6 +95,19 @@ struct Metrics::Families {
                            .Name("contextd_refused_calls_total")
                            .Help("Calls refused at a limit.")
                            .Register(*registry);
+  Counters& proxy_calls = prometheus::BuildCounter()
+                              .Name("contextd_proxy_requests_total")
+                              .Help("Proxy calls, by which body went out.")
+                              .Register(*registry);
+  Counters& fallbacks = prometheus::BuildCounter()
+                            .Name("contextd_proxy_fallbacks_total")
+                            .Help("Proxy calls whose original went out because something failed.")
+                            .Register(*registry);
+  Histograms& added_seconds = prometheus::BuildHistogram()
+                                  .Name("contextd_proxy_added_seconds")
+                                  .Help("Time from a proxy call's arrival to its going out.")
+                                  .Register(*registry);
+  Gauges& open_streams = Gauge("contextd_proxy_open_streams", "Proxy calls that are under way.");
   Gauges& storage = Gauge("contextd_tenant_storage_bytes", "What a tenant with a storage limit has stored.");
   Gauges& store_up = Gauge("contextd_store_up", "0 while the store does not answer.");
   Gauges& keys_valid =
@@ -140,6 +153,14 @@ void Metrics::RecordAssembly(const std::string& agent_id, absl::StatusCode code,
 void Metrics::RecordRefusal(const std::string& tenant, const char* reason) {
   families_->refusals.Add({{"tenant", tenant}, {"reason", reason}}).Increment();
 }
+
+void Metrics::RecordProxyCall(const std::string& upstream, const char* sent, absl::Duration added) {
+  families_->proxy_calls.Add({{"upstream", upstream}, {"sent", sent}}).Increment();
+  families_->added_seconds.Add({}, families_->seconds).Observe(absl::ToDoubleSeconds(added));
+}
+
+void Metrics::RecordFallback(const char* reason) { families_->fallbacks.Add({{"reason", reason}}).Increment(); }
+void Metrics::SetOpenStreams(int count) { families_->open_streams.Add({}).Set(count); }
 
 void Metrics::SetStorage(const std::string& tenant, int64_t bytes) {
   families_->storage.Add({{"tenant", tenant}}).Set(static_cast<double>(bytes));

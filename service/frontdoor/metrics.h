@@ -29,6 +29,10 @@ class Metrics {
   // `agent_id` is empty for an inline agent.
   void RecordAssembly(const std::string& agent_id, absl::StatusCode code, absl::Duration time);
   void RecordRefusal(const std::string& tenant, const char* reason);
+  // `sent` says which body went out, and `added` is the time before it did.
+  void RecordProxyCall(const std::string& upstream, const char* sent, absl::Duration added);
+  void RecordFallback(const char* reason);
+  void SetOpenStreams(int count);
   void SetStorage(const std::string& tenant, int64_t bytes);
   void SetStoreUp(bool up);
   void SetKeysFileValid(bool valid);

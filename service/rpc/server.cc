@@ -9,7 +9,10 @@
 #include <grpcpp/server_builder.h>
 #include <re2/re2.h>
 
+#include <thread>
+
 #include "service/frontdoor/front_door.h"
+#include "service/http/http_server.h"
 #include "service/rpc/handlers.h"
 
 namespace contextd {
@@ -34,6 +37,26 @@ absl::StatusOr<std::string> HostOf(const std::string& address, absl::string_view
 bool IsLoopback(const std::string& host) {
   static const LazyRE2 kLoopback = {R"(localhost|127(?:\.\d+){3}|\[::1\])"};
   return RE2::FullMatch(host, *kLoopback);
+}
+
+absl::StatusOr<std::string> GuardedHost(const std::string& address, absl::string_view flag,
+                                        const ServerOptions& options) {
+  ASSIGN_OR_RETURN(std::string host, HostOf(address, flag));
+  if (IsLoopback(host) || !options.door.keys_file.empty() || !options.tls.client_ca_file.empty() ||
+      options.allow_unauthenticated)
+    return host;
+  return Invalid(flag, ": anyone who can reach ", address,
+                 " could read every session; set --keys_file or --tls_client_ca_file, or pass --allow_unauthenticated");
+}
+
+HttpOptions HttpOptionsOf(const ServerOptions& options, const std::string& host) {
+  HttpOptions http = options.http;
+  http.max_request_mb = options.max_request_mb;
+  http.cert_file = options.tls.cert_file;
+  http.key_file = options.tls.key_file;
+  http.client_ca_file = options.tls.client_ca_file;
+  http.open_on_loopback = IsLoopback(host) && options.door.keys_file.empty() && options.tls.cert_file.empty();
+  return http;
 }
 
 // Puts the port that was bound into `address`.
@@ -68,6 +91,7 @@ struct Server::Parts {
   std::unique_ptr<grpc::Service> handlers;
   std::unique_ptr<grpc::Server> server;
   std::unique_ptr<grpc::Server> health;
+  std::unique_ptr<HttpServer> http;
 
   absl::Duration drain_delay;
 };
@@ -78,7 +102,9 @@ Server::~Server() {
   if (parts_->door) parts_->door->StopUpkeep();
   parts_->SetReady(false);
   absl::SleepFor(parts_->drain_delay);
+  std::thread draining([this] { parts_->http.reset(); });
   if (parts_->server) parts_->server->Shutdown(std::chrono::system_clock::now() + kDrainTime);
+  draining.join();
   if (parts_->health) parts_->health->Shutdown(std::chrono::system_clock::now());
 }
 
@@ -101,13 +127,9 @@ absl::Status Server::Listen(const ServerOptions& options) {
 }
 
 absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& options) {
-  ASSIGN_OR_RETURN(const std::string host, HostOf(options.listen, "--listen"));
-  if (!IsLoopback(host) && options.door.keys_file.empty() && options.tls.client_ca_file.empty() &&
-      !options.allow_unauthenticated) {
-    return Invalid(
-        "--listen: anyone who can reach ", options.listen,
-        " could read every session; set --keys_file or --tls_client_ca_file, or pass --allow_unauthenticated");
-  }
+  RETURN_IF_ERROR(GuardedHost(options.listen, "--listen", options).status());
+  ASSIGN_OR_RETURN(const std::string http_host,
+                   options.http.listen.empty() ? "" : GuardedHost(options.http.listen, "--http_listen", options));
   std::unique_ptr<Server> server(new Server);
   Parts& parts = *server->parts_;
   ASSIGN_OR_RETURN(parts.door, FrontDoor::Open(options.door));
@@ -118,6 +140,10 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& optio
   }
   parts.handlers = NewHandlers(*parts.door);
   RETURN_IF_ERROR(server->Listen(options));
+  if (!http_host.empty()) {
+    ASSIGN_OR_RETURN(parts.http, HttpServer::Start(HttpOptionsOf(options, http_host), *parts.door));
+    server->http_address_ = absl::StrCat(http_host, ":", parts.http->port());
+  }
   parts.SetReady(true);
   parts.door->StartUpkeep(std::bind_front(&Parts::SetReady, &parts));
   parts.drain_delay = absl::Milliseconds(options.drain_delay_ms);

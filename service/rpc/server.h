@@ -5,6 +5,7 @@
 
 #include "absl/status/statusor.h"
 #include "service/frontdoor/options.h"
+#include "service/http/options.h"
 #include "service/rpc/tls.h"
 
 namespace contextd {
@@ -18,6 +19,7 @@ struct ServerOptions {
   int max_request_mb = 32;
   // Empty: health is served only on `listen`. Kubernetes' probes cannot speak TLS.
   std::string health_listen;
+  HttpOptions http;
   TlsOptions tls;
   // Needed to listen beyond loopback with neither keys nor client certificates.
   bool allow_unauthenticated = false;
@@ -25,7 +27,8 @@ struct ServerOptions {
   int drain_delay_ms = 0;
 };
 
-// A running gRPC server with health, reflection and metrics. Destroying it goes unready, and lets calls finish.
+// A running gRPC server with health, reflection, metrics and the HTTP port. Destroying it goes unready, and lets calls
+// finish.
 class Server {
  public:
   static absl::StatusOr<std::unique_ptr<Server>> Start(const ServerOptions& options);
@@ -34,6 +37,7 @@ class Server {
   // With the ports that were bound.
   const std::string& address() const { return address_; }
   const std::string& metrics_address() const { return metrics_address_; }
+  const std::string& http_address() const { return http_address_; }
 
  private:
   struct Parts;
@@ -44,6 +48,7 @@ class Server {
   std::unique_ptr<Parts> parts_;
   std::string address_;
   std::string metrics_address_;
+  std::string http_address_;
 };
 
 }  // namespace contextd

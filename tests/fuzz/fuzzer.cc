@@ -10,6 +10,8 @@
 #include "service/assembly/shape/result.h"
 #include "service/engine/assemble_request.h"
 #include "service/engine/read_turn.h"
+#include "service/formats/streams/collector.h"
+#include "service/formats/streams/events.h"
 #include "service/formats/tools.h"
 
 namespace contextd {
@@ -52,6 +54,24 @@ void Messages(v1::Format format, const std::string& text) {
   }
 }
 
+// Events give the same reply however their bytes are cut, and the reply is read or refused.
+void Events(const std::string& text) {
+  for (const v1::Format format :
+       {v1::FORMAT_OPENAI_CHAT, v1::FORMAT_OPENAI_RESPONSES, v1::FORMAT_ANTHROPIC, v1::FORMAT_GEMINI}) {
+    const auto collect = [&](size_t piece) {
+      EventParser parser;
+      Collector collector(format);
+      for (size_t at = 0; at < text.size(); at += piece)
+        parser.Feed(text.substr(at, piece),
+                    [&](absl::string_view data) { collector.Add(Json::Parse(data).value_or(Json{})); });
+      return std::move(collector).Finish();
+    };
+    const Json response = collect(text.size());
+    Require(response.Dump() == collect(3).Dump());
+    ReadBody(response, format, absl::UnixEpoch()).IgnoreError();
+  }
+}
+
 // Agent files, tool catalogues, and results as JSON, HTML or logs.
 void Files(const std::string& text) {
   v1::Agent agent;
@@ -82,6 +102,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   if (!contextd::IsUtf8(text)) return -1;  // Protobuf and ReadTextFile let nothing else through.
   if (contextd::v1::Format format{}; Format_Parse("FORMAT_" + absl::AsciiStrToUpper(kTarget), &format)) {
     contextd::Messages(format, text);
+  } else if (kTarget == absl::string_view("events")) {
+    contextd::Events(text);
   } else if (kTarget == absl::string_view("files")) {
     contextd::Files(text);
   } else {

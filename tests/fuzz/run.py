@@ -15,12 +15,14 @@ sys.path.append(str(Path(__file__).parents[1] / "python"))
 
 from harness.providers import PROVIDERS
 from harness.server import ROOT
+from harness.streams import events_of
 from harness.talk import STOCK
 from test_formats import ATTACHMENTS, CALL
 
 FUZZER, SECONDS = Path(sys.argv[1]).resolve(), sys.argv[2]
 SEEDS = {
     "tokenizer": ["It's 订单 12345,\r\n\t  fooBar()  🙂e\u0301", "a" * 200],
+    "events": [],
     "files": [
         *(path.read_text() for path in ROOT.glob("examples/**/*.yaml")),
         json.dumps([STOCK] * 3),
@@ -34,6 +36,7 @@ for kind in PROVIDERS:
     reply = provider.reply({"model": "m", "messages": [{"role": "user", "content": [{}]}]}, "Looking.", [CALL])
     results = provider.results([(SimpleNamespace(id=CALL[0] if kind.format != "gemini" else "", name=CALL[1]), "3")])
     SEEDS[kind.format] = [json.dumps(each) for each in (said, reply, [reply, *results], [said, reply, *results])]
+    SEEDS["events"].append(b"".join(events_of(kind.format, reply)).decode())
 
 
 def fuzz(target):

@@ -4,6 +4,7 @@ import pytest
 from harness.mock import Mock
 from harness.postgres import Postgres
 from harness.server import Server
+from harness.upstream import Upstream
 
 
 @pytest.fixture(scope="session")
@@ -31,6 +32,17 @@ def mock(stack):
         return made
 
     return make
+
+
+@pytest.fixture
+def upstream(stack):
+    stack.callback((made := Upstream()).close)
+    return made
+
+
+@pytest.fixture
+def proxy(start, upstream):
+    return lambda *flags, **options: start("--embedder_dir=none", *upstream.flags, *flags, **options)
 
 
 @pytest.fixture(scope="session")

@@ -43,6 +43,8 @@ REQUESTS = {
     "EraseUser": USER,
     "GetDocument": DOCUMENT,
     "ListDocuments": {},
+    "SearchKnowledge": {"query": "returns"},
+    "GetSavings": {},
     "DeleteDocument": DOCUMENT,
     "AssembleContext": KEY | {"model": "gpt-4o", "turn": SAID, "agent": {"retrieval": {"collections": ["help"]}}},
     "AppendTurn": KEY | {"turn": SAID},

@@ -14,6 +14,7 @@ from harness.api import call
 from harness.providers import OpenAiChat
 from harness.server import BUILD, ROOT, code_of, free_port, wait_for
 from harness.talk import agent, prose
+from harness.upstream import CHAT, post
 
 TOOLS = BUILD / "tools/prometheus/usr/bin"
 DASHBOARD = ROOT / "k8s/monitoring/dashboard.json"
@@ -30,8 +31,8 @@ def test_the_dashboard_follows_grafanas_schema(tmp_path):
     assert "gridPlace" in check(tmp_path / "bad.json").stderr
 
 
-def test_every_panel_has_data_and_every_alert_reads_metrics_that_exist(start, stack, tmp_path):
-    server, port = start("--embedder_dir=none"), free_port()
+def test_every_panel_has_data_and_every_alert_reads_metrics_that_exist(proxy, stack, tmp_path):
+    server, port = proxy(), free_port()
     target = {"job_name": "c", "static_configs": [{"targets": [urllib.parse.urlparse(server.metrics_url).netloc]}]}
     (tmp_path / "p.yml").write_text(json.dumps({"global": {"scrape_interval": "200ms"}, "scrape_configs": [target]}))
     flags = ["--config.file=p.yml", "--storage.tsdb.path=data", f"--web.listen-address=127.0.0.1:{port}"]
@@ -48,6 +49,7 @@ def test_every_panel_has_data_and_every_alert_reads_metrics_that_exist(start, st
             reply = OpenAiChat().reply(session.assemble(prose(turn)).body, "Noted.")
             session.append(reply, outcome={"result": "TASK_RESULT_COMPLETED", "right_tools": turn > 0})
         code_of(lambda: session.assemble(stage="\0"))
+        post(server, CHAT, b"not JSON")
 
     def has_data(expression):
         for name, value in VARIABLES.items():

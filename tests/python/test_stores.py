@@ -140,8 +140,8 @@ def test_the_first_schema_is_migrated_with_all_it_holds(start, store, request):
     fill(server)
     before = contents(server.client)
     server.stop()
-    later = "DROP TABLE jobs; DROP TABLE text_vectors; DROP INDEX sessions_by_age"
-    change(request, store, f"{later}; DELETE FROM migrations WHERE version > 1")
+    later = "; ".join(f"DROP TABLE {name}" for name in ("jobs", "text_vectors", "links", "savings", "secrets"))
+    change(request, store, f"{later}; DROP INDEX sessions_by_age; DELETE FROM migrations WHERE version > 1")
     server.start()
     assert contents(server.client) == before and call(server.client, "EraseUser", user_id=USER).sessions == 2
 

@@ -18,9 +18,9 @@ spec:
   policyTypes: [Ingress, Egress]
   ingress:
     - from: [{podSelector: {matchLabels: {contextd-client: "true"}}}]
-      ports: [{port: grpc}]
+      ports: [{port: grpc}, {port: http}]
     - from: [{namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: monitoring}}}]
       ports: [{port: metrics}]
   egress:
-    # DNS and PostgreSQL. Add your model servers.
-    - ports: [{port: 53, protocol: UDP}, {port: 53}, {port: 5432}]
+    # DNS, PostgreSQL and the proxy's upstreams. Add your model servers.
+    - ports: [{port: 53, protocol: UDP}, {port: 53}, {port: 5432}, {port: 443}]

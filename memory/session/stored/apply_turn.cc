@@ -40,11 +40,6 @@ absl::Status Rewind(Transaction& txn, int64_t sequence, Session& session) {
   return absl::OkStatus();
 }
 
-struct Overlap {
-  size_t in_log = 0;
-  size_t given = 0;
-};
-
 // How far the log, after its first `skipped` messages, and `messages` agree. `stored` has the log's fingerprints. The
 // results of built-in tools need not be among `messages`.
 absl::StatusOr<Overlap> MatchFrom(Transaction& txn, const SessionKey& key, const std::vector<uint64_t>& stored,
@@ -70,8 +65,8 @@ absl::StatusOr<Overlap> MatchFrom(Transaction& txn, const SessionKey& key, const
   return overlap;
 }
 
-// A caller may have dropped its oldest messages. Then what it has left matches the log further on, to the log's end or
-// for too long to be chance.
+}  // namespace
+
 absl::StatusOr<Overlap> MatchLog(Transaction& txn, const SessionKey& key, absl::Span<const StoredMessage> messages) {
   constexpr size_t kBeyondChance = 3;
   constexpr int kMostTried = 16;
@@ -93,8 +88,6 @@ absl::StatusOr<Overlap> MatchLog(Transaction& txn, const SessionKey& key, absl::
   return oldest.entry.message().role() == v1::ROLE_USER ? Overlap{.in_log = stored.size()} : best;
 }
 
-}  // namespace
-
 absl::StatusOr<bool> ApplyTurn(const CallContext& call, Transaction& txn, const Turn& turn, const TokenCounter& counter,
                                Session& session) {
   const int64_t last = session.record.last_sequence();
@@ -112,19 +105,24 @@ absl::StatusOr<bool> ApplyTurn(const CallContext& call, Transaction& txn, const 
     return absl::AbortedError(absl::StrCat("turn.expected_sequence is ", turn.expected_sequence.value_or(last),
                                            " but the session's last message is ", last, "; read it and try again"));
   }
+  if (turn.match && last > 0 && turn.match->stamp != session.record.history_stamp())
+    return absl::AbortedError("the session changed");
   const int64_t keep = turn.rewind_to.value_or(last);
   if (keep > last) return Invalid("turn.rewind_to: ", keep, " is past the session's last message, ", last);
   RETURN_IF_ERROR(Rewind(txn, keep, session));
 
   if (!turn.time_zone.empty()) session.record.set_time_zone(turn.time_zone);
   size_t skipped = TakePreamble(turn, session.record);
-  if (turn.whole_history) {
+  if (turn.match) {
+    skipped += turn.match->kept;
+  } else if (turn.whole_history) {
     ASSIGN_OR_RETURN(const Overlap overlap,
                      MatchLog(txn, session.key, absl::MakeConstSpan(turn.messages).subspan(skipped)));
     RETURN_IF_ERROR(Rewind(txn, static_cast<int64_t>(overlap.in_log), session));
     skipped += overlap.given;
   }
   RETURN_IF_ERROR(AppendMessages(call, turn, skipped, counter, session));
+  session.changes.links = turn.links;
   if (turn.cache_answer) RETURN_IF_ERROR(KeepAnswer(txn, session, absl::FromUnixMicros(session.record.updated())));
   return true;
 }

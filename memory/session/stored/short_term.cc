@@ -4,6 +4,7 @@
 #include "memory/session/turn.h"
 #include "memory/store/tables/answers.h"
 #include "memory/store/tables/jobs.h"
+#include "memory/store/tables/links.h"
 #include "memory/store/tables/memories.h"
 #include "memory/store/tables/sessions.h"
 #include "memory/store/tables/users.h"
@@ -30,6 +31,8 @@ absl::Status WriteChanges(Transaction& txn, Session& session) {
   }
   if (changes.answer) RETURN_IF_ERROR(InsertAnswer(txn, *changes.answer, changes.most_answers));
   for (const StoredMessage& row : changes.appended) RETURN_IF_ERROR(InsertMessage(txn, session.key, row));
+  for (const int64_t link : changes.links)
+    RETURN_IF_ERROR(InsertLink(txn, session.key, session.record.last_sequence(), link, session.record.updated()));
   if (!changes.request_id.empty()) {
     RETURN_IF_ERROR(InsertRequest(txn, session.key, changes.request_id, changes.request_fingerprint));
   }

@@ -36,6 +36,20 @@ absl::StatusOr<v1::KnowledgeDocument> ReadDocument(Transaction& txn, const Docum
   return document;
 }
 
+absl::StatusOr<std::vector<std::string>> ReadCollections(Transaction& txn, const std::string& tenant, size_t limit) {
+  std::vector<std::string> names;
+  for (size_t before = 1; names.size() < limit && std::exchange(before, names.size()) != names.size();) {
+    const std::string last = names.empty() ? "" : names.back();
+    RETURN_IF_ERROR(
+        txn.Query("SELECT collection FROM documents WHERE tenant = $1 AND collection > $2 ORDER BY collection LIMIT 1",
+                  {tenant, last}, [&](const Row& row) {
+                    names.push_back(row.Text(0));
+                    return absl::OkStatus();
+                  }));
+  }
+  return names;
+}
+
 absl::Status DeleteDocumentRow(Transaction& txn, const DocumentKey& key) {
   ASSIGN_OR_RETURN(const int64_t deleted, txn.Number("DELETE FROM documents" OF_DOCUMENT " RETURNING 1",
                                                      {key.tenant, key.collection, key.id}));

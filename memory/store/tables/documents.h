@@ -21,6 +21,8 @@ absl::Status WriteDocument(Transaction& txn, const DocumentKey& key, v1::Knowled
                            int64_t fingerprint);
 // These two are NOT_FOUND if there is no such document.
 absl::StatusOr<v1::KnowledgeDocument> ReadDocument(Transaction& txn, const DocumentKey& key);
+// The first `limit` in order of name.
+absl::StatusOr<std::vector<std::string>> ReadCollections(Transaction& txn, const std::string& tenant, size_t limit);
 absl::Status DeleteDocumentRow(Transaction& txn, const DocumentKey& key);
 // The tenant's documents that sort after `after`, without their text.
 absl::StatusOr<std::vector<v1::KnowledgeDocument>> ReadDocumentsAfter(Transaction& txn, const DocumentKey& after,

@@ -36,7 +36,8 @@ absl::StatusOr<v1::EraseUserResponse> EraseUserRows(Transaction& txn, const User
                             }));
   ASSIGN_OR_RETURN(const int64_t answers, DeleteAnswers(txn, key, ""));
   erased.set_cached_answers(answers);
-  for (const char* table : {"sessions", "messages", "requests", "checkpoints", "memories", "snapshots", "jobs"}) {
+  for (const char* table :
+       {"sessions", "messages", "requests", "checkpoints", "memories", "snapshots", "jobs", "links"}) {
     RETURN_IF_ERROR(txn.Run(absl::StrCat("DELETE FROM ", table, OF_USER), user));
   }
   RETURN_IF_ERROR(txn.Run("INSERT INTO purges VALUES ($1)", {RandomStamp()}));

@@ -117,6 +117,8 @@ absl::Status TruncateSession(Transaction& txn, const SessionKey& key, int64_t se
   RETURN_IF_ERROR(
       txn.Run("DELETE FROM messages" IN_SESSION " AND sequence > $4", {key.tenant, key.user, key.session, sequence}));
   RETURN_IF_ERROR(TruncateJobs(txn, key, sequence));
+  RETURN_IF_ERROR(
+      txn.Run("DELETE FROM links" IN_SESSION " AND sequence > $4", {key.tenant, key.user, key.session, sequence}));
   return txn.Run("DELETE FROM checkpoints" IN_SESSION " AND sequence > $4",
                  {key.tenant, key.user, key.session, sequence});
 }

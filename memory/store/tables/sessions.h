@@ -34,7 +34,7 @@ absl::Status ReadEntries(Transaction& txn, const SessionKey& key, int64_t first,
 absl::StatusOr<StoredMessage> ReadMessage(Transaction& txn, const SessionKey& key, int64_t sequence);
 // The ContentFingerprint of every message, in order.
 absl::StatusOr<std::vector<uint64_t>> ReadFingerprints(Transaction& txn, const SessionKey& key);
-// Deletes the messages, checkpoints and jobs after `sequence`.
+// Deletes the messages, checkpoints, links and jobs after `sequence`.
 absl::Status TruncateSession(Transaction& txn, const SessionKey& key, int64_t sequence);
 
 // 0 for an unknown request id.

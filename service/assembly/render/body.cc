@@ -4,7 +4,6 @@
 
 #include "base/fingerprint.h"
 #include "base/status.h"
-#include "memory/session/tool_names.h"
 #include "service/assembly/fold/own_summary.h"
 
 namespace contextd {
@@ -38,6 +37,7 @@ absl::Status WriteBody(const Draft& draft, const std::vector<CacheBlock>& blocks
   Prompt prompt{.tools = draft.offer.tools,
                 .deferred_tools = draft.offer.deferred,
                 .forbids_calls = draft.offer.stand_in,
+                .all_tools = !draft.offer.routed && !draft.offer.stand_in && draft.offer.deferred.empty(),
                 .output_tokens = LimitsOutput(draft) ? draft.budget.output_limit() : 0,
                 .schema = draft.output.schema};
   bool exact = model.in_chat() && !model.estimated && prompt.tools.empty() && draft.Schema().empty() &&
@@ -56,7 +56,7 @@ absl::Status WriteBody(const Draft& draft, const std::vector<CacheBlock>& blocks
     return WriteSummaryRequest(draft, std::move(prompt), reply);
   }
   for (const v1::Message* message : prompt.messages) *reply.add_messages() = *message;
-  for (const v1::Tool* tool : prompt.tools) (*reply.add_tools() = *tool).set_name(SentName(tool->name(), model.format));
+  for (const v1::Tool* tool : prompt.tools) (*reply.add_tools() = *tool).set_name(model.NameOf(tool->name()));
   if (!prompt.schema.is_null()) reply.set_output_schema_json(prompt.schema.Dump());
   return WriteSummaryRequest(draft, std::move(prompt), reply);
 }

@@ -6,7 +6,6 @@
 #include "base/erase_if.h"
 #include "base/unicode.h"
 #include "memory/session/message.h"
-#include "memory/session/tool_names.h"
 #include "memory/session/typed.h"
 #include "memory/summary/excerpts.h"
 #include "memory/summary/quote/outcome.h"
@@ -249,7 +248,7 @@ class MessageRenderer {
   }
 
   v1::ToolCall Call(v1::ToolCall call) {
-    call.set_name(SentName(call.name(), model_.format));
+    call.set_name(model_.NameOf(call.name()));
     if (options_.as_functions && !call.type().empty()) {
       call.clear_type();
       call.clear_extra();
@@ -312,7 +311,7 @@ class MessageRenderer {
     v1::Message message;
     message.set_role(v1::ROLE_TOOL);
     message.set_tool_call_id(call.id());
-    message.set_name(SentName(call.name(), model_.format));
+    message.set_name(model_.NameOf(call.name()));
     message.set_is_error(original_.is_error());
     if (original_.has_extra()) *message.mutable_extra() = original_.extra();
     if (options_.cut_off) RemoveExtra({"caller"}, message);

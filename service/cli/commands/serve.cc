@@ -22,13 +22,15 @@ absl::Status Serve(const ServerOptions& options) {
   (void)std::signal(SIGXFSZ, SIG_IGN);
 
   ASSIGN_OR_RETURN(const std::unique_ptr<Server> server, Server::Start(options));
-  spdlog::info(R"("event":"serving","grpc":{},"metrics":{},"data_dir":{})", Quoted(server->address()),
-               Quoted(server->metrics_address()),
+  spdlog::info(R"("event":"serving","grpc":{},"http":{},"metrics":{},"data_dir":{})", Quoted(server->address()),
+               Quoted(server->http_address()), Quoted(server->metrics_address()),
                Quoted(options.door.engine.store.url.empty() ? options.door.engine.store.data_dir : ""));
+  const std::string http = (options.tls.cert_file.empty() ? "http://" : "https://") + server->http_address();
   std::cout << "contextd is serving\n"
             << "  gRPC     " << server->address() << "\n"
             << "  metrics  "
             << (server->metrics_address().empty() ? "off" : "http://" + server->metrics_address() + "/metrics") << "\n"
+            << "  HTTP     " << (server->http_address().empty() ? "off" : http) << "\n"
             << "Try, in another terminal:\n"
             << "  " << program_invocation_name << " replay examples/support.json --server=" << server->address() << "\n"
             << std::flush;

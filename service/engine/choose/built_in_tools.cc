@@ -6,7 +6,6 @@
 #include "base/unicode.h"
 #include "memory/long_term/ranking.h"
 #include "memory/session/message.h"
-#include "memory/session/tool_names.h"
 #include "memory/session/turn.h"
 #include "memory/store/tables/sessions.h"
 #include "service/assembly/render/conversation.h"
@@ -63,7 +62,7 @@ class Answerer {
     KeepBest(hits, kToolsFound);
     Json names = Json::Array();
     for (const Hit& hit : hits)
-      names.items.push_back(Json::String(SentName(input_.agent.tools()[hit.id].name(), input_.model.format)));
+      names.items.push_back(Json::String(input_.model.NameOf(input_.agent.tools()[hit.id].name())));
     return Json::Object().Add(kFoundToolsKey, std::move(names)).Dump();
   }
 

@@ -70,6 +70,12 @@ Evidence EvidenceIn(const std::vector<Recalled>& ranked) {
 
 }  // namespace
 
+void AddWeighed(const std::vector<Recalled>& found, std::vector<Recalled>& chunks) {
+  float strength = 0;
+  for (const Recalled& chunk : found) strength = std::max(strength, Strength(chunk));
+  for (const Recalled& chunk : found) chunks.emplace_back(chunk).score *= strength;
+}
+
 MemoryFilter NotYetShown(const Session& session, const Agent& agent) {
   absl::flat_hash_set<int64_t> on_show;
   for (const storage::Injection& injection : session.frame().injections()) {
@@ -180,10 +186,7 @@ absl::StatusOr<std::vector<Recalled>> Retriever::LookUp(const Question& question
     std::erase_if(found, [&](const Recalled& chunk) {
       return !(IsOnTopic(chunk) || (chinese && IsOnTopic({.coverage = chunk.coverage}))) || chunk.score <= 0;
     });
-    // Scores are relative to a collection's best, so each is weighed by how good that is.
-    float strength = 0;
-    for (const Recalled& chunk : found) strength = std::max(strength, Strength(chunk));
-    for (const Recalled& chunk : found) chunks.emplace_back(chunk).score *= strength;
+    AddWeighed(found, chunks);
   }
   KeepBest(chunks, kChunks);
   return chunks;

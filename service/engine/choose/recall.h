@@ -47,4 +47,7 @@ absl::StatusOr<ShownMemories> ReadShownMemories(Transaction& txn, const Session&
 // Takes out of the frame each block that quotes knowledge which has since been replaced or deleted.
 absl::StatusOr<FrameEdit> DropOutdatedKnowledge(Transaction& txn, const Session& session);
 
+// Adds what one collection's search found. Scores are relative to its best, so each is weighed by how good that is.
+void AddWeighed(const std::vector<Recalled>& found, std::vector<Recalled>& chunks);
+
 }  // namespace contextd

@@ -3,6 +3,7 @@
 #include "memory/long_term/knowledge.h"
 #include "memory/session/message.h"
 #include "service/engine/checks.h"
+#include "service/engine/choose/recall.h"
 
 namespace contextd {
 namespace {
@@ -59,6 +60,42 @@ absl::StatusOr<v1::ListDocumentsResponse> Documents::List(CallContext& call, con
     }
     bytes += document.ByteSizeLong();
     *reply.add_documents() = document;
+  }
+  return reply;
+}
+
+absl::StatusOr<v1::SearchKnowledgeResponse> Documents::Search(CallContext& call,
+                                                              const v1::SearchKnowledgeRequest& request) {
+  constexpr size_t kMostCollections = 16;
+  constexpr int kUsualPassages = 5;
+  constexpr int kMostPassages = 100;
+  RETURN_IF_ERROR(CheckOptionalId(request.collection(), "collection"));
+  if (IsBlank(request.query())) return Invalid("query: is required");
+  RETURN_IF_ERROR(CheckSize(request.query().size(), kLongestLabel, "query"));
+  if (request.limit() < 0) return Invalid("limit: must not be negative");
+  std::vector<std::string> collections = {request.collection()};
+  if (request.collection().empty()) {
+    ASSIGN_OR_RETURN(collections, store_.Fetch(call, [&](Transaction& txn) {
+      return ReadCollections(txn, call.tenant(), kMostCollections);
+    }));
+  }
+  std::vector<Recalled> chunks;
+  MemoryQuery query{.question = {request.query()}, .now = absl::Now()};
+  for (const std::string& collection : collections) {
+    ASSIGN_OR_RETURN(const std::vector<Recalled> found,
+                     long_term_.Search(call, Scope::OfKnowledge(call.tenant(), collection), query));
+    AddWeighed(found, chunks);
+  }
+  KeepBest(chunks, request.limit() == 0 ? kUsualPassages : std::min(request.limit(), kMostPassages));
+  v1::SearchKnowledgeResponse reply;
+  for (const Recalled& chunk : chunks) {
+    v1::KnowledgeDocument& passage = *reply.add_passages();
+    passage.set_collection(chunk.memory->memory_namespace());
+    passage.set_document_id(chunk.memory->source());
+    passage.set_text(chunk.memory->text());
+    passage.set_title(chunk.memory->title());
+    passage.set_url(chunk.memory->url());
+    *passage.mutable_metadata() = chunk.memory->metadata();
   }
   return reply;
 }

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "memory/session/tool_names.h"
 #include "service/formats/dialects/dialect.h"
 #include "service/formats/fit.h"
 #include "service/formats/images.h"
@@ -145,7 +144,7 @@ absl::string_view RoleOf(const v1::Message& message) {
 
 Json WriteTool(const v1::Tool& tool, const Model& model) {
   if (Json native = OpaqueIn(kFormat, tool.native()); !native.is_null()) return native;
-  Json json = Strings({{"name", SentName(tool.name(), kFormat)}});
+  Json json = Strings({{"name", model.NameOf(tool.name())}});
   if (!tool.description().empty()) json.Add("description", Json::String(tool.description()));
   auto [schema, strict] = FitParameters(tool, model);
   json.Add("input_schema", std::move(schema));

@@ -5,7 +5,6 @@
 
 #include "absl/strings/match.h"
 #include "memory/session/message.h"
-#include "memory/session/tool_names.h"
 #include "service/formats/dialects/dialect.h"
 #include "service/formats/dialects/gemini_spelling.h"
 #include "service/formats/fit.h"
@@ -144,7 +143,7 @@ Json WriteResponses(const Prompt& prompt, size_t reply) {
 }
 
 absl::StatusOr<Json> WriteTool(const v1::Tool& tool, const Model& model) {
-  Json json = Strings({{"name", SentName(tool.name(), kFormat)}});
+  Json json = Strings({{"name", model.NameOf(tool.name())}});
   if (!tool.description().empty()) json.Add("description", Json::String(tool.description()));
   AddExtra(kFormat, tool.extra(), json);
   if (tool.parameters_json().empty()) return json;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "memory/session/tool_names.h"
 #include "service/formats/dialects/dialect.h"
 #include "service/formats/fit.h"
 
@@ -230,7 +229,7 @@ void MarkLast(const Model& model, const Params& params, absl::Span<Json> parts) 
 
 Json WriteTool(const v1::Tool& tool, const Model& model) {
   if (Json native = OpaqueIn(kFormat, tool.native()); !native.is_null()) return native;
-  Json function = Strings({{"name", SentName(tool.name(), kFormat)}});
+  Json function = Strings({{"name", model.NameOf(tool.name())}});
   if (!tool.description().empty()) function.Add("description", Json::String(tool.description()));
   auto [schema, strict] = FitParameters(tool, model);
   if (!schema.is_null()) function.Add("parameters", std::move(schema));

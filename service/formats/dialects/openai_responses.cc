@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "memory/session/tool_names.h"
+#include "memory/session/message.h"
 #include "service/formats/dialects/dialect.h"
 #include "service/formats/dialects/responses_calls.h"
 #include "service/formats/fit.h"
@@ -151,7 +151,7 @@ void MarkLast(absl::Span<Json> parts) {
 
 Json WriteTool(const v1::Tool& tool, const Model& model) {
   if (Json native = OpaqueIn(kFormat, tool.native()); !native.is_null()) return native;
-  Json json = Strings({{"type", "function"}, {"name", SentName(tool.name(), kFormat)}});
+  Json json = Strings({{"type", "function"}, {"name", model.NameOf(tool.name())}});
   if (!tool.description().empty()) json.Add("description", Json::String(tool.description()));
   auto [schema, strict] = FitParameters(tool, model);
   // Left unsaid, it would be strict here, which makes every property required.
@@ -232,7 +232,9 @@ class Responses : public Dialect {
     std::vector<Json> input;
     for (size_t at = 0; at < prompt.messages.size(); ++at) {
       const v1::Message& message = *prompt.messages[at];
-      if (std::optional<Json> serialized = prompt.SerializedRun(at)) {
+      if (at == 0 && message.role() == v1::ROLE_SYSTEM && params.has_instructions) {
+        body.Add("instructions", Json::String(TextOf(message)));
+      } else if (std::optional<Json> serialized = prompt.SerializedRun(at)) {
         input.push_back(*std::move(serialized));
       } else if (message.role() == v1::ROLE_ASSISTANT) {
         WriteReply(message, input);

@@ -81,9 +81,9 @@ class Server:
                 **self.options,
             )
         with self.process.stdout as output:
-            banner = [output.readline() for _ in range(3)]
+            banner = [output.readline() for _ in range(4)]
         assert banner[2], self.log()
-        self.metrics_url = banner[2].split()[1]
+        self.metrics_url, self.http_url = banner[2].split()[1], banner[3].split()[1]
 
     def stop(self, how=signal.SIGTERM):
         self.process.send_signal(how)

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+
+#include "memory/session/stored/apply_turn.h"
+
+// Finds the session that a whole history continues, and keeps what it would otherwise overwrite.
+namespace contextd {
+
+struct Branch {
+  // With version 0, the session is yet to be made.
+  SessionRow row;
+  Overlap overlap;
+  // The log has messages beyond those that agree, which must be kept by SetAside.
+  bool forks = false;
+};
+
+// `messages` have no opening system message. `named` is the caller's own id for the conversation, or empty.
+absl::StatusOr<Branch> FindBranch(Transaction& txn, const UserKey& user, const std::string& named,
+                                  absl::Span<const StoredMessage> messages);
+
+// The links of a session that ends with `messages`.
+std::vector<int64_t> LinksOf(const std::string& named, absl::Span<const StoredMessage> messages);
+
+// Copies the session as it stands to a new id, so that the newest branch keeps the old id and all that is cached under
+// it. A session that is its own memory namespace gives the copy another. ABORTED if it has changed since it was found.
+absl::Status SetAside(Transaction& txn, const Branch& branch, const TokenCounter& counter);
+
+}  // namespace contextd

@@ -1,0 +1,52 @@
+#include "service/cli/commands/savings.h"
+
+#include <iostream>
+
+#include "absl/strings/str_format.h"
+#include "base/status.h"
+#include "contextd/v1/audit.pb.h"
+#include "service/cli/printing.h"
+
+namespace contextd {
+namespace {
+
+std::string Dollars(int64_t cost, const v1::Savings& row) {
+  return row.has_input_price() ? absl::StrFormat("$%.4f", static_cast<double>(cost) * row.input_price() / 1e6)
+                               : "no price";
+}
+
+std::string Describe(const v1::GetSavingsResponse& savings) {
+  if (savings.rows().empty()) return "No call has gone through the proxy in these days.\n";
+  std::vector<std::vector<std::string>> rows = {
+      {"day", "model", "agent", "calls", "billed", "tokens", "without", "cost", "without", "saved"}};
+  for (const v1::Savings& row : savings.rows()) {
+    const bool unbilled = row.billed_calls() < row.calls();
+    const bool differs = row.tokens() != row.tokens_without() || row.cost() != row.cost_without();
+    const std::string with = unbilled || (differs && row.shadow()) ? "~" : "";
+    const std::string without = unbilled || (differs && !row.shadow()) ? "~" : "";
+    const double saved =
+        1 - (static_cast<double>(row.cost()) / static_cast<double>(std::max<int64_t>(row.cost_without(), 1)));
+    rows.push_back({row.day(), row.model(),
+                    (row.agent_id().empty() ? "auto" : row.agent_id()) + (row.shadow() ? " (shadow)" : ""),
+                    Grouped(row.calls()), Grouped(row.billed_calls()), with + Grouped(row.tokens()),
+                    without + Grouped(row.tokens_without()), with + Dollars(row.cost(), row),
+                    without + Dollars(row.cost_without(), row), absl::StrFormat("%.0f%%", 100 * saved)});
+  }
+  return Table(rows) +
+         "Input only, at list prices. \"billed\" counts the calls whose provider reported usage.\n"
+         "~ marks an estimate: of the body that did not go out, or of a call with no usage.\n";
+}
+
+}  // namespace
+
+absl::Status PrintSavings(const SavingsOptions& options) {
+  v1::GetSavingsRequest request;
+  request.set_days(options.days);
+  ASSIGN_OR_RETURN(const std::unique_ptr<Client> client, Client::Create(options.server));
+  ASSIGN_OR_RETURN(const auto savings, client->Call<v1::GetSavingsResponse>(request));
+  ASSIGN_OR_RETURN(const std::string json, options.json ? ToJson(savings) : "");
+  std::cout << (options.json ? json + "\n" : Describe(savings));
+  return absl::OkStatus();
+}
+
+}  // namespace contextd

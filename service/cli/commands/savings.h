@@ -1,0 +1,16 @@
+#pragma once
+
+#include "service/rpc/client.h"
+
+namespace contextd {
+
+struct SavingsOptions {
+  ClientOptions server;
+  bool json = false;
+  int days = 30;
+};
+
+// `contextd savings`.
+absl::Status PrintSavings(const SavingsOptions& options);
+
+}  // namespace contextd

@@ -1,0 +1,194 @@
+#include "service/engine/proxy/exchanges.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/status.h"
+#include "memory/session/stored/branches.h"
+#include "memory/store/tables/savings.h"
+#include "memory/store/tables/secrets.h"
+#include "service/engine/checks.h"
+#include "service/engine/proxy/client_body.h"
+#include "service/engine/read_turn.h"
+#include "service/formats/usage.h"
+
+namespace contextd {
+namespace {
+
+constexpr int kAttempts = 4;
+constexpr int kUsualDays = 30;
+// Where the window is not known for sure, keeping within it stays the client's task.
+constexpr int kAnyWindow = 10'000'000;
+
+std::string DayOf(absl::Time time) { return absl::FormatTime("%F", time, absl::UTCTimeZone()); }
+
+v1::Usage Estimate(int64_t tokens, int64_t cached, const Model& model) {
+  const int least = model.facts->min_cached_tokens();
+  v1::Usage usage;
+  usage.set_input_tokens(static_cast<int>(std::clamp<int64_t>(tokens, 0, std::numeric_limits<int>::max())));
+  if (least == 0 || tokens < least) return usage;
+  if (cached >= least) usage.set_cached_input_tokens(static_cast<int>(std::min<int64_t>(cached, usage.input_tokens())));
+  usage.set_cache_write_tokens(usage.input_tokens() - usage.cached_input_tokens());
+  return usage;
+}
+
+// The bill stands for the body that was sent, and corrects the scale of the other's estimate.
+v1::Savings SavingsOf(const Exchange& exchange, Sent sent, const std::optional<v1::Usage>& billed,
+                      const v1::CacheRules& prices) {
+  const v1::Usage& estimate = sent == Sent::kAssembled ? exchange.assembled : exchange.original;
+  const v1::Usage& other = sent == Sent::kAssembled ? exchange.original : exchange.assembled;
+  const v1::Usage& real = billed ? *billed : estimate;
+  const double scale = 1.0 * (real.request_tokens() > 0 ? real.request_tokens() : real.input_tokens()) /
+                       std::max(estimate.input_tokens(), 1);
+  std::pair<int64_t, int64_t> with = {real.input_tokens(), std::llround(InputCost(real, prices))};
+  std::pair<int64_t, int64_t> without = with;
+  if (!exchange.unchanged && sent != Sent::kOriginal) {
+    (sent == Sent::kAssembled ? without : with) = {std::llround(scale * other.input_tokens()),
+                                                   std::llround(scale * InputCost(other, prices))};
+  }
+  v1::Savings savings;
+  savings.set_model(exchange.model);
+  savings.set_agent_id(exchange.agent_id);
+  savings.set_shadow(sent == Sent::kOriginalInShadow);
+  savings.set_calls(1);
+  savings.set_billed_calls(billed ? 1 : 0);
+  savings.set_tokens(with.first);
+  savings.set_cost(with.second);
+  savings.set_tokens_without(without.first);
+  savings.set_cost_without(without.second);
+  return savings;
+}
+
+}  // namespace
+
+absl::StatusOr<v1::Agent> Exchanges::AgentFor(CallContext& call, const ClientCall& given, const Json& functions,
+                                              const Model& model) {
+  v1::Agent agent;
+  if (given.agent_id.empty()) {
+    agent.set_profile("auto");
+    if (model.facts->window_varies()) agent.mutable_budget()->set_max_input(kAnyWindow);
+  } else {
+    v1::GetAgentRequest request;
+    request.set_agent_id(given.agent_id);
+    ASSIGN_OR_RETURN(const v1::GetAgentResponse found, parts_.agents.Get(call, request));
+    agent = found.agent();
+  }
+  // The client runs the tools and reads the provider's reply, so it could use none of these.
+  agent.clear_built_in_tools();
+  agent.clear_answer_cache();
+  agent.set_tools_json(functions.items.empty() ? "" : functions.Dump());
+  auto& options = *agent.mutable_tool_options();
+  for (auto each = options.begin(); each != options.end();) {
+    const auto is_it = [&](const Json& tool) {
+      return tool["name"].text == each->first || tool["function"]["name"].text == each->first;
+    };
+    each = std::ranges::any_of(functions.items, is_it) ? std::next(each) : options.erase(each);
+  }
+  return agent;
+}
+
+absl::StatusOr<Exchange> Exchanges::Begin(CallContext& call, ClientCall given) {
+  RETURN_IF_ERROR(CheckId(given.user, "the user"));
+  RETURN_IF_ERROR(CheckOptionalId(given.session, "x-contextd-session"));
+  RETURN_IF_ERROR(CheckTarget(given.model, given.format));
+  ClientBody body = SplitBody(std::move(given.body), given.format);
+  Model model = parts_.catalog.FindModel(given.model, given.format);
+  model.keeps_names = true;
+  ASSIGN_OR_RETURN(Params params, ReadParams(body.params.Dump(), model));
+  params.client_tools = std::move(body.tools);
+  params.has_instructions = body.talk["instructions"].is_string();
+  params.cache_seconds = std::max(params.cache_seconds, body.cache_seconds);
+  ASSIGN_OR_RETURN(Turn turn, ReadBody(body.talk, given.format, parts_.clock()));
+  const auto first = std::ranges::find_if(
+      turn.messages, [](const StoredMessage& row) { return row.entry.message().role() != v1::ROLE_SYSTEM; });
+  const auto messages = absl::MakeConstSpan(turn.messages).subspan(first - turn.messages.begin());
+  if (messages.empty()) return Invalid("body: there are no messages");
+  turn.whole_history = true;
+  turn.links = LinksOf(given.session, messages);
+
+  v1::AssembleContextRequest request;
+  request.set_user_id(given.user);
+  request.set_model(given.model);
+  request.set_format(given.format);
+  ASSIGN_OR_RETURN(*request.mutable_agent(), AgentFor(call, given, body.functions, model));
+  bool trimmed = false;
+  const auto assemble = [&]() -> absl::StatusOr<Assembly> {
+    ASSIGN_OR_RETURN(const Branch branch, parts_.store.Fetch(call, [&](Transaction& txn) {
+      return FindBranch(txn, {call.tenant(), given.user}, given.session, messages);
+    }));
+    if (branch.forks)
+      RETURN_IF_ERROR(
+          parts_.store.Write(call, [&](Transaction& txn) { return SetAside(txn, branch, parts_.catalog.counter()); }));
+    request.set_session_id(branch.row.key.session);
+    request.set_memory_namespace(given.anonymous && branch.row.version == 0 ? branch.row.key.session : "");
+    trimmed = branch.overlap.in_log != branch.overlap.given;
+    turn.expected_sequence = branch.row.record.last_sequence();
+    turn.rewind_to = branch.overlap.in_log;
+    turn.match = {branch.overlap.given, branch.row.record.history_stamp()};
+    return parts_.turns.AssembleTurn(call, request, model, params, turn);
+  };
+  absl::StatusOr<Assembly> assembly = assemble();
+  for (int attempt = 1; attempt < kAttempts && absl::IsAborted(assembly.status()); ++attempt) assembly = assemble();
+  RETURN_IF_ERROR(assembly.status());
+
+  v1::AssembleContextResponse& reply = assembly->reply;
+  // Claude caches nothing unasked. Markers cost more than they save in a conversation that ends at once.
+  const bool uncached = model.takes_cache_control() && !body.has_markers;
+  const bool needs_markers = uncached && assembly->warm && reply.input_tokens() >= model.facts->min_cached_tokens();
+  const int64_t whole = reply.full_history_tokens();
+  Exchange exchange{.key = {{call.tenant(), given.user}, request.session_id()},
+                    .last_sequence = reply.last_sequence(),
+                    .format = given.format,
+                    .model = given.model,
+                    .agent_id = given.agent_id,
+                    .unchanged = assembly->untouched && !trimmed && !needs_markers && given.agent_id.empty(),
+                    .body = std::move(*reply.mutable_request_json()),
+                    .summary_request = reply.summary_request(),
+                    .assembled = Estimate(reply.input_tokens(), reply.expected_cached_tokens(), model),
+                    .original = Estimate(whole, assembly->warm ? whole - assembly->new_tokens : 0, model)};
+  if (uncached) {
+    exchange.original.clear_cached_input_tokens();
+    exchange.original.clear_cache_write_tokens();
+  }
+  return exchange;
+}
+
+absl::Status Exchanges::End(CallContext& call, const Exchange& exchange, Sent sent, const Json& response,
+                            bool complete) {
+  absl::StatusOr<Turn> turn = ReadBody(response, exchange.format, parts_.clock());
+  v1::Savings savings = SavingsOf(exchange, sent, turn.ok() ? turn->usage : std::nullopt,
+                                  parts_.catalog.FindModel(exchange.model, exchange.format).facts->cache());
+  savings.set_day(DayOf(parts_.clock()));
+  absl::Status status = turn.status();
+  if (turn.ok()) {
+    if (!complete) MarkInterrupted(*turn);
+    // The bill for another body says nothing of how this one was counted.
+    if (sent != Sent::kAssembled && !exchange.unchanged && turn->usage) turn->usage->set_request_tokens(0);
+    turn->expected_sequence = exchange.last_sequence;
+    v1::AppendTurnRequest request;
+    request.set_user_id(exchange.key.user);
+    request.set_session_id(exchange.key.session);
+    status = parts_.turns.AppendTurn(call, request, *turn).status();
+  }
+  status.Update(parts_.store.Write(call, [&](Transaction& txn) { return AddSavings(txn, call.tenant(), savings); }));
+  return status;
+}
+
+absl::StatusOr<std::string> Exchanges::Secret(const CallContext& call, absl::string_view fresh) {
+  return parts_.store.Change(call, [&](Transaction& txn) { return KeepSecret(txn, "credentials", fresh); });
+}
+
+absl::StatusOr<v1::GetSavingsResponse> Exchanges::GetSavings(CallContext& call, const v1::GetSavingsRequest& request) {
+  constexpr int kMostDays = 3660;
+  if (request.days() < 0 || request.days() > kMostDays) return Invalid("days: must be from 0 to ", Grouped(kMostDays));
+  const std::string first =
+      DayOf(parts_.clock() - (absl::Hours(24) * ((request.days() == 0 ? kUsualDays : request.days()) - 1)));
+  ASSIGN_OR_RETURN(v1::GetSavingsResponse reply,
+                   parts_.store.Fetch(call, [&](Transaction& txn) { return ReadSavings(txn, call.tenant(), first); }));
+  for (v1::Savings& row : *reply.mutable_rows()) {
+    if (const std::optional<double> price = parts_.catalog.FindInputPrice(row.model())) row.set_input_price(*price);
+  }
+  return reply;
+}
+
+}  // namespace contextd

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "base/json.h"
+#include "contextd/v1/audit.pb.h"
+#include "service/engine/turns.h"
+
+namespace contextd {
+
+// A model call that a client sent to the proxy.
+struct ClientCall {
+  v1::Format format = v1::FORMAT_UNSPECIFIED;
+  std::string model;
+  Json body;
+  std::string user;
+  // `user` stands only for a provider's key, which may serve many people.
+  bool anonymous = false;
+  // Either may be empty.
+  std::string session;
+  std::string agent_id;
+};
+
+// What was made of it.
+struct Exchange {
+  SessionKey key;
+  int64_t last_sequence = 0;
+  v1::Format format = v1::FORMAT_UNSPECIFIED;
+  std::string model;
+  std::string agent_id;
+  // The client's own body will do, since assembly changed nothing.
+  bool unchanged = false;
+  // Otherwise this is to go in its place.
+  std::string body;
+  v1::SummaryRequest summary_request;
+  // Estimates of the assembled request and of the client's, with the part of each that is cached.
+  v1::Usage assembled;
+  v1::Usage original;
+};
+
+// Which body the provider answered.
+enum class Sent : uint8_t { kAssembled, kOriginal, kOriginalInShadow };
+
+// Takes a proxy's calls through sessions, and keeps the ledger of what that saved. Thread-safe.
+class Exchanges {
+ public:
+  struct Parts {
+    Store& store;
+    const Catalog& catalog;
+    Agents& agents;
+    Turns& turns;
+    std::function<absl::Time()> clock;
+  };
+
+  explicit Exchanges(Parts parts) : parts_(std::move(parts)) {}
+
+  // Finds or forks the session, stores what is new, and assembles.
+  absl::StatusOr<Exchange> Begin(CallContext& call, ClientCall given);
+
+  // Stores the provider's whole response. ABORTED if the session has moved on, in which case the client's next request
+  // brings the reply.
+  absl::Status End(CallContext& call, const Exchange& exchange, Sent sent, const Json& response, bool complete);
+
+  // The key under which provider credentials are hashed. If the store has none, it becomes `fresh`.
+  absl::StatusOr<std::string> Secret(const CallContext& call, absl::string_view fresh);
+
+  absl::StatusOr<v1::GetSavingsResponse> GetSavings(CallContext& call, const v1::GetSavingsRequest& request);
+
+ private:
+  absl::StatusOr<v1::Agent> AgentFor(CallContext& call, const ClientCall& given, const Json& functions,
+                                     const Model& model);
+
+  const Parts parts_;
+};
+
+}  // namespace contextd

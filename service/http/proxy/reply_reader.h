@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+
+#include "service/formats/streams/collector.h"
+#include "service/formats/streams/events.h"
+
+namespace contextd {
+
+// Collects a provider's reply from the bytes that pass by, whether they are events or one JSON value.
+class ReplyReader {
+ public:
+  struct Reply {
+    // Null if none began, or if it was too large to keep.
+    Json response;
+    bool complete = false;
+  };
+
+  explicit ReplyReader(v1::Format format) : collector_(format) {}
+
+  void Feed(absl::string_view bytes);
+  Reply Finish() &&;
+
+ private:
+  Collector collector_;
+  EventParser events_;
+  // Some servers name no content type, so the first byte tells.
+  std::optional<bool> is_json_;
+  std::string json_;
+  size_t bytes_ = 0;
+};
+
+}  // namespace contextd

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "contextd/v1/message.pb.h"
+#include "service/http/message.h"
+
+// Where a proxy request goes, with which headers, and what kind of call it is.
+namespace contextd {
+
+struct Destination {
+  std::string upstream;
+  std::string url;
+  // Unspecified unless it is a model call.
+  v1::Format format = v1::FORMAT_UNSPECIFIED;
+  // Gemini has it in the path.
+  std::string model;
+};
+
+class Routes {
+ public:
+  // Each flag is NAME=URL.
+  static absl::StatusOr<Routes> Create(const std::vector<std::string>& flags);
+
+  bool Has(const HttpRequest& request) const;
+  // The request must be one that it has. A path that could leave the upstream's own is refused.
+  absl::StatusOr<Destination> Find(const HttpRequest& request) const;
+
+ private:
+  std::map<std::string, std::string, std::less<>> urls_;
+};
+
+// Less those that concern one connection, and contextd's own.
+Headers Forwarded(const Headers& headers);
+
+// An error as that request's provider would spell it.
+HttpReply ProviderError(const HttpRequest& request, int status, absl::string_view message);
+
+}  // namespace contextd
