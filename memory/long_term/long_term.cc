@@ -101,7 +101,8 @@ void LongTerm::LeanToContext(CallContext& call, Cached& cached, MemoryQuery& que
       const absl::ReaderMutexLock lock(&cached.mutex);
       vector = cached.index.VectorOf(query.session, sequence);
     }
-    if (vector.empty() && (embedded_bytes += text.size()) <= kContextBytes) vector = embedder_->Embed(call, text);
+    embedded_bytes += vector.empty() ? text.size() : 0;
+    if (vector.empty() && embedded_bytes <= kContextBytes) vector = embedder_->Embed(call, text);
     if (!vector.empty()) context = Blend(context, vector, 1 / std::max(count++, 1.0F));
   }
   if (context.size() != asked.size()) return;

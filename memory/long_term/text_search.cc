@@ -19,7 +19,7 @@ int64_t KeyOf(const std::string& text) { return static_cast<int64_t>(Fingerprint
 
 absl::Status TextSearch::Fill(CallContext& call, const Embedder& model, size_t most, bool all_or_none,
                               TextIndex& index) {
-  const std::string identity = model.identity();
+  const std::string& identity = model.identity();
   const size_t first = index.size() - index.unembedded(identity);
   const absl::Span<const std::string> texts = index.meanings().subspan(first);
   if (texts.empty()) return absl::OkStatus();

@@ -59,8 +59,8 @@ const Landmarks* Embedder::landmarks(CallContext& call, absl::string_view text) 
   const Embedder& model = For(text);
   const bool chinese = HasHan(text) && &model == &For(kUnrelatedChinese[0]);
   const size_t language = chinese ? 1 : 0;
-  if (const absl::MutexLock lock(&model.exemplars_mutex_); model.landmarks_[language])
-    return &model.landmarks_[language].value();
+  std::optional<Landmarks>& landmarks = model.landmarks_[language];
+  if (const absl::MutexLock lock(&model.exemplars_mutex_); landmarks) return &*landmarks;
   const Json file = ParseYaml(
 #include "retrieval/models/landmarks.yaml.inc"
                         )
@@ -73,7 +73,6 @@ const Landmarks* Embedder::landmarks(CallContext& call, absl::string_view text) 
   if (!vectors.ok()) return nullptr;
   const auto strangers = vectors->begin() + std::ssize(file["spheres"].items);
   const absl::MutexLock lock(&model.exemplars_mutex_);
-  std::optional<Landmarks>& landmarks = model.landmarks_[language];
   if (!landmarks) landmarks = {.strangers = {strangers, vectors->end()}, .spheres = {vectors->begin(), strangers}};
   return &*landmarks;
 }

@@ -89,8 +89,8 @@ class Embedder {
   mutable std::atomic<const Traits*> traits_ = &unprepared_;
   mutable absl::Mutex exemplars_mutex_;
   mutable std::optional<Exemplars> exemplars_ ABSL_GUARDED_BY(exemplars_mutex_);
-  // For English, and for Chinese.
-  mutable std::array<std::optional<Landmarks>, 2> landmarks_ ABSL_GUARDED_BY(exemplars_mutex_);
+  // For English, and for Chinese. The same mutex guards them.
+  mutable std::array<std::optional<Landmarks>, 2> landmarks_;
 };
 
 }  // namespace contextd

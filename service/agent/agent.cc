@@ -96,8 +96,8 @@ uint64_t Agent::ShapeFingerprint() const {
 
 absl::Status Agent::CompileTools() {
   ASSIGN_OR_RETURN(tools_, ReadTools(definition_.tools_json()));
-  std::vector<std::string> names;
-  for (const v1::Tool& tool : tools_) names.push_back(tool.name());
+  std::vector<std::string> names(tools_.size());
+  std::ranges::transform(tools_, names.begin(), &v1::Tool::name);
   std::ranges::sort(tools_, {}, &v1::Tool::name);
   RETURN_IF_ERROR(AddBuiltInTools());
   for (const auto& [name, kind] : built_in_) names.push_back(name);

@@ -36,6 +36,8 @@ struct Params {
   // prompt was in `instructions`, which some servers of OpenAI Responses require.
   Json client_tools;
   bool has_instructions = false;
+  // Or whether it was the developer's.
+  bool has_developer = false;
   // 0: the model's own.
   int cache_seconds = 0;
   // The provider places one of the cache's breakpoints itself.

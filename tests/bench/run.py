@@ -7,10 +7,11 @@ from pathlib import Path
 sys.path.append(str(Path(__file__).parents[1] / "python"))
 
 import latency
+import proxy
 import scale
 from rig import Rig
 
-ROWS = {row.__name__: row for row in latency.ROWS + scale.ROWS}
+ROWS = {row.__name__: row for row in latency.ROWS + proxy.ROWS + scale.ROWS}
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--rows", default=",".join(ROWS), help="default: %(default)s")
 parser.add_argument("transcripts", nargs="+", help="JSON, or JSON Lines, of objects with messages and tools")

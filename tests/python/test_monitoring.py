@@ -128,6 +128,14 @@ ALERTS = {
         9,
         13,
     ),
+    "ProxyFallsBack": (
+        lambda n: {
+            labelled("proxy_requests_total", sent="assembled"): counter(100, 100),
+            labelled("proxy_fallbacks_total", reason="refused"): counter(0, n),
+        },
+        4,
+        6,
+    ),
     "Backlog": (lambda n: {labelled("index_backlog"): gauge(0, n)}, 1000, 1001),
     "StoreDown": (lambda n: {labelled("store_up"): gauge(1, n)}, 1, 0),
     "KeysFileInvalid": (lambda n: {labelled("keys_file_valid"): gauge(1, n)}, 1, 0),

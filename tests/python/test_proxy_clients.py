@@ -12,13 +12,14 @@ import anthropic
 import openai
 import pydantic_ai
 import pytest
+from contextd.v1.agent_pb2 import PutAgentRequest
 from contextd.v1.session_pb2 import AppendTurnRequest, ListMessagesRequest, ListSessionsRequest
 from google import genai
 from harness.providers import PROVIDERS, Anthropic, Gemini, OpenAiChat, OpenAiResponses
 from harness.server import ROOT
 from harness.streams import chunks_of, events_of
 from harness.talk import STOCK, prose
-from harness.upstream import Answer
+from harness.upstream import Answer, post
 from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.providers.openai import OpenAIProvider
 
@@ -58,8 +59,8 @@ def in_full(body):
     return body
 
 
-def with_chat(url):
-    client = openai.OpenAI(base_url=f"{url}/openai/v1", **KEY)
+def with_chat(url, **headers):
+    client = openai.OpenAI(base_url=f"{url}/openai/v1", default_headers=headers, **KEY)
     messages, tools = [{"role": "user", "content": TASK}], [{"type": "function", "function": STOCK}]
     while True:
         text, calls = "", {}
@@ -79,8 +80,8 @@ def with_chat(url):
             messages.append({"role": "tool", "tool_call_id": call["id"], "content": found})
 
 
-def with_responses(url):
-    client = openai.OpenAI(base_url=f"{url}/openai/v1", **KEY)
+def with_responses(url, **headers):
+    client = openai.OpenAI(base_url=f"{url}/openai/v1", default_headers=headers, **KEY)
     items, tools = [{"role": "user", "content": TASK}], [{"type": "function", "strict": False} | STOCK]
     while True:
         *_, last = client.responses.create(
@@ -95,8 +96,8 @@ def with_responses(url):
         ]
 
 
-def with_anthropic(url):
-    client = anthropic.Anthropic(base_url=f"{url}/anthropic", **KEY)
+def with_anthropic(url, **headers):
+    client = anthropic.Anthropic(base_url=f"{url}/anthropic", default_headers=headers, **KEY)
     messages, tools = (
         [{"role": "user", "content": TASK}],
         [{"name": STOCK["name"], "input_schema": STOCK["parameters"]}],
@@ -112,8 +113,8 @@ def with_anthropic(url):
         messages += [{"role": "assistant", "content": content}, {"role": "user", "content": results}]
 
 
-def with_gemini(url):
-    client = genai.Client(api_key="made-up", http_options={"base_url": f"{url}/gemini"})
+def with_gemini(url, **headers):
+    client = genai.Client(api_key="made-up", http_options={"base_url": f"{url}/gemini", "headers": headers})
     config = {"tools": [get_stock], "automatic_function_calling": {"disable": True}}
     chat, said = client.chats.create(model=Gemini.model, config=config), TASK
     while True:
@@ -189,6 +190,53 @@ def test_a_streamed_tool_loop_folds_and_ends_in_one_session(proxy, upstream, cli
     assert re.search(rb"message \d+]", last) and TASK.encode() in last and len(last) < 0.7 * STEPS * len(get_stock("1"))
     assert upstream.seen[-1].body.get("instructions") == upstream.seen[0].body.get("instructions")
     assert len(server.client.call(ListSessionsRequest()).sessions) == 1
+
+
+EXPAND = ("expand_result", {"find": "kind 7,"})
+HELPED = {"x-contextd-agent": "helped"}
+
+
+def with_built_in_tools(server):
+    agent = {"profile": "auto", "built_in_tools": ["BUILT_IN_TOOL_EXPAND_RESULT"]}
+    server.client.call(PutAgentRequest(agent_id="helped", agent=agent))
+    return server
+
+
+@pytest.mark.parametrize(
+    ("client", "kind"), [*zip([with_chat, with_responses, with_anthropic, with_gemini], PROVIDERS, strict=True)]
+)
+def test_calls_to_built_in_tools_are_answered_out_of_the_clients_sight(proxy, upstream, client, kind):
+    provider, server = kind(), with_built_in_tools(proxy("--proxy_wait_ms=30000"))
+    stock = (STOCK["name"], {"item": "1"})
+    script = [[stock], [EXPAND], [EXPAND], [stock], [EXPAND, stock], [stock], []]
+
+    def answer(seen):
+        provider.check(body := in_full(seen.body))
+        step = len(upstream.seen)
+        calls = [(f"call_{step}_{n}", *call) for n, call in enumerate(script[step - 1])]
+        return Answer(events_of(kind.format, provider.reply(body, f"Step {step}." if calls else DONE, calls)))
+
+    upstream.answer = answer
+    assert client(server.http_url, **HELPED) == DONE and upstream.refusals == []
+    assert server.metric("contextd_proxy_requests_total", sent="assembled") == 5
+    assert len(server.client.call(ListSessionsRequest()).sessions) == 1
+    assert upstream.seen[-1].raw.count(b"kind 7,") > 4 + 3 and upstream.seen[-1].raw.count(b"Step 4.") == 1
+
+
+@pytest.mark.parametrize(
+    ("kind", "path", "body"),
+    [
+        (OpenAiChat, "/openai/v1/chat/completions", {"messages": [{"role": "user", "content": TASK}]}),
+        (OpenAiResponses, "/openai/v1/responses", {"input": TASK}),
+        (Anthropic, "/anthropic/v1/messages", {"messages": [{"role": "user", "content": TASK}], "max_tokens": 9}),
+        (Gemini, "/gemini/v1beta/models/gemini-3-pro:generateContent", {"contents": [{"parts": [{"text": TASK}]}]}),
+    ],
+)
+def test_whole_responses_are_joined_too(proxy, upstream, kind, path, body):
+    provider, script = kind(), iter([("First.", [("call_1", *EXPAND)]), ("Second.", [])])
+    upstream.answer = lambda seen: Answer(provider.reply(seen.body, *next(script)))
+    text = post(with_built_in_tools(proxy()), path, body | {"model": kind.model}, **HELPED).raw.decode()
+    assert text.index("First.") < text.index("Second.") and "expand_result" not in text and json.loads(text)
 
 
 @pytest.mark.parametrize("kind", [*PROVIDERS, lambda: OpenAiChat("deepseek-chat")])

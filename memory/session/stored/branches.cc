@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
+#include "base/erase_if.h"
 #include "base/fingerprint.h"
 #include "base/json.h"
 #include "base/status.h"
@@ -121,6 +122,18 @@ std::string Spelling(v1::Message message) {
   return message.SerializeAsString();
 }
 
+// Whether the client got the log's last reply otherwise than the provider gave it, because of built-in tools.
+absl::StatusOr<bool> IsJoined(Transaction& txn, const SessionRow& row, const StoredMessage& reply) {
+  const auto is_built_in = [&](const v1::ToolCall& call) {
+    return std::ranges::count(row.record.frame().setting().built_in_tools(), call.name()) > 0;
+  };
+  bool joined = std::ranges::any_of(reply.entry.message().tool_calls(), is_built_in);
+  const int64_t before = row.record.last_sequence() - 1;
+  RETURN_IF_ERROR(
+      ReadEntries(txn, row.key, before, before, [&](const storage::LogEntry& entry) { joined |= entry.built_in(); }));
+  return joined;
+}
+
 // The log may end in a reply that was collected on its way to the client. If the client spells it otherwise, or drops
 // its reasoning, the client's is the one that the provider will take, and replaces it with no fork.
 absl::Status PreferTheEcho(Transaction& txn, Messages messages, Branch& branch) {
@@ -133,7 +146,18 @@ absl::Status PreferTheEcho(Transaction& txn, Messages messages, Branch& branch) 
   if (echo.empty()) return absl::OkStatus();
   ASSIGN_OR_RETURN(const StoredMessage stored, ReadMessage(txn, branch.row.key, static_cast<int64_t>(last)));
   if (!IsReply(stored) || stored.entry.message().redacted()) return absl::OkStatus();
-  if (!matched) {
+  const auto& hidden = branch.row.record.frame().setting().built_in_tools();
+  ASSIGN_OR_RETURN(const bool joined, hidden.empty() ? false : IsJoined(txn, branch.row, stored));
+  if (joined) {
+    if (matched) return absl::OkStatus();
+    StoredMessage shown = stored;
+    EraseIf(*shown.entry.mutable_message()->mutable_tool_calls(),
+            [&](const v1::ToolCall& call) { return std::ranges::count(hidden, call.name()) > 0; });
+    branch.forks = !Gist(echo).ends_with(Gist({shown}));
+    if (branch.forks || echo.size() > 1) return absl::OkStatus();
+    branch.echo = ContentFingerprint(echo.front().entry.message());
+    overlap = {last, overlap.given + 1};
+  } else if (!matched) {
     branch.forks = Gist({stored}) != Gist(echo);
   } else if (Spelling(stored.entry.message()) != Spelling(echo.front().entry.message())) {
     overlap = {overlap.in_log - 1, overlap.given - 1};
@@ -169,6 +193,13 @@ absl::StatusOr<Branch> FindBranch(Transaction& txn, const UserKey& user, const s
     if (!best.forks || shares_most || best.row.key.session == named) return best;
   }
   return Branch{.row = {.key = {user, name_is_free ? named : NewId(named)}}};
+}
+
+absl::Status AdoptEcho(Transaction& txn, const Branch& branch) {
+  RETURN_IF_ERROR(BeginUserWrite(txn, branch.row.key).status());
+  ASSIGN_OR_RETURN(const SessionRow now, ReadSession(txn, branch.row.key));
+  if (now.version != branch.row.version) return absl::AbortedError("the session changed");
+  return SetFingerprint(txn, now.key, now.record.last_sequence(), branch.echo.value_or(0));
 }
 
 absl::Status SetAside(Transaction& txn, const Branch& branch, const TokenCounter& counter) {

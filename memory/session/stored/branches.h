@@ -13,6 +13,9 @@ struct Branch {
   Overlap overlap;
   // The log has messages beyond those that agree, which must be kept by SetAside.
   bool forks = false;
+  // The fingerprint of the client's copy of the log's last reply, where it got that joined to hidden rounds or without
+  // some calls. It must be stored by AdoptEcho.
+  std::optional<uint64_t> echo;
 };
 
 // `messages` have no opening system message. `named` is the caller's own id for the conversation, or empty.
@@ -21,6 +24,9 @@ absl::StatusOr<Branch> FindBranch(Transaction& txn, const UserKey& user, const s
 
 // The links of a session that ends with `messages`.
 std::vector<int64_t> LinksOf(const std::string& named, absl::Span<const StoredMessage> messages);
+
+// Makes the client's copy match the log's last message from now on.
+absl::Status AdoptEcho(Transaction& txn, const Branch& branch);
 
 // Copies the session as it stands to a new id, so that the newest branch keeps the old id and all that is cached under
 // it. A session that is its own memory namespace gives the copy another. ABORTED if it has changed since it was found.

@@ -80,6 +80,11 @@ absl::Status ReplaceMessage(Transaction& txn, const SessionKey& key, const stora
       {key.tenant, key.user, key.session, entry.message().sequence(), Blob{entry.SerializeAsString()}, Blob{}});
 }
 
+absl::Status SetFingerprint(Transaction& txn, const SessionKey& key, int64_t sequence, uint64_t fingerprint) {
+  return txn.Run("UPDATE messages SET fingerprint = $5" IN_SESSION " AND sequence = $4",
+                 {key.tenant, key.user, key.session, sequence, static_cast<int64_t>(fingerprint)});
+}
+
 absl::Status ReadEntries(Transaction& txn, const SessionKey& key, int64_t first, int64_t last,
                          absl::FunctionRef<void(storage::LogEntry)> each) {
   if (first > last) return absl::OkStatus();

@@ -27,6 +27,8 @@ absl::Status DeleteSessionRows(Transaction& txn, const SessionKey& key);
 absl::Status InsertMessage(Transaction& txn, const SessionKey& key, const StoredMessage& row);
 // Forgets the original, but not its fingerprint: a whole-history caller that still holds it must not bring it back.
 absl::Status ReplaceMessage(Transaction& txn, const SessionKey& key, const storage::LogEntry& entry);
+// A whole-history caller's message with this fingerprint is then taken for it.
+absl::Status SetFingerprint(Transaction& txn, const SessionKey& key, int64_t sequence, uint64_t fingerprint);
 // Messages `first` to `last`, in order.
 absl::Status ReadEntries(Transaction& txn, const SessionKey& key, int64_t first, int64_t last,
                          absl::FunctionRef<void(storage::LogEntry)> each);

@@ -55,11 +55,10 @@ std::string TextOfArgument(const Json& argument) { return argument.is_array() ? 
 std::string AfterPatch(absl::string_view patch) {
   std::vector<absl::string_view> lines;
   for (absl::string_view line : Lines(patch)) {
-    if (!FileOfHeader(line).empty()) {
-      lines.push_back(line);
-    } else if (absl::StartsWith(line, "@@")) {
+    if (absl::StartsWith(line, "@@")) {
       lines.emplace_back("…");
-    } else if (absl::ConsumePrefix(&line, "+") || absl::ConsumePrefix(&line, " ") || line.empty()) {
+    } else if (!FileOfHeader(line).empty() || absl::ConsumePrefix(&line, "+") || absl::ConsumePrefix(&line, " ") ||
+               line.empty()) {
       lines.push_back(line);
     }
   }

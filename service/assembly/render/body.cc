@@ -37,7 +37,8 @@ absl::Status WriteBody(const Draft& draft, const std::vector<CacheBlock>& blocks
   Prompt prompt{.tools = draft.offer.tools,
                 .deferred_tools = draft.offer.deferred,
                 .forbids_calls = draft.offer.stand_in,
-                .all_tools = !draft.offer.routed && !draft.offer.stand_in && draft.offer.deferred.empty(),
+                .all_tools = !draft.offer.routed && !draft.offer.stand_in && draft.offer.deferred.empty() &&
+                             draft.input.agent.built_in().empty(),
                 .output_tokens = LimitsOutput(draft) ? draft.budget.output_limit() : 0,
                 .schema = draft.output.schema};
   bool exact = model.in_chat() && !model.estimated && prompt.tools.empty() && draft.Schema().empty() &&

@@ -25,7 +25,7 @@ constexpr size_t kLineBytes = 240;
 
 class Search {
  public:
-  explicit Search(const std::string& phrase) {
+  explicit Search(const std::string& phrase) : phrase_(absl::StrCat("(?i)(", RE2::QuoteMeta(phrase), ")")) {
     for (const absl::string_view word : absl::StrSplit(phrase, absl::ByAnyChar(" \t\r\n"), absl::SkipEmpty())) {
       if (words_.size() < kMostWords)
         words_.push_back(std::make_unique<RE2>(absl::StrCat("(?i)(", RE2::QuoteMeta(std::string(word)), ")")));
@@ -64,15 +64,17 @@ class Search {
   std::string Answer() const { return found_ > 0 ? text_ : "No earlier result has a line with all of those words."; }
 
  private:
-  // Where the first word stands, if all are there.
+  // Where the phrase stands, or else its first word, if all its words are there.
   std::optional<size_t> Find(absl::string_view text) const {
     re2::StringPiece match;
     for (size_t i = words_.size(); i-- > 0;) {
       if (!RE2::PartialMatch({text.data(), text.size()}, *words_[i], &match)) return std::nullopt;
     }
+    if (re2::StringPiece whole; RE2::PartialMatch({text.data(), text.size()}, phrase_, &whole)) match = whole;
     return match.data() - text.data();
   }
 
+  const RE2 phrase_;
   std::vector<std::unique_ptr<RE2>> words_;
   int found_ = 0;
   std::string text_;

@@ -36,10 +36,14 @@ v1::Usage Estimate(int64_t tokens, int64_t cached, const Model& model) {
 v1::Savings SavingsOf(const Exchange& exchange, Sent sent, const std::optional<v1::Usage>& billed,
                       const v1::CacheRules& prices) {
   const v1::Usage& estimate = sent == Sent::kAssembled ? exchange.assembled : exchange.original;
-  const v1::Usage& other = sent == Sent::kAssembled ? exchange.original : exchange.assembled;
+  v1::Usage other = sent == Sent::kAssembled ? exchange.original : exchange.assembled;
   const v1::Usage& real = billed ? *billed : estimate;
   const double scale = 1.0 * (real.request_tokens() > 0 ? real.request_tokens() : real.input_tokens()) /
                        std::max(estimate.input_tokens(), 1);
+  // A cache that missed for one body would have missed for the other.
+  if (const double expected = scale * estimate.cached_input_tokens(); real.cached_input_tokens() < expected / 2)
+    other.set_cached_input_tokens(
+        static_cast<int>(other.cached_input_tokens() * (real.cached_input_tokens() / expected)));
   std::pair<int64_t, int64_t> with = {real.input_tokens(), std::llround(InputCost(real, prices))};
   std::pair<int64_t, int64_t> without = with;
   if (!exchange.unchanged && sent != Sent::kOriginal) {
@@ -73,8 +77,7 @@ absl::StatusOr<v1::Agent> Exchanges::AgentFor(CallContext& call, const ClientCal
     ASSIGN_OR_RETURN(const v1::GetAgentResponse found, parts_.agents.Get(call, request));
     agent = found.agent();
   }
-  // The client runs the tools and reads the provider's reply, so it could use none of these.
-  agent.clear_built_in_tools();
+  // The client reads the provider's reply, and runs only its own tools.
   agent.clear_answer_cache();
   agent.set_tools_json(functions.items.empty() ? "" : functions.Dump());
   auto& options = *agent.mutable_tool_options();
@@ -97,6 +100,7 @@ absl::StatusOr<Exchange> Exchanges::Begin(CallContext& call, ClientCall given) {
   ASSIGN_OR_RETURN(Params params, ReadParams(body.params.Dump(), model));
   params.client_tools = std::move(body.tools);
   params.has_instructions = body.talk["instructions"].is_string();
+  params.has_developer = !body.talk["input"].items.empty() && body.talk["input"].items[0]["role"].text == "developer";
   params.cache_seconds = std::max(params.cache_seconds, body.cache_seconds);
   ASSIGN_OR_RETURN(Turn turn, ReadBody(body.talk, given.format, parts_.clock()));
   const auto first = std::ranges::find_if(
@@ -116,6 +120,8 @@ absl::StatusOr<Exchange> Exchanges::Begin(CallContext& call, ClientCall given) {
     ASSIGN_OR_RETURN(const Branch branch, parts_.store.Fetch(call, [&](Transaction& txn) {
       return FindBranch(txn, {call.tenant(), given.user}, given.session, messages);
     }));
+    if (branch.echo)
+      RETURN_IF_ERROR(parts_.store.Write(call, [&](Transaction& txn) { return AdoptEcho(txn, branch); }));
     if (branch.forks)
       RETURN_IF_ERROR(
           parts_.store.Write(call, [&](Transaction& txn) { return SetAside(txn, branch, parts_.catalog.counter()); }));
@@ -146,6 +152,12 @@ absl::StatusOr<Exchange> Exchanges::Begin(CallContext& call, ClientCall given) {
                     .summary_request = reply.summary_request(),
                     .assembled = Estimate(reply.input_tokens(), reply.expected_cached_tokens(), model),
                     .original = Estimate(whole, assembly->warm ? whole - assembly->new_tokens : 0, model)};
+  if (!request.agent().built_in_tools().empty()) {
+    ASSIGN_OR_RETURN(const Agents::Resolved resolved, parts_.agents.Resolve(call, request));
+    for (const auto& [name, kind] : resolved.agent->built_in()) exchange.built_in_tools.insert(name);
+    exchange.request = std::move(request);
+    exchange.params = std::move(params);
+  }
   if (uncached) {
     exchange.original.clear_cached_input_tokens();
     exchange.original.clear_cache_write_tokens();
@@ -153,25 +165,52 @@ absl::StatusOr<Exchange> Exchanges::Begin(CallContext& call, ClientCall given) {
   return exchange;
 }
 
-absl::Status Exchanges::End(CallContext& call, const Exchange& exchange, Sent sent, const Json& response,
-                            bool complete) {
+absl::StatusOr<int64_t> Exchanges::StoreReply(CallContext& call, const Exchange& exchange, Sent sent,
+                                              const Json& response, bool complete) {
   absl::StatusOr<Turn> turn = ReadBody(response, exchange.format, parts_.clock());
   v1::Savings savings = SavingsOf(exchange, sent, turn.ok() ? turn->usage : std::nullopt,
                                   parts_.catalog.FindModel(exchange.model, exchange.format).facts->cache());
   savings.set_day(DayOf(parts_.clock()));
-  absl::Status status = turn.status();
+  absl::StatusOr<v1::AppendTurnResponse> stored = turn.ok() ? absl::UnknownError("") : turn.status();
   if (turn.ok()) {
     if (!complete) MarkInterrupted(*turn);
     // The bill for another body says nothing of how this one was counted.
     if (sent != Sent::kAssembled && !exchange.unchanged && turn->usage) turn->usage->set_request_tokens(0);
     turn->expected_sequence = exchange.last_sequence;
+    const auto is_hidden = [&](const v1::ToolCall& made) { return exchange.built_in_tools.contains(made.name()); };
+    for (StoredMessage& row : turn->messages) {
+      const auto& calls = row.entry.message().tool_calls();
+      row.entry.set_built_in(!calls.empty() && std::ranges::all_of(calls, is_hidden));
+    }
     v1::AppendTurnRequest request;
     request.set_user_id(exchange.key.user);
     request.set_session_id(exchange.key.session);
-    status = parts_.turns.AppendTurn(call, request, *turn).status();
+    stored = parts_.turns.AppendTurn(call, request, *turn);
   }
-  status.Update(parts_.store.Write(call, [&](Transaction& txn) { return AddSavings(txn, call.tenant(), savings); }));
-  return status;
+  RETURN_IF_ERROR(parts_.store.Write(call, [&](Transaction& txn) { return AddSavings(txn, call.tenant(), savings); }));
+  RETURN_IF_ERROR(stored.status());
+  return stored->last_sequence();
+}
+
+absl::Status Exchanges::End(CallContext& call, const Exchange& exchange, Sent sent, const Json& response,
+                            bool complete) {
+  return StoreReply(call, exchange, sent, response, complete).status();
+}
+
+absl::Status Exchanges::GoOn(CallContext& call, const Json& response, Exchange& exchange) {
+  Turn nothing;
+  ASSIGN_OR_RETURN(nothing.expected_sequence,
+                   StoreReply(call, exchange, Sent::kAssembled, response, /*complete=*/true));
+  Model model = parts_.catalog.FindModel(exchange.model, exchange.format);
+  model.keeps_names = true;
+  ASSIGN_OR_RETURN(Assembly next, parts_.turns.AssembleTurn(call, exchange.request, model, exchange.params, nothing));
+  exchange.last_sequence = next.reply.last_sequence();
+  exchange.body = std::move(*next.reply.mutable_request_json());
+  exchange.summary_request = next.reply.summary_request();
+  exchange.assembled = Estimate(next.reply.input_tokens(), next.reply.expected_cached_tokens(), model);
+  // Without contextd there would have been no such call.
+  exchange.original.Clear();
+  return absl::OkStatus();
 }
 
 absl::StatusOr<std::string> Exchanges::Secret(const CallContext& call, absl::string_view fresh) {

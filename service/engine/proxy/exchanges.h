@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <set>
 #include <string>
 
 #include "base/json.h"
@@ -37,6 +38,10 @@ struct Exchange {
   // Estimates of the assembled request and of the client's, with the part of each that is cached.
   v1::Usage assembled;
   v1::Usage original;
+  // The tools that contextd answers itself. If there are any, GoOn needs the request again.
+  std::set<std::string> built_in_tools;
+  v1::AssembleContextRequest request;
+  Params params;
 };
 
 // Which body the provider answered.
@@ -62,12 +67,18 @@ class Exchanges {
   // brings the reply.
   absl::Status End(CallContext& call, const Exchange& exchange, Sent sent, const Json& response, bool complete);
 
+  // Stores a response that calls only built-in tools, answers them, and makes `exchange` that of the next round.
+  absl::Status GoOn(CallContext& call, const Json& response, Exchange& exchange);
+
   // The key under which provider credentials are hashed. If the store has none, it becomes `fresh`.
   absl::StatusOr<std::string> Secret(const CallContext& call, absl::string_view fresh);
 
   absl::StatusOr<v1::GetSavingsResponse> GetSavings(CallContext& call, const v1::GetSavingsRequest& request);
 
  private:
+  // Returns the session's last sequence number.
+  absl::StatusOr<int64_t> StoreReply(CallContext& call, const Exchange& exchange, Sent sent, const Json& response,
+                                     bool complete);
   absl::StatusOr<v1::Agent> AgentFor(CallContext& call, const ClientCall& given, const Json& functions,
                                      const Model& model);
 

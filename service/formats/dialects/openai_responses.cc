@@ -232,9 +232,11 @@ class Responses : public Dialect {
     std::vector<Json> input;
     for (size_t at = 0; at < prompt.messages.size(); ++at) {
       const v1::Message& message = *prompt.messages[at];
-      if (at == 0 && message.role() == v1::ROLE_SYSTEM && params.has_instructions) {
+      const bool is_prompt = at == 0 && message.role() == v1::ROLE_SYSTEM;
+      const bool as_developer = is_prompt && params.has_developer;
+      if (is_prompt && params.has_instructions) {
         body.Add("instructions", Json::String(TextOf(message)));
-      } else if (std::optional<Json> serialized = prompt.SerializedRun(at)) {
+      } else if (std::optional<Json> serialized = as_developer ? std::nullopt : prompt.SerializedRun(at)) {
         input.push_back(*std::move(serialized));
       } else if (message.role() == v1::ROLE_ASSISTANT) {
         WriteReply(message, input);
@@ -243,6 +245,7 @@ class Responses : public Dialect {
         if (at == 0 && prompt.marks_shared) MarkLast(absl::MakeSpan(content.items).first(1));
         if (prompt.marks.contains(at)) MarkLast(absl::MakeSpan(content.items));
         input.push_back(WriteSent(message, std::move(content), model));
+        if (as_developer) input.back().Set("role", Json::String("developer"));
       }
     }
     body.Add("input", ArrayOf(std::move(input)));

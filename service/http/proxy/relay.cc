@@ -9,6 +9,7 @@
 #include "service/engine/engine.h"
 #include "service/engine/proxy/client_body.h"
 #include "service/http/encoding.h"
+#include "service/http/proxy/joined_reply.h"
 #include "service/http/proxy/own_summary.h"
 #include "service/http/proxy/reply_reader.h"
 
@@ -17,6 +18,7 @@ namespace {
 
 // An assembly that is too slow for its own call goes on for this long, so that the session's next call is quick.
 constexpr absl::Duration kLongestWork = absl::Seconds(30);
+constexpr int kMostRounds = 8;
 
 void Erase(absl::string_view name, Headers& headers) {
   std::erase_if(headers, [&](const auto& header) { return absl::EqualsIgnoreCase(header.first, name); });
@@ -53,12 +55,15 @@ class Call : public Transfers::Receiver, public std::enable_shared_from_this<Cal
   }
 
   bool OnHead(int status, Headers headers) override {
+    if (relaying_) return status == 200;  // A later round.
     refused_ =
         sent_ == Sent::kAssembled ? status == 400 || status == 413 || status == 422 : status == 400 && may_be_bound_;
     if (refused_) return false;
     original_.reset();
     if (status == 200 && destination_.format != v1::FORMAT_UNSPECIFIED) reader_.emplace(destination_.format);
-    if (!FindHeader(headers, "Transfer-Encoding").empty()) Erase("Content-Length", headers);
+    if (reader_ && sent_ == Sent::kAssembled && exchange_ && !exchange_->built_in_tools.empty())
+      joined_.emplace(destination_.format, exchange_->built_in_tools);
+    if (joined_ || !FindHeader(headers, "Transfer-Encoding").empty()) Erase("Content-Length", headers);
     client_->Start(status, Forwarded(headers));
     relaying_ = true;
     return true;
@@ -67,17 +72,26 @@ class Call : public Transfers::Receiver, public std::enable_shared_from_this<Cal
   bool OnData(absl::string_view bytes) override {
     paused_ = client_->is_behind();
     if (paused_) return false;
-    client_->Write(bytes);
+    if (joined_) {
+      client_->Write(joined_->Feed(bytes));
+    } else {
+      client_->Write(bytes);
+    }
     if (reader_) reader_->Feed(bytes);
     return true;
   }
 
   void OnEnd(const absl::Status& status) override {
     if (std::exchange(refused_, false)) return sent_ == Sent::kAssembled ? FallBack("refused") : SendUnsigned();
+    const bool whole = status.ok() && !(joined_ && joined_->is_too_large());
+    if (joined_ && whole) {
+      client_->Write(joined_->EndRound());
+      if (joined_->goes_on()) return NextRound();
+    }
     if (!relaying_) {
       client_->Send(ProviderError(head_, absl::IsDeadlineExceeded(status) ? 504 : 502,
                                   absl::StrCat("the upstream ", destination_.upstream, " failed: ", status.message())));
-    } else if (status.ok()) {
+    } else if (whole) {
       client_->Finish();
     } else {
       client_->Abort();
@@ -127,6 +141,36 @@ class Call : public Transfers::Receiver, public std::enable_shared_from_this<Cal
     if (shadow_ || exchange_->unchanged) return Send(original_, shadow_ ? "shadow" : "unchanged");
     sent_ = Sent::kAssembled;
     Send(std::move(body), "assembled");
+  }
+
+  // The model has called built-in tools alone. Its reply is stored, and the next assembly answers them.
+  void NextRound() {
+    if (!exchange_ || !reader_) return;
+    parts_.loop.Offload([self = shared_from_this(), exchange = *exchange_, reader = std::move(*reader_),
+                         last = ++rounds_ > kMostRounds]() mutable {
+      const auto go_on = [&](Engine& engine, CallContext& call) {
+        return engine.exchanges().GoOn(call, std::move(reader).Finish().response, exchange);
+      };
+      const bool ready =
+          !last && self->parts_.door.Run({.name = self->tenant_.name}, 1, absl::Now() + kLongestWork, go_on).ok();
+      EventLoop& loop = self->parts_.loop;
+      loop.Post([self = std::move(self), exchange = std::move(exchange), ready]() mutable {
+        self->SendRound(ready, std::move(exchange));
+      });
+    });
+    reader_.reset();
+  }
+
+  void SendRound(bool ready, Exchange exchange) {
+    if (!client_) return;
+    if (!ready) {
+      client_->Abort();
+      return Close();
+    }
+    reader_.emplace(destination_.format);
+    parts_.transfers.Start(Outgoing(std::make_shared<std::string>(std::exchange(exchange.body, {}))),
+                           shared_from_this());
+    exchange_ = std::move(exchange);
   }
 
   void FallBack(const char* reason) {
@@ -205,6 +249,9 @@ class Call : public Transfers::Receiver, public std::enable_shared_from_this<Cal
   EventLoop::Handle timer_;
   std::optional<Exchange> exchange_;
   std::optional<ReplyReader> reader_;
+  // Only for an agent with built-in tools.
+  std::optional<JoinedReply> joined_;
+  int rounds_ = 0;
   Sent sent_ = Sent::kOriginal;
   bool counted_ = false;
   bool refused_ = false;

@@ -4,18 +4,16 @@
 #include "absl/strings/str_cat.h"
 
 namespace contextd {
-namespace {
 
-// A stream takes some 300 bytes for each token.
-constexpr size_t kMostBytes = 64 << 20;
-
-}  // namespace
+std::optional<bool> OpensJson(absl::string_view bytes) {
+  const absl::string_view text = absl::StripLeadingAsciiWhitespace(bytes);
+  return text.empty() ? std::nullopt : std::optional(text.front() == '{' || text.front() == '[');
+}
 
 void ReplyReader::Feed(absl::string_view bytes) {
   bytes_ += bytes.size();
-  if (bytes_ > kMostBytes) return;
-  if (const absl::string_view text = absl::StripLeadingAsciiWhitespace(bytes); !is_json_ && !text.empty())
-    is_json_ = text.front() == '{' || text.front() == '[';
+  if (bytes_ > kLargestReply) return;
+  if (!is_json_) is_json_ = OpensJson(bytes);
   if (is_json_.value_or(false)) return absl::StrAppend(&json_, bytes);
   events_.Feed(bytes, [&](absl::string_view data) {
     if (const absl::StatusOr<Json> chunk = Json::Parse(data); chunk.ok()) collector_.Add(*chunk);
@@ -23,7 +21,7 @@ void ReplyReader::Feed(absl::string_view bytes) {
 }
 
 ReplyReader::Reply ReplyReader::Finish() && {
-  if (bytes_ > kMostBytes) return {};
+  if (bytes_ > kLargestReply) return {};
   Json json = json_.empty() ? Json{} : Json::Parse(json_).value_or(Json{});
   if (json.is_object()) return {std::move(json), true};
   // Without alt=sse, Gemini streams an array.

@@ -1,11 +1,18 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "service/formats/streams/collector.h"
 #include "service/formats/streams/events.h"
 
 namespace contextd {
+
+// A stream takes some 300 bytes for each token.
+inline constexpr size_t kLargestReply = 64 << 20;
+
+// Whether a reply that starts so is JSON rather than events, since some servers name no content type. Unset for blanks.
+std::optional<bool> OpensJson(absl::string_view bytes);
 
 // Collects a provider's reply from the bytes that pass by, whether they are events or one JSON value.
 class ReplyReader {
@@ -24,7 +31,6 @@ class ReplyReader {
  private:
   Collector collector_;
   EventParser events_;
-  // Some servers name no content type, so the first byte tells.
   std::optional<bool> is_json_;
   std::string json_;
   size_t bytes_ = 0;
