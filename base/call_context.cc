@@ -1,5 +1,6 @@
 #include "base/call_context.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace contextd {
@@ -7,6 +8,7 @@ namespace {
 
 // Asking whether a call is cancelled takes a system call.
 constexpr absl::Duration kBetweenPolls = absl::Milliseconds(5);
+constexpr absl::Duration kBetweenPollsInWait = absl::Milliseconds(100);
 
 }  // namespace
 
@@ -17,6 +19,14 @@ CallContext CallContext::InBackground() {
   CallContext call;
   call.in_background_ = true;
   return call;
+}
+
+absl::Status CallContext::LockWhen(absl::Mutex& mutex, const absl::Condition& condition) const {
+  while (!mutex.LockWhenWithDeadline(condition, std::min(deadline_, absl::Now() + kBetweenPollsInWait))) {
+    mutex.Unlock();
+    if (absl::Status status = Check(); !status.ok()) return status;
+  }
+  return absl::OkStatus();
 }
 
 absl::Status CallContext::Check() const {

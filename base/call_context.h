@@ -6,6 +6,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/status.h"
+#include "absl/synchronization/mutex.h"
 #include "absl/time/clock.h"
 #include "absl/time/time.h"
 
@@ -28,11 +29,19 @@ class CallContext {
   // An error once the call has run out of time or been cancelled. It is cheap enough for a loop.
   absl::Status Check() const;
 
+  // RESOURCE_EXHAUSTED unless the tenant may store so many more bytes.
+  absl::Status Charge(size_t bytes) const { return quota && bytes > 0 ? quota(bytes) : absl::OkStatus(); }
+  // Takes `mutex` once `condition` holds, unless the call ends first.
+  absl::Status LockWhen(absl::Mutex& mutex, const absl::Condition& condition) const ABSL_NO_THREAD_SAFETY_ANALYSIS;
+
   const std::string& tenant() const { return tenant_; }
   absl::Time deadline() const { return deadline_; }
   bool cancelled() const { return cancelled_ && cancelled_(); }
   bool in_background() const { return in_background_; }
 
+  std::function<absl::Status(size_t bytes)> quota;
+  // A search did without an index that was still loading.
+  bool missed_index = false;
   // Why the call did without a model server, by the server's name. The reply passes these on.
   std::map<std::string, std::string> warnings;
   // How long the call has waited for each model server.

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/functional/function_ref.h"
 #include "absl/synchronization/mutex.h"
 
 namespace contextd {
@@ -63,12 +64,14 @@ class LruCache {
     }
   }
 
-  // Evicts what has not been used since the last sweep.
-  void Sweep() {
+  // Evicts what has not been used since the last sweep, unless `stays` says that it should.
+  void Sweep(absl::FunctionRef<bool(const Value&)> stays) {
     std::list<Entry> evicted;
     const absl::MutexLock lock(&mutex_);
-    while (!entries_.empty() && entries_.back().idle) Remove(entries_.back().key, evicted);
-    for (Entry& entry : entries_) entry.idle = true;
+    for (auto next = entries_.begin(); next != entries_.end();) {
+      Entry& entry = *next++;
+      if (std::exchange(entry.idle, true) && !stays(*entry.value)) Remove(entry.key, evicted);
+    }
   }
 
   size_t bytes() {

@@ -111,12 +111,12 @@ multilingual_model() {
     2c3387be76557bd40970cec13153b3bbf80407865484b209e655e5e4729076b8
 }
 
-# Unpacked, because installing it would start a service.
-prometheus() {
-  [ ! -d "$build/tools/prometheus" ] || return 0
-  say "fetching Prometheus"
-  (cd "$scratch" && apt-get download -qq prometheus && dpkg-deb --extract prometheus_*.deb prometheus)
-  mkdir -p "$build/tools" && mv "$scratch/prometheus" "$build/tools"
+# unpacked PACKAGE: for one that would start a service if it were installed.
+unpacked() {
+  [ ! -d "$build/tools/$1" ] || return 0
+  say "fetching $1"
+  (cd "$scratch" && apt-get download -qq "$1" && dpkg-deb --extract "$1"_*.deb "$1")
+  mkdir -p "$build/tools" && mv "$scratch/$1" "$build/tools"
 }
 
 case ${2:-build} in
@@ -152,9 +152,10 @@ case ${2:-build} in
   package) debian_packages dpkg-dev file ;;
   test)
     python_tools --requirement "$here/../tests/python/requirements.txt"
-    debian_packages openssl postgresql
+    debian_packages libc-ares2 libevent-2.1-7 openssl postgresql
     [ -x "$build/tools/bin/grpcurl" ] || GOBIN=$build/tools/bin go install github.com/fullstorydev/grpcurl/cmd/grpcurl@v1.9.3
-    prometheus
+    unpacked prometheus
+    unpacked pgbouncer
     ;;
   proof)
     debian_packages debootstrap iproute2 systemd

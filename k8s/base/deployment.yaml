@@ -26,7 +26,7 @@ spec:
             - {name: CONTEXTD_HEALTH_LISTEN, value: "0.0.0.0:50052"}
             - {name: CONTEXTD_HTTP_LISTEN, value: "0.0.0.0:8787"}
             - {name: CONTEXTD_DRAIN_DELAY_MS, value: "5000"}
-            # SQLite's purge writes a copy of the store.
+            # SQLite's temporary files, since the root is read-only.
             - {name: SQLITE_TMPDIR, value: /var/lib/contextd}
           ports:
             - {name: grpc, containerPort: 50051}

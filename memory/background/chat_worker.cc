@@ -20,6 +20,8 @@ constexpr absl::Duration kLease = absl::Minutes(2);
 // The pause after each is twice the last, from a second: a quarter of an hour in all.
 constexpr int kMostFailures = 11;
 constexpr int64_t kFactsShown = 100;
+// After so many messages of a long job, it is another user's turn.
+constexpr int64_t kMessagesInTurn = 8;
 
 // The written summary that ends where the job starts, whether or not a fold has adopted it. It may be empty.
 absl::StatusOr<storage::Summary> ReadSummaryBefore(Transaction& txn, const Job& job) {
@@ -59,7 +61,8 @@ absl::Status ChatWorker::Save(const Job& job) {
 
 absl::StatusOr<bool> ChatWorker::DoOne() {
   const absl::Time now = clock_();
-  ASSIGN_OR_RETURN(std::optional<Job> due, store_.Fetch(call_, [&](Transaction& txn) { return ReadDueJob(txn, now); }));
+  ASSIGN_OR_RETURN(std::optional<Job> due,
+                   store_.Fetch(call_, [&](Transaction& txn) { return ReadDueJob(txn, now, rota_); }));
   if (!due) return false;
   Job& job = *due;
   ASSIGN_OR_RETURN(const bool ours,
@@ -71,6 +74,7 @@ absl::StatusOr<bool> ChatWorker::DoOne() {
   job.due.reset();
   if (status.ok()) {
     job.error.clear();
+    if (job.kind == Job::Kind::kFacts && job.next <= job.last) job.due = now;
   } else if (absl::IsCancelled(status)) {
     job.due = now;
   } else {
@@ -119,7 +123,7 @@ absl::Status ChatWorker::Draft(Job& job) {
 }
 
 absl::Status ChatWorker::FindFacts(Job& job) {
-  while (job.next <= job.last) {
+  for (const int64_t last = std::min(job.last, job.next + kMessagesInTurn - 1); job.next <= last;) {
     Scope scope{job.key};
     v1::Message request;
     std::string asked;

@@ -32,6 +32,7 @@ class ChatWorker {
   const TokenCounter counter_;
   const std::function<absl::Time()> clock_;
   CallContext call_ = CallContext::InBackground();
+  Rota rota_;
   Background thread_;
 };
 

@@ -10,7 +10,7 @@ namespace contextd {
 
 absl::Status Purger::Purge(const CallContext& call) {
   ASSIGN_OR_RETURN(const std::vector<int64_t> before, store_.Fetch(call, ReadOwedPurges));
-  const absl::MutexLock lock(&one_pass_);
+  ASSIGN_OR_RETURN(const NamedLocks::Hold hold, passes_.Lock(call, ""));
   ASSIGN_OR_RETURN(const std::vector<int64_t> owed, store_.Fetch(call, ReadOwedPurges));
   if (std::ranges::find_first_of(before, owed) == before.end()) return absl::OkStatus();
   RETURN_IF_ERROR(store_.Scrub(call));

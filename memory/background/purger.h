@@ -1,6 +1,7 @@
 #pragma once
 
 #include "absl/synchronization/mutex.h"
+#include "base/named_locks.h"
 #include "memory/store/store.h"
 
 namespace contextd {
@@ -15,7 +16,7 @@ class Purger {
 
  private:
   Store& store_;
-  absl::Mutex one_pass_;
+  NamedLocks passes_;
 };
 
 }  // namespace contextd

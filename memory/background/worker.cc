@@ -1,8 +1,6 @@
 #include "memory/background/worker.h"
 
 #include "absl/time/clock.h"
-#include "memory/store/tables/answers.h"
-#include "memory/store/tables/memories.h"
 
 namespace contextd {
 namespace {
@@ -10,28 +8,32 @@ namespace {
 constexpr int64_t kBatch = 32;
 // This many replicas can embed at once.
 constexpr int64_t kLanes = 4;
-// A purge rewrites the whole store, so erasures wait this long to share one.
-constexpr absl::Duration kPurgeInterval = absl::Seconds(30);
-// An index goes when it has not been searched for between one and two of these.
-constexpr absl::Duration kEvictionInterval = absl::Minutes(10);
+constexpr absl::Duration kBetweenAnnouncements = absl::Seconds(2);
+constexpr absl::Duration kEmbedderLease = absl::Seconds(10);
 constexpr absl::Duration kLongestPause = absl::Seconds(30);
 
 }  // namespace
 
-Worker::Worker(Store& store, const Embedder* embedder, LongTerm& long_term, TextSearch& texts, Purger& purger,
-               std::function<absl::Time()> clock)
+Worker::Worker(Store& store, const Embedder* embedder, LongTerm& long_term, TextSearch& texts)
     : store_(store),
       embedder_(embedder),
-      long_term_(long_term),
       texts_(texts),
-      purger_(purger),
-      clock_(std::move(clock)),
-      thread_([this] { return Step(); }, Background::Priority::kGivesWay) {}
+      embedding_([this] { return Background::ResultOf(EmbedInTurn()); }, Background::Priority::kGivesWay),
+      linking_([&long_term] { return Background::ResultOf(long_term.Maintain(CallContext::InBackground())); },
+               Background::Priority::kGivesWay),
+      announcing_([this] { return Background::ResultOf(Announce()); }) {}
+
+std::string Worker::Leader() {
+  const absl::MutexLock lock(&mutex_);
+  return store_.shared() ? leader_ : embedder_->identity();
+}
 
 absl::StatusOr<int64_t> Worker::Backlog(const CallContext& call) {
   if (embedder_ == nullptr) return 0;
-  ASSIGN_OR_RETURN(const int64_t backlog,
-                   store_.Fetch(call, [&](Transaction& txn) { return CountUnembedded(txn, embedder_->identity()); }));
+  const std::string leader = Leader();
+  ASSIGN_OR_RETURN(const int64_t backlog, store_.Fetch(call, [&](Transaction& txn) {
+    return CountUnembedded(txn, leader.empty() ? embedder_->identity() : leader);
+  }));
   return backlog + texts_.Backlog();
 }
 
@@ -40,47 +42,18 @@ void Worker::Embed(const std::shared_ptr<TextIndex>& index) {
   Wake();
 }
 
-// One kind of work that keeps failing must not stop the others.
-Background::Result Worker::Step() {
-  Background::Result result = Background::Result::kIdle;
-  for (const absl::StatusOr<bool>& worked : {Tidy(), DeleteExpired(), EmbedInTurn(), long_term_.Maintain(call_)})
-    result = std::max(result, Background::ResultOf(worked));
-  return result;
-}
-
-absl::StatusOr<bool> Worker::Tidy() {
-  const absl::Time now = clock_();
-  if (now >= next_eviction_) {
-    next_eviction_ = now + kEvictionInterval;
-    long_term_.EvictIdle();
-  }
-  if (now >= next_purge_) {
-    next_purge_ = now + kPurgeInterval;
-    RETURN_IF_ERROR(store_.Claim(call_, "tidy", [&]() -> absl::Status {
-      RETURN_IF_ERROR(purger_.Purge(call_));
-      ASSIGN_OR_RETURN(const bool expired,
-                       store_.Fetch(call_, [&](Transaction& txn) { return HasExpiredAnswers(txn, now); }));
-      return expired ? store_.Write(call_, [&](Transaction& txn) { return DeleteExpiredAnswers(txn, now); })
-                     : absl::OkStatus();
-    }));
-  }
+absl::StatusOr<bool> Worker::Announce() {
+  const absl::Time now = absl::Now();
+  if (embedder_ == nullptr || !store_.shared() || !embedder_->is_prepared() || now < announced_ + kBetweenAnnouncements)
+    return false;
+  const Announcement announcement{embedder_->identity(), now, kEmbedderLease, announced_ == absl::InfinitePast()};
+  ASSIGN_OR_RETURN(std::string leader, store_.Change(CallContext::InBackground(), [&](Transaction& txn) {
+    return AnnounceEmbedder(txn, announcement);
+  }));
+  announced_ = now;
+  const absl::MutexLock lock(&mutex_);
+  leader_ = std::move(leader);
   return false;
-}
-
-absl::StatusOr<bool> Worker::DeleteExpired() {
-  const absl::Time now = clock_();
-  ASSIGN_OR_RETURN(auto expired, store_.Fetch(call_, [&](Transaction& txn) { return ReadExpired(txn, now, kBatch); }));
-  if (expired.empty()) return false;
-  std::ranges::sort(expired, {}, [](const auto& each) { return std::tie(each.first.tenant, each.first.user); });
-  return store_.Change(call_, [&](Transaction& txn) -> absl::StatusOr<bool> {
-    for (const auto& [key, id] : expired) {
-      RETURN_IF_ERROR(ContinueUserWrite(txn, key).status());
-      // Its user may have been erased meanwhile, and the id given to another.
-      ASSIGN_OR_RETURN(const std::optional<storage::Memory> memory, ReadMemory(txn, key, id));
-      if (memory && HasExpired(*memory, now)) RETURN_IF_ERROR(DeleteMemory(txn, key, id));
-    }
-    return true;
-  });
 }
 
 absl::StatusOr<bool> Worker::EmbedInTurn() {
@@ -98,6 +71,7 @@ absl::StatusOr<bool> Worker::EmbedInTurn() {
 
 absl::StatusOr<bool> Worker::EmbedSome() {
   if (!store_.shared()) return EmbedLane({});
+  if (Leader() != embedder_->identity()) return false;
   ASSIGN_OR_RETURN(const std::vector<Unembedded> any, store_.Fetch(call_, [&](Transaction& txn) {
     return ReadUnembedded(txn, embedder_->identity(), {}, 1);
   }));
@@ -114,7 +88,9 @@ absl::StatusOr<bool> Worker::EmbedSome() {
 
 absl::StatusOr<bool> Worker::EmbedLane(Lane lane) {
   ASSIGN_OR_RETURN(const std::vector<Unembedded> batch, store_.Fetch(call_, [&](Transaction& txn) {
-    return ReadUnembedded(txn, embedder_->identity(), lane, kBatch);
+    // What has no vector at all comes before what has another model's.
+    absl::StatusOr<std::vector<Unembedded>> fresh = ReadNewMemories(txn, rota_, lane, kBatch);
+    return fresh.ok() && fresh->empty() ? ReadUnembedded(txn, embedder_->identity(), lane, kBatch) : fresh;
   }));
   if (batch.empty()) return false;
   std::vector<std::string> texts(batch.size());

@@ -46,12 +46,15 @@ absl::StatusOr<v1::PutDocumentResponse> PutKnowledge(const CallContext& call, St
   uint64_t content = Fingerprint(document);
   for (const storage::Memory& chunk : chunks) content = Fingerprint(chunk.text(), content);
   const auto fingerprint = static_cast<int64_t>(content | 1);
+  size_t bytes = document.ByteSizeLong();
+  for (const storage::Memory& chunk : chunks) bytes += chunk.ByteSizeLong();
   return store.Change(call, [&](Transaction& txn) -> absl::StatusOr<v1::PutDocumentResponse> {
     ASSIGN_OR_RETURN(const int64_t held, ReadDocumentFingerprint(txn, key));
     v1::PutDocumentResponse reply;
     reply.set_chunks(document.chunks());
     reply.set_unchanged(held == fingerprint);
     if (reply.unchanged()) return reply;
+    RETURN_IF_ERROR(call.Charge(bytes));
     RETURN_IF_ERROR(BeginUserWrite(txn, scope).status());
     RETURN_IF_ERROR(DeleteChunks(txn, scope, key.id));
     RETURN_IF_ERROR(InsertMemories(txn, scope, absl::MakeSpan(chunks)));

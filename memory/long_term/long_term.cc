@@ -1,18 +1,10 @@
 #include "memory/long_term/long_term.h"
 
-#include <spdlog/spdlog.h>
-
-#include "base/json.h"
 #include "memory/store/tables/memories.h"
-#include "memory/store/tables/snapshots.h"
 
 namespace contextd {
 namespace {
 
-// Searches of a scope wait while this many of its vectors are linked.
-constexpr size_t kLinkedAtOnce = 8;
-// A graph is saved again once one part in this many is new.
-constexpr size_t kStaleShare = 8;
 // A session that is replayed at speed folds turns before the worker has embedded them. Up to this many are embedded on
 // the spot, so that what it recalls of itself does not depend on timing. At a human pace there are none.
 constexpr size_t kEmbeddedOnTheSpot = 64;
@@ -22,59 +14,15 @@ constexpr float kSameSubject = 0.2F;
 constexpr float kSlack = 0.05F;
 // Of those that have no vector yet, so much is embedded on the spot.
 constexpr size_t kContextBytes = 800;
-// Below what SQLite takes in one value.
-constexpr size_t kLargestSnapshot = 900 << 20;
 
 }  // namespace
 
-absl::Status LongTerm::Refresh(Transaction& txn, Cached& cached) {
-  const Scope& scope = cached.scope;
-  MemoryIndex& index = cached.index;
-  ASSIGN_OR_RETURN(const UserRow user, ReadUser(txn, scope));
-  const std::string embedder = embedder_ != nullptr ? embedder_->identity() : "";
-  if (user.generation != cached.generation || embedder != cached.embedder) {
-    cached.embedder = embedder;
-    index = MemoryIndex();
-    index.vectors() = VectorIndex(graph_from_);
-    cached.generation = user.generation;
-    cached.revision = 0;
-    cached.sought_snapshot = false;
-  }
-  if (user.revision == cached.revision) return absl::OkStatus();
-  txn.OutlastCall();  // Or an index that takes longer to load than callers wait would never be loaded.
-  if (user.last_deletion > cached.revision && !index.empty()) {
-    ASSIGN_OR_RETURN(const std::vector<int64_t> ids, ReadMemoryIds(txn, scope, scope.memory_namespace));
-    index.KeepOnly(ids);
-  }
-  RETURN_IF_ERROR(ReadMemoriesSince(txn, scope, scope.memory_namespace, cached.revision, embedder,
-                                    [&](storage::Memory memory, const std::optional<Vector>& vector) {
-                                      cached.mutex.AssertHeld();
-                                      index.Add(std::move(memory), vector);
-                                    }));
-  cached.revision = user.revision;
-  return absl::OkStatus();
-}
+LongTerm::LongTerm(Store& store, const Embedder* embedder, Options options)
+    : store_(store),
+      embedder_(embedder),
+      indexes_(store, [embedder] { return embedder != nullptr ? embedder->identity() : "none"; }, options) {}
 
-absl::StatusOr<std::shared_ptr<LongTerm::Cached>> LongTerm::Current(const CallContext& call, const Scope& scope) {
-  std::shared_ptr<Cached> cached = indexes_.Get(scope.Joined());
-  if (!cached) {
-    cached = std::make_shared<Cached>();
-    cached->scope = scope;
-    // Cached before it is filled, so that searches that arrive meanwhile wait for it rather than build their own.
-    indexes_.Put(scope.Joined(), cached, 0);
-  }
-  // The snapshot is taken under the lock, so an index never sees an older one after a newer.
-  const absl::MutexLock lock(&cached->mutex);
-  RETURN_IF_ERROR(store_.Read(call, [&](Transaction& txn) {
-    cached->mutex.AssertHeld();
-    return Refresh(txn, *cached);
-  }));
-  indexes_.Resize(scope.Joined(), sizeof(Cached) + cached->index.bytes());
-  if (cached->index.vectors().unlinked() > 0) MarkDue(cached);
-  return cached;
-}
-
-void LongTerm::CatchUp(CallContext& call, Cached& cached, const MemoryQuery& query) {
+void LongTerm::EmbedOwnTurns(CallContext& call, ScopeIndex& cached, const MemoryQuery& query) {
   std::vector<MemoryPtr> waiting;
   {
     const absl::ReaderMutexLock lock(&cached.mutex);
@@ -88,7 +36,7 @@ void LongTerm::CatchUp(CallContext& call, Cached& cached, const MemoryQuery& que
   for (size_t i = 0; i < vectors.size(); ++i) cached.index.SetVector(waiting[i], vectors[i]);
 }
 
-void LongTerm::LeanToContext(CallContext& call, Cached& cached, MemoryQuery& query) const {
+void LongTerm::LeanToContext(CallContext& call, ScopeIndex& cached, MemoryQuery& query) const {
   const Vector asked = query.vector.value_or(Vector());
   Vector context;
   float count = 0;
@@ -113,7 +61,9 @@ void LongTerm::LeanToContext(CallContext& call, Cached& cached, MemoryQuery& que
 }
 
 absl::StatusOr<std::vector<Recalled>> LongTerm::Search(CallContext& call, const Scope& scope, MemoryQuery& query) {
-  ASSIGN_OR_RETURN(const std::shared_ptr<Cached> cached, Current(call, scope));
+  ASSIGN_OR_RETURN(const IndexCache::Ptr cached, indexes_.Current(call, scope));
+  if (!cached) return std::vector<Recalled>();
+  graphs_.Consider(cached);
   if (embedder_ != nullptr && !query.vector) {
     {
       const absl::ReaderMutexLock lock(&cached->mutex);
@@ -121,7 +71,7 @@ absl::StatusOr<std::vector<Recalled>> LongTerm::Search(CallContext& call, const 
     }
     query.vector = embedder_->Embed(call, query.question.Joined());
   }
-  if (embedder_ != nullptr && !query.session.empty()) CatchUp(call, *cached, query);
+  if (embedder_ != nullptr && !query.session.empty()) EmbedOwnTurns(call, *cached, query);
   const bool by_meaning = embedder_ != nullptr && query.vector && !query.vector->empty();
   const std::string asked = query.question.Joined();
   // Only the gate needs the landmarks.
@@ -136,66 +86,32 @@ absl::StatusOr<std::vector<MemoryPtr>> LongTerm::FindKeys(CallContext& call, con
                                                           absl::Span<const std::string> keys, absl::Time now) {
   std::vector<MemoryPtr> found;
   if (keys.empty()) return found;
-  ASSIGN_OR_RETURN(const std::shared_ptr<Cached> cached, Current(call, scope));
+  ASSIGN_OR_RETURN(const IndexCache::Ptr cached, indexes_.Current(call, scope));
+  if (!cached) return std::vector<MemoryPtr>(keys.size());
   const absl::ReaderMutexLock lock(&cached->mutex);
   for (const std::string& key : keys) found.push_back(cached->index.Current(key, now));
   return found;
 }
 
-void LongTerm::MarkDue(const std::shared_ptr<Cached>& cached) {
-  const absl::MutexLock lock(&due_mutex_);
-  due_[cached->scope.Joined()] = cached;
+absl::Status LongTerm::ReadChunks(const CallContext& call, const std::string& tenant, std::vector<Recalled>& chunks) {
+  if (chunks.empty()) return absl::OkStatus();
+  std::vector<int64_t> ids(chunks.size());
+  std::ranges::transform(chunks, ids.begin(), &Recalled::id);
+  absl::flat_hash_map<int64_t, MemoryPtr> whole;
+  RETURN_IF_ERROR(store_.Read(call, [&](Transaction& txn) {
+    return ReadMemories(txn, Scope::OfKnowledge(tenant, ""), ids, "",
+                        [&](storage::Memory chunk, const std::optional<Vector>&) {
+                          const int64_t id = chunk.id();
+                          whole[id] = std::make_shared<storage::Memory>(std::move(chunk));
+                        });
+  }));
+  for (Recalled& chunk : chunks) chunk.memory = whole[chunk.id];
+  std::erase_if(chunks, [](const Recalled& chunk) { return !chunk.memory; });
+  return absl::OkStatus();
 }
 
-absl::StatusOr<bool> LongTerm::Grow(const CallContext& call, Cached& cached) {
-  const absl::MutexLock lock(&cached.mutex);
-  VectorIndex& vectors = cached.index.vectors();
-  if (vectors.unlinked() > 0 && !std::exchange(cached.sought_snapshot, true)) {
-    ASSIGN_OR_RETURN(const std::string saved, store_.Fetch(call, [&](Transaction& txn) {
-      return ReadSnapshot(txn, cached.scope, embedder_->identity());
-    }));
-    if (const absl::Status status = saved.empty() ? absl::OkStatus() : vectors.Restore(saved); !status.ok()) {
-      spdlog::warn(R"("event":"snapshot_rebuilding","error":{})", Quoted(status.message()));
-    }
-  }
-  cached.unsaved += std::min(kLinkedAtOnce, vectors.unlinked());
-  RETURN_IF_ERROR(vectors.Link(kLinkedAtOnce));
-  indexes_.Resize(cached.scope.Joined(), sizeof(Cached) + cached.index.bytes());
-  return vectors.unlinked() > 0;
-}
-
-absl::Status LongTerm::SaveIfStale(const CallContext& call, Cached& cached) {
-  std::string saved;
-  int64_t generation = 0;
-  {
-    const absl::MutexLock lock(&cached.mutex);
-    const VectorIndex& vectors = cached.index.vectors();
-    if (vectors.graph() == nullptr || cached.unsaved * kStaleShare < vectors.size()) return absl::OkStatus();
-    cached.unsaved = 0;
-    if (vectors.graph()->bytes() > kLargestSnapshot) return absl::OkStatus();
-    ASSIGN_OR_RETURN(saved, vectors.graph()->Save());
-    generation = cached.generation;
-  }
-  return store_.Write(call, [&](Transaction& txn) {
-    return WriteSnapshot(txn, cached.scope, generation, embedder_->identity(), saved);
-  });
-}
-
-absl::StatusOr<bool> LongTerm::Maintain(const CallContext& call) {
-  std::shared_ptr<Cached> cached;
-  {
-    const absl::MutexLock lock(&due_mutex_);
-    if (due_.empty()) return false;
-    cached = due_.extract(due_.begin()).mapped().lock();
-  }
-  if (!cached) return true;
-  ASSIGN_OR_RETURN(const bool more, Grow(call, *cached));
-  if (more) {
-    MarkDue(cached);
-  } else {
-    RETURN_IF_ERROR(SaveIfStale(call, *cached));
-  }
-  return true;
+absl::Status CheckIndexesLoaded(const CallContext& call) {
+  return call.missed_index ? absl::UnavailableError("the index is still loading; try again shortly") : absl::OkStatus();
 }
 
 }  // namespace contextd

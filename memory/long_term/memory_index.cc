@@ -5,6 +5,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "base/fingerprint.h"
+#include "memory/long_term/facts.h"
 #include "memory/long_term/ranking.h"
 #include "memory/store/tables/memories.h"
 
@@ -19,6 +20,7 @@ constexpr size_t kStrangersHits = 8;
 constexpr float kHighestUsual = 0.95F;
 // Beyond its text: its own fields, the maps that hold it, and the lists that its terms start.
 constexpr size_t kBytesPerMemory = 1500;
+constexpr size_t kBytesPerChunk = 50;
 
 bool HasOwnName(const storage::Memory& memory) {
   return memory.kind() == storage::MEMORY_KIND_TURN && memory.speaker() != "user" && memory.speaker() != "assistant";
@@ -40,14 +42,30 @@ MemoryIndex::Position MemoryIndex::PositionOf(const storage::Memory& memory) {
   return {Fingerprint(memory.source(), turn ? 0 : memory.id()), memory.sequence(), memory.id()};
 }
 
-void MemoryIndex::Add(storage::Memory memory, const std::optional<Vector>& vector) {
+void MemoryIndex::AddChunk(const storage::Memory& chunk) {
+  const bool alike = last_chunk_ && last_chunk_->metadata_size() == chunk.metadata_size() &&
+                     HasAll(last_chunk_->metadata(), chunk.metadata());
+  if (!alike) {
+    storage::Memory stand_in;
+    stand_in.set_kind(storage::MEMORY_KIND_CHUNK);
+    *stand_in.mutable_metadata() = chunk.metadata();
+    text_bytes_ += stand_in.SpaceUsedLong();
+    last_chunk_ = std::make_shared<storage::Memory>(std::move(stand_in));
+  }
+  text_bytes_ += kBytesPerChunk;
+  memories_[chunk.id()] = last_chunk_;
+}
+
+void MemoryIndex::Add(Incoming incoming) {
+  auto& [memory, vector, terms] = incoming;
   const int64_t id = memory.id();
-  if (vector) {
+  if (vector && (id > last_id_ || memories_.contains(id))) {
     index_.vectors.Add(id, *vector);
     unembedded_.erase(PositionOf(memory));
   }
-  if (memories_.contains(id)) return;
-  index_.keywords.Add(id, Terms(SearchText(memory)));
+  if (id <= last_id_) return;
+  index_.keywords.Add(last_id_ = id, std::move(terms));
+  if (memory.kind() == storage::MEMORY_KIND_CHUNK) return AddChunk(memory);
   text_bytes_ += SizeOf(memory);
   if (HasOwnName(memory) && speakers_[memory.speaker()].memories++ == 0) {
     speakers_[memory.speaker()].name = Terms(memory.speaker());
@@ -77,21 +95,24 @@ std::vector<MemoryPtr> MemoryIndex::Unembedded(const MemoryQuery& query, size_t 
   return waiting;
 }
 
-void MemoryIndex::KeepOnly(const std::vector<int64_t>& ids) {
-  const absl::flat_hash_set<int64_t> kept(ids.begin(), ids.end());
-  absl::erase_if(memories_, [&](const auto& entry) {
-    const auto& [id, memory] = entry;
-    if (kept.contains(id)) return false;
-    index_.keywords.Remove(id, Terms(SearchText(*memory)));
+void MemoryIndex::Remove(absl::Span<const int64_t> ids) {
+  index_.keywords.Remove(ids);
+  for (const int64_t id : ids) {
+    const auto entry = memories_.extract(id);
+    if (entry.empty()) continue;
+    const MemoryPtr& memory = entry.mapped();
     index_.vectors.Remove(id);
+    if (last_chunk_) {
+      text_bytes_ -= kBytesPerChunk;
+      continue;
+    }
     statements_.Remove(id);
     text_bytes_ -= SizeOf(*memory);
     if (HasOwnName(*memory) && --speakers_[memory->speaker()].memories == 0) speakers_.erase(memory->speaker());
     order_.erase(PositionOf(*memory));
     unembedded_.erase(PositionOf(*memory));
     versions_.erase(Version{memory->key(), memory->time(), id});
-    return true;
-  });
+  }
 }
 
 MemoryPtr MemoryIndex::Current(const std::string& key, absl::Time now) const {
@@ -170,10 +191,22 @@ bool MemoryIndex::IsNamed(const std::string& speaker, absl::Span<const WeightedT
          std::ranges::find_first_of(terms, found->second.name, {}, &WeightedTerm::term) != terms.end();
 }
 
+std::vector<Recalled> MemoryIndex::RankChunks(const Query& search, std::vector<int64_t> ids) const {
+  std::ranges::sort(ids);
+  ids.erase(std::ranges::unique(ids).begin(), ids.end());
+  std::vector<Hit> hits = index_.Measure(search, ids, index_.keywords.Explain(search.terms, ids));
+  Fuse(absl::MakeSpan(hits));
+  std::vector<Recalled> ranked(hits.size());
+  std::ranges::transform(hits, ranked.begin(), [&](const Hit& hit) { return Recalled{hit, memories_.at(hit.id)}; });
+  KeepBest(ranked, ranked.size());
+  return ranked;
+}
+
 std::vector<Recalled> MemoryIndex::Search(const MemoryQuery& query, float unrelated, const Landmarks* landmarks) const {
   const Query search{query.question.Terms(), query.leaning.value_or(query.vector.value_or(Vector())), unrelated};
   const auto admits = [&](int64_t id) { return Admits(query, *memories_.at(id)); };
   std::vector<int64_t> seeds = index_.Candidates(search, kCandidates, admits);
+  if (last_chunk_) return RankChunks(search, std::move(seeds));
   const float usual = std::max(unrelated, landmarks != nullptr && !search.vector.empty() ? Usual(*landmarks) : 0);
   const std::vector<int64_t> bearing =
       statements_.Bearing(query.question.text, search, index_, landmarks, usual, admits);

@@ -40,16 +40,29 @@ struct MemoryQuery {
   MemoryFilter accepts = [](const storage::Memory&) { return true; };
 };
 
+// A row on its way into an index.
+struct Incoming {
+  storage::Memory memory;
+  std::optional<Vector> vector;
+  // Those of its SearchText. They are needed only if its id is new.
+  std::vector<Term> terms;
+};
+
 // One scope's memories, searchable. Const calls may run together; the owner keeps other calls apart.
+// A collection's index holds no text: a chunk that it finds has only its kind and metadata.
 class MemoryIndex {
  public:
   // New ids must rise. Adding a known id only gives it its vector.
-  void Add(storage::Memory memory, const std::optional<Vector>& vector);
+  void Add(Incoming incoming);
   // Does nothing if the memory has gone.
   void SetVector(const MemoryPtr& memory, const Vector& vector);
-  void KeepOnly(const std::vector<int64_t>& ids);
+  void Remove(absl::Span<const int64_t> ids);
+  // In order.
+  std::vector<int64_t> Ids() const { return index_.keywords.Ids(); }
+  // The highest id that it has ever held.
+  int64_t last_id() const { return last_id_; }
 
-  bool empty() const { return memories_.empty(); }
+  size_t size() const { return memories_.size(); }
   // Whether the query could find anything at all.
   bool Any(const MemoryQuery& query) const;
   // What the query could find in its own session that still awaits a vector. None if there are more than `most`.
@@ -65,6 +78,7 @@ class MemoryIndex {
   Vector VectorOf(const std::string& session, int64_t sequence) const;
 
   VectorIndex& vectors() { return index_.vectors; }
+  const VectorIndex& vectors() const { return index_.vectors; }
   size_t bytes() const { return index_.bytes() + text_bytes_; }
 
  private:
@@ -83,6 +97,8 @@ class MemoryIndex {
   using Version = std::tuple<std::string, int64_t, int64_t>;  // Key, time, id.
 
   static Position PositionOf(const storage::Memory& memory);
+  void AddChunk(const storage::Memory& chunk);
+  std::vector<Recalled> RankChunks(const Query& search, std::vector<int64_t> ids) const;
   bool Admits(const MemoryQuery& query, const storage::Memory& memory) const;
   std::vector<int64_t> NewestIn(const Period& period, const MemoryQuery& query) const;
   // Those of the latest session but the one that asks.
@@ -99,6 +115,9 @@ class MemoryIndex {
   absl::flat_hash_map<std::string, Speaker> speakers_;
   Statements statements_;
   size_t text_bytes_ = 0;
+  int64_t last_id_ = 0;
+  // Chunks that follow each other with the same metadata share one stand-in. Null unless this is a collection's.
+  MemoryPtr last_chunk_;
 
   // By landmarks: the number of vectors when Usual was worked out, and its result. Searches share it.
   struct UsualCache {

@@ -83,6 +83,8 @@ struct Session : SessionRow {
   SessionChanges changes;
   // The record as it was read, to tell whether there is anything to commit.
   std::string stored_record;
+  // The store's, when the session was read.
+  int64_t lineage = 0;
   // It rises whenever a change would make a request hold other messages, so that a rendering can tell that it is stale.
   int64_t revision = 0;
 };

@@ -14,13 +14,6 @@ constexpr absl::Duration kPatience = absl::Seconds(30);
 constexpr absl::Duration kLongestWaitForPool = absl::Seconds(5);
 constexpr absl::Duration kBetweenChecks = absl::Milliseconds(20);
 
-// Every statement is written for an index, and its plan may be made while its table is still empty. A replica that
-// freezes must not keep its locks, and an acknowledged turn must be on disk whatever the server's default is.
-constexpr absl::string_view kSettings =
-    "SELECT set_config('enable_seqscan', 'off', false), set_config('jit', 'off', false), "
-    "set_config('lock_timeout', '10s', false), set_config('idle_in_transaction_session_timeout', '5min', false), "
-    "CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', false) END";
-
 // Advisory locks belong to the database, which stores in several schemas may share.
 #define LOCK_NAMED "(hashtextextended('contextd ' || current_schema() || ' ' || $1, 0))"
 
@@ -46,9 +39,10 @@ class PostgresStore : public Store {
 
   // VACUUM FULL would overwrite more, but it stops every replica while it runs.
   absl::Status Scrub(const CallContext& call) override {
-    return Borrow(call, absl::InfiniteDuration(), [](Transaction& txn) {
+    return Borrow(call, absl::InfiniteDuration(), [](PostgresConnection& txn) {
       return txn
-          .Number("VACUUM users, sessions, messages, requests, checkpoints, memories, snapshots, answers, jobs", {})
+          .Number("VACUUM users, sessions, messages, requests, checkpoints, memories, snapshots, answers, jobs, links",
+                  {})
           .status();
     });
   }
@@ -61,7 +55,7 @@ class PostgresStore : public Store {
                     [](Transaction& txn) -> absl::Status {
                       RETURN_IF_ERROR(txn.Run("SET LOCAL lock_timeout = 0", {}));
                       RETURN_IF_ERROR(txn.Run("SELECT pg_advisory_xact_lock" LOCK_NAMED, {"migrate"}));
-                      return Migrate(txn, "\"C\"");
+                      return Migrate(txn, Dialect::kPostgres);
                     });
   }
 
@@ -69,29 +63,29 @@ class PostgresStore : public Store {
   static constexpr absl::string_view kBeginWrite = "BEGIN ISOLATION LEVEL READ COMMITTED";
 
   absl::Status Transact(const CallContext& call, absl::string_view begin, absl::Duration patience, Work work) {
-    return Borrow(call, patience, [&](Transaction& txn) -> absl::Status {
-      RETURN_IF_ERROR(txn.Run(begin, {}));
+    return Borrow(call, patience, [&](PostgresConnection& txn) -> absl::Status {
+      RETURN_IF_ERROR(txn.Begin(begin));
       absl::Status status = work(txn);
       status.Update(txn.Number(status.ok() ? "COMMIT" : "ROLLBACK", {}).status());
       return status;
     });
   }
 
-  absl::Status Borrow(const CallContext& call, absl::Duration patience, Work work) {
+  absl::Status Borrow(const CallContext& call, absl::Duration patience,
+                      absl::FunctionRef<absl::Status(PostgresConnection&)> work) {
     ASSIGN_OR_RETURN(std::unique_ptr<PostgresConnection> connection, TakePlace(call));
     const absl::Cleanup give_back = [&] {
       if (connection) connection->call = nullptr;
-      if (connection && !connection->IsUsable()) connection.reset();
+      if (connection && !connection->IsUsable()) connection->HangUp();
       const absl::MutexLock lock(&mutex_);
-      if (connection) idle_.push_back(std::move(connection));
+      // One that has hung up is taken last.
+      if (connection) idle_.insert(connection->has_hung_up() ? idle_.begin() : idle_.end(), std::move(connection));
       ++free_;
     };
     if (!connection || !connection->IsUsable()) {
+      if (connection) RETURN_IF_ERROR(connection->AwaitClose(call));
       connection.reset();
-      ASSIGN_OR_RETURN(connection, PostgresConnection::Open(url_, stopped_));
-      connection->patience = kPatience;
-      connection->call = &call;
-      RETURN_IF_ERROR(connection->Number(kSettings, {}).status());
+      ASSIGN_OR_RETURN(connection, PostgresConnection::Open(url_, stopped_, call));
     }
     connection->patience = patience;
     connection->call = &call;

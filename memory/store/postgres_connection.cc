@@ -3,6 +3,7 @@
 #include <endian.h>
 #include <libpq-fe.h>
 #include <poll.h>
+#include <sys/socket.h>
 
 #include <array>
 #include <vector>
@@ -17,6 +18,21 @@ constexpr Oid kBigint = 20;
 constexpr Oid kText = 25;
 constexpr int kBinary = 1;
 constexpr int kPollMilliseconds = 20;
+constexpr absl::Duration kLongestGreeting = absl::Seconds(30);
+constexpr absl::Duration kLongestClose = absl::Seconds(1);
+
+// First the lineage: restoring files restarts the server, and restoring a dump makes the tables anew.
+// Then the settings, which last for one transaction so that they hold behind a pooler. Every statement is written for
+// an index, and its plan may be made while its table is still empty. A replica that freezes must not keep its locks. A
+// statement must stop when its client hangs up. An acknowledged turn must be on disk whatever the server's default is.
+constexpr absl::string_view kOpening =
+    "SELECT hashtextextended(concat(date_part('epoch', pg_postmaster_start_time()), "
+    "pg_relation_filenode(to_regclass('users'))), 0), "
+    "set_config('enable_seqscan', 'off', true), set_config('jit', 'off', true), "
+    "set_config('lock_timeout', '10s', true), set_config('idle_in_transaction_session_timeout', '5min', true), "
+    "CASE WHEN current_setting('client_connection_check_interval', true) IS NOT NULL "
+    "THEN set_config('client_connection_check_interval', '50ms', true) END, "
+    "CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END";
 
 class PostgresRow : public Row {
  public:
@@ -60,8 +76,8 @@ absl::Status ErrorIn(const PGresult* result, const PGconn* connection) {
                                                               : absl::InternalError(message);
 }
 
-bool IsReadable(const PGconn* connection, int milliseconds) {
-  pollfd socket{.fd = PQsocket(connection), .events = POLLIN};
+bool IsReady(const PGconn* connection, int milliseconds, int events = POLLIN) {
+  pollfd socket{.fd = PQsocket(connection), .events = static_cast<int16_t>(events)};
   return poll(&socket, 1, milliseconds) > 0;
 }
 
@@ -76,7 +92,8 @@ PostgresConnection::PostgresConnection(pg_conn* connection, const std::atomic<bo
     : connection_(connection, PQfinish), stopped_(stopped) {}
 
 absl::StatusOr<std::unique_ptr<PostgresConnection>> PostgresConnection::Open(const std::string& url,
-                                                                             const std::atomic<bool>& stopped) {
+                                                                             const std::atomic<bool>& stopped,
+                                                                             const CallContext& opener) {
   PQconninfoOption* parsed = PQconninfoParse(url.c_str(), nullptr);  // Its message would quote the password.
   if (parsed == nullptr)
     return Invalid("not a URL such as postgresql://USER:PASSWORD@HOST:5432/DATABASE; percent-encode the password");
@@ -90,15 +107,45 @@ absl::StatusOr<std::unique_ptr<PostgresConnection>> PostgresConnection::Open(con
   std::unique_ptr<PostgresConnection> opened(
       new PostgresConnection(PQconnectdbParams(names.data(), values.data(), 1), stopped));
   PGconn* connection = opened->connection_.get();
-  if (PQstatus(connection) != CONNECTION_OK || PQenterPipelineMode(connection) == 0) return Unreachable(connection);
+  if (PQstatus(connection) != CONNECTION_OK || PQenterPipelineMode(connection) == 0 ||
+      PQsetnonblocking(connection, 1) != 0)
+    return Unreachable(connection);
   PQsetNoticeProcessor(connection, [](void*, const char*) {}, nullptr);
   const char* encoding = PQparameterStatus(connection, "server_encoding");
   if (encoding == nullptr || encoding != absl::string_view("UTF8"))
     return absl::FailedPreconditionError("PostgreSQL: the database must be created with ENCODING 'UTF8'");
+  opened->patience = kLongestGreeting;
+  opened->call = &opener;
+  // A pooler greets its client with a process id of its own making.
+  ASSIGN_OR_RETURN(const int64_t process, opened->Number("SELECT pg_backend_pid()", {}));
+  opened->pooled_ = process != PQbackendPID(connection);
   return opened;
 }
 
-bool PostgresConnection::IsUsable() const { return failure_.ok() && !IsReadable(connection_.get(), 0); }
+absl::Status PostgresConnection::Begin(absl::string_view begin) {
+  RETURN_IF_ERROR(Run(begin, {}));
+  RETURN_IF_ERROR(Run(kOpening, {}));
+  lineage_place_ = queued_;
+  return absl::OkStatus();
+}
+
+void PostgresConnection::HangUp() {
+  if (hung_up_) return;
+  hung_up_ = absl::Now();
+  failure_.Update(absl::UnavailableError("PostgreSQL: the connection is closed"));
+  shutdown(PQsocket(connection_.get()), SHUT_WR);
+}
+
+absl::Status PostgresConnection::AwaitClose(const CallContext& waiter) {
+  HangUp();
+  const absl::Time until = hung_up_.value_or(absl::Now()) + kLongestClose;
+  while (PQsocket(connection_.get()) >= 0 && absl::Now() < until &&
+         !IsReady(connection_.get(), kPollMilliseconds, POLLRDHUP))
+    RETURN_IF_ERROR(waiter.Check());
+  return absl::OkStatus();
+}
+
+bool PostgresConnection::IsUsable() const { return failure_.ok() && !IsReady(connection_.get(), 0); }
 
 absl::Status PostgresConnection::Fail(absl::Status status) { return failure_ = std::move(status); }
 
@@ -123,12 +170,18 @@ absl::Status PostgresConnection::Run(absl::string_view sql, absl::Span<const Val
     sizes[i] = static_cast<int>(bytes.size());
   }
   PGconn* connection = connection_.get();
+  const std::vector<int> formats(count, kBinary);
+  if (pooled_) {
+    ++queued_;
+    const int sent = PQsendQueryParams(connection, std::string(sql).c_str(), count, types.data(), values.data(),
+                                       sizes.data(), formats.data(), kBinary);
+    return sent == 0 ? Fail(Unreachable(connection)) : absl::OkStatus();
+  }
   const auto [statement, fresh] = names_.try_emplace(sql, absl::StrCat("s", names_.size()));
   const char* name = statement->second.c_str();
   queued_ += fresh ? 2 : 1;
   if ((fresh && PQsendPrepare(connection, name, statement->first.c_str(), count, types.data()) == 0) ||
-      PQsendQueryPrepared(connection, name, count, values.data(), sizes.data(), std::vector(count, kBinary).data(),
-                          kBinary) == 0) {
+      PQsendQueryPrepared(connection, name, count, values.data(), sizes.data(), formats.data(), kBinary) == 0) {
     return Fail(Unreachable(connection));
   }
   return absl::OkStatus();
@@ -147,7 +200,7 @@ absl::Status PostgresConnection::Scan(absl::string_view sql, absl::Span<const Va
 absl::StatusOr<PostgresConnection::Result> PostgresConnection::Next() {
   PGconn* connection = connection_.get();
   for (const absl::Time start = absl::Now(); PQisBusy(connection) != 0;) {
-    if (IsReadable(connection, kPollMilliseconds)) {
+    if (IsReady(connection, kPollMilliseconds, PQflush(connection) > 0 ? POLLIN | POLLOUT : POLLIN)) {
       if (PQconsumeInput(connection) == 0) return Fail(Unreachable(connection));
     } else if (stopped_ || absl::Now() - start > patience) {
       return Fail(absl::UnavailableError("PostgreSQL does not answer"));
@@ -164,16 +217,18 @@ absl::Status PostgresConnection::Receive(Delivery delivery, RowReader each) {
   const bool row_by_row = delivery == Delivery::kRowByRow;
   if (PQpipelineSync(connection_.get()) == 0) return Fail(Unreachable(connection_.get()));
   Result last(nullptr, PQclear);
-  for (; queued_ > 0; --queued_) {
+  for (int place = 1; queued_ > 0; --queued_, ++place) {
     const bool streams = row_by_row && queued_ == 1;
     if (streams) PQsetSingleRowMode(connection_.get());
     while (true) {
       ASSIGN_OR_RETURN(Result result, Next());
       if (!result) break;
       if (streams) RETURN_IF_ERROR(Fail(ReadRows(result.get(), each)));
+      if (place == lineage_place_ && PQntuples(result.get()) > 0) lineage_ = PostgresRow(result.get(), 0).Int(0);
       last = std::move(result);
     }
   }
+  lineage_place_ = 0;
   ASSIGN_OR_RETURN(const Result end, Next());
   if (PQresultStatus(end.get()) != PGRES_PIPELINE_SYNC) return Fail(Unreachable(connection_.get()));
   return row_by_row ? absl::OkStatus() : ReadRows(last.get(), each);

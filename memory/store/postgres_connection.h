@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "absl/container/flat_hash_map.h"
@@ -19,16 +20,24 @@ class PostgresConnection : public Transaction {
  public:
   // A wait for the server ends after `patience`, with `call`, or once `stopped` is set.
   static absl::StatusOr<std::unique_ptr<PostgresConnection>> Open(const std::string& url,
-                                                                  const std::atomic<bool>& stopped);
+                                                                  const std::atomic<bool>& stopped,
+                                                                  const CallContext& opener);
 
+  // Queues `begin`, and the settings of a transaction.
+  absl::Status Begin(absl::string_view begin);
   absl::Status Run(absl::string_view sql, absl::Span<const Value> parameters) override;
   absl::Status Query(absl::string_view sql, absl::Span<const Value> parameters, RowReader each) override;
   absl::Status Scan(absl::string_view sql, absl::Span<const Value> parameters, RowReader each) override;
 
-  void OutlastCall() override { call = nullptr; }
+  int64_t lineage() const override { return lineage_; }
 
   // Between transactions: whether it has not failed, and the server has not hung up.
   bool IsUsable() const;
+  // Has the server cancel whatever it is doing for this connection, and close it. It does not wait.
+  void HangUp();
+  bool has_hung_up() const { return hung_up_.has_value(); }
+  // Waits a little for that, so that the server never has this connection beside the one that replaces it.
+  absl::Status AwaitClose(const CallContext& waiter);
 
   absl::Duration patience = absl::InfiniteDuration();
   // The call that has borrowed the connection, or null.
@@ -50,7 +59,13 @@ class PostgresConnection : public Transaction {
   const std::atomic<bool>& stopped_;
   // The name that each statement was prepared under.
   absl::flat_hash_map<std::string, std::string> names_;
+  // A pooler may give each transaction to another session, so there statements are not prepared.
+  bool pooled_ = true;
   int queued_ = 0;
+  // The place in the queue of the statement that reads the lineage, from 1, or 0.
+  int lineage_place_ = 0;
+  int64_t lineage_ = 0;
+  std::optional<absl::Time> hung_up_;
   absl::Status failure_;
 };
 

@@ -4,12 +4,13 @@
 
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
+#include "memory/store/tables/quotas.h"
 
 namespace contextd {
 namespace {
 
 // Entry N takes a store from version N to N + 1. A released entry is never edited. During a rolling upgrade the
-// last release runs on the new schema, so an entry only adds.
+// last release runs on the new schema, so an entry takes away nothing that it needs.
 constexpr auto kMigrations = std::to_array<absl::string_view>({R"(
 CREATE TABLE agents (
   tenant TEXT NOT NULL, agent_id TEXT NOT NULL, version BIGINT NOT NULL, fingerprint BIGINT NOT NULL,
@@ -87,11 +88,49 @@ CREATE TABLE savings (
   calls BIGINT NOT NULL, billed_calls BIGINT NOT NULL, tokens BIGINT NOT NULL, tokens_without BIGINT NOT NULL,
   cost BIGINT NOT NULL, cost_without BIGINT NOT NULL,
   PRIMARY KEY (tenant, day, model, agent_id, shadow));
-CREATE TABLE secrets (name TEXT NOT NULL PRIMARY KEY, secret BYTEA NOT NULL))"});
+CREATE TABLE secrets (name TEXT NOT NULL PRIMARY KEY, secret BYTEA NOT NULL))",
+                                                               R"(
+CREATE TABLE embedders (embedder TEXT NOT NULL PRIMARY KEY, since BIGINT NOT NULL, seen BIGINT NOT NULL);
+CREATE INDEX memories_to_embed ON memories (embedder, tenant, user_id);
+DROP INDEX memories_by_embedder;
+CREATE INDEX jobs_by_user ON jobs (tenant, user_id, due) WHERE due > 0;
+CREATE INDEX users_to_erase ON users (tenant, user_id) WHERE generation = -1;
+CREATE TABLE quotas (tenant TEXT NOT NULL PRIMARY KEY, bytes BIGINT NOT NULL, measured BIGINT NOT NULL);
+CREATE TABLE charges (tenant TEXT NOT NULL, bytes BIGINT NOT NULL))"});
+
+// Has the database add a row to `charges` for each change of size in a table of a tenant that has a row in `quotas`.
+absl::Status AddChargeTriggers(Transaction& txn, Dialect dialect, const MeteredTable& table) {
+  const auto charge = [&](absl::string_view event) {
+    const std::string bytes =
+        absl::StrCat(event == "DELETE" ? "0" : table.Size("NEW."), " - ", event == "INSERT" ? "0" : table.Size("OLD."));
+    return absl::StrCat("INSERT INTO charges SELECT tenant, ", bytes,
+                        " FROM quotas WHERE tenant = ", event == "DELETE" ? "OLD" : "NEW", ".tenant;");
+  };
+  const std::string name = absl::StrCat("charge_", table.name);
+  std::string cases;
+  for (const char* event : {"INSERT", "UPDATE", "DELETE"}) {
+    absl::StrAppend(&cases, " WHEN '", event, "' THEN ", charge(event));
+    if (dialect == Dialect::kPostgres) continue;
+    RETURN_IF_ERROR(txn.Run(absl::StrCat("CREATE TRIGGER ", name, "_", event, " AFTER ", event, " ON ", table.name,
+                                         " BEGIN ", charge(event), " END"),
+                            {}));
+  }
+  if (dialect == Dialect::kSqlite) return absl::OkStatus();
+  RETURN_IF_ERROR(
+      txn.Run(absl::StrCat("CREATE FUNCTION ", name,
+                           "() RETURNS trigger LANGUAGE plpgsql SET search_path FROM CURRENT AS $$BEGIN CASE TG_OP",
+                           cases, " END CASE; RETURN NULL; END$$"),
+              {}));
+  return txn.Run(absl::StrCat("CREATE TRIGGER ", name, " AFTER INSERT OR UPDATE OR DELETE ON ", table.name,
+                              " FOR EACH ROW EXECUTE FUNCTION ", name, "()"),
+                 {});
+}
 
 }  // namespace
 
-absl::Status Migrate(Transaction& txn, absl::string_view by_bytes) {
+absl::Status Migrate(Transaction& txn, Dialect dialect) {
+  // The collation that orders text by its bytes.
+  const absl::string_view by_bytes = dialect == Dialect::kSqlite ? "BINARY" : "\"C\"";
   RETURN_IF_ERROR(txn.Run("CREATE TABLE IF NOT EXISTS migrations (version BIGINT PRIMARY KEY)", {}));
   ASSIGN_OR_RETURN(int64_t version, txn.Number("SELECT version FROM migrations ORDER BY version", {}));
   if (version > std::ssize(kMigrations)) {
@@ -104,6 +143,9 @@ absl::Status Migrate(Transaction& txn, absl::string_view by_bytes) {
         absl::StrReplaceAll(kMigrations[version], {{" TEXT ", absl::StrCat(" TEXT COLLATE ", by_bytes, " ")}});
     for (const absl::string_view statement : absl::StrSplit(statements, ';')) RETURN_IF_ERROR(txn.Run(statement, {}));
     RETURN_IF_ERROR(txn.Run("INSERT INTO migrations VALUES ($1)", {++version}));
+    for (const MeteredTable& table : kMeteredTables) {
+      if (table.since_version == version) RETURN_IF_ERROR(AddChargeTriggers(txn, dialect, table));
+    }
   }
   return absl::OkStatus();
 }

@@ -4,8 +4,9 @@
 
 namespace contextd {
 
-// Brings a store to this release's schema. A store from a newer release is refused untouched. `by_bytes` is the
-// database's name for the collation that orders text by its bytes.
-absl::Status Migrate(Transaction& txn, absl::string_view by_bytes);
+enum class Dialect : uint8_t { kSqlite, kPostgres };
+
+// Brings a store to this release's schema. A store from a newer release is refused untouched.
+absl::Status Migrate(Transaction& txn, Dialect dialect);
 
 }  // namespace contextd

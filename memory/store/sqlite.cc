@@ -1,116 +1,28 @@
 #include "memory/store/sqlite.h"
 
-#include <sqlite3.h>
+#include <sys/stat.h>
 
 #include <vector>
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/container/flat_hash_map.h"
-#include "absl/strings/str_replace.h"
 #include "absl/synchronization/mutex.h"
+#include "absl/time/clock.h"
 #include "memory/store/schema.h"
+#include "memory/store/sqlite_connection.h"
+#include "memory/store/sqlite_wiping.h"
 
 namespace contextd {
 namespace {
 
 constexpr const char* kFileName = "contextd.db";
 constexpr size_t kIdleReaders = 8;
-constexpr int kBusyMilliseconds = 5000;
+constexpr absl::Duration kBetweenChecks = absl::Milliseconds(10);
+// Emptying the log waits for readers, and writers wait for that. So it tries briefly, again and again.
+constexpr int kTruncateMilliseconds = 10;
+constexpr absl::Duration kBetweenTruncations = absl::Milliseconds(100);
+constexpr int kMostTruncations = 50;
 
-class SqliteRow : public Row {
- public:
-  explicit SqliteRow(sqlite3_stmt* statement) : statement_(statement) {}
-
-  int64_t Int(int column) const override { return sqlite3_column_int64(statement_, column); }
-  absl::string_view Bytes(int column) const override {
-    const void* bytes = sqlite3_column_blob(statement_, column);
-    return {static_cast<const char*>(bytes), static_cast<size_t>(sqlite3_column_bytes(statement_, column))};
-  }
-
- private:
-  sqlite3_stmt* statement_;
-};
-
-int Bind(sqlite3_stmt* statement, int index, const Value& value) {
-  if (const auto* number = std::get_if<int64_t>(&value)) return sqlite3_bind_int64(statement, index, *number);
-  const auto* blob = std::get_if<Blob>(&value);
-  const absl::string_view bytes = blob != nullptr ? blob->bytes : std::get<absl::string_view>(value);
-  const char* data = bytes.empty() ? "" : bytes.data();  // A null pointer would bind NULL.
-  return blob != nullptr ? sqlite3_bind_blob64(statement, index, data, bytes.size(), SQLITE_STATIC)
-                         : sqlite3_bind_text64(statement, index, data, bytes.size(), SQLITE_STATIC, SQLITE_UTF8);
-}
-
-// Used by one thread at a time.
-class Connection : public Transaction {
- public:
-  static absl::StatusOr<std::unique_ptr<Connection>> Open(const std::filesystem::path& file) {
-    auto connection = std::make_unique<Connection>();
-    sqlite3* db = nullptr;
-    const int code =
-        sqlite3_open_v2(file.c_str(), &db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX, nullptr);
-    connection->db_.reset(db);
-    if (code != SQLITE_OK) return connection->Error(code);
-    sqlite3_busy_timeout(db, kBusyMilliseconds);
-    return connection;
-  }
-
-  absl::Status Query(absl::string_view sql, absl::Span<const Value> parameters, RowReader each) override {
-    ASSIGN_OR_RETURN(sqlite3_stmt* const statement, Prepare(sql));
-    const absl::Cleanup reset = [statement] { sqlite3_reset(statement); };
-    int index = 0;
-    for (const Value& parameter : parameters) {
-      if (const int code = Bind(statement, ++index, parameter); code != SQLITE_OK) return Error(code);
-    }
-    int code = 0;
-    while ((code = sqlite3_step(statement)) == SQLITE_ROW) RETURN_IF_ERROR(each(SqliteRow(statement)));
-    return code == SQLITE_DONE ? absl::OkStatus() : Error(code);
-  }
-
-  // May be called from any thread.
-  void Interrupt() { sqlite3_interrupt(db_.get()); }
-
-  bool in_transaction() const { return sqlite3_get_autocommit(db_.get()) == 0; }
-
- private:
-  struct Closer {
-    void operator()(sqlite3* db) const { sqlite3_close(db); }
-    void operator()(sqlite3_stmt* statement) const { sqlite3_finalize(statement); }
-  };
-
-  absl::StatusOr<sqlite3_stmt*> Prepare(absl::string_view sql) {
-    if (const auto found = statements_.find(sql); found != statements_.end()) return found->second.get();
-    sqlite3_stmt* statement = nullptr;
-    const int code =
-        sqlite3_prepare_v2(db_.get(), absl::StrReplaceAll(sql, {{"$", "?"}}).c_str(), -1, &statement, nullptr);
-    if (code != SQLITE_OK) return Error(code);
-    statements_[sql].reset(statement);
-    return statement;
-  }
-
-  absl::Status Error(int code) const {
-    const std::string message = absl::StrCat("SQLite: ", sqlite3_errmsg(db_.get()));
-    switch (code) {
-      case SQLITE_FULL:
-        return absl::ResourceExhaustedError(
-            absl::StrCat(message, "; nothing was stored. Free space in the data folder"));
-      case SQLITE_CORRUPT:
-      case SQLITE_NOTADB:
-        return absl::DataLossError(absl::StrCat(message, "; restore the data folder from a backup"));
-      case SQLITE_INTERRUPT:
-        return absl::UnavailableError("the server is stopping");
-      case SQLITE_BUSY:
-      case SQLITE_CANTOPEN:
-      case SQLITE_IOERR:
-      case SQLITE_READONLY:
-        return absl::UnavailableError(absl::StrCat(message, "; check the data folder's free space and permissions"));
-      default:
-        return absl::InternalError(message);
-    }
-  }
-
-  std::unique_ptr<sqlite3, Closer> db_;
-  absl::flat_hash_map<std::string, std::unique_ptr<sqlite3_stmt, Closer>> statements_;
-};
+using Connection = SqliteConnection;
 
 class SqliteStore : public Store {
  public:
@@ -121,7 +33,9 @@ class SqliteStore : public Store {
     RETURN_IF_ERROR(call.Check());
     ASSIGN_OR_RETURN(std::unique_ptr<Connection> reader, TakeReader());
     RETURN_IF_ERROR(reader->Run("BEGIN", {}));
+    reader->call = &call;
     const absl::Status status = work(*reader);
+    reader->call = nullptr;
     if (reader->Run("ROLLBACK", {}).ok()) {
       const absl::MutexLock lock(&readers_mutex_);
       if (readers_.size() < kIdleReaders) readers_.push_back(std::move(reader));
@@ -136,7 +50,10 @@ class SqliteStore : public Store {
     {
       const absl::MutexLock lock(&queue_mutex_);
       queue_.push_back(&job);
-      while (committing_ && !job.done) committed_.Wait(&queue_mutex_);
+      while (committing_ && !job.done) {
+        if (!committed_.WaitWithTimeout(&queue_mutex_, kBetweenChecks)) continue;
+        if (absl::Status ended = call.Check(); !ended.ok() && std::erase(queue_, &job) > 0) return ended;
+      }
       if (job.done) return job.status;
       committing_ = true;
       batch.swap(queue_);
@@ -158,30 +75,27 @@ class SqliteStore : public Store {
                      absl::FunctionRef<absl::Status()> work) override {
     return work();
   }
-  // Only a scrub is slow, and an interrupted writer would close without moving its log into the file.
-  void Stop() override {
-    if (scrubbing_) writer_->Interrupt();
-  }
+  void Stop() override { stopped_ = true; }
 
-  // Writers wait meanwhile. secure_delete misses the copies that splitting a page leaves, so the file is written again
-  // and its log emptied.
-  absl::Status Scrub(const CallContext& /*call*/) override {
-    {
-      const absl::MutexLock lock(&queue_mutex_);
-      while (committing_) committed_.Wait(&queue_mutex_);
-      committing_ = true;
-    }
-    scrubbing_ = true;
-    const absl::Cleanup release = [this] {
-      scrubbing_ = false;
-      const absl::MutexLock lock(&queue_mutex_);
-      committing_ = false;
-      committed_.SignalAll();
+  // Deleting has zeroed the rows, and moving the log into the file wipes their copies. What is left is to empty the
+  // log.
+  absl::Status Scrub(const CallContext& call) override {
+    ASSIGN_OR_RETURN(const std::unique_ptr<Connection> own, Connection::Open(file_));
+    RETURN_IF_ERROR(WipeOnce(call, *own));
+    const auto truncate = [&](Transaction& txn) -> absl::Status {
+      sqlite3_busy_timeout(writer_->handle(), kTruncateMilliseconds);
+      const absl::StatusOr<int64_t> blocked = txn.Number("PRAGMA wal_checkpoint(TRUNCATE)", {});
+      sqlite3_busy_timeout(writer_->handle(), Connection::kBusyMilliseconds);
+      // Its cached pages are not wiped, and would go into the log again.
+      sqlite3_db_release_memory(writer_->handle());
+      return blocked.value_or(0) == 0 ? blocked.status() : absl::AbortedError("blocked");
     };
-    RETURN_IF_ERROR(writer_->Run("VACUUM", {}));
-    ASSIGN_OR_RETURN(const int64_t blocked, writer_->Number("PRAGMA wal_checkpoint(TRUNCATE)", {}));
-    return blocked == 0 ? absl::OkStatus()
-                        : absl::UnavailableError("SQLite: a long read keeps the log from being emptied");
+    for (int tried = 0; tried < kMostTruncations; ++tried, absl::SleepFor(kBetweenTruncations)) {
+      RETURN_IF_ERROR(GoesOn(call));
+      RETURN_IF_ERROR(own->Run("PRAGMA wal_checkpoint(PASSIVE)", {}));
+      if (absl::Status status = Alone(call, truncate); !absl::IsAborted(status)) return status;
+    }
+    return absl::UnavailableError("SQLite: a long read, such as a backup's, keeps the log from being emptied");
   }
 
  private:
@@ -192,11 +106,46 @@ class SqliteStore : public Store {
   };
 
   absl::StatusOr<std::unique_ptr<Connection>> TakeReader() {
-    const absl::MutexLock lock(&readers_mutex_);
-    if (readers_.empty()) return Connection::Open(file_);
-    std::unique_ptr<Connection> reader = std::move(readers_.back());
-    readers_.pop_back();
-    return reader;
+    if (const absl::MutexLock lock(&readers_mutex_); !readers_.empty()) {
+      std::unique_ptr<Connection> reader = std::move(readers_.back());
+      readers_.pop_back();
+      return reader;
+    }
+    return Connection::Open(file_);
+  }
+
+  absl::Status GoesOn(const CallContext& call) const {
+    return stopped_ ? absl::UnavailableError("the server is stopping") : call.Check();
+  }
+
+  // Runs `work` on the writer, outside any transaction.
+  absl::Status Alone(const CallContext& call, Work work) {
+    {
+      const absl::MutexLock lock(&queue_mutex_);
+      while (committing_) {
+        RETURN_IF_ERROR(GoesOn(call));
+        committed_.WaitWithTimeout(&queue_mutex_, kBetweenChecks);
+      }
+      committing_ = true;
+    }
+    const absl::Status status = work(*writer_);
+    const absl::MutexLock lock(&queue_mutex_);
+    committing_ = false;
+    committed_.SignalAll();
+    return status;
+  }
+
+  // Release 1 and other programs do not wipe. The file's user_version is its inode's number once it has been wiped, so
+  // a copy is wiped again.
+  absl::Status WipeOnce(const CallContext& call, Connection& own) {
+    struct stat facts{};
+    if (stat(file_.c_str(), &facts) != 0) return absl::ErrnoToStatus(errno, file_.string());
+    const int64_t mark = 1 + static_cast<int64_t>(facts.st_ino % (1 << 30));
+    ASSIGN_OR_RETURN(const int64_t marked, own.Number("PRAGMA user_version", {}));
+    if (!CanWipe(own.handle())) return Alone(call, [](Transaction& txn) { return txn.Run("VACUUM", {}); });
+    if (marked == mark) return absl::OkStatus();
+    RETURN_IF_ERROR(WipeWholeFile(own.handle(), [&] { return GoesOn(call); }));
+    return Write(call, [&](Transaction& txn) { return txn.Run(absl::StrCat("PRAGMA user_version = ", mark), {}); });
   }
 
   absl::Status Commit(const std::vector<Job*>& batch) {
@@ -218,7 +167,7 @@ class SqliteStore : public Store {
   const std::filesystem::path file_;
   const std::unique_ptr<Connection> writer_;  // Belongs to whoever set `committing_`.
 
-  std::atomic<bool> scrubbing_ = false;
+  std::atomic<bool> stopped_ = false;
   absl::Mutex queue_mutex_;
   absl::CondVar committed_;
   std::vector<Job*> queue_ ABSL_GUARDED_BY(queue_mutex_);
@@ -229,6 +178,12 @@ class SqliteStore : public Store {
 };
 
 }  // namespace
+
+absl::Status CopySqlite(const std::filesystem::path& folder, const std::filesystem::path& copy) {
+  ASSIGN_OR_RETURN(const std::unique_ptr<Connection> source, Connection::Open(folder / kFileName));
+  RETURN_IF_ERROR(source->Run("PRAGMA synchronous = FULL", {}));
+  return source->Run("VACUUM INTO $1", {std::filesystem::absolute(copy).native()});
+}
 
 bool HasSqlite(const std::filesystem::path& folder) { return std::filesystem::exists(folder / kFileName); }
 
@@ -246,7 +201,7 @@ absl::StatusOr<std::unique_ptr<Store>> OpenSqlite(const std::filesystem::path& f
   }
   auto store = std::make_unique<SqliteStore>(file, std::move(writer));
   RETURN_IF_ERROR(Within(file.string(), store->Write(CallContext::InBackground(),
-                                                     [](Transaction& txn) { return Migrate(txn, "BINARY"); })));
+                                                     [](Transaction& txn) { return Migrate(txn, Dialect::kSqlite); })));
   return store;
 }
 

@@ -12,5 +12,7 @@ namespace contextd {
 absl::StatusOr<std::unique_ptr<Store>> OpenSqlite(const std::filesystem::path& folder);
 
 bool HasSqlite(const std::filesystem::path& folder);
+// Writes the store in `folder`, as it is at one moment, to a new file. A running server goes on meanwhile.
+absl::Status CopySqlite(const std::filesystem::path& folder, const std::filesystem::path& copy);
 
 }  // namespace contextd

@@ -55,8 +55,9 @@ class Transaction {
     return Query(sql, parameters, [](const Row&) { return absl::OkStatus(); });
   }
 
-  // From now on its statements are waited for even after the call has ended, for work that later calls need done.
-  virtual void OutlastCall() {}
+  // Changes whenever the database may have been replaced by an earlier state of itself, as by a restore. What was
+  // cached under another lineage must not be used. It is known once a query has been answered.
+  virtual int64_t lineage() const { return 0; }
 
   // The first column of the last row, or 0 if there is none.
   absl::StatusOr<int64_t> Number(absl::string_view sql, absl::Span<const Value> parameters) {

@@ -31,9 +31,7 @@ void Fuse(absl::Span<Hit> hits, const FusionOptions& options) {
 }
 
 std::vector<int64_t> HybridIndex::Candidates(const Query& query, size_t count, Eligible eligible) const {
-  std::vector<Scored> found;
-  for (const auto& [id, match] : keywords.Search(query.terms)) found.push_back({id, match.score});
-  KeepBest(found, count, eligible);
+  std::vector<Scored> found = keywords.Best(query.terms, count, eligible);
   std::ranges::copy(vectors.Search(query.vector, count, eligible), std::back_inserter(found));
   std::vector<int64_t> ids(found.size());
   std::ranges::transform(found, ids.begin(), &Scored::id);

@@ -1,11 +1,8 @@
 #include "retrieval/index/graph.h"
 
 #include <hnswlib/hnswlib.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #include "absl/strings/str_format.h"
-#include "base/files.h"
 #include "base/fingerprint.h"
 #include "base/status.h"
 
@@ -32,20 +29,6 @@ class CosineSpace : public hnswlib::SpaceInterface<float> {
 
  private:
   size_t bytes_;
-};
-
-// hnswlib saves and loads only by path. This file is in memory, so that users' vectors touch no other disk.
-class MemoryFile {
- public:
-  MemoryFile() = default;
-  MemoryFile(const MemoryFile&) = delete;
-  MemoryFile& operator=(const MemoryFile&) = delete;
-  ~MemoryFile() { close(descriptor_); }
-
-  std::string path() const { return absl::StrCat("/proc/self/fd/", descriptor_); }
-
- private:
-  int descriptor_ = memfd_create("graph", MFD_CLOEXEC);
 };
 
 // hnswlib trusts what it loads. The seed also rejects a graph of other vectors, or in another layout.
@@ -88,19 +71,17 @@ Graph::Graph(size_t vector_bytes) : parts_(std::make_unique<Parts>(vector_bytes)
 Graph::Graph(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
 Graph::~Graph() = default;
 
-absl::StatusOr<std::string> Graph::Save() const {
-  const MemoryFile file;
+absl::Status Graph::Save(MemoryFile& file) const {
   parts_->graph.saveIndex(file.path());
-  ASSIGN_OR_RETURN(std::string bytes, ReadFile(file.path()));
-  bytes += Checksum(bytes, parts_->space.get_data_size());
-  return bytes;
+  ASSIGN_OR_RETURN(const absl::string_view bytes, file.View());
+  return file.Append(Checksum(bytes, parts_->space.get_data_size()));
 }
 
-absl::StatusOr<std::unique_ptr<Graph>> Graph::Load(absl::string_view saved, size_t vector_bytes) {
+absl::StatusOr<std::unique_ptr<Graph>> Graph::Load(MemoryFile& file, size_t vector_bytes) {
+  ASSIGN_OR_RETURN(const absl::string_view saved, file.View());
   const absl::string_view bytes = saved.substr(0, saved.size() - std::min(saved.size(), kChecksumBytes));
   if (saved.substr(bytes.size()) != Checksum(bytes, vector_bytes)) return absl::DataLossError("its checksum is wrong");
-  const MemoryFile file;
-  std::ofstream(file.path(), std::ios::binary).write(bytes.data(), std::ssize(bytes));
+  RETURN_IF_ERROR(file.Truncate(bytes.size()));
   try {
     return std::unique_ptr<Graph>(new Graph(std::make_unique<Parts>(vector_bytes, file.path())));
   } catch (const std::exception& error) {

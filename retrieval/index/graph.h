@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "base/memory_file.h"
 #include "retrieval/index/hit.h"
 #include "retrieval/index/vector.h"
 
@@ -16,10 +17,10 @@ class Graph {
   explicit Graph(size_t vector_bytes);
   ~Graph();
 
-  // The graph's bytes, with a checksum.
-  absl::StatusOr<std::string> Save() const;
-  // DATA_LOSS if they are damaged.
-  static absl::StatusOr<std::unique_ptr<Graph>> Load(absl::string_view saved, size_t vector_bytes);
+  // Writes the graph, with a checksum.
+  absl::Status Save(MemoryFile& file) const;
+  // DATA_LOSS if it is damaged. It takes the checksum off the file.
+  static absl::StatusOr<std::unique_ptr<Graph>> Load(MemoryFile& file, size_t vector_bytes);
 
   // An id is added once and never again after its removal: hnswlib cannot safely reuse a slot.
   absl::Status Add(int64_t id, const Vector& vector);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace contextd {
 namespace {
@@ -13,77 +14,181 @@ constexpr float kLengthPenalty = 0.4F;
 constexpr float kContextWeight = 0.5F;
 constexpr float kBackgroundWeight = 0.35F;
 
+constexpr int kCountBits = 6;
+constexpr uint32_t kMostCount = (1 << kCountBits) - 1;
+// Up to this many items every search is exact, and removed items leave at once.
+constexpr size_t kSmall = 20'000;
+// Beyond that, a search starts from this many postings, and removed items wait until they are one part in so many.
+constexpr size_t kMostSeeds = 16'000;
+constexpr size_t kRemovedShare = 64;
+// Each further term leaves one part in this many of the items, down to as many times the number that is wanted.
+constexpr size_t kNarrowing = 4;
+
+// The first posting of `slot` or a later one. It is quick if that is near the start.
+const uint32_t* Seek(const uint32_t* from, const uint32_t* end, size_t slot) {
+  const auto least = static_cast<uint32_t>(slot << kCountBits);
+  ptrdiff_t step = 1;
+  for (; step < end - from && from[step] < least; step *= 2) from += step;
+  return std::lower_bound(from, from + std::min(step, end - from), least);
+}
+
 }  // namespace
 
 void KeywordIndex::Add(int64_t id, std::vector<Term> terms) {
   ++items_;
   total_length_ += terms.size();
   std::ranges::sort(terms);
-  for (auto first = terms.begin(); first != terms.end();) {
+  for (auto first = terms.begin(); first != terms.end(); ++posting_count_) {
     const auto last = std::upper_bound(first, terms.end(), *first);
-    postings_[*first].push_back({id, static_cast<uint32_t>(last - first), static_cast<uint32_t>(terms.size())});
+    postings_[*first].push_back((slots_.size() << kCountBits) | std::min<uint32_t>(last - first, kMostCount));
     first = last;
   }
+  slots_.push_back({id, static_cast<uint32_t>(terms.size())});
 }
 
-void KeywordIndex::Remove(int64_t id, std::vector<Term> terms) {
-  --items_;
-  total_length_ -= terms.size();
-  for (const Term term : Distinct(std::move(terms))) {
-    std::vector<Posting>& list = postings_[term];
-    list.erase(std::ranges::lower_bound(list, id, {}, &Posting::id));
-    if (list.empty()) postings_.erase(term);
+size_t KeywordIndex::SlotOf(int64_t id) const {
+  const auto found = std::ranges::lower_bound(slots_, id, {}, &Item::id);
+  return found != slots_.end() && found->id == id && !found->removed ? found - slots_.begin() : slots_.size();
+}
+
+void KeywordIndex::Remove(absl::Span<const int64_t> ids) {
+  for (const int64_t id : ids) {
+    const size_t slot = SlotOf(id);
+    if (slot == slots_.size()) continue;
+    slots_[slot].removed = true;
+    --items_;
+    total_length_ -= slots_[slot].length;
+  }
+  const size_t removed = slots_.size() - items_;
+  if (removed > (items_ <= kSmall ? 0 : items_ / kRemovedShare)) DropRemoved();
+}
+
+void KeywordIndex::DropRemoved() {
+  constexpr uint32_t kGone = ~uint32_t{0};
+  std::vector<uint32_t> moved(slots_.size());
+  uint32_t next = 0;
+  for (size_t slot = 0; slot < slots_.size(); ++slot) moved[slot] = slots_[slot].removed ? kGone : next++;
+  std::erase_if(slots_, [](const Item& item) { return item.removed; });
+  for (auto entry = postings_.begin(); entry != postings_.end();) {
+    auto& list = entry->second;
+    size_t kept = 0;
+    for (const Posting posting : list) {
+      if (const uint32_t slot = moved[posting >> kCountBits]; slot != kGone)
+        list[kept++] = (slot << kCountBits) | (posting & kMostCount);
+    }
+    posting_count_ -= list.size() - kept;
+    list.resize(kept);
+    if (const auto done = entry++; kept == 0) postings_.erase(done);
   }
 }
 
-template <typename Each>
-void KeywordIndex::ForEachTerm(absl::Span<const WeightedTerm> query, Each each) const {
-  const auto items = static_cast<float>(items_);
-  const float mean_length = static_cast<float>(total_length_) / std::max(items, 1.0F);
-  std::vector<absl::Span<const Posting>> lists(query.size());
-  std::vector<float> rarities(query.size());
+std::vector<int64_t> KeywordIndex::Ids() const {
+  std::vector<int64_t> ids;
+  for (const Item& item : slots_) {
+    if (!item.removed) ids.push_back(item.id);
+  }
+  return ids;
+}
+
+std::vector<KeywordIndex::Weighed> KeywordIndex::Weigh(absl::Span<const WeightedTerm> query) const {
+  std::vector<Weighed> terms(query.size());
   float query_rarity = 0;
   for (size_t i = 0; i < query.size(); ++i) {
-    if (const auto found = postings_.find(query[i].term); found != postings_.end()) lists[i] = found->second;
+    if (const auto found = postings_.find(query[i].term); found != postings_.end()) terms[i].postings = found->second;
     // A term that nothing holds counts as one that a single item does, or it would swamp coverage in a small index.
-    const float holders = std::max(static_cast<float>(lists[i].size()), 1.0F);
-    rarities[i] = query[i].weight * std::log((items + static_cast<float>(unseen_items_) + 1) / (holders + 0.5F));
-    query_rarity += query[i].weight >= kContextWeight ? rarities[i] : 0;
+    const float holders = std::max(static_cast<float>(terms[i].postings.size()), 1.0F);
+    terms[i].rarity =
+        query[i].weight * std::log(static_cast<float>(slots_.size() + unseen_items_ + 1) / (holders + 0.5F));
+    query_rarity += query[i].weight >= kContextWeight ? terms[i].rarity : 0;
   }
-  for (size_t i = 0; i < query.size(); ++i) {
-    if (lists[i].empty()) continue;
-    each(i, lists[i], [&](const Posting& posting) {
-      const auto count = static_cast<float>(posting.count);
-      const float length = 1 - kLengthPenalty + (kLengthPenalty * static_cast<float>(posting.length) / mean_length);
-      return Match{rarities[i] * count * (kSaturation + 1) / (count + kSaturation * length),
-                   query[i].weight >= kContextWeight ? rarities[i] / query_rarity : 0};
-    });
-  }
+  for (size_t i = 0; i < query.size(); ++i)
+    terms[i].coverage = query[i].weight >= kContextWeight ? terms[i].rarity / query_rarity : 0;
+  return terms;
+}
+
+inline KeywordIndex::Match KeywordIndex::MatchOf(const Weighed& term, Posting posting) const {
+  const float mean_length = static_cast<float>(total_length_) / std::max(static_cast<float>(items_), 1.0F);
+  const auto count = static_cast<float>(posting & kMostCount);
+  const float length =
+      1 - kLengthPenalty + (kLengthPenalty * static_cast<float>(slots_[posting >> kCountBits].length) / mean_length);
+  return {term.rarity * count * (kSaturation + 1) / (count + kSaturation * length), term.coverage};
 }
 
 absl::flat_hash_map<int64_t, KeywordIndex::Match> KeywordIndex::Search(absl::Span<const WeightedTerm> query) const {
   absl::flat_hash_map<int64_t, Match> matches;
-  ForEachTerm(query, [&](size_t, absl::Span<const Posting> postings, auto match_of) {
-    matches.reserve(std::min<size_t>(items_, matches.size() + postings.size()));
-    for (const Posting& posting : postings) {
-      const Match added = match_of(posting);
-      Match& match = matches[posting.id];
+  for (const Weighed& term : Weigh(query)) {
+    matches.reserve(std::min(items_, matches.size() + term.postings.size()));
+    for (const Posting posting : term.postings) {
+      const Item& item = slots_[posting >> kCountBits];
+      if (item.removed) continue;
+      const Match added = MatchOf(term, posting);
+      Match& match = matches[item.id];
       match.score += added.score;
       match.coverage += added.coverage;
     }
-  });
+  }
   return matches;
+}
+
+// Until the end, an id in the list is a slot, and the list is in their order.
+std::vector<Scored> KeywordIndex::Shortlist(std::vector<Weighed> terms, size_t count) const {
+  std::ranges::stable_sort(terms, {}, [](const Weighed& term) { return term.postings.size(); });
+  std::vector<Scored> list;
+  size_t seeding = 0;
+  for (; seeding < terms.size() && list.size() < kMostSeeds; ++seeding) {
+    const absl::Span<const Posting> postings = terms[seeding].postings;
+    const auto before = std::ssize(list);
+    for (const Posting posting : postings.last(std::min(postings.size(), kMostSeeds - list.size())))
+      list.push_back({posting >> kCountBits});
+    std::ranges::inplace_merge(list, list.begin() + before, {}, &Scored::id);
+  }
+  list.erase(std::ranges::unique(list, {}, &Scored::id).begin(), list.end());
+  for (size_t i = 0; i < terms.size(); ++i) {
+    const Posting* posting = terms[i].postings.begin();
+    for (auto item = list.begin(); item != list.end(); ++item) {
+      posting = Seek(posting, terms[i].postings.end(), item->id);
+      if (posting == terms[i].postings.end()) break;
+      if (std::cmp_equal(*posting >> kCountBits, item->id)) item->score += MatchOf(terms[i], *posting).score;
+    }
+    const size_t kept = std::max(list.size() / kNarrowing, count * kNarrowing);
+    if (i < seeding || list.size() <= kept) continue;
+    std::vector<Scored> ranked = list;
+    std::ranges::nth_element(ranked, ranked.begin() + static_cast<ptrdiff_t>(kept), kBetter);
+    std::erase_if(list, [&](const Scored& item) { return !kBetter(item, ranked[kept]); });
+  }
+  std::erase_if(list, [&](const Scored& item) { return slots_[item.id].removed; });
+  for (Scored& item : list) item.id = slots_[item.id].id;
+  return list;
+}
+
+std::vector<Scored> KeywordIndex::Best(absl::Span<const WeightedTerm> query, size_t count, Eligible eligible) const {
+  std::vector<Scored> found;
+  if (items_ > kSmall) {
+    found = Shortlist(Weigh(query), count);
+    const size_t wanted = std::min(found.size(), count);
+    KeepBest(found, count, eligible);
+    // If few are eligible, only a whole search can find the rest.
+    if (found.size() == wanted) return found;
+    found.clear();
+  }
+  for (const auto& [id, match] : Search(query)) found.push_back({id, match.score});
+  KeepBest(found, count, eligible);
+  return found;
 }
 
 std::vector<KeywordIndex::Match> KeywordIndex::Explain(absl::Span<const WeightedTerm> query,
                                                        absl::Span<const int64_t> ids) const {
+  const std::vector<Weighed> terms = Weigh(query);
   std::vector<Match> parts(ids.size() * query.size());
-  ForEachTerm(query, [&](size_t term, absl::Span<const Posting> postings, auto match_of) {
-    for (size_t i = 0; i < ids.size(); ++i) {
-      const auto* found = std::ranges::lower_bound(postings, ids[i], {}, &Posting::id);
-      if (found != postings.end() && found->id == ids[i]) parts[(i * query.size()) + term] = match_of(*found);
+  for (size_t i = 0; i < ids.size(); ++i) {
+    const size_t slot = SlotOf(ids[i]);
+    for (size_t term = 0; term < terms.size(); ++term) {
+      const absl::Span<const Posting> postings = terms[term].postings;
+      const Posting* found = std::ranges::lower_bound(postings, slot << kCountBits);
+      if (found != postings.end() && *found >> kCountBits == slot)
+        parts[(i * query.size()) + term] = MatchOf(terms[term], *found);
     }
-  });
+  }
   return parts;
 }
 

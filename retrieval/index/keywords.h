@@ -4,7 +4,9 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/inlined_vector.h"
 #include "absl/types/span.h"
+#include "retrieval/index/hit.h"
 #include "retrieval/text/terms.h"
 
 namespace contextd {
@@ -43,28 +45,49 @@ class KeywordIndex {
 
   // Ids must rise.
   void Add(int64_t id, std::vector<Term> terms);
-  // `terms` must be those it was added with.
-  void Remove(int64_t id, std::vector<Term> terms);
+  // A large index goes on counting their terms in rarities, until enough have gone to be worth a pass over it.
+  void Remove(absl::Span<const int64_t> ids);
+  // In order.
+  std::vector<int64_t> Ids() const;
 
   // Every item that shares a term with `query`.
   absl::flat_hash_map<int64_t, Match> Search(absl::Span<const WeightedTerm> query) const;
+  // The `count` best eligible items, best first. In a large index the work is bounded, so it looks only among the items
+  // that hold the query's rarest terms.
+  std::vector<Scored> Best(absl::Span<const WeightedTerm> query, size_t count, Eligible eligible) const;
   // For each of `ids` in turn, what each term of `query` adds to its match.
   std::vector<Match> Explain(absl::Span<const WeightedTerm> query, absl::Span<const int64_t> ids) const;
 
-  size_t bytes() const { return (postings_.capacity() * 48) + (total_length_ * sizeof(Posting)); }
+  size_t bytes() const {
+    return (postings_.capacity() * 40) + (posting_count_ * 5) + (slots_.capacity() * sizeof(Item));
+  }
 
  private:
-  struct Posting {
-    int64_t id;
-    uint32_t count;
-    uint32_t length;  // Of the item.
+  // An item's slot, above the number of times that it holds the term.
+  using Posting = uint32_t;
+  struct Item {
+    int64_t id = 0;
+    uint32_t length = 0;
+    bool removed = false;
+  };
+  // A term of a query.
+  struct Weighed {
+    absl::Span<const Posting> postings;
+    float rarity = 0;
+    float coverage = 0;
   };
 
-  // Calls `each` with a term's position, its postings, and a function from a posting to its Match.
-  template <typename Each>
-  void ForEachTerm(absl::Span<const WeightedTerm> query, Each each) const;
+  std::vector<Weighed> Weigh(absl::Span<const WeightedTerm> query) const;
+  Match MatchOf(const Weighed& term, Posting posting) const;
+  // Items that hold the rarest terms, scored by all of them.
+  std::vector<Scored> Shortlist(std::vector<Weighed> terms, size_t count) const;
+  // The number of slots if it has none.
+  size_t SlotOf(int64_t id) const;
+  void DropRemoved();
 
-  absl::flat_hash_map<Term, std::vector<Posting>> postings_;  // Each in order of id.
+  absl::flat_hash_map<Term, absl::InlinedVector<Posting, 4>> postings_;  // Each in order.
+  std::vector<Item> slots_;                                              // In order of id.
+  size_t posting_count_ = 0;
   int unseen_items_;
   size_t items_ = 0;
   size_t total_length_ = 0;

@@ -34,8 +34,8 @@ void VectorIndex::DropGraphIfMostlyRemoved() {
   waiting_.insert(ids_.begin(), ids_.end());
 }
 
-absl::Status VectorIndex::Restore(absl::string_view saved) {
-  ASSIGN_OR_RETURN(graph_, Graph::Load(saved, vector_bytes_));
+void VectorIndex::Restore(std::unique_ptr<Graph> saved) {
+  graph_ = std::move(saved);
   for (const int64_t id : graph_->Ids()) {
     if (!slots_.contains(id)) graph_->Remove(id);
   }
@@ -44,7 +44,6 @@ absl::Status VectorIndex::Restore(absl::string_view saved) {
     if (!graph_->Contains(id)) waiting_.insert(id);
   }
   DropGraphIfMostlyRemoved();
-  return absl::OkStatus();
 }
 
 absl::Status VectorIndex::Link(size_t count) {
@@ -60,12 +59,13 @@ absl::Status VectorIndex::Link(size_t count) {
 std::vector<Scored> VectorIndex::Search(const Vector& query, size_t count, Eligible eligible) const {
   std::vector<Scored> found;
   if (query.empty() || query.size() != vector_bytes_) return found;
-  if (graph_) {
+  // Looking up those that wait costs several times as much as passing them in a scan.
+  if (graph_ && waiting_.size() * 4 < ids_.size()) {
     // hnswlib has no filter, so ask for more. If too few are eligible even then, only a scan can find the rest.
     found = graph_->Search(query, count * 2);
     std::erase_if(found, [&](const Scored& hit) { return !eligible(hit.id); });
   }
-  if (graph_ && found.size() >= count) {
+  if (found.size() >= count) {
     for (const int64_t id : waiting_) found.push_back({id, Similarity(query, At(slots_.at(id)))});
   } else {
     found.resize(ids_.size());

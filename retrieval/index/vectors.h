@@ -31,7 +31,7 @@ class VectorIndex {
   // Null until Link or Restore has made one.
   const Graph* graph() const { return graph_.get(); }
   // Adopts a saved graph of an earlier state of this index, in place of linking its vectors again.
-  absl::Status Restore(absl::string_view saved);
+  void Restore(std::unique_ptr<Graph> saved);
 
   // The `count` nearest eligible items, best first; all of them if there are fewer.
   std::vector<Scored> Search(const Vector& query, size_t count, Eligible eligible) const;
@@ -41,6 +41,7 @@ class VectorIndex {
   Vector Find(int64_t id) const;
 
   size_t size() const { return ids_.size(); }
+  size_t vector_bytes() const { return vector_bytes_; }
   size_t bytes() const;
 
  private:

@@ -41,6 +41,7 @@ class Embedder {
 
   // Learns the model's identity and thresholds, unless it has. Until then nothing is embedded.
   absl::Status Prepare(CallContext& call) const;
+  bool is_prepared() const { return traits().bytes > 0; }
 
   // For a search, which can do without: empty if the model fails.
   Vector Embed(CallContext& call, absl::string_view text) const;

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
 #include "absl/hash/hash.h"
 #include "absl/strings/escaping.h"
@@ -18,6 +19,9 @@ namespace {
 
 constexpr size_t kRememberedSlots = 1 << 16;
 constexpr size_t kRememberFromBytes = 128;
+// No language has a longer run without a break. One is counted in blocks, which may add a token or two for each.
+constexpr size_t kLongestPiece = 32 << 10;
+constexpr size_t kBlock = 3 << 10;
 constexpr uint64_t kCountMask = (1 << 22) - 1;
 
 // How each encoding splits text before merging. These are part of the encodings' definitions.
@@ -41,7 +45,8 @@ size_t LargestFitting(size_t most, size_t guess, absl::FunctionRef<bool(size_t)>
     low = high;
     high = std::min(most, high * 2);
   }
-  while (high - low > 1) {
+  // Past a long run, the last few tokens are not worth reading it again and again.
+  while (high - low > (low > 8 * guess && low > kLongestPiece ? low / 64 : 1)) {
     const size_t middle = low + ((high - low) / 2);
     (fits(middle) ? low : high) = middle;
   }
@@ -118,8 +123,23 @@ int Tokenizer::CountUpTo(absl::string_view text, int limit) const {
   return count;
 }
 
+// A run of one character is the same few blocks over and over.
+int Tokenizer::CountInBlocks(absl::string_view piece, int limit) const {
+  absl::flat_hash_map<absl::string_view, int> counted;
+  int count = 0;
+  while (!piece.empty() && count <= limit) {
+    const absl::string_view block = piece.substr(0, kBlock);
+    piece.remove_prefix(block.size());
+    const auto [known, is_new] = counted.try_emplace(block);
+    if (is_new) known->second = pairs_.Count(block);
+    count += known->second;
+  }
+  return count;
+}
+
 // Each splitter cuts the pieces of the one before into its matches and what lies between them.
 int Tokenizer::CountPieces(absl::string_view text, size_t splitter, int limit) const {
+  if (splitter == splitters_.size() && text.size() > kLongestPiece) return CountInBlocks(text, limit);
   if (splitter == splitters_.size()) return takes_whole_ && pairs_.IsToken(text) ? 1 : pairs_.Count(text);
   int count = 0;
   for (size_t at = 0; at < text.size() && count <= limit;) {

@@ -37,6 +37,7 @@ class Tokenizer {
 
   absl::Status ReadRanks(absl::string_view file);
   void AddToken(absl::string_view bytes, uint32_t rank);
+  int CountInBlocks(absl::string_view piece, int limit) const;
   int CountUpTo(absl::string_view text, int limit) const;
   int CountPieces(absl::string_view text, size_t splitter, int limit) const;
 

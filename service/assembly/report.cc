@@ -199,6 +199,8 @@ void ReportFindings(const std::vector<v1::Finding>& findings, const Agent& agent
 void ReportModelServers(const CallContext& call, const Session& session, v1::AssembleContextResponse& reply) {
   for (const auto& [server, warning] : call.warnings)
     Warn(v1::WARNING_CODE_MODEL_SERVER, absl::StrCat("the call did without the ", server, " server: ", warning), reply);
+  if (call.missed_index)
+    Warn(v1::WARNING_CODE_INDEX_LOADING, "an index is still loading, so recall or knowledge may be incomplete", reply);
   const auto failing = std::ranges::find_if(session.summary_jobs, [](const Job& job) { return !job.error.empty(); });
   if (failing == session.summary_jobs.end() || !session.frame().setting().drafts_summaries()) return;
   Warn(v1::WARNING_CODE_MODEL_SERVER,

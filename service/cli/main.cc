@@ -64,6 +64,8 @@ void AddServe(CLI::App& app, Action& chosen) {
   Flag(command, "max_request_mb", options.max_request_mb, "Largest request accepted")->check(CLI::Range(1, 1024));
   Flag(command, "max_calls", options.door.max_calls, "Most calls at once; more are refused")
       ->check(CLI::Range(1, 10'000));
+  Flag(command, "max_flight_mb", options.door.max_flight_mb, "Most bytes of requests at once; more are refused")
+      ->check(CLI::Range(1, 1 << 20));
   Flag(command, "retention_days", options.door.retention_days, "Delete sessions that are idle this long. 0: never")
       ->check(CLI::Range(0.0, 36'500.0));
   Flag(command, "drain_delay_ms", options.drain_delay_ms, "On SIGTERM, serve this long after going unready")
@@ -134,6 +136,11 @@ void AddArchives(CLI::App& app, Action& chosen) {
     command.add_option("file", options.file, "JSON Lines. Default: the standard stream");
     AddStoreFlags(command, options.store);
   }
+  const auto backup =
+      AddCommand(app, "backup", "Copy a SQLite store to a file, even while it is served", Backup, chosen);
+  backup.first.add_option("file", backup.second.file, "To restore, make it the contextd.db of an empty data folder")
+      ->required();
+  AddStoreFlags(backup.first, backup.second.store);
   Flag(exporting.first, "tenant", exporting.second.tenant,
        "Only this tenant's. With --user, the default is \"default\"");
   Flag(exporting.first, "user", exporting.second.user, "Only this user's sessions and memories");

@@ -24,7 +24,8 @@ Engine::Engine(Resources resources, size_t cache_bytes, Observer observer, std::
       long_term_(*resources_.store, models().embedder.get(), {.cache_bytes = cache_bytes / 2}),
       texts_(*resources_.store, models().embedder.get()),
       purger_(*resources_.store),
-      worker_(*resources_.store, models().embedder.get(), long_term_, texts_, purger_, clock),
+      worker_(*resources_.store, models().embedder.get(), long_term_, texts_),
+      janitor_(*resources_.store, long_term_, purger_, clock),
       chat_worker_(models().chat ? std::make_unique<ChatWorker>(*resources_.store, *models().chat,
                                                                 resources_.catalog->counter(), clock)
                                  : nullptr),

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "absl/time/clock.h"
+#include "memory/background/janitor.h"
 #include "service/engine/manage/audits.h"
 #include "service/engine/manage/documents.h"
 #include "service/engine/manage/memories.h"
@@ -52,6 +53,7 @@ class Engine {
   TextSearch texts_;
   Purger purger_;
   Worker worker_;
+  Janitor janitor_;
   std::unique_ptr<ChatWorker> chat_worker_;
   Agents agents_;
   Sessions sessions_;

@@ -77,8 +77,8 @@ double Turns::CostOf(const v1::Usage& usage, const storage::Setting& setting) co
 absl::StatusOr<Session> Turns::Update(const CallContext& call, const SessionKey& key, Outcome outcome,
                                       absl::FunctionRef<absl::Status(Transaction&, Session&)> load,
                                       absl::FunctionRef<absl::Status(Session&)> change) {
-  std::optional<SessionLocks::Hold> hold;
-  if (outcome == Outcome::kCommit) hold.emplace(locks_, key.Joined());
+  ASSIGN_OR_RETURN(const NamedLocks::Hold hold,
+                   outcome == Outcome::kCommit ? locks_.Lock(call, key.Joined()) : NamedLocks::Hold());
   for (int attempt = 0; attempt < kAttempts; ++attempt) {
     ASSIGN_OR_RETURN(Session session, parts_.store.Fetch(call, [&](Transaction& txn) -> absl::StatusOr<Session> {
       ASSIGN_OR_RETURN(Session opened, ShortTerm::Open(txn, key, parts_.clock()));

@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "base/named_locks.h"
 #include "memory/background/chat_worker.h"
 #include "memory/background/worker.h"
 #include "memory/session/stored/short_term.h"
@@ -10,7 +11,6 @@
 #include "service/engine/manage/agents.h"
 #include "service/engine/models.h"
 #include "service/engine/observer.h"
-#include "service/engine/session_locks.h"
 
 namespace contextd {
 
@@ -61,7 +61,9 @@ class Turns {
   double CostOf(const v1::Usage& usage, const storage::Setting& setting) const;
 
   const Parts parts_;
-  SessionLocks locks_;
+  // They line up this process's calls on one session. The store's compare-and-set is what keeps a session correct;
+  // this only saves the losers from working twice.
+  NamedLocks locks_;
 };
 
 }  // namespace contextd

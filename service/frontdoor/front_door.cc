@@ -12,20 +12,24 @@
 namespace contextd {
 namespace {
 
-bool IsOurFault(absl::StatusCode code) {
+bool IsOurFault(const absl::Status& status) {
+  const absl::StatusCode code = status.code();
+  if (status.GetPayload(Admission::kRefusal)) return false;
   return code == absl::StatusCode::kInternal || code == absl::StatusCode::kDataLoss ||
          code == absl::StatusCode::kUnavailable || code == absl::StatusCode::kResourceExhausted;
 }
 
 }  // namespace
 
-FrontDoor::FrontDoor(int max_calls) : admission_(max_calls, std::bind_front(&Metrics::RecordRefusal, &metrics_)) {}
+FrontDoor::FrontDoor(const FrontDoorOptions& options)
+    : admission_(options.max_calls, static_cast<size_t>(options.max_flight_mb) << 20,
+                 std::bind_front(&Metrics::RecordRefusal, &metrics_)) {}
 
 // A scrape asks the engine.
 FrontDoor::~FrontDoor() { metrics_.StopServing(); }
 
 absl::StatusOr<std::unique_ptr<FrontDoor>> FrontDoor::Open(const FrontDoorOptions& options) {
-  std::unique_ptr<FrontDoor> door(new FrontDoor(options.max_calls));
+  std::unique_ptr<FrontDoor> door(new FrontDoor(options));
   ASSIGN_OR_RETURN(door->tenants_, Tenants::Load(options.keys_file, options.retention_days));
   ASSIGN_OR_RETURN(door->engine_, Engine::Create(options.engine, door->metrics_.observer()));
   return door;
@@ -35,12 +39,10 @@ void FrontDoor::StartUpkeep(std::function<void(bool)> store_is_up) {
   upkeep_ = std::make_unique<Upkeep>(Upkeep::Parts{*engine_, *tenants_, admission_, metrics_, std::move(store_is_up)});
 }
 
-absl::Status FrontDoor::Run(const Tenant& tenant, int64_t bytes, absl::Time deadline,
+absl::Status FrontDoor::Run(const Tenant& tenant, absl::Time deadline,
                             absl::FunctionRef<absl::Status(Engine&, CallContext&)> work) {
-  return admission_.Run(tenant, bytes, [&] {
-    CallContext call(tenant.name, deadline);
-    return work(*engine_, call);
-  });
+  CallContext call(tenant.name, deadline);
+  return admission_.Run(tenant, call, [&] { return work(*engine_, call); });
 }
 
 absl::Status FrontDoor::Serve(const Method& method, const Arrival& arrival) {
@@ -49,10 +51,12 @@ absl::Status FrontDoor::Serve(const Method& method, const Arrival& arrival) {
   bool admitted = false;
   absl::Status status = [&]() -> absl::Status {
     ASSIGN_OR_RETURN(const Tenant tenant, tenants_->Authenticate(arrival.authorization));
+    ASSIGN_OR_RETURN(const Admission::Hold hold, admission_.Carry(tenant, arrival.bytes));
     RETURN_IF_ERROR(arrival.read(*request));
-    return admission_.Run(tenant, static_cast<int64_t>(method.bytes_to_store(*request)), [&]() -> absl::Status {
+    CallContext call(tenant.name, arrival.deadline, arrival.cancelled);
+    return admission_.Run(tenant, call, [&]() -> absl::Status {
+      if (method.charge == Method::Charge::kWholeRequest) RETURN_IF_ERROR(call.Charge(request->ByteSizeLong()));
       admitted = true;
-      CallContext call(tenant.name, arrival.deadline, arrival.cancelled);
       ASSIGN_OR_RETURN(const std::unique_ptr<Method::Message> reply, method.run(*engine_, call, *request));
       return arrival.write(*reply);
     });
@@ -64,7 +68,7 @@ absl::Status FrontDoor::Serve(const Method& method, const Arrival& arrival) {
   if (admitted && assembly != nullptr && CheckOptionalId(assembly->agent_id(), "").ok())
     metrics_.RecordAssembly(assembly->agent_id(), status.code(), time);
   // Only the server's own faults are logged with their message: the others may quote the request.
-  if (admitted && IsOurFault(status.code())) {
+  if (admitted && IsOurFault(status)) {
     spdlog::error(R"("event":"rpc_failed","method":"{}","error":{})", method.name, Quoted(status.ToString()));
   } else {
     spdlog::debug(R"("event":"rpc","method":"{}","code":"{}","ms":{:.3f})", method.name,

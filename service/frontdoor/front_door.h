@@ -23,6 +23,8 @@ class FrontDoor {
     absl::string_view authorization;
     absl::Time deadline = absl::InfiniteFuture();
     std::function<bool()> cancelled;
+    // The size of the request, unless the transport has carried it itself.
+    size_t bytes = 0;
     // Fills in the request. It is not called for a caller without a valid key.
     absl::FunctionRef<absl::Status(Method::Message& request)> read;
     // Takes the reply, and may move from it.
@@ -35,11 +37,12 @@ class FrontDoor {
   // Authenticates, admits, runs, counts and logs one call.
   absl::Status Serve(const Method& method, const Arrival& arrival);
 
-  // For work that is no RPC. `bytes` is about what it would store.
+  // For work that is no RPC.
   absl::StatusOr<Tenant> Authenticate(absl::string_view authorization) const {
     return tenants_->Authenticate(authorization);
   }
-  absl::Status Run(const Tenant& tenant, int64_t bytes, absl::Time deadline,
+  absl::StatusOr<Admission::Hold> Carry(const Tenant& tenant, size_t bytes) { return admission_.Carry(tenant, bytes); }
+  absl::Status Run(const Tenant& tenant, absl::Time deadline,
                    absl::FunctionRef<absl::Status(Engine&, CallContext&)> work);
   Metrics& metrics() { return metrics_; }
 
@@ -51,7 +54,7 @@ class FrontDoor {
   void StopUpkeep() { upkeep_.reset(); }
 
  private:
-  explicit FrontDoor(int max_calls);
+  explicit FrontDoor(const FrontDoorOptions& options);
 
   Metrics metrics_;
   Admission admission_;

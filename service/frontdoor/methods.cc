@@ -9,25 +9,19 @@ namespace {
 
 using Message = Method::Message;
 
-size_t Nothing(const Message& /*request*/) { return 0; }
-size_t WholeRequest(const Message& request) { return request.ByteSizeLong(); }
-
-size_t ItsTurn(const Message& request) {
-  const auto& assembly = static_cast<const v1::AssembleContextRequest&>(request);
-  return assembly.preview() ? 0 : assembly.turn().ByteSizeLong();
-}
+constexpr Method::Charge kWholeRequest = Method::Charge::kWholeRequest;
 
 // The RPC's name and types follow from the handler's.
 template <typename Part, typename Request, typename Reply>
 Method Bind(Part& (Engine::*part)(), absl::StatusOr<Reply> (Part::*handler)(CallContext&, const Request&),
-            size_t (*bytes_to_store)(const Message&) = Nothing) {
+            Method::Charge charge = Method::Charge::kWhatItAdds) {
   const auto run = [=](Engine& engine, CallContext& call,
                        const Message& request) -> absl::StatusOr<std::unique_ptr<Message>> {
     ASSIGN_OR_RETURN(Reply reply, ((engine.*part)().*handler)(call, static_cast<const Request&>(request)));
     return std::make_unique<Reply>(std::move(reply));
   };
   return {std::string(absl::StripSuffix(Request::descriptor()->name(), "Request")), &Request::default_instance(),
-          &Reply::default_instance(), run, bytes_to_store};
+          &Reply::default_instance(), run, charge};
 }
 
 }  // namespace
@@ -39,14 +33,14 @@ const Method* FindMethod(absl::string_view name) {
 
 const std::vector<Method>& Methods() {
   static const auto* const kAll = new std::vector<Method>{
-      Bind(&Engine::turns, &Turns::Assemble, ItsTurn),
-      Bind(&Engine::turns, &Turns::Append, WholeRequest),
-      Bind(&Engine::turns, &Turns::Fold, WholeRequest),
-      Bind(&Engine::turns, &Turns::PutSummary, WholeRequest),
+      Bind(&Engine::turns, &Turns::Assemble),
+      Bind(&Engine::turns, &Turns::Append),
+      Bind(&Engine::turns, &Turns::Fold, kWholeRequest),
+      Bind(&Engine::turns, &Turns::PutSummary, kWholeRequest),
       Bind(&Engine::turns, &Turns::Pack),
       Bind(&Engine::audits, &Audits::Audit),
       Bind(&Engine::audits, &Audits::GetModel),
-      Bind(&Engine::agents, &Agents::Put, WholeRequest),
+      Bind(&Engine::agents, &Agents::Put, kWholeRequest),
       Bind(&Engine::agents, &Agents::Get),
       Bind(&Engine::agents, &Agents::List),
       Bind(&Engine::agents, &Agents::Delete),
@@ -57,14 +51,14 @@ const std::vector<Method>& Methods() {
       Bind(&Engine::sessions, &Sessions::GetOriginal),
       Bind(&Engine::sessions, &Sessions::Redact),
       Bind(&Engine::sessions, &Sessions::Delete),
-      Bind(&Engine::memories, &Memories::Put, WholeRequest),
+      Bind(&Engine::memories, &Memories::Put, kWholeRequest),
       Bind(&Engine::memories, &Memories::Get),
-      Bind(&Engine::memories, &Memories::Update, WholeRequest),
+      Bind(&Engine::memories, &Memories::Update, kWholeRequest),
       Bind(&Engine::memories, &Memories::List),
       Bind(&Engine::memories, &Memories::Search),
       Bind(&Engine::memories, &Memories::Delete),
       Bind(&Engine::memories, &Memories::Erase),
-      Bind(&Engine::documents, &Documents::Put, WholeRequest),
+      Bind(&Engine::documents, &Documents::Put),
       Bind(&Engine::documents, &Documents::Get),
       Bind(&Engine::documents, &Documents::List),
       Bind(&Engine::documents, &Documents::Search),

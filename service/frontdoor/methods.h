@@ -17,6 +17,8 @@ class Engine;
 // One RPC of ContextService. A transport serves them all by walking Methods.
 struct Method {
   using Message = google::protobuf::Message;
+  // How it counts against a tenant's storage. One that only reads or deletes adds nothing, and works for a full tenant.
+  enum class Charge : uint8_t { kWhatItAdds, kWholeRequest };
 
   // Such as "AssembleContext".
   std::string name;
@@ -24,9 +26,7 @@ struct Method {
   const Message* request_prototype = nullptr;
   const Message* reply_prototype = nullptr;
   std::function<absl::StatusOr<std::unique_ptr<Message>>(Engine&, CallContext&, const Message& request)> run;
-  // Roughly what a request would add to the store. It is 0 for one that only reads or deletes, which must work for a
-  // tenant that is full.
-  std::function<size_t(const Message& request)> bytes_to_store;
+  Charge charge = Charge::kWhatItAdds;
 };
 
 const std::vector<Method>& Methods();

@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include "base/call_context.h"
+#include "memory/store/tables/quotas.h"
 #include "service/engine/engine.h"
 #include "service/frontdoor/metrics.h"
 
@@ -13,8 +14,6 @@ constexpr absl::Duration kPause = absl::Seconds(1);
 constexpr absl::Duration kProbeTime = absl::Seconds(2);
 // A single slow answer must not take every replica out of service.
 constexpr int kFailuresToGoUnready = 2;
-// Measuring reads all of a tenant's rows, so it is given one part in this many of the time.
-constexpr int kMeasuringShare = 50;
 
 void Log(const char* event, const absl::Status& status) {
   if (!status.ok()) spdlog::error(R"("event":"{}","error":{})", event, Quoted(status.message()));
@@ -71,16 +70,17 @@ absl::Duration Upkeep::Retain(const CallContext& call) {
 }
 
 absl::Duration Upkeep::Measure(const CallContext& call) {
-  const absl::Time start = absl::Now();
+  Store& store = parts_.engine.store();
+  if (const absl::Status status = SettleCharges(call, store); !absl::IsUnavailable(status))
+    Log("measuring_failed", status);
   for (const Tenant& tenant : parts_.tenants.All()) {
     if (tenant.storage_mb == 0) continue;
-    const absl::StatusOr<int64_t> bytes = parts_.admission.Recount(tenant.name, [&] {
-      return parts_.engine.store().Fetch(call, [&](Transaction& txn) { return MeasureTenant(txn, tenant.name); });
-    });
+    const absl::StatusOr<int64_t> bytes =
+        parts_.admission.Recount(tenant.name, [&] { return ReadStoredBytes(call, store, tenant.name); });
     Log("measuring_failed", bytes.status());
     if (bytes.ok()) parts_.metrics.SetStorage(tenant.name, *bytes);
   }
-  return std::max(kPause, (absl::Now() - start) * kMeasuringShare);
+  return kPause;
 }
 
 }  // namespace contextd

@@ -5,19 +5,16 @@
 #include <boost/asio/posix/stream_descriptor.hpp>
 #include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
-#include <boost/asio/thread_pool.hpp>
 #include <thread>
 #include <utility>
 
 #include "absl/synchronization/notification.h"
+#include "base/thread_pool.h"
 
 namespace contextd {
 namespace {
 
 namespace asio = boost::asio;
-
-// They mostly wait for the store, which commits the writes of many at once.
-constexpr size_t kWorkers = 32;
 
 template <typename Source>
 struct Waiting {
@@ -40,17 +37,19 @@ void AwaitReadable(const std::shared_ptr<Watched>& watched) {
 }  // namespace
 
 struct EventLoop::Parts {
+  explicit Parts(size_t most_workers) : workers(most_workers) {}
+
   asio::io_context context{1};
   asio::executor_work_guard<asio::io_context::executor_type> guard = asio::make_work_guard(context);
-  asio::thread_pool workers{kWorkers};
+  ThreadPool workers;
   std::thread thread{[this] { context.run(); }};
 };
 
-EventLoop::EventLoop() : parts_(std::make_unique<Parts>()) {}
-EventLoop::~EventLoop() { Stop(); }
+EventLoop::EventLoop(size_t most_workers) : parts_(std::make_unique<Parts>(most_workers)) {}
+EventLoop::~EventLoop() { Stop(); }  // NOLINT(bugprone-exception-escape): only if no thread can be joined.
 
 void EventLoop::Post(Task task) { asio::post(parts_->context, std::move(task)); }
-void EventLoop::Offload(Task work) { asio::post(parts_->workers, std::move(work)); }
+void EventLoop::Offload(Task work) { parts_->workers.Post(std::move(work)); }
 
 EventLoop::Handle EventLoop::After(absl::Duration delay, Task task) {
   const auto timer = std::make_shared<Waiting<asio::steady_timer>>(Waiting<asio::steady_timer>{
@@ -78,7 +77,7 @@ void EventLoop::RunAndWait(const Task& task) {
 
 void EventLoop::Stop() {
   if (!parts_->thread.joinable()) return;
-  parts_->workers.join();
+  parts_->workers.Join();
   RunAndWait([this] { parts_->context.stop(); });
   parts_->thread.join();
 }

@@ -6,7 +6,7 @@
 #include "absl/time/time.h"
 
 namespace boost::asio {
-class io_context;
+class io_context;  // NOLINT(readability-identifier-naming)
 }
 
 namespace contextd {
@@ -18,7 +18,7 @@ class EventLoop {
   // Dropping it, on the loop, cancels what it stands for.
   using Handle = std::shared_ptr<void>;
 
-  EventLoop();
+  explicit EventLoop(size_t most_workers);
   ~EventLoop();
 
   // These two may be called from any thread.

@@ -9,7 +9,7 @@
 #include "base/status.h"
 #include "base/unicode.h"
 #include "re2/re2.h"
-#include "service/http/encoding.h"
+#include "service/http/body.h"
 #include "service/http/json_api.h"
 #include "service/http/listener.h"
 #include "service/http/mcp.h"
@@ -58,6 +58,7 @@ class Port : public HttpServer, public HttpHandler {
       : options_(std::move(options)),
         door_(door),
         routes_(std::move(routes)),
+        loop_(options_.workers),
         transfers_(loop_, absl::Seconds(options_.upstream_idle_seconds)),
         proxy_{options_, door, loop_, transfers_} {
     door.metrics().SetOpenStreams(0);
@@ -160,11 +161,15 @@ class Port : public HttpServer, public HttpHandler {
   }
 
   HttpReply Answer(HttpRequest& request, std::function<bool()> cancelled) {
-    absl::StatusOr<std::string> body =
-        Decode(request.body, request.Header("Content-Encoding"), static_cast<size_t>(options_.max_request_mb) << 20);
-    if (!body.ok()) return Refusal(request, absl::IsOutOfRange(body.status()) ? 413 : 400, body.status().message());
-    request.body = *std::move(body);
     const std::string authorization = AuthorizationOf(request);
+    const absl::StatusOr<Tenant> tenant = door_.Authenticate(authorization);
+    if (!tenant.ok()) return Refusal(request, 401, tenant.status().message());
+    absl::StatusOr<CarriedBody> body =
+        CarryBody(door_, *tenant, request.body, request.Header("Content-Encoding"), options_.max_request_mb);
+    if (!body.ok())
+      return Refusal(request, absl::IsOutOfRange(body.status()) ? 413 : HttpStatusOf(body.status().code()),
+                     body.status().message());
+    request.body = std::move(body->text);
     return request.path() == "/mcp" ? ServeMcp(door_, request, authorization)
                                     : ServeJsonCall(door_, request, authorization, std::move(cancelled));
   }

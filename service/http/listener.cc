@@ -24,6 +24,7 @@ using boost::system::error_code;
 using Socket = asio::ip::tcp::socket;
 
 constexpr size_t kLongestHead = 32 << 10;
+constexpr int kProbeSeconds = 10;
 constexpr size_t kHeadRead = 4 << 10;
 constexpr size_t kBodyRead = 64 << 10;
 constexpr size_t kMostBacklog = 64 << 10;
@@ -31,6 +32,10 @@ constexpr size_t kMostBacklog = 64 << 10;
 constexpr size_t kSpareConnections = 1024;
 // A client that is still sending would lose a refusal if the connection closed at once.
 constexpr absl::Duration kLinger = absl::Seconds(2);
+// A client finds new replicas only when it reconnects.
+constexpr absl::Duration kLongestConnection = absl::Minutes(5);
+// The limit on connections bounds the memory of bodies up to this size.
+constexpr size_t kSmallBody = 32 << 10;
 constexpr absl::Duration kRereadCertificates = absl::Seconds(5);
 
 class Connection;
@@ -41,6 +46,7 @@ struct Shared {
   HttpHandler& handler;
   std::set<std::shared_ptr<Connection>> connections;
   bool draining = false;
+  size_t arriving_bytes = 0;
 };
 
 // It always has a read waiting, which is how it learns that a client has hung up.
@@ -65,13 +71,15 @@ class Connection : public Responder, public std::enable_shared_from_this<Connect
     error_code ignored;
     ignored = socket_.close(ignored);
     timer_.reset();
+    Reserve(0);
     shared_.connections.erase(self);
     on_drained = nullptr;
     if (const std::function<void()> gone = std::exchange(on_gone, nullptr)) gone();
   }
 
   void Start(int status, const Headers& headers) override {
-    keep_alive_ &= !shared_.draining;
+    Reserve(0);
+    keep_alive_ &= !shared_.draining && absl::Now() - opened_ < kLongestConnection;
     bodiless_ |= status == 204 || status == 304;
     chunked_ = !bodiless_ && !is_old_ && FindHeader(headers, "Content-Length").empty();
     absl::StrAppend(&waiting_, "HTTP/1.1 ", status, " ",
@@ -110,6 +118,17 @@ class Connection : public Responder, public std::enable_shared_from_this<Connect
     timer_ = shared_.loop.After(delay, [this] { Close(); });
   }
 
+  // Whether there is room for this request's body to be so large.
+  bool Reserve(size_t bytes) {
+    shared_.arriving_bytes -= std::exchange(reserved_, 0);
+    if (bytes <= kSmallBody) return true;
+    // The last quarter is kept from the largest.
+    const size_t most = shared_.options.max_arriving_bytes;
+    if (shared_.arriving_bytes + bytes > (bytes > most / 128 ? most / 4 * 3 : most)) return false;
+    shared_.arriving_bytes += reserved_ = bytes;
+    return true;
+  }
+
   void Read() {
     if (reading_ || state_ == State::kClosed || (state_ != State::kReading && input_.size() > kLongestHead)) return;
     reading_ = true;
@@ -134,7 +153,7 @@ class Connection : public Responder, public std::enable_shared_from_this<Connect
   // False if it needs more input.
   bool ParseSome() {
     if (!parser_) {
-      parser_.emplace();
+      parser_ = std::make_unique<http::request_parser<http::string_body>>();
       parser_->header_limit(kLongestHead);
       parser_->body_limit(static_cast<uint64_t>(shared_.options.max_request_mb) << 20);
       request_ = {};
@@ -154,6 +173,8 @@ class Connection : public Responder, public std::enable_shared_from_this<Connect
       Refuse(shared_.handler.Refusal(request_, 400, "not an HTTP/1.1 request: " + error.message()));
     } else if (std::optional<HttpReply> refusal = had_head ? std::nullopt : shared_.handler.Screen(request_)) {
       Refuse(*std::move(refusal));
+    } else if (!Reserve(std::max<size_t>(parser_->content_length().value_or(0), parser_->get().body().size()))) {
+      Refuse(shared_.handler.Refusal(request_, 429, "too many large requests are in flight; see --max_flight_mb"));
     } else if (parser_->is_done()) {
       Dispatch();
     } else {
@@ -235,11 +256,13 @@ class Connection : public Responder, public std::enable_shared_from_this<Connect
   std::optional<asio::ssl::stream<Socket&>> tls_;
   EventLoop::Handle timer_;
   State state_ = State::kReading;
+  const absl::Time opened_ = absl::Now();
+  size_t reserved_ = 0;
   // The bytes that are being read, and those that await the parser.
   std::string piece_;
   std::string input_;
   bool reading_ = false;
-  std::optional<http::request_parser<http::string_body>> parser_;
+  std::unique_ptr<http::request_parser<http::string_body>> parser_;
   HttpRequest request_;
   bool keep_alive_ = false;
   bool is_old_ = false;
@@ -319,6 +342,10 @@ class TcpListener : public Listener {
       }
       if (shared_.connections.size() < shared_.options.max_streams + kSpareConnections) {
         error = socket.set_option(asio::ip::tcp::no_delay(true), error);
+        // It notices a client that has vanished while its provider is silent.
+        error = socket.set_option(asio::socket_base::keep_alive(true), error);
+        for (const int option : {TCP_KEEPIDLE, TCP_KEEPINTVL})
+          setsockopt(socket.native_handle(), IPPROTO_TCP, option, &kProbeSeconds, sizeof kProbeSeconds);
         (*shared_.connections.insert(std::make_shared<Connection>(shared_, std::move(socket), Tls())).first)->Begin();
       }
       Accept();

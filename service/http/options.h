@@ -24,6 +24,9 @@ struct HttpOptions {
 
   // These follow from the server's other options.
   int max_request_mb = 32;
+  // Of all the bodies whose answers have not begun.
+  size_t max_arriving_bytes = 384 << 20;
+  int workers = 320;
   std::string cert_file;
   std::string key_file;
   std::string client_ca_file;

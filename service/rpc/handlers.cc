@@ -29,6 +29,7 @@ grpc::Status Handle(FrontDoor& door, const Method& method, const grpc::ServerCon
   const absl::Status status = door.Serve(method, {.authorization = AuthorizationOf(context),
                                                   .deadline = absl::FromChrono(context.deadline()),
                                                   .cancelled = [&] { return context.IsCancelled(); },
+                                                  .bytes = request_bytes.Length(),
                                                   .read = read,
                                                   .write = write});
   return {static_cast<grpc::StatusCode>(status.code()), std::string(Prefix(status.message(), kLongestMessage))};

@@ -26,6 +26,17 @@ constexpr int kIdleThreads = 16;
 // A client finds new replicas, and shows its certificate again, only when it reconnects. Calls in flight go on.
 constexpr int kConnectionMilliseconds = 5 * 60 * 1000;
 
+// A client that is silent for the first time is pinged, and dropped after the second. Clients may ping as often as the
+// third.
+constexpr int kPingMilliseconds = 30'000;
+constexpr int kPongMilliseconds = 20'000;
+constexpr int kClientPingMilliseconds = 5000;
+
+// What each transport may hold of requests that are still arriving, or have not been parsed.
+size_t ArrivingBytes(const ServerOptions& options) {
+  return static_cast<size_t>(std::max(options.door.max_flight_mb, 2 * options.max_request_mb)) * 6 << 20;
+}
+
 absl::StatusOr<std::string> HostOf(const std::string& address, absl::string_view flag) {
   static const LazyRE2 kAddress = {R"((\[[\w:.%]+\]|[\w.-]+):(\d{1,5}))"};
   std::string host;
@@ -52,6 +63,8 @@ absl::StatusOr<std::string> GuardedHost(const std::string& address, absl::string
 HttpOptions HttpOptionsOf(const ServerOptions& options, const std::string& host) {
   HttpOptions http = options.http;
   http.max_request_mb = options.max_request_mb;
+  http.max_arriving_bytes = ArrivingBytes(options);
+  http.workers = options.door.max_calls + kSpareThreads;
   http.cert_file = options.tls.cert_file;
   http.key_file = options.tls.key_file;
   http.client_ca_file = options.tls.client_ca_file;
@@ -114,9 +127,15 @@ absl::Status Server::Listen(const ServerOptions& options) {
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   grpc::ServerBuilder builder;
   builder.SetMaxReceiveMessageSize(options.max_request_mb << 20)
-      .SetResourceQuota(grpc::ResourceQuota().SetMaxThreads(options.door.max_calls + kSpareThreads))
+      .SetResourceQuota(
+          grpc::ResourceQuota().SetMaxThreads(options.door.max_calls + kSpareThreads).Resize(ArrivingBytes(options)))
       .SetSyncServerOption(grpc::ServerBuilder::MAX_POLLERS, kIdleThreads)
       .AddChannelArgument(GRPC_ARG_MAX_CONNECTION_AGE_MS, kConnectionMilliseconds)
+      .AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, kPingMilliseconds)
+      .AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, kPongMilliseconds)
+      .AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1)
+      .AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0)
+      .AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, kClientPingMilliseconds)
       .RegisterService(parts_->handlers.get());
   ASSIGN_OR_RETURN(parts_->server, Bind(builder, "--listen", std::move(credentials), address_ = options.listen));
   if (std::string address = options.health_listen; !address.empty()) {

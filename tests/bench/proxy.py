@@ -17,7 +17,7 @@ from pathlib import Path
 from harness.server import free_port, wait_for
 from harness.streams import events_of
 from harness.upstream import CHAT, Answer, Upstream, completion
-from rig import compare, note, percentile
+from rig import compare, mebibytes, note, percentile
 
 CALLS, STREAMS, TOKENS = 200, 2000, 30000
 REPLY = completion() | {"usage": {"prompt_tokens": TOKENS, "completion_tokens": 2, "total_tokens": TOKENS + 2}}
@@ -146,20 +146,19 @@ def proxy_streams(rig):
         yield events_of("openai_chat", REPLY)[1]
         release.wait()
 
-    def memory():
-        return int(re.search(r"VmRSS:\s+(\d+)", Path(f"/proc/{server.process.pid}/status").read_text())[1]) // 1024
-
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     (upstream, server, messages), release = setting(rig), threading.Event()
     upstream.answer = lambda seen: Answer(held())
-    idle, streams = memory(), []
+    idle, streams = mebibytes(server), []
     for number in range(STREAMS):
         body = {"model": "gpt-4o", "messages": [*messages[:6], {"role": "user", "content": f"Thanks! {number}"}]}
         (connection := connect(server.http_url)).request(
             "POST", CHAT, json.dumps(body), {"x-contextd-user": str(number)}
         )
         streams.append((connection, connection.getresponse()))
-    note(f"{server.metric('contextd_proxy_open_streams'):.0f} open streams: {memory()} MB, of which {idle} MB idle")
+    note(
+        f"{server.metric('contextd_proxy_open_streams'):.0f} open streams: {mebibytes(server)} MiB, of which {idle} MiB idle"
+    )
     release.set()
     for connection, response in streams:
         response.read()

@@ -123,6 +123,10 @@ def in_turns(*sides, batch=50):
     ]
 
 
+def mebibytes(server, field="VmRSS"):
+    return int(re.search(rf"{field}:\s+(\d+)", Path(f"/proc/{server.process.pid}/status").read_text())[1]) // 1024
+
+
 def percentile(values, share):
     return sorted(values)[int(share * (len(values) - 1))]
 

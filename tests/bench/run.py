@@ -7,15 +7,18 @@ from pathlib import Path
 sys.path.append(str(Path(__file__).parents[1] / "python"))
 
 import latency
+import load
 import proxy
 import scale
 from rig import Rig
 
-ROWS = {row.__name__: row for row in latency.ROWS + proxy.ROWS + scale.ROWS}
+ROWS = {row.__name__: row for row in latency.ROWS + proxy.ROWS + scale.ROWS + load.ROWS}
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--rows", default=",".join(ROWS), help="default: %(default)s")
+parser.add_argument("--minutes", type=int, default=load.MINUTES, help="of each mixed load")
 parser.add_argument("transcripts", nargs="+", help="JSON, or JSON Lines, of objects with messages and tools")
 arguments = parser.parse_args()
+load.MINUTES = arguments.minutes
 print("| work | p50 | p99 | beside | p50 | p99 | ratio |")
 for name in arguments.rows.split(","):
     with Rig(arguments.transcripts) as rig:

@@ -5,7 +5,7 @@ import time
 from harness.api import call
 from harness.postgres import Postgres
 from harness.server import BUILD
-from rig import append, assemble, note, search, send
+from rig import append, assemble, mebibytes, note, search, send
 
 WEIGHTS_MB = (BUILD / "assets/embedder/model.onnx").stat().st_size / 1e6
 
@@ -17,8 +17,7 @@ def serve(rig, *flags):
 
 
 def resident(server):
-    with open(f"/proc/{server.process.pid}/status") as status:
-        return next(int(line.split()[1]) for line in status if line.startswith("VmRSS")) * 1024 / 1e6
+    return mebibytes(server) * 1.048576
 
 
 def active(rig):

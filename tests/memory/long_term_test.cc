@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "absl/time/clock.h"
+#include "memory/background/janitor.h"
 #include "memory/background/worker.h"
 #include "memory/long_term/facts.h"
 #include "memory/store/sqlite.h"
@@ -32,10 +33,11 @@ class LongTermTest : public ::testing::Test {
   // As a restart does.
   void Start(size_t cache_bytes = 64 << 20) {
     worker_.reset();
+    janitor_.reset();
     long_term_ = std::make_unique<LongTerm>(*store_, embedder_.get(), LongTerm::Options{cache_bytes, 16});
     texts_ = std::make_unique<TextSearch>(*store_, embedder_.get());
-    worker_ =
-        std::make_unique<Worker>(*store_, embedder_.get(), *long_term_, *texts_, purger_, [this] { return Now(); });
+    worker_ = std::make_unique<Worker>(*store_, embedder_.get(), *long_term_, *texts_);
+    janitor_ = std::make_unique<Janitor>(*store_, *long_term_, purger_, [this] { return Now(); });
   }
 
   absl::Time Now() const { return absl::FromUnixSeconds(seconds_); }
@@ -60,9 +62,9 @@ class LongTermTest : public ::testing::Test {
   }
 
   std::string Snapshot() {
-    return store_
-        ->Fetch(CallContext(), [&](Transaction& txn) { return ReadSnapshot(txn, Of("ann"), embedder_->identity()); })
-        .value();
+    MemoryFile file;
+    EXPECT_TRUE(ReadSnapshot(CallContext(), *store_, Of("ann"), embedder_->identity(), file).ok());
+    return std::string(file.View().value());
   }
 
   void BuildAndSaveAGraph() {
@@ -81,6 +83,7 @@ class LongTermTest : public ::testing::Test {
   std::unique_ptr<LongTerm> long_term_;
   std::unique_ptr<TextSearch> texts_;
   std::unique_ptr<Worker> worker_;
+  std::unique_ptr<Janitor> janitor_;
 };
 
 TEST_F(LongTermTest, ConcurrentWritesNeverCrossTenants) {
@@ -144,16 +147,19 @@ TEST_F(LongTermTest, ADamagedSnapshotIsRebuiltWhileSearchesGoOn) {
     return Snapshot() != damaged;
   });
   CallContext call;
-  EXPECT_TRUE(Graph::Load(Snapshot(), embedder_->Embed(call, "size").size()).ok());
+  MemoryFile file;
+  ASSERT_TRUE(file.Append(Snapshot()).ok());
+  EXPECT_TRUE(Graph::Load(file, embedder_->Embed(call, "size").size()).ok());
 }
 
 TEST_F(LongTermTest, AGoodSnapshotSparesBuildingTheGraphAgain) {
   BuildAndSaveAGraph();
   worker_.reset();
+  janitor_.reset();
   long_term_ = std::make_unique<LongTerm>(*store_, embedder_.get(), LongTerm::Options{.graph_from = 16});
   Search(Of("ann"), "anything");
   EXPECT_TRUE(long_term_->Maintain(CallContext()).value());
-  EXPECT_FALSE(long_term_->Maintain(CallContext()).value());  // Building would take six steps.
+  EXPECT_FALSE(long_term_->Maintain(CallContext()).value());  // Building would take eleven steps.
   EXPECT_EQ(Search(Of("ann"), "kitten napping").at(0).memory->text(), "The cat sleeps on the sofa.");
 }
 
@@ -164,13 +170,9 @@ TEST_F(LongTermTest, ErasureTakesTheSnapshotAndLateWorkCannotBringAnythingBack) 
   const auto stale =
       store_->Fetch(CallContext(), [](Transaction& txn) { return ReadUnembedded(txn, "another model", {}, 1); })
           .value();
-  EXPECT_EQ(
-      store_->Change(CallContext(), [](Transaction& txn) { return EraseUserRows(txn, Of("ann")); }).value().snapshots(),
-      1);
-  const auto finish_late = [&](Transaction& txn) {
-    RETURN_IF_ERROR(WriteSnapshot(txn, Of("ann"), generation, "model", "graph"));
-    return WriteVector(txn, stale.at(0), "model", "vector");
-  };
+  EXPECT_EQ(EraseUser(CallContext(), *store_, Of("ann")).value().snapshots(), 1);
+  ASSERT_TRUE(WriteSnapshot(CallContext(), *store_, Of("ann"), {generation, 0, "model"}, "graph").ok());
+  const auto finish_late = [&](Transaction& txn) { return WriteVector(txn, stale.at(0), "model", "vector"); };
   ASSERT_TRUE(store_->Write(CallContext(), finish_late).ok());
   EXPECT_EQ(Number("SELECT (SELECT COUNT(*) FROM snapshots) + (SELECT COUNT(*) FROM users)"), 0);
   EXPECT_TRUE(Search(Of("ann"), "bolts").empty());
@@ -178,7 +180,7 @@ TEST_F(LongTermTest, ErasureTakesTheSnapshotAndLateWorkCannotBringAnythingBack) 
 
 TEST_F(LongTermTest, AnErasureIsPurgedWithinThirtySecondsUnasked) {
   Put(Of("ann"), "a very private matter");
-  ASSERT_TRUE(store_->Change(CallContext(), [](Transaction& txn) { return EraseUserRows(txn, Of("ann")); }).ok());
+  ASSERT_TRUE(EraseUser(CallContext(), *store_, Of("ann")).ok());
   seconds_ += 30;
   Await([&] { return Number("SELECT COUNT(*) FROM purges") == 0; });
   EXPECT_FALSE(folder_.Holds("very private"));

@@ -58,6 +58,7 @@ def test_every_overlay_is_accepted_without_a_warning(kubectl, tmp_path):
         print(applied.stdout)
         assert applied.returncode == 0, applied.stderr
         assert kubectl(*apply, input=build(folder).replace("runAsNonRoot: true", "runAsNonRoot: false")).returncode
+    kubectl(*apply, input=(ROOT / "k8s/base/backup.yaml").read_text(), check=True)
 
 
 def test_the_server_starts_with_the_pods_variables_and_answers_its_probes(start, tmp_path):

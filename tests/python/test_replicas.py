@@ -2,6 +2,8 @@
 
 import collections
 import itertools
+import re
+import shutil
 import signal
 import socket
 import subprocess
@@ -15,6 +17,7 @@ import pytest
 from contextd.v1.service_pb2_grpc import ContextServiceStub
 from harness.api import KEY, call, request_for, texts
 from harness.postgres import Postgres
+from harness.sample import contents, fill
 from harness.server import code_of, is_serving, run, wait_for
 from harness.talk import agent, prose
 
@@ -101,6 +104,72 @@ def test_replicas_share_the_embedding_and_do_none_of_it_twice(replicas, mock):
     asked = collections.Counter(text for body in model.bodies for text in body["input"] if "Parcel" in text)
     assert len(asked) == 300 and set(asked.values()) == {1}
     assert all(server.metric("contextd_model_server_requests_total") > 2 for server in servers)
+
+
+def test_replicas_with_two_models_settle_on_the_newer_and_go_back_when_it_leaves(start, postgres, mock):
+    def embedded(name):
+        return sum("Parcel" in text for body in model.bodies if body["model"] == name for text in body["input"])
+
+    model = mock(lambda body: {"data": [{"embedding": [1, len(text)] + [0] * 14} for text in body["input"]]})
+    flags = [f"--store={postgres.new_database()}", f"--embeddings_url={model.url}"]
+    old = start(*flags, "--embeddings_model=old")
+    old.client.session("u", "s").append(*[f"Parcel {i} has arrived." for i in range(100)])
+    old.settle()
+    new = start(*flags, "--embeddings_model=new")
+    wait_for(lambda: embedded("new") >= 100)
+    new.settle()
+    old.settle()
+    assert embedded("new") < 150 and embedded("old") < 150
+    before = embedded("old")
+    new.stop()
+    wait_for(lambda: embedded("old") >= before + 100)
+
+
+def test_it_works_behind_pgbouncer_in_transaction_mode(start, postgres, stack):
+    url = stack.enter_context(postgres.pooled(postgres.new_database()))
+    first, second = (start(f"--store={url}") for _ in range(2))
+    fill(first)
+    assert contents(second.client) == contents(first.client)
+    with load(lambda writer, i: code_of(lambda: second.client.session(str(writer), "s").append(str(i))), 8) as codes:
+        more(codes, "OK")
+    assert all(set(mine) == {"OK"} for mine in codes)
+    assert call(first.client, "EraseUser", user_id=KEY["user_id"], wait_for_purge=True).sessions == 2
+    assert postgres.sql(url, "SHOW enable_seqscan") == "on"
+
+
+@pytest.mark.parametrize("way", ["files", "dump"])
+def test_after_a_restore_a_replica_serves_what_is_stored_and_nothing_else(start, stack, way):
+    def tell(*words):
+        for word in words:
+            wait_for(lambda word=word: code_of(lambda: session.append(f"I bought a {word}.")) == "OK")
+
+    def owned():
+        found = call(server.client, "SearchMemories", user_id=KEY["user_id"], query="bought").matches
+        sent = [message["content"] for message in session.assemble().body["messages"]]
+        return [set(re.findall(r"bought a (\w+)", str(each))) for each in (found, sent)]
+
+    database = stack.enter_context(Postgres())
+    server = start(f"--store={(url := database.new_database())}", LIGHT)
+    session, copy = server.client.session(**KEY, model="gpt-4o"), f"{database.folder}/copy"
+    tell("canoe")
+    assert owned() == [{"canoe"}] * 2
+    if way == "files":
+        database.stop()
+        subprocess.run(["cp", "-a", database.folder, copy := f"{database.folder}-copy"], check=True)
+        database.start()
+    else:
+        subprocess.run([database.bin / "pg_dump", "--clean", "-f", copy, url], check=True)
+    tell("yacht")
+    assert owned() == [{"canoe", "yacht"}] * 2
+    if way == "files":
+        database.stop()
+        shutil.rmtree(database.folder)
+        shutil.move(copy, database.folder)
+        database.start()
+    else:
+        subprocess.run([*database.psql(url), "-1", "-f", copy], check=True)
+    tell("kite", "sled", "drum")
+    assert owned() == [{"canoe", "kite", "sled", "drum"}] * 2
 
 
 def test_thirty_two_writers_on_two_replicas_give_one_order(replicas):
@@ -196,6 +265,7 @@ def test_a_call_that_has_ended_stops_waiting_and_stores_nothing(replicas, postgr
         if end == "CANCELLED":
             pending.cancel()
         wait_for(lambda: server.metric("contextd_rpc_requests_total", method="AppendTurn") == 1)
+        wait_for(lambda: waiting(postgres, server) == 0, 5)
     assert server.metric("contextd_rpc_requests_total", code="UNAVAILABLE") == 0 and texts(server.client, **KEY) == []
 
 

@@ -140,8 +140,15 @@ def test_the_first_schema_is_migrated_with_all_it_holds(start, store, request):
     fill(server)
     before = contents(server.client)
     server.stop()
-    later = "; ".join(f"DROP TABLE {name}" for name in ("jobs", "text_vectors", "links", "savings", "secrets"))
-    change(request, store, f"{later}; DROP INDEX sessions_by_age; DELETE FROM migrations WHERE version > 1")
+    metered = ("agents", "sessions", "messages", "checkpoints", "memories", "documents", "answers")
+    later = [f"FUNCTION charge_{name} CASCADE" for name in metered]
+    if store.startswith("--data_dir"):
+        later = [f"TRIGGER charge_{name}_{event}" for name in metered for event in ("INSERT", "UPDATE", "DELETE")]
+    tables = ("jobs", "text_vectors", "links", "savings", "secrets", "embedders", "quotas", "charges")
+    later += [f"TABLE {name}" for name in tables]
+    later += [f"INDEX {name}" for name in ("sessions_by_age", "memories_to_embed", "users_to_erase")]
+    undo = "".join(f"DROP {each}; " for each in later) + "CREATE INDEX memories_by_embedder ON memories (embedder)"
+    change(request, store, f"{undo}; DELETE FROM migrations WHERE version > 1")
     server.start()
     assert contents(server.client) == before and call(server.client, "EraseUser", user_id=USER).sessions == 2
 

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "absl/strings/str_cat.h"
+#include "base/status.h"
 #include "retrieval/models/embedder.h"
 #include "tests/support/files.h"
 
@@ -28,6 +29,20 @@ std::set<int64_t> Nearest(
   std::set<int64_t> ids;
   for (const Scored& hit : index.Search(query, count, eligible)) EXPECT_TRUE(ids.insert(hit.id).second);
   return ids;
+}
+
+std::string Saved(const VectorIndex& index) {
+  MemoryFile file;
+  EXPECT_TRUE(index.graph()->Save(file).ok());
+  return std::string(file.View().value());
+}
+
+absl::Status Restore(const std::string& saved, VectorIndex& index) {
+  MemoryFile file;
+  RETURN_IF_ERROR(file.Append(saved));
+  ASSIGN_OR_RETURN(std::unique_ptr<Graph> graph, Graph::Load(file, index.vector_bytes()));
+  index.Restore(std::move(graph));
+  return absl::OkStatus();
 }
 
 void LinkAll(VectorIndex& index) { ASSERT_TRUE(index.Link(index.unlinked()).ok()); }
@@ -81,7 +96,7 @@ TEST(VectorIndex, TheGraphFindsWhatAScanDoesOnRealEmbeddingsAfterDeletionsAndARe
   }
   EXPECT_GE(recall(graph, "halved"), 0.95);
 
-  ASSERT_TRUE(reloaded.Restore(graph.graph()->Save().value()).ok());
+  ASSERT_TRUE(Restore(Saved(graph), reloaded).ok());
   EXPECT_GE(recall(reloaded, "reloaded"), 0.95);
   EXPECT_EQ(reloaded.graph()->removed(), kSize / 2);
 }
@@ -93,7 +108,7 @@ TEST(VectorIndex, SearchesAsBroadlyAfterAReload) {
     for (VectorIndex* index : {&built, &reloaded}) index->Add(id, RandomVector(id, 128));
   }
   LinkAll(built);
-  ASSERT_TRUE(reloaded.Restore(built.graph()->Save().value()).ok());
+  ASSERT_TRUE(Restore(Saved(built), reloaded).ok());
   for (int query = 1; query <= 100; ++query) {
     ASSERT_EQ(Nearest(reloaded, RandomVector(-query, 128), 5), Nearest(built, RandomVector(-query, 128), 5));
   }
@@ -107,13 +122,13 @@ TEST(VectorIndex, RestoresAnOlderGraphAndRefusesADamagedOne) {
     now.Add(id + 10, RandomVector(id + 10));
   }
   LinkAll(then);
-  const std::string saved = then.graph()->Save().value();
+  const std::string saved = Saved(then);
   std::string flipped = saved;
   flipped[200] ^= 1;
   for (const std::string& damaged : {flipped, saved.substr(0, saved.size() / 2), std::string("x")}) {
-    EXPECT_EQ(now.Restore(damaged).code(), absl::StatusCode::kDataLoss);
+    EXPECT_EQ(Restore(damaged, now).code(), absl::StatusCode::kDataLoss);
   }
-  ASSERT_TRUE(now.Restore(saved).ok());
+  ASSERT_TRUE(Restore(saved, now).ok());
   EXPECT_EQ(now.unlinked(), 10);
   EXPECT_FALSE(Nearest(now, RandomVector(5), 3).contains(5));
   EXPECT_TRUE(Nearest(now, RandomVector(105), 3).contains(105));

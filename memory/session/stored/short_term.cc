@@ -1,14 +1,13 @@
 #include "memory/session/stored/short_term.h"
 
 #include "base/fingerprint.h"
-#include "memory/session/turn.h"
+#include "memory/session/stored/redact.h"
 #include "memory/store/tables/answers.h"
 #include "memory/store/tables/jobs.h"
 #include "memory/store/tables/links.h"
 #include "memory/store/tables/memories.h"
 #include "memory/store/tables/sessions.h"
 #include "memory/store/tables/users.h"
-#include "memory/summary/record.h"
 
 namespace contextd {
 namespace {
@@ -19,6 +18,13 @@ size_t SizeOf(const History& history) {
   const size_t measured = history.checkpoint->GetCachedSize();  // A checkpoint never changes.
   size_t bytes = 6 * (measured > 0 ? measured : history.checkpoint->ByteSizeLong());
   for (const WindowMessage& item : history.window) bytes += item.bytes;
+  return bytes;
+}
+
+size_t AddedBytes(const SessionChanges& changes) {
+  size_t bytes = 0;
+  for (const StoredMessage& row : changes.appended) bytes += row.entry.ByteSizeLong() + row.original.size();
+  for (const storage::Memory& memory : changes.memories) bytes += memory.ByteSizeLong();
   return bytes;
 }
 
@@ -40,16 +46,6 @@ absl::Status WriteChanges(Transaction& txn, Session& session) {
   for (const Job& job : changes.new_jobs) RETURN_IF_ERROR(InsertJob(txn, job));
   if (changes.folded) RETURN_IF_ERROR(WriteCheckpoint(txn, session.key, *session.history.checkpoint));
   return InsertMemories(txn, session.key, absl::MakeSpan(changes.memories));
-}
-
-absl::Status ScrubCheckpoints(Transaction& txn, const SessionKey& key, int64_t sequence) {
-  for (int64_t before = kNewest;;) {
-    ASSIGN_OR_RETURN(storage::Checkpoint checkpoint, ReadCheckpoint(txn, key, before));
-    if (checkpoint.sequence() < sequence) return absl::OkStatus();
-    ForgetMessage(sequence, *checkpoint.mutable_digest());
-    RETURN_IF_ERROR(WriteCheckpoint(txn, key, checkpoint));
-    before = checkpoint.sequence() - 1;
-  }
 }
 
 absl::Status DeleteWithDerived(Transaction& txn, const SessionKey& key) {
@@ -75,11 +71,13 @@ absl::StatusOr<Session> ShortTerm::Open(Transaction& txn, const SessionKey& key,
 
 absl::Status ShortTerm::LoadHistory(Transaction& txn, Session& session) {
   History& history = session.history;
+  session.lineage = txn.lineage();
   const auto add = [&](storage::LogEntry entry) { history.window.emplace_back(std::move(entry)); };
   const int64_t stored = session.record.last_sequence() - std::ssize(session.changes.appended);
   int64_t loaded = 0;
-  if (const auto cached = cache_.Get(session.key.Joined());
-      cached && cached->stamp == session.record.history_stamp() && cached->last_sequence <= stored) {
+  if (const auto cached = cache_.Get(session.key.Joined()); cached && cached->lineage == session.lineage &&
+                                                            cached->stamp == session.record.history_stamp() &&
+                                                            cached->last_sequence <= stored) {
     // Counting references would wait for each of these in turn.
     for (const WindowMessage& item : cached->history.window) {
       __builtin_prefetch(item.entry.get());
@@ -103,6 +101,7 @@ absl::Status ShortTerm::LoadHistory(Transaction& txn, Session& session) {
 
 absl::StatusOr<bool> ShortTerm::Commit(const CallContext& call, Session& session) {
   if (session.changes.request_id.empty() && session.record.SerializeAsString() == session.stored_record) return true;
+  RETURN_IF_ERROR(call.Charge(AddedBytes(session.changes)));
   bool lost = false;
   const absl::Status status = store_.Write(call, [&](Transaction& txn) -> absl::Status {
     RETURN_IF_ERROR(BeginUserWrite(txn, session.key).status());
@@ -118,43 +117,17 @@ absl::StatusOr<bool> ShortTerm::Commit(const CallContext& call, Session& session
 void ShortTerm::Cache(Session session) {
   const size_t bytes = SizeOf(session.history);
   cache_.Put(session.key.Joined(),
-             std::make_shared<Cached>(
-                 Cached{session.record.history_stamp(), session.record.last_sequence(), std::move(session.history)}),
+             std::make_shared<Cached>(Cached{session.lineage, session.record.history_stamp(),
+                                             session.record.last_sequence(), std::move(session.history)}),
              bytes);
 }
 
 absl::Status ShortTerm::Redact(const CallContext& call, const SessionKey& key, int64_t sequence,
                                const std::string& replacement, const TokenCounter& counter) {
-  cache_.Erase(key.Joined());
-  return store_.Write(call, [&](Transaction& txn) -> absl::Status {
-    RETURN_IF_ERROR(BeginUserWrite(txn, key).status());
-    ASSIGN_OR_RETURN(SessionRow row, ReadExistingSession(txn, key));
-    ASSIGN_OR_RETURN(StoredMessage target, ReadMessage(txn, key, sequence));
-    v1::Message& message = *target.entry.mutable_message();
-    message.clear_parts();
-    message.add_parts()->set_text(replacement);
-    for (v1::ToolCall& call : *message.mutable_tool_calls()) {
-      call.set_arguments_json("{}");
-      call.clear_extra();
-      call.clear_type();
-    }
-    message.clear_extra();
-    message.set_redacted(true);
-
-    Session session{std::move(row)};
-    const int tokens = LoggedTokens(message, counter);
-    session.record.set_log_tokens(session.record.log_tokens() - target.entry.tokens() + tokens);
-    session.record.set_history_stamp(RandomStamp());
-    session.Apply(FrameEdit{.causes = {v1::EPOCH_CAUSE_REDACTION}, .drops_own_summary = true, .drops_cacheable = true});
-    target.entry.set_tokens(tokens);
-    target.entry.clear_original_format();
-    RETURN_IF_ERROR(ReplaceMessage(txn, key, target.entry));
-    RETURN_IF_ERROR(ScrubCheckpoints(txn, key, sequence));
-    RETURN_IF_ERROR(RestartJobsOf(txn, key, sequence));
-    RETURN_IF_ERROR(DeleteMemoriesOf(txn, key, sequence));
-    RETURN_IF_ERROR(DeleteAnswersAfter(txn, key, sequence - 1));
-    return WriteSession(txn, session).status();
-  });
+  ASSIGN_OR_RETURN(const std::vector<SessionKey> changed,
+                   RedactEverywhere(call, store_, key, {sequence, replacement, counter}));
+  for (const SessionKey& each : changed) cache_.Erase(each.Joined());
+  return absl::OkStatus();
 }
 
 absl::Status ShortTerm::Delete(const CallContext& call, const SessionKey& key) {

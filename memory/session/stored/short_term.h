@@ -35,6 +35,7 @@ class ShortTerm {
 
  private:
   struct Cached {
+    int64_t lineage = 0;
     uint64_t stamp = 0;
     int64_t last_sequence = 0;
     History history;

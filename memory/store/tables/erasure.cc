@@ -1,27 +1,48 @@
 #include "memory/store/tables/erasure.h"
 
+#include "absl/time/clock.h"
 #include "base/fingerprint.h"
 #include "contextd/storage/frame.pb.h"
-#include "memory/store/tables/answers.h"
 #include "memory/store/tables/sql.h"
 
 namespace contextd {
 
-absl::StatusOr<v1::EraseUserResponse> EraseUserRows(Transaction& txn, const UserKey& key) {
+namespace {
+
+// Writers that share the store wait for a step, so it is short.
+constexpr absl::Duration kStep = absl::Milliseconds(5);
+
+struct OwnedTable {
+  absl::string_view name;
+  // The rest of its primary key.
+  absl::string_view key;
+};
+
+// Sessions and answers go first, so that nothing is served from a part of a log.
+constexpr auto kOwnedTables = std::to_array<OwnedTable>({{"sessions", "session_id"},
+                                                         {"answers", "session_id, sequence"},
+                                                         {"jobs", "session_id, kind, first_sequence"},
+                                                         {"memories", "id"},
+                                                         {"messages", "session_id, sequence"},
+                                                         {"checkpoints", "session_id, sequence"},
+                                                         {"requests", "session_id, request_id"},
+                                                         {"links", "session_id, sequence, link"},
+                                                         {"snapshots", "namespace"}});
+
+absl::StatusOr<v1::EraseUserResponse> CountRows(Transaction& txn, const UserKey& key) {
   v1::EraseUserResponse erased;
   const std::vector<Value> user = {key.tenant, key.user};
-  ASSIGN_OR_RETURN(const int64_t known, txn.Number("DELETE FROM users" OF_USER " RETURNING 1", user));
-  if (known == 0) return erased;
-
   RETURN_IF_ERROR(txn.Query("SELECT (SELECT COUNT(*) FROM sessions" OF_USER "), (SELECT COUNT(*) FROM messages" OF_USER
                             "), (SELECT COUNT(*) FROM memories" OF_USER "), (SELECT COUNT(*) FROM memories" OF_USER
-                            " AND length(vector) > 0), (SELECT COUNT(*) FROM snapshots" OF_USER ")",
+                            " AND length(vector) > 0), (SELECT COUNT(*) FROM snapshots" OF_USER
+                            " AND namespace NOT LIKE '%\n%'), (SELECT COUNT(*) FROM answers" OF_USER ")",
                             user, [&](const Row& row) {
                               erased.set_sessions(row.Int(0));
                               erased.set_messages(row.Int(1));
                               erased.set_memories(row.Int(2));
                               erased.set_vectors(row.Int(3));
                               erased.set_snapshots(row.Int(4));
+                              erased.set_cached_answers(row.Int(5));
                               return absl::OkStatus();
                             }));
   RETURN_IF_ERROR(txn.Query("SELECT body FROM checkpoints" OF_USER " AND (session_id, sequence) IN "
@@ -34,15 +55,59 @@ absl::StatusOr<v1::EraseUserResponse> EraseUserRows(Transaction& txn, const User
                                                                                  digest.record().segment_ends_size()));
                               return absl::OkStatus();
                             }));
-  ASSIGN_OR_RETURN(const int64_t answers, DeleteAnswers(txn, key, ""));
-  erased.set_cached_answers(answers);
-  for (const char* table :
-       {"sessions", "messages", "requests", "checkpoints", "memories", "snapshots", "jobs", "links"}) {
-    RETURN_IF_ERROR(txn.Run(absl::StrCat("DELETE FROM ", table, OF_USER), user));
-  }
-  RETURN_IF_ERROR(txn.Run("INSERT INTO purges VALUES ($1)", {RandomStamp()}));
   return erased;
 }
+
+// Returns whether nothing is left.
+absl::StatusOr<bool> DeleteSome(Transaction& txn, const UserKey& key) {
+  const absl::Time until = absl::Now() + kStep;
+  ASSIGN_OR_RETURN(const UserRow user, ContinueUserWrite(txn, key));
+  if (user.generation != kBeingErased) return true;
+  bool begun = false;
+  for (const OwnedTable& table : kOwnedTables) {
+    const std::string sql = absl::StrCat("DELETE FROM ", table.name, OF_USER " AND (", table.key, ") IN (SELECT ",
+                                         table.key, " FROM ", table.name, OF_USER " LIMIT 32) RETURNING 1");
+    for (int64_t any = 1; any != 0; begun |= any != 0) {
+      if (begun && absl::Now() > until) return false;
+      ASSIGN_OR_RETURN(any, txn.Number(sql, {key.tenant, key.user}));
+    }
+  }
+  RETURN_IF_ERROR(txn.Run("DELETE FROM users" OF_USER, {key.tenant, key.user}));
+  RETURN_IF_ERROR(OwePurge(txn));
+  return true;
+}
+
+}  // namespace
+
+absl::StatusOr<v1::EraseUserResponse> EraseUser(const CallContext& call, Store& store, const UserKey& key) {
+  ASSIGN_OR_RETURN(v1::EraseUserResponse erased,
+                   store.Fetch(call, [&](Transaction& txn) { return CountRows(txn, key); }));
+  ASSIGN_OR_RETURN(bool done, store.Change(call, [&](Transaction& txn) -> absl::StatusOr<bool> {
+    RETURN_IF_ERROR(txn.Run("UPDATE users SET generation = -1" OF_USER, {key.tenant, key.user}));
+    return DeleteSome(txn, key);
+  }));
+  while (!done) {
+    ASSIGN_OR_RETURN(done, Within("the erasure has begun, and will be finished in the background",
+                                  store.Change(call, [&](Transaction& txn) { return DeleteSome(txn, key); })));
+  }
+  return erased;
+}
+
+absl::StatusOr<bool> ContinueErasure(const CallContext& call, Store& store) {
+  std::optional<UserKey> key;
+  RETURN_IF_ERROR(store.Read(call, [&](Transaction& txn) {
+    return txn.Query("SELECT tenant, user_id FROM users WHERE generation = -1 LIMIT 1", {}, [&](const Row& row) {
+      key = {row.Text(0), row.Text(1)};
+      return absl::OkStatus();
+    });
+  }));
+  if (!key) return false;
+  const UserKey& user = *key;
+  RETURN_IF_ERROR(store.Change(call, [&](Transaction& txn) { return DeleteSome(txn, user); }).status());
+  return true;
+}
+
+absl::Status OwePurge(Transaction& txn) { return txn.Run("INSERT INTO purges VALUES ($1)", {RandomStamp()}); }
 
 absl::StatusOr<std::vector<int64_t>> ReadOwedPurges(Transaction& txn) {
   std::vector<int64_t> stamps;

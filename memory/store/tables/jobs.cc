@@ -52,15 +52,18 @@ absl::StatusOr<std::vector<Job>> ReadJobs(Transaction& txn, const SessionKey& ke
                 {key.tenant, key.user, key.session, static_cast<int64_t>(kind)});
 }
 
-absl::StatusOr<std::optional<Job>> ReadDueJob(Transaction& txn, absl::Time now) {
-  ASSIGN_OR_RETURN(std::vector<Job> jobs,
-                   Select(txn, " WHERE due > 0 AND due <= $1 ORDER BY due LIMIT 1", {absl::ToUnixMicros(now)}));
+absl::StatusOr<std::optional<Job>> ReadDueJob(Transaction& txn, absl::Time now, Rota& rota) {
+  const int64_t micros = absl::ToUnixMicros(now);
+  ASSIGN_OR_RETURN(const std::optional<UserKey> user, rota.Next(txn, "jobs WHERE due > 0 AND due <= $1", {micros}));
+  if (!user) return std::nullopt;
+  ASSIGN_OR_RETURN(std::vector<Job> jobs, Select(txn, OF_USER " AND due > 0 AND due <= $3 ORDER BY due LIMIT 1",
+                                                 {user->tenant, user->user, micros}));
   if (jobs.empty()) return std::nullopt;
   return std::move(jobs.front());
 }
 
 absl::StatusOr<int64_t> CountUnfinishedJobs(Transaction& txn) {
-  return txn.Number("SELECT COUNT(*) FROM jobs WHERE due > 0", {});
+  return txn.Number(COUNT_SOME("SELECT 1 FROM jobs WHERE due > 0"), {});
 }
 
 absl::StatusOr<bool> ClaimJob(Transaction& txn, const Job& job, absl::Time now, absl::Time until) {

@@ -9,14 +9,15 @@
 #include "memory/keys.h"
 #include "memory/rows.h"
 #include "memory/store/store.h"
+#include "memory/store/tables/rota.h"
 
 // The rows of work for the chat server.
 namespace contextd {
 
 absl::Status InsertJob(Transaction& txn, const Job& job);
 absl::StatusOr<std::vector<Job>> ReadJobs(Transaction& txn, const SessionKey& key, Job::Kind kind);
-// The one that has been due longest, of any user.
-absl::StatusOr<std::optional<Job>> ReadDueJob(Transaction& txn, absl::Time now);
+// The one that has been due longest, of the user whose turn it is.
+absl::StatusOr<std::optional<Job>> ReadDueJob(Transaction& txn, absl::Time now, Rota& rota);
 absl::StatusOr<int64_t> CountUnfinishedJobs(Transaction& txn);
 
 // False if it is no longer due, as when another worker has it. Otherwise it is not due again before `until`.

@@ -40,34 +40,16 @@ absl::StatusOr<std::vector<storage::Memory>> ReadKeyedMemories(Transaction& txn,
                                                                int64_t limit);
 // Of any user.
 absl::StatusOr<std::vector<std::pair<UserKey, int64_t>>> ReadExpired(Transaction& txn, absl::Time now, int64_t limit);
-absl::StatusOr<std::vector<int64_t>> ReadMemoryIds(Transaction& txn, const UserKey& key,
-                                                   absl::string_view memory_namespace);
-// Memories written or embedded after `revision`, in order of id. A vector comes only if `embedder` made it.
-absl::Status ReadMemoriesSince(Transaction& txn, const UserKey& key, absl::string_view memory_namespace,
-                               int64_t revision, absl::string_view embedder,
-                               absl::FunctionRef<void(storage::Memory, const std::optional<Vector>&)> each);
+// Of the memories written or embedded after `revision`, in order. If there are more than `limit`, it is any of them.
+absl::StatusOr<std::vector<int64_t>> ReadMemoryIds(Transaction& txn, const Scope& scope, int64_t revision,
+                                                   int64_t limit);
+// Those of `ids` that still exist, in order if `ids` are. A vector comes only if `embedder` made it.
+absl::Status ReadMemories(Transaction& txn, const UserKey& key, absl::Span<const int64_t> ids,
+                          absl::string_view embedder,
+                          absl::FunctionRef<void(storage::Memory, std::optional<Vector>)> each);
 
 inline bool HasExpired(const storage::Memory& memory, absl::Time now) {
   return memory.expires() > 0 && memory.expires() <= absl::ToUnixMicros(now);
 }
-
-struct Unembedded {
-  UserKey key;
-  int64_t generation = 0;
-  storage::Memory memory;
-};
-
-// One of several shares of the memories, so that replicas can work side by side.
-struct Lane {
-  int64_t index = 0;
-  int64_t of = 1;
-};
-
-// Memories of any user that `embedder` has not seen, in order of user: all writers must lock users in one order.
-absl::StatusOr<std::vector<Unembedded>> ReadUnembedded(Transaction& txn, absl::string_view embedder, Lane lane,
-                                                       int64_t limit);
-absl::StatusOr<int64_t> CountUnembedded(Transaction& txn, absl::string_view embedder);
-// Begins its own user write. Does nothing if the memory or its user has gone meanwhile.
-absl::Status WriteVector(Transaction& txn, const Unembedded& source, absl::string_view embedder, const Vector& vector);
 
 }  // namespace contextd

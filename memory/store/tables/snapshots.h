@@ -1,18 +1,27 @@
 #pragma once
 
-#include <string>
-
+#include "base/memory_file.h"
 #include "memory/store/tables/users.h"
 
 namespace contextd {
 
-// Saved graphs, one for each large scope. They only save time: a missing or damaged one is built again.
+// Saved graphs, one for each large scope. They only save time: a missing or damaged one is built again. Each is read
+// and written in parts, a transaction for each, so a crash may leave a damaged one.
 
-// Empty unless there is one of `embedder`'s vectors.
-absl::StatusOr<std::string> ReadSnapshot(Transaction& txn, const Scope& scope, absl::string_view embedder);
+// Whose vectors a cached index or a graph holds.
+struct Origin {
+  bool operator==(const Origin&) const = default;
 
-// Does nothing unless the user is still of that generation, so that an erased graph does not come back.
-absl::Status WriteSnapshot(Transaction& txn, const Scope& scope, int64_t generation, absl::string_view embedder,
+  int64_t generation = 0;
+  int64_t lineage = 0;
+  std::string embedder;
+};
+
+// Adds nothing to `graph` unless there is one of `embedder`'s vectors.
+absl::Status ReadSnapshot(const CallContext& call, Store& store, const Scope& scope, absl::string_view embedder,
+                          MemoryFile& graph);
+// Does nothing unless the user is still of that origin, so that an erased graph does not come back.
+absl::Status WriteSnapshot(const CallContext& call, Store& store, const Scope& scope, const Origin& origin,
                            absl::string_view graph);
 
 }  // namespace contextd

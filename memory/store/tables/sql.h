@@ -1,5 +1,8 @@
 #pragma once
 
+// A backlog is counted only so far, so that a gauge costs little however large it is.
+#define COUNT_SOME(rows) "SELECT COUNT(*) FROM (" rows " LIMIT 20000) AS counted"
+
 // Pieces of SQL that many statements share. They are macros so that a statement stays one literal.
 #define OF_USER " WHERE tenant = $1 AND user_id = $2"
 #define IN_SESSION OF_USER " AND session_id = $3"

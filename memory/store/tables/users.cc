@@ -26,11 +26,14 @@ absl::StatusOr<UserRow> ReadUser(Transaction& txn, const UserKey& key) {
 }
 
 absl::StatusOr<UserRow> BeginUserWrite(Transaction& txn, const UserKey& key) {
-  return QueryUser(txn,
-                   "INSERT INTO users VALUES ($1, $2, $3, 1, 0, 0) "
-                   "ON CONFLICT (tenant, user_id) DO UPDATE SET revision = users.revision + 1 "
-                   "RETURNING generation, revision, last_memory, last_deletion",
-                   {key.tenant, key.user, RandomStamp()});
+  ASSIGN_OR_RETURN(const UserRow user,
+                   QueryUser(txn,
+                             "INSERT INTO users VALUES ($1, $2, $3, 1, 0, 0) "
+                             "ON CONFLICT (tenant, user_id) DO UPDATE SET revision = users.revision + 1 "
+                             "RETURNING generation, revision, last_memory, last_deletion",
+                             {key.tenant, key.user, RandomStamp()}));
+  if (user.generation == kBeingErased) return absl::UnavailableError("the user is being erased; try again shortly");
+  return user;
 }
 
 absl::StatusOr<UserRow> ContinueUserWrite(Transaction& txn, const UserKey& key) {
@@ -38,18 +41,6 @@ absl::StatusOr<UserRow> ContinueUserWrite(Transaction& txn, const UserKey& key) 
                    "UPDATE users SET revision = revision + 1" OF_USER
                    " RETURNING generation, revision, last_memory, last_deletion",
                    {key.tenant, key.user});
-}
-
-absl::StatusOr<int64_t> MeasureTenant(Transaction& txn, absl::string_view tenant) {
-  int64_t total = 0;
-  for (const char* sum :
-       {"length(body)) FROM agents", "length(body)) FROM sessions", "length(body) + length(original)) FROM messages",
-        "length(body)) FROM checkpoints", "length(body) + length(vector)) FROM memories",
-        "length(body) + length(content)) FROM documents", "length(question) + length(body)) FROM answers"}) {
-    ASSIGN_OR_RETURN(const int64_t bytes, txn.Number(absl::StrCat("SELECT SUM(", sum, " WHERE tenant = $1"), {tenant}));
-    total += bytes;
-  }
-  return total;
 }
 
 }  // namespace contextd

@@ -5,6 +5,9 @@
 
 namespace contextd {
 
+// The generation of a user whose erasure has begun and not ended.
+inline constexpr int64_t kBeingErased = -1;
+
 // What a cache checks to learn whether a user's data has changed. All zero for an unknown user.
 struct UserRow {
   // Random, so that a user who is erased and returns is never taken for the old one.
@@ -23,8 +26,5 @@ absl::StatusOr<UserRow> BeginUserWrite(Transaction& txn, const UserKey& key);
 
 // The same for background work, which must not bring an erased user back: all zero if they have gone.
 absl::StatusOr<UserRow> ContinueUserWrite(Transaction& txn, const UserKey& key);
-
-// What a tenant's messages, summaries, memories, documents, agents and answers take, without indexes or compression.
-absl::StatusOr<int64_t> MeasureTenant(Transaction& txn, absl::string_view tenant);
 
 }  // namespace contextd

@@ -26,6 +26,8 @@ constexpr auto kInline = std::to_array<absl::string_view>(
     {"a",     "abbr", "b", "bdi",  "cite",  "code", "em",     "font", "i", "img", "ins", "kbd",
      "label", "mark", "q", "samp", "small", "span", "strong", "time", "u", "var", "wbr"});
 constexpr size_t kWidestCell = 50;
+constexpr int kDeepest = 128;
+constexpr int kMostAttributes = 256;
 
 absl::string_view Name(const xmlChar* name) { return name == nullptr ? "" : reinterpret_cast<const char*>(name); }
 
@@ -59,7 +61,11 @@ class Writer {
     if (tag == "ol" || tag == "ul")
       lists_.push_back(tag == "ol" ? std::optional(NumberIn(attributes, "start", 1)) : std::nullopt);
     if (in_cell_) return;
-    if (tag == "li") mark_ = !lists_.empty() && lists_.back() ? absl::StrCat((*lists_.back())++, ". ") : "- ";
+    if (tag == "li") {
+      std::optional<size_t> none;
+      std::optional<size_t>& number = lists_.empty() ? none : lists_.back();
+      mark_ = number ? absl::StrCat((*number)++, ". ") : "- ";
+    }
     if (tag.size() == 2 && tag[0] == 'h' && tag[1] >= '1' && tag[1] <= '6')
       mark_ = std::string(tag[1] - '0', '#') + " ";
   }
@@ -81,6 +87,11 @@ class Writer {
     if (tag == "li" || tag[0] == 'h') mark_.clear();
     Break();
     if (tag == "table" && !text_.empty() && !absl::EndsWith(text_, "\n\n")) text_ += '\n';
+  }
+
+  // For an open tag that will not be closed.
+  void Forget(absl::string_view tag) {
+    if (Hides(tag) || tag == "pre") Close(tag);
   }
 
   void Append(absl::string_view characters) {
@@ -149,6 +160,47 @@ class Writer {
   bool in_cell_ = false;
 };
 
+struct Reading {
+  // The parser looks through every open tag for each closing one. So past a depth that no real page has, a tag in the
+  // middle is taken as closed.
+  void LimitDepth() {
+    if (parser.nameNr <= kDeepest) return;
+    const xmlChar** middle = parser.nameTab + (kDeepest / 2);
+    page.Forget(Name(*middle));
+    std::copy(middle + 1, parser.nameTab + parser.nameNr--, middle);
+  }
+
+  Writer& page;
+  htmlParserCtxt& parser;
+};
+
+// The parser compares each attribute of a tag with all the others. This ends a tag that has far too many.
+std::string WithBoundedTags(absl::string_view html) {
+  std::string bounded;
+  bounded.reserve(html.size());
+  // Of the tag that is open, or -1.
+  int attributes = -1;
+  char quote = 0;
+  char last = 0;
+  for (const char c : html) {
+    if (quote != 0) {
+      quote = c == quote ? '\0' : quote;
+    } else if (attributes < 0) {
+      attributes = last == '<' && absl::ascii_isalpha(c) ? 0 : -1;
+    } else if (c == '>') {
+      attributes = -1;
+    } else if (last == '=' && (c == '"' || c == '\'')) {
+      quote = c;
+    } else if (!absl::ascii_isspace(c) && (absl::ascii_isspace(last) || last == '"' || last == '\'') &&
+               ++attributes > kMostAttributes) {
+      bounded += '>';
+      attributes = -1;
+    }
+    bounded += last = c;
+  }
+  return bounded;
+}
+
 }  // namespace
 
 bool IsHtml(absl::string_view text) {
@@ -164,16 +216,19 @@ HtmlPage ReadHtml(absl::string_view html, HtmlPart part) {
   // Events in place of a tree: memory stays flat, and no depth limit cuts the page short.
   htmlSAXHandler& events = *parser->sax = {};
   events.startElement = [](void* data, const xmlChar* tag, const xmlChar** attributes) {
-    static_cast<Writer*>(data)->Open(Name(tag), attributes);
+    static_cast<Reading*>(data)->LimitDepth();
+    static_cast<Reading*>(data)->page.Open(Name(tag), attributes);
   };
-  events.endElement = [](void* data, const xmlChar* tag) { static_cast<Writer*>(data)->Close(Name(tag)); };
+  events.endElement = [](void* data, const xmlChar* tag) { static_cast<Reading*>(data)->page.Close(Name(tag)); };
   events.characters = events.ignorableWhitespace = [](void* data, const xmlChar* characters, int size) {
-    static_cast<Writer*>(data)->Append({reinterpret_cast<const char*>(characters), static_cast<size_t>(size)});
+    static_cast<Reading*>(data)->page.Append({reinterpret_cast<const char*>(characters), static_cast<size_t>(size)});
   };
-  parser->userData = &page;
+  Reading reading{page, *parser};
+  parser->userData = &reading;
   // A page in another encoding names it, and the parser converts it.
   const bool utf8 = IsUtf8(html);
-  htmlCtxtReadMemory(parser.get(), html.data(), static_cast<int>(html.size()), nullptr, utf8 ? "UTF-8" : nullptr,
+  const std::string bounded = utf8 ? WithBoundedTags(html) : std::string(html);
+  htmlCtxtReadMemory(parser.get(), bounded.data(), static_cast<int>(bounded.size()), nullptr, utf8 ? "UTF-8" : nullptr,
                      HTML_PARSE_RECOVER | HTML_PARSE_NONET | HTML_PARSE_NOERROR | HTML_PARSE_NOWARNING |
                          (utf8 ? HTML_PARSE_IGNORE_ENC : 0));
   return std::move(page).Finish();

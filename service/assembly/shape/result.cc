@@ -10,7 +10,7 @@
 namespace contextd {
 namespace {
 
-// The HTML parser's time is not linear on tags that are never closed, so it reads only this much.
+// Only this much of a page is read.
 constexpr size_t kMostHtmlBytes = 4 << 20;
 
 // A long page is cut as a log is if the request asks about some of its lines, and otherwise keeps its two ends.

@@ -1,6 +1,8 @@
 #include "service/cli/commands/archive.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <fstream>
 #include <iostream>
@@ -43,6 +45,33 @@ absl::Status Export(const ArchiveOptions& options) {
   ASSIGN_OR_RETURN(const int64_t rows, options.file == "-" ? ExportArchive(*store, Selection(options), std::cout)
                                                            : ExportToFile(*store, options));
   std::cerr << "exported " << Grouped(rows) << " rows\n";
+  return absl::OkStatus();
+}
+
+absl::Status Backup(const ArchiveOptions& options) {
+  namespace fs = std::filesystem;
+  const fs::path folder = options.store.data_dir;
+  if (!options.store.url.empty())
+    return Invalid("--store: a backup is of SQLite; for PostgreSQL, use pg_dump or `contextd export`");
+  if (!HasSqlite(folder)) return absl::NotFoundError(absl::StrCat("--data_dir: ", folder.string(), " holds no store"));
+  if (fs::exists(options.file) && !fs::is_regular_file(options.file))
+    return Invalid(options.file, " is not a regular file");
+  const fs::path file = fs::weakly_canonical(fs::absolute(options.file));
+  if (file.parent_path() == fs::canonical(folder) && file.filename().string().starts_with("contextd.db"))
+    return Invalid(options.file, " would replace the store itself");
+  // As with an export, the file appears only once it is whole.
+  const std::string partial = options.file + ".partial";
+  std::error_code error;
+  umask(S_IRWXG | S_IRWXO);
+  if (!std::ofstream(partial, std::ios::binary))
+    return absl::ErrnoToStatus(errno, absl::StrCat("cannot write ", options.file));
+  const absl::Cleanup tidy = [&] { fs::remove(partial, error); };
+  RETURN_IF_ERROR(CopySqlite(folder, partial));
+  const int descriptor = open(partial.c_str(), O_RDONLY | O_CLOEXEC);
+  const absl::Cleanup done = [&] { close(descriptor); };
+  if (fsync(descriptor) != 0 || rename(partial.c_str(), options.file.c_str()) != 0)
+    return absl::ErrnoToStatus(errno, absl::StrCat("cannot write ", options.file));
+  std::cerr << "copied " << Grouped(static_cast<int64_t>(fs::file_size(options.file))) << " bytes\n";
   return absl::OkStatus();
 }
 

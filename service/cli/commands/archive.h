@@ -20,5 +20,6 @@ struct ArchiveOptions {
 
 absl::Status Export(const ArchiveOptions& options);
 absl::Status Import(const ArchiveOptions& options);
+absl::Status Backup(const ArchiveOptions& options);
 
 }  // namespace contextd

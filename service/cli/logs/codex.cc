@@ -6,6 +6,7 @@ namespace contextd {
 namespace {
 
 // The item that a line holds. Early releases saved items bare.
+// NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): every caller passes a value that it keeps.
 const Json& ItemOf(const Json& line) { return line["payload"].is_null() ? line : line["payload"]; }
 
 bool IsEvent(const Json& line, absl::string_view type) {

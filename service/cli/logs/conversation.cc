@@ -14,6 +14,7 @@ const Json& MessagesIn(const Json& json) {
   for (const char* name : {"messages", "contents", "conversations", "conversation", "input"}) {
     if (json[name].is_array()) return json[name];
   }
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): every caller passes a value that it keeps.
   return json;
 }
 

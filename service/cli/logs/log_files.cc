@@ -34,6 +34,7 @@ absl::StatusOr<Transcripts> Alone(absl::StatusOr<Transcript> transcript) {
 }
 
 // A line of a provider's batch file holds the request in a member.
+// NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): every caller passes a value that it keeps.
 const Json& Unwrapped(const Json& json) { return json["body"].is_object() ? json["body"] : json; }
 
 // `unit` is what the values are called, as in "line".
@@ -52,7 +53,7 @@ absl::StatusOr<Transcripts> ReadValues(const std::vector<LogLine>& values, absl:
       if (value->json["conversations"].is_null()) run.items.push_back(value->json);
     }
     if (run.items.empty() && value == values.end()) break;
-    if (!run.items.empty() && !place.empty()) place = "from " + place;
+    if (!run.items.empty() && !place.empty()) place.insert(0, "from ");
     const Json& json = run.items.empty() ? Unwrapped((value++)->json) : run;
     absl::StatusOr<Transcript> read = IsMiniSweTrajectory(json) ? ReadMiniSwe(json) : ReadConversation(json);
     if (!read.ok()) return place.empty() ? read.status() : Within(place, read.status());

@@ -147,7 +147,8 @@ absl::Status ReplayOne(const Transcript& transcript, v1::AssembleContextRequest 
   v1::AssembleContextResponse reply;
   for (const size_t end : CallPoints(transcript)) {
     v1::Turn& turn = *request.mutable_turn();
-    turn.mutable_messages()->Assign(messages.data() + sent, messages.data() + end);
+    turn.clear_messages();
+    for (size_t at = sent; at < end; ++at) *turn.add_messages() = messages[at];
     // A message without a time takes that of the one before it.
     const int64_t before = seconds;
     for (const v1::Message& message : turn.messages())

@@ -189,6 +189,7 @@ absl::StatusOr<std::vector<Recalled>> Retriever::LookUp(const Question& question
     AddWeighed(found, chunks);
   }
   KeepBest(chunks, kChunks);
+  RETURN_IF_ERROR(long_term_.ReadChunks(call_, session_.key.tenant, chunks));
   return chunks;
 }
 

@@ -87,6 +87,8 @@ absl::StatusOr<v1::SearchKnowledgeResponse> Documents::Search(CallContext& call,
     AddWeighed(found, chunks);
   }
   KeepBest(chunks, request.limit() == 0 ? kUsualPassages : std::min(request.limit(), kMostPassages));
+  RETURN_IF_ERROR(CheckIndexesLoaded(call));
+  RETURN_IF_ERROR(long_term_.ReadChunks(call, call.tenant(), chunks));
   v1::SearchKnowledgeResponse reply;
   for (const Recalled& chunk : chunks) {
     v1::KnowledgeDocument& passage = *reply.add_passages();

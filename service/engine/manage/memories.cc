@@ -154,6 +154,7 @@ absl::StatusOr<v1::SearchMemoriesResponse> Memories::Search(CallContext& call,
                     .accepts = [&](const storage::Memory& memory) { return Passes(memory, request.filter()); }};
   ASSIGN_OR_RETURN(std::vector<Recalled> ranked,
                    parts_.long_term.Search(call, {key, request.memory_namespace()}, query));
+  RETURN_IF_ERROR(CheckIndexesLoaded(call));
   KeepBest(ranked, request.limit() == 0 ? kDefaultMatches : std::min(request.limit(), kMostMatches));
   return parts_.store.Fetch(call, [&](Transaction& txn) -> absl::StatusOr<v1::SearchMemoriesResponse> {
     v1::SearchMemoriesResponse reply;
@@ -180,11 +181,10 @@ absl::StatusOr<v1::DeleteMemoryResponse> Memories::Delete(CallContext& call, con
 
 absl::StatusOr<v1::EraseUserResponse> Memories::Erase(CallContext& call, const v1::EraseUserRequest& request) {
   ASSIGN_OR_RETURN(const UserKey key, UserKeyOf(call.tenant(), request));
-  ASSIGN_OR_RETURN(v1::EraseUserResponse erased,
-                   parts_.store.Change(call, [&](Transaction& txn) { return EraseUserRows(txn, key); }));
+  absl::StatusOr<v1::EraseUserResponse> erased = EraseUser(call, parts_.store, key);
   parts_.short_term.Forget(key);
   parts_.long_term.Forget(key);
-  if (request.wait_for_purge()) {
+  if (erased.ok() && request.wait_for_purge()) {
     RETURN_IF_ERROR(
         Within("the user is erased, but the purge failed and will be tried again", parts_.purger.Purge(call)));
   }

@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "contextd/v1/memory.pb.h"
+#include "memory/background/purger.h"
 #include "memory/background/worker.h"
 #include "memory/session/stored/short_term.h"
 

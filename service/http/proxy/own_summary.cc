@@ -30,9 +30,10 @@ class SummaryReceiver : public Transfers::Receiver {
     if (!status.ok()) return;
     parts_.loop.Offload([&door = parts_.door, tenant = tenant_, request = std::move(request_)] {
       const auto put = [&](Engine& engine, CallContext& call) {
-        return engine.turns().PutSummary(call, request).status();
+        const absl::Status room = call.Charge(request.response_json().size());
+        return room.ok() ? engine.turns().PutSummary(call, request).status() : room;
       };
-      door.Run(tenant, std::ssize(request.response_json()), absl::Now() + absl::Minutes(1), put).IgnoreError();
+      door.Run(tenant, absl::Now() + absl::Minutes(1), put).IgnoreError();
     });
   }
 

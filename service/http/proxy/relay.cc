@@ -8,7 +8,7 @@
 #include "base/status.h"
 #include "service/engine/engine.h"
 #include "service/engine/proxy/client_body.h"
-#include "service/http/encoding.h"
+#include "service/http/body.h"
 #include "service/http/proxy/joined_reply.h"
 #include "service/http/proxy/own_summary.h"
 #include "service/http/proxy/reply_reader.h"
@@ -104,15 +104,14 @@ class Call : public Transfers::Receiver, public std::enable_shared_from_this<Cal
   absl::StatusOr<std::optional<Exchange>> Assemble(const std::string& bytes) const {
     if (absl::Now() > arrived_ + kLongestWork) return absl::DeadlineExceededError("no worker was free");
     ClientCall given{.format = destination_.format, .model = destination_.model};
-    ASSIGN_OR_RETURN(const std::string text, Decode(bytes, head_.Header("Content-Encoding"),
-                                                    static_cast<size_t>(parts_.options.max_request_mb) << 20));
-    ASSIGN_OR_RETURN(given.body, Json::Parse(text));
+    ASSIGN_OR_RETURN(const CarriedBody body, CarryBody(parts_.door, tenant_, bytes, head_.Header("Content-Encoding"),
+                                                       parts_.options.max_request_mb));
+    ASSIGN_OR_RETURN(given.body, Json::Parse(body.text));
     if (given.model.empty()) given.model = given.body["model"].text;
     if (given.model.empty() || IsStateful(given.body)) return std::nullopt;
     std::optional<Exchange> exchange;
-    // Most of a history is stored already, so its size says little of what the call adds.
     RETURN_IF_ERROR(
-        parts_.door.Run(tenant_, 1, arrived_ + kLongestWork, [&](Engine& engine, CallContext& call) -> absl::Status {
+        parts_.door.Run(tenant_, arrived_ + kLongestWork, [&](Engine& engine, CallContext& call) -> absl::Status {
           RETURN_IF_ERROR(parts_.callers.Identify(call, engine.exchanges(), head_, given));
           ASSIGN_OR_RETURN(exchange, engine.exchanges().Begin(call, std::move(given)));
           return absl::OkStatus();
@@ -152,7 +151,7 @@ class Call : public Transfers::Receiver, public std::enable_shared_from_this<Cal
         return engine.exchanges().GoOn(call, std::move(reader).Finish().response, exchange);
       };
       const bool ready =
-          !last && self->parts_.door.Run({.name = self->tenant_.name}, 1, absl::Now() + kLongestWork, go_on).ok();
+          !last && self->parts_.door.Run({.name = self->tenant_.name}, absl::Now() + kLongestWork, go_on).ok();
       EventLoop& loop = self->parts_.loop;
       loop.Post([self = std::move(self), exchange = std::move(exchange), ready]() mutable {
         self->SendRound(ready, std::move(exchange));
@@ -228,7 +227,7 @@ class Call : public Transfers::Receiver, public std::enable_shared_from_this<Cal
     const ReplyReader::Reply reply = std::move(*reader_).Finish();
     if (reply.response.is_null()) return;
     const absl::Status status =
-        parts_.door.Run({.name = tenant_.name}, 1, absl::Now() + kLongestWork, [&](Engine& engine, CallContext& call) {
+        parts_.door.Run({.name = tenant_.name}, absl::Now() + kLongestWork, [&](Engine& engine, CallContext& call) {
           return engine.exchanges().End(call, *exchange_, shadow_ ? Sent::kOriginalInShadow : sent_, reply.response,
                                         reply.complete);
         });

@@ -1,5 +1,6 @@
 """A real PostgreSQL of the tests' own, on a private port."""
 
+import contextlib
 import os
 import shutil
 import signal
@@ -8,7 +9,7 @@ import tempfile
 import uuid
 from pathlib import Path
 
-from harness.server import free_port, wait_for
+from harness.server import BUILD, free_port, wait_for
 
 
 class Postgres:
@@ -55,6 +56,25 @@ class Postgres:
         name = f"d{uuid.uuid4().hex}"
         self.sql(self.url("postgres"), f"CREATE DATABASE {name}")
         return self.url(name)
+
+    @contextlib.contextmanager
+    def pooled(self, url):
+        """The same database behind PgBouncer, in transaction mode."""
+        port, settings = free_port(), Path(self.folder) / "pgbouncer.ini"
+        settings.write_text(
+            f"[databases]\n* = host=127.0.0.1 port={self.port} user=test\n[pgbouncer]\nlisten_addr=127.0.0.1\n"
+            f"listen_port={port}\nunix_socket_dir=\nauth_type=any\npool_mode=transaction\ndefault_pool_size=6\n"
+            "server_round_robin=1\n"
+        )
+        # The build folder may be closed to the user that it runs as.
+        program = shutil.copy(BUILD / "tools/pgbouncer/usr/sbin/pgbouncer", self.folder)
+        url = url.replace(f":{self.port}/", f":{port}/")
+        with subprocess.Popen([*self.as_user, program, settings], cwd="/") as process:
+            try:
+                wait_for(lambda: subprocess.run([self.bin / "pg_isready", "-q", "-d", url]).returncode == 0)
+                yield url
+            finally:
+                process.kill()
 
     def __enter__(self):
         return self

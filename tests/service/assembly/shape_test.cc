@@ -88,5 +88,17 @@ TEST(Shape, MaskedArgumentsKeepTheirSmallValues) {
   EXPECT_THAT(masked["body"].text, AllOf(HasSubstr("original: message 7"), Not(HasSubstr(Prose(500)))));
 }
 
+TEST(Html, KeepsItsTextPastUnclosedTagsAndEndlessAttributes) {
+  std::string page = "<html><body><svg>";
+  for (int i = 0; i < 500; ++i) page += "<g>hidden";
+  page += "</svg>";
+  for (int i = 0; i < 500; ++i) page += "<div>row</span>";
+  page += "<p";
+  for (int i = 0; i < 500; ++i) absl::StrAppend(&page, " a", i);
+  const std::string text = ReadHtml(page + ">The end.").text;
+  EXPECT_EQ(std::ranges::count(text, 'w'), 500);
+  EXPECT_THAT(text, testing::AllOf(testing::HasSubstr("The end."), testing::Not(testing::HasSubstr("hidden"))));
+}
+
 }  // namespace
 }  // namespace contextd::test

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <functional>
+
+#include "memory/background/background.h"
+#include "memory/background/purger.h"
+#include "memory/long_term/long_term.h"
+
+namespace contextd {
+
+// The thread that finishes erasures, purges, and drops what has expired or lies idle. It never waits for a model.
+class Janitor {
+ public:
+  // The arguments must outlive it.
+  Janitor(Store& store, LongTerm& long_term, Purger& purger, std::function<absl::Time()> clock);
+
+ private:
+  Background::Result Step();
+  // Each returns whether it found anything to do.
+  absl::StatusOr<bool> DeleteExpired();
+  absl::StatusOr<bool> Tidy();
+
+  Store& store_;
+  LongTerm& long_term_;
+  Purger& purger_;
+  const std::function<absl::Time()> clock_;
+  const CallContext call_ = CallContext::InBackground();
+  // The first purge is at once, for what a crash left owed.
+  absl::Time next_purge_ = absl::InfinitePast();
+  absl::Time next_eviction_ = absl::InfinitePast();
+  Background thread_;
+};
+
+}  // namespace contextd

@@ -1,0 +1,62 @@
+#include "memory/session/quoted_from.h"
+
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "base/json.h"
+#include "memory/session/message.h"
+#include "retrieval/text/sentences.h"
+
+namespace contextd {
+namespace {
+
+// In bytes. Less may be shared by chance.
+constexpr size_t kLongRun = 32;
+constexpr size_t kShortestSentence = 10;
+constexpr size_t kShortestValue = 4;
+
+void AddValues(const Json& json, std::vector<std::string>& values) {
+  if (json.text.size() >= kShortestValue) values.push_back(json.text.substr(0, kLongRun));
+  for (const Json& item : json.items) AddValues(item, values);
+}
+
+}  // namespace
+
+QuotedFrom::QuotedFrom(const storage::LogEntry& entry) : whole_(TextOf(entry.message())) {
+  for (const absl::string_view sentence : Sentences(whole_)) {
+    const absl::string_view bare = absl::StripAsciiWhitespace(sentence);
+    if (bare.size() >= kShortestSentence && bare.size() < 2 * kLongRun) short_sentences_.emplace_back(bare);
+  }
+  if (entry.has_call()) {
+    tools_.push_back(entry.call().name());
+    AddValues(Json::Parse(whole_).value_or(Json::String(whole_)), values_);
+  }
+  for (const v1::ToolCall& call : entry.message().tool_calls()) {
+    tools_.push_back(call.name());
+    AddValues(Json::Parse(call.arguments_json()).value_or(Json{}), values_);
+    absl::StrAppend(&whole_, "\n", call.arguments_json());
+  }
+}
+
+bool QuotedFrom::IsQuotedIn(absl::string_view text) const {
+  const auto is_in_text = [&](absl::string_view part) { return absl::StrContains(text, part); };
+  if (text.size() >= kShortestValue && absl::StrContains(whole_, text)) return true;
+  if (std::ranges::any_of(short_sentences_, is_in_text)) return true;
+  if (std::ranges::any_of(tools_, is_in_text) && std::ranges::any_of(values_, is_in_text)) return true;
+  for (size_t at = 0; at + kLongRun <= text.size(); at += kLongRun / 4) {
+    if (absl::StrContains(whole_, text.substr(at, kLongRun))) return true;
+  }
+  for (const auto* start = text.begin(); start != text.end();) {
+    const auto* end = std::find_if_not(start, text.end(), absl::ascii_isalnum);
+    const absl::string_view word(start, end - start);
+    if (word.size() > kShortestValue && std::ranges::any_of(word, absl::ascii_isdigit) &&
+        absl::StrContains(whole_, word))
+      return true;
+    start = std::find_if(end, text.end(), absl::ascii_isalnum);
+  }
+  return false;
+}
+
+}  // namespace contextd

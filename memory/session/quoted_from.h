@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "absl/strings/string_view.h"
+#include "contextd/storage/log.pb.h"
+
+namespace contextd {
+
+// Tells whether a short text quotes a message, where nothing records what it was made from. It would rather say yes.
+class QuotedFrom {
+ public:
+  explicit QuotedFrom(const storage::LogEntry& entry);
+
+  // Whether `text` is a part of the message, or holds a long run of it, one of its sentences, one of its words that has
+  // a digit, or one of its values beside the name of its tool.
+  bool IsQuotedIn(absl::string_view text) const;
+
+ private:
+  // Its text, and the arguments of its calls.
+  std::string whole_;
+  std::vector<std::string> short_sentences_;
+  std::vector<std::string> tools_;
+  std::vector<std::string> values_;
+};
+
+}  // namespace contextd

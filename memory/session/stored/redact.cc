@@ -1,0 +1,172 @@
+#include "memory/session/stored/redact.h"
+
+#include <algorithm>
+#include <set>
+
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "base/erase_if.h"
+#include "base/fingerprint.h"
+#include "base/json.h"
+#include "memory/session/message.h"
+#include "memory/session/quoted_from.h"
+#include "memory/session/turn.h"
+#include "memory/store/tables/answers.h"
+#include "memory/store/tables/erasure.h"
+#include "memory/store/tables/jobs.h"
+#include "memory/store/tables/memories.h"
+#include "memory/store/tables/sessions.h"
+#include "memory/summary/record.h"
+
+namespace contextd {
+namespace {
+
+constexpr int kAttempts = 16;
+constexpr int64_t kPage = 64;
+
+// What is to change in one session.
+struct Target {
+  SessionRow row;
+  std::set<int64_t> messages;
+  bool has_handed_over_quotation = false;
+};
+
+struct Plan {
+  QuotedFrom original;
+  std::vector<Target> targets;
+};
+
+// The message, and the results of built-in tools that were asked for it, or that found it, and so on for those.
+absl::StatusOr<std::set<int64_t>> WithCopies(Transaction& txn, const SessionRow& row, int64_t sequence) {
+  std::set<int64_t> found = {sequence};
+  std::set<std::pair<int64_t, int>> asking;
+  const auto read = [&](const storage::LogEntry& entry) {
+    const v1::Message& message = entry.message();
+    for (int index = 0; index < message.tool_calls_size(); ++index) {
+      const Json arguments = Json::Parse(message.tool_calls(index).arguments_json()).value_or(Json{});
+      if (int64_t asked = 0; absl::SimpleAtoi(arguments["message"].text, &asked) && found.contains(asked))
+        asking.emplace(message.sequence(), index);
+    }
+    if (!entry.built_in() || !entry.has_call()) return;
+    const std::string text = TextOf(message);
+    const auto is_named = [&](int64_t each) {
+      return absl::StrContains(text, absl::StrCat("[message ", each, ",")) ||
+             absl::StrContains(text, absl::StrCat("[message ", each, "]"));
+    };
+    if (asking.contains({entry.call().sequence(), entry.call().index()}) || std::ranges::any_of(found, is_named))
+      found.insert(message.sequence());
+  };
+  for (int64_t first = sequence + 1; first <= row.record.last_sequence(); first += kPage)
+    RETURN_IF_ERROR(ReadEntries(txn, row.key, first, first + kPage - 1, read));
+  return found;
+}
+
+// Returns whether there were any. A summary that was written later may repeat what was handed over.
+bool DropHandedOver(const QuotedFrom& original, storage::Digest& digest) {
+  if (std::ranges::count(digest.summaries(), 0, &storage::Summary::last_sequence) == 0) return false;
+  const auto quotes = [&](const storage::Note& note) { return original.IsQuotedIn(note.text()); };
+  // Release 1 kept these two apart.
+  bool dropped = EraseIf(*digest.mutable_constraints(), quotes);
+  dropped |= EraseIf(*digest.mutable_entities(), quotes);
+  for (storage::Summary& summary : *digest.mutable_summaries()) dropped |= EraseIf(*summary.mutable_notes(), quotes);
+  return dropped;
+}
+
+absl::string_view StemOf(absl::string_view session) { return session.substr(0, session.find('~')); }
+
+// It reads each of the user's sessions, so it is done before any lock is taken.
+absl::StatusOr<Plan> FindCopies(Transaction& txn, const SessionKey& key, int64_t sequence) {
+  ASSIGN_OR_RETURN(const SessionRow source, ReadExistingSession(txn, key));
+  ASSIGN_OR_RETURN(const StoredMessage message, ReadMessage(txn, key, sequence));
+  Plan plan{QuotedFrom(message.entry)};
+  for (SessionKey after{key, ""};;) {
+    ASSIGN_OR_RETURN(std::vector<SessionRow> rows, ReadSessionsAfter(txn, after, kPage));
+    if (rows.empty()) return plan;
+    after = rows.back().key;
+    for (SessionRow& row : rows) {
+      if (row.key.user != key.user) return plan;
+      const bool is_source = row.key.session == key.session;
+      if (!is_source && row.record.updated() < source.record.created()) continue;
+      Target target{std::move(row)};
+      const SessionKey& other = target.row.key;
+      if (StemOf(other.session) == StemOf(key.session) && target.row.record.last_sequence() >= sequence) {
+        ASSIGN_OR_RETURN(const StoredMessage same, ReadMessage(txn, other, sequence));
+        if (ContentFingerprint(same.entry.message()) == ContentFingerprint(message.entry.message())) {
+          ASSIGN_OR_RETURN(target.messages, WithCopies(txn, target.row, sequence));
+        }
+      }
+      // A handoff is a session's first checkpoint, and the later ones start from it.
+      ASSIGN_OR_RETURN(storage::Checkpoint first, ReadCheckpoint(txn, other, 0));
+      target.has_handed_over_quotation = !is_source && DropHandedOver(plan.original, *first.mutable_digest());
+      if (!target.messages.empty() || target.has_handed_over_quotation) plan.targets.push_back(std::move(target));
+    }
+  }
+}
+
+absl::Status Replace(Transaction& txn, int64_t sequence, const Redaction& redaction, Session& session) {
+  const SessionKey& key = session.key;
+  ASSIGN_OR_RETURN(StoredMessage target, ReadMessage(txn, key, sequence));
+  v1::Message& message = *target.entry.mutable_message();
+  message.clear_parts();
+  message.add_parts()->set_text(redaction.replacement);
+  for (v1::ToolCall& call : *message.mutable_tool_calls()) {
+    call.set_arguments_json("{}");
+    call.clear_extra();
+    call.clear_type();
+  }
+  message.clear_extra();
+  message.set_redacted(true);
+  const int tokens = LoggedTokens(message, redaction.counter);
+  session.record.set_log_tokens(session.record.log_tokens() - target.entry.tokens() + tokens);
+  target.entry.set_tokens(tokens);
+  target.entry.clear_original_format();
+  RETURN_IF_ERROR(ReplaceMessage(txn, key, target.entry));
+  RETURN_IF_ERROR(RestartJobsOf(txn, key, sequence));
+  RETURN_IF_ERROR(DeleteMemoriesOf(txn, key, sequence));
+  return DeleteAnswersAfter(txn, key, sequence - 1);
+}
+
+absl::Status ScrubCheckpoints(Transaction& txn, const Target& target, const QuotedFrom& original) {
+  const int64_t first = target.has_handed_over_quotation ? 0 : *target.messages.begin();
+  for (int64_t before = kNewest; before >= first;) {
+    ASSIGN_OR_RETURN(storage::Checkpoint checkpoint, ReadCheckpoint(txn, target.row.key, before));
+    if (checkpoint.sequence() < first) break;
+    for (const int64_t sequence : target.messages) ForgetMessage(sequence, *checkpoint.mutable_digest());
+    if (target.has_handed_over_quotation) DropHandedOver(original, *checkpoint.mutable_digest());
+    RETURN_IF_ERROR(WriteCheckpoint(txn, target.row.key, checkpoint));
+    before = checkpoint.sequence() - 1;
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Apply(Transaction& txn, const UserKey& user, const Plan& plan, const Redaction& redaction) {
+  RETURN_IF_ERROR(BeginUserWrite(txn, user).status());
+  for (const Target& target : plan.targets) {
+    Session session{target.row};
+    for (const int64_t sequence : target.messages) RETURN_IF_ERROR(Replace(txn, sequence, redaction, session));
+    RETURN_IF_ERROR(ScrubCheckpoints(txn, target, plan.original));
+    session.record.set_history_stamp(RandomStamp());
+    session.Apply(FrameEdit{.causes = {v1::EPOCH_CAUSE_REDACTION}, .drops_own_summary = true, .drops_cacheable = true});
+    ASSIGN_OR_RETURN(const bool written, WriteSession(txn, session));
+    if (!written) return absl::AbortedError("other writers keep changing the session; try again");
+  }
+  return OwePurge(txn);
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<SessionKey>> RedactEverywhere(const CallContext& call, Store& store, const SessionKey& key,
+                                                         const Redaction& redaction) {
+  for (int attempt = 1;; ++attempt) {
+    ASSIGN_OR_RETURN(const Plan plan,
+                     store.Fetch(call, [&](Transaction& txn) { return FindCopies(txn, key, redaction.sequence); }));
+    const absl::Status status = store.Write(call, [&](Transaction& txn) { return Apply(txn, key, plan, redaction); });
+    if (absl::IsAborted(status) && attempt < kAttempts) continue;
+    RETURN_IF_ERROR(status);
+    std::vector<SessionKey> changed(plan.targets.size());
+    std::ranges::transform(plan.targets, changed.begin(), [](const Target& target) { return target.row.key; });
+    return changed;
+  }
+}
+
+}  // namespace contextd
