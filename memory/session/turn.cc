@@ -34,9 +34,11 @@ size_t TakePreamble(const Turn& turn, storage::Session& record) {
   }
   for (auto row = turn.messages.begin(); row != end; ++row) {
     storage::Preamble& preamble = *record.add_preamble();
-    *preamble.mutable_entry() = row->entry;
+    StoredMessage copy = *row;
+    turn.add_original(row - turn.messages.begin(), copy);
+    *preamble.mutable_entry() = std::move(copy.entry);
     preamble.mutable_entry()->mutable_message()->clear_time();
-    preamble.set_original(row->original);
+    preamble.set_original(std::move(copy.original));
   }
   return end - turn.messages.begin();
 }
@@ -47,7 +49,9 @@ absl::Status AppendMessages(const CallContext& call, const Turn& turn, size_t fi
   OpenCalls open(record);
   for (size_t index = first; index < turn.messages.size(); ++index) {
     RETURN_IF_ERROR(call.Check());
-    storage::LogEntry& entry = session.changes.appended.emplace_back(turn.messages[index]).entry;
+    StoredMessage& row = session.changes.appended.emplace_back(turn.messages[index]);
+    turn.add_original(index, row);
+    storage::LogEntry& entry = row.entry;
     v1::Message& message = *entry.mutable_message();
     message.set_sequence(record.last_sequence() + 1);
     record.set_last_sequence(message.sequence());

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -17,6 +18,9 @@ struct Turn {
   std::string field;
   // Each with its time.
   std::vector<StoredMessage> messages;
+  // Gives a copy of the message at `index` its original, if it needs one. That is put off because most messages of a
+  // whole history are stored already.
+  std::function<void(size_t index, StoredMessage& copy)> add_original = [](size_t, StoredMessage&) {};
   std::string request_id;
   int64_t fingerprint = 0;
   std::optional<int64_t> expected_sequence;

@@ -91,20 +91,22 @@ absl::Status AddJson(const Json& json, v1::Format format, Turn& turn) {
   absl::StatusOr<Delivery> delivery = ReadMessages(json, format);
   if (!delivery.ok()) return Invalid(turn.field, delivery.status().message());
   RETURN_IF_ERROR(CheckCount(delivery->messages.size(), turn));
+  turn.messages.reserve(delivery->messages.size());
   for (Received& received : delivery->messages) {
     RETURN_IF_ERROR(
         Add(std::move(received.message), received.index, format == v1::FORMAT_GEMINI ? "parts" : "content", turn));
-    StoredMessage& row = turn.messages.back();
-    // The original is stored only where writing the message again would not give it back.
-    const auto serialize = [](std::vector<Json> items) {
-      return items.size() == 1 ? items[0].Dump() : ArrayOf(std::move(items)).Dump();
-    };
-    if (std::string original = serialize(std::move(received.original));
-        original != serialize(WriteMessage(row.entry.message(), format))) {
-      row.original = std::move(original);
-      row.entry.set_original_format(format);
-    }
   }
+  // The original is stored only where writing the message again would not give it back.
+  turn.add_original = [format, all = std::make_shared<std::vector<Received>>(std::move(delivery->messages))](
+                          size_t index, StoredMessage& row) {
+    const auto serialize = [](const std::vector<Json>& items) {
+      return items.size() == 1 ? items[0].Dump() : ArrayOf(items).Dump();
+    };
+    std::string original = serialize(all->at(index).original);
+    if (original == serialize(WriteMessage(row.entry.message(), format))) return;
+    row.original = std::move(original);
+    row.entry.set_original_format(format);
+  };
   turn.cache_seconds = delivery->cache_seconds;
   // A response whose usage cannot be read is still a reply.
   if (const absl::StatusOr<v1::Usage> usage = ReadUsageObject(delivery->usage); usage.ok()) turn.usage = *usage;

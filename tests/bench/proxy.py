@@ -93,6 +93,7 @@ def proxy_delay(rig):
     database.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; CREATE TABLE turns (said TEXT)")
     commits = []
     for number in range(CALLS):
+        server.settle(600)
         messages.append({"role": "user", "content": "Thanks!"})
         body = json.dumps({"model": "gpt-4o", "stream": True, "messages": messages}).encode()
         for connection, path, times in sides:
@@ -107,7 +108,7 @@ def proxy_delay(rig):
     ours, passed, litellm = ([each - direct for each in times[20:]] for _, _, times in sides[1:])
     plain = [each + commit for each, commit in zip(passed, commits[20:], strict=True)]
     compare(
-        f"added before the first byte, {len(body) // 1000} KB",
+        f"added before the first byte, {len(messages)} messages of {len(body) // 1000} KB",
         ours,
         "a pass-through and a synced commit",
         plain,

@@ -35,6 +35,7 @@ absl::StatusOr<std::vector<Turn>> ReadTranscripts(const v1::AuditAgentRequest& r
         turn.messages, [](const StoredMessage& row) { return row.entry.message().role() != v1::ROLE_SYSTEM; });
     if (talk == turn.messages.end()) return Invalid(path, ": there are no messages");
     if (has_prompt) turn.messages.erase(turn.messages.begin(), talk);
+    turn.add_original = Turn().add_original;  // Nothing is stored.
     messages += turn.messages.size();
     if (messages > kMostMessagesPerTurn)
       return Invalid("transcripts: more than ", Grouped(kMostMessagesPerTurn), " messages");
