@@ -17,7 +17,7 @@ constexpr size_t kPrunedOnTheSpot = 20'000;
 // A user's index is held apart once it is over this, and over a quarter of the cache.
 constexpr size_t kLeastHeld = 4 << 20;
 // Calls wait for a load until it is this old, or half their time is gone. Once it is slow, only a few wait.
-constexpr absl::Duration kLongestLoad = absl::Seconds(30);
+constexpr absl::Duration kLongestLoad = absl::Seconds(20);
 constexpr absl::Duration kSlowLoad = absl::Seconds(1);
 constexpr int kMostWaiters = 16;
 constexpr absl::Duration kBetweenChecks = absl::Milliseconds(10);
@@ -61,7 +61,7 @@ absl::StatusOr<bool> AwaitLoad(const CallContext& call, absl::Time arrived, Scop
   const auto has_ended = [&]() ABSL_NO_THREAD_SAFETY_ANALYSIS { return cached.loads_ended >= load; };
   while (!has_ended()) {
     RETURN_IF_ERROR(call.Check());
-    if (absl::Now() > until) return false;
+    if (call.missed_index || absl::Now() > until) return false;
     cached.mutex.AwaitWithTimeout(absl::Condition(&has_ended), kBetweenChecks);
   }
   RETURN_IF_ERROR(cached.load_status);
@@ -159,7 +159,7 @@ absl::StatusOr<IndexCache::Changes> IndexCache::ReadChanges(Transaction& txn, co
   if (user.generation == 0 || user.generation == kBeingErased || (!changes.afresh && user.revision == state.revision))
     return changes;
   ASSIGN_OR_RETURN(changes.ids, ReadMemoryIds(txn, scope, changes.afresh ? 0 : state.revision, limit));
-  changes.has_deletions = !changes.afresh && user.last_deletion > state.revision && state.last_id > 0;
+  changes.has_deletions = !changes.afresh && user.last_deletion > state.revision;
   if (changes.has_deletions && (limit == kAll || !state.prunes_later)) {
     ASSIGN_OR_RETURN(changes.live, ReadMemoryIds(txn, scope, 0, kAll));
   }

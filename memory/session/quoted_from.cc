@@ -16,6 +16,8 @@ namespace {
 constexpr size_t kLongRun = 32;
 constexpr size_t kShortestSentence = 10;
 constexpr size_t kShortestValue = 4;
+// A word with fewer may be a name such as sha256.
+constexpr ptrdiff_t kLeastDigits = 4;
 
 void AddValues(const Json& json, std::vector<std::string>& values) {
   if (json.text.size() >= kShortestValue) values.push_back(json.text.substr(0, kLongRun));
@@ -29,6 +31,9 @@ QuotedFrom::QuotedFrom(const storage::LogEntry& entry) : whole_(TextOf(entry.mes
     const absl::string_view bare = absl::StripAsciiWhitespace(sentence);
     if (bare.size() >= kShortestSentence && bare.size() < 2 * kLongRun) short_sentences_.emplace_back(bare);
   }
+  if (const absl::string_view bare = absl::StripAsciiWhitespace(whole_);
+      !bare.empty() && bare.size() < kShortestSentence)
+    short_sentences_.push_back(absl::StrCat(": ", bare));  // After its speaker's name.
   if (entry.has_call()) {
     tools_.push_back(entry.call().name());
     AddValues(Json::Parse(whole_).value_or(Json::String(whole_)), values_);
@@ -51,7 +56,7 @@ bool QuotedFrom::IsQuotedIn(absl::string_view text) const {
   for (const auto* start = text.begin(); start != text.end();) {
     const auto* end = std::find_if_not(start, text.end(), absl::ascii_isalnum);
     const absl::string_view word(start, end - start);
-    if (word.size() > kShortestValue && std::ranges::any_of(word, absl::ascii_isdigit) &&
+    if (word.size() > kShortestValue && std::ranges::count_if(word, absl::ascii_isdigit) >= kLeastDigits &&
         absl::StrContains(whole_, word))
       return true;
     start = std::find_if(end, text.end(), absl::ascii_isalnum);

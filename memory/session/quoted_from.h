@@ -14,7 +14,7 @@ class QuotedFrom {
   explicit QuotedFrom(const storage::LogEntry& entry);
 
   // Whether `text` is a part of the message, or holds a long run of it, one of its sentences, one of its words that has
-  // a digit, or one of its values beside the name of its tool.
+  // several digits, or one of its values beside the name of its tool.
   bool IsQuotedIn(absl::string_view text) const;
 
  private:

@@ -15,6 +15,7 @@
 #include "contextd/storage/log.pb.h"
 #include "contextd/storage/memory.pb.h"
 #include "contextd/v1/knowledge.pb.h"
+#include "memory/store/tables/erasure.h"
 #include "memory/store/tables/sql.h"
 #include "memory/store/tables/users.h"
 
@@ -127,14 +128,18 @@ absl::StatusOr<Json> Cell(const Table& table, const Row& row, int index) {
 }
 
 absl::Status ExportTable(Transaction& txn, const Table& table, const UserKey& only, std::ostream& out, int64_t& rows) {
-  if (!only.user.empty() && absl::string_view(table.columns[1].name) != "user_id") return absl::OkStatus();
+  const bool is_of_users = absl::string_view(table.columns[1].name) == "user_id";
+  if (!only.user.empty() && !is_of_users) return absl::OkStatus();
   std::vector<Value> parameters = {only.tenant, only.user};
   parameters.resize(only.tenant.empty() ? 0 : only.user.empty() ? 1 : 2);
   const std::array<const char*, 3> conditions = {"", " WHERE tenant = $1", OF_USER};
   const std::string sql =
       absl::StrCat("SELECT ", Names(table.columns), " FROM ", table.name, conditions.at(parameters.size()),
                    " ORDER BY ", Names(absl::MakeSpan(table.columns).first(table.key_size)));
+  ASSIGN_OR_RETURN(const std::vector<UserKey> leaving, ReadUsersBeingErased(txn));
   return txn.Scan(sql, parameters, [&](const Row& row) -> absl::Status {
+    const auto owns_it = [&](const UserKey& key) { return key.tenant == row.Bytes(0) && key.user == row.Bytes(1); };
+    if (is_of_users && std::ranges::any_of(leaving, owns_it)) return absl::OkStatus();
     Json line = Json::Object();
     line.Add("table", Json::String(table.name));
     for (int i = 0; i < std::ssize(table.columns); ++i) {

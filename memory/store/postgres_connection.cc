@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 
 #include <array>
+#include <thread>
 #include <vector>
 
 #include "absl/strings/ascii.h"
@@ -127,6 +128,14 @@ absl::Status PostgresConnection::Begin(absl::string_view begin) {
   RETURN_IF_ERROR(Run(kOpening, {}));
   lineage_place_ = queued_;
   return absl::OkStatus();
+}
+
+void PostgresConnection::Cancel() {
+  // Sending the request has no time limit.
+  std::thread([request = std::shared_ptr<PGcancel>(PQgetCancel(connection_.get()), PQfreeCancel)] {
+    std::array<char, 256> error{};
+    if (request) PQcancel(request.get(), error.data(), error.size());
+  }).detach();
 }
 
 void PostgresConnection::HangUp() {

@@ -143,6 +143,7 @@ std::vector<Scored> KeywordIndex::Shortlist(std::vector<Weighed> terms, size_t c
     std::ranges::inplace_merge(list, list.begin() + before, {}, &Scored::id);
   }
   list.erase(std::ranges::unique(list, {}, &Scored::id).begin(), list.end());
+  if (items_ < slots_.size()) std::erase_if(list, [&](const Scored& item) { return slots_[item.id].removed; });
   for (size_t i = 0; i < terms.size(); ++i) {
     const Posting* posting = terms[i].postings.begin();
     for (auto item = list.begin(); item != list.end(); ++item) {
@@ -156,7 +157,6 @@ std::vector<Scored> KeywordIndex::Shortlist(std::vector<Weighed> terms, size_t c
     std::ranges::nth_element(ranked, ranked.begin() + static_cast<ptrdiff_t>(kept), kBetter);
     std::erase_if(list, [&](const Scored& item) { return !kBetter(item, ranked[kept]); });
   }
-  std::erase_if(list, [&](const Scored& item) { return slots_[item.id].removed; });
   for (Scored& item : list) item.id = slots_[item.id].id;
   return list;
 }

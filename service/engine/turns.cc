@@ -154,7 +154,10 @@ absl::StatusOr<Assembly> Turns::AssembleTurn(CallContext& call, const v1::Assemb
         AnswerBuiltInCalls(chooser, {parts_.store, parts_.long_term, parts_.catalog.counter()}, session, shown));
     ASSIGN_OR_RETURN(assembly, AssembleRequest(chooser, &retriever, shown, session));
     if (!retried_answer) {
-      return ConsultAnswerCache(chooser, parts_.store, parts_.catalog.counter(), session, assembly);
+      RETURN_IF_ERROR(ConsultAnswerCache(chooser, parts_.store, parts_.catalog.counter(), session, assembly));
+      // The reply may be worse than it would have been.
+      if (call.missed_index) session.Apply(FrameEdit{.drops_cacheable = true});
+      return absl::OkStatus();
     }
     assembly.reply.mutable_cached_answer()->set_text(*retried_answer);
     assembly.reply.set_last_sequence(session.record.last_sequence() + 1);

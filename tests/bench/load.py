@@ -10,6 +10,7 @@ import zlib
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+from contextd.v1.warning_pb2 import WARNING_CODE_INDEX_LOADING
 from harness.api import call
 from harness.mock import Mock, Raw
 from harness.postgres import Postgres
@@ -62,7 +63,10 @@ def collection(rig):
     def load(server):
         def is_ready():
             model.bodies.clear()
-            return not server.client.call(assemble("probe", task=language.sentences(1)[0])).warnings
+            reply = server.client.call(
+                assemble("probe", turn=rig.turn([{"role": "user", "content": language.sentences(1)[0]}]), preview=True)
+            )
+            return WARNING_CODE_INDEX_LOADING not in [each.code for each in reply.warnings]
 
         wait_for(is_ready, 1800)
         start = time.monotonic()

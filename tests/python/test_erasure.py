@@ -76,6 +76,8 @@ def test_a_large_erasure_that_a_crash_cuts_short_is_finished_after_it(start):
         wait_for(lambda: count("sessions") == 0)
         server.stop(signal.SIGKILL)
         assert count("messages") > 0
+        exported = run("export", f"--data_dir={server.folder / 'data'}")
+        assert exported.returncode == 0 and SECRET not in exported.stdout
         server.client.close()
     server.start()
     wait_for(lambda: count("users") + count("messages") + count("memories") == 0)
@@ -111,6 +113,23 @@ def test_a_redaction_reaches_expanded_copies_searches_and_handoffs(start, store)
     assert "Oslo" in call(server.client, "GetOriginal", user_id="ann", session_id="first", sequence=11).text
     exported = run("export", store)
     assert exported.returncode == 0 and SECRET not in exported.stdout
+
+
+def test_a_redaction_finds_a_short_answer_in_a_handoff_and_leaves_what_only_looks_alike(server):
+    def hand_over(source, heir):
+        handoff = call(server.client, "GetSession", user_id="pins", session_id=source, with_handoff=True).handoff
+        call(server.client, "FoldSession", user_id="pins", session_id=heir, handoff=handoff)
+        return server.client.session("pins", heir, model="gpt-4o")
+
+    asked = {"role": "assistant", "content": "What is the word?"}
+    server.client.session("pins", "a").append("Open the sha256 locker.", asked, "swordfish")
+    server.client.session("pins", "b").append("Always check a download's sha256 first.")
+    heirs = [hand_over("a", "c"), hand_over("b", "d")]
+    assert "swordfish" in str(heirs[0].assemble("Hello.", recall="RECALL_MODE_NEVER").body)
+    for sequence in (1, 3):
+        call(server.client, "RedactMessage", user_id="pins", session_id="a", sequence=sequence)
+    first, second = (str(heir.assemble("Go on.", recall="RECALL_MODE_NEVER").body) for heir in heirs)
+    assert "swordfish" not in first and "locker" not in first and "download's sha256" in second
 
 
 def test_a_redaction_reaches_a_sessions_forks(proxy):

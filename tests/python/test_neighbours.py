@@ -13,7 +13,7 @@ from contextd.v1.service_pb2_grpc import ContextServiceStub
 from harness.api import KEY, call, request_for
 from harness.server import code_of, wait_for
 from harness.talk import prose
-from harness.upstream import post
+from harness.upstream import CHAT, post
 
 LIGHT = "--embedder_dir=none"
 PICKS = {
@@ -129,6 +129,19 @@ def test_a_collection_stays_loaded_in_a_small_cache_and_follows_its_changes(star
     assert "9902" in asked() and "4471" not in asked()
     server.restart()
     assert "9902" in asked()
+
+
+def test_a_full_tenants_retries_through_the_proxy_leave_no_forks(proxy, tmp_path):
+    def ask(request):
+        opening = [{"role": "user", "content": prose(1, 300)}, {"role": "assistant", "content": "Noted."}]
+        body = {"model": "gpt-4o", "messages": [*opening, {"role": "user", "content": request}]}
+        return post(server, CHAT, body, x_contextd_user="u", x_contextd_session="s", **key)
+
+    (tmp_path / "keys.yaml").write_text("tenants: {default: {keys: [a-key-of-16-chars], storage_mb: 0.1}}")
+    server, key = proxy(f"--keys_file={tmp_path}/keys.yaml"), {"x_contextd_key": "a-key-of-16-chars"}
+    assert ask("To Oslo.").headers["x-contextd-sent"] != "fallback"
+    assert {ask(prose(2, 2000)).headers["x-contextd-sent"] for _ in range(3)} == {"fallback"}
+    assert len(post(server, "/contextd.v1.ContextService/ListSessions", {}, **key).body["sessions"]) == 1
 
 
 def test_a_quota_charges_what_a_call_adds_and_follows_every_deletion(start, store, tmp_path):

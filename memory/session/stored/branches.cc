@@ -212,6 +212,8 @@ absl::Status SetAside(Transaction& txn, const Branch& branch, const TokenCounter
   if (now.record.memory_namespace() == key.session) copy.record.set_memory_namespace(copy.key.session);
   const auto shared = static_cast<int64_t>(branch.overlap.in_log);
   RETURN_IF_ERROR(WriteSession(txn, copy).status());
+  // A new version makes a redaction that has not seen the copy look again.
+  RETURN_IF_ERROR(WriteSession(txn, now).status());
   RETURN_IF_ERROR(CopyBranch(txn, key, shared, copy.key.session));
   // The rewind that follows deletes the memories of these.
   RETURN_IF_ERROR(ReadEntries(txn, key, shared + 1, kNewest,

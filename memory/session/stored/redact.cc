@@ -28,13 +28,11 @@ constexpr int64_t kPage = 64;
 struct Target {
   SessionRow row;
   std::set<int64_t> messages;
-  bool has_handed_over_quotation = false;
+  // The texts of the notes that quote the message.
+  std::set<std::string> handed_over;
 };
 
-struct Plan {
-  QuotedFrom original;
-  std::vector<Target> targets;
-};
+using Plan = std::vector<Target>;
 
 // The message, and the results of built-in tools that were asked for it, or that found it, and so on for those.
 absl::StatusOr<std::set<int64_t>> WithCopies(Transaction& txn, const SessionRow& row, int64_t sequence) {
@@ -61,15 +59,24 @@ absl::StatusOr<std::set<int64_t>> WithCopies(Transaction& txn, const SessionRow&
   return found;
 }
 
-// Returns whether there were any. A summary that was written later may repeat what was handed over.
-bool DropHandedOver(const QuotedFrom& original, storage::Digest& digest) {
-  if (std::ranges::count(digest.summaries(), 0, &storage::Summary::last_sequence) == 0) return false;
-  const auto quotes = [&](const storage::Note& note) { return original.IsQuotedIn(note.text()); };
-  // Release 1 kept these two apart.
-  bool dropped = EraseIf(*digest.mutable_constraints(), quotes);
-  dropped |= EraseIf(*digest.mutable_entities(), quotes);
-  for (storage::Summary& summary : *digest.mutable_summaries()) dropped |= EraseIf(*summary.mutable_notes(), quotes);
-  return dropped;
+// Release 1 kept some notes apart from the summaries.
+void EraseNotes(absl::FunctionRef<bool(const storage::Note&)> goes, storage::Digest& digest) {
+  EraseIf(*digest.mutable_constraints(), goes);
+  EraseIf(*digest.mutable_entities(), goes);
+  for (storage::Summary& summary : *digest.mutable_summaries()) EraseIf(*summary.mutable_notes(), goes);
+}
+
+// A handoff is a session's first checkpoint. A summary that was written later may repeat it.
+absl::StatusOr<std::set<std::string>> HandedOver(Transaction& txn, const SessionKey& key, const QuotedFrom& original) {
+  std::set<std::string> texts;
+  for (const int64_t at : {int64_t{0}, kNewest}) {
+    ASSIGN_OR_RETURN(storage::Checkpoint checkpoint, ReadCheckpoint(txn, key, at));
+    if (at == 0 && checkpoint.digest().summaries().empty()) break;
+    EraseNotes(
+        [&](const storage::Note& note) { return original.IsQuotedIn(note.text()) && texts.insert(note.text()).second; },
+        *checkpoint.mutable_digest());
+  }
+  return texts;
 }
 
 absl::string_view StemOf(absl::string_view session) { return session.substr(0, session.find('~')); }
@@ -78,7 +85,8 @@ absl::string_view StemOf(absl::string_view session) { return session.substr(0, s
 absl::StatusOr<Plan> FindCopies(Transaction& txn, const SessionKey& key, int64_t sequence) {
   ASSIGN_OR_RETURN(const SessionRow source, ReadExistingSession(txn, key));
   ASSIGN_OR_RETURN(const StoredMessage message, ReadMessage(txn, key, sequence));
-  Plan plan{QuotedFrom(message.entry)};
+  const QuotedFrom original(message.entry);
+  Plan plan;
   for (SessionKey after{key, ""};;) {
     ASSIGN_OR_RETURN(std::vector<SessionRow> rows, ReadSessionsAfter(txn, after, kPage));
     if (rows.empty()) return plan;
@@ -95,10 +103,10 @@ absl::StatusOr<Plan> FindCopies(Transaction& txn, const SessionKey& key, int64_t
           ASSIGN_OR_RETURN(target.messages, WithCopies(txn, target.row, sequence));
         }
       }
-      // A handoff is a session's first checkpoint, and the later ones start from it.
-      ASSIGN_OR_RETURN(storage::Checkpoint first, ReadCheckpoint(txn, other, 0));
-      target.has_handed_over_quotation = !is_source && DropHandedOver(plan.original, *first.mutable_digest());
-      if (!target.messages.empty() || target.has_handed_over_quotation) plan.targets.push_back(std::move(target));
+      if (!is_source && target.row.record.created() >= source.record.created()) {
+        ASSIGN_OR_RETURN(target.handed_over, HandedOver(txn, other, original));
+      }
+      if (!target.messages.empty() || !target.handed_over.empty()) plan.push_back(std::move(target));
     }
   }
 }
@@ -126,13 +134,14 @@ absl::Status Replace(Transaction& txn, int64_t sequence, const Redaction& redact
   return DeleteAnswersAfter(txn, key, sequence - 1);
 }
 
-absl::Status ScrubCheckpoints(Transaction& txn, const Target& target, const QuotedFrom& original) {
-  const int64_t first = target.has_handed_over_quotation ? 0 : *target.messages.begin();
+absl::Status ScrubCheckpoints(Transaction& txn, const Target& target) {
+  const int64_t first = target.handed_over.empty() ? *target.messages.begin() : 0;
   for (int64_t before = kNewest; before >= first;) {
     ASSIGN_OR_RETURN(storage::Checkpoint checkpoint, ReadCheckpoint(txn, target.row.key, before));
     if (checkpoint.sequence() < first) break;
     for (const int64_t sequence : target.messages) ForgetMessage(sequence, *checkpoint.mutable_digest());
-    if (target.has_handed_over_quotation) DropHandedOver(original, *checkpoint.mutable_digest());
+    EraseNotes([&](const storage::Note& note) { return target.handed_over.contains(note.text()); },
+               *checkpoint.mutable_digest());
     RETURN_IF_ERROR(WriteCheckpoint(txn, target.row.key, checkpoint));
     before = checkpoint.sequence() - 1;
   }
@@ -141,10 +150,10 @@ absl::Status ScrubCheckpoints(Transaction& txn, const Target& target, const Quot
 
 absl::Status Apply(Transaction& txn, const UserKey& user, const Plan& plan, const Redaction& redaction) {
   RETURN_IF_ERROR(BeginUserWrite(txn, user).status());
-  for (const Target& target : plan.targets) {
+  for (const Target& target : plan) {
     Session session{target.row};
     for (const int64_t sequence : target.messages) RETURN_IF_ERROR(Replace(txn, sequence, redaction, session));
-    RETURN_IF_ERROR(ScrubCheckpoints(txn, target, plan.original));
+    RETURN_IF_ERROR(ScrubCheckpoints(txn, target));
     session.record.set_history_stamp(RandomStamp());
     session.Apply(FrameEdit{.causes = {v1::EPOCH_CAUSE_REDACTION}, .drops_own_summary = true, .drops_cacheable = true});
     ASSIGN_OR_RETURN(const bool written, WriteSession(txn, session));
@@ -163,8 +172,8 @@ absl::StatusOr<std::vector<SessionKey>> RedactEverywhere(const CallContext& call
     const absl::Status status = store.Write(call, [&](Transaction& txn) { return Apply(txn, key, plan, redaction); });
     if (absl::IsAborted(status) && attempt < kAttempts) continue;
     RETURN_IF_ERROR(status);
-    std::vector<SessionKey> changed(plan.targets.size());
-    std::ranges::transform(plan.targets, changed.begin(), [](const Target& target) { return target.row.key; });
+    std::vector<SessionKey> changed(plan.size());
+    std::ranges::transform(plan, changed.begin(), [](const Target& target) { return target.row.key; });
     return changed;
   }
 }

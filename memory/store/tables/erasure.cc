@@ -93,18 +93,20 @@ absl::StatusOr<v1::EraseUserResponse> EraseUser(const CallContext& call, Store& 
   return erased;
 }
 
-absl::StatusOr<bool> ContinueErasure(const CallContext& call, Store& store) {
-  std::optional<UserKey> key;
-  RETURN_IF_ERROR(store.Read(call, [&](Transaction& txn) {
-    return txn.Query("SELECT tenant, user_id FROM users WHERE generation = -1 LIMIT 1", {}, [&](const Row& row) {
-      key = {row.Text(0), row.Text(1)};
-      return absl::OkStatus();
-    });
+absl::StatusOr<std::vector<UserKey>> ReadUsersBeingErased(Transaction& txn) {
+  std::vector<UserKey> keys;
+  RETURN_IF_ERROR(txn.Query("SELECT tenant, user_id FROM users WHERE generation = -1", {}, [&](const Row& row) {
+    keys.push_back({row.Text(0), row.Text(1)});
+    return absl::OkStatus();
   }));
-  if (!key) return false;
-  const UserKey& user = *key;
-  RETURN_IF_ERROR(store.Change(call, [&](Transaction& txn) { return DeleteSome(txn, user); }).status());
-  return true;
+  return keys;
+}
+
+absl::StatusOr<bool> ContinueErasure(const CallContext& call, Store& store) {
+  ASSIGN_OR_RETURN(const std::vector<UserKey> keys, store.Fetch(call, ReadUsersBeingErased));
+  for (const UserKey& key : keys)
+    RETURN_IF_ERROR(store.Change(call, [&](Transaction& txn) { return DeleteSome(txn, key); }).status());
+  return !keys.empty();
 }
 
 absl::Status OwePurge(Transaction& txn) { return txn.Run("INSERT INTO purges VALUES ($1)", {RandomStamp()}); }

@@ -106,6 +106,7 @@ class Answerer {
                       .accepts = NotYetShown(session_, input_.agent)};
     ASSIGN_OR_RETURN(std::vector<Recalled> found,
                      parts_.long_term.Search(chooser_.call, {session_.key, session_.record.memory_namespace()}, query));
+    if (chooser_.call.missed_index) return Invalid("memory is still loading; try again later");
     std::erase_if(found, [](const Recalled& each) { return each.score <= 0; });
     KeepAboveFloor(found);
     KeepBest(found, kMemoriesFound);

@@ -63,6 +63,16 @@ v1::Savings SavingsOf(const Exchange& exchange, Sent sent, const std::optional<v
   return savings;
 }
 
+// Of the copy, and of what is then added, at most: if that were refused, each retry would leave another copy.
+size_t BytesOfFork(const Branch& branch, absl::Span<const StoredMessage> messages) {
+  constexpr size_t kBytesPerToken = 4;
+  // A message is stored with its original, and as a memory.
+  constexpr size_t kCopies = 4;
+  size_t bytes = kBytesPerToken * branch.row.record.log_tokens();
+  for (const StoredMessage& row : messages.subspan(branch.overlap.given)) bytes += kCopies * row.entry.ByteSizeLong();
+  return bytes;
+}
+
 }  // namespace
 
 absl::StatusOr<v1::Agent> Exchanges::AgentFor(CallContext& call, const ClientCall& given, const Json& functions,
@@ -122,6 +132,7 @@ absl::StatusOr<Exchange> Exchanges::Begin(CallContext& call, ClientCall given) {
     }));
     if (branch.echo)
       RETURN_IF_ERROR(parts_.store.Write(call, [&](Transaction& txn) { return AdoptEcho(txn, branch); }));
+    if (branch.forks) RETURN_IF_ERROR(call.Charge(BytesOfFork(branch, messages)));
     if (branch.forks)
       RETURN_IF_ERROR(
           parts_.store.Write(call, [&](Transaction& txn) { return SetAside(txn, branch, parts_.catalog.counter()); }));
