@@ -4,7 +4,7 @@ include(GoogleTest)
 # Most tests share one binary, because linking gRPC is slow. They wait on the server far more than they compute, so they
 # are not optimised.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS
-  end_to_end/*.cc memory/*.cc retrieval/*.cc service/engine/*.cc service/frontdoor/*.cc support/*.cc)
+  end_to_end/*.cc memory/*.cc retrieval/*.cc service/engine/*.cc service/frontdoor/*.cc service/http/*.cc support/*.cc)
 add_executable(contextd_tests ${sources} ${generated_dir}/contextd/v1/service.pb.cc)
 target_compile_options(contextd_tests PRIVATE -O0)
 target_precompile_headers(contextd_tests PRIVATE ../cmake/precompiled.h ../cmake/precompiled_messages.h <gmock/gmock.h>)
@@ -29,12 +29,12 @@ target_link_libraries(fuzzer PRIVATE engine -fsanitize=fuzzer)
 
 # For `make tsan`.
 add_executable(thread_tests EXCLUDE_FROM_ALL memory/long_term_test.cc service/engine/concurrency_test.cc
-  support/files.cc support/messages.cc tsan/abseil_locks.cc)
+  service/http/proxy_test.cc support/files.cc support/messages.cc tsan/abseil_locks.cc)
 file(READ tsan/abseil_locks.cc wrappers)
-string(REGEX MATCHALL "_ZN4absl[A-Za-z0-9_]+" symbols "${wrappers}")
+string(REGEX MATCHALL "_ZNK?4absl[A-Za-z0-9_]+" symbols "${wrappers}")
 list(TRANSFORM symbols PREPEND "LINKER:--wrap=")
 target_link_options(thread_tests PRIVATE ${symbols})
-target_link_libraries(thread_tests PRIVATE engine GTest::gtest_main)
+target_link_libraries(thread_tests PRIVATE http GTest::gtest_main)
 
 # For `make bench`.
 add_executable(probe EXCLUDE_FROM_ALL bench/probe.cc)

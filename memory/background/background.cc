@@ -3,7 +3,6 @@
 #include <spdlog/spdlog.h>
 
 #include "base/json.h"
-#include "memory/background/give_way.h"
 
 namespace contextd {
 
@@ -13,8 +12,7 @@ Background::Result Background::ResultOf(const absl::StatusOr<bool>& worked) {
   return Result::kFailed;
 }
 
-Background::Background(std::function<Result()> step, Priority priority)
-    : step_(std::move(step)), thread_([this, priority] { Run(priority); }) {}
+Background::Background(std::function<Result()> step) : step_(std::move(step)), thread_([this] { Run(); }) {}
 
 Background::~Background() {
   {
@@ -29,8 +27,7 @@ void Background::Wake() {
   woken_ = true;
 }
 
-void Background::Run(Priority priority) {
-  if (priority == Priority::kGivesWay) GiveWay();
+void Background::Run() {
   while (true) {
     const Result result = step_();
     const absl::MutexLock lock(&mutex_);

@@ -19,20 +19,19 @@ class Background {
     // Wake does not end the rest that follows.
     kFailed,
   };
-  enum class Priority : uint8_t { kNormal, kGivesWay };
 
   // For work that returns whether there was any. Logs a failure.
   static Result ResultOf(const absl::StatusOr<bool>& worked);
 
   // Starts at once, so its owner must declare it last.
-  explicit Background(std::function<Result()> step, Priority priority = Priority::kNormal);
+  explicit Background(std::function<Result()> step);
   ~Background();
 
   // Says that there may be work.
   void Wake();
 
  private:
-  void Run(Priority priority);
+  void Run();
 
   const std::function<Result()> step_;
   absl::Mutex mutex_;

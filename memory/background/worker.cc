@@ -1,6 +1,7 @@
 #include "memory/background/worker.h"
 
 #include "absl/time/clock.h"
+#include "memory/background/give_way.h"
 
 namespace contextd {
 namespace {
@@ -18,9 +19,8 @@ Worker::Worker(Store& store, const Embedder* embedder, LongTerm& long_term, Text
     : store_(store),
       embedder_(embedder),
       texts_(texts),
-      embedding_([this] { return Background::ResultOf(EmbedInTurn()); }, Background::Priority::kGivesWay),
-      linking_([&long_term] { return Background::ResultOf(long_term.Maintain(CallContext::InBackground())); },
-               Background::Priority::kGivesWay),
+      embedding_([this] { return Background::ResultOf(EmbedInTurn()); }),
+      linking_([&long_term] { return Background::ResultOf(long_term.Maintain(CallContext::InBackground())); }),
       announcing_([this] { return Background::ResultOf(Announce()); }) {}
 
 std::string Worker::Leader() {
@@ -95,7 +95,7 @@ absl::StatusOr<bool> Worker::EmbedLane(Lane lane) {
   if (batch.empty()) return false;
   std::vector<std::string> texts(batch.size());
   std::ranges::transform(batch, texts.begin(), [](const Unembedded& item) { return SearchText(item.memory); });
-  ASSIGN_OR_RETURN(const std::vector<Vector> vectors, embedder_->EmbedAll(call_, texts));
+  ASSIGN_OR_RETURN(const std::vector<Vector> vectors, GivingWay([&] { return embedder_->EmbedAll(call_, texts); }));
   RETURN_IF_ERROR(store_.Write(call_, [&](Transaction& txn) {
     for (size_t i = 0; i < batch.size(); ++i)
       RETURN_IF_ERROR(WriteVector(txn, batch[i], embedder_->identity(), vectors[i]));

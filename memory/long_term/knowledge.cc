@@ -1,7 +1,5 @@
 #include "memory/long_term/knowledge.h"
 
-#include <future>
-
 #include "base/fingerprint.h"
 #include "memory/background/give_way.h"
 #include "memory/store/tables/memories.h"
@@ -35,12 +33,7 @@ absl::StatusOr<v1::PutDocumentResponse> PutKnowledge(const CallContext& call, St
                                                      v1::KnowledgeDocument document, const TokenCounter& counter) {
   const DocumentKey key{call.tenant(), document.collection(), document.document_id()};
   const Scope scope = Scope::OfKnowledge(key.tenant, key.collection);
-  // On a thread of its own, since one that has given way cannot take its priority back.
-  const auto cut = [&] {
-    GiveWay();
-    return ChunksOf(document, counter);
-  };
-  std::vector<storage::Memory> chunks = std::async(std::launch::async, cut).get();
+  std::vector<storage::Memory> chunks = GivingWay([&] { return ChunksOf(document, counter); });
   document.set_chunks(static_cast<int>(chunks.size()));
   // It covers the chunks, so that a document that an older release cut otherwise is written again.
   uint64_t content = Fingerprint(document);

@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/fingerprint.h"
+#include "memory/background/give_way.h"
 #include "memory/store/tables/text_vectors.h"
 
 namespace contextd {
@@ -52,7 +53,8 @@ absl::Status TextSearch::Fill(CallContext& call, const Embedder& model, size_t m
   if (!missing.empty()) {
     std::vector<std::string> fresh(missing.size());
     std::ranges::transform(missing, fresh.begin(), [&](size_t at) { return texts[at]; });
-    ASSIGN_OR_RETURN(const std::vector<Vector> made, model.EmbedAll(call, fresh));
+    const auto embed = [&] { return model.EmbedAll(call, fresh); };
+    ASSIGN_OR_RETURN(const std::vector<Vector> made, call.in_background() ? GivingWay(embed) : embed());
     for (size_t i = 0; i < missing.size(); ++i) remember(fresh[i], vectors[missing[i]] = made[i]);
     // A store that cannot be written, such as a full one, stops no search.
     store_

@@ -11,7 +11,7 @@ class io_context;  // NOLINT(readability-identifier-naming)
 
 namespace contextd {
 
-// One thread that does all the port's I/O and never blocks, and a few workers for what may.
+// One thread that does all the port's I/O and never blocks, and workers for what may.
 class EventLoop {
  public:
   using Task = std::function<void()>;

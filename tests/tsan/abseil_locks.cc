@@ -23,6 +23,16 @@ void Acquire(Mutex* mutex) {
   __tsan_acquire(Readers(mutex));
 }
 
+// Abseil tests a condition under the lock, on any thread that is taking or leaving it.
+auto Ordered(Mutex* mutex, const absl::Condition& condition) {
+  return [mutex, &condition] {
+    Acquire(mutex);
+    const bool holds = condition.Eval();
+    __tsan_release(mutex);
+    return holds;
+  };
+}
+
 }  // namespace
 
 WRAP(void, Lock, "_ZN4absl7debian35Mutex4LockEv", Mutex* mutex) {
@@ -47,10 +57,40 @@ WRAP(void, ReaderUnlock, "_ZN4absl7debian35Mutex12ReaderUnlockEv", Mutex* mutex)
 
 WRAP(bool, Await, "_ZN4absl7debian35Mutex16AwaitWithTimeoutERKNS0_9ConditionENS0_8DurationE", Mutex* mutex,
      const absl::Condition& condition, absl::Duration timeout) {
+  const auto ordered = Ordered(mutex, condition);
+  const absl::Condition wrapped(&ordered);
   __tsan_release(mutex);
-  const bool holds = RealAwait(mutex, condition, timeout);
+  const bool holds = RealAwait(mutex, wrapped, timeout);
   Acquire(mutex);
   return holds;
+}
+
+WRAP(bool, LockWhen, "_ZN4absl7debian35Mutex20LockWhenWithDeadlineERKNS0_9ConditionENS0_4TimeE", Mutex* mutex,
+     const absl::Condition& condition, absl::Time deadline) {
+  const auto ordered = Ordered(mutex, condition);
+  const absl::Condition wrapped(&ordered);
+  __tsan_release(mutex);
+  const bool holds = RealLockWhen(mutex, wrapped, deadline);
+  Acquire(mutex);
+  return holds;
+}
+
+WRAP(bool, WaitAWhile, "_ZN4absl7debian37CondVar15WaitWithTimeoutEPNS0_5MutexENS0_8DurationE", absl::CondVar* variable,
+     Mutex* mutex, absl::Duration timeout) {
+  __tsan_release(mutex);
+  const bool timed_out = RealWaitAWhile(variable, mutex, timeout);
+  Acquire(mutex);
+  return timed_out;
+}
+
+WRAP(void, Notify, "_ZN4absl7debian312Notification6NotifyEv", void* notification) {
+  __tsan_release(notification);
+  RealNotify(notification);
+}
+
+WRAP(void, WaitForNotification, "_ZNK4absl7debian312Notification19WaitForNotificationEv", void* notification) {
+  RealWaitForNotification(notification);
+  __tsan_acquire(notification);
 }
 
 WRAP(void, Wait, "_ZN4absl7debian37CondVar4WaitEPNS0_5MutexE", absl::CondVar* variable, Mutex* mutex) {
