@@ -92,9 +92,9 @@ def collection(rig):
         while not loading.done():
             others.append(timed(large.client.call, append("other", rig.said(do_not_remember=True))))
             time.sleep(3)
-    note(
-        f"after a restart: loaded in {time.monotonic() - start - loading.result():.0f} s, with {mebibytes(large, 'VmHWM')} MiB at most; other calls took {max(others) * 1000:.0f} ms at most"
-    )
+    loaded = time.monotonic() - start - loading.result()
+    note(f"after a restart: loaded in {loaded:.0f} s, with {mebibytes(large, 'VmHWM')} MiB at most")
+    note(f"meanwhile other calls took {max(others) * 1000:.0f} ms at most")
 
 
 def timed(work, *arguments, **options):

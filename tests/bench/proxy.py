@@ -157,9 +157,8 @@ def proxy_streams(rig):
             "POST", CHAT, json.dumps(body), {"x-contextd-user": str(number)}
         )
         streams.append((connection, connection.getresponse()))
-    note(
-        f"{server.metric('contextd_proxy_open_streams'):.0f} open streams: {mebibytes(server)} MiB, of which {idle} MiB idle"
-    )
+    count = server.metric("contextd_proxy_open_streams")
+    note(f"{count:.0f} open streams: {mebibytes(server)} MiB, of which {idle} MiB idle")
     release.set()
     for connection, response in streams:
         response.read()
