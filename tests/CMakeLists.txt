@@ -24,7 +24,8 @@ gtest_discover_tests(assembly_tests DISCOVERY_TIMEOUT 60)
 
 # For `make fuzz`.
 add_executable(fuzzer EXCLUDE_FROM_ALL fuzz/fuzzer.cc)
-target_compile_definitions(fuzzer PRIVATE CONTEXTD_ASSETS="${PROJECT_BINARY_DIR}/assets")
+target_compile_definitions(fuzzer PRIVATE CONTEXTD_ASSETS="${PROJECT_BINARY_DIR}/assets"
+  CONTEXTD_SCRATCH="${PROJECT_BINARY_DIR}/fuzz-store")
 target_link_libraries(fuzzer PRIVATE engine -fsanitize=fuzzer)
 
 # For `make tsan`.

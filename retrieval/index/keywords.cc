@@ -146,10 +146,10 @@ std::vector<Scored> KeywordIndex::Shortlist(std::vector<Weighed> terms, size_t c
   if (items_ < slots_.size()) std::erase_if(list, [&](const Scored& item) { return slots_[item.id].removed; });
   for (size_t i = 0; i < terms.size(); ++i) {
     const Posting* posting = terms[i].postings.begin();
-    for (auto item = list.begin(); item != list.end(); ++item) {
-      posting = Seek(posting, terms[i].postings.end(), item->id);
+    for (Scored& item : list) {
+      posting = Seek(posting, terms[i].postings.end(), item.id);
       if (posting == terms[i].postings.end()) break;
-      if (std::cmp_equal(*posting >> kCountBits, item->id)) item->score += MatchOf(terms[i], *posting).score;
+      if (std::cmp_equal(*posting >> kCountBits, item.id)) item.score += MatchOf(terms[i], *posting).score;
     }
     const size_t kept = std::max(list.size() / kNarrowing, count * kNarrowing);
     if (i < seeding || list.size() <= kept) continue;

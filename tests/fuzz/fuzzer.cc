@@ -6,6 +6,7 @@
 #include "absl/strings/match.h"
 #include "base/unicode.h"
 #include "base/yaml.h"
+#include "memory/store/sqlite.h"
 #include "service/agent/catalog.h"
 #include "service/assembly/shape/result.h"
 #include "service/engine/assemble_request.h"
@@ -24,6 +25,13 @@ void Require(bool holds) {
 const Catalog& TheCatalog() {
   static const Catalog* const kCatalog = Catalog::Load(CONTEXTD_ASSETS).value().release();
   return *kCatalog;
+}
+
+// Without an embedder it never uses its store.
+TextSearch& NoTexts() {
+  static Store* const kStore = OpenSqlite(CONTEXTD_SCRATCH).value().release();
+  static auto* const kTexts = new TextSearch(*kStore, /*embedder=*/nullptr);
+  return *kTexts;
 }
 
 // Whatever is read must be assembled into JSON in every format, or refused.
@@ -46,8 +54,8 @@ void Messages(v1::Format format, const std::string& text) {
     const Params params = ReadParams(text, model).value_or(Params{});
     const AssemblyInput input{.request = request, .agent = **kAgent, .model = model, .params = params};
     Session session = stored;
-    const absl::StatusOr<Assembly> assembly =
-        AssembleRequest({.call = call, .input = input}, /*retriever=*/nullptr, /*memories=*/{}, session);
+    const absl::StatusOr<Assembly> assembly = AssembleRequest({.call = call, .input = input, .texts = NoTexts()},
+                                                              /*retriever=*/nullptr, /*memories=*/{}, session);
     if (!assembly.ok()) continue;
     const absl::Status parsed = Json::Parse(assembly->reply.request_json()).status();
     Require(parsed.ok() || absl::StrContains(parsed.message(), "nested deeper"));

@@ -31,7 +31,8 @@ std::string WorkUntilFolded(Workbench& bench, int folds) {
   for (unsigned step = 0;; ++step) {
     bench.UseTool("sh", absl::StrCat(R"({"command":"make report-)", step, "\"}"), Prose(500, step));
     const v1::AssembleContextResponse reply = bench.Assemble();
-    if ((folds -= Folded(reply) ? 1 : 0) == 0) return TextOfRequest(reply);
+    folds -= Folded(reply) ? 1 : 0;
+    if (folds == 0) return TextOfRequest(reply);
   }
 }
 
