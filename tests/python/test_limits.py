@@ -62,7 +62,7 @@ LIMITS = {
     "plan": (32 << 10, MOST, lambda n: ("FoldSession", KEY | {"plan": {"goal": words(n), "steps": [{"text": "a"}]}})),
     "documents": (1000, 400_000, lambda n: assembly(documents=[{"text": "a"}] * n)),
     "summary": (64 << 10, MOST, lambda n: ("FoldSession", KEY | {"summary": {"goal": words(n)}})),
-    "handoff": (64 << 10, MOST, lambda n: ("FoldSession", KEY | {"handoff": {"constraints": [words(n)]}})),
+    "handoff": (256 << 10, MOST, lambda n: ("FoldSession", KEY | {"handoff": {"constraints": [words(n)]}})),
     "fact": (8 << 10, MOST, lambda n: ("PutMemory", {"user_id": "u", "memory": {"text": words(n)}})),
     "query": (4 << 10, MOST, lambda n: ("SearchMemories", {"user_id": "u", "query": words(n)})),
     "document": (3 << 20, MOST, lambda n: document(text=words(n))),
