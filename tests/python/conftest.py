@@ -22,6 +22,7 @@ def stack():
 
 @pytest.fixture
 def start(stack, tmp_path_factory):
+    tmp_path_factory.getbasetemp()  # It is made on first use, which several threads must not do at once.
     return lambda *flags, **options: stack.enter_context(Server(tmp_path_factory.mktemp("server"), *flags, **options))
 
 
