@@ -11,6 +11,7 @@ import pytest
 from contextd.v1 import warning_pb2
 from contextd.v1.service_pb2_grpc import ContextServiceStub
 from harness.api import KEY, call, request_for
+from harness.mock import vectors
 from harness.server import code_of, wait_for
 from harness.talk import prose
 from harness.upstream import CHAT, post
@@ -23,10 +24,6 @@ PICKS = {
     "documents": [{"id": "terms", "text": "Sale items are refundable. Boots are not."}],
 }
 APPEND = "/contextd.v1.ContextService/AppendTurn"
-
-
-def vectors(body):
-    return {"data": [{"embedding": [1, len(text)] + [0] * 14} for text in body["input"]]}
 
 
 def said(text):

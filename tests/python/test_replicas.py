@@ -16,6 +16,7 @@ import grpc
 import pytest
 from contextd.v1.service_pb2_grpc import ContextServiceStub
 from harness.api import KEY, call, request_for, texts
+from harness.mock import vectors
 from harness.postgres import Postgres
 from harness.sample import contents, fill
 from harness.server import code_of, is_serving, run, wait_for
@@ -96,7 +97,7 @@ def test_a_change_on_one_replica_shows_on_the_other_at_its_next_call(replicas):
 
 
 def test_replicas_share_the_embedding_and_do_none_of_it_twice(replicas, mock):
-    model = mock(lambda body: {"data": [{"embedding": [1, len(text)] + [0] * 14} for text in body["input"]]})
+    model = mock(vectors)
     servers = replicas(f"--embeddings_url={model.url}")
     for i in range(30):
         servers[i % 2].client.session(f"u{i % 3}", "s").append(*[f"Parcel {i}-{j} has arrived." for j in range(10)])
@@ -110,7 +111,7 @@ def test_replicas_with_two_models_settle_on_the_newer_and_go_back_when_it_leaves
     def embedded(name):
         return sum("Parcel" in text for body in model.bodies if body["model"] == name for text in body["input"])
 
-    model = mock(lambda body: {"data": [{"embedding": [1, len(text)] + [0] * 14} for text in body["input"]]})
+    model = mock(vectors)
     flags = [f"--store={postgres.new_database()}", f"--embeddings_url={model.url}"]
     old = start(*flags, "--embeddings_model=old")
     old.client.session("u", "s").append(*[f"Parcel {i} has arrived." for i in range(100)])

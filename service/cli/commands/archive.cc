@@ -19,18 +19,28 @@ UserKey Selection(const ArchiveOptions& options) {
   return {options.tenant.empty() && !options.user.empty() ? kDefaultTenant : options.tenant, options.user};
 }
 
-// The file appears only once it is whole, so a failure does not cost the export that was there before.
-absl::StatusOr<int64_t> ExportToFile(Store& store, const ArchiveOptions& options) {
-  const std::string partial = options.file + ".partial";
-  std::error_code error;
+absl::Status CannotWrite(const std::string& file) {
+  return absl::ErrnoToStatus(errno, absl::StrCat("cannot write ", file));
+}
+
+// `write` fills an empty file beside `file`, and returns a count. That takes its place only once it is whole, so a
+// failure does not cost the one that was there before.
+absl::StatusOr<int64_t> WriteWhole(const std::string& file,
+                                   absl::FunctionRef<absl::StatusOr<int64_t>(const std::string& partial)> write) {
+  const std::string partial = file + ".partial";
   umask(S_IRWXG | S_IRWXO);
-  std::ofstream out(partial, std::ios::binary);
-  if (!out) return absl::ErrnoToStatus(errno, absl::StrCat("cannot write ", options.file));
-  const absl::Cleanup tidy = [&] { std::filesystem::remove(partial, error); };
-  ASSIGN_OR_RETURN(const int64_t rows, ExportArchive(store, Selection(options), out));
-  std::filesystem::rename(partial, options.file, error);
-  if (error) return absl::ErrnoToStatus(error.value(), absl::StrCat("cannot write ", options.file));
-  return rows;
+  if (!std::ofstream(partial, std::ios::binary)) return CannotWrite(file);
+  const absl::Cleanup tidy = [&] { unlink(partial.c_str()); };
+  ASSIGN_OR_RETURN(const int64_t count, write(partial));
+  if (rename(partial.c_str(), file.c_str()) != 0) return CannotWrite(file);
+  return count;
+}
+
+absl::StatusOr<int64_t> ExportToFile(Store& store, const ArchiveOptions& options) {
+  return WriteWhole(options.file, [&](const std::string& partial) {
+    std::ofstream out(partial, std::ios::binary);
+    return ExportArchive(store, Selection(options), out);
+  });
 }
 
 }  // namespace
@@ -59,19 +69,15 @@ absl::Status Backup(const ArchiveOptions& options) {
   const fs::path file = fs::weakly_canonical(fs::absolute(options.file));
   if (file.parent_path() == fs::canonical(folder) && file.filename().string().starts_with("contextd.db"))
     return Invalid(options.file, " would replace the store itself");
-  // As with an export, the file appears only once it is whole.
-  const std::string partial = options.file + ".partial";
-  std::error_code error;
-  umask(S_IRWXG | S_IRWXO);
-  if (!std::ofstream(partial, std::ios::binary))
-    return absl::ErrnoToStatus(errno, absl::StrCat("cannot write ", options.file));
-  const absl::Cleanup tidy = [&] { fs::remove(partial, error); };
-  RETURN_IF_ERROR(CopySqlite(folder, partial));
-  const int descriptor = open(partial.c_str(), O_RDONLY | O_CLOEXEC);
-  const absl::Cleanup done = [&] { close(descriptor); };
-  if (fsync(descriptor) != 0 || rename(partial.c_str(), options.file.c_str()) != 0)
-    return absl::ErrnoToStatus(errno, absl::StrCat("cannot write ", options.file));
-  std::cerr << "copied " << Grouped(static_cast<int64_t>(fs::file_size(options.file))) << " bytes\n";
+  const auto copy = [&](const std::string& partial) -> absl::StatusOr<int64_t> {
+    RETURN_IF_ERROR(CopySqlite(folder, partial));
+    const int descriptor = open(partial.c_str(), O_RDONLY | O_CLOEXEC);
+    const absl::Cleanup done = [&] { close(descriptor); };
+    if (fsync(descriptor) != 0) return CannotWrite(options.file);
+    return fs::file_size(partial);
+  };
+  ASSIGN_OR_RETURN(const int64_t bytes, WriteWhole(options.file, copy));
+  std::cerr << "copied " << Grouped(bytes) << " bytes\n";
   return absl::OkStatus();
 }
 

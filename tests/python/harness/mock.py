@@ -14,6 +14,11 @@ class Raw:
     headers: dict = field(default_factory=dict)
 
 
+def vectors(body):
+    """An answer for a Mock that stands for an embeddings server."""
+    return {"data": [{"embedding": [1, len(text)] + [0] * 14} for text in body["input"]]}
+
+
 class Mock:
     """Answers each POST with `answer(body)`: JSON, or a Raw. A failed assertion is a 400."""
 
