@@ -9,6 +9,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
+import pytest
 from harness.api import KEY, call, texts
 from harness.sample import contents, fill
 from harness.server import code_of, run, wait_for
@@ -132,15 +133,16 @@ def test_a_redaction_finds_a_short_answer_in_a_handoff_and_leaves_what_only_look
     assert "swordfish" not in first and "locker" not in first and "download's sha256" in second
 
 
-def test_a_redaction_reaches_a_sessions_forks(proxy):
+@pytest.mark.parametrize("named", ["s", "s" * 250], ids=["short", "long"])
+def test_a_redaction_reaches_a_sessions_forks(proxy, named):
     server = proxy()
     opening = [{"role": "user", "content": f"My passport is {SECRET}."}, {"role": "assistant", "content": "Noted."}]
     for request in ("To Oslo.", "To Bergen."):
         body = {"model": "gpt-4o", "messages": [*opening, {"role": "user", "content": request}]}
-        assert post(server, CHAT, body, x_contextd_user="ann", x_contextd_session="s").status == 200
-        wait_for(lambda: len(texts(server.client, user_id="ann", session_id="s")) == 4)
+        assert post(server, CHAT, body, x_contextd_user="ann", x_contextd_session=named).status == 200
+        wait_for(lambda: len(texts(server.client, user_id="ann", session_id=named)) == 4)
     names = [each.session_id for each in call(server.client, "ListSessions").sessions]
-    call(server.client, "RedactMessage", user_id="ann", session_id="s", sequence=1)
+    call(server.client, "RedactMessage", user_id="ann", session_id=named, sequence=1)
     assert [texts(server.client, user_id="ann", session_id=name)[0] for name in names] == ["[redacted]"] * 2
     wait_for(lambda: not on_disk(server, SECRET))
 

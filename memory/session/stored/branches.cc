@@ -80,8 +80,8 @@ absl::StatusOr<std::vector<std::string>> Candidates(Transaction& txn, const User
 }
 
 std::string NewId(const std::string& stem) {
-  return absl::StrCat(stem.empty() ? "proxy" : Prefix(stem.substr(0, stem.find('~')), kLongestStem),
-                      stem.empty() ? "-" : "~", absl::Hex(RandomStamp(), absl::kZeroPad16));
+  return absl::StrCat(stem.empty() ? "proxy" : StemOf(stem), stem.empty() ? "-" : "~",
+                      absl::Hex(RandomStamp(), absl::kZeroPad16));
 }
 
 // What a reply said and called, however a client spaces, splits or numbers it.
@@ -166,6 +166,10 @@ absl::Status PreferTheEcho(Transaction& txn, Messages messages, Branch& branch) 
 }
 
 }  // namespace
+
+absl::string_view StemOf(absl::string_view session) {
+  return Prefix(session.substr(0, session.find('~')), kLongestStem);
+}
 
 std::vector<int64_t> LinksOf(const std::string& named, Messages messages) {
   return Chain(named, messages).Links(messages.size());

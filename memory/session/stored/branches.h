@@ -22,6 +22,9 @@ struct Branch {
 absl::StatusOr<Branch> FindBranch(Transaction& txn, const UserKey& user, const std::string& named,
                                   absl::Span<const StoredMessage> messages);
 
+// What the ids of a session and of all its forks start with.
+absl::string_view StemOf(absl::string_view session);
+
 // The links of a session that ends with `messages`.
 std::vector<int64_t> LinksOf(const std::string& named, absl::Span<const StoredMessage> messages);
 

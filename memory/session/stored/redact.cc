@@ -10,6 +10,7 @@
 #include "base/json.h"
 #include "memory/session/message.h"
 #include "memory/session/quoted_from.h"
+#include "memory/session/stored/branches.h"
 #include "memory/session/turn.h"
 #include "memory/store/tables/answers.h"
 #include "memory/store/tables/erasure.h"
@@ -78,8 +79,6 @@ absl::StatusOr<std::set<std::string>> HandedOver(Transaction& txn, const Session
   }
   return texts;
 }
-
-absl::string_view StemOf(absl::string_view session) { return session.substr(0, session.find('~')); }
 
 // It reads each of the user's sessions, so it is done before any lock is taken.
 absl::StatusOr<Plan> FindCopies(Transaction& txn, const SessionKey& key, int64_t sequence) {
