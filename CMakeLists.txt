@@ -47,8 +47,8 @@ target_link_libraries(models PUBLIC retrieval PRIVATE onnxruntime PkgConfig::tex
 contextd_layer(session memory/session memory/summary memory/summary/quote)
 target_link_libraries(session PUBLIC retrieval)
 
-contextd_layer(memory memory/background memory/long_term memory/session/stored memory/store memory/store/tables)
-target_link_libraries(memory PUBLIC models session PRIVATE PostgreSQL::PostgreSQL SQLite::SQLite3)
+contextd_layer(memory memory/background memory/calls memory/long_term memory/session/stored memory/store memory/store/tables)
+target_link_libraries(memory PUBLIC models session PRIVATE PkgConfig::compression PostgreSQL::PostgreSQL SQLite::SQLite3)
 
 # It links neither `memory` nor `models`, so it can reach no store and no model.
 contextd_layer(assembly service/agent service/assembly service/assembly/* service/audit service/formats service/formats/*)
@@ -61,6 +61,7 @@ contextd_layer(frontdoor service/frontdoor)
 target_link_libraries(frontdoor PUBLIC engine PRIVATE OpenSSL::Crypto prometheus-cpp::pull)
 
 contextd_layer(http service/http service/http/proxy)
+add_dependencies(http inspector)
 target_link_libraries(http PUBLIC frontdoor PRIVATE Boost::headers CURL::libcurl OpenSSL::SSL PkgConfig::compression)
 
 contextd_layer(rpc service/rpc)

@@ -87,12 +87,13 @@ lint-quick: lint-tools test-tools
 
 lint-tools: configure
 	cmake/setup.sh $(BUILD) lint
-	cmake --build $(BUILD) --target generated
+	cmake --build $(BUILD) --target generated inspector
 
 format:
 	cmake/setup.sh $(BUILD) lint
 	clang-format-22 -i $(SOURCES)
 	$(BUILD)/venv/bin/ruff format clients cmake examples tests
+	cd clients && npx prettier --write --log-level=warn .
 
 setup:
 	@cmake/setup.sh $(BUILD)

@@ -28,3 +28,15 @@ foreach(file retrieval/text/cues.yaml retrieval/models/exemplars.yaml retrieval/
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
   file(CONFIGURE OUTPUT ${generated_dir}/${file}.inc CONTENT "R\"embedded(@text@)embedded\"\n" @ONLY)
 endforeach()
+
+# The inspector's files, as rows of a table.
+set(inspector_table ${generated_dir}/service/http/inspector/files.inc)
+file(GLOB_RECURSE inspector_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/clients/inspector/*)
+file(GLOB client_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/clients/typescript/src/*.ts)
+add_custom_command(
+  OUTPUT ${inspector_table}
+  COMMAND ./generate.sh
+  COMMAND node inspector/build.js ${inspector_table}
+  WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/clients
+  DEPENDS ${protos} ${inspector_sources} ${client_sources} clients/generate.sh clients/package-lock.json)
+add_custom_target(inspector DEPENDS ${inspector_table})

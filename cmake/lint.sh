@@ -8,13 +8,14 @@ PATH=$build/venv/bin:$build/tools/bin:$PATH
 
 buf lint proto
 for release in tests/fixtures/release-*; do buf breaking proto --against "$release/api.binpb.gz"; done
-shellcheck cmake/*.sh examples/*.sh .ci/run
+shellcheck cmake/*.sh clients/*.sh examples/*.sh .ci/run
 ruff check clients cmake examples tests
 ruff format --check --quiet clients cmake examples tests
 mypy --strict --ignore-missing-imports --cache-dir="$build/mypy" cmake examples/*.py examples/scenarios examples/python/*.py clients/python/*.py
 mypy --strict --cache-dir="$build/mypy" --package contextd
 for module in examples/go tests/dashboard; do (cd $module && go vet . && gofmt -d ./*.go | (! grep .)); done
-(cd examples/typescript && npx eslint && npx tsc)
+for package in clients examples/typescript; do (cd $package && npx eslint && npx tsc); done
+(cd clients && npx prettier --check --log-level=warn .)
 (cd examples/java && mvn --quiet --batch-mode checkstyle:check compile)
 
 find base retrieval memory service tests \( -name '*.cc' -o -name '*.h' \) -exec clang-format-22 --dry-run --Werror {} +

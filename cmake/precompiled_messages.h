@@ -10,6 +10,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "contextd/storage/call.pb.h"
 #include "contextd/storage/digest.pb.h"
 #include "contextd/storage/frame.pb.h"
 #include "contextd/storage/log.pb.h"

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "absl/time/time.h"
+#include "contextd/storage/call.pb.h"
 #include "contextd/storage/digest.pb.h"
 #include "contextd/storage/log.pb.h"
 #include "contextd/storage/memory.pb.h"
@@ -28,6 +29,20 @@ struct StoredMessage {
   storage::LogEntry entry;
   // The JSON that it came as, where writing it again would differ: one item, or an array of several.
   std::string original;
+};
+
+// A past call. Its number, its time and its last message are in `call.info`.
+struct CallRow {
+  storage::Call call;
+  // It builds on no earlier call.
+  bool whole = false;
+};
+
+// What was billed for a call, which is named by its number and its last message.
+struct CallUsage {
+  int64_t call = 0;
+  int64_t sequence = 0;
+  v1::Usage usage;
 };
 
 // Work for the chat server, on a run of one session's messages.

@@ -5,6 +5,7 @@
 #include "memory/store/tables/answers.h"
 #include "memory/store/tables/erasure.h"
 #include "memory/store/tables/memories.h"
+#include "memory/calls/expiry.h"
 
 namespace contextd {
 namespace {
@@ -17,15 +18,15 @@ constexpr absl::Duration kEvictionInterval = absl::Minutes(10);
 
 }  // namespace
 
-Janitor::Janitor(Store& store, LongTerm& long_term, Purger& purger, std::function<absl::Time()> clock)
-    : store_(store), long_term_(long_term), purger_(purger), clock_(std::move(clock)), thread_([this] {
+Janitor::Janitor(Store& store, LongTerm& long_term, Purger& purger, absl::Duration calls_retention, std::function<absl::Time()> clock)
+    : store_(store), long_term_(long_term), purger_(purger), calls_retention_(calls_retention), clock_(std::move(clock)), thread_([this] {
         return Step();
       }) {}
 
 // One kind of work that keeps failing must not stop the others.
 Background::Result Janitor::Step() {
   Background::Result result = Background::Result::kIdle;
-  for (const absl::StatusOr<bool>& worked : {ContinueErasure(call_, store_), Tidy(), DeleteExpired()})
+  for (const absl::StatusOr<bool>& worked : {ContinueErasure(call_, store_), Tidy(), DeleteExpired(), ExpireCalls()})
     result = std::max(result, Background::ResultOf(worked));
   return result;
 }
@@ -47,6 +48,11 @@ absl::StatusOr<bool> Janitor::Tidy() {
     }));
   }
   return false;
+}
+
+absl::StatusOr<bool> Janitor::ExpireCalls() {
+  if (calls_retention_ == absl::InfiniteDuration()) return false;
+  return DeleteExpiredCalls(call_, store_, clock_(), calls_retention_);
 }
 
 absl::StatusOr<bool> Janitor::DeleteExpired() {

@@ -11,18 +11,20 @@ namespace contextd {
 // The thread that finishes erasures, purges, and drops what has expired or lies idle. It never waits for a model.
 class Janitor {
  public:
-  // The arguments must outlive it.
-  Janitor(Store& store, LongTerm& long_term, Purger& purger, std::function<absl::Time()> clock);
+  // The arguments must outlive it. Past calls are kept for `calls_retention`, which may be infinite.
+  Janitor(Store& store, LongTerm& long_term, Purger& purger, absl::Duration calls_retention, std::function<absl::Time()> clock);
 
  private:
   Background::Result Step();
   // Each returns whether it found anything to do.
   absl::StatusOr<bool> DeleteExpired();
+  absl::StatusOr<bool> ExpireCalls();
   absl::StatusOr<bool> Tidy();
 
   Store& store_;
   LongTerm& long_term_;
   Purger& purger_;
+  const absl::Duration calls_retention_;
   const std::function<absl::Time()> clock_;
   const CallContext call_ = CallContext::InBackground();
   // The first purge is at once, for what a crash left owed.

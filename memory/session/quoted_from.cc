@@ -8,12 +8,14 @@
 #include "base/json.h"
 #include "memory/session/message.h"
 #include "retrieval/text/sentences.h"
+#include "base/fingerprint.h"
 
 namespace contextd {
 namespace {
 
 // In bytes. Less may be shared by chance.
 constexpr size_t kLongRun = 32;
+constexpr size_t kBetweenRuns = 8;
 constexpr size_t kShortestSentence = 10;
 constexpr size_t kShortestValue = 4;
 // A word with fewer may be a name such as sha256.
@@ -43,15 +45,17 @@ QuotedFrom::QuotedFrom(const storage::LogEntry& entry) : whole_(TextOf(entry.mes
     AddValues(Json::Parse(call.arguments_json()).value_or(Json{}), values_);
     absl::StrAppend(&whole_, "\n", call.arguments_json());
   }
+  for (size_t at = 0; at + kLongRun <= whole_.size(); at += kBetweenRuns)
+    runs_.insert(Fingerprint(absl::string_view(whole_).substr(at, kLongRun)));
 }
 
 bool QuotedFrom::IsQuotedIn(absl::string_view text) const {
   const auto is_in_text = [&](absl::string_view part) { return absl::StrContains(text, part); };
-  if (text.size() >= kShortestValue && absl::StrContains(whole_, text)) return true;
+  if (text.size() >= kShortestValue && text.size() < kLongRun + kBetweenRuns && absl::StrContains(whole_, text)) return true;
   if (std::ranges::any_of(short_sentences_, is_in_text)) return true;
   if (std::ranges::any_of(tools_, is_in_text) && std::ranges::any_of(values_, is_in_text)) return true;
-  for (size_t at = 0; at + kLongRun <= text.size(); at += kLongRun / 4) {
-    if (absl::StrContains(whole_, text.substr(at, kLongRun))) return true;
+  for (size_t at = 0; at + kLongRun <= text.size(); ++at) {
+    if (runs_.contains(Fingerprint(text.substr(at, kLongRun)))) return true;
   }
   for (const auto* start = text.begin(); start != text.end();) {
     const auto* end = std::find_if_not(start, text.end(), absl::ascii_isalnum);

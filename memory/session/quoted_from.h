@@ -5,6 +5,7 @@
 
 #include "absl/strings/string_view.h"
 #include "contextd/storage/log.pb.h"
+#include "absl/container/flat_hash_set.h"
 
 namespace contextd {
 
@@ -20,6 +21,8 @@ class QuotedFrom {
  private:
   // Its text, and the arguments of its calls.
   std::string whole_;
+  // The fingerprints of its long runs, a few bytes apart.
+  absl::flat_hash_set<uint64_t> runs_;
   std::vector<std::string> short_sentences_;
   std::vector<std::string> tools_;
   std::vector<std::string> values_;

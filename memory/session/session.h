@@ -27,6 +27,8 @@ struct WindowMessage {
 
 std::vector<const storage::LogEntry*> EntriesOf(const std::vector<WindowMessage>& window);
 
+struct KeptCall;
+
 // The part of a session that a request is built from.
 struct History {
   // Never null.
@@ -35,6 +37,8 @@ struct History {
   std::vector<WindowMessage> window;
   // How the checkpoint was last rendered.
   mutable std::shared_ptr<const void> memo;
+  // What the next call is kept as a difference from, or null. ShortTerm::LoadLastCall brings it up to date.
+  std::shared_ptr<const KeptCall> last_call;
 };
 
 // What has been done to a Session beyond its record, for ShortTerm::Commit to store.
@@ -45,6 +49,10 @@ struct SessionChanges {
   std::string request_id;
   int64_t request_fingerprint = 0;
   bool folded = false;
+  // A rewind has dropped the calls after this one.
+  std::optional<int64_t> calls_through;
+  std::optional<CallUsage> usage;
+  std::optional<CallRow> call;
   // None of it is to be stored.
   bool discard = false;
   std::vector<storage::Memory> memories;

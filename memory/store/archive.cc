@@ -18,6 +18,8 @@
 #include "memory/store/tables/erasure.h"
 #include "memory/store/tables/sql.h"
 #include "memory/store/tables/users.h"
+#include <deque>
+#include "contextd/storage/call.pb.h"
 
 namespace contextd {
 namespace {
@@ -40,9 +42,15 @@ struct Column {
 
   const char* name;
   Type type = Type::kText;
+  // For a second kBody column, which holds another message than the table's.
+  const google::protobuf::Message* body = nullptr;
 };
 
 struct Table {
+  std::unique_ptr<google::protobuf::Message> NewBody(const Column& column) const {
+    return std::unique_ptr<google::protobuf::Message>((column.body != nullptr ? column.body : body)->New());
+  }
+
   const char* name;
   const google::protobuf::Message* body;
   // The primary key comes first.
@@ -85,6 +93,11 @@ const std::vector<Table>& Tables() {
        &storage::Checkpoint::default_instance(),
        4,
        {{"tenant"}, {"user_id"}, {"session_id"}, {"sequence", kNumber}, {"body", kBody}}},
+      {"calls",
+       &storage::Call::default_instance(),
+       4,
+       {{"tenant"}, {"user_id"}, {"session_id"}, {"number", kNumber}, {"sequence", kNumber}, {"time", kNumber},
+        {"whole", kNumber}, {"billed", kBody, &v1::Usage::default_instance()}, {"body", kBody}}},
       {"memories",
        &storage::Memory::default_instance(),
        3,
@@ -119,7 +132,7 @@ absl::StatusOr<Json> Cell(const Table& table, const Row& row, int index) {
   const Type type = table.columns[index].type;
   if (type == Type::kNumber) return Json::String(absl::StrCat(row.Int(index)));
   if (type != Type::kBody) return Json::String(row.Bytes(index));
-  const std::unique_ptr<google::protobuf::Message> body(table.body->New());
+  const std::unique_ptr<google::protobuf::Message> body = table.NewBody(table.columns[index]);
   RETURN_IF_ERROR(row.Parse(index, *body));
   std::string json;
   const auto status = google::protobuf::util::MessageToJsonString(*body, &json);
@@ -157,7 +170,7 @@ absl::Status ExportTable(Transaction& txn, const Table& table, const UserKey& on
 absl::StatusOr<Value> ReadCell(const Table& table, const Column& column, const Json& cell, std::string& body) {
   if (column.type == Type::kStamp) return RandomStamp();
   if (column.type == Type::kBody) {
-    const std::unique_ptr<google::protobuf::Message> message(table.body->New());
+    const std::unique_ptr<google::protobuf::Message> message = table.NewBody(column);
     RETURN_IF_ERROR(JsonToProto(cell, *message));
     body = message->SerializeAsString();
     return Blob{body};
@@ -176,9 +189,9 @@ absl::Status ImportRow(Transaction& txn, const Json& line) {
   if (table == Tables().end()) return Invalid("table: is not one that contextd exports");
   std::vector<Value> values;
   std::string places;
-  std::string body;
+  std::deque<std::string> bodies;
   for (const Column& column : table->columns) {
-    ASSIGN_OR_RETURN(values.emplace_back(), Within(column.name, ReadCell(*table, column, line[column.name], body)));
+    ASSIGN_OR_RETURN(values.emplace_back(), Within(column.name, ReadCell(*table, column, line[column.name], bodies.emplace_back())));
     absl::StrAppend(&places, places.empty() ? "$" : ", $", values.size());
   }
   ASSIGN_OR_RETURN(const int64_t inserted,

@@ -42,7 +42,7 @@ class PostgresStore : public Store {
     return Borrow(call, absl::InfiniteDuration(), [](PostgresConnection& txn) {
       const absl::Status status =
           txn.Number(
-                 "VACUUM users, sessions, messages, requests, checkpoints, memories, snapshots, answers, jobs, links",
+                 "VACUUM users, sessions, messages, requests, checkpoints, memories, snapshots, answers, jobs, links, calls",
                  {})
               .status();
       if (absl::IsDeadlineExceeded(status) || absl::IsCancelled(status)) txn.Cancel();

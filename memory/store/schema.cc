@@ -96,7 +96,13 @@ DROP INDEX memories_by_embedder;
 CREATE INDEX jobs_by_user ON jobs (tenant, user_id, due) WHERE due > 0;
 CREATE INDEX users_to_erase ON users (tenant, user_id) WHERE generation = -1;
 CREATE TABLE quotas (tenant TEXT NOT NULL PRIMARY KEY, bytes BIGINT NOT NULL, measured BIGINT NOT NULL);
-CREATE TABLE charges (tenant TEXT NOT NULL, bytes BIGINT NOT NULL))"});
+CREATE TABLE charges (tenant TEXT NOT NULL, bytes BIGINT NOT NULL))",
+R"(
+CREATE TABLE calls (
+  tenant TEXT NOT NULL, user_id TEXT NOT NULL, session_id TEXT NOT NULL, number BIGINT NOT NULL,
+  sequence BIGINT NOT NULL, time BIGINT NOT NULL, whole BIGINT NOT NULL, billed BYTEA NOT NULL, body BYTEA NOT NULL,
+  PRIMARY KEY (tenant, user_id, session_id, number));
+CREATE INDEX calls_by_age ON calls (time) WHERE whole = 1)"});
 
 // Has the database add a row to `charges` for each change of size in a table of a tenant that has a row in `quotas`.
 absl::Status AddChargeTriggers(Transaction& txn, Dialect dialect, const MeteredTable& table) {

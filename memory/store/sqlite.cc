@@ -10,6 +10,7 @@
 #include "memory/store/schema.h"
 #include "memory/store/sqlite_connection.h"
 #include "memory/store/sqlite_wiping.h"
+#include "memory/store/sqlite_checkpointer.h"
 
 namespace contextd {
 namespace {
@@ -26,8 +27,8 @@ using Connection = SqliteConnection;
 
 class SqliteStore : public Store {
  public:
-  SqliteStore(std::filesystem::path file, std::unique_ptr<Connection> writer)
-      : file_(std::move(file)), writer_(std::move(writer)) {}
+  SqliteStore(std::filesystem::path file, std::unique_ptr<Connection> writer, std::unique_ptr<Connection> for_checkpoints)
+      : file_(std::move(file)), writer_(std::move(writer)), checkpointer_(*writer_, std::move(for_checkpoints)) {}
 
   absl::Status Read(const CallContext& call, Work work) override {
     RETURN_IF_ERROR(call.Check());
@@ -166,6 +167,7 @@ class SqliteStore : public Store {
 
   const std::filesystem::path file_;
   const std::unique_ptr<Connection> writer_;  // Belongs to whoever set `committing_`.
+  SqliteCheckpointer checkpointer_;
 
   std::atomic<bool> stopped_ = false;
   absl::Mutex queue_mutex_;
@@ -199,7 +201,10 @@ absl::StatusOr<std::unique_ptr<Store>> OpenSqlite(const std::filesystem::path& f
                              "PRAGMA journal_size_limit = 16777216"}) {
     RETURN_IF_ERROR(Within(file.string(), writer->Run(pragma, {})));
   }
-  auto store = std::make_unique<SqliteStore>(file, std::move(writer));
+  ASSIGN_OR_RETURN(std::unique_ptr<Connection> second, Connection::Open(file));
+  // A connection can make checkpoints only once it has read the file's mode.
+  for (const char* pragma : {"PRAGMA journal_mode", "PRAGMA synchronous = FULL"}) RETURN_IF_ERROR(second->Run(pragma, {}));
+  auto store = std::make_unique<SqliteStore>(file, std::move(writer), std::move(second));
   RETURN_IF_ERROR(Within(file.string(), store->Write(CallContext::InBackground(),
                                                      [](Transaction& txn) { return Migrate(txn, Dialect::kSqlite); })));
   return store;

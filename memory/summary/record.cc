@@ -259,15 +259,19 @@ void Recorder::Store(const std::vector<bool>& kept, const std::vector<bool>& sho
   }
 }
 
+void EraseNotes(absl::FunctionRef<bool(const storage::Note&)> goes, storage::Digest& digest) {
+  // Release 1 kept some notes apart from the summaries.
+  EraseIf(*digest.mutable_constraints(), goes);
+  EraseIf(*digest.mutable_entities(), goes);
+  for (storage::Summary& summary : *digest.mutable_summaries()) EraseIf(*summary.mutable_notes(), goes);
+}
+
 void ForgetMessage(int64_t sequence, storage::Digest& digest) {
   const auto from_it = [&](const storage::Note& note) {
     return sequence == note.sequence() ||
            (note.first_sequence() > 0 && sequence >= note.first_sequence() && sequence < note.sequence());
   };
-  // These three reach what release 1 stored.
-  EraseIf(*digest.mutable_constraints(), from_it);
-  EraseIf(*digest.mutable_entities(), from_it);
-  for (storage::Summary& summary : *digest.mutable_summaries()) EraseIf(*summary.mutable_notes(), from_it);
+  EraseNotes(from_it, digest);
   if (digest.has_plan()) {
     for (storage::Step& step : *digest.mutable_plan()->mutable_steps()) {
       if (from_it(step.conclusion())) step.clear_conclusion();

@@ -3,6 +3,7 @@
 #include "contextd/storage/frame.pb.h"
 #include "memory/summary/quote/quote.h"
 #include "memory/summary/subjects.h"
+#include "absl/functional/function_ref.h"
 
 namespace contextd {
 
@@ -64,5 +65,7 @@ class Recorder {
 
 // Takes a redacted message's words out of the digest, and any summary that a model wrote from it.
 void ForgetMessage(int64_t sequence, storage::Digest& digest);
+
+void EraseNotes(absl::FunctionRef<bool(const storage::Note&)> goes, storage::Digest& digest);
 
 }  // namespace contextd

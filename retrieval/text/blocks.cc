@@ -23,14 +23,24 @@ bool IsTag(absl::string_view after_bracket, Label within) {
 
 }  // namespace
 
+std::string Disarmed(Label label, absl::string_view text) {
+  std::string disarmed;
+  for (size_t bracket = 0; (bracket = text.find('<')) != absl::string_view::npos; text.remove_prefix(bracket + 1)) {
+    absl::StrAppend(&disarmed, text.substr(0, bracket), IsTag(text.substr(bracket + 1), label) ? "&lt;" : "<");
+  }
+  absl::StrAppend(&disarmed, text);
+  return disarmed;
+}
+
 std::string Block(Label label, absl::string_view text) {
   const absl::string_view tag = kTags[static_cast<size_t>(label)];
-  std::string block = absl::StrCat("<", tag, "\n");
-  for (size_t bracket = 0; (bracket = text.find('<')) != absl::string_view::npos; text.remove_prefix(bracket + 1)) {
-    absl::StrAppend(&block, text.substr(0, bracket), IsTag(text.substr(bracket + 1), label) ? "&lt;" : "<");
-  }
-  absl::StrAppend(&block, text, "\n</", tag);
-  return block;
+  return absl::StrCat("<", tag, "\n", Disarmed(label, text), "\n</", tag);
+}
+
+std::optional<Label> LabelOf(absl::string_view text) {
+  if (!absl::ConsumePrefix(&text, "<")) return std::nullopt;
+  const auto* tag = std::ranges::find_if(kTags, [&](absl::string_view each) { return absl::StartsWith(text, each); });
+  return tag == kTags.end() ? std::nullopt : std::optional(static_cast<Label>(tag - kTags.begin()));
 }
 
 std::string Fenced(absl::string_view text) {

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "absl/strings/string_view.h"
+#include <optional>
 
 namespace contextd {
 
@@ -25,6 +26,12 @@ enum class Label : uint8_t {
 // `text` between its label's tags, as in "<memory>\n…\n</memory>". Any label's tag inside `text` is disarmed, and
 // nothing else in it changes. Excerpts keep <summary>, which source code has too and an edit must quote exactly.
 std::string Block(Label label, absl::string_view text);
+
+// What Block puts between the tags.
+std::string Disarmed(Label label, absl::string_view text);
+
+// The label whose block `text` opens with, if any.
+std::optional<Label> LabelOf(absl::string_view text);
 
 // `text` as it is if it is one line. Otherwise it stands between runs of quotation marks that it does not hold itself,
 // so that none of its lines can pass for another speaker's.

@@ -99,7 +99,10 @@ void ReportConversation(const Draft& draft, Assembly& assembly) {
   // What was sent, less what contextd added, plus what it left out.
   int64_t full = draft.system.tokens - conversation.summary_tokens - conversation.added_tokens + offer.whole_tokens +
                  spared + session.record.log_tokens() + session.history.checkpoint->window().folded_surplus();
-  for (const RenderedMessage& rendered : conversation.messages) full += rendered.tokens;
+  for (const RenderedMessage& rendered : conversation.messages) {
+    full += rendered.tokens;
+    if (!rendered.verbatim && rendered.message->sequence() > 0) assembly.changed.push_back(rendered.message);
+  }
   absl::flat_hash_map<int64_t, const storage::LogEntry*> new_results;
   for (const WindowMessage& item : session.history.window) {
     full -= item.entry->tokens();
@@ -165,7 +168,11 @@ Assembly Report(const Draft& draft) {
   Assembly assembly{.gated = draft.gated,
                     .untouched = IsUntouched(draft),
                     .warm = draft.frame().epoch() > 0 && !draft.cache_expired,
-                    .output = draft.output.options};
+                    .output = draft.output.options,
+                    .cache_expired = draft.cache_expired};
+  for (const storage::Injection& injection : draft.frame().injections()) {
+    for (const int64_t id : injection.memories()) assembly.memories.push_back(draft.memories.at(id));
+  }
   v1::AssembleContextResponse& reply = assembly.reply;
   if (draft.too_small_history) {
     Warn(v1::WARNING_CODE_HISTORY_TOO_SMALL,

@@ -30,6 +30,11 @@ struct Assembly {
   v1::OutputOptions output;
   // The audit's findings, with those that the agent has accepted.
   std::vector<v1::Finding> findings;
+  // The provider's cache had expired.
+  bool cache_expired = false;
+  // The stored messages that it holds in another form, in that form, and the memories that it shows.
+  std::vector<std::shared_ptr<const v1::Message>> changed;
+  std::vector<MemoryPtr> memories;
 };
 
 // The sum of the slots that are input.

@@ -12,6 +12,7 @@
 #include "service/cli/flags.h"
 #include "service/cli/logging.h"
 #include "service/cli/replay/replay.h"
+#include "service/cli/commands/why.h"
 
 namespace contextd {
 namespace {
@@ -33,7 +34,7 @@ std::pair<CLI::App&, Options&> AddCommand(CLI::App& parent, const char* name, co
 }
 
 void AddHttpFlags(CLI::App& command, HttpOptions& options) {
-  Flag(command, "http_listen", options.listen, "HOST:PORT for the proxy, the JSON API and MCP. Default: off");
+  Flag(command, "http_listen", options.listen, "HOST:PORT for the proxy, the inspector, the JSON API and MCP. Default: off");
   Repeatable(command, "upstream", options.upstreams,
              "NAME=URL: /NAME/rest goes to URL/rest. Built in: openai, anthropic, gemini");
   Repeatable(command, "http_allow_origin", options.allowed_origins, "Pages of this origin may call the HTTP port");
@@ -68,6 +69,9 @@ void AddServe(CLI::App& app, Action& chosen) {
       ->check(CLI::Range(1, 1 << 20));
   Flag(command, "retention_days", options.door.retention_days, "Delete sessions that are idle this long. 0: never")
       ->check(CLI::Range(0.0, 36'500.0));
+  Flag(command, "keep_calls", options.door.engine.keep_calls, "Keep past calls, for `why` and the inspector. On unless =false");
+  Flag(command, "calls_retention_days", options.door.engine.calls_retention_days, "Delete past calls that are this old. 0: never")
+      ->check(CLI::Range(0.0, 36'500.0));
   Flag(command, "drain_delay_ms", options.drain_delay_ms, "On SIGTERM, serve this long after going unready")
       ->check(CLI::Range(0, 600'000));
   Flag(command, "keys_file", options.door.keys_file, "YAML file of tenants, with their API keys and limits");
@@ -89,6 +93,8 @@ void AddReplay(CLI::App& app, Action& chosen) {
   Repeatable(command, "must_survive", options.must_survive, "Fail unless the last request holds this string");
   Flag(command, "documents", options.documents_dir, "Folder of documents to send as candidates with every call");
   Flag(command, "html", options.html_file, "Also write a page of charts to this file");
+  Flag(command, "serve", options.serve, "Then open the inspector on the replay, until Ctrl-C");
+  command.add_option("--http_listen", options.http_listen, "HOST:PORT for --serve. Default: a free port on loopback");
   Flag(command, "profile", options.profile, "Replaces the agent's profile. Default: auto for a coding agent's log");
   Flag(command, "price", options.price, "US dollars for a million input tokens. Default: the model's")
       ->check(CLI::NonNegativeNumber);
@@ -108,8 +114,7 @@ void AddDoctor(CLI::App& app, Action& chosen) {
       AddCommand(app, "doctor", "Find where an agent wastes tokens, and how to fix it", Doctor, chosen);
   command
       .add_option("agent", options.agent,
-                  "Agent file, or the id of an agent on --server. Transcripts alone will do too")
-      ->required();
+                  "Agent file, or the id of an agent on --server, or transcripts. With none: the past calls on --server that name no agent");
   command.add_option("transcripts", options.transcripts, kTranscriptsHelp);
   Flag(command, "model", options.model, "Default: the transcripts', or gpt-4o");
   AddClientFlags(command, options.server);
@@ -160,6 +165,16 @@ void AddSessions(CLI::App& app, Action& chosen) {
   }
 }
 
+void AddWhy(CLI::App& app, Action& chosen) {
+  auto [command, options] = AddCommand(app, "why", "Say whether a call showed a phrase to the model, and if not, why", Why, chosen);
+  command.add_option("user", options.user)->required();
+  command.add_option("session", options.session)->required();
+  command.add_option("phrase", options.phrase)->required();
+  Flag(command, "call", options.call, "Its number, from 1. Default: the newest")->check(CLI::NonNegativeNumber);
+  Flag(command, "json", options.json, "Print JSON");
+  AddClientFlags(command, options.server);
+}
+
 void AddMemory(CLI::App& app, Action& chosen) {
   CLI::App& group =
       *app.add_subcommand("memory", "Search or erase what a running server remembers")->require_subcommand(1);
@@ -200,7 +215,7 @@ int Main(int argc, char** argv) {
   app.require_subcommand(1);
   Action chosen;
   for (const auto add :
-       {AddServe, AddReplay, AddDoctor, AddIngest, AddSessions, AddMemory, AddSavings, AddMcp, AddArchives})
+       {AddServe, AddReplay, AddDoctor, AddIngest, AddSessions, AddWhy, AddMemory, AddSavings, AddMcp, AddArchives})
     add(app, chosen);
   std::string log_level = "info";
   Flag(*app.get_subcommand("serve"), "log_level", log_level, "debug logs every call")

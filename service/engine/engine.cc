@@ -4,6 +4,11 @@
 #include "service/engine/manage/agent_files.h"
 
 namespace contextd {
+namespace {
+
+size_t CacheBytes(const EngineOptions& options) { return static_cast<size_t>(options.cache_mb) << 20; }
+
+}  // namespace
 
 absl::StatusOr<std::unique_ptr<Engine>> Engine::Create(const EngineOptions& options, Observer observer,
                                                        std::function<absl::Time()> clock) {
@@ -14,28 +19,30 @@ absl::StatusOr<std::unique_ptr<Engine>> Engine::Create(const EngineOptions& opti
   }
   ASSIGN_OR_RETURN(resources.models, Models::Load(options, *resources.catalog));
   ASSIGN_OR_RETURN(resources.store, OpenStore(options.store));
-  return std::unique_ptr<Engine>(new Engine(std::move(resources), static_cast<size_t>(options.cache_mb) << 20,
+  return std::unique_ptr<Engine>(new Engine(std::move(resources), options,
                                             std::move(observer), std::move(clock)));
 }
 
-Engine::Engine(Resources resources, size_t cache_bytes, Observer observer, std::function<absl::Time()> clock)
+Engine::Engine(Resources resources, const EngineOptions& options, Observer observer, std::function<absl::Time()> clock)
     : resources_(std::move(resources)),
-      short_term_(*resources_.store, cache_bytes / 16 * 7),
-      long_term_(*resources_.store, models().embedder.get(), {.cache_bytes = cache_bytes / 2}),
+      short_term_(*resources_.store, CacheBytes(options) / 16 * 7),
+      long_term_(*resources_.store, models().embedder.get(), {.cache_bytes = CacheBytes(options) / 2}),
       texts_(*resources_.store, models().embedder.get()),
       purger_(*resources_.store),
       worker_(*resources_.store, models().embedder.get(), long_term_, texts_),
-      janitor_(*resources_.store, long_term_, purger_, clock),
+      janitor_(*resources_.store, long_term_, purger_, options.calls_retention_days > 0 ? absl::Hours(24) * options.calls_retention_days : absl::InfiniteDuration(), clock),
       chat_worker_(models().chat ? std::make_unique<ChatWorker>(*resources_.store, *models().chat,
                                                                 resources_.catalog->counter(), clock)
                                  : nullptr),
-      agents_(*resources_.store, *resources_.catalog, worker_, std::move(resources_.agent_files), cache_bytes / 16),
+      agents_(*resources_.store, *resources_.catalog, worker_, std::move(resources_.agent_files), CacheBytes(options) / 16),
       sessions_(*resources_.store, short_term_, resources_.catalog->counter(), observer),
       memories_({*resources_.store, short_term_, long_term_, purger_, worker_, clock}),
       documents_(*resources_.store, long_term_, worker_, resources_.catalog->counter()),
       audits_(*resources_.catalog, agents_, texts_, models().embedder.get(), models().reranker.get()),
+      calls_(*resources_.store, *resources_.catalog),
+      overview_(*resources_.store, options.keep_calls, clock),
       turns_({*resources_.store, *resources_.catalog, agents_, short_term_, long_term_, texts_, worker_,
-              chat_worker_.get(), models(), std::move(observer), clock}),
+              chat_worker_.get(), models(), std::move(observer), clock, options.keep_calls}),
       exchanges_({*resources_.store, *resources_.catalog, agents_, turns_, std::move(clock)}) {}
 
 Engine::~Engine() {

@@ -12,6 +12,8 @@
 #include "service/engine/options.h"
 #include "service/engine/proxy/exchanges.h"
 #include "service/engine/turns.h"
+#include "service/engine/calls/calls.h"
+#include "service/engine/calls/overview.h"
 
 namespace contextd {
 
@@ -28,6 +30,8 @@ class Engine {
   Memories& memories() { return memories_; }
   Documents& documents() { return documents_; }
   Audits& audits() { return audits_; }
+  Calls& calls() { return calls_; }
+  Overview& overview() { return overview_; }
   Exchanges& exchanges() { return exchanges_; }
   Store& store() { return *resources_.store; }
   ShortTerm& short_term() { return short_term_; }
@@ -45,7 +49,7 @@ class Engine {
     std::unique_ptr<Store> store;
   };
 
-  Engine(Resources resources, size_t cache_bytes, Observer observer, std::function<absl::Time()> clock);
+  Engine(Resources resources, const EngineOptions& options, Observer observer, std::function<absl::Time()> clock);
 
   Resources resources_;
   ShortTerm short_term_;
@@ -60,6 +64,8 @@ class Engine {
   Memories memories_;
   Documents documents_;
   Audits audits_;
+  Calls calls_;
+  Overview overview_;
   Turns turns_;
   Exchanges exchanges_;
 };

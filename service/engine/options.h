@@ -26,6 +26,9 @@ struct EngineOptions {
   std::string catalog_file;
   // Shared by session windows, memory indexes and agents. Less means more reads from the store, never other results.
   int cache_mb = 512;
+  bool keep_calls = true;
+  // With 0, past calls stay as long as their sessions.
+  double calls_retention_days = 30;
 };
 
 }  // namespace contextd

@@ -57,6 +57,7 @@ std::optional<v1::Usage> TakeUsage(std::optional<v1::Usage> usage, const Turn& t
   if (usage && replies <= 1 &&
       (reply == nullptr || (reply->sequence() == frame.sent_through() + 1 && !HasProviderBlocks(*reply))))
     session.Apply(Calibrate(usage->has_request_tokens() ? usage->request_tokens() : usage->input_tokens(), frame));
+  if (usage && (reply == nullptr || reply->sequence() == frame.sent_through() + replies)) KeepUsage(*usage, session);
   if (reply != nullptr) session.Apply(FrameEdit{.drops_estimate = true});
   return usage;
 }
@@ -117,7 +118,9 @@ absl::StatusOr<v1::AssembleContextResponse> Turns::Assemble(CallContext& call,
 }
 
 absl::StatusOr<Assembly> Turns::AssembleTurn(CallContext& call, const v1::AssembleContextRequest& request,
-                                             const Model& model, Params params, Turn& turn) {
+                                             const Model& model, Params params, Turn& turn, const Proxied& proxied) {
+  const std::string& agent_id = proxied.agent_id.empty() ? request.agent_id() : proxied.agent_id;
+  const bool keeps_call = parts_.keeps_calls && !request.preview();
   ASSIGN_OR_RETURN(const SessionKey key, SessionKeyOf(call.tenant(), request));
   if (model.takes_cache_control()) params.cache_seconds = std::max(params.cache_seconds, turn.cache_seconds);
   if (EndsInPrefill(request, turn, model, params)) {
@@ -139,12 +142,13 @@ absl::StatusOr<Assembly> Turns::AssembleTurn(CallContext& call, const v1::Assemb
     ASSIGN_OR_RETURN(shown, ReadShownMemories(txn, session, parts_.clock()));
     ASSIGN_OR_RETURN(FrameEdit outdated, DropOutdatedKnowledge(txn, session));
     session.Apply(std::move(outdated));
-    return LoadHistory(call, txn, session);
+    RETURN_IF_ERROR(LoadHistory(call, txn, session));
+    return keeps_call ? ShortTerm::LoadLastCall(txn, session) : absl::OkStatus();
   };
   Assembly assembly;
   std::optional<std::string> retried_answer;
   const auto assemble = [&](Session& session) -> absl::Status {
-    session.record.set_agent_id(request.agent_id());
+    session.record.set_agent_id(agent_id);
     const Models& models = parts_.models;
     const AssemblyInput input{request, *resolved.agent, resolved.background(), model, params, models.chat != nullptr};
     retried_answer = TakeBackCachedReply(input, session);
@@ -157,8 +161,11 @@ absl::StatusOr<Assembly> Turns::AssembleTurn(CallContext& call, const v1::Assemb
       RETURN_IF_ERROR(ConsultAnswerCache(chooser, parts_.store, parts_.catalog.counter(), session, assembly));
       // The reply may be worse than it would have been.
       if (call.missed_index) session.Apply(FrameEdit{.drops_cacheable = true});
+      ReportModelServers(call, session, assembly.reply);
+      if (keeps_call) KeepCall(input, proxied, parts_.catalog.FindInputPrice(request.model()), assembly, session);
       return absl::OkStatus();
     }
+    if (keeps_call) assembly.reply.set_call(session.record.last_call());
     assembly.reply.mutable_cached_answer()->set_text(*retried_answer);
     assembly.reply.set_last_sequence(session.record.last_sequence() + 1);
     session.changes.discard = true;
@@ -166,17 +173,15 @@ absl::StatusOr<Assembly> Turns::AssembleTurn(CallContext& call, const v1::Assemb
   };
   ASSIGN_OR_RETURN(Session session,
                    Update(call, key, request.preview() ? Outcome::kPreview : Outcome::kCommit, load, assemble));
-  ReportModelServers(call, session, assembly.reply);
   if (!request.preview() && !retried_answer) {
     parts_.short_term.Cache(std::move(session));
-    parts_.observer.assembled(request.agent_id(), assembly);
-    if (usage) parts_.observer.billed(request.agent_id(), *usage, cost);
+    parts_.observer.assembled(agent_id, assembly);
+    if (usage) parts_.observer.billed(agent_id, *usage, cost);
   }
   return assembly;
 }
 
 absl::StatusOr<v1::AppendTurnResponse> Turns::Append(CallContext& call, const v1::AppendTurnRequest& request) {
-  RETURN_IF_ERROR(SessionKeyOf(call.tenant(), request).status());
   ASSIGN_OR_RETURN(const Turn turn, ReadTurn(request.turn(), parts_.clock()));
   return AppendTurn(call, request, turn);
 }

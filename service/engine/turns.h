@@ -11,6 +11,7 @@
 #include "service/engine/manage/agents.h"
 #include "service/engine/models.h"
 #include "service/engine/observer.h"
+#include "service/engine/calls/keep.h"
 
 namespace contextd {
 
@@ -29,6 +30,7 @@ class Turns {
     const Models& models;
     Observer observer;
     std::function<absl::Time()> clock;
+    bool keeps_calls = true;
   };
 
   explicit Turns(Parts parts) : parts_(std::move(parts)) {}
@@ -42,7 +44,7 @@ class Turns {
 
   // Assemble and Append, for a caller that has read the turn itself. The request's own is ignored.
   absl::StatusOr<Assembly> AssembleTurn(CallContext& call, const v1::AssembleContextRequest& request,
-                                        const Model& model, Params params, Turn& turn);
+                                        const Model& model, Params params, Turn& turn, const Proxied& proxied = {});
   absl::StatusOr<v1::AppendTurnResponse> AppendTurn(CallContext& call, const v1::AppendTurnRequest& request,
                                                     const Turn& turn);
 

@@ -45,6 +45,11 @@ absl::Status FrontDoor::Run(const Tenant& tenant, absl::Time deadline,
   return admission_.Run(tenant, call, [&] { return work(*engine_, call); });
 }
 
+void FrontDoor::RecordFallback(const Tenant& tenant, const char* reason) {
+  metrics_.RecordFallback(reason);
+  if (absl::string_view(reason) == "failed") engine_->overview().CountFailedAssembly(tenant.name);
+}
+
 absl::Status FrontDoor::Serve(const Method& method, const Arrival& arrival) {
   const auto start = std::chrono::steady_clock::now();
   const std::unique_ptr<Method::Message> request(method.request_prototype->New());

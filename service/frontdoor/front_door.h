@@ -44,6 +44,8 @@ class FrontDoor {
   absl::StatusOr<Admission::Hold> Carry(const Tenant& tenant, size_t bytes) { return admission_.Carry(tenant, bytes); }
   absl::Status Run(const Tenant& tenant, absl::Time deadline,
                    absl::FunctionRef<absl::Status(Engine&, CallContext&)> work);
+  void RecordFallback(const Tenant& tenant, const char* reason);
+
   Metrics& metrics() { return metrics_; }
 
   // Serves /metrics on "host:port", and returns the port.

@@ -14,6 +14,7 @@
 #include "service/http/listener.h"
 #include "service/http/mcp.h"
 #include "service/http/proxy/relay.h"
+#include "service/http/inspector.h"
 
 namespace contextd {
 namespace {
@@ -85,7 +86,7 @@ class Port : public HttpServer, public HttpHandler {
     if (!head.Header("Origin").empty() && !IsAllowed(head))
       return Refusal(head, 403, "a page of another origin may call only if --http_allow_origin names it");
     if (std::ranges::any_of(head.headers, is_garbled)) return Refusal(head, 400, "an x-contextd- header is not UTF-8");
-    if (IsPreflight(head)) return std::nullopt;
+    if (IsPreflight(head) || IsForInspector(head)) return std::nullopt;
     if (const absl::Status status = door_.Authenticate(AuthorizationOf(head)).status(); !status.ok())
       return Refusal(head, 401,
                      routes_.Has(head) ? "the header x-contextd-key must have a valid key" : status.message());
@@ -110,13 +111,15 @@ class Port : public HttpServer, public HttpHandler {
                                     std::string(request.Header("Access-Control-Request-Headers"))}}});
     } else if (routes_.Has(request)) {
       HandleProxy(std::move(request), std::move(responder));
+    } else if (IsForInspector(request)) {
+      responder->Send(ServeInspector(request));
     } else if (request.path() == "/openapi.json") {
       responder->Send(HttpReply::OfJson(200, DescribeApi()));
     } else if (request.path() == "/mcp" || absl::StartsWith(request.path(), kServicePath)) {
       HandleCall(std::move(request), std::move(responder));
     } else {
       responder->Send(
-          Refusal(request, 404, "there is no such path; an upstream's name, /mcp or /openapi.json may be meant"));
+          Refusal(request, 404, "there is no such path; an upstream's name, /ui/, /mcp or /openapi.json may be meant"));
     }
   }
 

@@ -9,7 +9,7 @@ namespace contextd {
 
 class FrontDoor;
 
-// The HTTP port: the proxy, the JSON API and MCP. Destroying it lets open streams finish.
+// The HTTP port: the proxy, the inspector, the JSON API and MCP. Destroying it lets open streams finish.
 class HttpServer {
  public:
   // `door` must outlive it.

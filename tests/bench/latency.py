@@ -50,6 +50,23 @@ def assembly(rig):
     compare("with a new turn stored", ours, "echo and a synced commit", theirs, at_most=2)
 
 
+def kept_calls(rig):
+    """The longest transcript, call by call, on a server that keeps calls and on one that does not."""
+    recorded = max(rig.transcripts, key=lambda each: len(each["messages"]))
+    messages, agent = recorded["messages"], {"profile": "auto", "tools_json": json.dumps(recorded.get("tools", []))}
+    ends = [at for at in range(1, len(messages)) if messages[at]["role"] == "assistant" != messages[at - 1]["role"]]
+    turns = [rig.turn(messages[start:end]) for start, end in itertools.pairwise([0, *ends])]
+    target = {"model": "claude-sonnet-4-5", "format": "FORMAT_ANTHROPIC"}
+    servers = [rig.server("--embedder_dir=none", f"--keep_calls={keeps}") for keeps in ("true", "false")]
+    for server in servers:
+        call(server.client, "PutAgent", agent_id="a", agent=agent)
+    sides = [[to(each, assemble(user, turn=turn, **target)) for user in range(4) for turn in turns] for each in servers]
+    kept, unkept = in_turns(*sides, batch=10)
+    compare(f"a call of a run of {len(turns)}, kept", kept, "not kept", unkept, at_most=1.1)
+    sizes = [server.stop() or (server.folder / "data/contextd.db").stat().st_size for server in servers]
+    note(f"kept calls add {sizes[0] / sizes[1] - 1:.0%} to the store (at most 30%)")
+
+
 def with_memories(rig, server, user):
     said = [message for message in rig.turns(20000) if len(message["content"]) < 400][:10000]
     send(server, [append(user, rig.turn(said[at : at + 20]), f"old{at}") for at in range(0, len(said), 20)])
@@ -204,4 +221,4 @@ def ingest(rig):
     compare("p99 of AssembleContext during an ingest", busy, "idle", idle, at_most=3, on=0.99)
 
 
-ROWS = [assembly, recall, appends, counting, long_session, vectors, routing, ingest]
+ROWS = [assembly, kept_calls, recall, appends, counting, long_session, vectors, routing, ingest]

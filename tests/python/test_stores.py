@@ -141,10 +141,10 @@ def test_the_first_schema_is_migrated_with_all_it_holds(start, store, request):
     before = contents(server.client)
     server.stop()
     metered = ("agents", "sessions", "messages", "checkpoints", "memories", "documents", "answers")
-    later = [f"FUNCTION charge_{name} CASCADE" for name in metered]
+    later = [f"FUNCTION charge_{name} CASCADE" for name in (*metered, "calls")]
     if store.startswith("--data_dir"):
         later = [f"TRIGGER charge_{name}_{event}" for name in metered for event in ("INSERT", "UPDATE", "DELETE")]
-    tables = ("jobs", "text_vectors", "links", "savings", "secrets", "embedders", "quotas", "charges")
+    tables = ("jobs", "text_vectors", "links", "savings", "secrets", "embedders", "quotas", "charges", "calls")
     later += [f"TABLE {name}" for name in tables]
     later += [f"INDEX {name}" for name in ("sessions_by_age", "memories_to_embed", "users_to_erase")]
     undo = "".join(f"DROP {each}; " for each in later) + "CREATE INDEX memories_by_embedder ON memories (embedder)"

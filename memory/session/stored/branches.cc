@@ -213,6 +213,7 @@ absl::Status SetAside(Transaction& txn, const Branch& branch, const TokenCounter
   if (now.version != branch.row.version) return absl::AbortedError("the session changed");
   Session copy{{.key = {key, NewId(key.session)}, .record = now.record}};
   copy.record.set_history_stamp(RandomStamp());
+  copy.record.clear_totals();  // Its calls are counted where they were made.
   if (now.record.memory_namespace() == key.session) copy.record.set_memory_namespace(copy.key.session);
   const auto shared = static_cast<int64_t>(branch.overlap.in_log);
   RETURN_IF_ERROR(WriteSession(txn, copy).status());

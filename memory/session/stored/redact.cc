@@ -18,6 +18,11 @@
 #include "memory/store/tables/memories.h"
 #include "memory/store/tables/sessions.h"
 #include "memory/summary/record.h"
+#include "memory/calls/scrubber.h"
+#include "memory/store/tables/calls.h"
+#include "memory/summary/excerpts.h"
+#include "memory/summary/transcript.h"
+#include "absl/strings/str_split.h"
 
 namespace contextd {
 namespace {
@@ -31,6 +36,7 @@ struct Target {
   std::set<int64_t> messages;
   // The texts of the notes that quote the message.
   std::set<std::string> handed_over;
+  std::vector<CallRow> calls;
 };
 
 using Plan = std::vector<Target>;
@@ -60,13 +66,6 @@ absl::StatusOr<std::set<int64_t>> WithCopies(Transaction& txn, const SessionRow&
   return found;
 }
 
-// Release 1 kept some notes apart from the summaries.
-void EraseNotes(absl::FunctionRef<bool(const storage::Note&)> goes, storage::Digest& digest) {
-  EraseIf(*digest.mutable_constraints(), goes);
-  EraseIf(*digest.mutable_entities(), goes);
-  for (storage::Summary& summary : *digest.mutable_summaries()) EraseIf(*summary.mutable_notes(), goes);
-}
-
 // A handoff is a session's first checkpoint. A summary that was written later may repeat it.
 absl::StatusOr<std::set<std::string>> HandedOver(Transaction& txn, const SessionKey& key, const QuotedFrom& original) {
   std::set<std::string> texts;
@@ -80,18 +79,59 @@ absl::StatusOr<std::set<std::string>> HandedOver(Transaction& txn, const Session
   return texts;
 }
 
+// Visits the session's checkpoints that may quote what is redacted, as they stand and as they are to be.
+absl::Status ForEachScrubbed(Transaction& txn, const Target& target,
+                             absl::FunctionRef<absl::Status(const storage::Checkpoint&, const storage::Checkpoint&)> visit) {
+  const int64_t first = target.handed_over.empty() ? *target.messages.begin() : 0;
+  for (int64_t before = kNewest; before >= first;) {
+    ASSIGN_OR_RETURN(const storage::Checkpoint checkpoint, ReadCheckpoint(txn, target.row.key, before));
+    if (checkpoint.sequence() < first) break;
+    storage::Checkpoint scrubbed = checkpoint;
+    for (const int64_t sequence : target.messages) ForgetMessage(sequence, *scrubbed.mutable_digest());
+    EraseNotes([&](const storage::Note& note) { return target.handed_over.contains(note.text()); },
+               *scrubbed.mutable_digest());
+    RETURN_IF_ERROR(visit(checkpoint, scrubbed));
+    before = checkpoint.sequence() - 1;
+  }
+  return absl::OkStatus();
+}
+
+absl::flat_hash_set<std::string> ShownLines(const storage::Checkpoint& checkpoint) {
+  return absl::StrSplit(absl::StrCat(ExcerptsBlock(checkpoint.digest()), "\n", DigestBlock(checkpoint.digest(), checkpoint.window())), '\n');
+}
+
+absl::StatusOr<std::vector<CallRow>> ScrubbedCalls(const CallContext& call, Transaction& txn, const Target& target,
+                                                   const storage::LogEntry& original, const std::string& replacement) {
+  if (target.row.record.last_call() == 0) return std::vector<CallRow>();
+  CallScrubber scrubber(replacement);
+  if (!target.handed_over.empty()) scrubber.AddForeign(original);
+  for (const int64_t sequence : target.messages) {
+    ASSIGN_OR_RETURN(const StoredMessage row, ReadMessage(txn, target.row.key, sequence));
+    scrubber.AddOwn(row.entry);
+  }
+  // A model's summary may tell of a message in other words.
+  RETURN_IF_ERROR(ForEachScrubbed(txn, target, [&](const auto& checkpoint, const auto& scrubbed) {
+    const absl::flat_hash_set<std::string> staying = ShownLines(scrubbed);
+    for (const std::string& line : ShownLines(checkpoint)) {
+      if (!staying.contains(line)) scrubber.AddLine(line);
+    }
+    return call.Check();
+  }));
+  return scrubber.Scrub(call, txn, target.row.key);
+}
+
 // It reads each of the user's sessions, so it is done before any lock is taken.
-absl::StatusOr<Plan> FindCopies(Transaction& txn, const SessionKey& key, int64_t sequence) {
+absl::StatusOr<Plan> FindCopies(const CallContext& call, Transaction& txn, const SessionKey& key, const Redaction& redaction) {
+  const int64_t sequence = redaction.sequence;
   ASSIGN_OR_RETURN(const SessionRow source, ReadExistingSession(txn, key));
   ASSIGN_OR_RETURN(const StoredMessage message, ReadMessage(txn, key, sequence));
   const QuotedFrom original(message.entry);
   Plan plan;
   for (SessionKey after{key, ""};;) {
-    ASSIGN_OR_RETURN(std::vector<SessionRow> rows, ReadSessionsAfter(txn, after, kPage));
+    ASSIGN_OR_RETURN(std::vector<SessionRow> rows, FindSessionsAfter(txn, {.user = key.user}, after, kPage));
     if (rows.empty()) return plan;
     after = rows.back().key;
     for (SessionRow& row : rows) {
-      if (row.key.user != key.user) return plan;
       const bool is_source = row.key.session == key.session;
       if (!is_source && row.record.updated() < source.record.created()) continue;
       Target target{std::move(row)};
@@ -105,7 +145,9 @@ absl::StatusOr<Plan> FindCopies(Transaction& txn, const SessionKey& key, int64_t
       if (!is_source && target.row.record.created() >= source.record.created()) {
         ASSIGN_OR_RETURN(target.handed_over, HandedOver(txn, other, original));
       }
-      if (!target.messages.empty() || !target.handed_over.empty()) plan.push_back(std::move(target));
+      if (target.messages.empty() && target.handed_over.empty()) continue;
+      ASSIGN_OR_RETURN(target.calls, ScrubbedCalls(call, txn, target, message.entry, redaction.replacement));
+      plan.push_back(std::move(target));
     }
   }
 }
@@ -125,6 +167,7 @@ absl::Status Replace(Transaction& txn, int64_t sequence, const Redaction& redact
   message.set_redacted(true);
   const int tokens = LoggedTokens(message, redaction.counter);
   session.record.set_log_tokens(session.record.log_tokens() - target.entry.tokens() + tokens);
+  session.record.set_has_redactions(true);
   target.entry.set_tokens(tokens);
   target.entry.clear_original_format();
   RETURN_IF_ERROR(ReplaceMessage(txn, key, target.entry));
@@ -133,26 +176,15 @@ absl::Status Replace(Transaction& txn, int64_t sequence, const Redaction& redact
   return DeleteAnswersAfter(txn, key, sequence - 1);
 }
 
-absl::Status ScrubCheckpoints(Transaction& txn, const Target& target) {
-  const int64_t first = target.handed_over.empty() ? *target.messages.begin() : 0;
-  for (int64_t before = kNewest; before >= first;) {
-    ASSIGN_OR_RETURN(storage::Checkpoint checkpoint, ReadCheckpoint(txn, target.row.key, before));
-    if (checkpoint.sequence() < first) break;
-    for (const int64_t sequence : target.messages) ForgetMessage(sequence, *checkpoint.mutable_digest());
-    EraseNotes([&](const storage::Note& note) { return target.handed_over.contains(note.text()); },
-               *checkpoint.mutable_digest());
-    RETURN_IF_ERROR(WriteCheckpoint(txn, target.row.key, checkpoint));
-    before = checkpoint.sequence() - 1;
-  }
-  return absl::OkStatus();
-}
-
 absl::Status Apply(Transaction& txn, const UserKey& user, const Plan& plan, const Redaction& redaction) {
   RETURN_IF_ERROR(BeginUserWrite(txn, user).status());
   for (const Target& target : plan) {
     Session session{target.row};
     for (const int64_t sequence : target.messages) RETURN_IF_ERROR(Replace(txn, sequence, redaction, session));
-    RETURN_IF_ERROR(ScrubCheckpoints(txn, target));
+    RETURN_IF_ERROR(ForEachScrubbed(txn, target, [&](const auto& /*checkpoint*/, const auto& scrubbed) {
+      return WriteCheckpoint(txn, session.key, scrubbed);
+    }));
+    for (const CallRow& row : target.calls) RETURN_IF_ERROR(WriteCall(txn, session.key, row));
     session.record.set_history_stamp(RandomStamp());
     session.Apply(FrameEdit{.causes = {v1::EPOCH_CAUSE_REDACTION}, .drops_own_summary = true, .drops_cacheable = true});
     ASSIGN_OR_RETURN(const bool written, WriteSession(txn, session));
@@ -167,7 +199,7 @@ absl::StatusOr<std::vector<SessionKey>> RedactEverywhere(const CallContext& call
                                                          const Redaction& redaction) {
   for (int attempt = 1;; ++attempt) {
     ASSIGN_OR_RETURN(const Plan plan,
-                     store.Fetch(call, [&](Transaction& txn) { return FindCopies(txn, key, redaction.sequence); }));
+                     store.Fetch(call, [&](Transaction& txn) { return FindCopies(call, txn, key, redaction); }));
     const absl::Status status = store.Write(call, [&](Transaction& txn) { return Apply(txn, key, plan, redaction); });
     if (absl::IsAborted(status) && attempt < kAttempts) continue;
     RETURN_IF_ERROR(status);

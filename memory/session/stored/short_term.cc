@@ -8,6 +8,8 @@
 #include "memory/store/tables/memories.h"
 #include "memory/store/tables/sessions.h"
 #include "memory/store/tables/users.h"
+#include "memory/store/tables/calls.h"
+#include "memory/calls/chain.h"
 
 namespace contextd {
 namespace {
@@ -18,7 +20,7 @@ size_t SizeOf(const History& history) {
   const size_t measured = history.checkpoint->GetCachedSize();  // A checkpoint never changes.
   size_t bytes = 6 * (measured > 0 ? measured : history.checkpoint->ByteSizeLong());
   for (const WindowMessage& item : history.window) bytes += item.bytes;
-  return bytes;
+  return bytes + (history.last_call ? history.last_call->bytes : 0);
 }
 
 size_t AddedBytes(const SessionChanges& changes) {
@@ -35,6 +37,9 @@ absl::Status WriteChanges(Transaction& txn, Session& session) {
     RETURN_IF_ERROR(DeleteMemoriesAfter(txn, session.key, *changes.rewound_to));
     RETURN_IF_ERROR(DeleteAnswersAfter(txn, session.key, *changes.rewound_to));
   }
+  if (changes.calls_through) RETURN_IF_ERROR(DeleteCalls(txn, session.key, *changes.calls_through + 1, kNewest));
+  if (changes.usage) RETURN_IF_ERROR(WriteUsage(txn, session.key, *changes.usage));
+  if (changes.call) RETURN_IF_ERROR(WriteCall(txn, session.key, *changes.call));
   if (changes.answer) RETURN_IF_ERROR(InsertAnswer(txn, *changes.answer, changes.most_answers));
   for (const StoredMessage& row : changes.appended) RETURN_IF_ERROR(InsertMessage(txn, session.key, row));
   for (const int64_t link : changes.links)
@@ -96,6 +101,12 @@ absl::Status ShortTerm::LoadHistory(Transaction& txn, Session& session) {
   if (session.frame().drafted_through() == 0) return absl::OkStatus();
   ASSIGN_OR_RETURN(session.summary_jobs, ReadJobs(txn, session.key, Job::Kind::kSummary));
   std::erase_if(session.summary_jobs, [&](const Job& job) { return job.last > stored; });
+  return absl::OkStatus();
+}
+
+absl::Status ShortTerm::LoadLastCall(Transaction& txn, Session& session) {
+  std::shared_ptr<const KeptCall>& last = session.history.last_call;
+  ASSIGN_OR_RETURN(last, ReadKeptCall(txn, session.key, session.record.last_call(), last));
   return absl::OkStatus();
 }
 

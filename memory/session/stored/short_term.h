@@ -19,6 +19,9 @@ class ShortTerm {
   // Fills `session.history`, as it stands after any turn that has been applied.
   absl::Status LoadHistory(Transaction& txn, Session& session);
 
+  // After that, fills `session.history.last_call`.
+  static absl::Status LoadLastCall(Transaction& txn, Session& session);
+
   // Stores the session's changes together. False if another writer got there first: open it again.
   absl::StatusOr<bool> Commit(const CallContext& call, Session& session);
 

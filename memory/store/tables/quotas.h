@@ -29,7 +29,8 @@ inline constexpr auto kMeteredTables = std::to_array<MeteredTable>({{"agents"},
                                                                     {"checkpoints"},
                                                                     {"memories", "vector"},
                                                                     {"documents", "content"},
-                                                                    {"answers", "question"}});
+                                                                    {"answers", "question"},
+{"calls", "billed", 6}});
 
 // The first time for a tenant, it reads all of its rows.
 absl::StatusOr<int64_t> ReadStoredBytes(const CallContext& call, Store& store, absl::string_view tenant);

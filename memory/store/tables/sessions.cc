@@ -5,8 +5,22 @@
 #include "memory/store/tables/jobs.h"
 #include "memory/store/tables/sql.h"
 #include "memory/store/tables/users.h"
+#include "memory/store/tables/calls.h"
 
 namespace contextd {
+namespace {
+
+absl::StatusOr<std::vector<SessionRow>> QuerySessions(Transaction& txn, const std::string& tenant, absl::string_view sql,
+                                                      absl::Span<const Value> parameters) {
+  std::vector<SessionRow> sessions;
+  RETURN_IF_ERROR(txn.Query(sql, parameters, [&](const Row& row) {
+    sessions.push_back({.key = {{tenant, row.Text(0)}, row.Text(1)}, .version = row.Int(2)});
+    return row.Parse(3, sessions.back().record);
+  }));
+  return sessions;
+}
+
+}  // namespace
 
 absl::StatusOr<SessionRow> ReadSession(Transaction& txn, const SessionKey& key) {
   SessionRow session{.key = key};
@@ -36,16 +50,24 @@ absl::StatusOr<bool> WriteSession(Transaction& txn, const SessionRow& row) {
                     {key.tenant, key.user, key.session, RandomStamp(), row.record.updated(), Blob{body}, row.version});
 }
 
-absl::StatusOr<std::vector<SessionRow>> ReadSessionsAfter(Transaction& txn, const SessionKey& after, int64_t limit) {
-  std::vector<SessionRow> sessions;
-  RETURN_IF_ERROR(txn.Query(
-      "SELECT user_id, session_id, version, body FROM sessions WHERE tenant = $1 AND (user_id, session_id) > ($2, $3) "
-      "ORDER BY user_id, session_id LIMIT $4",
-      {after.tenant, after.user, after.session, limit}, [&](const Row& row) {
-        sessions.push_back({.key = {{after.tenant, row.Text(0)}, row.Text(1)}, .version = row.Int(2)});
-        return row.Parse(3, sessions.back().record);
-      }));
-  return sessions;
+#define SESSION_ROWS "SELECT user_id, session_id, version, body FROM sessions WHERE tenant = $1"
+#define PASSING " AND (" HOLDS("user_id", "$5") " OR " HOLDS("session_id", "$5") ")"
+#define NEWEST_FIRST " AND updated <= $6 AND (updated, user_id, session_id) < ($6, $2, $3) " \
+  "ORDER BY updated DESC, user_id DESC, session_id DESC LIMIT $4"
+
+absl::StatusOr<std::vector<SessionRow>> FindSessionsAfter(Transaction& txn, const SessionFilter& filter,
+                                                          const SessionKey& after, int64_t limit) {
+  return QuerySessions(txn, after.tenant,
+      filter.user.empty() ? SESSION_ROWS PASSING " AND (user_id, session_id) > ($2, $3) ORDER BY user_id, session_id LIMIT $4"
+                          : SESSION_ROWS PASSING " AND user_id = $2 AND session_id > $3 ORDER BY session_id LIMIT $4",
+      {after.tenant, filter.user.empty() ? after.user : filter.user, after.session, limit, filter.contains});
+}
+
+absl::StatusOr<std::vector<SessionRow>> FindSessionsBefore(Transaction& txn, const SessionFilter& filter,
+                                                           int64_t updated, const SessionKey& after, int64_t limit) {
+  return QuerySessions(txn, after.tenant,
+      filter.user.empty() ? SESSION_ROWS PASSING NEWEST_FIRST : SESSION_ROWS PASSING " AND user_id = $2" NEWEST_FIRST,
+      {after.tenant, filter.user.empty() ? after.user : filter.user, after.session, limit, filter.contains, updated});
 }
 
 absl::StatusOr<std::vector<SessionKey>> ReadIdleSessions(Transaction& txn, const std::string& tenant, int64_t before,
@@ -62,6 +84,7 @@ absl::StatusOr<std::vector<SessionKey>> ReadIdleSessions(Transaction& txn, const
 
 absl::Status DeleteSessionRows(Transaction& txn, const SessionKey& key) {
   RETURN_IF_ERROR(TruncateSession(txn, key, -1));
+  RETURN_IF_ERROR(DeleteCalls(txn, key, 0, kNewest));
   RETURN_IF_ERROR(txn.Run("DELETE FROM requests" IN_SESSION, {key.tenant, key.user, key.session}));
   return txn.Run("DELETE FROM sessions" IN_SESSION, {key.tenant, key.user, key.session});
 }

@@ -16,12 +16,26 @@ absl::StatusOr<SessionRow> ReadSession(Transaction& txn, const SessionKey& key);
 absl::StatusOr<SessionRow> ReadExistingSession(Transaction& txn, const SessionKey& key);
 // False, and nothing written, unless the stored version is still `row.version`.
 absl::StatusOr<bool> WriteSession(Transaction& txn, const SessionRow& row);
-// The tenant's sessions that sort after `after`.
-absl::StatusOr<std::vector<SessionRow>> ReadSessionsAfter(Transaction& txn, const SessionKey& after, int64_t limit);
+// Which of a tenant's sessions to read.
+struct SessionFilter {
+  // Empty: any user's.
+  std::string user;
+  // In lower case. The user's id or the session's must hold it.
+  std::string contains;
+};
+
+// Those that pass and sort after `after`, by their ids.
+absl::StatusOr<std::vector<SessionRow>> FindSessionsAfter(Transaction& txn, const SessionFilter& filter,
+                                                          const SessionKey& after, int64_t limit);
+
+// Those that pass, newest first, from the one after `after`, which was last written at `updated`.
+absl::StatusOr<std::vector<SessionRow>> FindSessionsBefore(Transaction& txn, const SessionFilter& filter,
+                                                           int64_t updated, const SessionKey& after, int64_t limit);
+
 // Those last written before that time, in microseconds.
 absl::StatusOr<std::vector<SessionKey>> ReadIdleSessions(Transaction& txn, const std::string& tenant, int64_t before,
                                                          int64_t limit);
-// With its messages, request ids, checkpoints and jobs.
+// With its messages, request ids, checkpoints, jobs and calls.
 absl::Status DeleteSessionRows(Transaction& txn, const SessionKey& key);
 
 absl::Status InsertMessage(Transaction& txn, const SessionKey& key, const StoredMessage& row);

@@ -2,6 +2,8 @@
 
 #include "memory/keys.h"
 #include "memory/store/store.h"
+#include <vector>
+#include <utility>
 
 namespace contextd {
 
@@ -20,6 +22,10 @@ struct UserRow {
 };
 
 absl::StatusOr<UserRow> ReadUser(Transaction& txn, const UserKey& key);
+
+// The tenant's users after `after` whose ids hold `contains`, which is in lower case, each with a count of sessions.
+absl::StatusOr<std::vector<std::pair<std::string, int64_t>>> FindUsersAfter(Transaction& txn, const UserKey& after,
+                                                                            absl::string_view contains, int64_t limit);
 
 // The first step of every write to a user's data: creates or locks their row, and raises its revision.
 absl::StatusOr<UserRow> BeginUserWrite(Transaction& txn, const UserKey& key);

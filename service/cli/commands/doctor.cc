@@ -11,6 +11,7 @@
 #include "service/cli/logs/log_files.h"
 #include "service/cli/printing.h"
 #include "service/engine/manage/agent_files.h"
+#include "contextd/v1/calls.pb.h"
 
 namespace contextd {
 namespace {
@@ -36,12 +37,17 @@ bool Accepts(const v1::Agent& agent, const v1::Finding& finding) {
   return std::ranges::count(agent.accepted_findings(), finding.code()) > 0;
 }
 
-std::string Report(const v1::AuditAgentResponse& audit, const v1::Agent& agent) {
+// `past` tells how many past calls the findings are from too.
+std::string Report(const v1::AuditAgentResponse& audit, const v1::Agent& agent, const v1::AuditCallsResponse& past) {
   std::string text = audit.findings().empty() ? "Nothing found.\n" : "tokens a call\n";
   for (const v1::Finding& finding : audit.findings()) {
     absl::StrAppendFormat(&text, "%8s  %s%s: %s\n%10sfix: %s\n", Grouped(finding.tokens()),
                           EnumWord(v1::WarningCode_Name(finding.code()), "WARNING_CODE_"),
-                          Accepts(agent, finding) ? " (accepted)" : "", finding.problem(), "", finding.fix());
+                          Accepts(agent, finding) ? " (accepted)" : "", Printable(finding.problem()), "", Printable(finding.fix()));
+  }
+  if (past.calls() > 0) {
+    absl::StrAppend(&text, "\nRead ", Grouped(past.calls()), " past calls of ", past.sessions(), past.sessions() == 1 ? " session.\n" : " sessions.\n");
+    if (!audit.has_history()) return text;
   }
   if (!audit.has_history())
     return text + "\nGive transcripts too, to find stale and irrelevant tokens and a history budget.\n";
@@ -50,9 +56,37 @@ std::string Report(const v1::AuditAgentResponse& audit, const v1::Agent& agent) 
                       audit.history().covered(), " of ", audit.history().transcripts(), " transcripts whole.\n");
 }
 
+absl::StatusOr<v1::AuditCallsResponse> AuditPastCalls(const std::string& agent_id, const Client& client) {
+  v1::AuditCallsRequest request;
+  request.set_agent_id(agent_id);
+  return client.Call<v1::AuditCallsResponse>(request);
+}
+
+absl::Status Print(const DoctorOptions& options, v1::AuditAgentResponse audit, const v1::Agent& agent, const v1::AuditCallsResponse& past) {
+  audit.mutable_findings()->MergeFrom(past.findings());
+  std::stable_sort(audit.mutable_findings()->begin(), audit.mutable_findings()->end(),
+                   [](const v1::Finding& a, const v1::Finding& b) { return a.tokens() > b.tokens(); });
+  ASSIGN_OR_RETURN(const std::string json, options.json ? ToJson(audit) : "");
+  std::cout << (options.json ? json + "\n" : Report(audit, agent, past)) << std::flush;
+  // Traffic changes from day to day, and must not fail a check of the agent.
+  const bool clean = std::ranges::all_of(audit.findings(), [&](const v1::Finding& each) {
+    return Accepts(agent, each) || std::ranges::count(past.findings(), each.code(), &v1::Finding::code) > 0;
+  });
+  return clean || !options.strict ? absl::OkStatus() : absl::FailedPreconditionError("the audit has findings");
+}
+
+absl::Status DoctorWithoutAgent(const DoctorOptions& options) {
+  if (options.server.address.empty()) return Invalid("give an agent or transcripts, or --server for its past calls");
+  ASSIGN_OR_RETURN(const std::unique_ptr<Client> client, Client::Create(options.server));
+  ASSIGN_OR_RETURN(const v1::AuditCallsResponse past, AuditPastCalls("", *client));
+  if (past.calls() == 0) return absl::NotFoundError("the server has no past calls without an agent; give an agent's id");
+  return Print(options, {}, {}, past);
+}
+
 }  // namespace
 
 absl::Status Doctor(const DoctorOptions& options) {
+  if (options.agent.empty()) return DoctorWithoutAgent(options);
   const bool has_agent = !NamesTranscripts(options.agent);
   std::vector<std::string> paths = options.transcripts;
   if (!has_agent) paths.insert(paths.begin(), options.agent);
@@ -73,11 +107,10 @@ absl::Status Doctor(const DoctorOptions& options) {
   }
   ASSIGN_OR_RETURN(const auto audit, Within(options.agent, connection->client().Call<v1::AuditAgentResponse>(request)));
 
-  ASSIGN_OR_RETURN(const std::string json, options.json ? ToJson(audit) : "");
-  std::cout << (options.json ? json + "\n" : Report(audit, agent)) << std::flush;
-  const bool clean =
-      std::ranges::all_of(audit.findings(), [&](const v1::Finding& each) { return Accepts(agent, each); });
-  return clean || !options.strict ? absl::OkStatus() : absl::FailedPreconditionError("the audit has findings");
+  std::error_code error;
+  const bool is_live = has_agent && !options.server.address.empty() && !std::filesystem::is_regular_file(options.agent, error);
+  ASSIGN_OR_RETURN(const v1::AuditCallsResponse past, is_live ? AuditPastCalls(options.agent, connection->client()) : v1::AuditCallsResponse());
+  return Print(options, audit, agent, past);
 }
 
 }  // namespace contextd

@@ -31,6 +31,7 @@ absl::Status Serve(const ServerOptions& options) {
             << "  metrics  "
             << (server->metrics_address().empty() ? "off" : "http://" + server->metrics_address() + "/metrics") << "\n"
             << "  HTTP     " << (server->http_address().empty() ? "off" : http) << "\n"
+            << (server->http_address().empty() ? "" : "  inspect  " + http + "/ui/\n")
             << "Try, in another terminal:\n"
             << "  " << program_invocation_name << " replay examples/support.json --server=" << server->address() << "\n"
             << std::flush;

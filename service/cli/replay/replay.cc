@@ -19,6 +19,9 @@
 #include "service/cli/replay/ledger_page.h"
 #include "service/cli/replay/ledger_text.h"
 #include "service/engine/manage/agent_files.h"
+#include "service/cli/replay/show.h"
+#include "service/engine/checks.h"
+#include "retrieval/text/blocks.h"
 
 namespace contextd {
 namespace {
@@ -127,13 +130,23 @@ absl::StatusOr<Pricing> Complete(const Transcript& transcript, const Run& run, v
   return pricing;
 }
 
+// Names that a person can find in the inspector. Each conversation still has memories of its own.
+void NameAfter(const Transcript& transcript, const Ledger& ledger, v1::AssembleContextRequest& request) {
+  const std::string file = OneLine(std::filesystem::path(transcript.name).filename().string());
+  const size_t number = ledger.conversations.size() + 1;
+  request.set_session_id(absl::StrCat(number, "-", IsUtf8(file) ? Prefix(file, kLongestId / 2) : ""));
+  request.set_memory_namespace(request.session_id());
+}
+
 absl::Status ReplayOne(const Transcript& transcript, v1::AssembleContextRequest request, const Run& run,
                        Ledger& ledger) {
   const Client& client = run.client;
-  request.set_user_id(absl::StrCat("replay-", RandomStamp()));
+  if (!run.options.serve) request.set_user_id(absl::StrCat("replay-", RandomStamp()));
   request.set_session_id("replay");
+  if (run.options.serve) NameAfter(transcript, ledger, request);
   ASSIGN_OR_RETURN(Pricing pricing, Complete(transcript, run, request));
   const absl::Cleanup tidy = [&] {
+    if (run.options.serve) return;
     v1::DeleteSessionRequest deletion;
     deletion.set_user_id(request.user_id());
     deletion.set_session_id(request.session_id());
@@ -188,15 +201,17 @@ absl::StatusOr<v1::AssembleContextRequest> BaseRequest(const std::string& agent_
 
 absl::Status Replay(const ReplayOptions& options) {
   if (options.agent_files.size() > 2) return Invalid("--agent: give one, or two to compare");
+  if (options.serve && !options.server.address.empty()) return Invalid("--serve starts a server of its own; leave out --server");
   ASSIGN_OR_RETURN(std::vector<Transcript> transcripts, ReadTranscripts(options.transcripts));
   RETURN_IF_ERROR(ShareOut(options.must_survive, transcripts));
   std::vector<Ledger> ledgers;
   std::vector<v1::AssembleContextRequest> requests;
   for (const std::string& file : options.agent_files.empty() ? std::vector<std::string>(1) : options.agent_files) {
     ASSIGN_OR_RETURN(requests.emplace_back(), BaseRequest(file, options));
+    requests.back().set_user_id(ledgers.empty() ? "replay" : "replay with the second agent");
     ledgers.push_back({.name = file.empty() ? "no agent file" : file});
   }
-  ASSIGN_OR_RETURN(const auto connection, Connection::Open(options.server, options.engine));
+  ASSIGN_OR_RETURN(const auto connection, Connection::Open(options.server, options.engine, options.serve ? options.http_listen : ""));
   size_t lost = 0;
   size_t calls = 0;
   for (const Transcript& transcript : transcripts) calls += CallPoints(transcript).size() * ledgers.size();
@@ -215,6 +230,7 @@ absl::Status Replay(const ReplayOptions& options) {
   std::cout << (options.json ? LedgerJson(ledgers) : LedgerTable(ledgers, by_call)) << std::flush;
   if (!options.html_file.empty() && !(std::ofstream(options.html_file) << LedgerPage(ledgers) << std::flush))
     return absl::ErrnoToStatus(errno, "--html: cannot write " + options.html_file);
+  if (options.serve) ShowUntilStopped(absl::StrCat("http://", connection->http_address(), "/ui/"));
   if (lost == 0) return absl::OkStatus();
   return absl::FailedPreconditionError(absl::StrCat(lost, lost == 1 ? " string" : " strings", " did not survive"));
 }

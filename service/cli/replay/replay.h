@@ -31,6 +31,9 @@ struct ReplayOptions {
   ClientOptions server{.address = ""};
   EngineOptions engine;
   bool json = false;
+  // Keeps the sessions, and serves the inspector until it is interrupted.
+  bool serve = false;
+  std::string http_listen = "127.0.0.1:0";
 };
 
 // Assembles a request before each recorded reply, and prints the ledger. Leaves nothing behind on the server. Fails,

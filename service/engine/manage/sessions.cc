@@ -12,6 +12,9 @@
 #include "service/engine/checks.h"
 #include "service/engine/manage/original.h"
 #include "service/formats/format.h"
+#include "memory/store/tables/users.h"
+#include <limits>
+#include "absl/strings/ascii.h"
 
 namespace contextd {
 namespace {
@@ -19,22 +22,6 @@ namespace {
 constexpr int kHandoffTokens = 500;
 constexpr int kLeastHandoff = 50;
 constexpr int kMostHandoff = 8000;
-
-v1::SessionInfo InfoOf(const SessionRow& row) {
-  using google::protobuf::util::TimeUtil;
-  v1::SessionInfo info;
-  info.set_user_id(row.key.user);
-  info.set_session_id(row.key.session);
-  info.set_memory_namespace(row.record.memory_namespace());
-  info.set_agent_id(row.record.agent_id());
-  info.set_model(row.record.frame().setting().model());
-  info.set_format(static_cast<v1::Format>(row.record.frame().setting().format()));
-  info.set_last_sequence(row.record.last_sequence());
-  info.set_epoch(row.record.frame().epoch());
-  *info.mutable_create_time() = TimeUtil::MicrosecondsToTimestamp(row.record.created());
-  *info.mutable_update_time() = TimeUtil::MicrosecondsToTimestamp(row.record.updated());
-  return info;
-}
 
 // The items that spell a message: as they came, or converted.
 std::vector<std::string> Serialize(const StoredMessage& row, v1::Format format) {
@@ -88,6 +75,24 @@ class MessagePage {
 
 }  // namespace
 
+v1::SessionInfo InfoOf(const SessionRow& row) {
+  using google::protobuf::util::TimeUtil;
+  v1::SessionInfo info;
+  info.set_user_id(row.key.user);
+  info.set_session_id(row.key.session);
+  info.set_memory_namespace(row.record.memory_namespace());
+  info.set_agent_id(row.record.agent_id());
+  info.set_model(row.record.frame().setting().model());
+  info.set_format(static_cast<v1::Format>(row.record.frame().setting().format()));
+  info.set_last_sequence(row.record.last_sequence());
+  info.set_epoch(row.record.frame().epoch());
+  *info.mutable_create_time() = TimeUtil::MicrosecondsToTimestamp(row.record.created());
+  *info.mutable_update_time() = TimeUtil::MicrosecondsToTimestamp(row.record.updated());
+  info.set_last_call(row.record.last_call());
+  *info.mutable_totals() = row.record.totals();
+  return info;
+}
+
 absl::StatusOr<v1::GetSessionResponse> Sessions::Get(CallContext& call, const v1::GetSessionRequest& request) {
   ASSIGN_OR_RETURN(const SessionKey key, SessionKeyOf(call.tenant(), request));
   const int limit = request.handoff_tokens() != 0 ? request.handoff_tokens() : kHandoffTokens;
@@ -121,21 +126,41 @@ absl::StatusOr<v1::GetSessionResponse> Sessions::Get(CallContext& call, const v1
 }
 
 absl::StatusOr<v1::ListSessionsResponse> Sessions::List(CallContext& call, const v1::ListSessionsRequest& request) {
-  const std::string& user = request.user_id();
-  RETURN_IF_ERROR(CheckOptionalId(user, "user_id"));
-  ASSIGN_OR_RETURN(const Page page, ReadPage(request.page_size(), request.page_token(), 2));
-  const SessionKey after{{call.tenant(), user.empty() ? page.after[0] : user}, page.after[1]};
-  ASSIGN_OR_RETURN(const std::vector<SessionRow> rows,
-                   store_.Fetch(call, [&](Transaction& txn) { return ReadSessionsAfter(txn, after, page.size + 1); }));
+  RETURN_IF_ERROR(CheckOptionalId(request.user_id(), "user_id"));
+  RETURN_IF_ERROR(CheckOptionalId(request.contains(), "contains"));
+  const bool by_age = request.newest_first();
+  ASSIGN_OR_RETURN(const Page page, ReadPage(request.page_size(), request.page_token(), by_age ? 3 : 2));
+  const SessionFilter filter{request.user_id(), absl::AsciiStrToLower(request.contains())};
+  const SessionKey after{{call.tenant(), page.after[0]}, page.after[1]};
+  int64_t updated = kNewest;
+  if (by_age && !request.page_token().empty() && !absl::SimpleAtoi(page.after[2], &updated))
+    return Invalid("page_token: is not from ListSessions");
+  ASSIGN_OR_RETURN(const std::vector<SessionRow> rows, store_.Fetch(call, [&](Transaction& txn) {
+    return by_age ? FindSessionsBefore(txn, filter, updated, after, page.size + 1) : FindSessionsAfter(txn, filter, after, page.size + 1);
+  }));
   v1::ListSessionsResponse reply;
-  for (const SessionRow& row : rows) {
-    if (!user.empty() && row.key.user != user) break;
-    if (reply.sessions_size() == page.size) {
-      reply.set_next_page_token(PageToken({rows[page.size - 1].key.user, rows[page.size - 1].key.session}));
-    } else {
-      *reply.add_sessions() = InfoOf(row);
-    }
+  for (const SessionRow& row : absl::MakeSpan(rows).subspan(0, page.size)) *reply.add_sessions() = InfoOf(row);
+  if (std::ssize(rows) <= page.size) return reply;
+  const SessionRow& last = rows[page.size - 1];
+  std::vector<std::string> token = {last.key.user, last.key.session};
+  if (by_age) token.push_back(absl::StrCat(last.record.updated()));
+  reply.set_next_page_token(PageToken(token));
+  return reply;
+}
+
+absl::StatusOr<v1::ListUsersResponse> Sessions::ListUsers(CallContext& call, const v1::ListUsersRequest& request) {
+  RETURN_IF_ERROR(CheckOptionalId(request.contains(), "contains"));
+  ASSIGN_OR_RETURN(const Page page, ReadPage(request.page_size(), request.page_token(), 1));
+  ASSIGN_OR_RETURN(const auto users, store_.Fetch(call, [&](Transaction& txn) {
+    return FindUsersAfter(txn, {call.tenant(), page.after[0]}, absl::AsciiStrToLower(request.contains()), page.size + 1);
+  }));
+  v1::ListUsersResponse reply;
+  for (const auto& [id, sessions] : absl::MakeSpan(users).subspan(0, page.size)) {
+    v1::UserInfo& user = *reply.add_users();
+    user.set_user_id(id);
+    user.set_sessions(sessions);
   }
+  if (std::ssize(users) > page.size) reply.set_next_page_token(PageToken({users[page.size - 1].first}));
   return reply;
 }
 
@@ -145,14 +170,15 @@ absl::StatusOr<v1::ListMessagesResponse> Sessions::ListMessages(CallContext& cal
   RETURN_IF_ERROR(CheckFormat(request.format(), "format"));
   ASSIGN_OR_RETURN(const Page page, ReadPage(request.page_size(), request.page_token(), 1));
   // Positions from 1 are sequence numbers. The opening system messages stand before them, ending at 0.
-  int64_t next = 0;
+  if (request.first_sequence() < 0) return Invalid("first_sequence: must not be negative");
+  int64_t next = request.first_sequence() > 0 ? request.first_sequence() : std::numeric_limits<int64_t>::min();
   if (!request.page_token().empty() && !absl::SimpleAtoi(page.after[0], &next))
     return Invalid("page_token: is not from ListMessages");
   return store_.Fetch(call, [&](Transaction& txn) -> absl::StatusOr<v1::ListMessagesResponse> {
     ASSIGN_OR_RETURN(const SessionRow session, ReadSession(txn, key));
     const int64_t first = 1 - session.record.preamble_size();
     MessagePage messages(page.size, request.format());
-    for (int64_t at = request.page_token().empty() ? first : std::max(next, first);
+    for (int64_t at = std::max(next, first);
          at <= session.record.last_sequence(); ++at) {
       StoredMessage row;
       if (at > 0) {

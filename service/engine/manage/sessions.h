@@ -8,6 +8,8 @@
 
 namespace contextd {
 
+v1::SessionInfo InfoOf(const SessionRow& row);
+
 // The calls that look at sessions or remove from them. Thread-safe.
 class Sessions {
  public:
@@ -16,6 +18,7 @@ class Sessions {
 
   absl::StatusOr<v1::GetSessionResponse> Get(CallContext& call, const v1::GetSessionRequest& request);
   absl::StatusOr<v1::ListSessionsResponse> List(CallContext& call, const v1::ListSessionsRequest& request);
+  absl::StatusOr<v1::ListUsersResponse> ListUsers(CallContext& call, const v1::ListUsersRequest& request);
   absl::StatusOr<v1::ListMessagesResponse> ListMessages(CallContext& call, const v1::ListMessagesRequest& request);
   absl::StatusOr<v1::GetOriginalResponse> GetOriginal(CallContext& call, const v1::GetOriginalRequest& request);
   absl::StatusOr<v1::RedactMessageResponse> Redact(CallContext& call, const v1::RedactMessageRequest& request);

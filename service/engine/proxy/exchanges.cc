@@ -11,6 +11,7 @@
 #include "service/engine/proxy/client_body.h"
 #include "service/engine/read_turn.h"
 #include "service/formats/usage.h"
+#include "service/engine/calls/estimates.h"
 
 namespace contextd {
 namespace {
@@ -22,21 +23,11 @@ constexpr int kAnyWindow = 10'000'000;
 
 std::string DayOf(absl::Time time) { return absl::FormatTime("%F", time, absl::UTCTimeZone()); }
 
-v1::Usage Estimate(int64_t tokens, int64_t cached, const Model& model) {
-  const int least = model.facts->min_cached_tokens();
-  v1::Usage usage;
-  usage.set_input_tokens(static_cast<int>(std::clamp<int64_t>(tokens, 0, std::numeric_limits<int>::max())));
-  if (least == 0 || tokens < least) return usage;
-  if (cached >= least) usage.set_cached_input_tokens(static_cast<int>(std::min<int64_t>(cached, usage.input_tokens())));
-  usage.set_cache_write_tokens(usage.input_tokens() - usage.cached_input_tokens());
-  return usage;
-}
-
 // The bill stands for the body that was sent, and corrects the scale of the other's estimate.
 v1::Savings SavingsOf(const Exchange& exchange, Sent sent, const std::optional<v1::Usage>& billed,
                       const v1::CacheRules& prices) {
-  const v1::Usage& estimate = sent == Sent::kAssembled ? exchange.assembled : exchange.original;
-  v1::Usage other = sent == Sent::kAssembled ? exchange.original : exchange.assembled;
+  const v1::Usage& estimate = sent == Sent::kAssembled ? exchange.estimates.assembled : exchange.estimates.original;
+  v1::Usage other = sent == Sent::kAssembled ? exchange.estimates.original : exchange.estimates.assembled;
   const v1::Usage& real = billed ? *billed : estimate;
   const double scale = 1.0 * (real.request_tokens() > 0 ? real.request_tokens() : real.input_tokens()) /
                        std::max(estimate.input_tokens(), 1);
@@ -126,6 +117,15 @@ absl::StatusOr<Exchange> Exchanges::Begin(CallContext& call, ClientCall given) {
   request.set_format(given.format);
   ASSIGN_OR_RETURN(*request.mutable_agent(), AgentFor(call, given, body.functions, model));
   bool trimmed = false;
+  // Claude caches nothing unasked. Markers cost more than they save in a conversation that ends at once.
+  const bool uncached = model.takes_cache_control() && !body.has_markers;
+  const auto is_unchanged = [&](const Assembly& made) {
+    const bool needs_markers = uncached && made.warm && made.reply.input_tokens() >= model.facts->min_cached_tokens();
+    return made.untouched && !trimmed && !needs_markers && given.agent_id.empty();
+  };
+  const Proxied proxied{given.agent_id, given.text, !uncached, [&](const Assembly& made) {
+                          return given.shadow ? v1::SENT_SHADOW : is_unchanged(made) ? v1::SENT_UNCHANGED : v1::SENT_ASSEMBLED;
+                        }};
   const auto assemble = [&]() -> absl::StatusOr<Assembly> {
     ASSIGN_OR_RETURN(const Branch branch, parts_.store.Fetch(call, [&](Transaction& txn) {
       return FindBranch(txn, {call.tenant(), given.user}, given.session, messages);
@@ -142,36 +142,28 @@ absl::StatusOr<Exchange> Exchanges::Begin(CallContext& call, ClientCall given) {
     turn.expected_sequence = branch.row.record.last_sequence();
     turn.rewind_to = branch.overlap.in_log;
     turn.match = {branch.overlap.given, branch.row.record.history_stamp()};
-    return parts_.turns.AssembleTurn(call, request, model, params, turn);
+    return parts_.turns.AssembleTurn(call, request, model, params, turn, proxied);
   };
   absl::StatusOr<Assembly> assembly = assemble();
   for (int attempt = 1; attempt < kAttempts && absl::IsAborted(assembly.status()); ++attempt) assembly = assemble();
   RETURN_IF_ERROR(assembly.status());
 
   v1::AssembleContextResponse& reply = assembly->reply;
-  // Claude caches nothing unasked. Markers cost more than they save in a conversation that ends at once.
-  const bool uncached = model.takes_cache_control() && !body.has_markers;
-  const bool needs_markers = uncached && assembly->warm && reply.input_tokens() >= model.facts->min_cached_tokens();
-  const int64_t whole = reply.full_history_tokens();
   Exchange exchange{.key = {{call.tenant(), given.user}, request.session_id()},
                     .last_sequence = reply.last_sequence(),
+                    .call = reply.call(),
                     .format = given.format,
                     .model = given.model,
                     .agent_id = given.agent_id,
-                    .unchanged = assembly->untouched && !trimmed && !needs_markers && given.agent_id.empty(),
+                    .unchanged = is_unchanged(*assembly),
                     .body = std::move(*reply.mutable_request_json()),
                     .summary_request = reply.summary_request(),
-                    .assembled = Estimate(reply.input_tokens(), reply.expected_cached_tokens(), model),
-                    .original = Estimate(whole, assembly->warm ? whole - assembly->new_tokens : 0, model)};
+                    .estimates = EstimatesOf(*assembly, model, !uncached)};
   if (!request.agent().built_in_tools().empty()) {
     ASSIGN_OR_RETURN(const Agents::Resolved resolved, parts_.agents.Resolve(call, request));
     for (const auto& [name, kind] : resolved.agent->built_in()) exchange.built_in_tools.insert(name);
     exchange.request = std::move(request);
     exchange.params = std::move(params);
-  }
-  if (uncached) {
-    exchange.original.clear_cached_input_tokens();
-    exchange.original.clear_cache_write_tokens();
   }
   return exchange;
 }
@@ -214,14 +206,18 @@ absl::Status Exchanges::GoOn(CallContext& call, const Json& response, Exchange& 
                    StoreReply(call, exchange, Sent::kAssembled, response, /*complete=*/true));
   Model model = parts_.catalog.FindModel(exchange.model, exchange.format);
   model.keeps_names = true;
-  ASSIGN_OR_RETURN(Assembly next, parts_.turns.AssembleTurn(call, exchange.request, model, exchange.params, nothing));
+  ASSIGN_OR_RETURN(Assembly next, parts_.turns.AssembleTurn(call, exchange.request, model, exchange.params, nothing, {.agent_id = exchange.agent_id}));
+  exchange.call = next.reply.call();
   exchange.last_sequence = next.reply.last_sequence();
   exchange.body = std::move(*next.reply.mutable_request_json());
   exchange.summary_request = next.reply.summary_request();
-  exchange.assembled = Estimate(next.reply.input_tokens(), next.reply.expected_cached_tokens(), model);
   // Without contextd there would have been no such call.
-  exchange.original.Clear();
+  exchange.estimates = {.assembled = EstimatesOf(next, model, /*original_caches=*/true).assembled};
   return absl::OkStatus();
+}
+
+absl::Status Exchanges::FellBack(const CallContext& call, const Exchange& exchange, v1::Sent why, absl::string_view body) {
+  return KeepFallback(call, parts_.store, {exchange.key, exchange.call, why, body, parts_.catalog.FindInputPrice(exchange.model)});
 }
 
 absl::StatusOr<std::string> Exchanges::Secret(const CallContext& call, absl::string_view fresh) {

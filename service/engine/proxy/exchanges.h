@@ -7,6 +7,7 @@
 #include "base/json.h"
 #include "contextd/v1/audit.pb.h"
 #include "service/engine/turns.h"
+#include "service/engine/calls/estimates.h"
 
 namespace contextd {
 
@@ -15,6 +16,10 @@ struct ClientCall {
   v1::Format format = v1::FORMAT_UNSPECIFIED;
   std::string model;
   Json body;
+  // The same as it came.
+  absl::string_view text;
+  // The original will go out in any case.
+  bool shadow = false;
   std::string user;
   // `user` stands only for a provider's key, which may serve many people.
   bool anonymous = false;
@@ -27,6 +32,8 @@ struct ClientCall {
 struct Exchange {
   SessionKey key;
   int64_t last_sequence = 0;
+  // Its number, or 0 if calls are not kept.
+  int64_t call = 0;
   v1::Format format = v1::FORMAT_UNSPECIFIED;
   std::string model;
   std::string agent_id;
@@ -35,9 +42,7 @@ struct Exchange {
   // Otherwise this is to go in its place.
   std::string body;
   v1::SummaryRequest summary_request;
-  // Estimates of the assembled request and of the client's, with the part of each that is cached.
-  v1::Usage assembled;
-  v1::Usage original;
+  Estimates estimates;
   // The tools that contextd answers itself. If there are any, GoOn needs the request again.
   std::set<std::string> built_in_tools;
   v1::AssembleContextRequest request;
@@ -69,6 +74,9 @@ class Exchanges {
 
   // Stores a response that calls only built-in tools, answers them, and makes `exchange` that of the next round.
   absl::Status GoOn(CallContext& call, const Json& response, Exchange& exchange);
+
+  // Records that `body` went out in place of the assembled one.
+  absl::Status FellBack(const CallContext& call, const Exchange& exchange, v1::Sent why, absl::string_view body);
 
   // The key under which provider credentials are hashed. If the store has none, it becomes `fresh`.
   absl::StatusOr<std::string> Secret(const CallContext& call, absl::string_view fresh);

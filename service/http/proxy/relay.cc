@@ -100,13 +100,23 @@ class Call : public Transfers::Receiver, public std::enable_shared_from_this<Cal
   }
 
  private:
+  absl::StatusOr<CarriedBody> Decoded(const std::string& bytes) const {
+    return CarryBody(parts_.door, tenant_, bytes, head_.Header("Content-Encoding"), parts_.options.max_request_mb);
+  }
+
+  // On a worker, for what no client waits for.
+  void RunLater(const char* failure, absl::FunctionRef<absl::Status(Engine&, CallContext&)> work) const {
+    const absl::Status status = parts_.door.Run({.name = tenant_.name}, absl::Now() + kLongestWork, work);
+    if (!status.ok()) spdlog::debug(R"("event":"{}","code":"{}")", failure, absl::StatusCodeToString(status.code()));
+  }
+
   // On a worker. Unset for a request that must pass as it is.
   absl::StatusOr<std::optional<Exchange>> Assemble(const std::string& bytes) const {
     if (absl::Now() > arrived_ + kLongestWork) return absl::DeadlineExceededError("no worker was free");
-    ClientCall given{.format = destination_.format, .model = destination_.model};
-    ASSIGN_OR_RETURN(const CarriedBody body, CarryBody(parts_.door, tenant_, bytes, head_.Header("Content-Encoding"),
-                                                       parts_.options.max_request_mb));
+    ClientCall given{.format = destination_.format, .model = destination_.model, .shadow = shadow_};
+    ASSIGN_OR_RETURN(const CarriedBody body, Decoded(bytes));
     ASSIGN_OR_RETURN(given.body, Json::Parse(body.text));
+    given.text = body.text;
     if (given.model.empty()) given.model = given.body["model"].text;
     if (given.model.empty() || IsStateful(given.body)) return std::nullopt;
     std::optional<Exchange> exchange;
@@ -120,11 +130,12 @@ class Call : public Transfers::Receiver, public std::enable_shared_from_this<Cal
   }
 
   void OnAssembled(absl::StatusOr<std::optional<Exchange>> made) {
-    if (!client_) return;
     std::shared_ptr<const std::string> body;
     if (made.ok()) exchange_ = std::move(*made);
     if (exchange_) body = std::make_shared<std::string>(std::exchange(exchange_->body, {}));
-    if (!std::exchange(timer_, nullptr)) return;  // The original has gone out.
+    assembled_ = true;
+    KeepFallback();
+    if (!client_ || !std::exchange(timer_, nullptr)) return;  // The original has gone out.
     if (absl::IsOutOfRange(made.status())) {
       client_->Send(ProviderError(head_, 413, made.status().message()));
       return Close();
@@ -137,6 +148,7 @@ class Call : public Transfers::Receiver, public std::enable_shared_from_this<Cal
     }
     if (!exchange_) return Send(original_, "passed");
     client_->standing_headers.emplace_back("x-contextd-session", exchange_->key.session);
+    if (exchange_->call > 0) client_->standing_headers.emplace_back("x-contextd-call", absl::StrCat(exchange_->call));
     if (shadow_ || exchange_->unchanged) return Send(original_, shadow_ ? "shadow" : "unchanged");
     sent_ = Sent::kAssembled;
     Send(std::move(body), "assembled");
@@ -174,13 +186,29 @@ class Call : public Transfers::Receiver, public std::enable_shared_from_this<Cal
 
   void FallBack(const char* reason) {
     timer_.reset();
-    parts_.door.metrics().RecordFallback(reason);
+    parts_.door.RecordFallback(tenant_, reason);
     client_->standing_headers.emplace_back("x-contextd-fallback", reason);
     sent_ = Sent::kOriginal;
     // Claude's thinking is bound to the request that it answered, which may have been an assembled one.
     may_be_bound_ =
         destination_.format == v1::FORMAT_ANTHROPIC && !shadow_ && absl::StrContains(*original_, "\"signature\"");
+    fallback_ = {assembled_ ? v1::SENT_FALLBACK_REFUSED : v1::SENT_FALLBACK_SLOW, original_};
+    KeepFallback();
     Send(original_, "fallback");
+  }
+
+  // Once the call is stored, it is told of the body that went out in its place.
+  void KeepFallback() {
+    if (!assembled_ || !fallback_.body) return;
+    std::shared_ptr<const std::string> body = std::exchange(fallback_.body, nullptr);
+    if (!exchange_ || exchange_->call == 0 || shadow_) return;
+    parts_.loop.Offload([self = shared_from_this(), exchange = *exchange_, why = fallback_.why, body = std::move(body)] {
+      const absl::StatusOr<CarriedBody> plain = self->Decoded(*body);
+      const auto keep = [&](Engine& engine, CallContext& call) {
+        return plain.ok() ? engine.exchanges().FellBack(call, exchange, why, plain->text) : plain.status();
+      };
+      self->RunLater("fallback_not_stored", keep);
+    });
   }
 
   void SendUnsigned() {
@@ -190,7 +218,10 @@ class Call : public Transfers::Receiver, public std::enable_shared_from_this<Cal
         body = std::make_shared<std::string>(json->Dump());
       EventLoop& loop = self->parts_.loop;
       loop.Post([self = std::move(self), body] {
-        if (self->client_) self->Send(body, "fallback");
+        if (!self->client_) return;
+        self->fallback_.body = body;
+        self->KeepFallback();
+        self->Send(body, "fallback");
       });
     });
   }
@@ -226,13 +257,9 @@ class Call : public Transfers::Receiver, public std::enable_shared_from_this<Cal
     if (!exchange_ || !reader_) return;
     const ReplyReader::Reply reply = std::move(*reader_).Finish();
     if (reply.response.is_null()) return;
-    const absl::Status status =
-        parts_.door.Run({.name = tenant_.name}, absl::Now() + kLongestWork, [&](Engine& engine, CallContext& call) {
-          return engine.exchanges().End(call, *exchange_, shadow_ ? Sent::kOriginalInShadow : sent_, reply.response,
-                                        reply.complete);
-        });
-    if (!status.ok())
-      spdlog::debug(R"("event":"reply_not_stored","code":"{}")", absl::StatusCodeToString(status.code()));
+    RunLater("reply_not_stored", [&](Engine& engine, CallContext& call) {
+      return engine.exchanges().End(call, *exchange_, shadow_ ? Sent::kOriginalInShadow : sent_, reply.response, reply.complete);
+    });
   }
 
   ProxyParts& parts_;
@@ -250,7 +277,13 @@ class Call : public Transfers::Receiver, public std::enable_shared_from_this<Cal
   std::optional<ReplyReader> reader_;
   // Only for an agent with built-in tools.
   std::optional<JoinedReply> joined_;
+  // The body that went out in place of the assembled one, until the stored call has been told.
+  struct {
+    v1::Sent why = v1::SENT_UNSPECIFIED;
+    std::shared_ptr<const std::string> body;
+  } fallback_;
   int rounds_ = 0;
+  bool assembled_ = false;
   Sent sent_ = Sent::kOriginal;
   bool counted_ = false;
   bool refused_ = false;

@@ -1,0 +1,121 @@
+#include "memory/calls/chain.h"
+
+#include <zstd.h>
+
+#include <algorithm>
+
+#include "memory/store/tables/calls.h"
+
+namespace contextd {
+namespace {
+
+// Reading a call applies at most so many differences. Fewer would store the system prompt and the tools more often.
+constexpr int kLongestChain = 256;
+constexpr size_t kWorthCompressing = 768;
+constexpr size_t kLargestDifference = 1 << 30;
+constexpr int64_t kPage = 256;
+
+absl::Status Damaged() { return absl::DataLossError("the store holds a damaged call"); }
+
+size_t SizeOf(const KeptCall& call) {
+  constexpr size_t kBytesPerPiece = 300;
+  size_t bytes = call.report.size();
+  for (const auto& piece : call.pieces) bytes += kBytesPerPiece + piece->value().size();
+  return bytes;
+}
+
+void DifferReport(absl::string_view before, absl::string_view report, storage::Difference& difference) {
+  const size_t head = std::ranges::mismatch(before, report).in1 - before.begin();
+  before.remove_prefix(head);
+  report.remove_prefix(head);
+  const size_t tail = std::mismatch(before.rbegin(), before.rend(), report.rbegin(), report.rend()).first - before.rbegin();
+  difference.set_report_head(static_cast<int64_t>(head));
+  difference.set_report_tail(static_cast<int64_t>(tail));
+  difference.set_report_middle(report.data(), report.size() - tail);
+}
+
+}  // namespace
+
+absl::StatusOr<storage::Difference> Unpack(const storage::Call& call) {
+  std::string plain;
+  if (const std::string& packed = call.difference(); call.compressed()) {
+    const size_t size = ZSTD_getFrameContentSize(packed.data(), packed.size());
+    if (size > kLargestDifference) return Damaged();
+    plain.resize(size);
+    if (ZSTD_decompress(plain.data(), size, packed.data(), packed.size()) != size) return Damaged();
+  }
+  storage::Difference difference;
+  if (!difference.ParseFromString(call.compressed() ? plain : call.difference())) return Damaged();
+  return difference;
+}
+
+void Pack(const storage::Difference& difference, storage::Call& call) {
+  std::string plain = difference.SerializeAsString();
+  std::string packed(plain.size() < kWorthCompressing ? 0 : plain.size(), 0);
+  const size_t size = packed.empty() ? 0 : ZSTD_compress(packed.data(), packed.size(), plain.data(), plain.size(), 1);
+  call.set_compressed(size > 0 && ZSTD_isError(size) == 0);
+  if (call.compressed()) packed.resize(size);
+  call.set_difference(std::move(call.compressed() ? packed : plain));
+}
+
+CallRow RowOf(KeptCall& call, const KeptCall* before, BodySteps steps) {
+  const auto add_all = [](const Pieces& pieces, BodySteps& all) {
+    for (const auto& piece : pieces) *all.Add()->mutable_piece() = *piece;
+  };
+  CallRow row{.whole = before == nullptr || before->depth + 1 >= kLongestChain};
+  storage::Difference difference;
+  if (row.whole) {
+    add_all(call.pieces, *difference.mutable_steps());
+  } else {
+    *difference.mutable_steps() = std::move(steps);
+  }
+  add_all(call.instead, *difference.mutable_instead());
+  DifferReport(row.whole ? absl::string_view() : before->report, call.report, difference);
+  call.depth = row.whole ? 0 : before->depth + 1;
+  call.bytes = SizeOf(call);
+  *row.call.mutable_info() = call.info;
+  row.call.set_withheld(call.withheld);
+  Pack(difference, row.call);
+  return row;
+}
+
+absl::Status Advance(const CallRow& row, KeptCall& call) {
+  if (row.whole) call = {.depth = -1};
+  ASSIGN_OR_RETURN(storage::Difference difference, Unpack(row.call));
+  const auto head = static_cast<size_t>(difference.report_head());
+  const auto tail = static_cast<size_t>(difference.report_tail());
+  if (head > call.report.size() || tail > call.report.size() - head) return Damaged();
+  call.report.replace(head, call.report.size() - head - tail, difference.report_middle());
+  ASSIGN_OR_RETURN(call.pieces, ApplySteps(call.pieces, std::move(*difference.mutable_steps())));
+  ASSIGN_OR_RETURN(call.instead, ApplySteps(call.pieces, std::move(*difference.mutable_instead())));
+  call.info = row.call.info();
+  call.withheld = row.call.withheld();
+  ++call.depth;
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::shared_ptr<const KeptCall>> ReadKeptCall(Transaction& txn, const SessionKey& key, int64_t number,
+                                                             std::shared_ptr<const KeptCall> known) {
+  if (known && known->info.call() == number) return known;
+  ASSIGN_OR_RETURN(int64_t first, number > 0 ? ReadWholeCall(txn, key, number) : 0);
+  if (first == 0) return nullptr;
+  const bool goes_on = known && known->info.call() >= first && known->info.call() < number;
+  if (goes_on) first = known->info.call() + 1;
+  const auto call = goes_on ? std::make_shared<KeptCall>(*known) : std::make_shared<KeptCall>();
+  ASSIGN_OR_RETURN(const std::vector<CallRow> rows, ReadCalls(txn, key, first, number - first + 1));
+  for (const CallRow& row : rows) RETURN_IF_ERROR(Advance(row, *call));
+  call->bytes = SizeOf(*call);
+  return call->info.call() == number ? call : nullptr;
+}
+
+absl::Status ForEachCallRow(Transaction& txn, const SessionKey& key, int64_t first,
+                            absl::FunctionRef<absl::Status(CallRow&)> visit) {
+  for (;;) {
+    ASSIGN_OR_RETURN(std::vector<CallRow> rows, ReadCalls(txn, key, first, kPage));
+    if (rows.empty()) return absl::OkStatus();
+    first = std::max(first, rows.back().call.info().call()) + 1;
+    for (CallRow& row : rows) RETURN_IF_ERROR(visit(row));
+  }
+}
+
+}  // namespace contextd

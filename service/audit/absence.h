@@ -1,0 +1,40 @@
+#pragma once
+
+#include <string>
+
+#include "contextd/storage/log.pb.h"
+#include "contextd/storage/memory.pb.h"
+#include "contextd/v1/calls.pb.h"
+
+// Puts into words why a past call did not show something. `call` is that call's report.
+namespace contextd {
+
+struct Absence {
+  // The step that left it out.
+  std::string reason;
+  // What would have kept it. Empty if nothing would.
+  std::string setting;
+};
+
+Absence SaidLater();
+
+// What became of a message at a fold.
+struct FoldFate {
+  // The call that first showed the fold, or 0 if that is not known.
+  int64_t call = 0;
+  // The record had a line with the phrase, but no room to show it.
+  bool had_line = false;
+};
+
+Absence FoldedAway(const storage::LogEntry& entry, FoldFate fate, const v1::GetCallResponse& call);
+
+// For a message that was sent in another form.
+Absence Changed(const v1::Omission& omission, const v1::GetCallResponse& call);
+
+// For one that no step of contextd's touched.
+Absence NotSent(const v1::GetCallResponse& call);
+
+// For a memory from outside the session, whose own namespace is `memory_namespace`.
+Absence NotRecalled(const storage::Memory& memory, const std::string& memory_namespace, const v1::GetCallResponse& call);
+
+}  // namespace contextd

@@ -1,0 +1,10 @@
+#pragma once
+
+#include <string>
+
+namespace contextd {
+
+// Prints the address, opens it in a browser if someone is at the terminal, and waits for SIGINT or SIGTERM.
+void ShowUntilStopped(const std::string& url);
+
+}  // namespace contextd

@@ -1,0 +1,123 @@
+#include "service/engine/calls/calls.h"
+
+#include "absl/strings/numbers.h"
+#include "base/yaml.h"
+#include "memory/session/message.h"
+#include "memory/store/tables/calls.h"
+#include "memory/store/tables/sessions.h"
+#include "service/audit/past_calls.h"
+#include "service/engine/calls/explain.h"
+#include "service/engine/calls/overview.h"
+#include "service/engine/calls/past_call.h"
+#include "service/engine/checks.h"
+#include "service/formats/format.h"
+
+namespace contextd {
+namespace {
+
+constexpr size_t kLongestPhrase = 1024;
+constexpr size_t kMostAuditedSessions = 50;
+constexpr int kMostAuditedCalls = 20'000;
+constexpr int64_t kPage = 256;
+
+absl::Status AddMessages(v1::GetCallResponse& reply) {
+  ASSIGN_OR_RETURN(Json body, Json::Parse(reply.request_json()));
+  if (reply.call().format() == v1::FORMAT_UNSPECIFIED) {
+    v1::AssembleContextResponse typed;
+    RETURN_IF_ERROR(JsonToProto(body, typed));
+    reply.mutable_messages()->Swap(typed.mutable_messages());
+    return absl::OkStatus();
+  }
+  ASSIGN_OR_RETURN(Delivery delivery, ReadMessages(body, reply.call().format()));
+  for (Received& each : delivery.messages) *reply.add_messages() = std::move(each.message);
+  return absl::OkStatus();
+}
+
+// Returns how many calls it read.
+absl::StatusOr<int> AuditSession(const CallContext& call, Transaction& txn, const SessionRow& session, int most,
+                                 const Catalog& catalog, PastCallsAudit& audit) {
+  audit.BeginSession(session.record.frame().setting().declared_tools());
+  for (int64_t first = 1; first <= session.record.last_sequence(); first += kPage) {
+    RETURN_IF_ERROR(call.Check());
+    RETURN_IF_ERROR(ReadEntries(txn, session.key, first, first + kPage - 1,
+                                [&](const storage::LogEntry& entry) { audit.AddMessage(entry); }));
+  }
+  ASSIGN_OR_RETURN(const int64_t first, ReadWholeCall(txn, session.key, session.record.last_call() - most + 1));
+  KeptCall kept;
+  v1::GetCallResponse report;
+  int calls = 0;
+  RETURN_IF_ERROR(ForEachCallRow(txn, session.key, first, [&](const CallRow& row) -> absl::Status {
+    RETURN_IF_ERROR(call.Check());
+    RETURN_IF_ERROR(Advance(row, kept));
+    if (kept.info.call() <= session.record.last_call() - most || !report.ParseFromString(kept.report)) return absl::OkStatus();
+    *report.mutable_call() = kept.info;
+    audit.AddCall(report, *catalog.FindModel(kept.info.model(), kept.info.format()).facts);
+    ++calls;
+    return absl::OkStatus();
+  }));
+  return calls;
+}
+
+}  // namespace
+
+absl::StatusOr<v1::ListCallsResponse> Calls::List(CallContext& call, const v1::ListCallsRequest& request) {
+  ASSIGN_OR_RETURN(const SessionKey key, SessionKeyOf(call.tenant(), request));
+  ASSIGN_OR_RETURN(const Page page, ReadPage(request.page_size(), request.page_token(), 1));
+  int64_t first = 1;
+  if (!request.page_token().empty() && !absl::SimpleAtoi(page.after[0], &first))
+    return Invalid("page_token: is not from ListCalls");
+  ASSIGN_OR_RETURN(std::vector<CallRow> rows,
+                   store_.Fetch(call, [&](Transaction& txn) { return ReadCalls(txn, key, first, page.size + 1); }));
+  v1::ListCallsResponse reply;
+  for (CallRow& row : rows) {
+    if (reply.calls_size() == page.size) {
+      reply.set_next_page_token(PageToken({absl::StrCat(row.call.info().call())}));
+    } else {
+      reply.add_calls()->Swap(row.call.mutable_info());
+    }
+  }
+  return reply;
+}
+
+absl::StatusOr<v1::GetCallResponse> Calls::Get(CallContext& call, const v1::GetCallRequest& request) {
+  ASSIGN_OR_RETURN(const SessionKey key, SessionKeyOf(call.tenant(), request));
+  ASSIGN_OR_RETURN(PastCall past, store_.Fetch(call, [&](Transaction& txn) { return PastCall::Read(txn, key, request.call()); }));
+  past.report.set_request_json(past.Body());
+  // A redaction may have left a body that no provider would take.
+  if (const absl::Status read = request.with_messages() ? AddMessages(past.report) : absl::OkStatus(); !past.report.redacted())
+    RETURN_IF_ERROR(read);
+  return std::move(past.report);
+}
+
+absl::StatusOr<v1::ExplainPhraseResponse> Calls::Explain(CallContext& call, const v1::ExplainPhraseRequest& request) {
+  ASSIGN_OR_RETURN(const SessionKey key, SessionKeyOf(call.tenant(), request));
+  if (IsBlank(request.phrase())) return Invalid("phrase: is required");
+  RETURN_IF_ERROR(CheckSize(request.phrase().size(), kLongestPhrase, "phrase"));
+  return store_.Fetch(call, [&](Transaction& txn) -> absl::StatusOr<v1::ExplainPhraseResponse> {
+    ASSIGN_OR_RETURN(const PastCall past, PastCall::Read(txn, key, request.call()));
+    return ExplainPhrase(call, txn, past, request.phrase());
+  });
+}
+
+absl::StatusOr<v1::AuditCallsResponse> Calls::Audit(CallContext& call, const v1::AuditCallsRequest& request) {
+  RETURN_IF_ERROR(CheckOptionalId(request.agent_id(), "agent_id"));
+  std::vector<SessionRow> sessions;
+  RETURN_IF_ERROR(ForEachRecentSession(call, store_, absl::InfinitePast(), [&](SessionRow& row) {
+                    if (row.record.agent_id() == request.agent_id() && row.record.last_call() > 0) sessions.push_back(std::move(row));
+                    return sessions.size() < kMostAuditedSessions;
+                  }).status());
+  PastCallsAudit audit;
+  v1::AuditCallsResponse reply;
+  for (const SessionRow& session : sessions) {
+    if (reply.calls() >= kMostAuditedCalls) break;
+    ASSIGN_OR_RETURN(const int calls, store_.Fetch(call, [&](Transaction& txn) {
+      return AuditSession(call, txn, session, kMostAuditedCalls - reply.calls(), catalog_, audit);
+    }));
+    reply.set_calls(reply.calls() + calls);
+    reply.set_sessions(reply.sessions() + (calls > 0 ? 1 : 0));
+  }
+  for (v1::Finding& finding : audit.Findings()) *reply.add_findings() = std::move(finding);
+  return reply;
+}
+
+}  // namespace contextd

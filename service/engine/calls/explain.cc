@@ -1,0 +1,261 @@
+#include "service/engine/calls/explain.h"
+
+#include <re2/re2.h>
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+#include <set>
+
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "base/enum_word.h"
+#include "base/unicode.h"
+#include "memory/store/tables/calls.h"
+#include "memory/store/tables/memories.h"
+#include "memory/store/tables/sessions.h"
+#include "retrieval/text/blocks.h"
+#include "service/audit/absence.h"
+
+namespace contextd {
+namespace {
+
+constexpr size_t kMostSources = 20;
+constexpr int64_t kPage = 256;
+constexpr size_t kAroundBytes = 80;
+
+class Phrase {
+ public:
+  explicit Phrase(absl::string_view phrase) : pattern_(PatternOf(phrase)) {}
+
+  // The first match with the text around it. A text that is JSON is searched by its values too.
+  std::optional<std::string> Find(absl::string_view text) const {
+    re2::StringPiece match;
+    if (RE2::PartialMatch({text.data(), text.size()}, pattern_, &match)) {
+      const size_t offset = match.data() - text.data();
+      const size_t start = CharacterStart(text, offset - std::min(offset, kAroundBytes));
+      const absl::string_view near = Prefix(text.substr(start), offset - start + match.size() + kAroundBytes);
+      return absl::StrCat(start > 0 ? "…" : "", OneLine(near), near.end() < text.end() ? "…" : "");
+    }
+    std::optional<std::string> found;
+    if (absl::StartsWith(text, "{") || absl::StartsWith(text, "[")) {
+      ForEachValue(Json::Parse(text).value_or(Json{}), [&](absl::string_view value) { found = found ? found : Find(value); });
+    }
+    return found;
+  }
+
+  std::optional<std::string> Find(const v1::Message& message) const {
+    std::optional<std::string> found;
+    for (const v1::Part& part : message.parts()) found = found ? found : Find(part.has_text() ? part.text() : part.reasoning());
+    for (const v1::ToolCall& call : message.tool_calls()) found = found ? found : Find(call.arguments_json());
+    return found;
+  }
+
+ private:
+  static std::string PatternOf(absl::string_view phrase) {
+    const std::vector<std::string> words = absl::StrSplit(phrase, absl::ByAnyChar(" \t\r\n"), absl::SkipEmpty());
+    const auto quote = [](std::string* out, const std::string& word) { *out += RE2::QuoteMeta(word); };
+    return absl::StrCat("(?i)(", absl::StrJoin(words, "\\s+", quote), ")");
+  }
+
+  const RE2 pattern_;
+};
+
+v1::Presence PresenceIn(const storage::Piece& piece, const Json& value, absl::string_view text) {
+  if (piece.member() == storage::MEMBER_TOOLS) return v1::PRESENCE_TOOLS;
+  const std::string& role = value["role"].text;
+  if (piece.member() == storage::MEMBER_SYSTEM || role == "system" || role == "developer" || role == "ROLE_SYSTEM")
+    return v1::PRESENCE_INSTRUCTIONS;
+  const std::optional<Label> label = LabelOf(text);
+  if (!label || label == Label::kLateResult || label == Label::kInstruction) return v1::PRESENCE_RAW;
+  if (label == Label::kSummary || label == Label::kExcerpts) return v1::PRESENCE_RECORD;
+  if (label == Label::kMemory) return v1::PRESENCE_RECALLED;
+  return label == Label::kDocuments ? v1::PRESENCE_DOCUMENTS : v1::PRESENCE_INSTRUCTIONS;
+}
+
+class Explainer {
+ public:
+  Explainer(const CallContext& call, Transaction& txn, const PastCall& past, absl::string_view phrase)
+      : call_(call), txn_(txn), past_(past), report_(past.report), key_(past.session.key), phrase_(phrase) {}
+
+  absl::StatusOr<v1::ExplainPhraseResponse> Run() && {
+    reply_.set_call(report_.call().call());
+    SearchRequest();
+    ASSIGN_OR_RETURN(checkpoint_, ReadCheckpoint(txn_, key_, report_.call().last_sequence()));
+    RETURN_IF_ERROR(SearchLog());
+    RETURN_IF_ERROR(SearchMemories());
+    return std::move(reply_);
+  }
+
+ private:
+  void SearchRequest() {
+    for (size_t at = 0; at < past_.pieces.size(); ++at) {
+      const storage::Piece& piece = *past_.pieces[at];
+      if (piece.member() == storage::MEMBER_UNSPECIFIED) continue;
+      const Json value = Json::Parse(past_.values[at]).value_or(Json{});
+      ForEachValue(value, [&](absl::string_view text) {
+        const std::optional<std::string> excerpt = phrase_.Find(text);
+        if (!excerpt) return;
+        const v1::Presence presence = PresenceIn(piece, value, text);
+        seen_.try_emplace(presence, *excerpt);
+        if (presence != v1::PRESENCE_RAW) return;
+        for (const auto* sources : {&piece.holes(), &piece.origins()}) {
+          for (const storage::TextSource& source : *sources) shown_raw_.insert(source.sequence());
+        }
+      });
+    }
+    for (const auto& [presence, excerpt] : seen_) {
+      v1::Sighting& sighting = *reply_.add_sightings();
+      sighting.set_presence(presence);
+      sighting.set_excerpt(excerpt);
+    }
+  }
+
+  // Of many, the first and the newest that the call could have shown are told.
+  absl::Status SearchLog() {
+    std::vector<std::pair<storage::LogEntry, std::string>> found;
+    const auto read = [&](storage::LogEntry entry) {
+      std::optional<std::string> excerpt = phrase_.Find(entry.message());
+      if (!excerpt) return;
+      if (found.size() == kMostSources) {
+        reply_.set_more_sources(reply_.more_sources() + 1);
+        if (entry.message().sequence() > report_.call().last_sequence()) return;
+        found.erase(found.begin() + (kMostSources / 2));
+      }
+      found.emplace_back(std::move(entry), *std::move(excerpt));
+    };
+    for (int64_t first = 1; first <= past_.session.record.last_sequence(); first += kPage) {
+      RETURN_IF_ERROR(call_.Check());
+      RETURN_IF_ERROR(ReadEntries(txn_, key_, first, first + kPage - 1, read));
+    }
+    for (const auto& [entry, excerpt] : found) {
+      v1::Source& source = *reply_.add_sources();
+      source.set_session_id(key_.session);
+      source.set_sequence(entry.message().sequence());
+      source.set_speaker(entry.has_call() ? entry.call().name() : EnumWord(v1::Role_Name(entry.message().role()), "ROLE_"));
+      source.set_excerpt(excerpt);
+      RETURN_IF_ERROR(Judge(entry, source));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Judge(const storage::LogEntry& entry, v1::Source& source) {
+    const int64_t sequence = source.sequence();
+    const v1::Call& info = report_.call();
+    const bool assembled = info.sent() == v1::SENT_ASSEMBLED || info.sent() == v1::SENT_CACHED_ANSWER;
+    const bool folded = assembled && sequence <= info.folded_through() && sequence != report_.pinned_sequence();
+    const auto omission = std::ranges::find_if(report_.omissions(), [&](const v1::Omission& each) {
+      return assembled && each.first_sequence() == sequence && each.reason() != v1::OMISSION_REASON_FOLDED &&
+             each.reason() != v1::OMISSION_REASON_REASONING_DROPPED;
+    });
+    const bool changed = omission != report_.omissions().end();
+    const auto is_it = [&](const v1::Recollection& each) { return each.session_id() == key_.session && each.sequence() == sequence; };
+    if (sequence > info.last_sequence()) {
+      Leave(SaidLater(), source);
+    } else if (!folded && seen_.contains(v1::PRESENCE_RAW) && (!changed || shown_raw_.contains(sequence))) {
+      source.set_presence(v1::PRESENCE_RAW);
+    } else if (folded && seen_.contains(v1::PRESENCE_RECORD) && IsInRecord(sequence)) {
+      source.set_presence(v1::PRESENCE_RECORD);
+    } else if (seen_.contains(v1::PRESENCE_RECALLED) && std::ranges::any_of(report_.recalled(), is_it)) {
+      source.set_presence(v1::PRESENCE_RECALLED);
+    } else if (folded) {
+      ASSIGN_OR_RETURN(const int64_t fold, FoldOf(sequence));
+      Leave(FoldedAway(entry, {.call = fold, .had_line = Quotes(sequence, /*hidden=*/true)}, report_), source);
+    } else {
+      Leave(changed ? Changed(*omission, report_) : NotSent(report_), source);
+    }
+    return absl::OkStatus();
+  }
+
+  // Whether the record's lines of that message, shown or hidden, hold the phrase.
+  bool Quotes(int64_t sequence, bool hidden) const {
+    std::string text;
+    for (const storage::Line& line : checkpoint_.digest().record().lines()) {
+      if ((line.sequence() == sequence || line.call_sequence() == sequence) && (hidden || !line.hidden()))
+        absl::StrAppend(&text, line.text(), line.outcome().empty() ? "" : " ", line.outcome());
+    }
+    return phrase_.Find(text).has_value();
+  }
+
+  bool IsInRecord(int64_t sequence) const {
+    const auto tells_it = [&](const storage::Summary& summary) {
+      return summary.first_sequence() <= sequence && sequence <= summary.last_sequence() &&
+             std::ranges::any_of(summary.notes(), [&](const storage::Note& note) { return !note.hidden() && phrase_.Find(note.text()); });
+    };
+    // A later fold at the same message has replaced the call's own checkpoint.
+    if (checkpoint_.window().folded_through() != report_.call().folded_through())
+      return std::ranges::count(report_.quoted_sequences(), sequence) > 0;
+    return Quotes(sequence, /*hidden=*/false) || std::ranges::count(report_.excerpted_sequences(), sequence) > 0 ||
+           std::ranges::any_of(checkpoint_.digest().summaries(), tells_it);
+  }
+
+  // The first call in which the message was folded, or 0 if that one has expired.
+  absl::StatusOr<int64_t> FoldOf(int64_t sequence) {
+    int64_t fold = 0;
+    for (int64_t low = 1, high = report_.call().call(); low <= high;) {
+      const int64_t middle = std::midpoint(low, high);
+      ASSIGN_OR_RETURN(const std::vector<CallRow> rows, ReadCalls(txn_, key_, middle, 1));
+      const v1::Call& info = rows.empty() ? report_.call() : rows.front().call.info();
+      const bool is_folded = info.folded_through() >= sequence;
+      if (is_folded) fold = info.folded() ? info.call() : 0;
+      (is_folded ? high : low) = middle + (is_folded ? -1 : 1);
+    }
+    return fold;
+  }
+
+  absl::Status SearchMemories() {
+    size_t told = 0;
+    for (int64_t after = 0;;) {
+      RETURN_IF_ERROR(call_.Check());
+      ASSIGN_OR_RETURN(const std::vector<storage::Memory> memories, ReadMemoriesAfter(txn_, key_, after, kPage));
+      if (memories.empty()) return absl::OkStatus();
+      after = memories.back().id();
+      for (const storage::Memory& memory : memories) {
+        const std::optional<std::string> excerpt = memory.source() == key_.session ? std::nullopt : phrase_.Find(memory.text());
+        if (!excerpt) continue;
+        const bool recalled = std::ranges::count(report_.recalled(), memory.name(), &v1::Recollection::memory_id) > 0;
+        if (!recalled && ++told > kMostSources) {
+          reply_.set_more_sources(reply_.more_sources() + 1);
+          continue;
+        }
+        v1::Source& source = *reply_.add_sources();
+        source.set_session_id(memory.source());
+        source.set_sequence(memory.sequence());
+        source.set_memory_id(memory.name());
+        source.set_speaker(memory.speaker());
+        source.set_excerpt(*excerpt);
+        source.set_presence(v1::PRESENCE_RECALLED);
+        if (!recalled || !seen_.contains(v1::PRESENCE_RECALLED))
+          Leave(NotRecalled(memory, past_.session.record.memory_namespace(), report_), source);
+      }
+    }
+  }
+
+  static void Leave(Absence absence, v1::Source& source) {
+    source.set_presence(v1::PRESENCE_ABSENT);
+    source.set_reason(std::move(absence.reason));
+    source.set_setting(std::move(absence.setting));
+  }
+
+  const CallContext& call_;
+  Transaction& txn_;
+  const PastCall& past_;
+  const v1::GetCallResponse& report_;
+  const SessionKey& key_;
+  const Phrase phrase_;
+  storage::Checkpoint checkpoint_;
+  // The first match in each part of the request.
+  std::map<v1::Presence, std::string> seen_;
+  // The messages whose pieces hold it.
+  std::set<int64_t> shown_raw_;
+  v1::ExplainPhraseResponse reply_;
+};
+
+}  // namespace
+
+absl::StatusOr<v1::ExplainPhraseResponse> ExplainPhrase(const CallContext& call, Transaction& txn, const PastCall& past,
+                                                        absl::string_view phrase) {
+  return Explainer(call, txn, past, phrase).Run();
+}
+
+}  // namespace contextd

@@ -1,0 +1,209 @@
+#include "service/engine/calls/keep.h"
+
+#include <google/protobuf/util/time_util.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "memory/calls/chain.h"
+#include "memory/store/tables/calls.h"
+#include "memory/store/tables/sessions.h"
+#include "memory/store/tables/users.h"
+#include "service/engine/calls/estimates.h"
+#include "service/formats/usage.h"
+#include <set>
+
+namespace contextd {
+namespace {
+
+constexpr int kAttempts = 8;
+
+Results ResultsIn(v1::Format format) { return format == v1::FORMAT_GEMINI ? Results::kAlsoByValue : Results::kWhole; }
+
+bool IsOriginal(v1::Sent sent) { return sent != v1::SENT_ASSEMBLED && sent != v1::SENT_CACHED_ANSWER; }
+
+double Dollars(int64_t cost, std::optional<double> price) { return static_cast<double>(cost) * price.value_or(0) / 1e6; }
+
+// The earlier call's pieces name the texts of the messages that it showed.
+Sources SourcesOf(const Assembly& assembly, const Session& session, const v1::Call& earlier, v1::Format format) {
+  Sources sources(ResultsIn(format), assembly.memories);
+  const int64_t last = session.frame().sent_through();
+  const int64_t first_new = session.record.last_sequence() - std::ssize(session.changes.appended) + 1;
+  for (auto item = session.history.window.rbegin();
+       item != session.history.window.rend() && item->sequence() > earlier.last_sequence(); ++item) {
+    if (item->sequence() < first_new) sources.AddStored(item->message());
+  }
+  for (const StoredMessage& row : session.changes.appended) {
+    if (row.entry.message().sequence() <= last) sources.AddStored(row.entry.message());
+  }
+  for (const auto& message : assembly.changed) {
+    if (message->sequence() > earlier.last_sequence() || assembly.reply.epoch() != earlier.epoch())
+      sources.AddChanged(*message);
+  }
+  return sources;
+}
+
+v1::Call InfoOf(const AssemblyInput& input, const Proxied& proxied, const Assembly& assembly, const Session& session) {
+  const v1::AssembleContextResponse& reply = assembly.reply;
+  v1::Call info;
+  info.set_call(session.record.last_call() + 1);
+  *info.mutable_time() = google::protobuf::util::TimeUtil::MicrosecondsToTimestamp(session.record.updated());
+  info.set_model(input.request.model());
+  info.set_format(input.request.format());
+  info.set_agent_id(session.record.agent_id());
+  *info.mutable_slots() = reply.slots();
+  info.set_input_tokens(reply.input_tokens());
+  info.set_full_history_tokens(reply.full_history_tokens());
+  info.set_summary_tokens(reply.summary_tokens());
+  info.set_expected_cached_tokens(reply.expected_cached_tokens());
+  info.set_epoch(reply.epoch());
+  *info.mutable_epoch_causes() = reply.epoch_causes();
+  info.set_folded(std::ranges::count(reply.epoch_causes(), v1::EPOCH_CAUSE_FOLD) > 0);
+  info.set_folded_through(session.history.checkpoint->window().folded_through());
+  info.set_last_sequence(session.frame().sent_through());
+  info.set_cache_expired(assembly.cache_expired);
+  info.set_sent(reply.has_cached_answer() ? v1::SENT_CACHED_ANSWER : proxied.choose(assembly));
+  const Estimates estimates = EstimatesOf(assembly, input.model, proxied.original_caches);
+  info.set_cost_without(std::llround(InputCost(estimates.original, input.model.facts->cache())));
+  if (info.sent() == v1::SENT_ASSEMBLED) info.set_cost(std::llround(InputCost(estimates.assembled, input.model.facts->cache())));
+  if (IsOriginal(info.sent())) info.set_cost(info.cost_without());
+  return info;
+}
+
+std::string ReportOf(const AssemblyInput& input, const Assembly& assembly, const Session& session) {
+  const v1::AssembleContextResponse& reply = assembly.reply;
+  const storage::Checkpoint& checkpoint = *session.history.checkpoint;
+  v1::GetCallResponse report;
+  for (const storage::Line& line : checkpoint.digest().record().lines()) {
+    const auto& quoted = report.quoted_sequences();
+    if (!line.hidden() && (quoted.empty() || *quoted.rbegin() != line.sequence()))
+      report.add_quoted_sequences(line.sequence());
+  }
+  for (const storage::Excerpt& excerpt : checkpoint.digest().excerpts())
+    report.add_excerpted_sequences(excerpt.written() ? excerpt.call_sequence() : excerpt.sequence());
+  report.set_pinned_sequence(checkpoint.window().pinned());
+  v1::Routing& routing = *report.mutable_routing();
+  *routing.mutable_offered_tools() = session.frame().offered_tools();
+  routing.set_routed(session.frame().routed());
+  *routing.mutable_rules() = reply.rules();
+  *routing.mutable_examples() = reply.examples();
+  *report.mutable_omissions() = reply.omissions();
+  report.set_gate(reply.gate());
+  for (const MemoryPtr& memory : assembly.memories) {
+    v1::Recollection& recalled = *report.add_recalled();
+    recalled.set_memory_id(memory->name());
+    recalled.set_session_id(memory->source());
+    recalled.set_sequence(memory->sequence());
+  }
+  *report.mutable_citations() = reply.citations();
+  *report.mutable_warnings() = reply.warnings();
+  report.set_automatic(input.agent.settings().automatic());
+  return report.SerializeAsString();
+}
+
+void AddToTotals(const v1::Call& info, const v1::AssembleContextResponse& reply, std::optional<double> price,
+                 v1::CallTotals& totals) {
+  totals.set_calls(totals.calls() + 1);
+  if (info.sent() != v1::SENT_CACHED_ANSWER) {
+    totals.set_tokens(totals.tokens() + (IsOriginal(info.sent()) ? info.full_history_tokens() : info.input_tokens()));
+    totals.set_expected_cached_tokens(totals.expected_cached_tokens() + info.expected_cached_tokens());
+  }
+  totals.set_tokens_without(totals.tokens_without() + info.full_history_tokens());
+  totals.set_dollars(totals.dollars() + Dollars(info.cost(), price));
+  totals.set_dollars_without(totals.dollars_without() + Dollars(info.cost_without(), price));
+  totals.set_folds(totals.folds() + (info.folded() ? 1 : 0));
+  std::set<v1::WarningCode> codes;
+  for (const v1::Warning& warning : reply.warnings()) codes.insert(warning.code());
+  for (const v1::WarningCode code : codes) {
+    const auto found = std::ranges::find(*totals.mutable_warnings(), code, &v1::WarningCount::code);
+    v1::WarningCount& count = found != totals.mutable_warnings()->end() ? *found : *totals.add_warnings();
+    count.set_code(code);
+    count.set_calls(count.calls() + 1);
+    count.set_last_call(info.call());
+  }
+}
+
+// The call's row with the other body in it. Unset if the call has been dropped meanwhile.
+absl::StatusOr<std::optional<CallRow>> WithFallback(Transaction& txn, const Fallback& fallback, bool withheld) {
+  ASSIGN_OR_RETURN(const auto kept, ReadKeptCall(txn, fallback.key, fallback.call));
+  if (!kept) return std::nullopt;
+  Sources sources(ResultsIn(kept->info.format()), {});
+  RETURN_IF_ERROR(ReadEntries(txn, fallback.key, 1, kept->info.last_sequence(), [&](const storage::LogEntry& entry) {
+    sources.AddStored(entry.message());
+  }));
+  ASSIGN_OR_RETURN(std::vector<CallRow> rows, ReadCalls(txn, fallback.key, fallback.call, 1));
+  ASSIGN_OR_RETURN(storage::Difference difference, Unpack(rows.front().call));
+  if (!withheld) *difference.mutable_instead() = DifferJson(kept->pieces, fallback.body, sources).steps;
+  rows.front().call.set_withheld(withheld);
+  Pack(difference, rows.front().call);
+  return std::move(rows.front());
+}
+
+}  // namespace
+
+void KeepCall(const AssemblyInput& input, const Proxied& proxied, std::optional<double> price, Assembly& assembly,
+              Session& session) {
+  static const auto* const kNoCall = new KeptCall;
+  const KeptCall* before = session.history.last_call.get();
+  const KeptCall& earlier = before != nullptr ? *before : *kNoCall;
+  v1::AssembleContextResponse& reply = assembly.reply;
+  const auto call = std::make_shared<KeptCall>();
+  call->info = InfoOf(input, proxied, assembly, session);
+
+  Sources sources = SourcesOf(assembly, session, earlier.info, input.request.format());
+  const bool original = IsOriginal(call->info.sent()) && !session.record.has_redactions();
+  BodyChange change = input.request.format() == v1::FORMAT_UNSPECIFIED
+                          ? DifferTyped(earlier.pieces, reply, sources)
+                          : DifferJson(earlier.pieces, original ? proxied.original : reply.request_json(), sources);
+  const auto fingerprint = [](const auto& piece) { return piece->fingerprint(); };
+  if (before != nullptr && reply.epoch() == earlier.info.epoch() && call->info.last_sequence() == earlier.info.last_sequence() &&
+      std::ranges::equal(change.pieces, earlier.pieces, {}, fingerprint, fingerprint)) {
+    reply.set_call(earlier.info.call());
+    return;
+  }
+  call->withheld = IsOriginal(call->info.sent()) && !original;
+  call->pieces = std::move(change.pieces);
+  call->report = ReportOf(input, assembly, session);
+  session.changes.call = RowOf(*call, before, std::move(change.steps));
+  session.record.set_last_call(call->info.call());
+  AddToTotals(call->info, reply, price, *session.record.mutable_totals());
+  reply.set_call(call->info.call());
+  session.history.last_call = call;
+}
+
+void KeepUsage(const v1::Usage& usage, Session& session) {
+  if (session.record.last_call() == 0) return;
+  session.changes.usage = {session.record.last_call(), session.frame().sent_through(), usage};
+  v1::CallTotals& totals = *session.record.mutable_totals();
+  totals.set_reported_tokens(totals.reported_tokens() + usage.input_tokens());
+  totals.set_reported_cached_tokens(totals.reported_cached_tokens() + usage.cached_input_tokens());
+}
+
+absl::Status KeepFallback(const CallContext& call, Store& store, const Fallback& fallback) {
+  for (int attempt = 1;; ++attempt) {
+    uint64_t stamp = 0;
+    ASSIGN_OR_RETURN(std::optional<CallRow> row, store.Fetch(call, [&](Transaction& txn) -> absl::StatusOr<std::optional<CallRow>> {
+      ASSIGN_OR_RETURN(const SessionRow session, ReadExistingSession(txn, fallback.key));
+      stamp = session.record.history_stamp();
+      return WithFallback(txn, fallback, session.record.has_redactions());
+    }));
+    if (!row) return absl::OkStatus();
+    const absl::Status status = store.Write(call, [&](Transaction& txn) -> absl::Status {
+      RETURN_IF_ERROR(ContinueUserWrite(txn, fallback.key).status());
+      ASSIGN_OR_RETURN(SessionRow session, ReadExistingSession(txn, fallback.key));
+      if (session.record.history_stamp() != stamp) return absl::AbortedError("the session changed");
+      v1::Call& info = *row->call.mutable_info();
+      v1::CallTotals& totals = *session.record.mutable_totals();
+      if (info.sent() == v1::SENT_ASSEMBLED) totals.set_tokens(totals.tokens() + info.full_history_tokens() - info.input_tokens());
+      totals.set_dollars(totals.dollars() + Dollars(info.cost_without() - info.cost(), fallback.price));
+      totals.set_fallbacks(totals.fallbacks() + (info.sent() == fallback.why ? 0 : 1));
+      info.set_cost(info.cost_without());
+      info.set_sent(fallback.why);
+      RETURN_IF_ERROR(WriteSession(txn, session).status());
+      return WriteCall(txn, fallback.key, *row);
+    });
+    if (!absl::IsAborted(status) || attempt == kAttempts) return status;
+  }
+}
+
+}  // namespace contextd

@@ -1,0 +1,216 @@
+"""The inspector, in a real Chromium against the built server."""
+
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+import urllib.parse
+import urllib.request
+
+import contextd
+import pytest
+from harness.api import call
+from harness.providers import Anthropic
+from harness.server import BINARY, ROOT
+from harness.talk import Talk, agent, prose
+from playwright.sync_api import expect, sync_playwright
+from test_credentials import ACME, OTHER
+
+LIGHT = ("--embedder_dir=none", "--http_listen=127.0.0.1:0")
+MARKUP = '<img src=x onerror="alert(1)"><script>alert(2)</script>'
+USER, SESSION = f"安娜 {MARKUP}", "../a?b=1&c#d"
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-quic"])
+
+
+@pytest.fixture
+def page(browser):
+    """It fails the test if the page throws, breaks its policy, opens a dialog or loads from elsewhere."""
+    context = browser.new_context(permissions=["clipboard-read", "clipboard-write"])
+    opened, faults = context.new_page(), []
+    opened.on("pageerror", faults.append)
+    opened.on("dialog", faults.append)
+    opened.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
+    opened.on("request", lambda sent: sent.url.startswith("http://127.0.0.1:") or faults.append(sent.url))
+    yield opened
+    context.close()
+    assert faults == []
+
+
+def fill(server, client=None):
+    client = client or server.client
+    definition = agent(budget={"history": 1200}, tool_options={"get_stock": {"max_tokens": 100}})
+    call(client, "PutAgent", agent_id="shop", agent=definition | {"system": "Now: 2026-03-02T10:00:00Z. " + prose(0, 90)})
+    call(client, "PutMemory", user_id=USER, memory={"key": "city", "text": f"住在成都，喜欢吃火锅。{MARKUP}"})
+    it = Talk(server, Anthropic(), definition)
+    it.session = client.session(USER, SESSION, model=it.provider.model, format="anthropic")
+    it.turn(f"Never ship on Fridays. {MARKUP}", calls=1, result=f"{prose(7, 30)} The pallet is mauve. {prose(8, 30)}")
+    it.until_folded()
+    it.turn("And one more.", session_context="A new visit")
+    return it
+
+
+def view(server, name, **query):
+    return f"{server.http_url}/ui/#/{name}?{urllib.parse.urlencode(query)}"
+
+
+def region(page, name):
+    return page.get_by_role("region", name=name, exact=True)
+
+
+def test_an_empty_server_shows_a_first_call_that_works(start, page):
+    server = start(*LIGHT)
+    page.goto(server.http_url)
+    subprocess.run(page.locator("pre", has_text="curl").inner_text(), shell=True, check=True, capture_output=True)
+    page.reload()
+    expect(page.get_by_role("group", name="Calls")).to_contain_text("1in 1 session")
+    with urllib.request.urlopen(f"{server.http_url}/ui/") as index:
+        assert index.headers["Content-Security-Policy"].startswith("default-src 'none'; script-src 'self';")
+
+
+def test_the_keyboard_leads_from_the_overview_to_why_a_call_forgot_something(start, page):
+    def follow(name):
+        target = page.get_by_role("link", name=name, exact=True).first
+        expect(target).to_be_visible()
+        for _ in range(40):
+            page.keyboard.press("Tab")
+            if target.evaluate("link => link === document.activeElement"):
+                return page.keyboard.press("Enter")
+        pytest.fail(f"the keyboard does not reach {name}")
+
+    server = start(*LIGHT)
+    it = fill(server)
+    folded = len(it.contexts) - 1
+    page.goto(view(server, ""))
+    expect(region(page, "Dearest sessions")).to_contain_text(USER)
+    follow(SESSION)
+    expect(page.locator(".chart canvas")).to_be_visible()
+    follow("Folds and cache breaks")
+    expect(region(page, "Calls").locator("tbody tr")).to_have_text(
+        [re.compile("fold through message"), re.compile("cache break: session context changed")]
+    )
+    follow(f"Call {folded}")
+    expect(region(page, "What the model was sent")).to_contain_text("Record of folded messages")
+    expect(region(page, "Since the call before")).to_contain_text("record +")
+    expect(region(page, "The full conversation").locator("article").first).to_contain_text(f"quotedfolded; the record has some or all of itNever ship on Fridays. {MARKUP}")
+    page.get_by_role("searchbox").fill("pallet is mauve")
+    page.keyboard.press("Enter")
+    page.reload()
+    expect(page.get_by_role("status")).to_contain_text(f"Why: the fold at call {folded} took the message")
+    page.get_by_role("button", name="Copy as JSON").press("Enter")
+    expect(page.get_by_role("button", name="Copied")).to_be_visible()
+    assert page.evaluate("navigator.clipboard.readText()") == it.contexts[folded - 1].reply.request_json
+    page.goto(view(server, "call", user=USER, session=SESSION, n=2))
+    expect(region(page, "The full conversation")).to_contain_text("shortenedtoo long for its slot")
+    assert page.locator("main img, main script").count() == 0
+
+
+def test_a_users_tiers_are_shown_and_a_memory_is_tried_corrected_and_deleted(start, page):
+    def stated():
+        return [each.text for each in call(server.client, "ListMemories", user_id=USER, filter={"key": "city"}).memories]
+
+    server = start(*LIGHT)
+    fill(server)
+    page.goto(view(server, "users", q="安娜"))
+    page.get_by_role("link", name=USER).click()
+    expect(region(page, "Raw turns").locator("article").first).to_contain_text("folded")
+    page.get_by_role("link", name="Summaries").click()
+    expect(page.locator("main")).to_contain_text("Never ship on Fridays.")
+    page.get_by_role("link", name="Memories").click()
+    for question, outcome in (("谢谢", "small talk"), ("你还记得我喜欢吃什么火锅吗？", "住在成都")):
+        page.get_by_label("What this user might ask").fill(question)
+        page.keyboard.press("Enter")
+        expect(page.get_by_role("status")).to_contain_text(outcome)
+    assert len(call(server.client, "ListSessions").sessions) == 1
+
+    page.get_by_label("Search by words or meaning").fill("成都")
+    page.keyboard.press("Enter")
+    memory = region(page, "Memories").locator("article")
+    expect(memory).to_have_count(1)
+    memory.get_by_role("button", name="Correct").click()
+    page.get_by_label("The memory's text").fill("住在成都高新区。")
+    page.get_by_role("button", name="Save").click()
+    expect(memory.locator(".text")).to_have_text("住在成都高新区。")
+    memory.get_by_role("button", name="Delete", exact=True).click()
+    page.keyboard.press("Enter")
+    assert stated() == ["住在成都高新区。"]
+    memory.get_by_role("button", name="Delete", exact=True).click()
+    page.get_by_role("button", name="Delete it").click()
+    expect(memory).to_have_count(0)
+    assert stated() == []
+
+
+def test_the_doctor_shows_an_agents_findings_and_those_of_past_calls(start, page):
+    server = start(*LIGHT)
+    fill(server)
+    page.goto(view(server, "doctor"))
+    expect(region(page, "In its past calls")).to_contain_text("broke the cache once")
+    page.get_by_label("Agent").select_option("shop")
+    expect(region(page, "In its prompt, tools and budgets")).to_contain_text("volatile prefix")
+
+
+def test_a_key_shows_its_own_tenant_and_no_other(start, page, tmp_path):
+    def enter(key):
+        page.get_by_label("API key").fill(key)
+        page.keyboard.press("Enter")
+
+    (tmp_path / "keys").write_text(json.dumps({"tenants": {"acme": {"keys": [ACME]}, "other": {"keys": [OTHER]}}}))
+    server = start(*LIGHT, f"--keys_file={tmp_path}/keys")
+    with contextd.Client(server.address, api_key=ACME, timeout=60) as client:
+        fill(server, client)
+    page.goto(address := view(server, "call", user=USER, session=SESSION, n=1))
+    enter("not-a-key-0123456789")
+    expect(page.locator("main")).to_contain_text("That key was not accepted.")
+    enter(OTHER)
+    expect(page.get_by_role("alert")).to_contain_text("has no session")
+    for name, nothing in (("", "No calls yet"), ("sessions", "No session matches"), ("users", "No user matches")):
+        page.goto(view(server, name))
+        expect(page.locator("main")).to_contain_text(nothing)
+    page.goto(address)
+    page.get_by_role("button", name="Forget the key").click()
+    enter(ACME)
+    expect(region(page, "What the model was sent")).to_contain_text("Never ship on Fridays.")
+    assert page.url == address
+
+
+def test_lists_are_paged_and_a_session_of_5000_calls_is_drawn_in_either_theme(start, page):
+    server = start(*LIGHT)
+    session = server.client.session("u", "long", model="gpt-4o")
+    options = {"agent": {"budget": {"history": 600}}, "recall": "RECALL_MODE_NEVER", "turn": {"do_not_remember": True}}
+    for n in range(5000):
+        session.assemble(f"Step {n}.", **options)
+    for n in range(50):
+        server.client.session("u", f"short {n}").append("Hello")
+    page.goto(view(server, "sessions"))
+    page.get_by_role("link", name="Next page").click()
+    page.get_by_role("link", name="long").click()
+    backgrounds = set()
+    for scheme in ("light", "dark"):
+        page.emulate_media(color_scheme=scheme)
+        expect(page.get_by_role("img", name="5,000 calls").locator("canvas")).to_be_visible()
+        backgrounds.add(page.evaluate("getComputedStyle(document.body).backgroundColor"))
+    assert len(backgrounds) == 2
+    page.locator(".u-over").click()
+    expect(page.get_by_role("heading", level=1)).to_have_text(re.compile(r"Call 2,[45]\d\d"))
+    page.goto(view(server, "call", user="u", session="long"))
+    expect(region(page, "The full conversation").locator("article").last).to_contain_text("Step 4999.")
+
+
+def test_replay_serves_the_inspector_on_a_log_and_leaves_nothing_behind(page, tmp_path):
+    command = [BINARY, "replay", ROOT / "examples/travel.zh.json", "--serve", "--embedder_dir=none"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=os.environ | {"TMPDIR": str(tmp_path)}) as replay:
+        try:
+            page.goto(next(line.split()[-1] for line in replay.stdout if "The inspector is at" in line))
+            page.get_by_role("link", name="1-travel.zh.json", exact=True).click()
+            page.get_by_role("link", name="Open the last call").click()
+            expect(region(page, "What the model was sent")).to_contain_text(re.compile(r"[\u4e00-\u9fff]"))
+        finally:
+            replay.send_signal(signal.SIGINT)
+    assert replay.returncode == 0 and list(tmp_path.iterdir()) == []

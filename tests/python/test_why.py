@@ -1,0 +1,83 @@
+"""`contextd why`, and `doctor` on past calls."""
+
+import json
+import re
+
+from contextd.v1 import calls_pb2
+from harness.api import call
+from harness.providers import Anthropic, OpenAiChat
+from harness.server import run
+from harness.talk import Talk, agent, prose
+
+LIGHT = "--embedder_dir=none"
+
+
+def explain(server, it, phrase, number=0):
+    found = call(server.client, "ExplainPhrase", phrase=phrase, call=number, **it.key)
+    return found, [calls_pb2.Presence.Name(each.presence).removeprefix("PRESENCE_") for each in found.sources]
+
+
+def test_why_follows_a_phrase_from_raw_to_the_record_or_out_and_its_setting_keeps_it(start):
+    server = start(LIGHT)
+
+    def converse(history, turns=12):
+        it = Talk(server, Anthropic(), agent(budget={"history": history, "retrieved": 0}))
+        it.turn("Never ship to 成都 on Fridays.", calls=1, result=f"{prose(77, 20)} The pallet is\nmauve. {prose(78, 20)}")
+        for n in range(turns):
+            it.turn(prose(n))
+        return it
+
+    it = converse(1200)
+    assert explain(server, it, "PALLET is mauve", 2)[1] == ["RAW"]
+    assert explain(server, it, "pallet is mauve", 1)[0].sources[0].reason == "it was said after this call"
+    assert explain(server, it, "ship to 成都")[1] == ["RECORD"]
+    found, fates = explain(server, it, "run a shop")
+    assert fates == [] and [each.presence for each in found.sightings] == [calls_pb2.PRESENCE_INSTRUCTIONS]
+
+    printed = run("why", *it.key.values(), "pallet is mauve", f"--server={server.address}", check=True).stdout
+    first_fold = next(each.call for each in call(server.client, "ListCalls", **it.key).calls if each.folded_through >= 3)
+    assert "did not show it" in printed and "Message 3, get_stock" in printed
+    assert f"the fold at call {first_fold} took the message" in printed
+    advised = int(re.search(r"budget.history of ([\d,]+),", printed)[1].replace(",", ""))
+    assert explain(server, converse(advised), "pallet is mauve")[1] == ["RAW"]
+    assert "no call 99" in run("why", *it.key.values(), "x", "--call=99", f"--server={server.address}").stderr
+
+
+def test_why_names_the_tool_option_that_cut_a_result(server):
+    it = Talk(server, OpenAiChat(), agent(tool_options={"get_stock": {"fields": ["count"]}}))
+    it.turn("How many?", calls=1, result=json.dumps({"count": "twelve", "aisle": "seventeen", "note": prose(1)}))
+    assert explain(server, it, "twelve")[1] == ["RAW"]
+    found, fates = explain(server, it, "seventeen")
+    assert fates == ["ABSENT"] and found.sources[0].setting == "add its field to tool_options.get_stock.fields"
+
+
+def test_why_tells_what_the_gate_did_with_another_sessions_words(start):
+    server = start(LIGHT)
+    server.client.session("u", "old").append("My locker code is violet-otter.")
+    server.client.session("u", "apart").append("The violet-otter story.", memory_namespace="work")
+    it = Talk(server, OpenAiChat(), user="u")
+    it.turn("Thanks!")
+    it.turn("Do you remember my locker code?")
+    old, apart = explain(server, it, "violet-otter", 1)[0].sources
+    assert "small talk" in old.reason and "RECALL_MODE_ALWAYS" in old.setting and '"work"' in apart.reason
+    assert explain(server, it, "violet-otter", 2)[1] == ["RECALLED", "ABSENT"]
+
+
+def test_doctor_reads_a_live_agents_calls(start):
+    server = start(LIGHT)
+    definition = agent(system=prose(0, 90), budget={"history": 2500})
+    call(server.client, "PutAgent", agent_id="shop", agent=definition)
+    session = server.client.session("u", "s", agent_id="shop", model="gpt-4o")
+    for n in range(9):
+        session.assemble(f"Count shelf {n}.", session_context=f"Visit {n // 4}")
+        arguments = json.dumps({"item": f"crate {n % 8}"})
+        made = {"id": f"call_{n}", "type": "function", "function": {"name": "get_stock", "arguments": arguments}}
+        session.append({"role": "assistant", "tool_calls": [made]})
+        session.assemble({"role": "tool", "tool_call_id": made["id"], "content": prose(n % 8, 40)})
+        session.append({"role": "assistant", "content": "Counted."})
+    printed = run("doctor", "shop", f"--server={server.address}", check=True).stdout
+    assert "a change of session_context broke the cache 2 times in 18 calls" in printed
+    assert "a fold broke the cache" in printed and "move what changes to turn_context" in printed
+    assert 'left out once' in printed and 'get_stock({"item": "crate 0"}) once' in printed
+    assert "the results of get_stock took" in printed and "Read 18 past calls of 1 session." in printed
+    assert "no past calls without an agent" in run("doctor", f"--server={server.address}").stderr
