@@ -5,23 +5,31 @@
 #include <algorithm>
 
 #include "memory/store/tables/calls.h"
+#include <utility>
 
 namespace contextd {
 namespace {
 
 // Reading a call applies at most so many differences. Fewer would store the system prompt and the tools more often.
 constexpr int kLongestChain = 256;
-constexpr size_t kWorthCompressing = 768;
+constexpr size_t kWorthCompressing = 400;
 constexpr size_t kLargestDifference = 1 << 30;
 constexpr int64_t kPage = 256;
 
 absl::Status Damaged() { return absl::DataLossError("the store holds a damaged call"); }
 
-size_t SizeOf(const KeptCall& call) {
-  constexpr size_t kBytesPerPiece = 300;
-  size_t bytes = call.report.size();
-  for (const auto& piece : call.pieces) bytes += kBytesPerPiece + piece->value().size();
-  return bytes;
+void AddCopies(const Pieces& pieces, BodySteps& steps) {
+  for (const PieceRef& each : pieces) *steps.Add()->mutable_piece() = *each.piece;
+}
+
+// `before` may be `call` itself.
+absl::Status AddLink(const KeptCall& before, storage::Difference difference, KeptCall& call) {
+  constexpr size_t kBytesPerStep = 300;
+  call.bytes = before.bytes + difference.ByteSizeLong() + (kBytesPerStep * difference.steps_size());
+  call.links = before.links + 1;
+  call.link = std::make_shared<KeptCall::Link>(KeptCall::Link{std::move(difference), before.link});
+  ASSIGN_OR_RETURN(call.pieces, ApplySteps(before.pieces, call.link->difference.steps()));
+  return absl::OkStatus();
 }
 
 void DifferReport(absl::string_view before, absl::string_view report, storage::Difference& difference) {
@@ -58,40 +66,45 @@ void Pack(const storage::Difference& difference, storage::Call& call) {
   call.set_difference(std::move(call.compressed() ? packed : plain));
 }
 
-CallRow RowOf(KeptCall& call, const KeptCall* before, BodySteps steps) {
-  const auto add_all = [](const Pieces& pieces, BodySteps& all) {
-    for (const auto& piece : pieces) *all.Add()->mutable_piece() = *piece;
-  };
-  CallRow row{.whole = before == nullptr || before->depth + 1 >= kLongestChain};
-  storage::Difference difference;
-  if (row.whole) {
-    add_all(call.pieces, *difference.mutable_steps());
-  } else {
-    *difference.mutable_steps() = std::move(steps);
+absl::StatusOr<CallRow> Extend(const KeptCall& before, storage::Difference change, KeptCall& call) {
+  if (before.links >= kLongestChain) {
+    const BodySteps steps = std::exchange(*change.mutable_steps(), {});
+    ASSIGN_OR_RETURN(const Pieces pieces, ApplySteps(before.pieces, steps));
+    AddCopies(pieces, *change.mutable_steps());
+    return Extend({}, std::move(change), call);
   }
-  add_all(call.instead, *difference.mutable_instead());
-  DifferReport(row.whole ? absl::string_view() : before->report, call.report, difference);
-  call.depth = row.whole ? 0 : before->depth + 1;
-  call.bytes = SizeOf(call);
+  CallRow row{.whole = before.links == 0};
   *row.call.mutable_info() = call.info;
   row.call.set_withheld(call.withheld);
-  Pack(difference, row.call);
+  DifferReport(before.report, call.report, change);
+  Pack(change, row.call);
+  RETURN_IF_ERROR(AddLink(before, std::move(change), call));
   return row;
 }
 
+absl::StatusOr<CallRow> WholeRowOf(const KeptCall& call) {
+  storage::Difference whole = call.link->difference;
+  whole.clear_steps();
+  AddCopies(call.pieces, *whole.mutable_steps());
+  KeptCall copy = call;
+  return Extend({}, std::move(whole), copy);
+}
+
+absl::StatusOr<Pieces> PiecesSent(const KeptCall& call) {
+  const BodySteps& instead = call.link->difference.instead();
+  return instead.empty() ? call.pieces : ApplySteps(call.pieces, instead);
+}
+
 absl::Status Advance(const CallRow& row, KeptCall& call) {
-  if (row.whole) call = {.depth = -1};
+  if (row.whole) call = {};
   ASSIGN_OR_RETURN(storage::Difference difference, Unpack(row.call));
   const auto head = static_cast<size_t>(difference.report_head());
   const auto tail = static_cast<size_t>(difference.report_tail());
   if (head > call.report.size() || tail > call.report.size() - head) return Damaged();
   call.report.replace(head, call.report.size() - head - tail, difference.report_middle());
-  ASSIGN_OR_RETURN(call.pieces, ApplySteps(call.pieces, std::move(*difference.mutable_steps())));
-  ASSIGN_OR_RETURN(call.instead, ApplySteps(call.pieces, std::move(*difference.mutable_instead())));
   call.info = row.call.info();
   call.withheld = row.call.withheld();
-  ++call.depth;
-  return absl::OkStatus();
+  return AddLink(call, std::move(difference), call);
 }
 
 absl::StatusOr<std::shared_ptr<const KeptCall>> ReadKeptCall(Transaction& txn, const SessionKey& key, int64_t number,
@@ -104,7 +117,6 @@ absl::StatusOr<std::shared_ptr<const KeptCall>> ReadKeptCall(Transaction& txn, c
   const auto call = goes_on ? std::make_shared<KeptCall>(*known) : std::make_shared<KeptCall>();
   ASSIGN_OR_RETURN(const std::vector<CallRow> rows, ReadCalls(txn, key, first, number - first + 1));
   for (const CallRow& row : rows) RETURN_IF_ERROR(Advance(row, *call));
-  call->bytes = SizeOf(*call);
   return call->info.call() == number ? call : nullptr;
 }
 

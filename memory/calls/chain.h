@@ -11,27 +11,38 @@ namespace contextd {
 
 // A past call with every difference up to it applied.
 struct KeptCall {
+  // A difference, and those back to the whole call.
+  struct Link {
+    storage::Difference difference;
+    std::shared_ptr<const Link> earlier;
+  };
+
   v1::Call info;
   // The body that assembly gave, or the one that went out in its place if that was known then.
   Pieces pieces;
-  // The body that the proxy fell back to afterwards, if it did.
-  Pieces instead;
   // A serialized GetCallResponse, without the body.
   std::string report;
   // See storage::Call.
   bool withheld = false;
-  // How many differences lie between it and a whole call.
-  int depth = 0;
-  // Roughly the memory that it takes.
+  // Owns the pieces.
+  std::shared_ptr<const Link> link;
+  int links = 0;
+  // Roughly the memory that the links take.
   size_t bytes = 0;
 };
 
 absl::StatusOr<storage::Difference> Unpack(const storage::Call& call);
 void Pack(const storage::Difference& difference, storage::Call& call);
 
-// The row of `call`, which `steps` made from `before`. With a null `before`, or after many differences, it is whole.
-// Sets the call's depth and size.
-CallRow RowOf(KeptCall& call, const KeptCall* before, BodySteps steps);
+// Gives `call`, which has its info and report, the pieces that `change` makes from `before`, and returns its row. After
+// many differences the row is whole. `before` is empty for a session's first call.
+absl::StatusOr<CallRow> Extend(const KeptCall& before, storage::Difference change, KeptCall& call);
+
+// The row of a call whose earlier ones are to be deleted.
+absl::StatusOr<CallRow> WholeRowOf(const KeptCall& call);
+
+// The body that went out. It points into `call`.
+absl::StatusOr<Pieces> PiecesSent(const KeptCall& call);
 
 // Makes `call` the one of `row`, which is whole or follows it.
 absl::Status Advance(const CallRow& row, KeptCall& call);

@@ -50,47 +50,43 @@ size_t ValueEnd(absl::string_view json, size_t at) {
 
 class Differ {
  public:
-  Differ(const Pieces& before, Sources& sources) : before_(before), sources_(sources) {
-    change_.pieces.reserve(before.size() + 4);
-  }
+  Differ(const Pieces& before, Sources& sources) : before_(before), sources_(sources) {}
 
   // The earlier piece that follows the one just copied, which most often comes next. It may be null.
-  const storage::Piece* expected() const { return next_ < before_.size() ? before_[next_].get() : nullptr; }
+  const PieceRef* expected() const { return next_ < before_.size() ? &before_[next_] : nullptr; }
 
   // Copies the earlier piece with that fingerprint and place. False if there is none.
   bool Copy(uint64_t fingerprint, Place place) {
-    const auto fits = [&](const storage::Piece* piece) {
-      return piece != nullptr && piece->fingerprint() == fingerprint && piece->member() == place.member &&
-             piece->in_array() == place.in_array && sources_.IsIntact(*piece);
+    const auto fits = [&](const PieceRef* old) {
+      return old != nullptr && old->fingerprint == fingerprint && old->member == place.member &&
+             old->in_array == place.in_array && (old->settled || sources_.IsIntact(*old->piece));
     };
     size_t at = next_;
     if (!fits(expected())) {
       IndexTheRest();
       const auto found = index_.find(fingerprint);
-      if (found == index_.end() || !fits(before_[found->second].get())) return false;
+      if (found == index_.end() || !fits(&before_[found->second])) return false;
       at = found->second;
     }
-    if (at != next_ || change_.steps.empty()) change_.steps.Add()->set_first(static_cast<int>(at));
-    storage::BodyStep& step = *change_.steps.rbegin();
+    if (at != next_ || steps_.empty()) steps_.Add()->set_first(static_cast<int>(at));
+    storage::BodyStep& step = *steps_.rbegin();
     step.set_count(step.count() + 1);
-    change_.pieces.push_back(before_[at]);
     next_ = at + 1;
     return true;
   }
 
   void Add(absl::string_view lead, absl::string_view value, uint64_t fingerprint, Place place) {
-    storage::Piece& piece = *change_.steps.Add()->mutable_piece();
+    storage::Piece& piece = *steps_.Add()->mutable_piece();
     piece.set_lead(lead.data(), lead.size());
     piece.set_size(static_cast<int64_t>(lead.size() + value.size()));
     piece.set_fingerprint(fingerprint);
     piece.set_member(place.member);
     piece.set_in_array(place.in_array);
     sources_.Hollow(value, piece);
-    change_.pieces.push_back(std::make_shared<storage::Piece>(piece));
     next_ = kNone;
   }
 
-  BodyChange Finish() && { return std::move(change_); }
+  BodySteps Finish() && { return std::move(steps_); }
 
  private:
   static constexpr size_t kNone = std::numeric_limits<size_t>::max();
@@ -99,14 +95,14 @@ class Differ {
   void IndexTheRest() {
     if (std::exchange(indexed_, true)) return;
     for (size_t at = next_; at < before_.size(); ++at) {
-      index_.try_emplace(before_[at]->fingerprint(), at);
-      sources_.AddFrom(*before_[at]);
+      index_.try_emplace(before_[at].fingerprint, at);
+      sources_.AddFrom(*before_[at].piece);
     }
   }
 
   const Pieces& before_;
   Sources& sources_;
-  BodyChange change_;
+  BodySteps steps_;
   size_t next_ = 0;
   bool indexed_ = false;
   absl::flat_hash_map<uint64_t, size_t> index_;
@@ -114,14 +110,14 @@ class Differ {
 
 }  // namespace
 
-BodyChange DifferJson(const Pieces& before, absl::string_view body, Sources& sources) {
+BodySteps DifferJson(const Pieces& before, absl::string_view body, Sources& sources) {
   Differ differ(before, sources);
   for (Place place; !body.empty();) {
-    if (const storage::Piece* next = differ.expected()) {
-      const auto size = static_cast<size_t>(next->size());
-      const Place there{next->member(), next->in_array()};
+    if (const PieceRef* next = differ.expected()) {
+      const size_t size = next->size;
+      const Place there{next->member, next->in_array};
       if (size > 0 && size < body.size() && EndsValue(body[size]) &&
-          Fingerprint(body.substr(0, size)) == next->fingerprint() && differ.Copy(next->fingerprint(), there)) {
+          Fingerprint(body.substr(0, size)) == next->fingerprint && differ.Copy(next->fingerprint, there)) {
         place = there;
         body.remove_prefix(size);
         continue;
@@ -136,7 +132,7 @@ BodyChange DifferJson(const Pieces& before, absl::string_view body, Sources& sou
   return std::move(differ).Finish();
 }
 
-BodyChange DifferTyped(const Pieces& before, const v1::AssembleContextResponse& reply, Sources& sources) {
+BodySteps DifferTyped(const Pieces& before, const v1::AssembleContextResponse& reply, Sources& sources) {
   Differ differ(before, sources);
   std::string lead = R"({"messages":[)";
   std::string bytes;
@@ -161,13 +157,14 @@ BodyChange DifferTyped(const Pieces& before, const v1::AssembleContextResponse& 
   return std::move(differ).Finish();
 }
 
-absl::StatusOr<Pieces> ApplySteps(const Pieces& before, BodySteps steps) {
+absl::StatusOr<Pieces> ApplySteps(const Pieces& before, const BodySteps& steps) {
   Pieces pieces;
-  for (storage::BodyStep& step : steps) {
+  pieces.reserve(before.size() + steps.size());
+  for (const storage::BodyStep& step : steps) {
     if (step.first() < 0 || step.count() < 0 || int64_t{step.first()} + step.count() > std::ssize(before))
       return absl::DataLossError("the store holds a damaged call");
     pieces.insert(pieces.end(), before.begin() + step.first(), before.begin() + step.first() + step.count());
-    if (step.has_piece()) pieces.push_back(std::make_shared<storage::Piece>(std::move(*step.mutable_piece())));
+    if (step.has_piece()) pieces.emplace_back(step.piece());
   }
   return pieces;
 }

@@ -20,8 +20,7 @@ absl::Status ExpireIn(const CallContext& call, Store& store, const SessionKey& k
     ASSIGN_OR_RETURN(const int64_t first, ReadFirstCallSince(txn, key, before));
     ASSIGN_OR_RETURN(const auto kept, ReadKeptCall(txn, key, first));
     if (!kept || session.version == 0) return absl::OkStatus();
-    KeptCall whole = *kept;
-    oldest = RowOf(whole, nullptr, {});
+    ASSIGN_OR_RETURN(oldest, WholeRowOf(*kept));
     return absl::OkStatus();
   }));
   return store.Write(call, [&](Transaction& txn) -> absl::Status {

@@ -43,6 +43,10 @@ absl::Status ReadFromLog(Transaction& txn, const SessionKey& key, const std::set
 
 }  // namespace
 
+PieceRef::PieceRef(const storage::Piece& stored)
+    : piece(&stored), fingerprint(stored.fingerprint()), size(stored.size()), member(stored.member()), in_array(stored.in_array()),
+      settled(!stored.redacted() && std::ranges::none_of(stored.holes(), &storage::TextSource::has_memory)) {}
+
 void Sources::AddStored(const v1::Message& message) {
   ForEachText(message, results_, [&](absl::string_view text) {
     if (text.size() >= kShortestHole) stored_[Fingerprint(Escaped(text))] = message.sequence();
@@ -141,8 +145,8 @@ absl::StatusOr<FilledBody> FillHoles(Transaction& txn, const SessionKey& key, co
   Fillings from_memory;
   std::set<int64_t> sequences;
   std::set<int64_t> memories;
-  for (const auto& piece : pieces) {
-    for (const storage::TextSource& hole : piece->holes()) {
+  for (const PieceRef& each : pieces) {
+    for (const storage::TextSource& hole : each.piece->holes()) {
       (hole.has_memory() ? from_memory : from_log).try_emplace(hole.fingerprint());
       hole.has_memory() ? memories.insert(hole.memory()) : sequences.insert(hole.sequence());
     }
@@ -153,7 +157,8 @@ absl::StatusOr<FilledBody> FillHoles(Transaction& txn, const SessionKey& key, co
                                  Offer(Disarmed(Label::kMemory, memory.text()), from_memory);
                                }));
   FilledBody body;
-  for (const auto& piece : pieces) {
+  for (const PieceRef& each : pieces) {
+    const storage::Piece* piece = each.piece;
     body.redacted |= piece->redacted();
     body.values.push_back(Filled(*piece, [&](int at) -> absl::string_view {
       const storage::TextSource& hole = piece->holes(at);

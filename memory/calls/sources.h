@@ -1,6 +1,5 @@
 #pragma once
 
-#include <memory>
 #include <string>
 #include <vector>
 
@@ -15,7 +14,20 @@
 // that is deleted there is gone from every call too.
 namespace contextd {
 
-using Pieces = std::vector<std::shared_ptr<const storage::Piece>>;
+// A piece that something else owns, with what it takes to match it without following the pointer.
+struct PieceRef {
+  explicit PieceRef(const storage::Piece& stored);
+
+  const storage::Piece* piece;
+  uint64_t fingerprint;
+  size_t size;
+  storage::Member member;
+  bool in_array;
+  // It is not redacted and shows no memory, so it reads as it was sent.
+  bool settled;
+};
+
+using Pieces = std::vector<PieceRef>;
 
 inline constexpr char kHole = 1;
 

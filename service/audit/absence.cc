@@ -15,6 +15,7 @@ bool WasOriginal(const v1::Call& call) { return call.sent() == v1::SENT_SHADOW |
 // The budget under which nothing would have been folded or cut.
 std::string MoreHistory(const v1::GetCallResponse& call) {
   constexpr int64_t kStep = 100;
+  constexpr int64_t kMarginDivisor = 5;
   if (call.automatic()) return "a higher history.detail folds later and keeps more";
   const v1::Call& info = call.call();
   int64_t needed = info.full_history_tokens();
@@ -23,9 +24,11 @@ std::string MoreHistory(const v1::GetCallResponse& call) {
     if (slot.slot() == v1::SLOT_SYSTEM || slot.slot() == v1::SLOT_TOOLS) needed -= slot.tokens();
     if (slot.slot() == v1::SLOT_HISTORY) budget = slot.budget();
   }
+  // The whole conversation is counted without the reasoning that folds drop.
+  needed += needed / kMarginDivisor;
   if (needed <= budget)
     return "the history slot had room, so look for a FoldSession call, history.max_raw_turns or history.max_raw_tokens";
-  return absl::StrCat("a budget.history of ", Grouped((needed + kStep - 1) / kStep * kStep), ", in place of ", Grouped(budget),
+  return absl::StrCat("a budget.history of about ", Grouped((needed + kStep - 1) / kStep * kStep), ", in place of ", Grouped(budget),
                       ", holds the whole conversation up to this call");
 }
 

@@ -97,7 +97,8 @@ void PastCallsAudit::AddResult(const storage::LogEntry& entry, const v1::ToolCal
   const ToolUse use = FindToolUse(made.name(), arguments, declared_);
   const int64_t sequence = entry.message().sequence();
   Result result{sequence, entry.call().sequence(), entry.tokens(), made.name(), TitleOf(made, use)};
-  result.repeats = std::exchange(last_result_[Fingerprint(TextOf(entry.message()), Fingerprint(made.name()))], sequence);
+  const uint64_t asked_and_told = Fingerprint(TextOf(entry.message()), Fingerprint(made.name() + made.arguments_json()));
+  if (use.changed.empty()) result.repeats = std::exchange(last_result_[asked_and_told], sequence);
   for (const std::string& file : use.read) result.repeats = std::max(result.repeats, std::exchange(last_read_[file], sequence));
   for (const std::string& file : use.changed) last_read_.erase(file);
   // The built-in tool that reads an original names the message.

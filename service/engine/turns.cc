@@ -162,8 +162,7 @@ absl::StatusOr<Assembly> Turns::AssembleTurn(CallContext& call, const v1::Assemb
       // The reply may be worse than it would have been.
       if (call.missed_index) session.Apply(FrameEdit{.drops_cacheable = true});
       ReportModelServers(call, session, assembly.reply);
-      if (keeps_call) KeepCall(input, proxied, parts_.catalog.FindInputPrice(request.model()), assembly, session);
-      return absl::OkStatus();
+      return keeps_call ? KeepCall(input, proxied, parts_.catalog, assembly, session) : absl::OkStatus();
     }
     if (keeps_call) assembly.reply.set_call(session.record.last_call());
     assembly.reply.mutable_cached_answer()->set_text(*retried_answer);

@@ -38,7 +38,7 @@ def test_why_follows_a_phrase_from_raw_to_the_record_or_out_and_its_setting_keep
     first_fold = next(each.call for each in call(server.client, "ListCalls", **it.key).calls if each.folded_through >= 3)
     assert "did not show it" in printed and "Message 3, get_stock" in printed
     assert f"the fold at call {first_fold} took the message" in printed
-    advised = int(re.search(r"budget.history of ([\d,]+),", printed)[1].replace(",", ""))
+    advised = int(re.search(r"budget.history of about ([\d,]+),", printed)[1].replace(",", ""))
     assert explain(server, converse(advised), "pallet is mauve")[1] == ["RAW"]
     assert "no call 99" in run("why", *it.key.values(), "x", "--call=99", f"--server={server.address}").stderr
 

@@ -70,3 +70,12 @@ export const GATE: Record<string, string> = {
   GATE_DECISION_CLOSED_NO_EVIDENCE: "The gate stayed closed: no memory is close to the request.",
   GATE_DECISION_CLOSED_DISABLED: "The gate stayed closed: recall is off, or has no room.",
 };
+
+export const NOT_SENT: Record<string, string> = {
+  OMISSION_REASON_TOOL_NOT_ROUTED: "Tools that matched the request less well than those on offer",
+  OMISSION_REASON_TOOL_NOT_ALLOWED: "Tools that the caller did not allow",
+  OMISSION_REASON_DOCUMENT_NOT_SELECTED: "Documents that matched less well, or had no room",
+  OMISSION_REASON_DOCUMENT_EXCERPTED: "Documents of which only a passage was sent",
+  OMISSION_REASON_DOCUMENT_DUPLICATE: "Documents that repeat one that was sent",
+  OMISSION_REASON_RULE_NO_ROOM: "Rules that had no room",
+};

@@ -90,7 +90,7 @@ class Explainer {
  private:
   void SearchRequest() {
     for (size_t at = 0; at < past_.pieces.size(); ++at) {
-      const storage::Piece& piece = *past_.pieces[at];
+      const storage::Piece& piece = *past_.pieces[at].piece;
       if (piece.member() == storage::MEMBER_UNSPECIFIED) continue;
       const Json value = Json::Parse(past_.values[at]).value_or(Json{});
       ForEachValue(value, [&](absl::string_view text) {

@@ -12,6 +12,8 @@
 #include "service/engine/calls/estimates.h"
 #include "service/formats/usage.h"
 #include <set>
+#include "base/fingerprint.h"
+#include "absl/strings/str_join.h"
 
 namespace contextd {
 namespace {
@@ -43,7 +45,7 @@ Sources SourcesOf(const Assembly& assembly, const Session& session, const v1::Ca
   return sources;
 }
 
-v1::Call InfoOf(const AssemblyInput& input, const Proxied& proxied, const Assembly& assembly, const Session& session) {
+v1::Call InfoOf(const AssemblyInput& input, v1::Sent sent, const Proxied& proxied, const Assembly& assembly, const Session& session) {
   const v1::AssembleContextResponse& reply = assembly.reply;
   v1::Call info;
   info.set_call(session.record.last_call() + 1);
@@ -62,7 +64,7 @@ v1::Call InfoOf(const AssemblyInput& input, const Proxied& proxied, const Assemb
   info.set_folded_through(session.history.checkpoint->window().folded_through());
   info.set_last_sequence(session.frame().sent_through());
   info.set_cache_expired(assembly.cache_expired);
-  info.set_sent(reply.has_cached_answer() ? v1::SENT_CACHED_ANSWER : proxied.choose(assembly));
+  info.set_sent(sent);
   const Estimates estimates = EstimatesOf(assembly, input.model, proxied.original_caches);
   info.set_cost_without(std::llround(InputCost(estimates.original, input.model.facts->cache())));
   if (info.sent() == v1::SENT_ASSEMBLED) info.set_cost(std::llround(InputCost(estimates.assembled, input.model.facts->cache())));
@@ -74,13 +76,16 @@ std::string ReportOf(const AssemblyInput& input, const Assembly& assembly, const
   const v1::AssembleContextResponse& reply = assembly.reply;
   const storage::Checkpoint& checkpoint = *session.history.checkpoint;
   v1::GetCallResponse report;
+  // A call's line or text is from two messages: the one that made it, and its result.
+  const auto add = [](const auto& quotation, google::protobuf::RepeatedField<int64_t>& sequences) {
+    for (const int64_t sequence : {quotation.call_sequence(), quotation.sequence()}) {
+      if (sequence > (sequences.empty() ? 0 : *sequences.rbegin())) sequences.Add(sequence);
+    }
+  };
   for (const storage::Line& line : checkpoint.digest().record().lines()) {
-    const auto& quoted = report.quoted_sequences();
-    if (!line.hidden() && (quoted.empty() || *quoted.rbegin() != line.sequence()))
-      report.add_quoted_sequences(line.sequence());
+    if (!line.hidden()) add(line, *report.mutable_quoted_sequences());
   }
-  for (const storage::Excerpt& excerpt : checkpoint.digest().excerpts())
-    report.add_excerpted_sequences(excerpt.written() ? excerpt.call_sequence() : excerpt.sequence());
+  for (const storage::Excerpt& excerpt : checkpoint.digest().excerpts()) add(excerpt, *report.mutable_excerpted_sequences());
   report.set_pinned_sequence(checkpoint.window().pinned());
   v1::Routing& routing = *report.mutable_routing();
   *routing.mutable_offered_tools() = session.frame().offered_tools();
@@ -133,7 +138,7 @@ absl::StatusOr<std::optional<CallRow>> WithFallback(Transaction& txn, const Fall
   }));
   ASSIGN_OR_RETURN(std::vector<CallRow> rows, ReadCalls(txn, fallback.key, fallback.call, 1));
   ASSIGN_OR_RETURN(storage::Difference difference, Unpack(rows.front().call));
-  if (!withheld) *difference.mutable_instead() = DifferJson(kept->pieces, fallback.body, sources).steps;
+  if (!withheld) *difference.mutable_instead() = DifferJson(kept->pieces, fallback.body, sources);
   rows.front().call.set_withheld(withheld);
   Pack(difference, rows.front().call);
   return std::move(rows.front());
@@ -141,34 +146,35 @@ absl::StatusOr<std::optional<CallRow>> WithFallback(Transaction& txn, const Fall
 
 }  // namespace
 
-void KeepCall(const AssemblyInput& input, const Proxied& proxied, std::optional<double> price, Assembly& assembly,
-              Session& session) {
+absl::Status KeepCall(const AssemblyInput& input, const Proxied& proxied, const Catalog& catalog, Assembly& assembly,
+                      Session& session) {
   static const auto* const kNoCall = new KeptCall;
-  const KeptCall* before = session.history.last_call.get();
-  const KeptCall& earlier = before != nullptr ? *before : *kNoCall;
+  const KeptCall& before = session.history.last_call ? *session.history.last_call : *kNoCall;
   v1::AssembleContextResponse& reply = assembly.reply;
-  const auto call = std::make_shared<KeptCall>();
-  call->info = InfoOf(input, proxied, assembly, session);
+  const v1::Sent sent = reply.has_cached_answer() ? v1::SENT_CACHED_ANSWER : proxied.choose(assembly);
+  const bool original = IsOriginal(sent) && !session.record.has_redactions();
+  const absl::string_view body = original ? proxied.original : reply.request_json();
+  const bool typed = input.request.format() == v1::FORMAT_UNSPECIFIED;
 
-  Sources sources = SourcesOf(assembly, session, earlier.info, input.request.format());
-  const bool original = IsOriginal(call->info.sent()) && !session.record.has_redactions();
-  BodyChange change = input.request.format() == v1::FORMAT_UNSPECIFIED
-                          ? DifferTyped(earlier.pieces, reply, sources)
-                          : DifferJson(earlier.pieces, original ? proxied.original : reply.request_json(), sources);
-  const auto fingerprint = [](const auto& piece) { return piece->fingerprint(); };
-  if (before != nullptr && reply.epoch() == earlier.info.epoch() && call->info.last_sequence() == earlier.info.last_sequence() &&
-      std::ranges::equal(change.pieces, earlier.pieces, {}, fingerprint, fingerprint)) {
-    reply.set_call(earlier.info.call());
-    return;
+  storage::Difference change;
+  // The frame has a fingerprint of each typed message, and there are no parameters beside them.
+  change.set_fingerprint(typed ? Fingerprint(absl::StrJoin(session.frame().sent(), ",")) : Fingerprint(body));
+  if (before.link && change.fingerprint() == before.link->difference.fingerprint() && reply.epoch() == before.info.epoch() &&
+      session.frame().sent_through() == before.info.last_sequence()) {
+    reply.set_call(before.info.call());
+    return absl::OkStatus();
   }
-  call->withheld = IsOriginal(call->info.sent()) && !original;
-  call->pieces = std::move(change.pieces);
-  call->report = ReportOf(input, assembly, session);
-  session.changes.call = RowOf(*call, before, std::move(change.steps));
+  Sources sources = SourcesOf(assembly, session, before.info, input.request.format());
+  *change.mutable_steps() = typed ? DifferTyped(before.pieces, reply, sources) : DifferJson(before.pieces, body, sources);
+  const auto call = std::make_shared<KeptCall>(KeptCall{.info = InfoOf(input, sent, proxied, assembly, session),
+                                                        .report = ReportOf(input, assembly, session),
+                                                        .withheld = IsOriginal(sent) && !original});
+  ASSIGN_OR_RETURN(session.changes.call, Extend(before, std::move(change), *call));
   session.record.set_last_call(call->info.call());
-  AddToTotals(call->info, reply, price, *session.record.mutable_totals());
+  AddToTotals(call->info, reply, catalog.FindInputPrice(input.request.model()), *session.record.mutable_totals());
   reply.set_call(call->info.call());
   session.history.last_call = call;
+  return absl::OkStatus();
 }
 
 void KeepUsage(const v1::Usage& usage, Session& session) {

@@ -7,6 +7,7 @@
 #include "contextd/v1/calls.pb.h"
 #include "memory/store/store.h"
 #include "service/assembly/report.h"
+#include "service/agent/catalog.h"
 
 // Records calls as they are made.
 namespace contextd {
@@ -22,8 +23,8 @@ struct Proxied {
 };
 
 // Adds the assembly to the session's changes as its next call, unless it is a retry of the last. Either way the reply
-// gets its number. `price` is in US dollars for a million tokens.
-void KeepCall(const AssemblyInput& input, const Proxied& proxied, std::optional<double> price, Assembly& assembly,
+// gets its number.
+absl::Status KeepCall(const AssemblyInput& input, const Proxied& proxied, const Catalog& catalog, Assembly& assembly,
               Session& session);
 
 // Gives the usage to the session's last call, if that is the request which the frame describes.
@@ -35,6 +36,7 @@ struct Fallback {
   int64_t call = 0;
   v1::Sent why = v1::SENT_UNSPECIFIED;
   absl::string_view body;
+  // US dollars for a million tokens.
   std::optional<double> price;
 };
 

@@ -18,7 +18,8 @@ absl::StatusOr<PastCall> PastCall::Read(Transaction& txn, const SessionKey& key,
   if (!kept) return absl::NotFoundError(absl::StrCat("call ", number, " has expired; see --calls_retention_days"));
   if (!past.report.ParseFromString(kept->report)) return absl::DataLossError("the store holds a damaged call");
   *past.report.mutable_call() = kept->info;
-  past.pieces = kept->instead.empty() ? kept->pieces : kept->instead;
+  past.kept = kept;
+  ASSIGN_OR_RETURN(past.pieces, PiecesSent(*kept));
   ASSIGN_OR_RETURN(FilledBody filled, FillHoles(txn, key, past.pieces));
   past.report.set_redacted(filled.redacted || kept->withheld);
   past.values = std::move(filled.values);
@@ -27,7 +28,7 @@ absl::StatusOr<PastCall> PastCall::Read(Transaction& txn, const SessionKey& key,
 
 std::string PastCall::Body() const {
   std::string body;
-  for (size_t at = 0; at < pieces.size(); ++at) absl::StrAppend(&body, pieces[at]->lead(), values[at]);
+  for (size_t at = 0; at < pieces.size(); ++at) absl::StrAppend(&body, pieces[at].piece->lead(), values[at]);
   return body;
 }
 

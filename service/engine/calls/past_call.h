@@ -17,6 +17,7 @@ struct PastCall {
   SessionRow session;
   // All that GetCall tells but the body.
   v1::GetCallResponse report;
+  std::shared_ptr<const KeptCall> kept;
   // The body, and each piece's value with its holes filled.
   Pieces pieces;
   std::vector<std::string> values;

@@ -23,7 +23,7 @@ function plot(calls: Call[], target: HTMLElement, open: (call: number) => void):
     (text: (call: Call) => string): uPlot.Series.Value =>
     (_plot, _value, _series, at) => {
       const call = at === null ? undefined : calls[at];
-      return call ? text(call) : "";
+      return (call && text(call)) || "–";
     };
   // Each is drawn from the axis to its own top, and the next is drawn over it.
   const stacks = slots.map((name, at) => ({

@@ -1,4 +1,5 @@
 import type { JSX } from "preact";
+import { useEffect, useRef } from "preact/hooks";
 
 import type { Route } from "../route.js";
 import { useCall } from "../server.js";
@@ -47,12 +48,12 @@ export function fatesIn(report: GetCallResponse, call: Call, sessionId: string):
     if (sequence > call.foldedThrough || sequence === report.pinnedSequence)
       return changes.get(sequence) ?? { badge: "kept", tone: "history" };
     if (report.excerptedSequences.includes(sequence))
-      return { badge: "quoted", tone: "record", why: "folded; its text is sent whole" };
+      return { badge: "quoted", tone: "record", why: "folded; a file's text in it is still sent" };
     if (recalled.has(sequence))
       return { badge: "recalled", tone: "retrieved", why: "folded, then brought back from memory" };
     if (quoted.has(sequence))
       return { badge: "quoted", tone: "record", why: "folded; the record has some or all of it" };
-    return { badge: "left out", tone: "absent", why: "folded; the record has no line of it" };
+    return { badge: "left out", tone: "absent", why: "folded; none of it is quoted" };
   };
 }
 
@@ -67,6 +68,11 @@ export function Conversation(props: {
 }): JSX.Element {
   const from = props.from || Math.max(props.last - PAGE + 1, 0);
   const page = useCall("listMessages", { ...props.of, firstSequence: from > 1 ? from : 0, pageSize: PAGE });
+  const end = useRef<HTMLDivElement>(null);
+  // Of a long conversation in a pane, the newest messages are shown first.
+  useEffect(() => {
+    if (!props.from && from > 1) end.current?.closest(".pane")?.scrollTo(0, Number.MAX_SAFE_INTEGER);
+  }, [page.value]);
   return (
     <Loaded from={page}>
       {({ messages, nextPageToken }) => (
@@ -86,6 +92,7 @@ export function Conversation(props: {
               </MessageView>
             );
           })}
+          <div ref={end} />
           {nextPageToken && (
             <a class="button" href={props.route.with({ from: (messages.at(-1)?.sequence ?? 0) + 1 })}>
               Later messages

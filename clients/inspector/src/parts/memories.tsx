@@ -118,7 +118,7 @@ export function Memories(props: { userId: string; memoryNamespace: string; model
       </Card>
       <Card
         title="Memories"
-        note={scope.memoryNamespace && `In the namespace ${scope.memoryNamespace}, which is the chosen session's.`}
+        note={scope.memoryNamespace && <>These are in the chosen session's namespace, {scope.memoryNamespace}. <a href={route.with({ ns: "default", page: "" })}>Show the default one.</a></>}
       >
         <Search route={route} name="q" label="Search by words or meaning" />
         <Loaded from={loading}>

@@ -43,6 +43,19 @@ export function Text(props: { text: string; phrase?: string; code?: boolean; lin
 
 export const textOf = (message: Message): string => message.parts.flatMap((part) => part.text ?? []).join("\n");
 
+/** A call with each argument on a line of its own, and its strings without their escapes. */
+function callText({ name, argumentsJson }: Message["toolCalls"][number]): string {
+  try {
+    const values = Object.entries(JSON.parse(argumentsJson));
+    // Parsing would round a long number.
+    if (values.every(([, value]) => typeof value === "string" || typeof value === "boolean"))
+      return [`→ ${name}`, ...values.map(([key, value]) => `${key}: ${value}`)].join("\n");
+  } catch {
+    // They are shown as the model wrote them.
+  }
+  return `→ ${name} ${argumentsJson}`;
+}
+
 export function MessageView(props: {
   message: Message;
   /** In place of its role. */
@@ -64,7 +77,7 @@ export function MessageView(props: {
       </header>
       {message.parts.map((part) =>
         part.text !== undefined ? (
-          <Text text={part.text} phrase={phrase} code={result} lines={props.lines} />
+          <Text text={part.text} phrase={phrase} code={result || part.text.startsWith("<excerpts>")} lines={props.lines} />
         ) : (
           <p class="faint">
             [
@@ -74,7 +87,7 @@ export function MessageView(props: {
         ),
       )}
       {message.toolCalls.map((call) => (
-        <Text text={`${call.name}(${call.argumentsJson})`} phrase={phrase} code />
+        <Text text={callText(call)} phrase={phrase} lines={props.lines} code />
       ))}
     </article>
   );

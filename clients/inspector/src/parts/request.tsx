@@ -106,9 +106,7 @@ export function Changes(props: {
   return (
     <>
       <ul>
-        <li>
-          New or changed: {plural(added.size, "message")}. No longer sent as it was: {plural(gone.size, "message")}.
-        </li>
+        <li>{plural(added.size, "message is", "messages are")} new{gone.size > 0 ? `, and ${plural(gone.size, "is", "are")} gone or changed.` : ". All that was sent before is sent again."}</li>
         {slots.length > 0 && <li>Tokens: {slots.join(", ")}.</li>}
         {gained && <li>Tools added: {gained}.</li>}
         {lost && <li>Tools withdrawn: {lost}.</li>}

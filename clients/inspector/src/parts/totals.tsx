@@ -59,7 +59,7 @@ export function SessionTable(props: { sessions: SessionInfo[]; empty: string }):
         "#Calls",
         "#Folds",
         "#Tokens sent",
-        "#Saved",
+        "#Tokens saved",
         "#Input cost",
         "#Last change",
       ]}

@@ -8,7 +8,7 @@ import { Why } from "../parts/why.js";
 import { callLink, keyOf, link, numberIn, type Route, sessionLink, userLink } from "../route.js";
 import { ask, useLoad } from "../server.js";
 import type { Call, GetCallResponse, Message, SessionKey } from "../types.js";
-import { count, GATE, percent, SENT, SLOTS, tokensIn, when, word } from "../words.js";
+import { count, GATE, NOT_SENT, percent, SENT, SLOTS, tokensIn, when, word } from "../words.js";
 import { eventsOf } from "./session.js";
 
 async function load(key: SessionKey, number: number) {
@@ -31,7 +31,7 @@ function Facts({ report, call }: { report: GetCallResponse; call: Call }): JSX.E
   return (
     <Card
       title={`${count(call.inputTokens)} tokens`}
-      note={`${call.model} · ${when(call.time)} · the whole conversation has ${count(call.fullHistoryTokens)}`}
+      note={`${call.model} · ${when(call.time)} · sending everything takes ${count(call.fullHistoryTokens)}`}
     >
       <div class="slots" aria-hidden="true">
         {slots.map((name) => (
@@ -53,22 +53,18 @@ function Facts({ report, call }: { report: GetCallResponse; call: Call }): JSX.E
             ` The provider billed ${count(call.usage.inputTokens)} tokens, ${percent(call.usage.cachedInputTokens, call.usage.inputTokens)} of them cached.`}
         </li>
         {report.gate in GATE && <li>{GATE[report.gate]}</li>}
-        {named.map((each) => (
-          <li>
-            <details>
-              <summary>
-                {word(each.reason, "OMISSION_REASON_")}: {count(each.names.length)}
-              </summary>
-              {each.names.join(", ")}
-            </details>
-          </li>
-        ))}
         {report.warnings.map((warning) => (
           <li>
             <span class="badge changed">warning</span> {warning.message}
           </li>
         ))}
       </ul>
+      {named.map((each) => (
+        <details>
+          <summary>{NOT_SENT[each.reason] ?? word(each.reason, "OMISSION_REASON_")}: {count(each.names.length)}</summary>
+          {each.names.join(", ")}
+        </details>
+      ))}
     </Card>
   );
 }

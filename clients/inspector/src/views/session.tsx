@@ -53,7 +53,7 @@ function CallTable(props: { calls: Call[]; of: SessionKey; route: Route }): JSX.
           "What happened",
           "#Messages",
           "#Tokens sent",
-          "#Whole conversation",
+          "#Everything",
           "#Cached, expected",
           "#Cached, reported",
         ]}

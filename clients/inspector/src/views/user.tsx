@@ -116,7 +116,7 @@ export function User({ route }: { route: Route }): JSX.Element {
             return (
               <Memories
                 userId={userId}
-                memoryNamespace={session?.memoryNamespace ?? ""}
+                memoryNamespace={route.get("ns") ? "" : (session?.memoryNamespace ?? "")}
                 model={session?.model || "gpt-4o"}
                 route={route}
               />
