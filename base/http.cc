@@ -5,6 +5,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
 #include "base/status.h"
+#include <cstdlib>
 
 namespace contextd {
 namespace {
@@ -65,6 +66,7 @@ absl::StatusOr<HttpClient::Reply> HttpClient::Post(const std::string& body, cons
   }
   if (!handle) handle.reset(curl_easy_init(), curl_easy_cleanup);
   CURL* curl = handle.get();
+  if (const char* authorities = std::getenv("SSL_CERT_FILE")) curl_easy_setopt(curl, CURLOPT_CAINFO, authorities);
   const std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)> headers(
       curl_slist_append(nullptr, "Content-Type: application/json"), curl_slist_free_all);
   curl_slist_append(headers.get(), "Expect:");

@@ -18,6 +18,14 @@ constexpr int64_t kPage = 256;
 
 absl::Status Damaged() { return absl::DataLossError("the store holds a damaged call"); }
 
+// Most differences are short. For those, setting up and counting letters would take longer than all the rest.
+size_t Compress(const std::string& plain, std::string& packed) {
+  constexpr size_t kShort = 4096;
+  if (plain.size() > kShort) return ZSTD_compress(packed.data(), packed.size(), plain.data(), plain.size(), 1);
+  thread_local const std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> kContext(ZSTD_createCCtx(), ZSTD_freeCCtx);
+  return ZSTD_compressCCtx(kContext.get(), packed.data(), packed.size(), plain.data(), plain.size(), -1);
+}
+
 void AddCopies(const Pieces& pieces, BodySteps& steps) {
   for (const PieceRef& each : pieces) *steps.Add()->mutable_piece() = *each.piece;
 }
@@ -60,7 +68,7 @@ absl::StatusOr<storage::Difference> Unpack(const storage::Call& call) {
 void Pack(const storage::Difference& difference, storage::Call& call) {
   std::string plain = difference.SerializeAsString();
   std::string packed(plain.size() < kWorthCompressing ? 0 : plain.size(), 0);
-  const size_t size = packed.empty() ? 0 : ZSTD_compress(packed.data(), packed.size(), plain.data(), plain.size(), 1);
+  const size_t size = packed.empty() ? 0 : Compress(plain, packed);
   call.set_compressed(size > 0 && ZSTD_isError(size) == 0);
   if (call.compressed()) packed.resize(size);
   call.set_difference(std::move(call.compressed() ? packed : plain));

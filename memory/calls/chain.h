@@ -24,6 +24,8 @@ struct KeptCall {
   std::string report;
   // See storage::Call.
   bool withheld = false;
+  // The session's count of fallbacks when this was read. Another one may have changed it since.
+  int64_t fallbacks = 0;
   // Owns the pieces.
   std::shared_ptr<const Link> link;
   int links = 0;

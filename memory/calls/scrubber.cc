@@ -34,7 +34,7 @@ void CallScrubber::AddOwn(const storage::LogEntry& entry) {
   sequences_.insert(entry.message().sequence());
   originals_.emplace_back(entry);
   ForEachText(entry.message(), Results::kAlsoByValue, [&](absl::string_view text) {
-    if (!text.empty()) texts_.emplace(text);
+    if (!text.empty()) texts_.insert(Fingerprint(Escaped(text)));
   });
 }
 
@@ -65,7 +65,7 @@ absl::StatusOr<std::vector<CallRow>> CallScrubber::Scrub(const CallContext& call
 bool CallScrubber::Scrub(storage::Piece& piece) {
   if (piece.member() != storage::MEMBER_CONVERSATION && piece.member() != storage::MEMBER_SYSTEM) return false;
   const auto is_redacted = [&](const storage::TextSource& source) {
-    return source.has_sequence() && sequences_.contains(source.sequence());
+    return source.has_sequence() && (sequences_.contains(source.sequence()) || texts_.contains(source.fingerprint()));
   };
   changed_forms_.clear();
   for (const storage::TextSource& origin : piece.origins()) {
@@ -105,10 +105,15 @@ bool CallScrubber::Scrub(Json& json, bool in_content) {
   bool changed = false;
   for (Json& item : json.items) changed |= Scrub(item, in_content);
   if (!json.is_string() || json.text == replacement_) return changed;
-  if (!texts_.contains(json.text) && !changed_forms_.contains(Fingerprint(Escaped(json.text))))
+  if (!IsOwnText(json.text))
     return ScrubLines(json.text);
   json.text = replacement_;
   return true;
+}
+
+bool CallScrubber::IsOwnText(absl::string_view text) const {
+  const uint64_t fingerprint = Fingerprint(Escaped(text));
+  return texts_.contains(fingerprint) || changed_forms_.contains(fingerprint);
 }
 
 // Whether it is the arguments or the result of a redacted message, of which the names and numbers must go too.
@@ -117,8 +122,7 @@ bool CallScrubber::IsOwnObject(const Json& json) const {
   bool all = true;
   ForEachValue(json, [&](absl::string_view value) {
     any = true;
-    all &= value.empty() || value == replacement_ || texts_.contains(value) ||
-           changed_forms_.contains(Fingerprint(Escaped(value)));
+    all &= value.empty() || value == replacement_ || IsOwnText(value);
   });
   return any && all;
 }

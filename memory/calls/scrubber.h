@@ -35,6 +35,7 @@ class CallScrubber {
   bool Scrub(Json& json, bool in_content);
   bool ScrubLines(std::string& text);
 
+  bool IsOwnText(absl::string_view text) const;
   bool IsOwnObject(const Json& json) const;
   bool Quotes(absl::string_view line);
 
@@ -42,7 +43,8 @@ class CallScrubber {
   std::set<int64_t> sequences_;
   bool has_foreign_ = false;
   std::vector<QuotedFrom> originals_;
-  absl::flat_hash_set<std::string> texts_;
+  // The fingerprints of their texts. A hole names one message, though several may share its text.
+  absl::flat_hash_set<uint64_t> texts_;
   absl::flat_hash_map<std::string, bool> verdicts_;
   // Of the piece in hand: what stands for a hole while it is parsed, and the fingerprints of its changed forms.
   std::string hole_mark_;

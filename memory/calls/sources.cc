@@ -8,6 +8,7 @@
 #include "memory/store/tables/memories.h"
 #include "memory/store/tables/sessions.h"
 #include "retrieval/text/blocks.h"
+#include "memory/store/tables/calls.h"
 
 namespace contextd {
 namespace {
@@ -152,10 +153,12 @@ absl::StatusOr<FilledBody> FillHoles(Transaction& txn, const SessionKey& key, co
     }
   }
   RETURN_IF_ERROR(ReadFromLog(txn, key, sequences, from_log));
+  const auto offer = [&](const storage::Memory& memory) { Offer(Disarmed(Label::kMemory, memory.text()), from_memory); };
   RETURN_IF_ERROR(ReadMemories(txn, key, std::vector(memories.begin(), memories.end()), "",
-                               [&](const storage::Memory& memory, const std::optional<Vector>& /*vector*/) {
-                                 Offer(Disarmed(Label::kMemory, memory.text()), from_memory);
-                               }));
+                               [&](const storage::Memory& memory, const std::optional<Vector>& /*vector*/) { offer(memory); }));
+  // A fork gives its memories new ids.
+  if (std::ranges::any_of(from_memory, [](const auto& filling) { return !filling.second; }))
+    RETURN_IF_ERROR(ReadMemoriesOfForks(txn, key, offer));
   FilledBody body;
   for (const PieceRef& each : pieces) {
     const storage::Piece* piece = each.piece;

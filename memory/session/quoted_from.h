@@ -6,6 +6,7 @@
 #include "absl/strings/string_view.h"
 #include "contextd/storage/log.pb.h"
 #include "absl/container/flat_hash_set.h"
+#include "absl/container/flat_hash_map.h"
 
 namespace contextd {
 
@@ -23,7 +24,11 @@ class QuotedFrom {
   std::string whole_;
   // The fingerprints of its long runs, a few bytes apart.
   absl::flat_hash_set<uint64_t> runs_;
-  std::vector<std::string> short_sentences_;
+  // By their first few bytes.
+  absl::flat_hash_map<std::string, absl::flat_hash_set<std::string>> short_sentences_;
+  // All of a very short message, as it follows its speaker's name.
+  std::string brief_;
+  absl::flat_hash_set<std::string> figures_;
   std::vector<std::string> tools_;
   std::vector<std::string> values_;
 };

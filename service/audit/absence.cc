@@ -6,6 +6,7 @@
 
 #include "base/json.h"
 #include "base/status.h"
+#include "memory/session/typed.h"
 
 namespace contextd {
 namespace {
@@ -58,6 +59,8 @@ Absence FoldedAway(const storage::LogEntry& entry, FoldFate fate, const v1::GetC
   if (entry.has_call()) {
     absence.reason += "; tool results are not recalled";
     absence.setting += "; the built-in tool expand_result lets the model read it again";
+  } else if (IsFromHarness(entry.message()) || entry.message().role() == v1::ROLE_SYSTEM) {
+    absence.reason += "; only what a person or the assistant said is recalled";
   } else if (entry.do_not_remember()) {
     absence.reason += "; do_not_remember kept it out of long-term memory";
   } else {

@@ -123,6 +123,8 @@ void PastCallsAudit::AddCacheBreak(const v1::Call& call, const v1::Model& model)
 void PastCallsAudit::AddCall(const v1::GetCallResponse& report, const v1::Model& model) {
   const v1::Call& call = report.call();
   ++calls_;
+  // Its report is of a request that the model never got.
+  if (call.sent() != v1::SENT_ASSEMBLED && call.sent() != v1::SENT_UNCHANGED) return previous_.Clear();
   automatic_ |= report.automatic();
   AddCacheBreak(call, model);
   absl::flat_hash_map<int64_t, const v1::Omission*> changed;

@@ -3,16 +3,10 @@
 #include <filesystem>
 
 #include "absl/strings/ascii.h"
+#include "service/cli/bundle.h"
 
 namespace contextd {
 namespace {
-
-// Beside the binary in a build folder, and under share/ once installed.
-std::filesystem::path DefaultAssets() {
-  const std::filesystem::path folder = std::filesystem::read_symlink("/proc/self/exe").parent_path();
-  const std::filesystem::path installed = folder.parent_path() / "share/contextd/assets";
-  return std::filesystem::exists(installed) ? installed : folder / "assets";
-}
 
 // The key itself has no flag, since any process can read a command line.
 void AddServerFlags(CLI::App& command, const std::string& name, const std::string& what, ModelServerOptions& options) {

@@ -13,6 +13,7 @@
 #include "service/cli/logging.h"
 #include "service/cli/replay/replay.h"
 #include "service/cli/commands/why.h"
+#include "service/cli/bundle.h"
 
 namespace contextd {
 namespace {
@@ -74,6 +75,7 @@ void AddServe(CLI::App& app, Action& chosen) {
       ->check(CLI::Range(0.0, 36'500.0));
   Flag(command, "drain_delay_ms", options.drain_delay_ms, "On SIGTERM, serve this long after going unready")
       ->check(CLI::Range(0, 600'000));
+  Flag(command, "until_input_ends", options.until_input_ends, "Stop when standard input closes, as it does when a parent dies");
   Flag(command, "keys_file", options.door.keys_file, "YAML file of tenants, with their API keys and limits");
   Flag(command, "tls_cert_file", options.tls.cert_file, "PEM certificate chain; turns TLS on");
   Flag(command, "tls_key_file", options.tls.key_file, "Its key");
@@ -210,6 +212,7 @@ void AddMcp(CLI::App& app, Action& chosen) {
 }
 
 int Main(int argc, char** argv) {
+  FindSystemData();
   CLI::App app("Builds the context for an LLM agent's every model call.", "contextd");
   app.set_version_flag("--version", "contextd " CONTEXTD_VERSION);
   app.require_subcommand(1);

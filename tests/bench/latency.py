@@ -60,8 +60,8 @@ def kept_calls(rig):
     servers = [rig.server("--embedder_dir=none", f"--keep_calls={keeps}") for keeps in ("true", "false")]
     for server in servers:
         call(server.client, "PutAgent", agent_id="a", agent=agent)
-    sides = [[to(each, assemble(user, turn=turn, **target)) for user in range(4) for turn in turns] for each in servers]
-    kept, unkept = in_turns(*sides, batch=10)
+    sides = [[to(each, assemble(user, turn=turn, **target)) for user in range(8) for turn in turns] for each in servers]
+    kept, unkept = in_turns(*sides)
     compare(f"a call of a run of {len(turns)}, kept", kept, "not kept", unkept, at_most=1.1)
     sizes = [server.stop() or (server.folder / "data/contextd.db").stat().st_size for server in servers]
     note(f"kept calls add {sizes[0] / sizes[1] - 1:.0%} to the store (at most 30%)")

@@ -269,3 +269,30 @@ def test_users_and_sessions_are_searched_and_paged(start, store):
     assert pages("ListSessions", "sessions", contains="ANN") == [("Ann", "a"), ("Ann", "b"), ("安娜", "ann's")]
     assert pages("ListSessions", "sessions", contains="%") == [("bob", "100%")]
     assert pages("ListUsers", "users", contains="ann") == [("Ann", 2), ("joanna", 0)]
+
+
+def test_a_retry_after_a_fallback_is_a_new_call_and_a_fork_keeps_what_others_recalled(proxy, upstream):
+    server, who = with_small_agent(proxy()), {"x_contextd_user": "u"}
+    key = {"user_id": "u", "session_id": "retried"}
+    upstream.answer = lambda seen: Answer(completion(), 400 if b"<summary>" in seen.raw else 429)
+    post(server, CHAT, long_talk(20), x_contextd_session="retried", **who, **SMALL)
+    wait_for(lambda: bodies(server, key) == [upstream.seen[-1].raw.decode()])
+    upstream.answer = lambda seen: Answer(completion())
+    ask(server, long_talk(20), x_contextd_session="retried", **who, **SMALL)
+    assert bodies(server, key) == [seen.raw.decode() for seen in upstream.seen[1:]]
+
+    opening = ["One", "Noted.", "Two", "Noted."]
+    ask(server, talk(*opening, "My locker code is violet-otter."), x_contextd_session="old", **who)
+    ask(server, talk("Do you remember my locker code?"), x_contextd_session="new", **who)
+    recalling = upstream.seen[-1].raw.decode()
+    ask(server, talk(*opening, "Other"), x_contextd_session="old", **who)
+    assert "violet" in recalling and bodies(server, {"user_id": "u", "session_id": "new"}) == [recalling]
+
+
+def test_a_redacted_call_loses_its_numbers_though_another_message_shares_its_text(server):
+    it, item = Talk(server, Anthropic()), prose(1, 1)
+    it.ask("Open both.")
+    made = [("call_1", "get_stock", {"item": item, "pin": 482193})]
+    it.ask(it.provider.results([(it.answer(calls=made).pending_calls[0], item)]))
+    call(server.client, "RedactMessage", sequence=2, **it.key)
+    assert "482193" in it.contexts[1].reply.request_json and "482193" not in bodies(server, it.key)[1]

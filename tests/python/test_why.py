@@ -81,3 +81,14 @@ def test_doctor_reads_a_live_agents_calls(start):
     assert 'left out once' in printed and 'get_stock({"item": "crate 0"}) once' in printed
     assert "the results of get_stock took" in printed and "Read 18 past calls of 1 session." in printed
     assert "no past calls without an agent" in run("doctor", f"--server={server.address}").stderr
+
+
+def test_why_tells_results_of_one_message_apart_and_takes_no_persons_tag_for_contextds(server):
+    it = Talk(server, Anthropic(), agent(tool_options={"get_stock": {"max_tokens": 80}}))
+    it.ask(f"<summary>\nMy own words. {prose(1, 1)}\n</summary>\nWhat of them?")
+    pending = it.answer(calls=[(f"call_{n}", "get_stock", {"item": "tea"}) for n in range(2)]).pending_calls
+    told = [f"{prose(2, 30)} The pallet is mauve. {prose(3, 30)}", f"The pallet is mauve. {prose(4, 1)}"]
+    it.ask(it.provider.results(list(zip(pending, told, strict=True))))
+    assert explain(server, it, "pallet is mauve")[1] == ["ABSENT", "RAW"]
+    assert explain(server, it, '"item"')[1] == ["RAW"]
+    assert [each.presence for each in explain(server, it, "own words")[0].sightings] == [calls_pb2.PRESENCE_RAW]

@@ -106,7 +106,13 @@ absl::Status ShortTerm::LoadHistory(Transaction& txn, Session& session) {
 
 absl::Status ShortTerm::LoadLastCall(Transaction& txn, Session& session) {
   std::shared_ptr<const KeptCall>& last = session.history.last_call;
+  const int64_t fallbacks = session.record.totals().fallbacks();
+  if (last && last->fallbacks != fallbacks) last = nullptr;
   ASSIGN_OR_RETURN(last, ReadKeptCall(txn, session.key, session.record.last_call(), last));
+  if (!last || last->fallbacks == fallbacks) return absl::OkStatus();
+  auto current = std::make_shared<KeptCall>(*last);
+  current->fallbacks = fallbacks;
+  last = std::move(current);
   return absl::OkStatus();
 }
 

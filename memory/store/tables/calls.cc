@@ -61,6 +61,15 @@ absl::StatusOr<std::vector<SessionKey>> ReadSessionsWithCallsBefore(Transaction&
   return keys;
 }
 
+absl::Status ReadMemoriesOfForks(Transaction& txn, const UserKey& key, absl::FunctionRef<void(const storage::Memory&)> each) {
+  return txn.Scan("SELECT body FROM memories" OF_USER " AND source LIKE '%~%'", {key.tenant, key.user}, [&](const Row& row) {
+    storage::Memory memory;
+    RETURN_IF_ERROR(row.Parse(0, memory));
+    each(memory);
+    return absl::OkStatus();
+  });
+}
+
 absl::Status DeleteCalls(Transaction& txn, const SessionKey& key, int64_t first, int64_t last) {
   return txn.Run("DELETE FROM calls" IN_SESSION " AND number BETWEEN $4 AND $5",
                  {key.tenant, key.user, key.session, first, last});

@@ -8,10 +8,13 @@
 
 #include "base/json.h"
 #include "base/status.h"
+#include <thread>
+#include <unistd.h>
+#include "service/cli/bundle.h"
 
 namespace contextd {
 
-absl::Status Serve(const ServerOptions& options) {
+absl::Status Serve(const ServeOptions& options) {
   sigset_t stops;
   sigemptyset(&stops);
   sigaddset(&stops, SIGTERM);
@@ -33,8 +36,14 @@ absl::Status Serve(const ServerOptions& options) {
             << "  HTTP     " << (server->http_address().empty() ? "off" : http) << "\n"
             << (server->http_address().empty() ? "" : "  inspect  " + http + "/ui/\n")
             << "Try, in another terminal:\n"
-            << "  " << program_invocation_name << " replay examples/support.json --server=" << server->address() << "\n"
+            << "  " << program_invocation_name << " replay " << ExampleFile("support.json").string() << " --server=" << server->address() << "\n"
             << std::flush;
+  if (options.until_input_ends) {
+    std::thread([] {
+      for (char ignored = 0; read(STDIN_FILENO, &ignored, 1) > 0;) continue;
+      kill(getpid(), SIGTERM);
+    }).detach();
+  }
   int signal = 0;
   sigwait(&stops, &signal);
   spdlog::info(R"("event":"stopping")");

@@ -4,7 +4,11 @@
 
 namespace contextd {
 
+struct ServeOptions : ServerOptions {
+  bool until_input_ends = false;
+};
+
 // Serves until SIGTERM or SIGINT. Call it before any thread has started.
-absl::Status Serve(const ServerOptions& options);
+absl::Status Serve(const ServeOptions& options);
 
 }  // namespace contextd

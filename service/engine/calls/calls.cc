@@ -11,6 +11,8 @@
 #include "service/engine/calls/past_call.h"
 #include "service/engine/checks.h"
 #include "service/formats/format.h"
+#include <set>
+#include <tuple>
 
 namespace contextd {
 namespace {
@@ -33,9 +35,12 @@ absl::Status AddMessages(v1::GetCallResponse& reply) {
   return absl::OkStatus();
 }
 
+// By user, number and time. A fork has a copy of each call before it.
+using CallsSeen = std::set<std::tuple<std::string, int64_t, int64_t, int>>;
+
 // Returns how many calls it read.
 absl::StatusOr<int> AuditSession(const CallContext& call, Transaction& txn, const SessionRow& session, int most,
-                                 const Catalog& catalog, PastCallsAudit& audit) {
+                                 const Catalog& catalog, CallsSeen& seen, PastCallsAudit& audit) {
   audit.BeginSession(session.record.frame().setting().declared_tools());
   for (int64_t first = 1; first <= session.record.last_sequence(); first += kPage) {
     RETURN_IF_ERROR(call.Check());
@@ -50,6 +55,8 @@ absl::StatusOr<int> AuditSession(const CallContext& call, Transaction& txn, cons
     RETURN_IF_ERROR(call.Check());
     RETURN_IF_ERROR(Advance(row, kept));
     if (kept.info.call() <= session.record.last_call() - most || !report.ParseFromString(kept.report)) return absl::OkStatus();
+    if (!seen.emplace(session.key.user, kept.info.call(), kept.info.time().seconds(), kept.info.time().nanos()).second)
+      return absl::OkStatus();
     *report.mutable_call() = kept.info;
     audit.AddCall(report, *catalog.FindModel(kept.info.model(), kept.info.format()).facts);
     ++calls;
@@ -107,11 +114,12 @@ absl::StatusOr<v1::AuditCallsResponse> Calls::Audit(CallContext& call, const v1:
                     return sessions.size() < kMostAuditedSessions;
                   }).status());
   PastCallsAudit audit;
+  CallsSeen seen;
   v1::AuditCallsResponse reply;
   for (const SessionRow& session : sessions) {
     if (reply.calls() >= kMostAuditedCalls) break;
     ASSIGN_OR_RETURN(const int calls, store_.Fetch(call, [&](Transaction& txn) {
-      return AuditSession(call, txn, session, kMostAuditedCalls - reply.calls(), catalog_, audit);
+      return AuditSession(call, txn, session, kMostAuditedCalls - reply.calls(), catalog_, seen, audit);
     }));
     reply.set_calls(reply.calls() + calls);
     reply.set_sessions(reply.sessions() + (calls > 0 ? 1 : 0));

@@ -11,11 +11,12 @@
 #include "absl/strings/str_split.h"
 #include "base/enum_word.h"
 #include "base/unicode.h"
-#include "memory/store/tables/calls.h"
 #include "memory/store/tables/memories.h"
 #include "memory/store/tables/sessions.h"
 #include "retrieval/text/blocks.h"
 #include "service/audit/absence.h"
+#include "base/fingerprint.h"
+#include "memory/session/message.h"
 
 namespace contextd {
 namespace {
@@ -73,6 +74,12 @@ v1::Presence PresenceIn(const storage::Piece& piece, const Json& value, absl::st
   return label == Label::kDocuments ? v1::PRESENCE_DOCUMENTS : v1::PRESENCE_INSTRUCTIONS;
 }
 
+// Some formats hold a call's arguments or its result as JSON, where the log has one text.
+void ForEachEmbedded(const Json& json, TextVisitor visit) {
+  if (json.is_object() && (json.key == "input" || json.key == "args" || json.key == "response")) return visit(json.Dump());
+  for (const Json& item : json.items) ForEachEmbedded(item, visit);
+}
+
 class Explainer {
  public:
   Explainer(const CallContext& call, Transaction& txn, const PastCall& past, absl::string_view phrase)
@@ -84,6 +91,11 @@ class Explainer {
     ASSIGN_OR_RETURN(checkpoint_, ReadCheckpoint(txn_, key_, report_.call().last_sequence()));
     RETURN_IF_ERROR(SearchLog());
     RETURN_IF_ERROR(SearchMemories());
+    for (const auto& [presence, excerpt] : seen_) {
+      v1::Sighting& sighting = *reply_.add_sightings();
+      sighting.set_presence(presence);
+      sighting.set_excerpt(excerpt);
+    }
     return std::move(reply_);
   }
 
@@ -93,21 +105,22 @@ class Explainer {
       const storage::Piece& piece = *past_.pieces[at].piece;
       if (piece.member() == storage::MEMBER_UNSPECIFIED) continue;
       const Json value = Json::Parse(past_.values[at]).value_or(Json{});
-      ForEachValue(value, [&](absl::string_view text) {
+      const auto search = [&](absl::string_view text) {
         const std::optional<std::string> excerpt = phrase_.Find(text);
         if (!excerpt) return;
-        const v1::Presence presence = PresenceIn(piece, value, text);
-        seen_.try_emplace(presence, *excerpt);
-        if (presence != v1::PRESENCE_RAW) return;
+        const uint64_t fingerprint = Fingerprint(Escaped(text));
+        bool is_message = false;
         for (const auto* sources : {&piece.holes(), &piece.origins()}) {
-          for (const storage::TextSource& source : *sources) shown_raw_.insert(source.sequence());
+          for (const storage::TextSource& source : *sources) {
+            if (!source.has_sequence() || source.fingerprint() != fingerprint) continue;
+            is_message = true;
+            shown_raw_.insert(source.sequence());
+          }
         }
-      });
-    }
-    for (const auto& [presence, excerpt] : seen_) {
-      v1::Sighting& sighting = *reply_.add_sightings();
-      sighting.set_presence(presence);
-      sighting.set_excerpt(excerpt);
+        seen_.try_emplace(is_message ? v1::PRESENCE_RAW : PresenceIn(piece, value, text), *excerpt);
+      };
+      ForEachValue(value, search);
+      ForEachEmbedded(value, search);
     }
   }
 
@@ -150,10 +163,14 @@ class Explainer {
     });
     const bool changed = omission != report_.omissions().end();
     const auto is_it = [&](const v1::Recollection& each) { return each.session_id() == key_.session && each.sequence() == sequence; };
+    const auto reasons = [&](const v1::Part& part) { return phrase_.Find(part.reasoning()).has_value(); };
+    const bool in_reasoning = std::ranges::any_of(entry.message().parts(), reasons) && !phrase_.Find(TextOf(entry.message()));
+    const bool sent_whole = assembled && !changed && !in_reasoning && !report_.redacted();
     if (sequence > info.last_sequence()) {
       Leave(SaidLater(), source);
-    } else if (!folded && seen_.contains(v1::PRESENCE_RAW) && (!changed || shown_raw_.contains(sequence))) {
+    } else if (!folded && (sent_whole || shown_raw_.contains(sequence) || (!changed && seen_.contains(v1::PRESENCE_RAW)))) {
       source.set_presence(v1::PRESENCE_RAW);
+      if (seen_.empty()) seen_.try_emplace(v1::PRESENCE_RAW, source.excerpt());
     } else if (folded && seen_.contains(v1::PRESENCE_RECORD) && IsInRecord(sequence)) {
       source.set_presence(v1::PRESENCE_RECORD);
     } else if (seen_.contains(v1::PRESENCE_RECALLED) && std::ranges::any_of(report_.recalled(), is_it)) {
@@ -189,18 +206,23 @@ class Explainer {
            std::ranges::any_of(checkpoint_.digest().summaries(), tells_it);
   }
 
-  // The first call in which the message was folded, or 0 if that one has expired.
+  // The first call that did not show the message raw, or 0 if the one before that has expired.
   absl::StatusOr<int64_t> FoldOf(int64_t sequence) {
-    int64_t fold = 0;
-    for (int64_t low = 1, high = report_.call().call(); low <= high;) {
-      const int64_t middle = std::midpoint(low, high);
-      ASSIGN_OR_RETURN(const std::vector<CallRow> rows, ReadCalls(txn_, key_, middle, 1));
-      const v1::Call& info = rows.empty() ? report_.call() : rows.front().call.info();
-      const bool is_folded = info.folded_through() >= sequence;
-      if (is_folded) fold = info.folded() ? info.call() : 0;
-      (is_folded ? high : low) = middle + (is_folded ? -1 : 1);
+    int64_t shown = 0;
+    bool is_known = false;
+    int64_t gone = report_.call().call();
+    while (gone - shown > 1) {
+      const int64_t middle = std::midpoint(shown, gone);
+      ASSIGN_OR_RETURN(const auto kept, ReadKeptCall(txn_, key_, middle));
+      v1::GetCallResponse report;
+      if (kept && report.ParseFromString(kept->report) && kept->info.folded_through() >= sequence && report.pinned_sequence() != sequence) {
+        gone = middle;
+      } else {
+        shown = middle;
+        is_known = kept != nullptr;
+      }
     }
-    return fold;
+    return is_known || gone == 1 ? gone : 0;
   }
 
   absl::Status SearchMemories() {

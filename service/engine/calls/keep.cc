@@ -159,7 +159,7 @@ absl::Status KeepCall(const AssemblyInput& input, const Proxied& proxied, const 
   storage::Difference change;
   // The frame has a fingerprint of each typed message, and there are no parameters beside them.
   change.set_fingerprint(typed ? Fingerprint(absl::StrJoin(session.frame().sent(), ",")) : Fingerprint(body));
-  if (before.link && change.fingerprint() == before.link->difference.fingerprint() && reply.epoch() == before.info.epoch() &&
+  if (before.link && sent == before.info.sent() && change.fingerprint() == before.link->difference.fingerprint() && reply.epoch() == before.info.epoch() &&
       session.frame().sent_through() == before.info.last_sequence()) {
     reply.set_call(before.info.call());
     return absl::OkStatus();
@@ -168,7 +168,8 @@ absl::Status KeepCall(const AssemblyInput& input, const Proxied& proxied, const 
   *change.mutable_steps() = typed ? DifferTyped(before.pieces, reply, sources) : DifferJson(before.pieces, body, sources);
   const auto call = std::make_shared<KeptCall>(KeptCall{.info = InfoOf(input, sent, proxied, assembly, session),
                                                         .report = ReportOf(input, assembly, session),
-                                                        .withheld = IsOriginal(sent) && !original});
+                                                        .withheld = IsOriginal(sent) && !original,
+.fallbacks = session.record.totals().fallbacks()});
   ASSIGN_OR_RETURN(session.changes.call, Extend(before, std::move(change), *call));
   session.record.set_last_call(call->info.call());
   AddToTotals(call->info, reply, catalog.FindInputPrice(input.request.model()), *session.record.mutable_totals());
