@@ -8,7 +8,7 @@ FUZZ_SECONDS ?= 600
 LANGUAGES = python go typescript java
 export PATH := $(PATH):$(abspath $(BUILD))/tools/go/bin
 
-.PHONY: build run models package stubs docs test test-tools proof bench asan tsan fuzz
+.PHONY: build run models package dist quality stubs docs test test-tools proof bench asan tsan fuzz
 .PHONY: lint lint-quick lint-tools format setup configure clean
 
 build: configure
@@ -39,6 +39,10 @@ package: build
 	cmake/setup.sh $(BUILD) package
 	cd $(BUILD) && cpack
 
+dist: build
+	cmake/setup.sh $(BUILD) dist
+	$(BUILD)/venv/bin/python cmake/dist.py $(BUILD)
+
 test: configure models test-tools
 	cmake --build $(BUILD) --parallel $$(nproc)
 	ctest --test-dir $(BUILD) --output-on-failure --no-tests=error --parallel 4
@@ -47,9 +51,12 @@ test: configure models test-tools
 test-tools: stubs
 	cmake/setup.sh $(BUILD) test
 
-proof: build test-tools
+proof: build test-tools dist
 	cmake/setup.sh $(BUILD) proof
 	$(PYTEST) -m proof -s
+
+quality: build $(BUILD)/python.stubs
+	BUILD_DIR=$(BUILD) $(BUILD)/venv/bin/python tests/quality/run.py $(FLAGS)
 
 bench: build
 	cmake/setup.sh $(BUILD) bench

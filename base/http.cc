@@ -2,10 +2,11 @@
 
 #include <curl/curl.h>
 
+#include <cstdlib>
+
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
 #include "base/status.h"
-#include <cstdlib>
 
 namespace contextd {
 namespace {

@@ -7,7 +7,7 @@ from pathlib import Path
 from google.protobuf import descriptor_pb2 as pb
 
 PROTOS = Path(__file__).parents[1] / "proto"
-FILES = "service assemble session message agent shaping memory knowledge tasks audit warning catalog".split()
+FILES = "service assemble session message agent shaping memory knowledge tasks calls audit warning catalog".split()
 Comments = dict[tuple[int, ...], str]
 
 

@@ -9,6 +9,7 @@ PATH=$build/venv/bin:$build/tools/bin:$PATH
 buf lint proto
 for release in tests/fixtures/release-*; do buf breaking proto --against "$release/api.binpb.gz"; done
 shellcheck cmake/*.sh clients/*.sh examples/*.sh .ci/run
+actionlint
 ruff check clients cmake examples tests
 ruff format --check --quiet clients cmake examples tests
 mypy --strict --ignore-missing-imports --cache-dir="$build/mypy" cmake examples/*.py examples/scenarios examples/python/*.py clients/python/*.py

@@ -34,6 +34,9 @@ debian_packages() {
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
+# by_system USUAL ON_DEBIAN_12: a package whose name differs there.
+by_system() { if grep -qs 'VERSION_CODENAME=bookworm' /etc/os-release; then echo "$2"; else echo "$1"; fi; }
+
 # keep FILE SHA256 DESTINATION: moves a download into place only if it is the pinned one.
 keep() {
   matches "$1" "$2" || { say "$(basename "$3") does not have the pinned checksum"; return 1; }
@@ -123,7 +126,7 @@ case ${2:-build} in
       libabsl-dev libcivetweb-dev libcli11-dev libcsv-dev libcurl4-openssl-dev libgmock-dev libgrpc++-dev libgtest-dev \
       libhnswlib-dev libicu-dev libjemalloc-dev libpcre2-dev libpq-dev libprotobuf-dev libre2-dev libspdlog-dev \
       libsqlite3-dev libssl-dev libstb-dev libstemmer-dev libxml2-dev libxxhash-dev libyaml-cpp-dev \
-      libboost1.81-dev libzip-dev libzstd-dev poppler-utils prometheus-cpp-dev protobuf-compiler rapidjson-dev zlib1g-dev
+      "$(by_system libboost-dev libboost1.81-dev)" libzip-dev libzstd-dev poppler-utils prometheus-cpp-dev protobuf-compiler rapidjson-dev zlib1g-dev
     have npm || debian_packages npm
     onnx_runtime
     vocabulary o200k_base 446a9538cb6c348e3516120d7c08b09f57c36495e2acfffe59a5bf8b0cfb1a2d
@@ -148,16 +151,17 @@ case ${2:-build} in
     ;;
   typescript) ;;
   java) have mvn || debian_packages default-jdk-headless maven ;;
+  dist) debian_packages patchelf pigz tzdata && python_tools pip ;;
   package) debian_packages dpkg-dev file ;;
   test)
     python_tools --requirement "$here/../tests/python/requirements.txt"
-    debian_packages chromium libc-ares2 libevent-2.1-7 openssl postgresql
+    debian_packages chromium "$(by_system libcares2 libc-ares2)" "$(by_system libevent-2.1-7t64 libevent-2.1-7)" openssl postgresql
     [ -x "$build/tools/bin/grpcurl" ] || GOBIN=$build/tools/bin go install github.com/fullstorydev/grpcurl/cmd/grpcurl@v1.9.3
     unpacked prometheus
     unpacked pgbouncer
     ;;
   proof)
-    debian_packages debootstrap iproute2 systemd
+    debian_packages debootstrap iproute2 systemd ubuntu-keyring
     [ -d "$build/tools/kubernetes" ] || micromamba create --yes --quiet --prefix "$build/tools/kubernetes" \
       -c conda-forge kubernetes-server=1.34 kubernetes-client=1.34 etcd kustomize
     ;;
@@ -167,8 +171,10 @@ case ${2:-build} in
     ;;
   sanitizers) debian_packages clang-22 libclang-rt-22-dev llvm-22 ;;
   lint)
+    "$0" "$1" go
     python_tools mypy==1.15.0 ruff==0.11.13 hatchling==1.27.0 types-grpcio types-protobuf numpy==2.2.6
     debian_packages clang-22 clang-format-22 clang-tidy-22 libclang-rt-22-dev shellcheck
+    [ -x "$build/tools/bin/actionlint" ] || GOBIN=$build/tools/bin go install github.com/rhysd/actionlint/cmd/actionlint@v1.7.7
     [ -x "$build/tools/bin/buf" ] || npm install --silent --global --prefix "$build/tools" @bufbuild/buf@1.66.0
     ;;
   *) say "there is no group named $2" && exit 1 ;;

@@ -28,7 +28,7 @@ spec:
             seccompProfile: {type: RuntimeDefault}
           containers:
             - name: backup
-              image: contextd:1.0.0
+              image: contextd:2.0.0
               command: [sh, -c, 'contextd backup --data_dir=/var/lib/contextd "/backups/$(date +%a).db"']
               securityContext:
                 allowPrivilegeEscalation: false

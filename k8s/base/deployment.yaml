@@ -20,7 +20,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: contextd
-          image: contextd:1.0.0
+          image: contextd:2.0.0
           env:
             - {name: CONTEXTD_KEYS_FILE, value: /etc/contextd/keys/keys.yaml}
             - {name: CONTEXTD_HEALTH_LISTEN, value: "0.0.0.0:50052"}

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "memory/calls/expiry.h"
 #include "memory/store/tables/answers.h"
 #include "memory/store/tables/erasure.h"
 #include "memory/store/tables/memories.h"
-#include "memory/calls/expiry.h"
 
 namespace contextd {
 namespace {
@@ -18,10 +18,14 @@ constexpr absl::Duration kEvictionInterval = absl::Minutes(10);
 
 }  // namespace
 
-Janitor::Janitor(Store& store, LongTerm& long_term, Purger& purger, absl::Duration calls_retention, std::function<absl::Time()> clock)
-    : store_(store), long_term_(long_term), purger_(purger), calls_retention_(calls_retention), clock_(std::move(clock)), thread_([this] {
-        return Step();
-      }) {}
+Janitor::Janitor(Store& store, LongTerm& long_term, Purger& purger, absl::Duration calls_retention,
+                 std::function<absl::Time()> clock)
+    : store_(store),
+      long_term_(long_term),
+      purger_(purger),
+      calls_retention_(calls_retention),
+      clock_(std::move(clock)),
+      thread_([this] { return Step(); }) {}
 
 // One kind of work that keeps failing must not stop the others.
 Background::Result Janitor::Step() {

@@ -12,7 +12,8 @@ namespace contextd {
 class Janitor {
  public:
   // The arguments must outlive it. Past calls are kept for `calls_retention`, which may be infinite.
-  Janitor(Store& store, LongTerm& long_term, Purger& purger, absl::Duration calls_retention, std::function<absl::Time()> clock);
+  Janitor(Store& store, LongTerm& long_term, Purger& purger, absl::Duration calls_retention,
+          std::function<absl::Time()> clock);
 
  private:
   Background::Result Step();

@@ -3,9 +3,9 @@
 #include <zstd.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "memory/store/tables/calls.h"
-#include <utility>
 
 namespace contextd {
 namespace {
@@ -44,7 +44,8 @@ void DifferReport(absl::string_view before, absl::string_view report, storage::D
   const size_t head = std::ranges::mismatch(before, report).in1 - before.begin();
   before.remove_prefix(head);
   report.remove_prefix(head);
-  const size_t tail = std::mismatch(before.rbegin(), before.rend(), report.rbegin(), report.rend()).first - before.rbegin();
+  const size_t tail =
+      std::mismatch(before.rbegin(), before.rend(), report.rbegin(), report.rend()).first - before.rbegin();
   difference.set_report_head(static_cast<int64_t>(head));
   difference.set_report_tail(static_cast<int64_t>(tail));
   difference.set_report_middle(report.data(), report.size() - tail);

@@ -7,7 +7,8 @@ namespace contextd {
 
 using BodySteps = google::protobuf::RepeatedPtrField<storage::BodyStep>;
 
-// The steps that make `body`, a JSON object, from an earlier one. What it shares with `before` is only hashed, and not parsed.
+// The steps that make `body`, a JSON object, from an earlier one. What it shares with `before` is only hashed, and not
+// parsed.
 BodySteps DifferJson(const Pieces& before, absl::string_view body, Sources& sources);
 
 // The same for a reply's typed messages and tools, which become {"messages": […], "tools": […]}.

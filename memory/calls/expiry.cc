@@ -3,8 +3,8 @@
 #include "base/fingerprint.h"
 #include "memory/calls/chain.h"
 #include "memory/store/tables/calls.h"
-#include "memory/store/tables/users.h"
 #include "memory/store/tables/sessions.h"
+#include "memory/store/tables/users.h"
 
 namespace contextd {
 namespace {
@@ -37,7 +37,8 @@ absl::Status ExpireIn(const CallContext& call, Store& store, const SessionKey& k
 
 }  // namespace
 
-absl::StatusOr<bool> DeleteExpiredCalls(const CallContext& call, Store& store, absl::Time now, absl::Duration retention) {
+absl::StatusOr<bool> DeleteExpiredCalls(const CallContext& call, Store& store, absl::Time now,
+                                        absl::Duration retention) {
   const absl::Time before = now - retention;
   const absl::Time overdue = before - std::min(retention / 10, absl::Hours(24));
   ASSIGN_OR_RETURN(const std::vector<SessionKey> keys, store.Fetch(call, [&](Transaction& txn) {

@@ -18,8 +18,8 @@ namespace {
 
 // The members that give a message its shape, in any format, and those whose objects are all content.
 constexpr auto kShape = std::to_array<absl::string_view>(
-    {"role", "type", "id", "name", "status", "tool_call_id", "tool_use_id", "call_id", "toolCallId", "sequence", "format",
-     "author", "media_type", "mimeType", "mime_type", "detail", "ttl"});
+    {"role", "type", "id", "name", "status", "tool_call_id", "tool_use_id", "call_id", "toolCallId", "sequence",
+     "format", "author", "media_type", "mimeType", "mime_type", "detail", "ttl"});
 constexpr auto kContent = std::to_array<absl::string_view>({"input", "args", "response", "action", "operation"});
 
 // A block's tags are kept, so that what is left of it is still known for what it is.
@@ -105,8 +105,7 @@ bool CallScrubber::Scrub(Json& json, bool in_content) {
   bool changed = false;
   for (Json& item : json.items) changed |= Scrub(item, in_content);
   if (!json.is_string() || json.text == replacement_) return changed;
-  if (!IsOwnText(json.text))
-    return ScrubLines(json.text);
+  if (!IsOwnText(json.text)) return ScrubLines(json.text);
   json.text = replacement_;
   return true;
 }

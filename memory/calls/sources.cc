@@ -5,10 +5,10 @@
 
 #include "absl/strings/match.h"
 #include "base/fingerprint.h"
+#include "memory/store/tables/calls.h"
 #include "memory/store/tables/memories.h"
 #include "memory/store/tables/sessions.h"
 #include "retrieval/text/blocks.h"
-#include "memory/store/tables/calls.h"
 
 namespace contextd {
 namespace {
@@ -45,7 +45,11 @@ absl::Status ReadFromLog(Transaction& txn, const SessionKey& key, const std::set
 }  // namespace
 
 PieceRef::PieceRef(const storage::Piece& stored)
-    : piece(&stored), fingerprint(stored.fingerprint()), size(stored.size()), member(stored.member()), in_array(stored.in_array()),
+    : piece(&stored),
+      fingerprint(stored.fingerprint()),
+      size(stored.size()),
+      member(stored.member()),
+      in_array(stored.in_array()),
       settled(!stored.redacted() && std::ranges::none_of(stored.holes(), &storage::TextSource::has_memory)) {}
 
 void Sources::AddStored(const v1::Message& message) {
@@ -55,14 +59,16 @@ void Sources::AddStored(const v1::Message& message) {
 }
 
 void Sources::AddChanged(const v1::Message& message) {
-  ForEachText(message, results_, [&](absl::string_view text) { changed_[Fingerprint(Escaped(text))] = message.sequence(); });
+  ForEachText(message, results_,
+              [&](absl::string_view text) { changed_[Fingerprint(Escaped(text))] = message.sequence(); });
 }
 
 void Sources::AddFrom(const storage::Piece& piece) {
   for (const storage::TextSource& hole : piece.holes()) {
     if (hole.has_sequence()) stored_.try_emplace(hole.fingerprint(), hole.sequence());
   }
-  for (const storage::TextSource& origin : piece.origins()) changed_.try_emplace(origin.fingerprint(), origin.sequence());
+  for (const storage::TextSource& origin : piece.origins())
+    changed_.try_emplace(origin.fingerprint(), origin.sequence());
 }
 
 bool Sources::IsIntact(const storage::Piece& piece) const {
@@ -153,9 +159,12 @@ absl::StatusOr<FilledBody> FillHoles(Transaction& txn, const SessionKey& key, co
     }
   }
   RETURN_IF_ERROR(ReadFromLog(txn, key, sequences, from_log));
-  const auto offer = [&](const storage::Memory& memory) { Offer(Disarmed(Label::kMemory, memory.text()), from_memory); };
-  RETURN_IF_ERROR(ReadMemories(txn, key, std::vector(memories.begin(), memories.end()), "",
-                               [&](const storage::Memory& memory, const std::optional<Vector>& /*vector*/) { offer(memory); }));
+  const auto offer = [&](const storage::Memory& memory) {
+    Offer(Disarmed(Label::kMemory, memory.text()), from_memory);
+  };
+  RETURN_IF_ERROR(
+      ReadMemories(txn, key, std::vector(memories.begin(), memories.end()), "",
+                   [&](const storage::Memory& memory, const std::optional<Vector>& /*vector*/) { offer(memory); }));
   // A fork gives its memories new ids.
   if (std::ranges::any_of(from_memory, [](const auto& filling) { return !filling.second; }))
     RETURN_IF_ERROR(ReadMemoriesOfForks(txn, key, offer));

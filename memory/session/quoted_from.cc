@@ -1,15 +1,15 @@
 #include "memory/session/quoted_from.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "base/fingerprint.h"
 #include "base/json.h"
 #include "memory/session/message.h"
 #include "retrieval/text/sentences.h"
-#include "base/fingerprint.h"
-#include <cstring>
 
 namespace contextd {
 namespace {
@@ -33,7 +33,8 @@ std::vector<absl::string_view> FiguresIn(absl::string_view text) {
   for (const auto* start = text.begin(); start != text.end();) {
     const auto* end = std::find_if_not(start, text.end(), absl::ascii_isalnum);
     const absl::string_view word(start, end - start);
-    if (word.size() > kShortestValue && std::ranges::count_if(word, absl::ascii_isdigit) >= kLeastDigits) figures.push_back(word);
+    if (word.size() > kShortestValue && std::ranges::count_if(word, absl::ascii_isdigit) >= kLeastDigits)
+      figures.push_back(word);
     start = std::find_if(end, text.end(), absl::ascii_isalnum);
   }
   return figures;
@@ -44,7 +45,8 @@ std::vector<absl::string_view> FiguresIn(absl::string_view text) {
 QuotedFrom::QuotedFrom(const storage::LogEntry& entry) : whole_(TextOf(entry.message())) {
   for (const absl::string_view sentence : Sentences(whole_)) {
     const absl::string_view bare = absl::StripAsciiWhitespace(sentence);
-    if (bare.size() >= kShortestSentence && bare.size() < 2 * kLongRun) short_sentences_[bare.substr(0, kShortestSentence)].emplace(bare);
+    if (bare.size() >= kShortestSentence && bare.size() < 2 * kLongRun)
+      short_sentences_[bare.substr(0, kShortestSentence)].emplace(bare);
   }
   if (const absl::string_view bare = absl::StripAsciiWhitespace(whole_);
       !bare.empty() && bare.size() < kShortestSentence)
@@ -65,8 +67,9 @@ QuotedFrom::QuotedFrom(const storage::LogEntry& entry) : whole_(TextOf(entry.mes
 
 bool QuotedFrom::IsQuotedIn(absl::string_view text) const {
   const auto is_in_text = [&](absl::string_view part) { return absl::StrContains(text, part); };
-  if (text.size() >= kShortestValue && text.size() < kLongRun + kBetweenRuns && 
- memmem(whole_.data(), whole_.size(), text.data(), text.size()) != nullptr) return true;
+  if (text.size() >= kShortestValue && text.size() < kLongRun + kBetweenRuns &&
+      memmem(whole_.data(), whole_.size(), text.data(), text.size()) != nullptr)
+    return true;
   if (!brief_.empty() && is_in_text(brief_)) return true;
   for (size_t at = 0; at + kShortestSentence <= text.size(); ++at) {
     const auto alike = short_sentences_.find(text.substr(at, kShortestSentence));

@@ -3,10 +3,10 @@
 #include <string>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/string_view.h"
 #include "contextd/storage/log.pb.h"
-#include "absl/container/flat_hash_set.h"
-#include "absl/container/flat_hash_map.h"
 
 namespace contextd {
 

@@ -2,6 +2,7 @@
 
 #include <google/protobuf/util/json_util.h>
 
+#include <deque>
 #include <istream>
 #include <ostream>
 
@@ -12,14 +13,13 @@
 #include "base/fingerprint.h"
 #include "base/json.h"
 #include "base/yaml.h"
+#include "contextd/storage/call.pb.h"
 #include "contextd/storage/log.pb.h"
 #include "contextd/storage/memory.pb.h"
 #include "contextd/v1/knowledge.pb.h"
 #include "memory/store/tables/erasure.h"
 #include "memory/store/tables/sql.h"
 #include "memory/store/tables/users.h"
-#include <deque>
-#include "contextd/storage/call.pb.h"
 
 namespace contextd {
 namespace {
@@ -96,8 +96,15 @@ const std::vector<Table>& Tables() {
       {"calls",
        &storage::Call::default_instance(),
        4,
-       {{"tenant"}, {"user_id"}, {"session_id"}, {"number", kNumber}, {"sequence", kNumber}, {"time", kNumber},
-        {"whole", kNumber}, {"billed", kBody, &v1::Usage::default_instance()}, {"body", kBody}}},
+       {{"tenant"},
+        {"user_id"},
+        {"session_id"},
+        {"number", kNumber},
+        {"sequence", kNumber},
+        {"time", kNumber},
+        {"whole", kNumber},
+        {"billed", kBody, &v1::Usage::default_instance()},
+        {"body", kBody}}},
       {"memories",
        &storage::Memory::default_instance(),
        3,
@@ -191,7 +198,8 @@ absl::Status ImportRow(Transaction& txn, const Json& line) {
   std::string places;
   std::deque<std::string> bodies;
   for (const Column& column : table->columns) {
-    ASSIGN_OR_RETURN(values.emplace_back(), Within(column.name, ReadCell(*table, column, line[column.name], bodies.emplace_back())));
+    ASSIGN_OR_RETURN(values.emplace_back(),
+                     Within(column.name, ReadCell(*table, column, line[column.name], bodies.emplace_back())));
     absl::StrAppend(&places, places.empty() ? "$" : ", $", values.size());
   }
   ASSIGN_OR_RETURN(const int64_t inserted,

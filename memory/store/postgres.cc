@@ -40,11 +40,11 @@ class PostgresStore : public Store {
   // VACUUM FULL would overwrite more, but it stops every replica while it runs.
   absl::Status Scrub(const CallContext& call) override {
     return Borrow(call, absl::InfiniteDuration(), [](PostgresConnection& txn) {
-      const absl::Status status =
-          txn.Number(
-                 "VACUUM users, sessions, messages, requests, checkpoints, memories, snapshots, answers, jobs, links, calls",
-                 {})
-              .status();
+      const absl::Status status = txn.Number(
+                                         "VACUUM users, sessions, messages, requests, checkpoints, memories, "
+                                         "snapshots, answers, jobs, links, calls",
+                                         {})
+                                      .status();
       if (absl::IsDeadlineExceeded(status) || absl::IsCancelled(status)) txn.Cancel();
       return status;
     });

@@ -97,7 +97,7 @@ CREATE INDEX jobs_by_user ON jobs (tenant, user_id, due) WHERE due > 0;
 CREATE INDEX users_to_erase ON users (tenant, user_id) WHERE generation = -1;
 CREATE TABLE quotas (tenant TEXT NOT NULL PRIMARY KEY, bytes BIGINT NOT NULL, measured BIGINT NOT NULL);
 CREATE TABLE charges (tenant TEXT NOT NULL, bytes BIGINT NOT NULL))",
-R"(
+                                                               R"(
 CREATE TABLE calls (
   tenant TEXT NOT NULL, user_id TEXT NOT NULL, session_id TEXT NOT NULL, number BIGINT NOT NULL,
   sequence BIGINT NOT NULL, time BIGINT NOT NULL, whole BIGINT NOT NULL, billed BYTEA NOT NULL, body BYTEA NOT NULL,

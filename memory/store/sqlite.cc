@@ -8,9 +8,9 @@
 #include "absl/synchronization/mutex.h"
 #include "absl/time/clock.h"
 #include "memory/store/schema.h"
+#include "memory/store/sqlite_checkpointer.h"
 #include "memory/store/sqlite_connection.h"
 #include "memory/store/sqlite_wiping.h"
-#include "memory/store/sqlite_checkpointer.h"
 
 namespace contextd {
 namespace {
@@ -27,7 +27,8 @@ using Connection = SqliteConnection;
 
 class SqliteStore : public Store {
  public:
-  SqliteStore(std::filesystem::path file, std::unique_ptr<Connection> writer, std::unique_ptr<Connection> for_checkpoints)
+  SqliteStore(std::filesystem::path file, std::unique_ptr<Connection> writer,
+              std::unique_ptr<Connection> for_checkpoints)
       : file_(std::move(file)), writer_(std::move(writer)), checkpointer_(*writer_, std::move(for_checkpoints)) {}
 
   absl::Status Read(const CallContext& call, Work work) override {
@@ -203,7 +204,8 @@ absl::StatusOr<std::unique_ptr<Store>> OpenSqlite(const std::filesystem::path& f
   }
   ASSIGN_OR_RETURN(std::unique_ptr<Connection> second, Connection::Open(file));
   // A connection can make checkpoints only once it has read the file's mode.
-  for (const char* pragma : {"PRAGMA journal_mode", "PRAGMA synchronous = FULL"}) RETURN_IF_ERROR(second->Run(pragma, {}));
+  for (const char* pragma : {"PRAGMA journal_mode", "PRAGMA synchronous = FULL"})
+    RETURN_IF_ERROR(second->Run(pragma, {}));
   auto store = std::make_unique<SqliteStore>(file, std::move(writer), std::move(second));
   RETURN_IF_ERROR(Within(file.string(), store->Write(CallContext::InBackground(),
                                                      [](Transaction& txn) { return Migrate(txn, Dialect::kSqlite); })));

@@ -1,4 +1,5 @@
 #include "memory/store/sqlite_checkpointer.h"
+
 #include <algorithm>
 #include <utility>
 

@@ -1,9 +1,9 @@
 #pragma once
 
+#include "absl/functional/function_ref.h"
 #include "contextd/storage/frame.pb.h"
 #include "memory/summary/quote/quote.h"
 #include "memory/summary/subjects.h"
-#include "absl/functional/function_ref.h"
 
 namespace contextd {
 

@@ -35,6 +35,7 @@ Absence Changed(const v1::Omission& omission, const v1::GetCallResponse& call);
 Absence NotSent(const v1::GetCallResponse& call);
 
 // For a memory from outside the session, whose own namespace is `memory_namespace`.
-Absence NotRecalled(const storage::Memory& memory, const std::string& memory_namespace, const v1::GetCallResponse& call);
+Absence NotRecalled(const storage::Memory& memory, const std::string& memory_namespace,
+                    const v1::GetCallResponse& call);
 
 }  // namespace contextd

@@ -30,9 +30,11 @@ Remedy RemedyFor(int cause, bool automatic) {
       return {"a fold", automatic ? "folds are timed to pay for themselves; a higher history.detail makes them rarer"
                                   : "raise budget.history, or use the profile `auto`, which folds only when that pays"};
     case v1::EPOCH_CAUSE_CACHE_EXPIRED:
-      return {"a pause longer than the provider's cache lasts", "ask for the longer cache in params_json, if the provider has one"};
+      return {"a pause longer than the provider's cache lasts",
+              "ask for the longer cache in params_json, if the provider has one"};
     case v1::EPOCH_CAUSE_TOOL_NEEDED:
-      return {"a tool that had to be added to the offer", "pin it in tool_options, raise max_tools, or set defer_tools"};
+      return {"a tool that had to be added to the offer",
+              "pin it in tool_options, raise max_tools, or set defer_tools"};
     case v1::EPOCH_CAUSE_TOOL_REVOKED:
       return {"a tool that was withdrawn", "keep allowed_tools the same through a session"};
     case v1::EPOCH_CAUSE_AGENT_CHANGED:
@@ -52,7 +54,8 @@ Remedy RemedyFor(int cause, bool automatic) {
     case v1::EPOCH_CAUSE_PLAN_CHANGED:
       return {"a change of plan", "use fewer, longer steps"};
     case v1::EPOCH_CAUSE_CONTENT_REPLACED:
-      return {"a task, documents or a result that replaced what had been sent", "keep `task` and `documents` the same through a turn"};
+      return {"a task, documents or a result that replaced what had been sent",
+              "keep `task` and `documents` the same through a turn"};
     default:
       return {"a miss at the provider, of a request that extended the one before",
               "send request_json unchanged, and keep a session on one key and one endpoint"};
@@ -62,7 +65,9 @@ Remedy RemedyFor(int cause, bool automatic) {
 std::string Times(int64_t count) { return count == 1 ? "once" : absl::StrCat(Grouped(count), " times"); }
 
 std::string TitleOf(const v1::ToolCall& call, const ToolUse& use) {
-  const std::string what = OneLine(use.command != nullptr ? CommandLine(*use.command) : !use.read.empty() ? use.read.front() : call.arguments_json());
+  const std::string what = OneLine(use.command != nullptr ? CommandLine(*use.command)
+                                   : !use.read.empty()    ? use.read.front()
+                                                          : call.arguments_json());
   return absl::StrCat(call.name(), "(", Prefix(what, kTitleBytes), what.size() > kTitleBytes ? "…" : "", ")");
 }
 
@@ -97,12 +102,15 @@ void PastCallsAudit::AddResult(const storage::LogEntry& entry, const v1::ToolCal
   const ToolUse use = FindToolUse(made.name(), arguments, declared_);
   const int64_t sequence = entry.message().sequence();
   Result result{sequence, entry.call().sequence(), entry.tokens(), made.name(), TitleOf(made, use)};
-  const uint64_t asked_and_told = Fingerprint(TextOf(entry.message()), Fingerprint(made.name() + made.arguments_json()));
+  const uint64_t asked_and_told =
+      Fingerprint(TextOf(entry.message()), Fingerprint(made.name() + made.arguments_json()));
   if (use.changed.empty()) result.repeats = std::exchange(last_result_[asked_and_told], sequence);
-  for (const std::string& file : use.read) result.repeats = std::max(result.repeats, std::exchange(last_read_[file], sequence));
+  for (const std::string& file : use.read)
+    result.repeats = std::max(result.repeats, std::exchange(last_read_[file], sequence));
   for (const std::string& file : use.changed) last_read_.erase(file);
   // The built-in tool that reads an original names the message.
-  if (int64_t asked = 0; entry.built_in() && absl::SimpleAtoi(arguments["message"].text, &asked)) result.repeats = asked;
+  if (int64_t asked = 0; entry.built_in() && absl::SimpleAtoi(arguments["message"].text, &asked))
+    result.repeats = asked;
   if (result.tokens >= kLeastTokens) results_.push_back(std::move(result));
 }
 
@@ -112,8 +120,11 @@ void PastCallsAudit::AddCacheBreak(const v1::Call& call, const v1::Model& model)
   const int lost = std::min(previous_.input_tokens(), call.input_tokens()) - expected;
   if (call.cache_expired() || !call.epoch_causes().empty()) {
     // A fold is put off until the cache is lost anyway, so any other cause comes first.
-    const auto other = std::ranges::find_if(call.epoch_causes(), [](int cause) { return cause != v1::EPOCH_CAUSE_FOLD; });
-    const int cause = call.cache_expired() ? v1::EPOCH_CAUSE_CACHE_EXPIRED : other != call.epoch_causes().end() ? *other : v1::EPOCH_CAUSE_FOLD;
+    const auto other =
+        std::ranges::find_if(call.epoch_causes(), [](int cause) { return cause != v1::EPOCH_CAUSE_FOLD; });
+    const int cause = call.cache_expired()                 ? v1::EPOCH_CAUSE_CACHE_EXPIRED
+                      : other != call.epoch_causes().end() ? *other
+                                                           : v1::EPOCH_CAUSE_FOLD;
     if (lost > 0) breaks_[cause].Add(lost);
   } else if (call.has_usage() && call.usage().cached_input_tokens() < expected / 2) {
     breaks_[v1::EPOCH_CAUSE_UNSPECIFIED].Add(expected - call.usage().cached_input_tokens());
@@ -133,10 +144,12 @@ void PastCallsAudit::AddCall(const v1::GetCallResponse& report, const v1::Model&
   }
   const auto is_gone = [&](int64_t sequence) {
     const auto omission = changed.find(sequence);
-    return omission != changed.end() ? omission->second->reason() == v1::OMISSION_REASON_MASKED
-                                     : sequence <= call.folded_through() && std::ranges::count(report.excerpted_sequences(), sequence) == 0;
+    return omission != changed.end()
+               ? omission->second->reason() == v1::OMISSION_REASON_MASKED
+               : sequence <= call.folded_through() && std::ranges::count(report.excerpted_sequences(), sequence) == 0;
   };
-  for (auto result = std::ranges::upper_bound(results_, call.folded_through(), {}, &Result::sequence); result != results_.end(); ++result) {
+  for (auto result = std::ranges::upper_bound(results_, call.folded_through(), {}, &Result::sequence);
+       result != results_.end(); ++result) {
     if (result->sequence <= call.last_sequence()) {
       const auto omission = changed.find(result->sequence);
       ToolCost& cost = tools_[result->tool];
@@ -155,29 +168,35 @@ std::vector<v1::Finding> PastCallsAudit::Findings() const {
   std::vector<v1::Finding> findings;
   for (const auto& [cause, tally] : breaks_) {
     const Remedy remedy = RemedyFor(cause, automatic_);
-    findings.push_back(NewFinding(v1::WARNING_CODE_CACHE_BROKEN,
-                                  absl::StrCat(remedy.cause, " broke the cache ", Times(tally.times), " in ", Grouped(calls_), " calls, and ",
-                                               Grouped(tally.tokens), " tokens were billed afresh"),
-                                  tally.tokens / calls_, remedy.fix));
+    findings.push_back(
+        NewFinding(v1::WARNING_CODE_CACHE_BROKEN,
+                   absl::StrCat(remedy.cause, " broke the cache ", Times(tally.times), " in ", Grouped(calls_),
+                                " calls, and ", Grouped(tally.tokens), " tokens were billed afresh"),
+                   tally.tokens / calls_, remedy.fix));
   }
   if (!read_again_.empty()) {
     Tally all;
     for (const auto& [title, tally] : read_again_) all = {all.times + tally.times, all.tokens + tally.tokens};
-    const auto name = [](std::string* out, const auto& entry) { absl::StrAppend(out, entry.first, " ", Times(entry.second.times)); };
-    findings.push_back(NewFinding(v1::WARNING_CODE_READ_AGAIN,
-                                  absl::StrCat("the model asked again for what a fold had left out ", Times(all.times), ", which took ",
-                                               Grouped(all.tokens), " tokens; most of all ", absl::StrJoin(Costliest(read_again_), ", ", name)),
-                                  all.tokens / calls_,
-                                  absl::StrCat("raise ", automatic_ ? "history.detail" : "budget.history",
-                                               ", and give each tool that reads files its `kind` in tool_options")));
+    const auto name = [](std::string* out, const auto& entry) {
+      absl::StrAppend(out, entry.first, " ", Times(entry.second.times));
+    };
+    findings.push_back(NewFinding(
+        v1::WARNING_CODE_READ_AGAIN,
+        absl::StrCat("the model asked again for what a fold had left out ", Times(all.times), ", which took ",
+                     Grouped(all.tokens), " tokens; most of all ", absl::StrJoin(Costliest(read_again_), ", ", name)),
+        all.tokens / calls_,
+        absl::StrCat("raise ", automatic_ ? "history.detail" : "budget.history",
+                     ", and give each tool that reads files its `kind` in tool_options")));
   }
   for (const auto& [tool, cost] : Costliest(tools_)) {
     if (cost.tokens < kLeastTokens * calls_) break;
-    findings.push_back(NewFinding(v1::WARNING_CODE_COSTLY_RESULTS,
-                                  absl::StrCat("the results of ", tool, " took ", Grouped(cost.tokens), " tokens over all requests; the largest, ",
-                                               cost.largest.title, ", has ", Grouped(cost.largest.tokens)),
-                                  cost.tokens / calls_,
-                                  absl::StrCat("have the tool return less, or set tool_options.", tool, ".max_tokens or .fields")));
+    findings.push_back(
+        NewFinding(v1::WARNING_CODE_COSTLY_RESULTS,
+                   absl::StrCat("the results of ", tool, " took ", Grouped(cost.tokens),
+                                " tokens over all requests; the largest, ", cost.largest.title, ", has ",
+                                Grouped(cost.largest.tokens)),
+                   cost.tokens / calls_,
+                   absl::StrCat("have the tool return less, or set tool_options.", tool, ".max_tokens or .fields")));
   }
   std::ranges::stable_sort(findings, std::greater(), &v1::Finding::tokens);
   return findings;

@@ -29,8 +29,8 @@ fs::path ExampleFile(const char* name) {
 
 void FindSystemData() {
   NameFirst("TZDIR", {"/usr/share/zoneinfo", ShareFolder() / "zoneinfo"});
-  NameFirst("SSL_CERT_FILE", {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem",
-                              ShareFolder() / "ca-certificates.crt"});
+  NameFirst("SSL_CERT_FILE", {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
+                              "/etc/ssl/ca-bundle.pem", ShareFolder() / "ca-certificates.crt"});
 }
 
 }  // namespace contextd

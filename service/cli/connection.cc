@@ -7,7 +7,8 @@
 
 namespace contextd {
 
-absl::StatusOr<std::unique_ptr<Connection>> Connection::Open(ClientOptions server, const EngineOptions& engine, const std::string& http_listen) {
+absl::StatusOr<std::unique_ptr<Connection>> Connection::Open(ClientOptions server, const EngineOptions& engine,
+                                                             const std::string& http_listen) {
   auto connection = std::make_unique<Connection>();
   if (server.address.empty()) {
     std::string folder = std::filesystem::temp_directory_path() / "contextd-XXXXXX";

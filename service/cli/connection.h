@@ -13,7 +13,8 @@ class Connection {
  public:
   // `engine` is for a temporary server, which is started if `server` has no address. It has an HTTP port if
   // `http_listen` names one, and keeps calls only then.
-  static absl::StatusOr<std::unique_ptr<Connection>> Open(ClientOptions server, const EngineOptions& engine, const std::string& http_listen = "");
+  static absl::StatusOr<std::unique_ptr<Connection>> Open(ClientOptions server, const EngineOptions& engine,
+                                                          const std::string& http_listen = "");
   ~Connection();
 
   const std::string& http_address() const { return server_->http_address(); }

@@ -1,6 +1,7 @@
 #include <iostream>
 
 #include "absl/synchronization/mutex.h"
+#include "service/cli/bundle.h"
 #include "service/cli/commands/archive.h"
 #include "service/cli/commands/doctor.h"
 #include "service/cli/commands/ingest.h"
@@ -9,11 +10,10 @@
 #include "service/cli/commands/savings.h"
 #include "service/cli/commands/serve.h"
 #include "service/cli/commands/sessions.h"
+#include "service/cli/commands/why.h"
 #include "service/cli/flags.h"
 #include "service/cli/logging.h"
 #include "service/cli/replay/replay.h"
-#include "service/cli/commands/why.h"
-#include "service/cli/bundle.h"
 
 namespace contextd {
 namespace {
@@ -35,7 +35,8 @@ std::pair<CLI::App&, Options&> AddCommand(CLI::App& parent, const char* name, co
 }
 
 void AddHttpFlags(CLI::App& command, HttpOptions& options) {
-  Flag(command, "http_listen", options.listen, "HOST:PORT for the proxy, the inspector, the JSON API and MCP. Default: off");
+  Flag(command, "http_listen", options.listen,
+       "HOST:PORT for the proxy, the inspector, the JSON API and MCP. Default: off");
   Repeatable(command, "upstream", options.upstreams,
              "NAME=URL: /NAME/rest goes to URL/rest. Built in: openai, anthropic, gemini");
   Repeatable(command, "http_allow_origin", options.allowed_origins, "Pages of this origin may call the HTTP port");
@@ -70,12 +71,15 @@ void AddServe(CLI::App& app, Action& chosen) {
       ->check(CLI::Range(1, 1 << 20));
   Flag(command, "retention_days", options.door.retention_days, "Delete sessions that are idle this long. 0: never")
       ->check(CLI::Range(0.0, 36'500.0));
-  Flag(command, "keep_calls", options.door.engine.keep_calls, "Keep past calls, for `why` and the inspector. On unless =false");
-  Flag(command, "calls_retention_days", options.door.engine.calls_retention_days, "Delete past calls that are this old. 0: never")
+  Flag(command, "keep_calls", options.door.engine.keep_calls,
+       "Keep past calls, for `why` and the inspector. On unless =false");
+  Flag(command, "calls_retention_days", options.door.engine.calls_retention_days,
+       "Delete past calls that are this old. 0: never")
       ->check(CLI::Range(0.0, 36'500.0));
   Flag(command, "drain_delay_ms", options.drain_delay_ms, "On SIGTERM, serve this long after going unready")
       ->check(CLI::Range(0, 600'000));
-  Flag(command, "until_input_ends", options.until_input_ends, "Stop when standard input closes, as it does when a parent dies");
+  Flag(command, "until_input_ends", options.until_input_ends,
+       "Stop when standard input closes, as it does when a parent dies");
   Flag(command, "keys_file", options.door.keys_file, "YAML file of tenants, with their API keys and limits");
   Flag(command, "tls_cert_file", options.tls.cert_file, "PEM certificate chain; turns TLS on");
   Flag(command, "tls_key_file", options.tls.key_file, "Its key");
@@ -114,9 +118,9 @@ void AddReplay(CLI::App& app, Action& chosen) {
 void AddDoctor(CLI::App& app, Action& chosen) {
   auto [command, options] =
       AddCommand(app, "doctor", "Find where an agent wastes tokens, and how to fix it", Doctor, chosen);
-  command
-      .add_option("agent", options.agent,
-                  "Agent file, or the id of an agent on --server, or transcripts. With none: the past calls on --server that name no agent");
+  command.add_option("agent", options.agent,
+                     "Agent file, or the id of an agent on --server, or transcripts. With none: the past calls on "
+                     "--server that name no agent");
   command.add_option("transcripts", options.transcripts, kTranscriptsHelp);
   Flag(command, "model", options.model, "Default: the transcripts', or gpt-4o");
   AddClientFlags(command, options.server);
@@ -168,7 +172,8 @@ void AddSessions(CLI::App& app, Action& chosen) {
 }
 
 void AddWhy(CLI::App& app, Action& chosen) {
-  auto [command, options] = AddCommand(app, "why", "Say whether a call showed a phrase to the model, and if not, why", Why, chosen);
+  auto [command, options] =
+      AddCommand(app, "why", "Say whether a call showed a phrase to the model, and if not, why", Why, chosen);
   command.add_option("user", options.user)->required();
   command.add_option("session", options.session)->required();
   command.add_option("phrase", options.phrase)->required();

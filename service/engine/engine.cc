@@ -19,8 +19,7 @@ absl::StatusOr<std::unique_ptr<Engine>> Engine::Create(const EngineOptions& opti
   }
   ASSIGN_OR_RETURN(resources.models, Models::Load(options, *resources.catalog));
   ASSIGN_OR_RETURN(resources.store, OpenStore(options.store));
-  return std::unique_ptr<Engine>(new Engine(std::move(resources), options,
-                                            std::move(observer), std::move(clock)));
+  return std::unique_ptr<Engine>(new Engine(std::move(resources), options, std::move(observer), std::move(clock)));
 }
 
 Engine::Engine(Resources resources, const EngineOptions& options, Observer observer, std::function<absl::Time()> clock)
@@ -30,11 +29,15 @@ Engine::Engine(Resources resources, const EngineOptions& options, Observer obser
       texts_(*resources_.store, models().embedder.get()),
       purger_(*resources_.store),
       worker_(*resources_.store, models().embedder.get(), long_term_, texts_),
-      janitor_(*resources_.store, long_term_, purger_, options.calls_retention_days > 0 ? absl::Hours(24) * options.calls_retention_days : absl::InfiniteDuration(), clock),
+      janitor_(
+          *resources_.store, long_term_, purger_,
+          options.calls_retention_days > 0 ? absl::Hours(24) * options.calls_retention_days : absl::InfiniteDuration(),
+          clock),
       chat_worker_(models().chat ? std::make_unique<ChatWorker>(*resources_.store, *models().chat,
                                                                 resources_.catalog->counter(), clock)
                                  : nullptr),
-      agents_(*resources_.store, *resources_.catalog, worker_, std::move(resources_.agent_files), CacheBytes(options) / 16),
+      agents_(*resources_.store, *resources_.catalog, worker_, std::move(resources_.agent_files),
+              CacheBytes(options) / 16),
       sessions_(*resources_.store, short_term_, resources_.catalog->counter(), observer),
       memories_({*resources_.store, short_term_, long_term_, purger_, worker_, clock}),
       documents_(*resources_.store, long_term_, worker_, resources_.catalog->counter()),

@@ -5,6 +5,8 @@
 
 #include "absl/time/clock.h"
 #include "memory/background/janitor.h"
+#include "service/engine/calls/calls.h"
+#include "service/engine/calls/overview.h"
 #include "service/engine/manage/audits.h"
 #include "service/engine/manage/documents.h"
 #include "service/engine/manage/memories.h"
@@ -12,8 +14,6 @@
 #include "service/engine/options.h"
 #include "service/engine/proxy/exchanges.h"
 #include "service/engine/turns.h"
-#include "service/engine/calls/calls.h"
-#include "service/engine/calls/overview.h"
 
 namespace contextd {
 

@@ -8,10 +8,10 @@
 #include "memory/session/stored/short_term.h"
 #include "memory/session/turn.h"
 #include "service/assembly/report.h"
+#include "service/engine/calls/keep.h"
 #include "service/engine/manage/agents.h"
 #include "service/engine/models.h"
 #include "service/engine/observer.h"
-#include "service/engine/calls/keep.h"
 
 namespace contextd {
 

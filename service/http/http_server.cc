@@ -10,11 +10,11 @@
 #include "base/unicode.h"
 #include "re2/re2.h"
 #include "service/http/body.h"
+#include "service/http/inspector.h"
 #include "service/http/json_api.h"
 #include "service/http/listener.h"
 #include "service/http/mcp.h"
 #include "service/http/proxy/relay.h"
-#include "service/http/inspector.h"
 
 namespace contextd {
 namespace {

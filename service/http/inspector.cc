@@ -31,7 +31,8 @@ bool IsForInspector(const HttpRequest& request) {
 
 HttpReply ServeInspector(const HttpRequest& request) {
   if (!absl::StartsWith(request.path(), "/ui/")) return {.status = 302, .headers = {{"Location", "ui/"}}};
-  const auto* file = std::ranges::find(kFiles, request.path() == "/ui/" ? "/ui/index.html" : request.path(), &File::path);
+  const auto* file =
+      std::ranges::find(kFiles, request.path() == "/ui/" ? "/ui/index.html" : request.path(), &File::path);
   if (file == kFiles.end()) return {.status = 404};
   return {.headers = {{"Content-Type", file->type},
                       {"Content-Security-Policy", kPolicy},

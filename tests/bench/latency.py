@@ -6,13 +6,20 @@ import os
 import re
 import statistics
 import threading
+import time
 
 import peers
+from contextd.v1.agent_pb2 import GetAgentRequest
 from harness.api import call
-from harness.server import BUILD, wait_for
-from rig import append, assemble, compare, in_turns, note, probe, search, send, to
+from harness.messages import text_of
+from harness.server import BINARY, BUILD, wait_for
+from rig import HAN, append, assemble, compare, in_turns, note, probe, search, send, to
 
-SESSIONS, CALLS, ROUNDS = 100, 2050, 15
+SESSIONS, CALLS, ROUNDS, EVERYDAY_CALLS = 100, 2050, 15, 200
+# A person takes at least this long to read a reply, and background work goes on meanwhile.
+READING_SECONDS = 0.04
+# Another build of the server, which the everyday call is timed beside.
+BASELINE = None
 
 
 def with_sessions(rig, server):
@@ -95,6 +102,44 @@ def recall(rig):
     compare(
         "SearchMemories, 10,000", searches, "mem0", peers.mem0_times(rig.folder(), memories, questions[:50]), faster=5
     )
+
+
+def everyday(rig):
+    """A user with 10,000 memories is answered and speaks again, and the gate decides on recall."""
+    servers = [rig.server(command=[binary]) for binary in (BINARY, BASELINE) if binary]
+    for language, chinese in (("English", False), ("Chinese", True)):
+        talk = [
+            {"role": each["role"], "content": text}
+            for each in rig.messages
+            if each["role"] in ("user", "assistant")
+            and 0 < len(text := text_of(each)) < 600
+            and bool(HAN.search(text)) == chinese
+        ]
+        pairs = [pair for pair in itertools.pairwise(talk) if [each["role"] for each in pair] == ["assistant", "user"]]
+        past = list(itertools.islice(itertools.cycle(pairs[:-EVERYDAY_CALLS] or pairs), 5000))
+        old = [append(language, rig.turn(sum(past[at : at + 10], ())), f"old{at}") for at in range(0, 5000, 10)]
+        new = list(itertools.islice(itertools.cycle(pairs[-EVERYDAY_CALLS:]), EVERYDAY_CALLS))
+        for server in servers:
+            call(server.client, "PutAgent", agent_id="a", agent={"system": "You are an assistant."})
+            send(server, old)
+        for server in servers:
+            server.settle(900)
+            server.client.call(assemble(language, turn=rig.turn(new[0][1:]), recall="RECALL_MODE_ALWAYS", preview=True))
+            wait_for(server.is_idle, 600)
+        times = [[] for _ in servers]
+        for number, (reply, said) in enumerate(new):
+            fields = {"session_id": f"new{number // 20}", "recall": "RECALL_MODE_UNSPECIFIED"}
+            for server, taken in zip(servers, times, strict=True):
+                server.client.call(append(language, rig.turn([reply]), fields["session_id"]))
+                time.sleep(READING_SECONDS)
+                # The first record only opens the connection.
+                records = [to(server, GetAgentRequest(agent_id="a"))]
+                records.append(to(server, assemble(language, turn=rig.turn([said]), **fields)))
+                taken.append(probe("call", 1, records=records)[1][0])
+        if BASELINE:
+            compare(f"the everyday call, in {language}", times[0], "the baseline", times[1], at_most=0.5)
+        else:
+            note(f"the everyday call, in {language}: {statistics.median(times[0]) / 1000:.2f} ms at the median")
 
 
 def appends(rig):
@@ -221,4 +266,4 @@ def ingest(rig):
     compare("p99 of AssembleContext during an ingest", busy, "idle", idle, at_most=3, on=0.99)
 
 
-ROWS = [assembly, kept_calls, recall, appends, counting, long_session, vectors, routing, ingest]
+ROWS = [everyday, assembly, kept_calls, recall, appends, counting, long_session, vectors, routing, ingest]

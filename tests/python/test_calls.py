@@ -93,7 +93,9 @@ def test_a_preview_or_a_retry_is_no_new_call_and_usage_joins_its_call(server):
 def test_a_typed_request_comes_back_typed(server):
     key = {"user_id": "typed", "session_id": "s"}
     turns = [{"messages": [{"role": "ROLE_USER", "parts": [{"text": prose(n) + ODD}]}]} for n in range(3)]
-    replies = [call(server.client, "AssembleContext", model="gpt-4o", agent=agent(), turn=each, **key) for each in turns]
+    replies = [
+        call(server.client, "AssembleContext", model="gpt-4o", agent=agent(), turn=each, **key) for each in turns
+    ]
     for number, reply in enumerate(replies, 1):
         kept = call(server.client, "GetCall", call=number, with_messages=True, **key)
         assert kept.messages == reply.messages and json.loads(kept.request_json)["tools"][0]["name"] == "get_stock"
@@ -133,7 +135,9 @@ def test_a_redaction_reaches_each_form_in_which_a_call_showed_the_message(start,
     it.answer("Noted.")
     it.until_folded()
     secrets = ["violet-otter", "zebrawood", "907", "Ferdinanda"]
-    assert all(secret in "".join(bodies(server, it.key)) for secret in secrets) and "violet" in bodies(server, it.key)[-1]
+    assert (
+        all(secret in "".join(bodies(server, it.key)) for secret in secrets) and "violet" in bodies(server, it.key)[-1]
+    )
 
     for sequence in (3, 4, 5):
         call(server.client, "RedactMessage", sequence=sequence, **it.key)

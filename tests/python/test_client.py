@@ -2,23 +2,21 @@
 
 import asyncio
 import json
+import os
 import pickle
+import socket
 import subprocess
 import sys
 import uuid
+from subprocess import PIPE
 
 import contextd
 import pytest
 import tomllib
-from contextd.langchain import ContextdMiddleware
 from harness.api import call, request_for, texts
 from harness.providers import PROVIDERS, OpenAiChat
-from harness.server import ROOT, free_port
+from harness.server import BUILD, ROOT, free_port, wait_for
 from harness.talk import Talk, agent, prose
-from langchain.agents import create_agent
-from langchain_core.tools import StructuredTool
-from langchain_openai import ChatOpenAI
-from langgraph.checkpoint.memory import InMemorySaver
 
 PACKAGE_FOLDERS = ["clients/python", "examples/python"]
 
@@ -58,52 +56,33 @@ def test_the_soft_limit_stops_a_stream_and_asks_for_an_ending(server, kind):
     assert 'okens": 100' in sent and 'okens": 600' not in sent
 
 
-@pytest.mark.parametrize("way", ["invoke", "ainvoke"])
-def test_a_langchain_agent_is_sent_a_folded_history_and_routed_tools(server, mock, way):
-    provider = OpenAiChat("gpt-4o")
+def test_a_local_server_serves_its_program_and_stops_with_it(tmp_path, upstream):
+    script = f"""if True:
+        import contextd, json, sys, urllib.request
+        client, url = contextd.local(sys.argv[1] or None, "--embedder_dir=none", *{upstream.flags[1:]})
+        body = json.dumps({{"model": "gpt-4o", "messages": [{{"role": "user", "content": "Hi"}}]}}).encode()
+        assert b"Noted." in urllib.request.urlopen(url + "/openai/v1/chat/completions", body).read()
+        print(client.address, client.session("u", "s").append("Hi").last_sequence, flush=True)
+        sys.stdin.read()"""
+    (temporary := tmp_path / "tmp").mkdir()
+    stray = {"CONTEXTD_STORE": "postgresql://127.0.0.1:1/none", "CONTEXTD_CA_FILE": "/none"}
+    variables = os.environ | stray | {"PATH": f"{BUILD}:{os.environ['PATH']}", "TMPDIR": str(temporary)}
+    for folder, killed, messages in ((tmp_path / "kept", True, 1), (tmp_path / "kept", False, 2), ("", False, 1)):
+        with subprocess.Popen(
+            [sys.executable, "-c", script, folder], stdin=PIPE, stdout=PIPE, text=True, env=variables
+        ) as program:
+            address, last = program.stdout.readline().split()
+            if killed:
+                program.kill()
+        host, port = address.split(":")
+        wait_for(lambda host=host, port=port: socket.socket().connect_ex((host, int(port))) != 0)
+        assert int(last) == messages and list(temporary.iterdir()) == []
 
-    def answer(body):
-        provider.check(body)
-        calls = (
-            [] if body["messages"][-1]["role"] == "tool" else [(f"c{len(model.bodies)}", "get_stock", {"item": "茶"})]
-        )
-        return provider.reply(body, "" if calls else "There are 12.", calls)
 
-    def look_up(item: str) -> str:
-        return f"12 of {item}"
-
-    model = mock(answer)
-    about = {"get_stock": "Counts the crates on a shelf."} | {f"other_{i}": "Sends a fax." for i in range(12)}
-    graph = create_agent(
-        ChatOpenAI(model="gpt-4o", base_url=model.url, api_key="k"),
-        [StructuredTool.from_function(look_up, name=name, description=text) for name, text in about.items()],
-        system_prompt="You run a shop.",
-        checkpointer=InMemorySaver(),
-        middleware=[
-            ContextdMiddleware(server.client, model="gpt-4o", agent={"max_tools": 5, "budget": {"history": 900}})
-        ],
-    )
-    user = uuid.uuid4().hex
-    config = {"configurable": {"user_id": user, "thread_id": "t"}}
-    billed, rewinds = (
-        server.metric("contextd_output_tokens_total"),
-        server.metric("contextd_epoch_causes_total", cause="rewind"),
-    )
-
-    async def talk():
-        for turn in range(12):
-            state = getattr(graph, way)(
-                {"messages": [f"My order number is 48213. {prose(0)}" if turn == 0 else prose(turn)]}, config
-            )
-            state = await state if way == "ainvoke" else state
-        return state
-
-    assert len(asyncio.run(talk())["messages"]) == len(texts(server.client, user_id=user, session_id="t")) - 1 == 48
-    last = model.bodies[-1]
-    assert last["messages"][0]["content"] == "You run a shop." and "48213" in json.dumps(last)
-    assert len(last["messages"]) < 24 and len(last["tools"]) <= 5 and "get_stock" in json.dumps(last["tools"])
-    assert server.metric("contextd_output_tokens_total") - billed == 24 * 9
-    assert server.metric("contextd_epoch_causes_total", cause="rewind") == rewinds
+def test_a_local_server_that_cannot_start_says_why(monkeypatch):
+    monkeypatch.setenv("PATH", str(BUILD))
+    with pytest.raises(contextd.ContextdError, match="--agents_dir|/no/agents"):
+        contextd.local(None, "--agents_dir=/no/agents")
 
 
 def test_the_folder_of_release_1_builds_the_same_package():

@@ -2,11 +2,13 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 
 import pytest
 from harness.server import BUILD, ROOT, Server
+from harness.upstream import completion
 from test_credentials import certify
 
 LANGUAGES = ["python", "go", "typescript", "java"]
@@ -40,18 +42,40 @@ def test_one_session_goes_through_all_four_languages_with_a_key_and_tls(start, t
 
 @together
 @pytest.mark.parametrize("page", ["README.md", "docs/README.zh.md"])
-def test_the_commands_that_a_readme_shows_work(tmp_path, page):
-    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+def test_the_commands_that_a_readme_shows_work(tmp_path, mock, page):
+    text = (ROOT / page).read_text()
+    blocks = re.findall(r"```sh\n(.*?)```", text, re.DOTALL)
     commands = [re.sub(r" +#.*", "", each) for each in "".join(blocks).replace("\\\n", "").splitlines()]
-    assert commands[0] == "make run" and "make test" in commands
-    # On other ports and another folder. `make test` is what runs this.
+    assert commands[:2] == ["make run", "make test"]
+    (logs := tmp_path / "home/.claude/projects").mkdir(parents=True)
+    shutil.copy(ROOT / "examples/support.json", logs)
+    # On other ports, with another folder and a mock provider. `make test` is what runs this.
     make_run = ["sh", "-c", f'shift; exec $(make -sn run BUILD={BUILD} FLAGS="$*" | tail -1)', "-"]
-    with Server(tmp_path, command=make_run, cwd=ROOT) as server:
-        for command in commands[1:]:
-            command = command.replace("127.0.0.1:50051", server.address).replace("build/", f"{BUILD}/")
-            if command != "make test":
-                path = f"{BUILD}/tools/bin:{CLEAN['PATH']}"
-                assert shell(command, CONTEXTD_SERVER=server.address, PATH=path, BUILD=os.path.relpath(BUILD, ROOT))
+    model = mock(lambda body: completion())
+    flags = [
+        "--http_listen=127.0.0.1:0",
+        *(f"--upstream={name}={model.url}" for name in ("openai", "anthropic", "gemini")),
+    ]
+    with Server(tmp_path, *flags, command=make_run, cwd=ROOT) as server:
+        exported = {}
+        for command in commands[2:]:
+            command = command.replace("http://127.0.0.1:8787", server.http_url).replace("build/", f"{BUILD}/")
+            command = command.replace("~/", f"{tmp_path}/home/")
+            if command.startswith("export "):
+                exported.update([command.removeprefix("export ").split("=")])
+            elif "--serve" in command:
+                with subprocess.Popen(command.split(), stdout=subprocess.PIPE, text=True, env=CLEAN) as replay:
+                    assert any("The inspector is at" in line for line in replay.stdout)
+                    replay.terminate()
+            else:
+                assert shell(command, CONTEXTD_SERVER=server.address, BUILD=os.path.relpath(BUILD, ROOT))
+        (tmp_path / "loop.py").write_text(
+            "import contextd, openai\n" + re.search(r"```python\n(.*?)```", text, re.DOTALL)[1]
+        )
+        shell(
+            f"{sys.executable} {tmp_path}/loop.py", CONTEXTD_SERVER=server.address, OPENAI_API_KEY="made-up", **exported
+        )
+        assert len(model.bodies) == 1 and server.metric("contextd_proxy_requests_total") == 1
 
 
 def test_the_api_reference_is_current():

@@ -47,7 +47,9 @@ def page(browser):
 def fill(server, client=None):
     client = client or server.client
     definition = agent(budget={"history": 1200}, tool_options={"get_stock": {"max_tokens": 100}})
-    call(client, "PutAgent", agent_id="shop", agent=definition | {"system": "Now: 2026-03-02T10:00:00Z. " + prose(0, 90)})
+    call(
+        client, "PutAgent", agent_id="shop", agent=definition | {"system": "Now: 2026-03-02T10:00:00Z. " + prose(0, 90)}
+    )
     call(client, "PutMemory", user_id=USER, memory={"key": "city", "text": f"住在成都，喜欢吃火锅。{MARKUP}"})
     it = Talk(server, Anthropic(), definition)
     it.session = client.session(USER, SESSION, model=it.provider.model, format="anthropic")
@@ -99,7 +101,9 @@ def test_the_keyboard_leads_from_the_overview_to_why_a_call_forgot_something(sta
     follow(f"Call {folded}")
     expect(region(page, "What the model was sent")).to_contain_text("Record of folded messages")
     expect(region(page, "Since the call before")).to_contain_text("record +")
-    expect(region(page, "The full conversation").locator("article").first).to_contain_text(f"quotedfolded; the record has some or all of itNever ship on Fridays. {MARKUP}")
+    expect(region(page, "The full conversation").locator("article").first).to_contain_text(
+        f"quotedfolded; the record has some or all of itNever ship on Fridays. {MARKUP}"
+    )
     page.get_by_role("searchbox").fill("pallet is mauve")
     page.keyboard.press("Enter")
     page.reload()
@@ -114,7 +118,9 @@ def test_the_keyboard_leads_from_the_overview_to_why_a_call_forgot_something(sta
 
 def test_a_users_tiers_are_shown_and_a_memory_is_tried_corrected_and_deleted(start, page):
     def stated():
-        return [each.text for each in call(server.client, "ListMemories", user_id=USER, filter={"key": "city"}).memories]
+        return [
+            each.text for each in call(server.client, "ListMemories", user_id=USER, filter={"key": "city"}).memories
+        ]
 
     server = start(*LIGHT)
     fill(server)
@@ -205,7 +211,9 @@ def test_lists_are_paged_and_a_session_of_5000_calls_is_drawn_in_either_theme(st
 
 def test_replay_serves_the_inspector_on_a_log_and_leaves_nothing_behind(page, tmp_path):
     command = [BINARY, "replay", ROOT / "examples/travel.zh.json", "--serve", "--embedder_dir=none"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=os.environ | {"TMPDIR": str(tmp_path)}) as replay:
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, text=True, env=os.environ | {"TMPDIR": str(tmp_path)}
+    ) as replay:
         try:
             page.goto(next(line.split()[-1] for line in replay.stdout if "The inspector is at" in line))
             page.get_by_role("link", name="1-travel.zh.json", exact=True).click()

@@ -22,7 +22,9 @@ def test_why_follows_a_phrase_from_raw_to_the_record_or_out_and_its_setting_keep
 
     def converse(history, turns=12):
         it = Talk(server, Anthropic(), agent(budget={"history": history, "retrieved": 0}))
-        it.turn("Never ship to 成都 on Fridays.", calls=1, result=f"{prose(77, 20)} The pallet is\nmauve. {prose(78, 20)}")
+        it.turn(
+            "Never ship to 成都 on Fridays.", calls=1, result=f"{prose(77, 20)} The pallet is\nmauve. {prose(78, 20)}"
+        )
         for n in range(turns):
             it.turn(prose(n))
         return it
@@ -35,7 +37,9 @@ def test_why_follows_a_phrase_from_raw_to_the_record_or_out_and_its_setting_keep
     assert fates == [] and [each.presence for each in found.sightings] == [calls_pb2.PRESENCE_INSTRUCTIONS]
 
     printed = run("why", *it.key.values(), "pallet is mauve", f"--server={server.address}", check=True).stdout
-    first_fold = next(each.call for each in call(server.client, "ListCalls", **it.key).calls if each.folded_through >= 3)
+    first_fold = next(
+        each.call for each in call(server.client, "ListCalls", **it.key).calls if each.folded_through >= 3
+    )
     assert "did not show it" in printed and "Message 3, get_stock" in printed
     assert f"the fold at call {first_fold} took the message" in printed
     advised = int(re.search(r"budget.history of about ([\d,]+),", printed)[1].replace(",", ""))
@@ -78,7 +82,7 @@ def test_doctor_reads_a_live_agents_calls(start):
     printed = run("doctor", "shop", f"--server={server.address}", check=True).stdout
     assert "a change of session_context broke the cache 2 times in 18 calls" in printed
     assert "a fold broke the cache" in printed and "move what changes to turn_context" in printed
-    assert 'left out once' in printed and 'get_stock({"item": "crate 0"}) once' in printed
+    assert "left out once" in printed and 'get_stock({"item": "crate 0"}) once' in printed
     assert "the results of get_stock took" in printed and "Read 18 past calls of 1 session." in printed
     assert "no past calls without an agent" in run("doctor", f"--server={server.address}").stderr
 

@@ -6,8 +6,8 @@
 #include "memory/session/message.h"
 #include "memory/session/open_calls.h"
 #include "memory/session/typed.h"
-#include "memory/store/tables/sessions.h"
 #include "memory/store/tables/calls.h"
+#include "memory/store/tables/sessions.h"
 
 namespace contextd {
 namespace {
@@ -37,7 +37,8 @@ absl::Status Rewind(Transaction& txn, int64_t sequence, Session& session) {
 
   record.set_history_stamp(RandomStamp());
   session.changes.rewound_to = sequence;
-  ASSIGN_OR_RETURN(const int64_t taken_back, record.last_call() > 0 ? ReadFirstCallPast(txn, session.key, sequence) : 0);
+  ASSIGN_OR_RETURN(const int64_t taken_back,
+                   record.last_call() > 0 ? ReadFirstCallPast(txn, session.key, sequence) : 0);
   if (taken_back > 0) record.set_last_call(session.changes.calls_through.emplace(taken_back - 1));
   session.Apply(FrameEdit{.rewind_to = sequence, .causes = {v1::EPOCH_CAUSE_REWIND}});
   return absl::OkStatus();

@@ -5,24 +5,24 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
 #include "base/erase_if.h"
 #include "base/fingerprint.h"
 #include "base/json.h"
+#include "memory/calls/scrubber.h"
 #include "memory/session/message.h"
 #include "memory/session/quoted_from.h"
 #include "memory/session/stored/branches.h"
 #include "memory/session/turn.h"
 #include "memory/store/tables/answers.h"
+#include "memory/store/tables/calls.h"
 #include "memory/store/tables/erasure.h"
 #include "memory/store/tables/jobs.h"
 #include "memory/store/tables/memories.h"
 #include "memory/store/tables/sessions.h"
-#include "memory/summary/record.h"
-#include "memory/calls/scrubber.h"
-#include "memory/store/tables/calls.h"
 #include "memory/summary/excerpts.h"
+#include "memory/summary/record.h"
 #include "memory/summary/transcript.h"
-#include "absl/strings/str_split.h"
 
 namespace contextd {
 namespace {
@@ -80,8 +80,9 @@ absl::StatusOr<std::set<std::string>> HandedOver(Transaction& txn, const Session
 }
 
 // Visits the session's checkpoints that may quote what is redacted, as they stand and as they are to be.
-absl::Status ForEachScrubbed(Transaction& txn, const Target& target,
-                             absl::FunctionRef<absl::Status(const storage::Checkpoint&, const storage::Checkpoint&)> visit) {
+absl::Status ForEachScrubbed(
+    Transaction& txn, const Target& target,
+    absl::FunctionRef<absl::Status(const storage::Checkpoint&, const storage::Checkpoint&)> visit) {
   const int64_t first = target.handed_over.empty() ? *target.messages.begin() : 0;
   for (int64_t before = kNewest; before >= first;) {
     ASSIGN_OR_RETURN(const storage::Checkpoint checkpoint, ReadCheckpoint(txn, target.row.key, before));
@@ -97,7 +98,9 @@ absl::Status ForEachScrubbed(Transaction& txn, const Target& target,
 }
 
 absl::flat_hash_set<std::string> ShownLines(const storage::Checkpoint& checkpoint) {
-  return absl::StrSplit(absl::StrCat(ExcerptsBlock(checkpoint.digest()), "\n", DigestBlock(checkpoint.digest(), checkpoint.window())), '\n');
+  return absl::StrSplit(
+      absl::StrCat(ExcerptsBlock(checkpoint.digest()), "\n", DigestBlock(checkpoint.digest(), checkpoint.window())),
+      '\n');
 }
 
 absl::StatusOr<std::vector<CallRow>> ScrubbedCalls(const CallContext& call, Transaction& txn, const Target& target,
@@ -121,7 +124,8 @@ absl::StatusOr<std::vector<CallRow>> ScrubbedCalls(const CallContext& call, Tran
 }
 
 // It reads each of the user's sessions, so it is done before any lock is taken.
-absl::StatusOr<Plan> FindCopies(const CallContext& call, Transaction& txn, const SessionKey& key, const Redaction& redaction) {
+absl::StatusOr<Plan> FindCopies(const CallContext& call, Transaction& txn, const SessionKey& key,
+                                const Redaction& redaction) {
   const int64_t sequence = redaction.sequence;
   ASSIGN_OR_RETURN(const SessionRow source, ReadExistingSession(txn, key));
   ASSIGN_OR_RETURN(const StoredMessage message, ReadMessage(txn, key, sequence));

@@ -1,15 +1,15 @@
 #include "memory/session/stored/short_term.h"
 
 #include "base/fingerprint.h"
+#include "memory/calls/chain.h"
 #include "memory/session/stored/redact.h"
 #include "memory/store/tables/answers.h"
+#include "memory/store/tables/calls.h"
 #include "memory/store/tables/jobs.h"
 #include "memory/store/tables/links.h"
 #include "memory/store/tables/memories.h"
 #include "memory/store/tables/sessions.h"
 #include "memory/store/tables/users.h"
-#include "memory/store/tables/calls.h"
-#include "memory/calls/chain.h"
 
 namespace contextd {
 namespace {

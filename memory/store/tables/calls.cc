@@ -17,25 +17,27 @@ absl::Status WriteCall(Transaction& txn, const SessionKey& key, const CallRow& r
 }
 
 absl::Status WriteUsage(Transaction& txn, const SessionKey& key, const CallUsage& billed) {
-  return txn.Run("UPDATE calls SET billed = $6" IN_SESSION " AND number = $4 AND sequence = $5",
-                 {key.tenant, key.user, key.session, billed.call, billed.sequence, Blob{billed.usage.SerializeAsString()}});
+  return txn.Run(
+      "UPDATE calls SET billed = $6" IN_SESSION " AND number = $4 AND sequence = $5",
+      {key.tenant, key.user, key.session, billed.call, billed.sequence, Blob{billed.usage.SerializeAsString()}});
 }
 
 absl::StatusOr<std::vector<CallRow>> ReadCalls(Transaction& txn, const SessionKey& key, int64_t first, int64_t limit) {
   std::vector<CallRow> rows;
-  RETURN_IF_ERROR(txn.Query("SELECT whole, body, billed FROM calls" IN_SESSION " AND number >= $4 ORDER BY number LIMIT $5",
-                            {key.tenant, key.user, key.session, first, limit}, [&](const Row& row) {
-                              storage::Call& call = rows.emplace_back(CallRow{.whole = row.Int(0) != 0}).call;
-                              RETURN_IF_ERROR(row.Parse(1, call));
-                              return row.Bytes(2).empty() ? absl::OkStatus()
-                                                          : row.Parse(2, *call.mutable_info()->mutable_usage());
-                            }));
+  RETURN_IF_ERROR(
+      txn.Query("SELECT whole, body, billed FROM calls" IN_SESSION " AND number >= $4 ORDER BY number LIMIT $5",
+                {key.tenant, key.user, key.session, first, limit}, [&](const Row& row) {
+                  storage::Call& call = rows.emplace_back(CallRow{.whole = row.Int(0) != 0}).call;
+                  RETURN_IF_ERROR(row.Parse(1, call));
+                  return row.Bytes(2).empty() ? absl::OkStatus() : row.Parse(2, *call.mutable_info()->mutable_usage());
+                }));
   return rows;
 }
 
 absl::StatusOr<int64_t> ReadWholeCall(Transaction& txn, const SessionKey& key, int64_t number) {
   // "+ 0" keeps the planner off the index of every session's whole calls.
-  return txn.Number("SELECT number FROM calls" IN_SESSION " AND number <= $4 AND whole + 0 = 1 ORDER BY number DESC LIMIT 1",
+  return txn.Number("SELECT number FROM calls" IN_SESSION
+                    " AND number <= $4 AND whole + 0 = 1 ORDER BY number DESC LIMIT 1",
                     {key.tenant, key.user, key.session, number});
 }
 
@@ -53,21 +55,24 @@ absl::StatusOr<int64_t> ReadFirstCallSince(Transaction& txn, const SessionKey& k
 
 absl::StatusOr<std::vector<SessionKey>> ReadSessionsWithCallsBefore(Transaction& txn, absl::Time time, int64_t limit) {
   std::vector<SessionKey> keys;
-  RETURN_IF_ERROR(txn.Query("SELECT tenant, user_id, session_id FROM calls WHERE whole = 1 AND time < $1 ORDER BY time LIMIT $2",
-                            {absl::ToUnixMicros(time), limit}, [&](const Row& row) {
-                              keys.push_back({{row.Text(0), row.Text(1)}, row.Text(2)});
-                              return absl::OkStatus();
-                            }));
+  RETURN_IF_ERROR(
+      txn.Query("SELECT tenant, user_id, session_id FROM calls WHERE whole = 1 AND time < $1 ORDER BY time LIMIT $2",
+                {absl::ToUnixMicros(time), limit}, [&](const Row& row) {
+                  keys.push_back({{row.Text(0), row.Text(1)}, row.Text(2)});
+                  return absl::OkStatus();
+                }));
   return keys;
 }
 
-absl::Status ReadMemoriesOfForks(Transaction& txn, const UserKey& key, absl::FunctionRef<void(const storage::Memory&)> each) {
-  return txn.Scan("SELECT body FROM memories" OF_USER " AND source LIKE '%~%'", {key.tenant, key.user}, [&](const Row& row) {
-    storage::Memory memory;
-    RETURN_IF_ERROR(row.Parse(0, memory));
-    each(memory);
-    return absl::OkStatus();
-  });
+absl::Status ReadMemoriesOfForks(Transaction& txn, const UserKey& key,
+                                 absl::FunctionRef<void(const storage::Memory&)> each) {
+  return txn.Scan("SELECT body FROM memories" OF_USER " AND source LIKE '%~%'", {key.tenant, key.user},
+                  [&](const Row& row) {
+                    storage::Memory memory;
+                    RETURN_IF_ERROR(row.Parse(0, memory));
+                    each(memory);
+                    return absl::OkStatus();
+                  });
 }
 
 absl::Status DeleteCalls(Transaction& txn, const SessionKey& key, int64_t first, int64_t last) {

@@ -29,7 +29,8 @@ absl::StatusOr<int64_t> ReadFirstCallSince(Transaction& txn, const SessionKey& k
 absl::StatusOr<std::vector<SessionKey>> ReadSessionsWithCallsBefore(Transaction& txn, absl::Time time, int64_t limit);
 
 // The user's memories that belong to a branch which the proxy set aside.
-absl::Status ReadMemoriesOfForks(Transaction& txn, const UserKey& key, absl::FunctionRef<void(const storage::Memory&)> each);
+absl::Status ReadMemoriesOfForks(Transaction& txn, const UserKey& key,
+                                 absl::FunctionRef<void(const storage::Memory&)> each);
 
 absl::Status DeleteCalls(Transaction& txn, const SessionKey& key, int64_t first, int64_t last);
 

@@ -24,7 +24,7 @@ constexpr auto kOwnedTables = std::to_array<OwnedTable>({{"sessions", "session_i
                                                          {"jobs", "session_id, kind, first_sequence"},
                                                          {"memories", "id"},
                                                          {"calls", "session_id, number"},
-{"messages", "session_id, sequence"},
+                                                         {"messages", "session_id, sequence"},
                                                          {"checkpoints", "session_id, sequence"},
                                                          {"requests", "session_id, request_id"},
                                                          {"links", "session_id, sequence, link"},

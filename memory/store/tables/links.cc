@@ -29,8 +29,10 @@ absl::Status CopyBranch(Transaction& txn, const SessionKey& key, int64_t shared,
   RETURN_IF_ERROR(txn.Run(
       "INSERT INTO checkpoints SELECT tenant, user_id, CAST($4 AS TEXT), sequence, body FROM checkpoints" IN_SESSION,
       both));
-  RETURN_IF_ERROR(txn.Run("INSERT INTO calls SELECT tenant, user_id, CAST($4 AS TEXT), number, sequence, time, whole, billed, body "
-                          "FROM calls" IN_SESSION, both));
+  RETURN_IF_ERROR(
+      txn.Run("INSERT INTO calls SELECT tenant, user_id, CAST($4 AS TEXT), number, sequence, time, whole, billed, body "
+              "FROM calls" IN_SESSION,
+              both));
   return txn.Run("UPDATE links SET session_id = $4" IN_SESSION " AND sequence > $5",
                  {key.tenant, key.user, key.session, copy, shared});
 }

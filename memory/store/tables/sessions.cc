@@ -2,16 +2,16 @@
 
 #include "base/fingerprint.h"
 #include "memory/session/message.h"
+#include "memory/store/tables/calls.h"
 #include "memory/store/tables/jobs.h"
 #include "memory/store/tables/sql.h"
 #include "memory/store/tables/users.h"
-#include "memory/store/tables/calls.h"
 
 namespace contextd {
 namespace {
 
-absl::StatusOr<std::vector<SessionRow>> QuerySessions(Transaction& txn, const std::string& tenant, absl::string_view sql,
-                                                      absl::Span<const Value> parameters) {
+absl::StatusOr<std::vector<SessionRow>> QuerySessions(Transaction& txn, const std::string& tenant,
+                                                      absl::string_view sql, absl::Span<const Value> parameters) {
   std::vector<SessionRow> sessions;
   RETURN_IF_ERROR(txn.Query(sql, parameters, [&](const Row& row) {
     sessions.push_back({.key = {{tenant, row.Text(0)}, row.Text(1)}, .version = row.Int(2)});
@@ -52,20 +52,24 @@ absl::StatusOr<bool> WriteSession(Transaction& txn, const SessionRow& row) {
 
 #define SESSION_ROWS "SELECT user_id, session_id, version, body FROM sessions WHERE tenant = $1"
 #define PASSING " AND (" HOLDS("user_id", "$5") " OR " HOLDS("session_id", "$5") ")"
-#define NEWEST_FIRST " AND updated <= $6 AND (updated, user_id, session_id) < ($6, $2, $3) " \
+#define NEWEST_FIRST                                                      \
+  " AND updated <= $6 AND (updated, user_id, session_id) < ($6, $2, $3) " \
   "ORDER BY updated DESC, user_id DESC, session_id DESC LIMIT $4"
 
 absl::StatusOr<std::vector<SessionRow>> FindSessionsAfter(Transaction& txn, const SessionFilter& filter,
                                                           const SessionKey& after, int64_t limit) {
-  return QuerySessions(txn, after.tenant,
-      filter.user.empty() ? SESSION_ROWS PASSING " AND (user_id, session_id) > ($2, $3) ORDER BY user_id, session_id LIMIT $4"
+  return QuerySessions(
+      txn, after.tenant,
+      filter.user.empty() ? SESSION_ROWS PASSING
+          " AND (user_id, session_id) > ($2, $3) ORDER BY user_id, session_id LIMIT $4"
                           : SESSION_ROWS PASSING " AND user_id = $2 AND session_id > $3 ORDER BY session_id LIMIT $4",
       {after.tenant, filter.user.empty() ? after.user : filter.user, after.session, limit, filter.contains});
 }
 
 absl::StatusOr<std::vector<SessionRow>> FindSessionsBefore(Transaction& txn, const SessionFilter& filter,
                                                            int64_t updated, const SessionKey& after, int64_t limit) {
-  return QuerySessions(txn, after.tenant,
+  return QuerySessions(
+      txn, after.tenant,
       filter.user.empty() ? SESSION_ROWS PASSING NEWEST_FIRST : SESSION_ROWS PASSING " AND user_id = $2" NEWEST_FIRST,
       {after.tenant, filter.user.empty() ? after.user : filter.user, after.session, limit, filter.contains, updated});
 }

@@ -5,6 +5,7 @@
 
 // Pieces of SQL that many statements share. They are macros so that a statement stays one literal.
 // Whether a column holds a parameter, which is in lower case or empty. The two databases name their searches apart.
-#define HOLDS(column, parameter) "(" parameter " = '' OR replace(lower(" column "), " parameter ", '') <> lower(" column "))"
+#define HOLDS(column, parameter) \
+  "(" parameter " = '' OR replace(lower(" column "), " parameter ", '') <> lower(" column "))"
 #define OF_USER " WHERE tenant = $1 AND user_id = $2"
 #define IN_SESSION OF_USER " AND session_id = $3"

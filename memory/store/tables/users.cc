@@ -28,13 +28,16 @@ absl::StatusOr<UserRow> ReadUser(Transaction& txn, const UserKey& key) {
 absl::StatusOr<std::vector<std::pair<std::string, int64_t>>> FindUsersAfter(Transaction& txn, const UserKey& after,
                                                                             absl::string_view contains, int64_t limit) {
   std::vector<std::pair<std::string, int64_t>> users;
-  RETURN_IF_ERROR(txn.Query(
-      "SELECT user_id, (" COUNT_SOME("SELECT 1 FROM sessions WHERE tenant = $1 AND sessions.user_id = users.user_id") ") "
-      "FROM users WHERE tenant = $1 AND user_id > $2 AND generation <> -1 AND " HOLDS("user_id", "$3") " ORDER BY user_id LIMIT $4",
-      {after.tenant, after.user, contains, limit}, [&](const Row& row) {
-        users.emplace_back(row.Text(0), row.Int(1));
-        return absl::OkStatus();
-      }));
+  RETURN_IF_ERROR(
+      txn.Query("SELECT user_id, (" COUNT_SOME("SELECT 1 FROM sessions WHERE tenant = $1 AND sessions.user_id = "
+                                               "users.user_id") ") "
+                                                                "FROM users WHERE tenant = $1 AND user_id > $2 AND "
+                                                                "generation <> -1 AND " HOLDS(
+                                                                    "user_id", "$3") " ORDER BY user_id LIMIT $4",
+                {after.tenant, after.user, contains, limit}, [&](const Row& row) {
+                  users.emplace_back(row.Text(0), row.Int(1));
+                  return absl::OkStatus();
+                }));
   return users;
 }
 

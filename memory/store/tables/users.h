@@ -1,9 +1,10 @@
 #pragma once
 
+#include <utility>
+#include <vector>
+
 #include "memory/keys.h"
 #include "memory/store/store.h"
-#include <vector>
-#include <utility>
 
 namespace contextd {
 

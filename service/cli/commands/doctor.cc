@@ -7,11 +7,11 @@
 #include "base/files.h"
 #include "base/status.h"
 #include "contextd/v1/audit.pb.h"
+#include "contextd/v1/calls.pb.h"
 #include "service/cli/connection.h"
 #include "service/cli/logs/log_files.h"
 #include "service/cli/printing.h"
 #include "service/engine/manage/agent_files.h"
-#include "contextd/v1/calls.pb.h"
 
 namespace contextd {
 namespace {
@@ -43,10 +43,12 @@ std::string Report(const v1::AuditAgentResponse& audit, const v1::Agent& agent, 
   for (const v1::Finding& finding : audit.findings()) {
     absl::StrAppendFormat(&text, "%8s  %s%s: %s\n%10sfix: %s\n", Grouped(finding.tokens()),
                           EnumWord(v1::WarningCode_Name(finding.code()), "WARNING_CODE_"),
-                          Accepts(agent, finding) ? " (accepted)" : "", Printable(finding.problem()), "", Printable(finding.fix()));
+                          Accepts(agent, finding) ? " (accepted)" : "", Printable(finding.problem()), "",
+                          Printable(finding.fix()));
   }
   if (past.calls() > 0) {
-    absl::StrAppend(&text, "\nRead ", Grouped(past.calls()), " past calls of ", past.sessions(), past.sessions() == 1 ? " session.\n" : " sessions.\n");
+    absl::StrAppend(&text, "\nRead ", Grouped(past.calls()), " past calls of ", past.sessions(),
+                    past.sessions() == 1 ? " session.\n" : " sessions.\n");
     if (!audit.has_history()) return text;
   }
   if (!audit.has_history())
@@ -62,7 +64,8 @@ absl::StatusOr<v1::AuditCallsResponse> AuditPastCalls(const std::string& agent_i
   return client.Call<v1::AuditCallsResponse>(request);
 }
 
-absl::Status Print(const DoctorOptions& options, v1::AuditAgentResponse audit, const v1::Agent& agent, const v1::AuditCallsResponse& past) {
+absl::Status Print(const DoctorOptions& options, v1::AuditAgentResponse audit, const v1::Agent& agent,
+                   const v1::AuditCallsResponse& past) {
   audit.mutable_findings()->MergeFrom(past.findings());
   std::stable_sort(audit.mutable_findings()->begin(), audit.mutable_findings()->end(),
                    [](const v1::Finding& a, const v1::Finding& b) { return a.tokens() > b.tokens(); });
@@ -79,7 +82,8 @@ absl::Status DoctorWithoutAgent(const DoctorOptions& options) {
   if (options.server.address.empty()) return Invalid("give an agent or transcripts, or --server for its past calls");
   ASSIGN_OR_RETURN(const std::unique_ptr<Client> client, Client::Create(options.server));
   ASSIGN_OR_RETURN(const v1::AuditCallsResponse past, AuditPastCalls("", *client));
-  if (past.calls() == 0) return absl::NotFoundError("the server has no past calls without an agent; give an agent's id");
+  if (past.calls() == 0)
+    return absl::NotFoundError("the server has no past calls without an agent; give an agent's id");
   return Print(options, {}, {}, past);
 }
 
@@ -108,8 +112,10 @@ absl::Status Doctor(const DoctorOptions& options) {
   ASSIGN_OR_RETURN(const auto audit, Within(options.agent, connection->client().Call<v1::AuditAgentResponse>(request)));
 
   std::error_code error;
-  const bool is_live = has_agent && !options.server.address.empty() && !std::filesystem::is_regular_file(options.agent, error);
-  ASSIGN_OR_RETURN(const v1::AuditCallsResponse past, is_live ? AuditPastCalls(options.agent, connection->client()) : v1::AuditCallsResponse());
+  const bool is_live =
+      has_agent && !options.server.address.empty() && !std::filesystem::is_regular_file(options.agent, error);
+  ASSIGN_OR_RETURN(const v1::AuditCallsResponse past,
+                   is_live ? AuditPastCalls(options.agent, connection->client()) : v1::AuditCallsResponse());
   return Print(options, audit, agent, past);
 }
 

@@ -1,15 +1,15 @@
 #include "service/cli/commands/serve.h"
 
 #include <spdlog/spdlog.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <csignal>
 #include <iostream>
+#include <thread>
 
 #include "base/json.h"
 #include "base/status.h"
-#include <thread>
-#include <unistd.h>
 #include "service/cli/bundle.h"
 
 namespace contextd {
@@ -34,9 +34,9 @@ absl::Status Serve(const ServeOptions& options) {
             << "  metrics  "
             << (server->metrics_address().empty() ? "off" : "http://" + server->metrics_address() + "/metrics") << "\n"
             << "  HTTP     " << (server->http_address().empty() ? "off" : http) << "\n"
-            << (server->http_address().empty() ? "" : "  inspect  " + http + "/ui/\n")
-            << "Try, in another terminal:\n"
-            << "  " << program_invocation_name << " replay " << ExampleFile("support.json").string() << " --server=" << server->address() << "\n"
+            << (server->http_address().empty() ? "" : "  inspect  " + http + "/ui/\n") << "Try, in another terminal:\n"
+            << "  " << program_invocation_name << " replay " << ExampleFile("support.json").string()
+            << " --server=" << server->address() << "\n"
             << std::flush;
   if (options.until_input_ends) {
     std::thread([] {

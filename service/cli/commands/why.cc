@@ -11,13 +11,20 @@ namespace {
 
 const char* WordsFor(v1::Presence presence) {
   switch (presence) {
-    case v1::PRESENCE_RAW: return "raw, in the conversation";
-    case v1::PRESENCE_RECORD: return "in the record of folded messages";
-    case v1::PRESENCE_RECALLED: return "recalled from memory";
-    case v1::PRESENCE_DOCUMENTS: return "in a document";
-    case v1::PRESENCE_INSTRUCTIONS: return "in the instructions";
-    case v1::PRESENCE_TOOLS: return "in a tool's definition";
-    default: return "left out";
+    case v1::PRESENCE_RAW:
+      return "raw, in the conversation";
+    case v1::PRESENCE_RECORD:
+      return "in the record of folded messages";
+    case v1::PRESENCE_RECALLED:
+      return "recalled from memory";
+    case v1::PRESENCE_DOCUMENTS:
+      return "in a document";
+    case v1::PRESENCE_INSTRUCTIONS:
+      return "in the instructions";
+    case v1::PRESENCE_TOOLS:
+      return "in a tool's definition";
+    default:
+      return "left out";
   }
 }
 
@@ -28,16 +35,21 @@ std::string PlaceOf(const v1::Source& source) {
 }
 
 std::string Report(const v1::ExplainPhraseResponse& found) {
-  std::string text = absl::StrCat("Call ", found.call(), found.sightings().empty() ? " did not show it to the model.\n" : " showed it to the model:\n");
+  std::string text =
+      absl::StrCat("Call ", found.call(),
+                   found.sightings().empty() ? " did not show it to the model.\n" : " showed it to the model:\n");
   for (const v1::Sighting& sighting : found.sightings())
     absl::StrAppend(&text, "  ", WordsFor(sighting.presence()), ": ", Printable(sighting.excerpt()), "\n");
   if (found.sources().empty()) return text + "\nNo message of this session, and no memory of this user, holds it.\n";
   for (const v1::Source& source : found.sources()) {
-    absl::StrAppend(&text, "\n", Printable(absl::StrCat(PlaceOf(source), ", ", source.speaker(), ": ", source.excerpt())), "\n  ",
+    absl::StrAppend(&text, "\n",
+                    Printable(absl::StrCat(PlaceOf(source), ", ", source.speaker(), ": ", source.excerpt())), "\n  ",
                     WordsFor(source.presence()), source.reason().empty() ? "" : ": ", Printable(source.reason()), "\n");
     if (!source.setting().empty()) absl::StrAppend(&text, "  to keep it: ", Printable(source.setting()), "\n");
   }
-  return found.more_sources() == 0 ? text : absl::StrCat(text, "\nIt was said in ", Grouped(found.more_sources()), " more places.\n");
+  return found.more_sources() == 0
+             ? text
+             : absl::StrCat(text, "\nIt was said in ", Grouped(found.more_sources()), " more places.\n");
 }
 
 }  // namespace

@@ -12,16 +12,16 @@
 #include "contextd/v1/session.pb.h"
 #include "memory/session/message.h"
 #include "memory/store/tables/users.h"
+#include "retrieval/text/blocks.h"
 #include "service/cli/connection.h"
 #include "service/cli/documents/document_files.h"
 #include "service/cli/logs/log_files.h"
 #include "service/cli/progress.h"
 #include "service/cli/replay/ledger_page.h"
 #include "service/cli/replay/ledger_text.h"
-#include "service/engine/manage/agent_files.h"
 #include "service/cli/replay/show.h"
 #include "service/engine/checks.h"
-#include "retrieval/text/blocks.h"
+#include "service/engine/manage/agent_files.h"
 
 namespace contextd {
 namespace {
@@ -201,7 +201,8 @@ absl::StatusOr<v1::AssembleContextRequest> BaseRequest(const std::string& agent_
 
 absl::Status Replay(const ReplayOptions& options) {
   if (options.agent_files.size() > 2) return Invalid("--agent: give one, or two to compare");
-  if (options.serve && !options.server.address.empty()) return Invalid("--serve starts a server of its own; leave out --server");
+  if (options.serve && !options.server.address.empty())
+    return Invalid("--serve starts a server of its own; leave out --server");
   ASSIGN_OR_RETURN(std::vector<Transcript> transcripts, ReadTranscripts(options.transcripts));
   RETURN_IF_ERROR(ShareOut(options.must_survive, transcripts));
   std::vector<Ledger> ledgers;
@@ -211,7 +212,8 @@ absl::Status Replay(const ReplayOptions& options) {
     requests.back().set_user_id(ledgers.empty() ? "replay" : "replay with the second agent");
     ledgers.push_back({.name = file.empty() ? "no agent file" : file});
   }
-  ASSIGN_OR_RETURN(const auto connection, Connection::Open(options.server, options.engine, options.serve ? options.http_listen : ""));
+  ASSIGN_OR_RETURN(const auto connection,
+                   Connection::Open(options.server, options.engine, options.serve ? options.http_listen : ""));
   size_t lost = 0;
   size_t calls = 0;
   for (const Transcript& transcript : transcripts) calls += CallPoints(transcript).size() * ledgers.size();

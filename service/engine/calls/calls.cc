@@ -1,5 +1,8 @@
 #include "service/engine/calls/calls.h"
 
+#include <set>
+#include <tuple>
+
 #include "absl/strings/numbers.h"
 #include "base/yaml.h"
 #include "memory/session/message.h"
@@ -11,8 +14,6 @@
 #include "service/engine/calls/past_call.h"
 #include "service/engine/checks.h"
 #include "service/formats/format.h"
-#include <set>
-#include <tuple>
 
 namespace contextd {
 namespace {
@@ -54,7 +55,8 @@ absl::StatusOr<int> AuditSession(const CallContext& call, Transaction& txn, cons
   RETURN_IF_ERROR(ForEachCallRow(txn, session.key, first, [&](const CallRow& row) -> absl::Status {
     RETURN_IF_ERROR(call.Check());
     RETURN_IF_ERROR(Advance(row, kept));
-    if (kept.info.call() <= session.record.last_call() - most || !report.ParseFromString(kept.report)) return absl::OkStatus();
+    if (kept.info.call() <= session.record.last_call() - most || !report.ParseFromString(kept.report))
+      return absl::OkStatus();
     if (!seen.emplace(session.key.user, kept.info.call(), kept.info.time().seconds(), kept.info.time().nanos()).second)
       return absl::OkStatus();
     *report.mutable_call() = kept.info;
@@ -88,10 +90,12 @@ absl::StatusOr<v1::ListCallsResponse> Calls::List(CallContext& call, const v1::L
 
 absl::StatusOr<v1::GetCallResponse> Calls::Get(CallContext& call, const v1::GetCallRequest& request) {
   ASSIGN_OR_RETURN(const SessionKey key, SessionKeyOf(call.tenant(), request));
-  ASSIGN_OR_RETURN(PastCall past, store_.Fetch(call, [&](Transaction& txn) { return PastCall::Read(txn, key, request.call()); }));
+  ASSIGN_OR_RETURN(PastCall past,
+                   store_.Fetch(call, [&](Transaction& txn) { return PastCall::Read(txn, key, request.call()); }));
   past.report.set_request_json(past.Body());
   // A redaction may have left a body that no provider would take.
-  if (const absl::Status read = request.with_messages() ? AddMessages(past.report) : absl::OkStatus(); !past.report.redacted())
+  if (const absl::Status read = request.with_messages() ? AddMessages(past.report) : absl::OkStatus();
+      !past.report.redacted())
     RETURN_IF_ERROR(read);
   return std::move(past.report);
 }
@@ -110,7 +114,8 @@ absl::StatusOr<v1::AuditCallsResponse> Calls::Audit(CallContext& call, const v1:
   RETURN_IF_ERROR(CheckOptionalId(request.agent_id(), "agent_id"));
   std::vector<SessionRow> sessions;
   RETURN_IF_ERROR(ForEachRecentSession(call, store_, absl::InfinitePast(), [&](SessionRow& row) {
-                    if (row.record.agent_id() == request.agent_id() && row.record.last_call() > 0) sessions.push_back(std::move(row));
+                    if (row.record.agent_id() == request.agent_id() && row.record.last_call() > 0)
+                      sessions.push_back(std::move(row));
                     return sessions.size() < kMostAuditedSessions;
                   }).status());
   PastCallsAudit audit;

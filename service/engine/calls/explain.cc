@@ -10,13 +10,13 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "base/enum_word.h"
+#include "base/fingerprint.h"
 #include "base/unicode.h"
+#include "memory/session/message.h"
 #include "memory/store/tables/memories.h"
 #include "memory/store/tables/sessions.h"
 #include "retrieval/text/blocks.h"
 #include "service/audit/absence.h"
-#include "base/fingerprint.h"
-#include "memory/session/message.h"
 
 namespace contextd {
 namespace {
@@ -40,14 +40,16 @@ class Phrase {
     }
     std::optional<std::string> found;
     if (absl::StartsWith(text, "{") || absl::StartsWith(text, "[")) {
-      ForEachValue(Json::Parse(text).value_or(Json{}), [&](absl::string_view value) { found = found ? found : Find(value); });
+      ForEachValue(Json::Parse(text).value_or(Json{}),
+                   [&](absl::string_view value) { found = found ? found : Find(value); });
     }
     return found;
   }
 
   std::optional<std::string> Find(const v1::Message& message) const {
     std::optional<std::string> found;
-    for (const v1::Part& part : message.parts()) found = found ? found : Find(part.has_text() ? part.text() : part.reasoning());
+    for (const v1::Part& part : message.parts())
+      found = found ? found : Find(part.has_text() ? part.text() : part.reasoning());
     for (const v1::ToolCall& call : message.tool_calls()) found = found ? found : Find(call.arguments_json());
     return found;
   }
@@ -76,7 +78,8 @@ v1::Presence PresenceIn(const storage::Piece& piece, const Json& value, absl::st
 
 // Some formats hold a call's arguments or its result as JSON, where the log has one text.
 void ForEachEmbedded(const Json& json, TextVisitor visit) {
-  if (json.is_object() && (json.key == "input" || json.key == "args" || json.key == "response")) return visit(json.Dump());
+  if (json.is_object() && (json.key == "input" || json.key == "args" || json.key == "response"))
+    return visit(json.Dump());
   for (const Json& item : json.items) ForEachEmbedded(item, visit);
 }
 
@@ -145,7 +148,8 @@ class Explainer {
       v1::Source& source = *reply_.add_sources();
       source.set_session_id(key_.session);
       source.set_sequence(entry.message().sequence());
-      source.set_speaker(entry.has_call() ? entry.call().name() : EnumWord(v1::Role_Name(entry.message().role()), "ROLE_"));
+      source.set_speaker(entry.has_call() ? entry.call().name()
+                                          : EnumWord(v1::Role_Name(entry.message().role()), "ROLE_"));
       source.set_excerpt(excerpt);
       RETURN_IF_ERROR(Judge(entry, source));
     }
@@ -162,13 +166,17 @@ class Explainer {
              each.reason() != v1::OMISSION_REASON_REASONING_DROPPED;
     });
     const bool changed = omission != report_.omissions().end();
-    const auto is_it = [&](const v1::Recollection& each) { return each.session_id() == key_.session && each.sequence() == sequence; };
+    const auto is_it = [&](const v1::Recollection& each) {
+      return each.session_id() == key_.session && each.sequence() == sequence;
+    };
     const auto reasons = [&](const v1::Part& part) { return phrase_.Find(part.reasoning()).has_value(); };
-    const bool in_reasoning = std::ranges::any_of(entry.message().parts(), reasons) && !phrase_.Find(TextOf(entry.message()));
+    const bool in_reasoning =
+        std::ranges::any_of(entry.message().parts(), reasons) && !phrase_.Find(TextOf(entry.message()));
     const bool sent_whole = assembled && !changed && !in_reasoning && !report_.redacted();
     if (sequence > info.last_sequence()) {
       Leave(SaidLater(), source);
-    } else if (!folded && (sent_whole || shown_raw_.contains(sequence) || (!changed && seen_.contains(v1::PRESENCE_RAW)))) {
+    } else if (!folded &&
+               (sent_whole || shown_raw_.contains(sequence) || (!changed && seen_.contains(v1::PRESENCE_RAW)))) {
       source.set_presence(v1::PRESENCE_RAW);
       if (seen_.empty()) seen_.try_emplace(v1::PRESENCE_RAW, source.excerpt());
     } else if (folded && seen_.contains(v1::PRESENCE_RECORD) && IsInRecord(sequence)) {
@@ -197,7 +205,9 @@ class Explainer {
   bool IsInRecord(int64_t sequence) const {
     const auto tells_it = [&](const storage::Summary& summary) {
       return summary.first_sequence() <= sequence && sequence <= summary.last_sequence() &&
-             std::ranges::any_of(summary.notes(), [&](const storage::Note& note) { return !note.hidden() && phrase_.Find(note.text()); });
+             std::ranges::any_of(summary.notes(), [&](const storage::Note& note) {
+               return !note.hidden() && phrase_.Find(note.text());
+             });
     };
     // A later fold at the same message has replaced the call's own checkpoint.
     if (checkpoint_.window().folded_through() != report_.call().folded_through())
@@ -215,7 +225,8 @@ class Explainer {
       const int64_t middle = std::midpoint(shown, gone);
       ASSIGN_OR_RETURN(const auto kept, ReadKeptCall(txn_, key_, middle));
       v1::GetCallResponse report;
-      if (kept && report.ParseFromString(kept->report) && kept->info.folded_through() >= sequence && report.pinned_sequence() != sequence) {
+      if (kept && report.ParseFromString(kept->report) && kept->info.folded_through() >= sequence &&
+          report.pinned_sequence() != sequence) {
         gone = middle;
       } else {
         shown = middle;
@@ -233,7 +244,8 @@ class Explainer {
       if (memories.empty()) return absl::OkStatus();
       after = memories.back().id();
       for (const storage::Memory& memory : memories) {
-        const std::optional<std::string> excerpt = memory.source() == key_.session ? std::nullopt : phrase_.Find(memory.text());
+        const std::optional<std::string> excerpt =
+            memory.source() == key_.session ? std::nullopt : phrase_.Find(memory.text());
         if (!excerpt) continue;
         const bool recalled = std::ranges::count(report_.recalled(), memory.name(), &v1::Recollection::memory_id) > 0;
         if (!recalled && ++told > kMostSources) {

@@ -4,16 +4,16 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
+#include "absl/strings/str_join.h"
+#include "base/fingerprint.h"
 #include "memory/calls/chain.h"
 #include "memory/store/tables/calls.h"
 #include "memory/store/tables/sessions.h"
 #include "memory/store/tables/users.h"
 #include "service/engine/calls/estimates.h"
 #include "service/formats/usage.h"
-#include <set>
-#include "base/fingerprint.h"
-#include "absl/strings/str_join.h"
 
 namespace contextd {
 namespace {
@@ -24,7 +24,9 @@ Results ResultsIn(v1::Format format) { return format == v1::FORMAT_GEMINI ? Resu
 
 bool IsOriginal(v1::Sent sent) { return sent != v1::SENT_ASSEMBLED && sent != v1::SENT_CACHED_ANSWER; }
 
-double Dollars(int64_t cost, std::optional<double> price) { return static_cast<double>(cost) * price.value_or(0) / 1e6; }
+double Dollars(int64_t cost, std::optional<double> price) {
+  return static_cast<double>(cost) * price.value_or(0) / 1e6;
+}
 
 // The earlier call's pieces name the texts of the messages that it showed.
 Sources SourcesOf(const Assembly& assembly, const Session& session, const v1::Call& earlier, v1::Format format) {
@@ -45,7 +47,8 @@ Sources SourcesOf(const Assembly& assembly, const Session& session, const v1::Ca
   return sources;
 }
 
-v1::Call InfoOf(const AssemblyInput& input, v1::Sent sent, const Proxied& proxied, const Assembly& assembly, const Session& session) {
+v1::Call InfoOf(const AssemblyInput& input, v1::Sent sent, const Proxied& proxied, const Assembly& assembly,
+                const Session& session) {
   const v1::AssembleContextResponse& reply = assembly.reply;
   v1::Call info;
   info.set_call(session.record.last_call() + 1);
@@ -67,7 +70,8 @@ v1::Call InfoOf(const AssemblyInput& input, v1::Sent sent, const Proxied& proxie
   info.set_sent(sent);
   const Estimates estimates = EstimatesOf(assembly, input.model, proxied.original_caches);
   info.set_cost_without(std::llround(InputCost(estimates.original, input.model.facts->cache())));
-  if (info.sent() == v1::SENT_ASSEMBLED) info.set_cost(std::llround(InputCost(estimates.assembled, input.model.facts->cache())));
+  if (info.sent() == v1::SENT_ASSEMBLED)
+    info.set_cost(std::llround(InputCost(estimates.assembled, input.model.facts->cache())));
   if (IsOriginal(info.sent())) info.set_cost(info.cost_without());
   return info;
 }
@@ -85,7 +89,8 @@ std::string ReportOf(const AssemblyInput& input, const Assembly& assembly, const
   for (const storage::Line& line : checkpoint.digest().record().lines()) {
     if (!line.hidden()) add(line, *report.mutable_quoted_sequences());
   }
-  for (const storage::Excerpt& excerpt : checkpoint.digest().excerpts()) add(excerpt, *report.mutable_excerpted_sequences());
+  for (const storage::Excerpt& excerpt : checkpoint.digest().excerpts())
+    add(excerpt, *report.mutable_excerpted_sequences());
   report.set_pinned_sequence(checkpoint.window().pinned());
   v1::Routing& routing = *report.mutable_routing();
   *routing.mutable_offered_tools() = session.frame().offered_tools();
@@ -133,9 +138,8 @@ absl::StatusOr<std::optional<CallRow>> WithFallback(Transaction& txn, const Fall
   ASSIGN_OR_RETURN(const auto kept, ReadKeptCall(txn, fallback.key, fallback.call));
   if (!kept) return std::nullopt;
   Sources sources(ResultsIn(kept->info.format()), {});
-  RETURN_IF_ERROR(ReadEntries(txn, fallback.key, 1, kept->info.last_sequence(), [&](const storage::LogEntry& entry) {
-    sources.AddStored(entry.message());
-  }));
+  RETURN_IF_ERROR(ReadEntries(txn, fallback.key, 1, kept->info.last_sequence(),
+                              [&](const storage::LogEntry& entry) { sources.AddStored(entry.message()); }));
   ASSIGN_OR_RETURN(std::vector<CallRow> rows, ReadCalls(txn, fallback.key, fallback.call, 1));
   ASSIGN_OR_RETURN(storage::Difference difference, Unpack(rows.front().call));
   if (!withheld) *difference.mutable_instead() = DifferJson(kept->pieces, fallback.body, sources);
@@ -159,17 +163,18 @@ absl::Status KeepCall(const AssemblyInput& input, const Proxied& proxied, const 
   storage::Difference change;
   // The frame has a fingerprint of each typed message, and there are no parameters beside them.
   change.set_fingerprint(typed ? Fingerprint(absl::StrJoin(session.frame().sent(), ",")) : Fingerprint(body));
-  if (before.link && sent == before.info.sent() && change.fingerprint() == before.link->difference.fingerprint() && reply.epoch() == before.info.epoch() &&
-      session.frame().sent_through() == before.info.last_sequence()) {
+  if (before.link && sent == before.info.sent() && change.fingerprint() == before.link->difference.fingerprint() &&
+      reply.epoch() == before.info.epoch() && session.frame().sent_through() == before.info.last_sequence()) {
     reply.set_call(before.info.call());
     return absl::OkStatus();
   }
   Sources sources = SourcesOf(assembly, session, before.info, input.request.format());
-  *change.mutable_steps() = typed ? DifferTyped(before.pieces, reply, sources) : DifferJson(before.pieces, body, sources);
+  *change.mutable_steps() =
+      typed ? DifferTyped(before.pieces, reply, sources) : DifferJson(before.pieces, body, sources);
   const auto call = std::make_shared<KeptCall>(KeptCall{.info = InfoOf(input, sent, proxied, assembly, session),
                                                         .report = ReportOf(input, assembly, session),
                                                         .withheld = IsOriginal(sent) && !original,
-.fallbacks = session.record.totals().fallbacks()});
+                                                        .fallbacks = session.record.totals().fallbacks()});
   ASSIGN_OR_RETURN(session.changes.call, Extend(before, std::move(change), *call));
   session.record.set_last_call(call->info.call());
   AddToTotals(call->info, reply, catalog.FindInputPrice(input.request.model()), *session.record.mutable_totals());
@@ -189,11 +194,12 @@ void KeepUsage(const v1::Usage& usage, Session& session) {
 absl::Status KeepFallback(const CallContext& call, Store& store, const Fallback& fallback) {
   for (int attempt = 1;; ++attempt) {
     uint64_t stamp = 0;
-    ASSIGN_OR_RETURN(std::optional<CallRow> row, store.Fetch(call, [&](Transaction& txn) -> absl::StatusOr<std::optional<CallRow>> {
-      ASSIGN_OR_RETURN(const SessionRow session, ReadExistingSession(txn, fallback.key));
-      stamp = session.record.history_stamp();
-      return WithFallback(txn, fallback, session.record.has_redactions());
-    }));
+    ASSIGN_OR_RETURN(std::optional<CallRow> row,
+                     store.Fetch(call, [&](Transaction& txn) -> absl::StatusOr<std::optional<CallRow>> {
+                       ASSIGN_OR_RETURN(const SessionRow session, ReadExistingSession(txn, fallback.key));
+                       stamp = session.record.history_stamp();
+                       return WithFallback(txn, fallback, session.record.has_redactions());
+                     }));
     if (!row) return absl::OkStatus();
     const absl::Status status = store.Write(call, [&](Transaction& txn) -> absl::Status {
       RETURN_IF_ERROR(ContinueUserWrite(txn, fallback.key).status());
@@ -201,7 +207,8 @@ absl::Status KeepFallback(const CallContext& call, Store& store, const Fallback&
       if (session.record.history_stamp() != stamp) return absl::AbortedError("the session changed");
       v1::Call& info = *row->call.mutable_info();
       v1::CallTotals& totals = *session.record.mutable_totals();
-      if (info.sent() == v1::SENT_ASSEMBLED) totals.set_tokens(totals.tokens() + info.full_history_tokens() - info.input_tokens());
+      if (info.sent() == v1::SENT_ASSEMBLED)
+        totals.set_tokens(totals.tokens() + info.full_history_tokens() - info.input_tokens());
       totals.set_dollars(totals.dollars() + Dollars(info.cost_without() - info.cost(), fallback.price));
       totals.set_fallbacks(totals.fallbacks() + (info.sent() == fallback.why ? 0 : 1));
       info.set_cost(info.cost_without());

@@ -6,8 +6,8 @@
 
 #include "contextd/v1/calls.pb.h"
 #include "memory/store/store.h"
-#include "service/assembly/report.h"
 #include "service/agent/catalog.h"
+#include "service/assembly/report.h"
 
 // Records calls as they are made.
 namespace contextd {
@@ -25,7 +25,7 @@ struct Proxied {
 // Adds the assembly to the session's changes as its next call, unless it is a retry of the last. Either way the reply
 // gets its number.
 absl::Status KeepCall(const AssemblyInput& input, const Proxied& proxied, const Catalog& catalog, Assembly& assembly,
-              Session& session);
+                      Session& session);
 
 // Gives the usage to the session's last call, if that is the request which the frame describes.
 void KeepUsage(const v1::Usage& usage, Session& session);

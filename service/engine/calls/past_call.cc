@@ -12,7 +12,8 @@ absl::StatusOr<PastCall> PastCall::Read(Transaction& txn, const SessionKey& key,
   if (last == 0)
     return absl::NotFoundError(absl::StrCat("session \"", key.session, "\" has no kept calls; see --keep_calls"));
   if (number > last)
-    return absl::NotFoundError(absl::StrCat("session \"", key.session, "\" has no call ", number, "; its last is ", last));
+    return absl::NotFoundError(
+        absl::StrCat("session \"", key.session, "\" has no call ", number, "; its last is ", last));
   if (number == 0) number = last;
   ASSIGN_OR_RETURN(const auto kept, ReadKeptCall(txn, key, number));
   if (!kept) return absl::NotFoundError(absl::StrCat("call ", number, " has expired; see --calls_retention_days"));

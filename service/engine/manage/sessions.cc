@@ -2,19 +2,20 @@
 
 #include <google/protobuf/util/time_util.h>
 
+#include <limits>
+
+#include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "memory/session/stored/apply_turn.h"
 #include "memory/session/stored/rebuild.h"
 #include "memory/store/tables/sessions.h"
+#include "memory/store/tables/users.h"
 #include "memory/summary/fields.h"
 #include "memory/summary/handoff.h"
 #include "memory/summary/plan.h"
 #include "service/engine/checks.h"
 #include "service/engine/manage/original.h"
 #include "service/formats/format.h"
-#include "memory/store/tables/users.h"
-#include <limits>
-#include "absl/strings/ascii.h"
 
 namespace contextd {
 namespace {
@@ -136,7 +137,8 @@ absl::StatusOr<v1::ListSessionsResponse> Sessions::List(CallContext& call, const
   if (by_age && !request.page_token().empty() && !absl::SimpleAtoi(page.after[2], &updated))
     return Invalid("page_token: is not from ListSessions");
   ASSIGN_OR_RETURN(const std::vector<SessionRow> rows, store_.Fetch(call, [&](Transaction& txn) {
-    return by_age ? FindSessionsBefore(txn, filter, updated, after, page.size + 1) : FindSessionsAfter(txn, filter, after, page.size + 1);
+    return by_age ? FindSessionsBefore(txn, filter, updated, after, page.size + 1)
+                  : FindSessionsAfter(txn, filter, after, page.size + 1);
   }));
   v1::ListSessionsResponse reply;
   for (const SessionRow& row : absl::MakeSpan(rows).subspan(0, page.size)) *reply.add_sessions() = InfoOf(row);
@@ -152,7 +154,8 @@ absl::StatusOr<v1::ListUsersResponse> Sessions::ListUsers(CallContext& call, con
   RETURN_IF_ERROR(CheckOptionalId(request.contains(), "contains"));
   ASSIGN_OR_RETURN(const Page page, ReadPage(request.page_size(), request.page_token(), 1));
   ASSIGN_OR_RETURN(const auto users, store_.Fetch(call, [&](Transaction& txn) {
-    return FindUsersAfter(txn, {call.tenant(), page.after[0]}, absl::AsciiStrToLower(request.contains()), page.size + 1);
+    return FindUsersAfter(txn, {call.tenant(), page.after[0]}, absl::AsciiStrToLower(request.contains()),
+                          page.size + 1);
   }));
   v1::ListUsersResponse reply;
   for (const auto& [id, sessions] : absl::MakeSpan(users).subspan(0, page.size)) {
@@ -178,8 +181,7 @@ absl::StatusOr<v1::ListMessagesResponse> Sessions::ListMessages(CallContext& cal
     ASSIGN_OR_RETURN(const SessionRow session, ReadSession(txn, key));
     const int64_t first = 1 - session.record.preamble_size();
     MessagePage messages(page.size, request.format());
-    for (int64_t at = std::max(next, first);
-         at <= session.record.last_sequence(); ++at) {
+    for (int64_t at = std::max(next, first); at <= session.record.last_sequence(); ++at) {
       StoredMessage row;
       if (at > 0) {
         ASSIGN_OR_RETURN(row, ReadMessage(txn, key, at));

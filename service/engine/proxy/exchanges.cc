@@ -7,11 +7,11 @@
 #include "memory/session/stored/branches.h"
 #include "memory/store/tables/savings.h"
 #include "memory/store/tables/secrets.h"
+#include "service/engine/calls/estimates.h"
 #include "service/engine/checks.h"
 #include "service/engine/proxy/client_body.h"
 #include "service/engine/read_turn.h"
 #include "service/formats/usage.h"
-#include "service/engine/calls/estimates.h"
 
 namespace contextd {
 namespace {
@@ -123,9 +123,10 @@ absl::StatusOr<Exchange> Exchanges::Begin(CallContext& call, ClientCall given) {
     const bool needs_markers = uncached && made.warm && made.reply.input_tokens() >= model.facts->min_cached_tokens();
     return made.untouched && !trimmed && !needs_markers && given.agent_id.empty();
   };
-  const Proxied proxied{given.agent_id, given.text, !uncached, [&](const Assembly& made) {
-                          return given.shadow ? v1::SENT_SHADOW : is_unchanged(made) ? v1::SENT_UNCHANGED : v1::SENT_ASSEMBLED;
-                        }};
+  const Proxied proxied{
+      given.agent_id, given.text, !uncached, [&](const Assembly& made) {
+        return given.shadow ? v1::SENT_SHADOW : is_unchanged(made) ? v1::SENT_UNCHANGED : v1::SENT_ASSEMBLED;
+      }};
   const auto assemble = [&]() -> absl::StatusOr<Assembly> {
     ASSIGN_OR_RETURN(const Branch branch, parts_.store.Fetch(call, [&](Transaction& txn) {
       return FindBranch(txn, {call.tenant(), given.user}, given.session, messages);
@@ -206,7 +207,8 @@ absl::Status Exchanges::GoOn(CallContext& call, const Json& response, Exchange& 
                    StoreReply(call, exchange, Sent::kAssembled, response, /*complete=*/true));
   Model model = parts_.catalog.FindModel(exchange.model, exchange.format);
   model.keeps_names = true;
-  ASSIGN_OR_RETURN(Assembly next, parts_.turns.AssembleTurn(call, exchange.request, model, exchange.params, nothing, {.agent_id = exchange.agent_id}));
+  ASSIGN_OR_RETURN(Assembly next, parts_.turns.AssembleTurn(call, exchange.request, model, exchange.params, nothing,
+                                                            {.agent_id = exchange.agent_id}));
   exchange.call = next.reply.call();
   exchange.last_sequence = next.reply.last_sequence();
   exchange.body = std::move(*next.reply.mutable_request_json());
@@ -216,8 +218,10 @@ absl::Status Exchanges::GoOn(CallContext& call, const Json& response, Exchange& 
   return absl::OkStatus();
 }
 
-absl::Status Exchanges::FellBack(const CallContext& call, const Exchange& exchange, v1::Sent why, absl::string_view body) {
-  return KeepFallback(call, parts_.store, {exchange.key, exchange.call, why, body, parts_.catalog.FindInputPrice(exchange.model)});
+absl::Status Exchanges::FellBack(const CallContext& call, const Exchange& exchange, v1::Sent why,
+                                 absl::string_view body) {
+  return KeepFallback(call, parts_.store,
+                      {exchange.key, exchange.call, why, body, parts_.catalog.FindInputPrice(exchange.model)});
 }
 
 absl::StatusOr<std::string> Exchanges::Secret(const CallContext& call, absl::string_view fresh) {

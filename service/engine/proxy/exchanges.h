@@ -6,8 +6,8 @@
 
 #include "base/json.h"
 #include "contextd/v1/audit.pb.h"
-#include "service/engine/turns.h"
 #include "service/engine/calls/estimates.h"
+#include "service/engine/turns.h"
 
 namespace contextd {
 

@@ -202,13 +202,14 @@ class Call : public Transfers::Receiver, public std::enable_shared_from_this<Cal
     if (!assembled_ || !fallback_.body) return;
     std::shared_ptr<const std::string> body = std::exchange(fallback_.body, nullptr);
     if (!exchange_ || exchange_->call == 0 || shadow_) return;
-    parts_.loop.Offload([self = shared_from_this(), exchange = *exchange_, why = fallback_.why, body = std::move(body)] {
-      const absl::StatusOr<CarriedBody> plain = self->Decoded(*body);
-      const auto keep = [&](Engine& engine, CallContext& call) {
-        return plain.ok() ? engine.exchanges().FellBack(call, exchange, why, plain->text) : plain.status();
-      };
-      self->RunLater("fallback_not_stored", keep);
-    });
+    parts_.loop.Offload(
+        [self = shared_from_this(), exchange = *exchange_, why = fallback_.why, body = std::move(body)] {
+          const absl::StatusOr<CarriedBody> plain = self->Decoded(*body);
+          const auto keep = [&](Engine& engine, CallContext& call) {
+            return plain.ok() ? engine.exchanges().FellBack(call, exchange, why, plain->text) : plain.status();
+          };
+          self->RunLater("fallback_not_stored", keep);
+        });
   }
 
   void SendUnsigned() {
@@ -258,7 +259,8 @@ class Call : public Transfers::Receiver, public std::enable_shared_from_this<Cal
     const ReplyReader::Reply reply = std::move(*reader_).Finish();
     if (reply.response.is_null()) return;
     RunLater("reply_not_stored", [&](Engine& engine, CallContext& call) {
-      return engine.exchanges().End(call, *exchange_, shadow_ ? Sent::kOriginalInShadow : sent_, reply.response, reply.complete);
+      return engine.exchanges().End(call, *exchange_, shadow_ ? Sent::kOriginalInShadow : sent_, reply.response,
+                                    reply.complete);
     });
   }
 

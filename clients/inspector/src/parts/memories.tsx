@@ -118,7 +118,14 @@ export function Memories(props: { userId: string; memoryNamespace: string; model
       </Card>
       <Card
         title="Memories"
-        note={scope.memoryNamespace && <>These are in the chosen session's namespace, {scope.memoryNamespace}. <a href={route.with({ ns: "default", page: "" })}>Show the default one.</a></>}
+        note={
+          scope.memoryNamespace && (
+            <>
+              These are in the chosen session's namespace, {scope.memoryNamespace}.{" "}
+              <a href={route.with({ ns: "default", page: "" })}>Show the default one.</a>
+            </>
+          )
+        }
       >
         <Search route={route} name="q" label="Search by words or meaning" />
         <Loaded from={loading}>

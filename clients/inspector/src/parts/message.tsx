@@ -77,7 +77,12 @@ export function MessageView(props: {
       </header>
       {message.parts.map((part) =>
         part.text !== undefined ? (
-          <Text text={part.text} phrase={phrase} code={result || part.text.startsWith("<excerpts>")} lines={props.lines} />
+          <Text
+            text={part.text}
+            phrase={phrase}
+            code={result || part.text.startsWith("<excerpts>")}
+            lines={props.lines}
+          />
         ) : (
           <p class="faint">
             [

@@ -106,7 +106,12 @@ export function Changes(props: {
   return (
     <>
       <ul>
-        <li>{plural(added.size, "message is", "messages are")} new{gone.size > 0 ? `, and ${plural(gone.size, "is", "are")} gone or changed.` : ". All that was sent before is sent again."}</li>
+        <li>
+          {plural(added.size, "message is", "messages are")} new
+          {gone.size > 0
+            ? `, and ${plural(gone.size, "is", "are")} gone or changed.`
+            : ". All that was sent before is sent again."}
+        </li>
         {slots.length > 0 && <li>Tokens: {slots.join(", ")}.</li>}
         {gained && <li>Tools added: {gained}.</li>}
         {lost && <li>Tools withdrawn: {lost}.</li>}

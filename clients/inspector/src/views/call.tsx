@@ -61,7 +61,9 @@ function Facts({ report, call }: { report: GetCallResponse; call: Call }): JSX.E
       </ul>
       {named.map((each) => (
         <details>
-          <summary>{NOT_SENT[each.reason] ?? word(each.reason, "OMISSION_REASON_")}: {count(each.names.length)}</summary>
+          <summary>
+            {NOT_SENT[each.reason] ?? word(each.reason, "OMISSION_REASON_")}: {count(each.names.length)}
+          </summary>
           {each.names.join(", ")}
         </details>
       ))}

@@ -1,7 +1,7 @@
 """The connection. Make one for the process, and share it."""
 
 import os
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ from typing_extensions import Self
 class _Client:
     # Either `grpc` or `grpc.aio`.
     _grpc: Any
+    _reads_environment = True
 
     def __init__(
         self,
@@ -31,10 +32,11 @@ class _Client:
 
         `timeout` is each call's deadline in seconds, retries included.
         """
-        self.address = address or os.environ.get("CONTEXTD_SERVER") or "127.0.0.1:50051"
-        key = (api_key or os.environ.get("CONTEXTD_API_KEY") or "").strip()
+        variables: Mapping[str, str] = os.environ if self._reads_environment else {}
+        self.address = address or variables.get("CONTEXTD_SERVER") or "127.0.0.1:50051"
+        key = (api_key or variables.get("CONTEXTD_API_KEY") or "").strip()
         self._settings = {"timeout": timeout, "metadata": (("authorization", f"Bearer {key}"),) if key else ()}
-        if credentials is None and (authority := os.environ.get("CONTEXTD_CA_FILE")):
+        if credentials is None and (authority := variables.get("CONTEXTD_CA_FILE")):
             credentials = grpc.ssl_channel_credentials(Path(authority).read_bytes())
         options = [
             ("grpc.service_config", resources.files("contextd").joinpath("service_config.json").read_text()),
