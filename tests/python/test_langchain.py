@@ -22,6 +22,13 @@ def get_stock(item: str) -> str:
     return f"{prose(1, 30)} The pallet is mauve. {prose(2, 30)}"
 
 
+def as_typed(item):
+    """LangChain spells a reply with no status, and maybe no id. The Responses API takes that; its SDK's types do not."""
+    if item.get("role") != "assistant":
+        return item
+    return item | ({"status": "completed"} if "id" in item else {"content": item["content"][0]["text"]})
+
+
 def agent_on(provider, url, middleware):
     options = {"model": provider.model, "base_url": url, "api_key": "made-up", "max_retries": 0}
     if provider.format == "anthropic":
@@ -90,10 +97,7 @@ def test_the_providers_format_and_built_in_tools_last_through_folds(server, mock
     provider = kind()
 
     def answer(body):
-        for item in body.get("input", []):
-            if item.get("role") == "assistant":
-                item.setdefault("status", "completed")  # The SDK's type has it. LangChain leaves it out, as the API allows.
-        provider.check(body)
+        provider.check(body | {"input": [as_typed(item) for item in body["input"]]} if "input" in body else body)
         step = len(model.bodies)
         both = [
             (f"call_{step}", "get_stock", {"item": "茶"}),
