@@ -49,7 +49,7 @@ struct Candidate {
 std::vector<float> RelativeScores(const KeywordIndex& index, size_t items, const std::vector<WeightedTerm>& query) {
   std::vector<float> scores(items);
   float best = 0;
-  for (const auto& [id, match] : index.Search(query)) best = std::max(best, scores[id] = match.score);
+  for (const auto& [id, score] : index.Search(query)) best = std::max(best, scores[id] = score);
   for (float& score : scores) score = best > 0 ? score / best : 0;
   return scores;
 }

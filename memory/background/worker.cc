@@ -18,9 +18,10 @@ constexpr absl::Duration kLongestPause = absl::Seconds(30);
 Worker::Worker(Store& store, const Embedder* embedder, LongTerm& long_term, TextSearch& texts)
     : store_(store),
       embedder_(embedder),
+      long_term_(long_term),
       texts_(texts),
       embedding_([this] { return Background::ResultOf(EmbedInTurn()); }),
-      linking_([&long_term] { return Background::ResultOf(long_term.Maintain(CallContext::InBackground())); }),
+      linking_([this] { return Background::ResultOf(long_term_.Maintain(CallContext::InBackground())); }),
       announcing_([this] { return Background::ResultOf(Announce()); }) {}
 
 std::string Worker::Leader() {
@@ -94,11 +95,16 @@ absl::StatusOr<bool> Worker::EmbedLane(Lane lane) {
   }));
   if (batch.empty()) return false;
   std::vector<std::string> texts(batch.size());
-  std::ranges::transform(batch, texts.begin(), [](const Unembedded& item) { return SearchText(item.memory); });
+  std::vector<std::shared_ptr<const Vector>> known(batch.size());
+  for (size_t i = 0; i < batch.size(); ++i) {
+    texts[i] = SearchText(batch[i].memory);
+    known[i] = long_term_.LatelyEmbedded(batch[i].key, texts[i]);
+    if (known[i]) texts[i].clear();  // A blank is not embedded.
+  }
   ASSIGN_OR_RETURN(const std::vector<Vector> vectors, GivingWay([&] { return embedder_->EmbedAll(call_, texts); }));
   RETURN_IF_ERROR(store_.Write(call_, [&](Transaction& txn) {
     for (size_t i = 0; i < batch.size(); ++i)
-      RETURN_IF_ERROR(WriteVector(txn, batch[i], embedder_->identity(), vectors[i]));
+      RETURN_IF_ERROR(WriteVector(txn, batch[i], embedder_->identity(), known[i] ? *known[i] : vectors[i]));
     return absl::OkStatus();
   }));
   return true;

@@ -33,6 +33,7 @@ class Worker {
 
   Store& store_;
   const Embedder* const embedder_;
+  LongTerm& long_term_;
   TextSearch& texts_;
   CallContext call_ = CallContext::InBackground();
   // An embeddings server that fails is asked less and less often.

@@ -1,5 +1,6 @@
 #include "memory/long_term/long_term.h"
 
+#include "base/fingerprint.h"
 #include "memory/store/tables/memories.h"
 
 namespace contextd {
@@ -15,12 +16,27 @@ constexpr float kSlack = 0.05F;
 // Of those that have no vector yet, so much is embedded on the spot.
 constexpr size_t kContextBytes = 800;
 
+// It has no text in it, so that none outlives an erasure.
+std::string KeyOf(const UserKey& user, absl::string_view text) {
+  return absl::StrCat(Fingerprint(text, Fingerprint(user.user, Fingerprint(user.tenant))));
+}
+
 }  // namespace
 
 LongTerm::LongTerm(Store& store, const Embedder* embedder, Options options)
     : store_(store),
       embedder_(embedder),
       indexes_(store, [embedder] { return embedder != nullptr ? embedder->identity() : "none"; }, options) {}
+
+std::shared_ptr<const Vector> LongTerm::LatelyEmbedded(const UserKey& user, absl::string_view text) {
+  return lately_embedded_.Get(KeyOf(user, text));
+}
+
+Vector LongTerm::Embed(CallContext& call, const UserKey& user, absl::string_view text) {
+  Vector vector = embedder_->Embed(call, text);
+  if (!vector.empty()) lately_embedded_.Put(KeyOf(user, text), std::make_shared<Vector>(vector), vector.size());
+  return vector;
+}
 
 void LongTerm::EmbedOwnTurns(CallContext& call, ScopeIndex& cached, const MemoryQuery& query) {
   std::vector<MemoryPtr> waiting;
@@ -36,7 +52,7 @@ void LongTerm::EmbedOwnTurns(CallContext& call, ScopeIndex& cached, const Memory
   for (size_t i = 0; i < vectors.size(); ++i) cached.index.SetVector(waiting[i], vectors[i]);
 }
 
-void LongTerm::LeanToContext(CallContext& call, ScopeIndex& cached, MemoryQuery& query) const {
+void LongTerm::LeanToContext(CallContext& call, const UserKey& user, ScopeIndex& cached, MemoryQuery& query) {
   const Vector asked = query.vector.value_or(Vector());
   Vector context;
   float count = 0;
@@ -49,8 +65,9 @@ void LongTerm::LeanToContext(CallContext& call, ScopeIndex& cached, MemoryQuery&
       const absl::ReaderMutexLock lock(&cached.mutex);
       vector = cached.index.VectorOf(query.session, sequence);
     }
+    if (const auto known = vector.empty() ? LatelyEmbedded(user, text) : nullptr) vector = *known;
     embedded_bytes += vector.empty() ? text.size() : 0;
-    if (vector.empty() && embedded_bytes <= kContextBytes) vector = embedder_->Embed(call, text);
+    if (vector.empty() && embedded_bytes <= kContextBytes) vector = Embed(call, user, text);
     if (!vector.empty()) context = Blend(context, vector, 1 / std::max(count++, 1.0F));
   }
   if (context.size() != asked.size()) return;
@@ -69,7 +86,7 @@ absl::StatusOr<std::vector<Recalled>> LongTerm::Search(CallContext& call, const 
       const absl::ReaderMutexLock lock(&cached->mutex);
       if (!cached->index.Any(query)) return std::vector<Recalled>();
     }
-    query.vector = embedder_->Embed(call, query.question.Joined());
+    query.vector = Embed(call, scope, query.question.Joined());
   }
   if (embedder_ != nullptr && !query.session.empty()) EmbedOwnTurns(call, *cached, query);
   const bool by_meaning = embedder_ != nullptr && query.vector && !query.vector->empty();
@@ -77,7 +94,7 @@ absl::StatusOr<std::vector<Recalled>> LongTerm::Search(CallContext& call, const 
   // Only the gate needs the landmarks.
   const Landmarks* landmarks = by_meaning && query.gated ? embedder_->landmarks(call, asked) : nullptr;
   MemoryQuery leaning = query;
-  if (by_meaning) LeanToContext(call, *cached, leaning);
+  if (by_meaning) LeanToContext(call, scope, *cached, leaning);
   const absl::ReaderMutexLock lock(&cached->mutex);
   return cached->index.Search(leaning, by_meaning ? embedder_->Unrelated(asked) : 0, landmarks);
 }

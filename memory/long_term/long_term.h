@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "base/lru_cache.h"
 #include "memory/long_term/graph_keeper.h"
 #include "memory/long_term/index_cache.h"
 #include "retrieval/models/embedder.h"
@@ -26,6 +27,10 @@ class LongTerm {
   absl::StatusOr<std::vector<MemoryPtr>> FindKeys(CallContext& call, const Scope& scope,
                                                   absl::Span<const std::string> keys, absl::Time now);
 
+  // The vector of a text that one of this user's searches embedded lately, or null. A request is searched by, then
+  // becomes a memory, then is the context of the next requests, and one embedding does for all three.
+  std::shared_ptr<const Vector> LatelyEmbedded(const UserKey& user, absl::string_view text);
+
   // See GraphKeeper and IndexCache.
   absl::StatusOr<bool> Maintain(const CallContext& call) { return graphs_.Maintain(call); }
   void EvictIdle() { indexes_.EvictIdle(); }
@@ -33,14 +38,18 @@ class LongTerm {
   size_t bytes() { return indexes_.bytes(); }
 
  private:
+  static constexpr size_t kLatelyEmbeddedBytes = 1 << 20;
+
+  Vector Embed(CallContext& call, const UserKey& user, absl::string_view text);
   void EmbedOwnTurns(CallContext& call, ScopeIndex& cached, const MemoryQuery& query);
   // Leans the query toward the messages before the request, as far as the request goes on from them.
-  void LeanToContext(CallContext& call, ScopeIndex& cached, MemoryQuery& query) const;
+  void LeanToContext(CallContext& call, const UserKey& user, ScopeIndex& cached, MemoryQuery& query);
 
   Store& store_;
   const Embedder* const embedder_;
   IndexCache indexes_;
   GraphKeeper graphs_{store_, indexes_};
+  LruCache<const Vector> lately_embedded_{kLatelyEmbeddedBytes};
 };
 
 // For a call that is nothing but a search, and so must not answer from part of an index.

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <limits>
+#include <utility>
 
 #include "absl/container/flat_hash_set.h"
 #include "base/fingerprint.h"
+#include "memory/long_term/corrections.h"
 #include "memory/long_term/facts.h"
 #include "memory/long_term/ranking.h"
 #include "memory/store/tables/memories.h"
@@ -13,6 +15,8 @@ namespace contextd {
 namespace {
 
 constexpr size_t kCandidates = 100;
+// A request's slot holds fewer than a search may list, and the time goes by the candidates and their neighbours.
+constexpr size_t kGatedCandidates = 48;
 // So many of the best come with their corrections, which is about what a usual slot holds.
 constexpr size_t kCorrected = 24;
 // A graph search for fewer is less sure to find the nearest.
@@ -134,11 +138,17 @@ bool MemoryIndex::Any(const MemoryQuery& query) const {
 }
 
 std::vector<int64_t> MemoryIndex::NewestIn(const Period& period, const MemoryQuery& query) const {
+  // No day begins within a minute, and a session's turns come together.
+  constexpr int64_t kMinute = 60'000'000;
   std::vector<Scored> found;
-  for (const auto& [id, memory] : memories_) {
-    if (period.Holds(DayOf(*memory, period.zone)) && Admits(query, *memory)) found.push_back({id});
+  std::optional<int64_t> minute;
+  bool holds = false;
+  for (const auto& [position, memory] : order_) {
+    if (std::exchange(minute, memory->time() / kMinute) != memory->time() / kMinute)
+      holds = period.Holds(DayOf(*memory, period.zone));
+    if (holds) found.push_back({position.id});
   }
-  KeepBest(found, kCandidates);
+  KeepBest(found, kCandidates, [&](int64_t id) { return Admits(query, *memories_.at(id)); });
   std::vector<int64_t> ids(found.size());
   std::ranges::transform(found, ids.begin(), &Scored::id);
   return ids;
@@ -205,7 +215,7 @@ std::vector<Recalled> MemoryIndex::RankChunks(const Query& search, std::vector<i
 std::vector<Recalled> MemoryIndex::Search(const MemoryQuery& query, float unrelated, const Landmarks* landmarks) const {
   const Query search{query.question.Terms(), query.leaning.value_or(query.vector.value_or(Vector())), unrelated};
   const auto admits = [&](int64_t id) { return Admits(query, *memories_.at(id)); };
-  std::vector<int64_t> seeds = index_.Candidates(search, kCandidates, admits);
+  std::vector<int64_t> seeds = index_.Candidates(search, query.gated ? kGatedCandidates : kCandidates, admits);
   if (last_chunk_) return RankChunks(search, std::move(seeds));
   const float usual = std::max(unrelated, landmarks != nullptr && !search.vector.empty() ? Usual(*landmarks) : 0);
   const std::vector<int64_t> bearing =
@@ -242,22 +252,22 @@ std::vector<Recalled> MemoryIndex::Search(const MemoryQuery& query, float unrela
   ShareScores(places, absl::MakeSpan(hits));
 
   const std::vector<WeightedTerm> named = Question{query.question.Joined()}.Terms();
+  const std::vector<std::optional<float>> unleaned =
+      index_.vectors.Similarities(query.leaning ? query.vector.value_or(Vector()) : Vector(), ids);
   std::vector<Recalled> ranked(hits.size());
   for (size_t i = 0; i < hits.size(); ++i) {
     ranked[i] = {hits[i], turns[i]->second, IsNamed(turns[i]->second->speaker(), named)};
     Boost(query.period, ranked[i]);
     if (std::ranges::count(latest, hits[i].id) > 0) BoostLatest(ranked[i]);
     ranked[i].bears = std::ranges::count(bearing, hits[i].id) > 0;
-    if (const std::optional<float> cosine = index_.vectors.SimilarityTo(search.vector, hits[i].id))
-      ranked[i].margin = (*cosine - usual) / (1 - usual);
-    if (const std::optional<float> cosine =
-            query.leaning && query.vector ? index_.vectors.SimilarityTo(*query.vector, hits[i].id) : std::nullopt)
-      ranked[i].similarity = (*cosine - unrelated) / (1 - unrelated);
+    if (const std::optional<float> similarity = hits[i].similarity)
+      ranked[i].margin = ((*similarity * (1 - unrelated)) + unrelated - usual) / (1 - usual);
+    if (const std::optional<float> cosine = unleaned[i]) ranked[i].similarity = (*cosine - unrelated) / (1 - unrelated);
   }
   KeepBest(ranked, ranked.size());
+  const Corrections corrections(statements_.Amending(), index_.keywords);
   for (size_t i = 0; i < ranked.size(); ++i) {
-    if (i < kCorrected || ranked[i].bears)
-      ranked[i].corrections = statements_.CorrectionsOf(*ranked[i].memory, index_.keywords, admits);
+    if (i < kCorrected || ranked[i].bears) ranked[i].corrections = corrections.Of(*ranked[i].memory, admits);
   }
   return ranked;
 }

@@ -18,9 +18,8 @@ class Statements {
   std::vector<int64_t> Bearing(absl::string_view request, const Query& query, const HybridIndex& index,
                                const Landmarks* landmarks, float usual, Eligible eligible) const;
 
-  // The later statements that sound like corrections, and either share its rare words or follow it directly.
-  std::vector<MemoryPtr> CorrectionsOf(const storage::Memory& memory, const KeywordIndex& keywords,
-                                       Eligible eligible) const;
+  // The newest that sound like corrections, newest first.
+  std::vector<MemoryPtr> Amending() const;
 
  private:
   // By id, newest first. The value says whether it is worded as a lasting trait or wish.

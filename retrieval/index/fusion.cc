@@ -40,6 +40,7 @@ std::vector<int64_t> HybridIndex::Candidates(const Query& query, size_t count, E
 
 std::vector<Hit> HybridIndex::Measure(const Query& query, absl::Span<const int64_t> ids,
                                       absl::Span<const KeywordIndex::Match> parts) const {
+  const std::vector<std::optional<float>> cosines = vectors.Similarities(query.vector, ids);
   std::vector<Hit> hits(ids.size());
   for (size_t i = 0; i < ids.size(); ++i) {
     hits[i].id = ids[i];
@@ -47,9 +48,8 @@ std::vector<Hit> HybridIndex::Measure(const Query& query, absl::Span<const int64
       hits[i].score += part.score;
       hits[i].coverage += part.coverage;
     }
-    if (const std::optional<float> cosine = vectors.SimilarityTo(query.vector, ids[i])) {
+    if (const std::optional<float> cosine = cosines[i])
       hits[i].similarity = (*cosine - query.unrelated) / (1 - query.unrelated);
-    }
   }
   return hits;
 }

@@ -23,6 +23,8 @@ constexpr size_t kMostSeeds = 16'000;
 constexpr size_t kRemovedShare = 64;
 // Each further term leaves one part in this many of the items, down to as many times the number that is wanted.
 constexpr size_t kNarrowing = 4;
+// Stepping over so many postings takes as long as one Seek.
+constexpr size_t kPostingsPerLeap = 16;
 
 // The first posting of `slot` or a later one. It is quick if that is near the start.
 const uint32_t* Seek(const uint32_t* from, const uint32_t* end, size_t slot) {
@@ -114,20 +116,16 @@ inline KeywordIndex::Match KeywordIndex::MatchOf(const Weighed& term, Posting po
   return {term.rarity * count * (kSaturation + 1) / (count + kSaturation * length), term.coverage};
 }
 
-absl::flat_hash_map<int64_t, KeywordIndex::Match> KeywordIndex::Search(absl::Span<const WeightedTerm> query) const {
-  absl::flat_hash_map<int64_t, Match> matches;
+std::vector<Scored> KeywordIndex::Search(absl::Span<const WeightedTerm> query) const {
+  std::vector<float> scores(slots_.size());
   for (const Weighed& term : Weigh(query)) {
-    matches.reserve(std::min(items_, matches.size() + term.postings.size()));
-    for (const Posting posting : term.postings) {
-      const Item& item = slots_[posting >> kCountBits];
-      if (item.removed) continue;
-      const Match added = MatchOf(term, posting);
-      Match& match = matches[item.id];
-      match.score += added.score;
-      match.coverage += added.coverage;
-    }
+    for (const Posting posting : term.postings) scores[posting >> kCountBits] += MatchOf(term, posting).score;
   }
-  return matches;
+  std::vector<Scored> found;
+  for (size_t slot = 0; slot < scores.size(); ++slot) {
+    if (scores[slot] > 0 && !slots_[slot].removed) found.push_back({slots_[slot].id, scores[slot]});
+  }
+  return found;
 }
 
 // Until the end, an id in the list is a slot, and the list is in their order.
@@ -169,26 +167,50 @@ std::vector<Scored> KeywordIndex::Best(absl::Span<const WeightedTerm> query, siz
     KeepBest(found, count, eligible);
     // If few are eligible, only a whole search can find the rest.
     if (found.size() == wanted) return found;
-    found.clear();
   }
-  for (const auto& [id, match] : Search(query)) found.push_back({id, match.score});
+  found = Search(query);
   KeepBest(found, count, eligible);
   return found;
 }
 
-std::vector<KeywordIndex::Match> KeywordIndex::Explain(absl::Span<const WeightedTerm> query,
-                                                       absl::Span<const int64_t> ids) const {
+KeywordIndex::Selection KeywordIndex::Select(absl::Span<const int64_t> ids) const {
+  std::vector<std::pair<uint32_t, uint32_t>> items(ids.size());
+  for (size_t place = 0; place < ids.size(); ++place) items[place] = {SlotOf(ids[place]) << kCountBits, place};
+  std::ranges::sort(items);
+  Selection selection;
+  for (const auto& [start, place] : items) {
+    selection.starts.push_back(start);
+    selection.places.push_back(place);
+  }
+  return selection;
+}
+
+void KeywordIndex::ForEachMatch(absl::Span<const WeightedTerm> query, const Selection& items,
+                                absl::FunctionRef<void(size_t item, size_t term, Match)> visit) const {
   const std::vector<Weighed> terms = Weigh(query);
-  std::vector<Match> parts(ids.size() * query.size());
-  for (size_t i = 0; i < ids.size(); ++i) {
-    const size_t slot = SlotOf(ids[i]);
-    for (size_t term = 0; term < terms.size(); ++term) {
-      const absl::Span<const Posting> postings = terms[term].postings;
-      const Posting* found = std::ranges::lower_bound(postings, slot << kCountBits);
-      if (found != postings.end() && *found >> kCountBits == slot)
-        parts[(i * query.size()) + term] = MatchOf(terms[term], *found);
+  const absl::Span<const uint32_t> starts = items.starts;
+  std::vector<bool> selected(slots_.size() + 1);
+  for (const uint32_t start : starts) selected[start >> kCountBits] = true;
+  for (size_t term = 0; term < terms.size(); ++term) {
+    const absl::Span<const Posting> postings = terms[term].postings;
+    const bool leaps = postings.size() > kPostingsPerLeap * starts.size();
+    const uint32_t* item = starts.begin();
+    for (const Posting* posting = postings.begin(); item != starts.end(); ++posting) {
+      if (leaps || posting == postings.begin()) posting = Seek(posting, postings.end(), *item >> kCountBits);
+      if (posting == postings.end()) break;
+      const size_t slot = *posting >> kCountBits;
+      if (!leaps && !selected[slot]) continue;
+      for (item = Seek(item, starts.end(), slot); item != starts.end() && *item >> kCountBits == slot; ++item)
+        visit(items.places[item - starts.begin()], term, MatchOf(terms[term], *posting));
     }
   }
+}
+
+std::vector<KeywordIndex::Match> KeywordIndex::Explain(absl::Span<const WeightedTerm> query,
+                                                       absl::Span<const int64_t> ids) const {
+  std::vector<Match> parts(ids.size() * query.size());
+  ForEachMatch(query, Select(ids),
+               [&](size_t item, size_t term, Match match) { parts[(item * query.size()) + term] = match; });
   return parts;
 }
 

@@ -39,6 +39,14 @@ class KeywordIndex {
     float coverage = 0;
   };
 
+  // Some of the items, ready to be matched with any number of queries.
+  struct Selection {
+    // In order, each as the least posting of its slot.
+    std::vector<uint32_t> starts;
+    // Where each stood in the list of ids.
+    std::vector<uint32_t> places;
+  };
+
   // Rarity is judged as if there were `unseen_items` more that hold no term. Without them, a word that both of two
   // items hold looks as common as "the".
   explicit KeywordIndex(int unseen_items = 0) : unseen_items_(unseen_items) {}
@@ -50,11 +58,16 @@ class KeywordIndex {
   // In order.
   std::vector<int64_t> Ids() const;
 
-  // Every item that shares a term with `query`.
-  absl::flat_hash_map<int64_t, Match> Search(absl::Span<const WeightedTerm> query) const;
+  // Every item that shares a term with `query`, in order of id.
+  std::vector<Scored> Search(absl::Span<const WeightedTerm> query) const;
   // The `count` best eligible items, best first. In a large index the work is bounded, so it looks only among the items
   // that hold the query's rarest terms.
   std::vector<Scored> Best(absl::Span<const WeightedTerm> query, size_t count, Eligible eligible) const;
+  // It holds until the index next changes.
+  Selection Select(absl::Span<const int64_t> ids) const;
+  // Calls `visit` for each term of `query` that a selected item holds, term by term. Both are given by their places.
+  void ForEachMatch(absl::Span<const WeightedTerm> query, const Selection& items,
+                    absl::FunctionRef<void(size_t item, size_t term, Match)> visit) const;
   // For each of `ids` in turn, what each term of `query` adds to its match.
   std::vector<Match> Explain(absl::Span<const WeightedTerm> query, absl::Span<const int64_t> ids) const;
 

@@ -75,10 +75,22 @@ std::vector<Scored> VectorIndex::Search(const Vector& query, size_t count, Eligi
   return found;
 }
 
-std::optional<float> VectorIndex::SimilarityTo(const Vector& query, int64_t id) const {
-  const auto found = slots_.find(id);
-  if (found == slots_.end() || query.size() != vector_bytes_) return std::nullopt;
-  return Similarity(query, At(found->second));
+// The time goes in waiting for memory, so each vector is asked for a little before it is needed.
+std::vector<std::optional<float>> VectorIndex::Similarities(const Vector& query, absl::Span<const int64_t> ids) const {
+  constexpr size_t kAhead = 8;
+  constexpr size_t kCacheLine = 64;
+  std::vector<std::optional<float>> cosines(ids.size());
+  if (query.size() != vector_bytes_) return cosines;
+  std::vector<absl::string_view> vectors(ids.size() + kAhead);
+  for (size_t i = 0; i < ids.size(); ++i) {
+    if (i + kAhead < ids.size()) slots_.prefetch(ids[i + kAhead]);
+    if (const auto found = slots_.find(ids[i]); found != slots_.end()) vectors[i] = At(found->second);
+  }
+  for (size_t i = 0; i < ids.size(); ++i) {
+    for (size_t at = 0; at < vectors[i + kAhead].size(); at += kCacheLine) __builtin_prefetch(&vectors[i + kAhead][at]);
+    if (!vectors[i].empty()) cosines[i] = Similarity(query, vectors[i]);
+  }
+  return cosines;
 }
 
 Vector VectorIndex::Find(int64_t id) const {

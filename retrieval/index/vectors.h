@@ -35,7 +35,8 @@ class VectorIndex {
 
   // The `count` nearest eligible items, best first; all of them if there are fewer.
   std::vector<Scored> Search(const Vector& query, size_t count, Eligible eligible) const;
-  std::optional<float> SimilarityTo(const Vector& query, int64_t id) const;
+  // To each of `ids`; unset for one that has no vector.
+  std::vector<std::optional<float>> Similarities(const Vector& query, absl::Span<const int64_t> ids) const;
 
   // Empty for an id that has none.
   Vector Find(int64_t id) const;

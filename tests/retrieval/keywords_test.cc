@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include <cmath>
+#include <map>
 #include <random>
 
 namespace contextd::test {
@@ -30,6 +31,12 @@ KeywordIndex IndexOf(int64_t last, int64_t step = 1) {
   return index;
 }
 
+std::map<int64_t, float> ScoresOf(const KeywordIndex& index, const std::vector<WeightedTerm>& query) {
+  std::map<int64_t, float> scores;
+  for (const auto& [id, score] : index.Search(query)) scores[id] = score;
+  return scores;
+}
+
 bool Any(int64_t /*id*/) { return true; }
 
 TEST(KeywordIndex, ABoundedSearchFindsWhatAWholeOneRanksFirst) {
@@ -37,7 +44,7 @@ TEST(KeywordIndex, ABoundedSearchFindsWhatAWholeOneRanksFirst) {
   for (int64_t id = 1; id < 40'000; id += 1000) {
     const Scored best = index.Best(QueryFor(id), 10, Any).at(0);
     EXPECT_EQ(best.id, id);
-    EXPECT_NEAR(best.score, index.Search(QueryFor(id)).at(id).score, 1e-3);
+    EXPECT_NEAR(best.score, ScoresOf(index, QueryFor(id)).at(id), 1e-3);
   }
   index.Remove({1});
   EXPECT_NE(index.Best(QueryFor(1), 10, Any).at(0).id, 1);
@@ -50,9 +57,25 @@ TEST(KeywordIndex, ScoresAsIfRemovedItemsHadNeverBeenAdded) {
   for (int64_t id = 2; id <= 200; id += 2) index.Remove({id});
   const KeywordIndex fresh = IndexOf(200, 2);
   EXPECT_EQ(index.Ids(), fresh.Ids());
-  const auto matches = index.Search(QueryFor(7));
-  EXPECT_EQ(matches.size(), fresh.Search(QueryFor(7)).size());
-  for (const auto& [id, match] : fresh.Search(QueryFor(7))) EXPECT_EQ(matches.at(id).score, match.score);
+  EXPECT_EQ(ScoresOf(index, QueryFor(7)), ScoresOf(fresh, QueryFor(7)));
+}
+
+TEST(KeywordIndex, ExplainsTheScoreOfAnyIdsInAnyOrder) {
+  const KeywordIndex index = IndexOf(3000, 2);
+  std::mt19937 random(1);
+  for (const size_t count : {1, 20, 5000}) {
+    // Some come twice, and half are unknown.
+    std::vector<int64_t> ids(count);
+    std::ranges::generate(ids, [&] { return random() % 3100; });
+    const std::vector<WeightedTerm> query = QueryFor(ids[0]);
+    std::map<int64_t, float> scores = ScoresOf(index, query);
+    const std::vector<KeywordIndex::Match> parts = index.Explain(query, ids);
+    for (size_t i = 0; i < count; ++i) {
+      float sum = 0;
+      for (size_t term = 0; term < query.size(); ++term) sum += parts[(i * query.size()) + term].score;
+      EXPECT_FLOAT_EQ(sum, scores[ids[i]]) << ids[i];
+    }
+  }
 }
 
 }  // namespace

@@ -92,14 +92,17 @@ std::vector<MemoryPtr> FitMemories(const std::vector<Recalled>& ranked, const v1
                                    absl::TimeZone zone, const Model& model) {
   constexpr int kShortestLine = 8;
   constexpr int kGapTokens = 1;
+  // Once so many have not fitted, only scraps from far down the ranking would.
+  constexpr int kMostMisfits = 24;
   if (ranked.empty()) return {};
   std::vector<MemoryPtr> chosen;
   // Where each memory starts that came with its corrections.
   std::vector<size_t> starts;
   absl::flat_hash_set<std::string> written;
   int left = room - Framing(Label::kMemory, model);
+  int misfits = 0;
   for (const Recalled& found : ranked) {
-    if (left < kShortestLine) break;
+    if (left < kShortestLine || misfits == kMostMisfits) break;
     std::vector<MemoryPtr> group = {found.memory};
     group.insert(group.end(), found.corrections.begin(), found.corrections.end());
     std::erase_if(group, [&](const MemoryPtr& memory) { return written.contains(MemoryLine(*memory)); });
@@ -112,6 +115,7 @@ std::vector<MemoryPtr> FitMemories(const std::vector<Recalled>& ranked, const v1
     int cost = written.contains(DateLine(*found.memory, zone)) ? kGapTokens : 0;
     for (const std::string& line : lines) cost += model.counter.Count(line + "\n");
     const bool too_many = options.max_memories() > 0 && std::ssize(chosen) + std::ssize(group) > options.max_memories();
+    misfits += cost > left || too_many ? 1 : 0;
     if (group.empty() || cost > left || too_many) continue;
     written.merge(lines);
     left -= cost;
