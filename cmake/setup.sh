@@ -156,12 +156,11 @@ case ${2:-build} in
   test)
     python_tools --requirement "$here/../tests/python/requirements.txt"
     debian_packages chromium "$(by_system libcares2 libc-ares2)" "$(by_system libevent-2.1-7t64 libevent-2.1-7)" openssl postgresql
-    [ -x "$build/tools/bin/grpcurl" ] || GOBIN=$build/tools/bin go install github.com/fullstorydev/grpcurl/cmd/grpcurl@v1.9.3
     unpacked prometheus
     unpacked pgbouncer
     ;;
   proof)
-    debian_packages debootstrap iproute2 systemd ubuntu-keyring
+    debian_packages debootstrap iproute2 systemd zstd
     [ -d "$build/tools/kubernetes" ] || micromamba create --yes --quiet --prefix "$build/tools/kubernetes" \
       -c conda-forge kubernetes-server=1.34 kubernetes-client=1.34 etcd kustomize
     ;;

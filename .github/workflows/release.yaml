@@ -19,9 +19,9 @@ jobs:
       - run: make dist package
       - name: Check that the tag is this version, and that the archive runs
         run: |
-          tar xzf build/dist/*.tar.gz -C /opt
-          test "$(/opt/contextd-*/bin/contextd --version)" = "contextd ${GITHUB_REF_NAME#v}"
-          /opt/contextd-*/bin/contextd replay examples/travel.zh.json
+          tar xzf build/dist/*.tar.gz -C /opt --strip-components=1
+          test "$(/opt/bin/contextd --version)" = "contextd ${GITHUB_REF_NAME#v}"
+          /opt/bin/contextd replay examples/travel.zh.json
       - run: mv build/*.deb build/dist/clients/* build/dist && rmdir build/dist/clients
       - uses: actions/upload-artifact@v4
         with:

@@ -37,7 +37,8 @@ class LongTermTest : public ::testing::Test {
     long_term_ = std::make_unique<LongTerm>(*store_, embedder_.get(), LongTerm::Options{cache_bytes, 16});
     texts_ = std::make_unique<TextSearch>(*store_, embedder_.get());
     worker_ = std::make_unique<Worker>(*store_, embedder_.get(), *long_term_, *texts_);
-    janitor_ = std::make_unique<Janitor>(*store_, *long_term_, purger_, [this] { return Now(); });
+    janitor_ =
+        std::make_unique<Janitor>(*store_, *long_term_, purger_, absl::InfiniteDuration(), [this] { return Now(); });
   }
 
   absl::Time Now() const { return absl::FromUnixSeconds(seconds_); }

@@ -7,16 +7,15 @@ import pickle
 import socket
 import subprocess
 import sys
-import uuid
 from subprocess import PIPE
 
 import contextd
 import pytest
 import tomllib
 from harness.api import call, request_for, texts
-from harness.providers import PROVIDERS, OpenAiChat
+from harness.providers import PROVIDERS
 from harness.server import BUILD, ROOT, free_port, wait_for
-from harness.talk import Talk, agent, prose
+from harness.talk import Talk, agent
 
 PACKAGE_FOLDERS = ["clients/python", "examples/python"]
 

@@ -9,12 +9,6 @@ from harness.server import BUILD, ROOT
 from test_image import inside, shell
 
 pytestmark = pytest.mark.proof
-UBUNTU = ["--components=main,universe", "--keyring=/usr/share/keyrings/ubuntu-archive-keyring.gpg"]
-# Debian 12's debootstrap knows no later Ubuntu by name, and all of them take the same script.
-SYSTEMS = {
-    "debian-13": lambda root: ["trixie", root],
-    "ubuntu-26.04": lambda root: [*UBUNTU, "resolute", root, "http://archive.ubuntu.com/ubuntu", "gutsy"],
-}
 PROGRAM = """
 import contextd, urllib.request
 client, url = contextd.local()
@@ -24,14 +18,30 @@ print(urllib.request.urlopen(url + "/ui/").status)
 """
 
 
-@pytest.mark.parametrize("system", SYSTEMS)
-def test_the_archive_and_the_wheel_work_offline(system, tmp_path):
+@pytest.fixture(scope="module")
+def debian_13(tmp_path_factory):
+    root = tmp_path_factory.mktemp("debian")
+    shell("debootstrap", "--variant=minbase", "--include=python3-venv,ubuntu-archive-keyring", "trixie", root)
+    return root
+
+
+@pytest.fixture
+def ubuntu_26_04(tmp_path, debian_13):
+    """Debian 12 has neither its keys nor its name. Every Ubuntu takes the same script, with that script's mirror."""
+    keys = f"--keyring={debian_13}/usr/share/keyrings/ubuntu-archive-keyring.gpg"
+    options = ["--variant=minbase", "--include=python3-venv", "--components=main,universe", keys]
+    shell("debootstrap", *options, "resolute", tmp_path, "", "gutsy")
+    return tmp_path
+
+
+@pytest.mark.parametrize("system", ["debian_13", "ubuntu_26_04"])
+def test_the_archive_and_the_wheel_work_offline(system, request):
     def there(script):
         return shell(
             *inside(root, "env", "-i", "PATH=/usr/bin:/bin", "LANG=C.UTF-8", "sh", "-ec", script, offline=True)
         )
 
-    shell("debootstrap", "--variant=minbase", "--include=python3-venv", *SYSTEMS[system](root := tmp_path / "root"))
+    root = request.getfixturevalue(system)
     (archive,), (wheel,) = (BUILD.glob(f"dist/*{ending}") for ending in (".tar.gz", ".whl"))
     version = json.loads(there("python3 -c 'import sys; print(list(sys.version_info[:2]))'"))
     fetch = ["download", "--quiet", "--only-binary=:all:", "--python-version={}.{}".format(*version)]
@@ -39,6 +49,7 @@ def test_the_archive_and_the_wheel_work_offline(system, tmp_path):
     shutil.copy(archive, root)
     shutil.copy(ROOT / "examples/travel.zh.json", root)
     (root / "program.py").write_text(PROGRAM)
+    there(f"python3 -m venv /v; /v/bin/pip install --no-index --find-links=/wheels /wheels/{wheel.name}")
     # The bundle must bring these itself.
     shell("rm", "-rf", root / "usr/share/zoneinfo", root / "etc/ssl/certs")
 
@@ -46,7 +57,6 @@ def test_the_archive_and_the_wheel_work_offline(system, tmp_path):
     assert "cache hits" in printed and "no_embedder" not in printed and "no_multilingual" not in printed
     borrowed = there("ldd contextd-*/bin/contextd | grep '=>' | grep -v /contextd/ | cut -d. -f1").split()
     assert set(borrowed) <= {"libc", "libm", "libdl", "librt", "libpthread", "libresolv", "libstdc++", "libgcc_s"}
-    there(f"python3 -m venv /v; /v/bin/pip install --no-index --find-links=/wheels /wheels/{wheel.name}")
     assert "cache hits" in there("PATH=/v/bin contextd replay travel.zh.json")
     printed = there("/v/bin/python program.py")
     assert "user: 我对花生过敏。" in printed and printed.endswith("200\n")

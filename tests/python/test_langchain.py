@@ -23,7 +23,7 @@ def get_stock(item: str) -> str:
 
 
 def as_typed(item):
-    """LangChain spells a reply with no status, and maybe no id. The Responses API takes that; its SDK's types do not."""
+    """LangChain spells a reply with no status, and maybe no id. The API takes that; its SDK's types do not."""
     if item.get("role") != "assistant":
         return item
     return item | ({"status": "completed"} if "id" in item else {"content": item["content"][0]["text"]})

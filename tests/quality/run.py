@@ -15,8 +15,8 @@ parser.add_argument(
     "--logs",
     type=Path,
     nargs="+",
-    help="coding agents' logs, or folders of them: your own in ~/.claude/projects or ~/.codex/sessions, or the files named "
-    "full.jsonl that https://github.com/entireio/cli publishes on its branch entire/checkpoints/v1",
+    help="coding agents' logs, or folders of them: your own in ~/.claude/projects or ~/.codex/sessions, or the "
+    "files named full.jsonl that https://github.com/entireio/cli publishes on its branch entire/checkpoints/v1",
 )
 arguments = parser.parse_args()
 if not (arguments.locomo or arguments.logs):

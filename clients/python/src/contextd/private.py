@@ -31,7 +31,7 @@ class LocalServer:
     """What `local` returns. It unpacks as `client, url`."""
 
     client: Client
-    # The HTTP port. The proxy is at `{url}/openai/v1`, `{url}/anthropic` and `{url}/gemini`; the inspector at `{url}/ui/`.
+    # The HTTP port. Under it, the proxy is at /openai/v1, /anthropic and /gemini, and the inspector at /ui/.
     url: str
 
     def __init__(self, data_dir: str | os.PathLike[str] | None, flags: tuple[str, ...]) -> None:
