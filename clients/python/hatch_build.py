@@ -30,6 +30,7 @@ class GenerateStubs(BuildHookInterface[Any]):
         build_data["force_include"][str(protos / "service_config.json")] = "contextd/service_config.json"
         if bundle := os.environ.get("CONTEXTD_BUNDLE"):
             (self.stubs / "command").write_text(COMMAND)
+            (self.stubs / "command").chmod(0o755)
             build_data["force_include"][bundle] = "contextd/server"
             build_data["shared_scripts"][str(self.stubs / "command")] = "contextd"
             build_data["tag"] = f"py3-none-{os.environ['CONTEXTD_PLATFORM']}"

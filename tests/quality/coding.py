@@ -101,7 +101,7 @@ def measure(paths):
     yield "Coding runs: runs", len(runs)
     yield "  calls", total["calls"]
     yield "  cost, as a share of sending the whole history, also cached", f"{total['cost'] / total['whole']:.3f}"
-    yield "  the same for the dearest run", f"{max(run['cost'] / run['whole'] for run in runs):.3f}"
+    yield "  the same for the worst run", f"{max(run['cost'] / run['whole'] for run in runs):.3f}"
     if total["edits"]:
         yield (
             f"  share of {total['edits']} edits whose old lines were in view",
