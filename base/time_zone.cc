@@ -1,5 +1,6 @@
 #include "base/time_zone.h"
 
+#include <cstdlib>
 #include <filesystem>
 
 #include "re2/re2.h"
@@ -15,9 +16,11 @@ std::optional<absl::TimeZone> FindZone(const std::string& name) {
   if (RE2::FullMatch(name, *kOffset, &sign, &hours, &minutes))
     return absl::FixedTimeZone((sign == "-" ? -60 : 60) * ((hours * 60) + minutes));
   // Abseil would read any path, and remembers every name that it fails to find.
+  static const char* const kNamedFolder = std::getenv("TZDIR");
+  const std::filesystem::path folder = kNamedFolder != nullptr ? kNamedFolder : "/usr/share/zoneinfo";
   std::error_code missing;
   absl::TimeZone zone;
-  if (RE2::FullMatch(name, *kName) && std::filesystem::is_regular_file("/usr/share/zoneinfo/" + name, missing) &&
+  if (RE2::FullMatch(name, *kName) && std::filesystem::is_regular_file(folder / name, missing) &&
       absl::LoadTimeZone(name, &zone)) {
     return zone;
   }

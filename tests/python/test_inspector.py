@@ -91,7 +91,7 @@ def test_the_keyboard_leads_from_the_overview_to_why_a_call_forgot_something(sta
     it = fill(server)
     folded = len(it.contexts) - 1
     page.goto(view(server, ""))
-    expect(region(page, "Dearest sessions")).to_contain_text(USER)
+    expect(region(page, "Costliest sessions")).to_contain_text(USER)
     follow(SESSION)
     expect(page.locator(".chart canvas")).to_be_visible()
     follow("Folds and cache breaks")

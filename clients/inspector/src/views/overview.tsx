@@ -89,7 +89,7 @@ export function Overview({ route }: { route: Route }): JSX.Element {
                       {percent(sum("cost"), sum("costWithout"))} of what they did.
                     </p>
                   )}
-                  <Card title="Dearest sessions">
+                  <Card title="Costliest sessions">
                     <SessionTable sessions={overview.dearest} empty="None." />
                   </Card>
                   <Card title="Warnings">
