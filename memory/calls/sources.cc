@@ -109,6 +109,7 @@ void Sources::HollowString(absl::string_view text, storage::Piece& piece) const 
 // Each follows its speaker's name and a colon.
 void Sources::HollowMemories(absl::string_view block, storage::Piece& piece) const {
   std::vector<std::pair<std::string, int64_t>> texts;
+  texts.reserve(memories_.size());
   for (const MemoryPtr& memory : memories_)
     texts.emplace_back(Escaped(Disarmed(Label::kMemory, memory->text())), memory->id());
   // One that another starts with comes after it.

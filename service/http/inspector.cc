@@ -14,10 +14,6 @@ struct File {
   absl::string_view text;
 };
 
-const auto kFiles = std::to_array<File>({
-#include "service/http/inspector/files.inc"
-});
-
 constexpr const char* kPolicy =
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; base-uri 'none'; "
     "form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'";
@@ -30,6 +26,9 @@ bool IsForInspector(const HttpRequest& request) {
 }
 
 HttpReply ServeInspector(const HttpRequest& request) {
+  static const auto kFiles = std::to_array<File>({
+#include "service/http/inspector/files.inc"
+  });
   if (!absl::StartsWith(request.path(), "/ui/")) return {.status = 302, .headers = {{"Location", "ui/"}}};
   const auto* file =
       std::ranges::find(kFiles, request.path() == "/ui/" ? "/ui/index.html" : request.path(), &File::path);

@@ -62,8 +62,8 @@ TEST(KeywordIndex, ScoresAsIfRemovedItemsHadNeverBeenAdded) {
 
 TEST(KeywordIndex, ExplainsTheScoreOfAnyIdsInAnyOrder) {
   const KeywordIndex index = IndexOf(3000, 2);
-  std::mt19937 random(1);
   for (const size_t count : {1, 20, 5000}) {
+    std::mt19937 random(count);
     // Some come twice, and half are unknown.
     std::vector<int64_t> ids(count);
     std::ranges::generate(ids, [&] { return random() % 3100; });
