@@ -56,7 +56,6 @@ absl::StatusOr<v1::PutMemoryResponse> PutFact(Transaction& txn, const UserKey& k
                                               absl::Time now) {
   v1::PutMemoryResponse reply;
   storage::Memory memory = ToStored(given, now);
-  RETURN_IF_ERROR(BeginUserWrite(txn, key).status());
   ASSIGN_OR_RETURN(const std::optional<storage::Memory> earlier, EarlierTry(txn, key, memory, now));
   ASSIGN_OR_RETURN(const std::optional<storage::Memory> current, ReadCurrent(txn, key, memory, now));
   const storage::Memory* const outdated = current && current->time() <= memory.time() ? &*current : nullptr;

@@ -11,7 +11,7 @@ namespace contextd {
 // Memories as callers manage them. Which of a key's memories is current is never stored, only worked out from their
 // times, so no write can retire the wrong one and a deletion undoes a replacement.
 
-// `given` has been checked.
+// `given` has been checked. It comes after BeginUserWrite.
 absl::StatusOr<v1::PutMemoryResponse> PutFact(Transaction& txn, const UserKey& key, const v1::Memory& given,
                                               absl::Time now);
 

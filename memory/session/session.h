@@ -93,6 +93,8 @@ struct Session : SessionRow {
   std::string stored_record;
   // The store's, when the session was read.
   int64_t lineage = 0;
+  // Read for a new session alone, which has no version to show that what it recalled has been erased since.
+  int64_t user_generation = 0;
   // It rises whenever a change would make a request hold other messages, so that a rendering can tell that it is stale.
   int64_t revision = 0;
 };

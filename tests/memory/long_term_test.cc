@@ -47,8 +47,8 @@ class LongTermTest : public ::testing::Test {
     v1::Memory memory;
     memory.set_text(text);
     memory.mutable_ttl()->set_seconds(ttl);
-    ASSERT_TRUE(
-        store_->Change(CallContext(), [&](Transaction& txn) { return PutFact(txn, scope, memory, Now()); }).ok());
+    const auto put = [&](Transaction& txn, const UserRow&) { return PutFact(txn, scope, memory, Now()).status(); };
+    ASSERT_TRUE(WriteAsUser(CallContext(), *store_, scope, put).ok());
     worker_->Wake();
   }
 

@@ -11,6 +11,7 @@ from contextlib import closing
 
 import pytest
 from harness.api import KEY, call, texts
+from harness.mock import vectors
 from harness.sample import contents, fill
 from harness.server import code_of, run, wait_for
 from harness.upstream import CHAT, post
@@ -82,6 +83,39 @@ def test_a_large_erasure_that_a_crash_cuts_short_is_finished_after_it(start):
         server.client.close()
     server.start()
     wait_for(lambda: count("users") + count("messages") + count("memories") == 0)
+
+
+def test_a_write_that_meets_an_erasure_waits_for_it_and_is_kept(start):
+    server = start(LIGHT)
+    server.client.session("ann", "s").append(*[f"Parcel {i} is {SECRET}." for i in range(2000)])
+    with closing(sqlite3.connect(server.folder / "data/contextd.db")) as database, database:
+        database.execute("UPDATE users SET generation = -1")  # As an erasure whose call expired leaves it.
+    session = server.client.session("ann", "s", model="gpt-4o")
+    assert session.assemble("Which parcel?").body["messages"] == [{"role": "user", "content": "Which parcel?"}]
+    erased = call(server.client, "EraseUser", user_id="ann")
+    assert (erased.sessions, erased.messages) == (1, 1)
+
+
+def test_a_new_session_does_not_keep_what_was_erased_while_it_recalled(start, store, mock, stack):
+    asked, go = threading.Event(), threading.Event()
+
+    def embed(body):
+        if "Which" in body["input"][0]:
+            asked.set()
+            go.wait(60)
+        return vectors(body)
+
+    server = start(store, f"--embeddings_url={mock(embed).url}")
+    stack.callback(go.set)
+    call(server.client, "PutMemory", user_id="ann", memory={"text": f"My passport is {SECRET}."})
+    server.settle()
+    session = server.client.session("ann", "new", model="gpt-4o")
+    with ThreadPoolExecutor() as pool:
+        context = pool.submit(session.assemble, "Which is my passport?", recall="RECALL_MODE_ALWAYS")
+        asked.wait(60)
+        call(server.client, "EraseUser", user_id="ann")
+        go.set()
+        assert SECRET not in json.dumps(context.result().body)
 
 
 def test_a_redaction_reaches_expanded_copies_searches_and_handoffs(start, store):

@@ -200,7 +200,6 @@ absl::StatusOr<Branch> FindBranch(Transaction& txn, const UserKey& user, const s
 }
 
 absl::Status AdoptEcho(Transaction& txn, const Branch& branch) {
-  RETURN_IF_ERROR(BeginUserWrite(txn, branch.row.key).status());
   ASSIGN_OR_RETURN(const SessionRow now, ReadSession(txn, branch.row.key));
   if (now.version != branch.row.version) return absl::AbortedError("the session changed");
   return SetFingerprint(txn, now.key, now.record.last_sequence(), branch.echo.value_or(0));
@@ -208,7 +207,6 @@ absl::Status AdoptEcho(Transaction& txn, const Branch& branch) {
 
 absl::Status SetAside(Transaction& txn, const Branch& branch, const TokenCounter& counter) {
   const SessionKey& key = branch.row.key;
-  RETURN_IF_ERROR(BeginUserWrite(txn, key).status());
   ASSIGN_OR_RETURN(const SessionRow now, ReadSession(txn, key));
   if (now.version != branch.row.version) return absl::AbortedError("the session changed");
   Session copy{{.key = {key, NewId(key.session)}, .record = now.record}};

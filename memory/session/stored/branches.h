@@ -28,7 +28,7 @@ absl::string_view StemOf(absl::string_view session);
 // The links of a session that ends with `messages`.
 std::vector<int64_t> LinksOf(const std::string& named, absl::Span<const StoredMessage> messages);
 
-// Makes the client's copy match the log's last message from now on.
+// Makes the client's copy match the log's last message from now on. This and SetAside come after BeginUserWrite.
 absl::Status AdoptEcho(Transaction& txn, const Branch& branch);
 
 // Copies the session as it stands to a new id, so that the newest branch keeps the old id and all that is cached under

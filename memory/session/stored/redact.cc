@@ -180,8 +180,7 @@ absl::Status Replace(Transaction& txn, int64_t sequence, const Redaction& redact
   return DeleteAnswersAfter(txn, key, sequence - 1);
 }
 
-absl::Status Apply(Transaction& txn, const UserKey& user, const Plan& plan, const Redaction& redaction) {
-  RETURN_IF_ERROR(BeginUserWrite(txn, user).status());
+absl::Status Apply(Transaction& txn, const Plan& plan, const Redaction& redaction) {
   for (const Target& target : plan) {
     Session session{target.row};
     for (const int64_t sequence : target.messages) RETURN_IF_ERROR(Replace(txn, sequence, redaction, session));
@@ -204,7 +203,8 @@ absl::StatusOr<std::vector<SessionKey>> RedactEverywhere(const CallContext& call
   for (int attempt = 1;; ++attempt) {
     ASSIGN_OR_RETURN(const Plan plan,
                      store.Fetch(call, [&](Transaction& txn) { return FindCopies(call, txn, key, redaction); }));
-    const absl::Status status = store.Write(call, [&](Transaction& txn) { return Apply(txn, key, plan, redaction); });
+    const absl::Status status =
+        WriteAsUser(call, store, key, [&](Transaction& txn, const UserRow&) { return Apply(txn, plan, redaction); });
     if (absl::IsAborted(status) && attempt < kAttempts) continue;
     RETURN_IF_ERROR(status);
     std::vector<SessionKey> changed(plan.size());

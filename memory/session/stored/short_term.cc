@@ -5,6 +5,7 @@
 #include "memory/session/stored/redact.h"
 #include "memory/store/tables/answers.h"
 #include "memory/store/tables/calls.h"
+#include "memory/store/tables/erasure.h"
 #include "memory/store/tables/jobs.h"
 #include "memory/store/tables/links.h"
 #include "memory/store/tables/memories.h"
@@ -68,6 +69,8 @@ absl::StatusOr<Session> ShortTerm::Open(Transaction& txn, const SessionKey& key,
   if (session.version == 0) {
     session.record.set_created(session.record.updated());
     session.record.set_history_stamp(RandomStamp());
+    ASSIGN_OR_RETURN(const UserRow user, ReadUser(txn, key));
+    session.user_generation = user.generation;
   } else {
     session.stored_record = session.record.SerializeAsString();
   }
@@ -120,12 +123,12 @@ absl::StatusOr<bool> ShortTerm::Commit(const CallContext& call, Session& session
   if (session.changes.request_id.empty() && session.record.SerializeAsString() == session.stored_record) return true;
   RETURN_IF_ERROR(call.Charge(AddedBytes(session.changes)));
   bool lost = false;
-  const absl::Status status = store_.Write(call, [&](Transaction& txn) -> absl::Status {
-    RETURN_IF_ERROR(BeginUserWrite(txn, session.key).status());
+  const auto write = [&](Transaction& txn, const UserRow& user) -> absl::Status {
     ASSIGN_OR_RETURN(const bool written, WriteSession(txn, session));
-    lost = !written;
+    lost = !written || (session.user_generation != 0 && session.user_generation != user.generation);
     return lost ? absl::AbortedError("the session changed") : WriteChanges(txn, session);
-  });
+  };
+  const absl::Status status = WriteAsUser(call, store_, session.key, write);
   if (lost) return false;
   RETURN_IF_ERROR(status);
   return true;
@@ -149,8 +152,7 @@ absl::Status ShortTerm::Redact(const CallContext& call, const SessionKey& key, i
 
 absl::Status ShortTerm::Delete(const CallContext& call, const SessionKey& key) {
   cache_.Erase(key.Joined());
-  return store_.Write(call, [&](Transaction& txn) -> absl::Status {
-    RETURN_IF_ERROR(BeginUserWrite(txn, key).status());
+  return WriteAsUser(call, store_, key, [&](Transaction& txn, const UserRow&) -> absl::Status {
     RETURN_IF_ERROR(ReadExistingSession(txn, key).status());
     return DeleteWithDerived(txn, key);
   });

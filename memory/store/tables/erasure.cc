@@ -94,6 +94,18 @@ absl::StatusOr<v1::EraseUserResponse> EraseUser(const CallContext& call, Store& 
   return erased;
 }
 
+absl::Status WriteAsUser(const CallContext& call, Store& store, const UserKey& key,
+                         absl::FunctionRef<absl::Status(Transaction&, const UserRow&)> work) {
+  for (bool written = false; !written;) {
+    RETURN_IF_ERROR(store.Write(call, [&](Transaction& txn) -> absl::Status {
+      ASSIGN_OR_RETURN(const UserRow user, BeginUserWrite(txn, key));
+      written = user.generation != kBeingErased;
+      return written ? work(txn, user) : DeleteSome(txn, key).status();
+    }));
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<std::vector<UserKey>> ReadUsersBeingErased(Transaction& txn) {
   std::vector<UserKey> keys;
   RETURN_IF_ERROR(txn.Query("SELECT tenant, user_id FROM users WHERE generation = -1", {}, [&](const Row& row) {

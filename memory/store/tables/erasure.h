@@ -7,11 +7,15 @@
 
 namespace contextd {
 
-// Deletes every row of the user, in short transactions, and then owes a purge. Until the last of them, the user's
-// writes are refused. If it fails after the first, ContinueErasure does the rest.
+// Deletes every row of the user, in short transactions, and then owes a purge. If it fails after the first,
+// ContinueErasure or the user's next write does the rest.
 absl::StatusOr<v1::EraseUserResponse> EraseUser(const CallContext& call, Store& store, const UserKey& key);
 // Takes one step of each erasure that is unfinished. False if there is none.
 absl::StatusOr<bool> ContinueErasure(const CallContext& call, Store& store);
+
+// Store::Write, with BeginUserWrite before `work`. If the user is being erased, it finishes that first.
+absl::Status WriteAsUser(const CallContext& call, Store& store, const UserKey& key,
+                         absl::FunctionRef<absl::Status(Transaction&, const UserRow&)> work);
 
 absl::StatusOr<std::vector<UserKey>> ReadUsersBeingErased(Transaction& txn);
 

@@ -42,14 +42,11 @@ absl::StatusOr<std::vector<std::pair<std::string, int64_t>>> FindUsersAfter(Tran
 }
 
 absl::StatusOr<UserRow> BeginUserWrite(Transaction& txn, const UserKey& key) {
-  ASSIGN_OR_RETURN(const UserRow user,
-                   QueryUser(txn,
-                             "INSERT INTO users VALUES ($1, $2, $3, 1, 0, 0) "
-                             "ON CONFLICT (tenant, user_id) DO UPDATE SET revision = users.revision + 1 "
-                             "RETURNING generation, revision, last_memory, last_deletion",
-                             {key.tenant, key.user, RandomStamp()}));
-  if (user.generation == kBeingErased) return absl::UnavailableError("the user is being erased; try again shortly");
-  return user;
+  return QueryUser(txn,
+                   "INSERT INTO users VALUES ($1, $2, $3, 1, 0, 0) "
+                   "ON CONFLICT (tenant, user_id) DO UPDATE SET revision = users.revision + 1 "
+                   "RETURNING generation, revision, last_memory, last_deletion",
+                   {key.tenant, key.user, RandomStamp()});
 }
 
 absl::StatusOr<UserRow> ContinueUserWrite(Transaction& txn, const UserKey& key) {

@@ -28,7 +28,8 @@ absl::StatusOr<UserRow> ReadUser(Transaction& txn, const UserKey& key);
 absl::StatusOr<std::vector<std::pair<std::string, int64_t>>> FindUsersAfter(Transaction& txn, const UserKey& after,
                                                                             absl::string_view contains, int64_t limit);
 
-// The first step of every write to a user's data: creates or locks their row, and raises its revision.
+// The first step of every write to a user's data: creates or locks their row, and raises its revision. A user,
+// unlike a collection, may be partly erased, so their writes go through WriteAsUser.
 absl::StatusOr<UserRow> BeginUserWrite(Transaction& txn, const UserKey& key);
 
 // The same for background work, which must not bring an erased user back: all zero if they have gone.

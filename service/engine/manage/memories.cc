@@ -63,8 +63,11 @@ absl::Status CheckFilter(const v1::MemoryFilter& filter) {
 absl::StatusOr<v1::PutMemoryResponse> Memories::Put(CallContext& call, const v1::PutMemoryRequest& request) {
   ASSIGN_OR_RETURN(const UserKey key, UserKeyOf(call.tenant(), request));
   RETURN_IF_ERROR(CheckFact(request.memory()));
-  auto reply =
-      parts_.store.Change(call, [&](Transaction& txn) { return PutFact(txn, key, request.memory(), parts_.clock()); });
+  v1::PutMemoryResponse reply;
+  RETURN_IF_ERROR(WriteAsUser(call, parts_.store, key, [&](Transaction& txn, const UserRow&) -> absl::Status {
+    ASSIGN_OR_RETURN(reply, PutFact(txn, key, request.memory(), parts_.clock()));
+    return absl::OkStatus();
+  }));
   parts_.worker.Wake();
   return reply;
 }
@@ -86,8 +89,8 @@ absl::StatusOr<v1::UpdateMemoryResponse> Memories::Update(CallContext& call, con
   RETURN_IF_ERROR(CheckTtl(request.ttl(), "ttl"));
   RETURN_IF_ERROR(CheckMetadata(request.metadata(), "metadata"));
   const absl::Time now = parts_.clock();
-  auto updated = parts_.store.Change(call, [&](Transaction& txn) -> absl::StatusOr<v1::UpdateMemoryResponse> {
-    RETURN_IF_ERROR(BeginUserWrite(txn, key).status());
+  v1::UpdateMemoryResponse reply;
+  RETURN_IF_ERROR(WriteAsUser(call, parts_.store, key, [&](Transaction& txn, const UserRow&) -> absl::Status {
     ASSIGN_OR_RETURN(storage::Memory memory, FindMemory(txn, key, request.memory_id(), now));
     if (request.has_text()) memory.set_text(request.text());
     if (request.has_ttl()) memory.set_expires(ExpiryAfter(request.ttl(), now));
@@ -97,12 +100,11 @@ absl::StatusOr<v1::UpdateMemoryResponse> Memories::Update(CallContext& call, con
     }
     RETURN_IF_ERROR(CheckMetadata(memory.metadata(), "metadata"));
     RETURN_IF_ERROR(ReplaceMemory(txn, key, memory));
-    v1::UpdateMemoryResponse reply;
     ASSIGN_OR_RETURN(*reply.mutable_memory(), DescribeMemory(txn, key, memory, now));
-    return reply;
-  });
+    return absl::OkStatus();
+  }));
   parts_.worker.Wake();
-  return updated;
+  return reply;
 }
 
 absl::StatusOr<v1::ListMemoriesResponse> Memories::List(CallContext& call, const v1::ListMemoriesRequest& request) {
@@ -171,8 +173,7 @@ absl::StatusOr<v1::SearchMemoriesResponse> Memories::Search(CallContext& call,
 
 absl::StatusOr<v1::DeleteMemoryResponse> Memories::Delete(CallContext& call, const v1::DeleteMemoryRequest& request) {
   ASSIGN_OR_RETURN(const UserKey key, UserKeyOf(call.tenant(), request));
-  RETURN_IF_ERROR(parts_.store.Write(call, [&](Transaction& txn) -> absl::Status {
-    RETURN_IF_ERROR(BeginUserWrite(txn, key).status());
+  RETURN_IF_ERROR(WriteAsUser(call, parts_.store, key, [&](Transaction& txn, const UserRow&) -> absl::Status {
     ASSIGN_OR_RETURN(const storage::Memory memory, FindMemory(txn, key, request.memory_id(), parts_.clock()));
     return DeleteMemory(txn, key, memory.id());
   }));

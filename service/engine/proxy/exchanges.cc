@@ -5,6 +5,7 @@
 
 #include "base/status.h"
 #include "memory/session/stored/branches.h"
+#include "memory/store/tables/erasure.h"
 #include "memory/store/tables/savings.h"
 #include "memory/store/tables/secrets.h"
 #include "service/engine/calls/estimates.h"
@@ -132,11 +133,13 @@ absl::StatusOr<Exchange> Exchanges::Begin(CallContext& call, ClientCall given) {
       return FindBranch(txn, {call.tenant(), given.user}, given.session, messages);
     }));
     if (branch.echo)
-      RETURN_IF_ERROR(parts_.store.Write(call, [&](Transaction& txn) { return AdoptEcho(txn, branch); }));
+      RETURN_IF_ERROR(WriteAsUser(call, parts_.store, branch.row.key,
+                                  [&](Transaction& txn, const UserRow&) { return AdoptEcho(txn, branch); }));
     if (branch.forks) RETURN_IF_ERROR(call.Charge(BytesOfFork(branch, messages)));
     if (branch.forks)
-      RETURN_IF_ERROR(
-          parts_.store.Write(call, [&](Transaction& txn) { return SetAside(txn, branch, parts_.catalog.counter()); }));
+      RETURN_IF_ERROR(WriteAsUser(call, parts_.store, branch.row.key, [&](Transaction& txn, const UserRow&) {
+        return SetAside(txn, branch, parts_.catalog.counter());
+      }));
     request.set_session_id(branch.row.key.session);
     request.set_memory_namespace(given.anonymous && branch.row.version == 0 ? branch.row.key.session : "");
     trimmed = branch.overlap.in_log != branch.overlap.given;
