@@ -171,7 +171,7 @@ case ${2:-build} in
   sanitizers) debian_packages clang-22 libclang-rt-22-dev llvm-22 ;;
   lint)
     "$0" "$1" go
-    python_tools mypy==1.15.0 ruff==0.11.13 hatchling==1.27.0 types-grpcio types-protobuf numpy==2.2.6
+    python_tools mypy==1.15.0 ruff==0.11.13 hatchling==1.27.0 types-grpcio types-protobuf numpy==2.3.5
     debian_packages clang-22 clang-format-22 clang-tidy-22 libclang-rt-22-dev shellcheck
     [ -x "$build/tools/bin/actionlint" ] || GOBIN=$build/tools/bin go install github.com/rhysd/actionlint/cmd/actionlint@v1.7.7
     [ -x "$build/tools/bin/buf" ] || npm install --silent --global --prefix "$build/tools" @bufbuild/buf@1.66.0

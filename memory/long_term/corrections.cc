@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "base/fingerprint.h"
 #include "retrieval/text/cues.h"
+#include "retrieval/text/sentences.h"
 
 namespace contextd {
 namespace {
@@ -13,52 +15,101 @@ constexpr float kSameSubject = 0.5F;
 constexpr float kWithSecondSign = 0.3F;
 // The person's next message comes after the reply.
 constexpr int64_t kNextMessage = 2;
+// Of the corrections that hold a word, so many of the newest count. A word that more hold says little.
+constexpr size_t kMostHolders = 64;
 
-// What a later statement has of an earlier one's terms.
-struct Overlap {
-  float coverage = 0;
-  int shared = 0;
-};
-
-// How well `later` does as a correction of `memory`, which has `terms` terms. 0 if it is none.
-float Corrects(const storage::Memory& later, const storage::Memory& memory, Overlap overlap, size_t terms) {
-  if (std::pair(later.time(), later.id()) <= std::pair(memory.time(), memory.id())) return 0;
-  const bool follows = later.sequence() <= memory.sequence() + kNextMessage && later.source() == memory.source();
-  const bool overlaps = overlap.shared > (follows || terms <= 2 ? 0 : 1) && overlap.coverage >= kWithSecondSign / 2;
-  if (!(follows || overlaps) || (memory.speaker() != "assistant" && later.speaker() != memory.speaker())) return 0;
-  const bool takes_back = HasCue(later.text(), Cue::kTakesBack);
-  if (follows && takes_back) return 1;
-  const bool second_sign = takes_back || HasCue(later.text(), Cue::kNegation) ||
-                           (HasCue(later.text(), Cue::kFigure) && HasCue(memory.text(), Cue::kFigure));
-  const float least = (second_sign ? kWithSecondSign : kSameSubject) / (follows ? 2 : 1);
-  return overlaps && overlap.coverage >= least ? overlap.coverage : 0;
+bool SoundsLikeCorrection(const storage::Memory& turn) {
+  return turn.speaker() != "assistant" && std::ranges::any_of(Sentences(turn.text()), [](absl::string_view sentence) {
+           return (HasCue(sentence, Cue::kAmends) || HasCue(sentence, Cue::kTakesBack)) &&
+                  !HasCue(sentence, Cue::kQuestion);
+         });
 }
 
 }  // namespace
 
-Corrections::Corrections(std::vector<MemoryPtr> amending, const KeywordIndex& keywords)
-    : amending_(std::move(amending)), keywords_(keywords) {
-  std::vector<int64_t> ids(amending_.size());
-  std::ranges::transform(amending_, ids.begin(), &storage::Memory::id);
-  selection_ = keywords.Select(ids);
+size_t Corrections::Turn::bytes() const {
+  constexpr size_t kPerHolder = 40;
+  return (2 * sizeof(Turn)) + (terms.size() * (sizeof(Term) + (amending ? kPerHolder : 0)));
 }
 
-std::vector<MemoryPtr> Corrections::Of(const storage::Memory& memory, Eligible eligible) const {
-  if (amending_.empty() || memory.kind() != storage::MEMORY_KIND_TURN) return {};
-  const std::vector<WeightedTerm> terms = Question{memory.text()}.Terms();
-  std::vector<Overlap> overlaps(amending_.size());
-  keywords_.ForEachMatch(terms, selection_, [&](size_t item, size_t, KeywordIndex::Match match) {
-    overlaps[item].coverage += match.coverage;
-    ++overlaps[item].shared;
-  });
-  std::vector<Recalled> found;
-  for (size_t i = 0; i < amending_.size(); ++i) {
-    const float score = Corrects(*amending_[i], memory, overlaps[i], terms.size());
-    if (score > 0 && eligible(amending_[i]->id())) found.push_back({{amending_[i]->id(), score}, amending_[i]});
+Corrections::Place Corrections::PlaceOf(const storage::Memory& turn) {
+  return {Fingerprint(turn.source()), turn.sequence(), turn.id()};
+}
+
+void Corrections::Add(const MemoryPtr& turn, std::vector<Term> terms) {
+  Turn& added = turns_[turn->id()];
+  added.terms = Distinct(std::move(terms));
+  added.terms.shrink_to_fit();
+  added.has_figure = HasCue(turn->text(), Cue::kFigure);
+  if (SoundsLikeCorrection(*turn)) {
+    added.amending = turn;
+    added.takes_back = HasCue(turn->text(), Cue::kTakesBack);
+    added.negates = HasCue(turn->text(), Cue::kNegation);
+    for (const Term term : added.terms) holders_[term].push_back(turn->id());
+    places_.insert(PlaceOf(*turn));
   }
-  KeepBest(found, kMostCorrections);
+  bytes_ += added.bytes();
+}
+
+void Corrections::Remove(const storage::Memory& memory) {
+  const auto entry = turns_.extract(memory.id());
+  if (entry.empty()) return;
+  bytes_ -= entry.mapped().bytes();
+  if (places_.erase(PlaceOf(memory)) == 0) return;
+  for (const Term term : entry.mapped().terms) {
+    std::vector<int64_t>& ids = holders_.at(term);
+    ids.erase(std::ranges::lower_bound(ids, memory.id()));
+    if (ids.empty()) holders_.erase(term);
+  }
+}
+
+float Corrections::Corrects(const Turn& later, const storage::Memory& memory, const Turn& earlier, Overlap overlap) {
+  const storage::Memory& said = *later.amending;
+  if (std::pair(said.time(), said.id()) <= std::pair(memory.time(), memory.id())) return 0;
+  if (memory.speaker() != "assistant" && said.speaker() != memory.speaker()) return 0;
+  if (overlap.follows && later.takes_back) return 1;
+  const bool second_sign = later.takes_back || later.negates || (later.has_figure && earlier.has_figure);
+  const float least = (second_sign ? kWithSecondSign : kSameSubject) / (overlap.follows ? 2 : 1);
+  const int fewest = overlap.follows || earlier.terms.size() <= 2 ? 1 : 2;
+  return overlap.shared >= fewest && overlap.coverage >= least ? overlap.coverage : 0;
+}
+
+std::vector<MemoryPtr> Corrections::Of(const storage::Memory& memory, const KeywordIndex& keywords,
+                                       Eligible eligible) const {
+  const auto turn = turns_.find(memory.id());
+  if (turn == turns_.end() || places_.empty()) return {};
+  const std::vector<Term>& terms = turn->second.terms;
+  const std::vector<float> shares = keywords.Shares(terms);
+  std::vector<absl::Span<const int64_t>> lists(terms.size());
+  size_t held = 0;
+  for (size_t i = 0; i < terms.size(); ++i) {
+    if (const auto holders = holders_.find(terms[i]); holders != holders_.end()) lists[i] = holders->second;
+    lists[i] = lists[i].last(std::min(lists[i].size(), kMostHolders));
+    held += lists[i].size();
+  }
+  absl::flat_hash_map<int64_t, Overlap> overlaps;
+  overlaps.reserve(held);
+  for (size_t i = 0; i < terms.size(); ++i) {
+    for (const int64_t id : lists[i]) {
+      Overlap& overlap = overlaps[id];
+      overlap.coverage += shares[i];
+      ++overlap.shared;
+    }
+  }
+  const auto [session, sequence, id] = PlaceOf(memory);
+  const Place beyond{session, sequence + kNextMessage + 1, 0};
+  for (auto next = places_.upper_bound({session, sequence, id}); next != places_.end() && *next < beyond; ++next)
+    overlaps[std::get<2>(*next)].follows = true;
+
+  std::vector<Scored> found;
+  for (const auto& [later, overlap] : overlaps) {
+    if (!overlap.follows && overlap.coverage < kWithSecondSign) continue;
+    if (const float score = Corrects(turns_.at(later), memory, turn->second, overlap); score > 0)
+      found.push_back({later, score});
+  }
+  KeepBest(found, kMostCorrections, eligible);
   std::vector<MemoryPtr> corrections(found.size());
-  std::ranges::transform(found, corrections.begin(), &Recalled::memory);
+  std::ranges::transform(found, corrections.begin(), [&](const Scored& each) { return turns_.at(each.id).amending; });
   return corrections;
 }
 

@@ -6,7 +6,6 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "base/fingerprint.h"
-#include "memory/long_term/corrections.h"
 #include "memory/long_term/facts.h"
 #include "memory/long_term/ranking.h"
 #include "memory/store/tables/memories.h"
@@ -17,8 +16,6 @@ namespace {
 constexpr size_t kCandidates = 100;
 // A request's slot holds fewer than a search may list, and the time goes by the candidates and their neighbours.
 constexpr size_t kGatedCandidates = 48;
-// So many of the best come with their corrections, which is about what a usual slot holds.
-constexpr size_t kCorrected = 24;
 // A graph search for fewer is less sure to find the nearest.
 constexpr size_t kStrangersHits = 8;
 constexpr float kHighestUsual = 0.95F;
@@ -68,7 +65,7 @@ void MemoryIndex::Add(Incoming incoming) {
     unembedded_.erase(PositionOf(memory));
   }
   if (id <= last_id_) return;
-  index_.keywords.Add(last_id_ = id, std::move(terms));
+  index_.keywords.Add(last_id_ = id, terms);
   if (memory.kind() == storage::MEMORY_KIND_CHUNK) return AddChunk(memory);
   text_bytes_ += SizeOf(memory);
   if (HasOwnName(memory) && speakers_[memory.speaker()].memories++ == 0) {
@@ -78,6 +75,11 @@ void MemoryIndex::Add(Incoming incoming) {
   memories_[id] = order_[PositionOf(*shared)] = shared;
   if (!shared->key().empty()) versions_[{shared->key(), shared->time(), id}] = shared;
   statements_.Add(shared);
+  if (shared->kind() == storage::MEMORY_KIND_TURN) {
+    if (HasOwnName(*shared))
+      terms.erase(terms.begin(), std::ranges::mismatch(terms, speakers_[shared->speaker()].name).in1);
+    corrections_.Add(shared, std::move(terms));
+  }
   if (!vector) unembedded_[PositionOf(*shared)] = shared;
 }
 
@@ -111,6 +113,7 @@ void MemoryIndex::Remove(absl::Span<const int64_t> ids) {
       continue;
     }
     statements_.Remove(id);
+    corrections_.Remove(*memory);
     text_bytes_ -= SizeOf(*memory);
     if (HasOwnName(*memory) && --speakers_[memory->speaker()].memories == 0) speakers_.erase(memory->speaker());
     order_.erase(PositionOf(*memory));
@@ -265,10 +268,9 @@ std::vector<Recalled> MemoryIndex::Search(const MemoryQuery& query, float unrela
     if (const std::optional<float> cosine = unleaned[i]) ranked[i].similarity = (*cosine - unrelated) / (1 - unrelated);
   }
   KeepBest(ranked, ranked.size());
-  const Corrections corrections(statements_.Amending(), index_.keywords);
-  for (size_t i = 0; i < ranked.size(); ++i) {
-    if (i < kCorrected || ranked[i].bears) ranked[i].corrections = corrections.Of(*ranked[i].memory, admits);
-  }
+  if (!query.narrow) return ranked;
+  query.narrow(ranked);
+  for (Recalled& found : ranked) found.corrections = corrections_.Of(*found.memory, index_.keywords, admits);
   return ranked;
 }
 

@@ -10,6 +10,7 @@
 #include "absl/synchronization/mutex.h"
 #include "absl/time/time.h"
 #include "contextd/storage/memory.pb.h"
+#include "memory/long_term/corrections.h"
 #include "memory/long_term/recalled.h"
 #include "memory/long_term/statements.h"
 #include "retrieval/index/fusion.h"
@@ -38,6 +39,9 @@ struct MemoryQuery {
   // The session that asks, if any.
   std::string session;
   MemoryFilter accepts = [](const storage::Memory&) { return true; };
+  // Cuts the hits down to those that may be sent to a model, which then get their corrections. It runs under the
+  // index's lock. Without it, no corrections are looked for.
+  std::function<void(std::vector<Recalled>&)> narrow;
 };
 
 // A row on its way into an index.
@@ -79,7 +83,7 @@ class MemoryIndex {
 
   VectorIndex& vectors() { return index_.vectors; }
   const VectorIndex& vectors() const { return index_.vectors; }
-  size_t bytes() const { return index_.bytes() + text_bytes_; }
+  size_t bytes() const { return index_.bytes() + corrections_.bytes() + text_bytes_; }
 
  private:
   // A session's turns in the order they were said. Any other memory has a thread to itself.
@@ -114,6 +118,7 @@ class MemoryIndex {
   absl::btree_map<Version, MemoryPtr, std::greater<>> versions_;
   absl::flat_hash_map<std::string, Speaker> speakers_;
   Statements statements_;
+  Corrections corrections_;
   size_t text_bytes_ = 0;
   int64_t last_id_ = 0;
   // Chunks that follow each other with the same metadata share one stand-in. Null unless this is a collection's.

@@ -12,7 +12,6 @@ namespace {
 // Only the newest are looked at.
 constexpr size_t kMostOwn = 4096;
 constexpr size_t kMostLasting = 256;
-constexpr size_t kMostAmending = 256;
 constexpr size_t kNearest = 3;
 constexpr size_t kFromSphere = 2;
 // The least Recalled::margin of a statement, and of one for a request that is for the person themselves.
@@ -28,17 +27,13 @@ void Statements::Add(const MemoryPtr& memory) {
   if (memory->kind() != storage::MEMORY_KIND_TURN || memory->speaker() == "assistant") return;
   for (const absl::string_view sentence : Sentences(memory->text())) {
     if (HasCue(sentence, Cue::kQuestion)) continue;
-    if (HasCue(sentence, Cue::kAmends) || HasCue(sentence, Cue::kTakesBack)) amending_[memory->id()] = memory;
     const bool lasting = HasCue(sentence, Cue::kOfOneself) || IsStandingInstruction(sentence);
     if (lasting || (HasCue(sentence, Cue::kPersonal) && !HasCue(sentence, Cue::kRequest)))
       own_[memory->id()] |= lasting;
   }
 }
 
-void Statements::Remove(int64_t id) {
-  own_.erase(id);
-  amending_.erase(id);
-}
+void Statements::Remove(int64_t id) { own_.erase(id); }
 
 std::vector<int64_t> Statements::Bearing(absl::string_view request, const Query& query, const HybridIndex& index,
                                          const Landmarks* landmarks, float usual, Eligible eligible) const {
@@ -71,13 +66,6 @@ std::vector<int64_t> Statements::Bearing(absl::string_view request, const Query&
     }
   }
   return ids;
-}
-
-std::vector<MemoryPtr> Statements::Amending() const {
-  std::vector<MemoryPtr> newest;
-  for (auto each = amending_.begin(); each != amending_.end() && newest.size() < kMostAmending; ++each)
-    newest.push_back(each->second);
-  return newest;
 }
 
 }  // namespace contextd

@@ -7,7 +7,7 @@
 
 namespace contextd {
 
-// What people have said of themselves, and what they have said to correct something. It is part of a MemoryIndex.
+// What people have said of themselves. It is part of a MemoryIndex.
 class Statements {
  public:
   void Add(const MemoryPtr& memory);
@@ -18,13 +18,9 @@ class Statements {
   std::vector<int64_t> Bearing(absl::string_view request, const Query& query, const HybridIndex& index,
                                const Landmarks* landmarks, float usual, Eligible eligible) const;
 
-  // The newest that sound like corrections, newest first.
-  std::vector<MemoryPtr> Amending() const;
-
  private:
   // By id, newest first. The value says whether it is worded as a lasting trait or wish.
   absl::btree_map<int64_t, bool, std::greater<>> own_;
-  absl::btree_map<int64_t, MemoryPtr, std::greater<>> amending_;
 };
 
 }  // namespace contextd

@@ -173,24 +173,28 @@ std::vector<Scored> KeywordIndex::Best(absl::Span<const WeightedTerm> query, siz
   return found;
 }
 
-KeywordIndex::Selection KeywordIndex::Select(absl::Span<const int64_t> ids) const {
+std::vector<float> KeywordIndex::Shares(absl::Span<const Term> terms) const {
+  std::vector<WeightedTerm> query(terms.size());
+  std::ranges::transform(terms, query.begin(), [](Term term) { return WeightedTerm{term}; });
+  std::vector<float> shares(terms.size());
+  std::ranges::transform(Weigh(query), shares.begin(), &Weighed::coverage);
+  return shares;
+}
+
+std::vector<KeywordIndex::Match> KeywordIndex::Explain(absl::Span<const WeightedTerm> query,
+                                                       absl::Span<const int64_t> ids) const {
+  // Each item as the least posting of its slot, and where it stands in `ids`.
   std::vector<std::pair<uint32_t, uint32_t>> items(ids.size());
   for (size_t place = 0; place < ids.size(); ++place) items[place] = {SlotOf(ids[place]) << kCountBits, place};
   std::ranges::sort(items);
-  Selection selection;
-  for (const auto& [start, place] : items) {
-    selection.starts.push_back(start);
-    selection.places.push_back(place);
-  }
-  return selection;
-}
-
-void KeywordIndex::ForEachMatch(absl::Span<const WeightedTerm> query, const Selection& items,
-                                absl::FunctionRef<void(size_t item, size_t term, Match)> visit) const {
-  const std::vector<Weighed> terms = Weigh(query);
-  const absl::Span<const uint32_t> starts = items.starts;
+  std::vector<uint32_t> sorted(items.size());
+  std::ranges::transform(items, sorted.begin(), [](const auto& item) { return item.first; });
+  const absl::Span<const uint32_t> starts = sorted;
   std::vector<bool> selected(slots_.size() + 1);
   for (const uint32_t start : starts) selected[start >> kCountBits] = true;
+
+  const std::vector<Weighed> terms = Weigh(query);
+  std::vector<Match> parts(ids.size() * query.size());
   for (size_t term = 0; term < terms.size(); ++term) {
     const absl::Span<const Posting> postings = terms[term].postings;
     const bool leaps = postings.size() > kPostingsPerLeap * starts.size();
@@ -201,16 +205,9 @@ void KeywordIndex::ForEachMatch(absl::Span<const WeightedTerm> query, const Sele
       const size_t slot = *posting >> kCountBits;
       if (!leaps && !selected[slot]) continue;
       for (item = Seek(item, starts.end(), slot); item != starts.end() && *item >> kCountBits == slot; ++item)
-        visit(items.places[item - starts.begin()], term, MatchOf(terms[term], *posting));
+        parts[(items[item - starts.begin()].second * query.size()) + term] = MatchOf(terms[term], *posting);
     }
   }
-}
-
-std::vector<KeywordIndex::Match> KeywordIndex::Explain(absl::Span<const WeightedTerm> query,
-                                                       absl::Span<const int64_t> ids) const {
-  std::vector<Match> parts(ids.size() * query.size());
-  ForEachMatch(query, Select(ids),
-               [&](size_t item, size_t term, Match match) { parts[(item * query.size()) + term] = match; });
   return parts;
 }
 

@@ -39,14 +39,6 @@ class KeywordIndex {
     float coverage = 0;
   };
 
-  // Some of the items, ready to be matched with any number of queries.
-  struct Selection {
-    // In order, each as the least posting of its slot.
-    std::vector<uint32_t> starts;
-    // Where each stood in the list of ids.
-    std::vector<uint32_t> places;
-  };
-
   // Rarity is judged as if there were `unseen_items` more that hold no term. Without them, a word that both of two
   // items hold looks as common as "the".
   explicit KeywordIndex(int unseen_items = 0) : unseen_items_(unseen_items) {}
@@ -63,11 +55,8 @@ class KeywordIndex {
   // The `count` best eligible items, best first. In a large index the work is bounded, so it looks only among the items
   // that hold the query's rarest terms.
   std::vector<Scored> Best(absl::Span<const WeightedTerm> query, size_t count, Eligible eligible) const;
-  // It holds until the index next changes.
-  Selection Select(absl::Span<const int64_t> ids) const;
-  // Calls `visit` for each term of `query` that a selected item holds, term by term. Both are given by their places.
-  void ForEachMatch(absl::Span<const WeightedTerm> query, const Selection& items,
-                    absl::FunctionRef<void(size_t item, size_t term, Match)> visit) const;
+  // The share of Match::coverage that each of these distinct terms would have in a query.
+  std::vector<float> Shares(absl::Span<const Term> terms) const;
   // For each of `ids` in turn, what each term of `query` adds to its match.
   std::vector<Match> Explain(absl::Span<const WeightedTerm> query, absl::Span<const int64_t> ids) const;
 

@@ -104,12 +104,14 @@ class Answerer {
                       .period = FindPeriod(question.text, now, ZoneNamed(session_.record.time_zone())),
                       .now = now,
                       .accepts = NotYetShown(session_, input_.agent)};
-    ASSIGN_OR_RETURN(std::vector<Recalled> found,
+    query.narrow = [](std::vector<Recalled>& ranked) {
+      std::erase_if(ranked, [](const Recalled& each) { return each.score <= 0; });
+      KeepAboveFloor(ranked);
+      KeepBest(ranked, kMemoriesFound);
+    };
+    ASSIGN_OR_RETURN(const std::vector<Recalled> found,
                      parts_.long_term.Search(chooser_.call, {session_.key, session_.record.memory_namespace()}, query));
     if (chooser_.call.missed_index) return Invalid("memory is still loading; try again later");
-    std::erase_if(found, [](const Recalled& each) { return each.score <= 0; });
-    KeepAboveFloor(found);
-    KeepBest(found, kMemoriesFound);
     recalled_.insert(recalled_.end(), found.begin(), found.end());
     return found.empty() ? "Nothing was found beyond what is already shown."
                          : "What there is room for is in the next <memory> block.";

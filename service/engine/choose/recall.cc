@@ -1,5 +1,6 @@
 #include "service/engine/choose/recall.h"
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "base/time_zone.h"
 #include "base/unicode.h"
@@ -59,6 +60,33 @@ void PutStatementsFirst(std::vector<Recalled>& ranked) {
   std::stable_partition(std::min(advice, best_few), ranked.end(), [](const Recalled& found) { return found.bears; });
 }
 
+// Finding corrections and counting tokens take time, so the ranking ends where it would fill the room one and a half
+// times. A repetition takes no room, and stays only if it is the latest so far, since it may have been taken back.
+void KeepWhatMayFit(std::vector<Recalled>& ranked, int room) {
+  constexpr int64_t kBytesPerToken = 4;
+  constexpr int64_t kSpeakerTokens = 3;
+  int64_t left = int64_t{room} * 3 / 2;
+  absl::flat_hash_map<std::pair<absl::string_view, absl::string_view>, std::pair<int64_t, int64_t>> latest;
+  std::erase_if(ranked, [&](const Recalled& found) {
+    if (left <= 0) return !found.bears;
+    const storage::Memory& memory = *found.memory;
+    const std::pair said(memory.time(), memory.id());
+    const auto [known, is_new] = latest.try_emplace({memory.speaker(), memory.text()}, said);
+    if (memory.kind() == storage::MEMORY_KIND_TURN && said < known->second) return true;
+    known->second = said;
+    const int64_t tokens = kSpeakerTokens + (std::ssize(memory.text()) / kBytesPerToken);
+    if (is_new && tokens <= room) left -= tokens;
+    return false;
+  });
+}
+
+void KeepNewestWithAllWords(std::vector<Recalled>& ranked) {
+  std::erase_if(ranked, [](const Recalled& found) { return found.coverage < kAllWords; });
+  std::ranges::sort(ranked, std::greater(),
+                    [](const Recalled& found) { return std::pair(found.memory->time(), found.id); });
+  ranked.resize(std::min(ranked.size(), kTurnsPerField));
+}
+
 Evidence EvidenceIn(const std::vector<Recalled>& ranked) {
   Evidence evidence;
   for (const Recalled& found : ranked) {
@@ -103,7 +131,32 @@ absl::StatusOr<std::vector<Recalled>> Retriever::Search(const Scope& scope, Memo
   return found;
 }
 
-absl::StatusOr<Recall> Retriever::Remember(const Question& question) {
+void Retriever::Gate(const Question& question, std::vector<Recalled>& ranked, Recall& recall) const {
+  const Evidence evidence = EvidenceIn(ranked);
+  recall.gate = JudgeEvidence(question.text, request_.recall(), evidence);
+  if (recall.gate != v1::GATE_DECISION_OPEN_FORCED) KeepAboveFloor(ranked);
+  if (!IsOpen(recall.gate)) {
+    std::erase_if(ranked, [](const Recalled& found) { return !found.bears; });
+    if (!ranked.empty()) recall.gate = v1::GATE_DECISION_OPEN_EVIDENCE;
+  }
+  PutStatementsFirst(ranked);
+  if (options_.profile_fields().empty()) recall.most_tokens = TokensAllowed(recall.gate, evidence);
+  // A turn that the record quotes is searched all the same, since it may lead to the reply that the record lacks.
+  std::erase_if(ranked, [&](const Recalled& found) { return IsQuoted(*found.memory, session_); });
+  const size_t allowed = OwnTurnsAllowed(question.text, recall.gate);
+  // A step of a plan sees the turns of earlier steps only if it asks about the past.
+  const storage::Plan& plan = session_.history.checkpoint->digest().plan();
+  const int64_t step_from =
+      plan.current_step() > 0 && recall.gate == v1::GATE_DECISION_OPEN_EVIDENCE ? plan.step_from() : 0;
+  size_t own = 0;
+  std::erase_if(ranked, [&](const Recalled& found) {
+    return found.memory->source() == session_.key.session &&
+           (found.memory->sequence() < step_from || !IsOwnTurnWanted(question.text, recall.gate, found) ||
+            ++own > allowed);
+  });
+}
+
+absl::StatusOr<Recall> Retriever::Remember(const Question& question, int room) {
   const MemoryFilter unseen = NotYetShown(session_, agent_);
   const Scope scope{session_.key, session_.record.memory_namespace()};
 
@@ -111,6 +164,7 @@ absl::StatusOr<Recall> Retriever::Remember(const Question& question) {
   if (const std::optional<v1::GateDecision> closed = CloseWithoutSearch(question.text, request_.recall())) {
     recall.gate = *closed;
   } else {
+    recall.gate = JudgeEvidence(question.text, request_.recall(), {});  // It stands if there is nothing to search.
     MemoryQuery query{.question = question,
                       .recent = RecentTalk(session_),
                       .period = PeriodOf(question.text, session_, now_),
@@ -118,29 +172,11 @@ absl::StatusOr<Recall> Retriever::Remember(const Question& question) {
                       .gated = true,
                       .session = session_.key.session,
                       .accepts = unseen};
+    query.narrow = [&](std::vector<Recalled>& ranked) {
+      Gate(question, ranked, recall);
+      KeepWhatMayFit(ranked, std::min(room, recall.most_tokens));
+    };
     ASSIGN_OR_RETURN(recall.memories, Search(scope, std::move(query)));
-    const Evidence evidence = EvidenceIn(recall.memories);
-    recall.gate = JudgeEvidence(question.text, request_.recall(), evidence);
-    if (recall.gate != v1::GATE_DECISION_OPEN_FORCED) KeepAboveFloor(recall.memories);
-    if (!IsOpen(recall.gate)) {
-      std::erase_if(recall.memories, [](const Recalled& found) { return !found.bears; });
-      if (!recall.memories.empty()) recall.gate = v1::GATE_DECISION_OPEN_EVIDENCE;
-    }
-    PutStatementsFirst(recall.memories);
-    if (options_.profile_fields().empty()) recall.most_tokens = TokensAllowed(recall.gate, evidence);
-    // A turn that the record quotes is searched all the same, since it may lead to the reply that the record lacks.
-    std::erase_if(recall.memories, [&](const Recalled& found) { return IsQuoted(*found.memory, session_); });
-    const size_t allowed = OwnTurnsAllowed(question.text, recall.gate);
-    // A step of a plan sees the turns of earlier steps only if it asks about the past.
-    const storage::Plan& plan = session_.history.checkpoint->digest().plan();
-    const int64_t step_from =
-        plan.current_step() > 0 && recall.gate == v1::GATE_DECISION_OPEN_EVIDENCE ? plan.step_from() : 0;
-    size_t own = 0;
-    std::erase_if(recall.memories, [&](const Recalled& found) {
-      return found.memory->source() == session_.key.session &&
-             (found.memory->sequence() < step_from || !IsOwnTurnWanted(question.text, recall.gate, found) ||
-              ++own > allowed);
-    });
   }
   if (request_.recall() != v1::RECALL_MODE_NEVER) RETURN_IF_ERROR(AddProfile(scope, unseen, recall));
   return recall;
@@ -160,11 +196,9 @@ absl::Status Retriever::AddProfile(const Scope& scope, const MemoryFilter& unsee
         .question = {fields[i]}, .vector = Vector(), .now = now_, .accepts = [](const storage::Memory& memory) {
           return memory.speaker() != "assistant";
         }};
-    ASSIGN_OR_RETURN(std::vector<Recalled> said, long_term_.Search(call_, scope, query));
-    std::erase_if(said, [](const Recalled& found) { return found.coverage < kAllWords; });
-    std::ranges::sort(said, std::greater(),
-                      [](const Recalled& found) { return std::pair(found.memory->time(), found.id); });
-    std::ranges::copy_n(said.begin(), std::min(said.size(), kTurnsPerField), std::back_inserter(wanted));
+    query.narrow = KeepNewestWithAllWords;
+    ASSIGN_OR_RETURN(const std::vector<Recalled> said, long_term_.Search(call_, scope, query));
+    wanted.insert(wanted.end(), said.begin(), said.end());
   }
   std::erase_if(wanted, [&](const Recalled& found) { return !unseen(*found.memory); });
   if (!wanted.empty() && !IsOpen(recall.gate)) recall.gate = v1::GATE_DECISION_OPEN_PROFILE;

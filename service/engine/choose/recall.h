@@ -19,12 +19,14 @@ class Retriever {
         now_(now) {}
 
   // Runs the question through the intent gate and the user's memories, leaving out what the request already shows.
-  absl::StatusOr<Recall> Remember(const Question& question);
+  absl::StatusOr<Recall> Remember(const Question& question, int room);
   // The best chunks of the agent's collections that are on topic, best first.
   absl::StatusOr<std::vector<Recalled>> LookUp(const Question& question);
 
  private:
   absl::StatusOr<std::vector<Recalled>> Search(const Scope& scope, MemoryQuery query);
+  // Decides `recall`'s gate and tokens, and leaves in `ranked` what that lets through.
+  void Gate(const Question& question, std::vector<Recalled>& ranked, Recall& recall) const;
   absl::Status AddProfile(const Scope& scope, const MemoryFilter& unseen, Recall& recall);
 
   CallContext& call_;

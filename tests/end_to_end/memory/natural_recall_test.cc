@@ -63,6 +63,20 @@ TEST_F(NaturalRecall, AStatementComesWithItsCorrectionAndGapsAreMarked) {
               HasSubstr("user: Is the kiln hot?\n…\nassistant: The kiln is cold."));
 }
 
+TEST_F(NaturalRecall, AStatementFarDownTheRankingComesWithItsCorrectionToo) {
+  Said(0, {User("Ship the blue samples to the depot behind the old mill on Quay Street 8.")});
+  Said(1, {User("Sorry, the depot behind the old mill is on Quay Street 80.")});
+  for (int i = 0; i < 30; ++i) Said(2, {User(absl::StrCat("Blue samples, batch ", i, "."))});
+  service_.Settle();
+  for (int most = 28; most < 34; ++most) {
+    const std::string block = Chat(service_, absl::StrCat("retrieval{max_memories:", most, "}"))
+                                  .Assemble({User("Blue samples batch?")}, "preview:true recall:RECALL_MODE_ALWAYS")
+                                  .Block("memory");
+    EXPECT_EQ(absl::StrContains(block, "Street 8."), most >= 32) << block;
+    EXPECT_TRUE(absl::StrContains(block, "Street 80") || most < 32) << block;
+  }
+}
+
 TEST_F(NaturalRecall, AskingWhatWasSaidLastTimeBringsTheLatestSession) {
   Said(0, {User("Last time we talked, the roof was leaking.")});
   Said(9, {User("The bicycle chain keeps slipping."), Assistant("Tighten it.")});
