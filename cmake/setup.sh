@@ -155,7 +155,13 @@ case ${2:-build} in
   package) debian_packages dpkg-dev file ;;
   test)
     python_tools --requirement "$here/../tests/python/requirements.txt"
-    debian_packages chromium "$(by_system libcares2 libc-ares2)" "$(by_system libevent-2.1-7t64 libevent-2.1-7)" openssl postgresql
+    # Ubuntu has Chromium only as a snap.
+    if grep -qs '^ID=ubuntu' /etc/os-release; then
+      have chromium || "$venv/bin/playwright" install --with-deps --only-shell chromium
+    else
+      debian_packages chromium
+    fi
+    debian_packages "$(by_system libcares2 libc-ares2)" "$(by_system libevent-2.1-7t64 libevent-2.1-7)" openssl postgresql
     unpacked prometheus
     unpacked pgbouncer
     ;;

@@ -129,9 +129,9 @@ size_t Graph::removed() const { return parts_->graph.num_deleted_; }
 
 size_t Graph::bytes() const {
   constexpr size_t kBookkeeping = 100;  // A mutex, a label entry and a level for each node.
+  constexpr size_t kLocks = 65'536;     // However few nodes there are.
   const auto& graph = parts_->graph;
-  return (graph.link_list_update_locks_.size() * sizeof(std::mutex)) +
-         (graph.max_elements_ * (graph.size_data_per_element_ + kBookkeeping));
+  return (kLocks * sizeof(std::mutex)) + (graph.max_elements_ * (graph.size_data_per_element_ + kBookkeeping));
 }
 
 }  // namespace contextd

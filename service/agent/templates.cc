@@ -85,7 +85,7 @@ std::optional<std::string> Templates::Rewrite(absl::string_view request) const {
     };
     if (!matches(*pattern, bare) && !matches(*pattern, whole)) continue;
     std::string rewritten;
-    for (const auto& [text, group] : pieces) rewritten += text + (group > 0 ? groups[group].as_string() : "");
+    for (const auto& [text, group] : pieces) rewritten += text + (group > 0 ? std::string(groups[group]) : "");
     if (KeepsMeaning(request, rewritten)) return rewritten;
   }
   return std::nullopt;

@@ -123,52 +123,33 @@ std::vector<std::string> Lasting(const Context& context) {
   return lasting;
 }
 
-TEST_P(Promise, ThePrefixHoldsStillWithinAnEpoch) {
-  const Chat chat = NewChat();
-  Context last = chat.Assemble(Next(0));
-  for (int step = 1; step < kSteps; ++step) {
-    const Messages turn = Next(step);
-    const Context next = chat.Assemble(turn, Extras());
-    EXPECT_EQ(next.reply.epoch() - last.reply.epoch(), next.reply.epoch_causes().empty() ? 0 : 1);
-    EXPECT_THAT(next.reply.epoch_causes(), Not(Contains(v1::EPOCH_CAUSE_CONTENT_REPLACED))) << step;
-    if (next.reply.epoch() == last.reply.epoch() && !next.Extends(last)) {
-      EXPECT_THAT(turn.back(), ::testing::StartsWith(R"({"role":"user")"));
-      std::vector<std::string> lasting = Lasting(next);
-      lasting.resize(Lasting(last).size());
-      EXPECT_EQ(lasting, Lasting(last));
-    }
-    last = next;
+void ExpectThePrefixToHold(const Context& last, const Messages& turn, const Context& next) {
+  EXPECT_EQ(next.reply.epoch() - last.reply.epoch(), next.reply.epoch_causes().empty() ? 0 : 1);
+  EXPECT_THAT(next.reply.epoch_causes(), Not(Contains(v1::EPOCH_CAUSE_CONTENT_REPLACED)));
+  if (next.reply.epoch() != last.reply.epoch() || next.Extends(last)) return;
+  EXPECT_THAT(turn.back(), ::testing::StartsWith(R"({"role":"user")"));
+  std::vector<std::string> lasting = Lasting(next);
+  lasting.resize(Lasting(last).size());
+  EXPECT_EQ(lasting, Lasting(last));
+}
+
+void ExpectReasonsAndOriginals(const Chat& chat, const Messages& log, const Context& context) {
+  for (int64_t sequence = 1; sequence <= std::ssize(log); ++sequence) {
+    const std::string text = Json::Parse(log[sequence - 1]).value()["content"].text;
+    if (absl::StrContains(context.text, text)) continue;
+    const auto omission = std::ranges::find_if(context.reply.omissions(), [&](const v1::Omission& each) {
+      return each.first_sequence() <= sequence && sequence <= each.last_sequence();
+    });
+    ASSERT_NE(omission, context.reply.omissions().end()) << sequence;
+    if (omission->reason() == v1::OMISSION_REASON_FOLDED) continue;
+    EXPECT_THAT(context.text, HasSubstr(absl::StrCat("original: message ", sequence, "]")));
+    EXPECT_EQ(chat.Call<v1::GetOriginalResponse>(absl::StrCat("sequence:", sequence)).text(), text);
   }
 }
 
-TEST_P(Promise, WhatIsNotSentWholeHasAReasonAndCanBeFetched) {
-  const Chat chat = NewChat();
-  Messages log;
-  for (int step = 0; step < kSteps; ++step) {
-    const Messages turn = Next(step);
-    log.insert(log.end(), turn.begin(), turn.end());
-    const Context context = chat.Assemble(turn, Extras());
-    for (int64_t sequence = 1; sequence <= std::ssize(log); ++sequence) {
-      const std::string text = Json::Parse(log[sequence - 1]).value()["content"].text;
-      if (absl::StrContains(context.text, text)) continue;
-      const auto omission = std::ranges::find_if(context.reply.omissions(), [&](const v1::Omission& each) {
-        return each.first_sequence() <= sequence && sequence <= each.last_sequence();
-      });
-      ASSERT_NE(omission, context.reply.omissions().end()) << sequence;
-      if (omission->reason() == v1::OMISSION_REASON_FOLDED) continue;
-      EXPECT_THAT(context.text, HasSubstr(absl::StrCat("original: message ", sequence, "]")));
-      EXPECT_EQ(chat.Call<v1::GetOriginalResponse>(absl::StrCat("sequence:", sequence)).text(), text);
-    }
-  }
-  service_.Restart();
-  EXPECT_EQ(chat.Log(), log);
-}
-
-TEST_P(Promise, NoModelServerOrAnyOtherHostIsCalled) {
-  const Chat chat = NewChat();
-  for (int step = 0; step < kSteps; ++step) chat.Assemble(Next(step), Extras());
+void ExpectNoOtherHost(int pid) {
   // Every TCP socket that the server holds is one that it listens on or accepted.
-  const std::string process = absl::StrCat("/proc/", service_.process().pid());
+  const std::string process = absl::StrCat("/proc/", pid);
   std::set<std::string> held;
   for (const auto& file : std::filesystem::directory_iterator(process + "/fd")) {
     std::error_code closed;
@@ -187,6 +168,25 @@ TEST_P(Promise, NoModelServerOrAnyOtherHostIsCalled) {
   }
   EXPECT_EQ(listening.size(), 2);
   EXPECT_EQ(in_use, listening);
+}
+
+// These three share a conversation, since embedding it takes most of the time.
+TEST_P(Promise, ThePrefixHoldsWithinAnEpochWhatIsLeftOutCanBeFetchedAndNoOtherHostIsCalled) {
+  const Chat chat = NewChat();
+  Messages log;
+  std::optional<Context> last;
+  for (int step = 0; step < kSteps; ++step) {
+    SCOPED_TRACE(step);
+    const Messages turn = Next(step);
+    log.insert(log.end(), turn.begin(), turn.end());
+    const Context next = chat.Assemble(turn, Extras());
+    if (last) ExpectThePrefixToHold(*last, turn, next);
+    ExpectReasonsAndOriginals(chat, log, next);
+    last = next;
+  }
+  ExpectNoOtherHost(service_.process().pid());
+  service_.Restart();
+  EXPECT_EQ(chat.Log(), log);
 }
 
 TEST_P(Promise, OnceSentTheSameBytesAfterARetryOrARestart) {

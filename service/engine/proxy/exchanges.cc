@@ -36,11 +36,11 @@ v1::Savings SavingsOf(const Exchange& exchange, Sent sent, const std::optional<v
   if (const double expected = scale * estimate.cached_input_tokens(); real.cached_input_tokens() < expected / 2)
     other.set_cached_input_tokens(
         static_cast<int>(other.cached_input_tokens() * (real.cached_input_tokens() / expected)));
-  std::pair<int64_t, int64_t> with = {real.input_tokens(), std::llround(InputCost(real, prices))};
+  std::pair<int64_t, int64_t> with = {real.input_tokens(), std::lround(InputCost(real, prices))};
   std::pair<int64_t, int64_t> without = with;
   if (!exchange.unchanged && sent != Sent::kOriginal) {
-    (sent == Sent::kAssembled ? without : with) = {std::llround(scale * other.input_tokens()),
-                                                   std::llround(scale * InputCost(other, prices))};
+    (sent == Sent::kAssembled ? without : with) = {std::lround(scale * other.input_tokens()),
+                                                   std::lround(scale * InputCost(other, prices))};
   }
   v1::Savings savings;
   savings.set_model(exchange.model);
