@@ -39,8 +39,8 @@ v1::Savings SavingsOf(const Exchange& exchange, Sent sent, const std::optional<v
   std::pair<int64_t, int64_t> with = {real.input_tokens(), std::lround(InputCost(real, prices))};
   std::pair<int64_t, int64_t> without = with;
   if (!exchange.unchanged && sent != Sent::kOriginal) {
-    (sent == Sent::kAssembled ? without : with) = {std::lround(scale * other.input_tokens()),
-                                                   std::lround(scale * InputCost(other, prices))};
+    (sent == Sent::kAssembled ? without : with) =
+        std::pair(std::lround(scale * other.input_tokens()), std::lround(scale * InputCost(other, prices)));
   }
   v1::Savings savings;
   savings.set_model(exchange.model);
