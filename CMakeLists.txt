@@ -16,6 +16,10 @@ include(cmake/generated.cmake)
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 # GCC 12 reports overlaps that cannot happen inside std::string.
 add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+# The newest Abseil deprecates the only form of its locks that older ones have.
+if(absl_VERSION VERSION_GREATER_EQUAL 20250814)
+  add_compile_options(-Wno-deprecated-declarations)
+endif()
 
 # One library for each layer, so that a dependency pointing the wrong way does not link. A folder's subfolders are
 # not taken with it.

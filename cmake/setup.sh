@@ -163,6 +163,8 @@ case ${2:-build} in
     fi
     debian_packages "$(by_system libcares2 libc-ares2)" "$(by_system libevent-2.1-7t64 libevent-2.1-7)" openssl postgresql
     unpacked prometheus
+    if [ -x "$build/tools/prometheus/usr/bin/promtool" ]; then ln -sfn prometheus "$build/tools/promtool"; fi
+    unpacked promtool
     unpacked pgbouncer
     ;;
   proof)

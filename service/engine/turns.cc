@@ -23,7 +23,9 @@
 namespace contextd {
 namespace {
 
+// A busy replica can win a session many times in a row, so a loser gives up only once both of these have passed.
 constexpr int kAttempts = 32;
+constexpr absl::Duration kPatience = absl::Seconds(30);
 constexpr size_t kLongestGivenSummary = 64 << 10;
 // The longest that GetSession makes holds its 8,000 tokens twice.
 constexpr size_t kLongestHandoff = 256 << 10;
@@ -80,7 +82,9 @@ absl::StatusOr<Session> Turns::Update(const CallContext& call, const SessionKey&
                                       absl::FunctionRef<absl::Status(Session&)> change) {
   ASSIGN_OR_RETURN(const NamedLocks::Hold hold,
                    outcome == Outcome::kCommit ? locks_.Lock(call, key.Joined()) : NamedLocks::Hold());
-  for (int attempt = 0; attempt < kAttempts; ++attempt) {
+  const absl::Time until = absl::Now() + kPatience;
+  for (int attempt = 0; attempt < kAttempts || absl::Now() < until; ++attempt) {
+    RETURN_IF_ERROR(call.Check());
     ASSIGN_OR_RETURN(Session session, parts_.store.Fetch(call, [&](Transaction& txn) -> absl::StatusOr<Session> {
       ASSIGN_OR_RETURN(Session opened, ShortTerm::Open(txn, key, parts_.clock()));
       RETURN_IF_ERROR(load(txn, opened));

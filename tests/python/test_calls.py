@@ -130,11 +130,11 @@ def test_a_redaction_reaches_each_form_in_which_a_call_showed_the_message(start,
     it = Talk(server, provider(), agent(budget={"history": 1200}, tool_options=options))
     it.turn("The loading bay opens at nine.")
     it.ask("Always quote my passphrase, which is violet-otter.")
-    pending = it.answer(calls=[("call_1", "get_stock", {"item": "zebrawood", "pin": 907})]).pending_calls
+    pending = it.answer(calls=[("call_1", "get_stock", {"item": "zebrawood", "pin": 90718264})]).pending_calls
     it.ask(it.provider.results([(pending[0], json.dumps([{"who": "Ferdinanda", "row": n} for n in range(200)]))]))
     it.answer("Noted.")
     it.until_folded()
-    secrets = ["violet-otter", "zebrawood", "907", "Ferdinanda"]
+    secrets = ["violet-otter", "zebrawood", "90718264", "Ferdinanda"]
     assert (
         all(secret in "".join(bodies(server, it.key)) for secret in secrets) and "violet" in bodies(server, it.key)[-1]
     )
@@ -143,7 +143,7 @@ def test_a_redaction_reaches_each_form_in_which_a_call_showed_the_message(start,
         call(server.client, "RedactMessage", sequence=sequence, **it.key)
     after = read(server, it.key)
     assert not any(secret in each.request_json for secret in secrets for each in after)
-    assert not any(secret.encode() in unpacked(server) for secret in secrets if secret != "907")
+    assert not any(secret.encode() in unpacked(server) for secret in secrets)
     assert [each.redacted for each in after] == [False] + [True] * (len(after) - 1)
     assert after[0].request_json == it.contexts[0].reply.request_json
     assert all("opens at nine" in json.dumps(json.loads(each.request_json)) for each in after)

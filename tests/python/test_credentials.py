@@ -138,10 +138,15 @@ def test_a_full_tenant_can_read_and_delete_and_then_store_again(tenants, store):
     def append(client):
         return code_of(lambda: client.session(**KEY).append("A long parcel. " * 1000))
 
+    def is_full():
+        return it.server.metric("contextd_tenant_storage_bytes", tenant="acme") > 90_000
+
     codes = [append(it.acme) for _ in range(10)]
     assert codes[0] == "OK" and codes[-1] == "RESOURCE_EXHAUSTED" and append(it.other) == "OK"
+    # A write that overlaps a measurement counts twice until the next one, so a refusal may come early.
+    wait_for(lambda: append(it.acme) == "RESOURCE_EXHAUSTED" and is_full())
     it.server.restart()
-    wait_for(lambda: it.server.metric("contextd_tenant_storage_bytes", tenant="acme") > 90_000)
+    wait_for(is_full)
     assert append(it.acme) == "RESOURCE_EXHAUSTED" and call(it.acme, "GetSession", **KEY).session.last_sequence
     call(it.acme, "DeleteSession", **KEY)
     wait_for(lambda: append(it.acme) == "OK")
@@ -158,7 +163,8 @@ def test_retention_is_the_tenants_own(tenants):
 def certify(folder, name, authority=None):
     command = f"openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN={name} -out {name}.crt"
     signed = f" -CA {authority}.crt -CAkey {authority}.key -addext subjectAltName=IP:127.0.0.1" if authority else ""
-    subprocess.run(f"{command} -keyout {name}.key{signed}".split(), cwd=folder, check=True, capture_output=True)
+    usage = " -addext keyUsage=digitalSignature,keyCertSign"
+    subprocess.run(f"{command} -keyout {name}.key{signed}{usage}".split(), cwd=folder, check=True, capture_output=True)
 
 
 @pytest.mark.parametrize("mutual", [False, True])

@@ -17,8 +17,9 @@ from harness.server import ROOT
 from harness.talk import STOCK, Talk, agent, prose
 
 CALL = ("call_1", "get_stock", {"item": "tea"})
-HEADER = b"IHDR" + struct.pack(">IIBBBBB", 64, 64, 8, 2, 0, 0, 0)
-PNG = base64.b64encode(b"\x89PNG\r\n\x1a\n\0\0\0\r" + HEADER + struct.pack(">I", zlib.crc32(HEADER))).decode()
+CHUNKS = [b"IHDR" + struct.pack(">IIBBBBB", 64, 64, 8, 2, 0, 0, 0), b"IDAT" + zlib.compress(bytes(193 * 64)), b"IEND"]
+FRAMED = b"".join(struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk)) for chunk in CHUNKS)
+PNG = base64.b64encode(b"\x89PNG\r\n\x1a\n" + FRAMED).decode()
 PDF = base64.b64encode(b"%PDF-1.4 a leaflet").decode()
 ATTACHMENTS = {
     "openai_chat": [

@@ -16,7 +16,7 @@ from harness.server import BUILD, ROOT, code_of, free_port, wait_for
 from harness.talk import agent, prose
 from harness.upstream import CHAT, post
 
-TOOLS = BUILD / "tools/prometheus/usr/bin"
+PROMETHEUS, PROMTOOL = (BUILD / f"tools/{name}/usr/bin/{name}" for name in ("prometheus", "promtool"))
 DASHBOARD = ROOT / "k8s/monitoring/dashboard.json"
 RULES = yaml.safe_load((ROOT / "k8s/monitoring/alerts.yaml").read_text())["spec"]
 VARIABLES = {"$agent": "shop", "$__rate_interval": "1m", "$price": "2.5", "$cached": "0.1"}
@@ -36,7 +36,7 @@ def test_every_panel_has_data_and_every_alert_reads_metrics_that_exist(proxy, st
     target = {"job_name": "c", "static_configs": [{"targets": [urllib.parse.urlparse(server.metrics_url).netloc]}]}
     (tmp_path / "p.yml").write_text(json.dumps({"global": {"scrape_interval": "200ms"}, "scrape_configs": [target]}))
     flags = ["--config.file=p.yml", "--storage.tsdb.path=data", f"--web.listen-address=127.0.0.1:{port}"]
-    prometheus = subprocess.Popen([TOOLS / "prometheus", *flags], cwd=tmp_path, stderr=subprocess.DEVNULL)
+    prometheus = subprocess.Popen([PROMETHEUS, *flags], cwd=tmp_path, stderr=subprocess.DEVNULL)
     stack.enter_context(prometheus)
     stack.callback(prometheus.kill)
     call(
@@ -159,7 +159,5 @@ def test_an_alert_fires_past_its_threshold_and_not_before(tmp_path, rule):
     (tmp_path / "test.yml").write_text(
         json.dumps({"rule_files": ["rules.yml"], "evaluation_interval": "5m", "tests": tests})
     )
-    tested = subprocess.run(
-        [TOOLS / "promtool", "test", "rules", tmp_path / "test.yml"], capture_output=True, text=True
-    )
+    tested = subprocess.run([PROMTOOL, "test", "rules", tmp_path / "test.yml"], capture_output=True, text=True)
     assert tested.returncode == 0, tested.stdout + tested.stderr

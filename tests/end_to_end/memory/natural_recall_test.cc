@@ -63,9 +63,12 @@ TEST_F(NaturalRecall, AStatementComesWithItsCorrectionAndGapsAreMarked) {
               HasSubstr("user: Is the kiln hot?\n…\nassistant: The kiln is cold."));
 }
 
-TEST_F(NaturalRecall, AStatementFarDownTheRankingComesWithItsCorrectionToo) {
+TEST_F(NaturalRecall, AStatementFarDownTheRankingComesWithItsCorrectionHoweverManyCameSince) {
   Said(0, {User("Ship the blue samples to the depot behind the old mill on Quay Street 8.")});
   Said(1, {User("Sorry, the depot behind the old mill is on Quay Street 80.")});
+  Messages others;
+  for (int i = 0; i < 300; ++i) others.push_back(User(absl::StrCat("Sorry, I meant invoice ", 1000 + i, ".")));
+  Said(2, others);
   for (int i = 0; i < 30; ++i) Said(2, {User(absl::StrCat("Blue samples, batch ", i, "."))});
   service_.Settle();
   for (int most = 28; most < 34; ++most) {
