@@ -38,7 +38,9 @@ Asked::Asked(absl::string_view text) : text_(text) {
   static const LazyRE2 kName = {R"([^\s.!?][ ("'“‘]+(\p{Lu}[\pL\d]*(?: \p{Lu}[\pL\d]*)*))"};
   // Signs and operators are words, or "2+2" would be "2*2" and "C++" would be "C".
   static const LazyRE2 kWord = {
-      R"((\p{Han}|\d+(?:[.,:]\d+)*|[^\p{Han}\PL]\pM*(?:[^\p{Han}\PL]\pM*|\d)*|-\d+|[\pS#%*/]))"};
+      R"((\p{Han}|\d+(?:[.,:]\d+)*|[^\p{Han}\PL]\pM*(?:[^\p{Han}\PL]\pM*|\d)*|-\d+|[\pS#%*/&]|!=))"};
+  // In a formula, so are brackets.
+  static const LazyRE2 kFormula = {R"([\d)] ?[-+*/×÷^] ?[\d(])"};
   static const LazyRE2 kLetters = {R"([\pL\pM]+)"};
   absl::flat_hash_set<std::string> names;
   std::string found;
@@ -49,7 +51,8 @@ Asked::Asked(absl::string_view text) : text_(text) {
   }
   names.erase("i");
 
-  const std::string plain = RewordQuestion(absl::StrReplaceAll(FoldCase(text), {{"’", "'"}}));
+  std::string plain = RewordQuestion(absl::StrReplaceAll(FoldCase(text), {{"’", "'"}}));
+  if (RE2::PartialMatch(plain, *kFormula)) absl::StrReplaceAll({{"(", "<"}, {")", ">"}}, &plain);
   for (re2::StringPiece rest(plain); RE2::FindAndConsume(&rest, *kWord, &found);) {
     const bool name = names.contains(found);
     if (!name && IsListed(found, WordList::kFiller)) continue;

@@ -29,7 +29,7 @@ spec:
           containers:
             - name: backup
               image: contextd:2.0.0
-              command: [sh, -c, 'contextd backup --data_dir=/var/lib/contextd "/backups/$(date +%a).db"']
+              command: [sh, -c, 'contextd backup "/backups/$(date +%a).db"']
               securityContext:
                 allowPrivilegeEscalation: false
                 readOnlyRootFilesystem: true

@@ -40,10 +40,8 @@ absl::StatusOr<storage::Summary> ReadSummaryBefore(Transaction& txn, const Job& 
 
 }  // namespace
 
-ChatWorker::ChatWorker(Store& store, const ChatModel& chat, TokenCounter counter, std::function<absl::Time()> clock)
-    : store_(store), chat_(chat), counter_(counter), clock_(std::move(clock)), thread_([this] {
-        return Background::ResultOf(DoOne());
-      }) {}
+ChatWorker::ChatWorker(Store& store, const ChatModel& chat, std::function<absl::Time()> clock)
+    : store_(store), chat_(chat), clock_(std::move(clock)), thread_([this] { return Background::ResultOf(DoOne()); }) {}
 
 absl::Status ChatWorker::Save(const Job& job, Store::Work also) {
   return store_.Write(call_, [&](Transaction& txn) -> absl::Status {

@@ -10,9 +10,8 @@ namespace contextd {
 // stands as it was read, so nothing that was rewound, redacted or erased meanwhile comes back.
 class ChatWorker {
  public:
-  // The arguments must outlive it. `counter` sizes summaries. Stop the model's server first, or the destructor waits
-  // for it.
-  ChatWorker(Store& store, const ChatModel& chat, TokenCounter counter, std::function<absl::Time()> clock);
+  // The arguments must outlive it. Stop the model's server first, or the destructor waits for it.
+  ChatWorker(Store& store, const ChatModel& chat, std::function<absl::Time()> clock);
 
   // Says that there may be work. Without it, the worker looks once a second.
   void Wake() { thread_.Wake(); }
@@ -29,7 +28,6 @@ class ChatWorker {
 
   Store& store_;
   const ChatModel& chat_;
-  const TokenCounter counter_;
   const std::function<absl::Time()> clock_;
   CallContext call_ = CallContext::InBackground();
   Rota rota_;

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "absl/synchronization/mutex.h"
 #include "base/named_locks.h"
 #include "memory/store/store.h"
 

@@ -72,7 +72,7 @@ void LongTerm::LeanToContext(CallContext& call, const UserKey& user, ScopeIndex&
   }
   if (context.size() != asked.size()) return;
   const float unrelated = embedder_->Unrelated(query.question.text);
-  const float continuity = (Similarity(asked, context) - unrelated) / (1 - unrelated);
+  const float continuity = Above(unrelated, Similarity(asked, context));
   query.question.background_weight = std::clamp((continuity + kSlack) / kSameSubject, 0.0F, 1.0F);
   query.leaning = Blend(asked, context, kContextWeight * query.question.background_weight);
 }

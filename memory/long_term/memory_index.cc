@@ -265,7 +265,7 @@ std::vector<Recalled> MemoryIndex::Search(const MemoryQuery& query, float unrela
     ranked[i].bears = std::ranges::count(bearing, hits[i].id) > 0;
     if (const std::optional<float> similarity = hits[i].similarity)
       ranked[i].margin = ((*similarity * (1 - unrelated)) + unrelated - usual) / (1 - usual);
-    if (const std::optional<float> cosine = unleaned[i]) ranked[i].similarity = (*cosine - unrelated) / (1 - unrelated);
+    if (const std::optional<float> cosine = unleaned[i]) ranked[i].similarity = Above(unrelated, *cosine);
   }
   KeepBest(ranked, ranked.size());
   if (!query.narrow) return ranked;

@@ -24,9 +24,9 @@ struct MemoryQuery {
   Question question;
   // LongTerm fills it in when it is first needed. An empty vector means keywords alone.
   std::optional<Vector> vector;
-  // The messages before the request in its session, by number, with their texts. LongTerm leans the vector their way,
-  // and that ranks the hits. Their Hit::similarity is still to `vector`.
+  // `vector`, leaned by LongTerm towards `recent`. It ranks the hits, but their Hit::similarity is still to `vector`.
   std::optional<Vector> leaning;
+  // The messages before the request in its session, by number, with their texts.
   std::map<int64_t, std::string> recent;
   // What was said in it ranks higher, and so does the latest other session if that is asked for.
   std::optional<Period> period;

@@ -48,7 +48,7 @@ std::string WithoutThinking(std::string text) {
 
 bool NamesCredential(absl::string_view name) {
   static const RE2 kName(absl::StrCat("(?i)", kNames, "(?:s?_?(?:value|hash|string))?$|^(?:secrets|passwords|pin)$"));
-  static const LazyRE2 kPaging = {"(?i)page|next|cursor|continuation"};
+  static const LazyRE2 kPaging = {"(?i)(?:page|next|cursor|continuation)[ _-]?token$"};
   return RE2::PartialMatch({name.data(), name.size()}, kName) &&
          !RE2::PartialMatch({name.data(), name.size()}, *kPaging);
 }

@@ -3,6 +3,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "base/matches.h"
 #include "memory/session/message.h"
 #include "re2/re2.h"
 #include "retrieval/text/cues.h"
@@ -16,10 +17,6 @@ using Manner = storage::Manner;
 constexpr int kMostTypedLines = 8;
 
 constexpr const char* kShellFence = R"(```\w*(?:sh|shell|command|console)\w*[ \r]*\n)";
-
-bool Matches(absl::string_view text, const RE2& pattern) {
-  return RE2::PartialMatch({text.data(), text.size()}, pattern);
-}
 
 // The name of the tag that opens `text`. Those of HTML do not count, since people paste it: a harness's are longer.
 std::string OpeningTag(absl::string_view text) {

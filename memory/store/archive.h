@@ -8,9 +8,8 @@
 
 namespace contextd {
 
-// A store as JSON Lines: a header, a line for each row, and a count that shows the file is whole. Vectors, graphs and
-// cached answers are left out, since they are made again. Both functions return the number of rows, and hold one in
-// memory at a time.
+// A store as JSON Lines: a header, a line for each row, and a count that shows the file is whole. docs/memory.md lists
+// what is left out. Both functions return the number of rows, and hold one in memory at a time.
 
 // From one snapshot. `only` names a tenant and a user, a tenant, or neither.
 absl::StatusOr<int64_t> ExportArchive(Store& store, const UserKey& only, std::ostream& out);

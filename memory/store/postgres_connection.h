@@ -38,7 +38,8 @@ class PostgresConnection : public Transaction {
   // Asks the server to stop a statement that runs outside a transaction, where hanging up does not. It does not wait.
   void Cancel();
   bool has_hung_up() const { return hung_up_.has_value(); }
-  // Waits a little for that, so that the server never has this connection beside the one that replaces it.
+  // Waits a little for the server to close it, so that the server never has this connection beside the one that
+  // replaces it.
   absl::Status AwaitClose(const CallContext& waiter);
 
   absl::Duration patience = absl::InfiniteDuration();

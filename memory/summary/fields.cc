@@ -112,9 +112,10 @@ void DescribeRelease1(const storage::Digest& digest, v1::GetSessionResponse& rep
   for (const storage::Note& note : digest.entities()) AddEntity(note.key(), note.text(), note.sequence(), reply);
 }
 
-}  // namespace
-
+// The first thing that a person typed, as far as the record has it.
 std::string TaskOf(const storage::Record& record) { return Words(LinesOf(record, record.task(), record.task())); }
+
+}  // namespace
 
 v1::Summary QuotedSummary(const storage::Record& record, absl::Span<const Line* const> lines, Speakers speakers) {
   v1::Summary summary;
@@ -152,8 +153,7 @@ std::vector<std::string> ConstraintsOf(const storage::Digest& digest) {
   }
   for (const Line& line : digest.record().lines()) {
     const auto speaks_for_it = [&](const storage::Summary& summary) {
-      return summary.states_rules() && summary.first_sequence() <= line.sequence() &&
-             line.sequence() <= summary.last_sequence();
+      return summary.states_rules() && !summary.partial() && Spans(summary, line.sequence());
     };
     if (line.standing() && std::ranges::none_of(digest.summaries(), speaks_for_it))
       constraints.push_back(WithAmendments(line, digest.record()));

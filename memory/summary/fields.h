@@ -10,9 +10,6 @@
 
 namespace contextd {
 
-// The first thing that a person typed, as far as the record has it.
-std::string TaskOf(const storage::Record& record);
-
 // Whether a goal, a conclusion or a todo says whose words it is. A decision always does.
 enum class Speakers : uint8_t { kImplied, kNamed };
 

@@ -148,7 +148,7 @@ class Linker {
       std::vector<Candidate> candidates;
       for (const auto& [from, ours] : known) {
         if (to <= from || (lines_[from].compared() && to < first_new_) || !MayAmend(from, to)) continue;
-        const float near = (Similarity(ours->vector, theirs->vector) - ours->unrelated) / (1 - ours->unrelated);
+        const float near = Above(ours->unrelated, Similarity(ours->vector, theirs->vector));
         const float least = SoundsLikeCorrection(to) || lines_[from].standing() ? kAmendedMeaning : kSameMeaning;
         if (near >= least) candidates.emplace_back(near / least, from);
       }

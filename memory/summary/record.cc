@@ -283,8 +283,7 @@ void ForgetMessage(int64_t sequence, storage::Digest& digest) {
   if (!digest.has_record()) return;
   storage::Record& record = *digest.mutable_record();
   const auto was_told = [&](const storage::Summary& summary) {
-    return summary.writer() == storage::WRITER_MODEL && summary.first_sequence() <= sequence &&
-           sequence <= summary.last_sequence();
+    return summary.writer() == storage::WRITER_MODEL && Spans(summary, sequence);
   };
   // The lines that such a summary stood for must come back from the log.
   if (EraseIf(*digest.mutable_summaries(), was_told)) record.set_incomplete(true);

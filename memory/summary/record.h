@@ -11,8 +11,8 @@ namespace contextd {
 struct RecordRoom {
   // For the <summary> block.
   int tokens = 0;
-  // Of the history slot. About this much more is stored but not shown, since the next fold may have more room, or may
-  // find a use for it. 0: no more is stored.
+  // Of the history slot. Lines for a share of it are stored but not shown, since the next fold may have more room, or
+  // may find a use for them. 0: no more is stored.
   int slot = 0;
   int least_worth = worth::kLeast;
   // Whether to quote the parts of large results.

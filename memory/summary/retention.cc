@@ -88,7 +88,7 @@ void MergeOldestSummaries(int most, storage::Digest& digest) {
 bool IsRetained(const Line& line, const v1::HistoryOptions& options, const storage::Digest& digest) {
   if (line.kind() == storage::LINE_KIND_INSTRUCTION) return true;
   for (const storage::Summary& summary : digest.summaries()) {
-    const bool covered = summary.first_sequence() <= line.sequence() && line.sequence() <= summary.last_sequence();
+    const bool covered = Spans(summary, line.sequence());
     if (covered && !summary.partial() && !SurvivesSummary(line, summary)) return false;
   }
   if (line.standing()) return true;

@@ -119,6 +119,15 @@ class Transcriber {
   bool ends_in_gap_ = false;
 };
 
+// One entry for each message, date and gap. `lines` are in order.
+std::vector<std::string> Transcribe(absl::Span<const Line* const> lines, const TranscriptOptions& options) {
+  // The place of the pinned message needs no mark if nothing comes after it.
+  while (!lines.empty() && lines.back()->sequence() == options.pinned) lines.remove_suffix(1);
+  Transcriber transcriber(options);
+  for (Group group; !lines.empty(); lines.remove_prefix(group.size())) transcriber.Add(group = FirstGroup(lines));
+  return std::move(transcriber).Finish();
+}
+
 }  // namespace
 
 std::string Words(absl::Span<const Line* const> lines) {
@@ -128,14 +137,6 @@ std::string Words(absl::Span<const Line* const> lines) {
     absl::StrAppend(&words, i > 0 && !joined ? " … " : "", joined ? lines[i]->text() : Said(*lines[i]));
   }
   return words;
-}
-
-std::vector<std::string> Transcribe(absl::Span<const Line* const> lines, const TranscriptOptions& options) {
-  // The place of the pinned message needs no mark if nothing comes after it.
-  while (!lines.empty() && lines.back()->sequence() == options.pinned) lines.remove_suffix(1);
-  Transcriber transcriber(options);
-  for (Group group; !lines.empty(); lines.remove_prefix(group.size())) transcriber.Add(group = FirstGroup(lines));
-  return std::move(transcriber).Finish();
 }
 
 std::string Cite(absl::Span<const Line* const> lines) {

@@ -20,9 +20,6 @@ struct TranscriptOptions {
   bool names_originals = true;
 };
 
-// One entry for each message, date and gap. `lines` are in order.
-std::vector<std::string> Transcribe(absl::Span<const Line* const> lines, const TranscriptOptions& options);
-
 // The entries of lines with no dates or gaps between them, on as many lines of text.
 std::string Cite(absl::Span<const Line* const> lines);
 

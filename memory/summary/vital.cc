@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "absl/container/flat_hash_set.h"
+#include "memory/summary/quote/outcome.h"
 #include "memory/summary/todo_items.h"
 
 namespace contextd {
@@ -15,7 +16,7 @@ bool WorksOnFiles(const Line& line) { return line.command() || line.on_file(); }
 
 // A search that finds nothing fails too, and prints nothing.
 bool ReportsFailure(const Line& line) {
-  if (line.failed()) return line.outcome() != "[empty]";
+  if (line.failed()) return line.outcome() != kEmptyOutcome;
   return line.command() && line.long_original() && !line.outcome().empty();
 }
 

@@ -6,8 +6,8 @@
 #include "contextd/v1/session.pb.h"
 #include "retrieval/text/tokenizer.h"
 
-// Summaries that a model or the caller wrote. They have the last word: nothing is added to them, and only a line with a
-// figure that its source lacks is taken out.
+// Summaries that a model or the caller wrote. Their words are never changed. From a model's, a line with a figure that
+// its source lacks is taken out.
 
 namespace contextd {
 
@@ -34,6 +34,10 @@ Json SummaryAsJson(const storage::Summary& summary, int room, const TokenCounter
 storage::Summary CallersSummary(const v1::Summary& given);
 
 void SetCoverage(const Coverage& coverage, storage::Summary& summary);
+
+inline bool Spans(const storage::Summary& summary, int64_t sequence) {
+  return summary.first_sequence() <= sequence && sequence <= summary.last_sequence();
+}
 
 // Adds it in order, in place of those by the same writer whose messages it covers.
 void AdoptSummary(storage::Summary summary, storage::Digest& digest);

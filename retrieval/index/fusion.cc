@@ -48,8 +48,7 @@ std::vector<Hit> HybridIndex::Measure(const Query& query, absl::Span<const int64
       hits[i].score += part.score;
       hits[i].coverage += part.coverage;
     }
-    if (const std::optional<float> cosine = cosines[i])
-      hits[i].similarity = (*cosine - query.unrelated) / (1 - query.unrelated);
+    if (const std::optional<float> cosine = cosines[i]) hits[i].similarity = Above(query.unrelated, *cosine);
   }
   return hits;
 }

@@ -19,4 +19,7 @@ Vector Blend(const Vector& a, const Vector& b, float weight);
 // The cosine of two vectors of the same size.
 float Similarity(absl::string_view a, absl::string_view b);
 
+// A cosine on a scale that all models share: 0 is what the model gives to unrelated texts, and 1 is the same text.
+inline float Above(float unrelated, float cosine) { return (cosine - unrelated) / (1 - unrelated); }
+
 }  // namespace contextd

@@ -57,7 +57,7 @@ const Exemplars* Embedder::exemplars(CallContext& call) const {
 
 const Landmarks* Embedder::landmarks(CallContext& call, absl::string_view text) const {
   const Embedder& model = For(text);
-  const bool chinese = HasHan(text) && &model == &For(kUnrelatedChinese[0]);
+  const bool chinese = HasHan(text) && IsForMainModel(text) == IsForMainModel(kUnrelatedChinese[0]);
   const size_t language = chinese ? 1 : 0;
   std::optional<Landmarks>& landmarks = model.landmarks_[language];
   if (const absl::MutexLock lock(&model.exemplars_mutex_); landmarks) return &*landmarks;
@@ -123,7 +123,7 @@ std::optional<float> Embedder::Compare(CallContext& call, absl::string_view a, a
   const Vector second = Embed(call, b);
   if (first.empty() || second.empty()) return std::nullopt;
   const float unrelated = Unrelated(a);
-  return (Similarity(first, second) - unrelated) / (1 - unrelated);
+  return Above(unrelated, Similarity(first, second));
 }
 
 }  // namespace contextd

@@ -226,6 +226,7 @@ rewordings:
   - {from: '\bevery ?day\b', to: daily}
   - {from: '\b(?:best|good|top)\b', to: good}
   - {from: '\bversus\b', to: vs}
+  - {from: '\bin (\w+ (?:minute|hour|day|week|month|year)s?)\b', to: 'after \1'}
   - {from: '请问|请教|问一下|我?想问|有?[谁人]知道|大家|各位|帮忙|帮我|告诉我|一下|谢谢|[你您]好|求助|到底|究竟', to: ""}
   - {from: '怎么回事|是?什么原因|为啥|为何', to: 为什么}
   - {from: '(?:怎么样?|怎样|如何)才能|怎样|如何|咋', to: 怎么}
@@ -246,7 +247,7 @@ words:
     what why how when where who whom whose on off up down out from before after over under above below until since
     more less least than first last next again back my your today tomorrow yesterday tonight
     zero two three four five six seven eight nine ten eleven twelve twenty hundred thousand million half double twice
-    second third
+    second third pm
   # Never search terms.
   stop: >-
     a about above after again all also am an and any are as at be because been before being below between both but by

@@ -48,25 +48,17 @@ std::string Normalise(absl::string_view text) {
                        {"个月", "个月"}},  // A count of months must not become a month of the year.
 
                       &plain);
-  absl::StrReplaceAll({{"今天", " today "},
-                       {"昨天", " yesterday "},
-                       {"昨晚", " yesterday "},
-                       {"前天", " 2 days ago "},
-                       {"上上周", " 2 weeks ago "},
-                       {"上周", " last week "},
-                       {"这周", " this week "},
-                       {"本周", " this week "},
-                       {"上月", " last month "},
-                       {"上个月", " last month "},
-                       {"这个月", " this month "},
-                       {"本月", " this month "},
-                       {"去年", " last year "},
-                       {"今年", " this year "},
-                       {"前年", " 2 years ago "},
-                       {"天前", " days ago "},
-                       {"周前", " weeks ago "},
-                       {"个月前", " months ago "},
-                       {"年前", " years ago "}},
+  // 前 ends these words, so 当前天气 does not hold 前天.
+  static const LazyRE2 kEndsInQian = {"[当目以之提从此先眼]前"};
+  RE2::GlobalReplace(&plain, *kEndsInQian, R"(\0 )");
+  absl::StrReplaceAll({{"今天", " today "},          {"昨天", " yesterday "},        {"昨晚", " yesterday "},
+                       {"前天", " 2 days ago "},     {"大前天", " 3 days ago "},     {"上上周", " 2 weeks ago "},
+                       {"上周", " last week "},      {"这周", " this week "},        {"本周", " this week "},
+                       {"上上月", " 2 months ago "}, {"上上个月", " 2 months ago "}, {"上月", " last month "},
+                       {"上个月", " last month "},   {"这个月", " this month "},     {"本月", " this month "},
+                       {"去年", " last year "},      {"今年", " this year "},        {"前年", " 2 years ago "},
+                       {"大前年", " 3 years ago "},  {"天前", " days ago "},         {"周前", " weeks ago "},
+                       {"个月前", " months ago "},   {"年前", " years ago "}},
                       &plain);
   return absl::AsciiStrToLower(plain);
 }
@@ -86,7 +78,7 @@ std::optional<Period> Relative(const std::string& text, CivilDay today) {
   static const LazyRE2 kAgo = {R"((\d{1,3}|\b(?:a|one|two|three|four|five|six)) +(day|week|month|year)s? ago\b)"};
   static const LazyRE2 kLast = {R"(\b(last|this) (week|month|year)(?:end)?\b)"};
   static const LazyRE2 kWeekday = {R"(\b(?:last|on) (mon|tue|wed|thu|fri|sat|sun)[a-z]{0,3}day\b)"};
-  static const LazyRE2 kDay = {R"(\b(today|yesterday|last night)\b)"};
+  static const LazyRE2 kDay = {R"(\b(today|day before yesterday|yesterday|last night)\b)"};
   std::string count;
   std::string unit;
   if (RE2::PartialMatch(text, *kAgo, &count, &unit)) {
@@ -98,8 +90,8 @@ std::optional<Period> Relative(const std::string& text, CivilDay today) {
     const auto weekday = static_cast<absl::Weekday>(absl::string_view("montuewedthufrisatsun").find(unit) / 3);
     return Before(absl::PrevWeekday(today, weekday), "day", 0);
   }
-  if (RE2::PartialMatch(text, *kDay, &unit)) return Before(today, "day", unit == "today" ? 0 : 1);
-  return std::nullopt;
+  if (!RE2::PartialMatch(text, *kDay, &unit)) return std::nullopt;
+  return Before(today, "day", unit == "day before yesterday" ? 2 : static_cast<int>(unit != "today"));
 }
 
 // `year` and `day` may be 0.

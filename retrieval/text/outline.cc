@@ -7,6 +7,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "base/matches.h"
 #include "re2/re2.h"
 #include "retrieval/text/sentences.h"
 
@@ -18,10 +19,6 @@ constexpr int kBoldLevel = 7;
 constexpr size_t kLongestHeading = 200;
 // Context may add this share to a chunk.
 constexpr int kChunksPerContext = 2;
-
-bool Matches(absl::string_view text, const LazyRE2& pattern) {
-  return RE2::PartialMatch({text.data(), text.size()}, *pattern);
-}
 
 // 0 for a line that is no heading.
 int HeadingLevel(absl::string_view line, absl::string_view next) {

@@ -59,6 +59,20 @@ std::string Simplified(absl::string_view run) {
   return simplified;
 }
 
+// Splits a run of Han characters into words. The views point into `run`.
+std::vector<absl::string_view> ChineseWords(absl::string_view run) {
+  UErrorCode error = U_ZERO_ERROR;
+  thread_local const std::unique_ptr<icu::BreakIterator> breaks(
+      icu::BreakIterator::createWordInstance(icu::Locale::getChinese(), error));
+  const icu::LocalUTextPointer text(utext_openUTF8(nullptr, run.data(), std::ssize(run), &error));
+  breaks->setText(text.getAlias(), error);
+  std::vector<absl::string_view> words;
+  for (int32_t start = breaks->first(), end = 0; (end = breaks->next()) != icu::BreakIterator::DONE; start = end) {
+    words.push_back(run.substr(start, end - start));
+  }
+  return words;
+}
+
 // A short word in hiragana is a particle or an ending.
 void AddUnspaced(absl::string_view run, std::vector<Term>& terms) {
   constexpr size_t kLongestParticle = 3;
@@ -99,19 +113,6 @@ std::string Stem(absl::string_view word) {
   const sb_symbol* stem =
       sb_stemmer_stem(stemmer.get(), reinterpret_cast<const sb_symbol*>(word.data()), static_cast<int>(word.size()));
   return {reinterpret_cast<const char*>(stem), static_cast<size_t>(sb_stemmer_length(stemmer.get()))};
-}
-
-std::vector<absl::string_view> ChineseWords(absl::string_view run) {
-  UErrorCode error = U_ZERO_ERROR;
-  thread_local const std::unique_ptr<icu::BreakIterator> breaks(
-      icu::BreakIterator::createWordInstance(icu::Locale::getChinese(), error));
-  const icu::LocalUTextPointer text(utext_openUTF8(nullptr, run.data(), std::ssize(run), &error));
-  breaks->setText(text.getAlias(), error);
-  std::vector<absl::string_view> words;
-  for (int32_t start = breaks->first(), end = 0; (end = breaks->next()) != icu::BreakIterator::DONE; start = end) {
-    words.push_back(run.substr(start, end - start));
-  }
-  return words;
 }
 
 std::vector<Term> Terms(absl::string_view text, Grain grain) {

@@ -31,7 +31,4 @@ std::vector<Term> Distinct(std::vector<Term> terms);
 // How many terms two Distinct lists share.
 int Shared(const std::vector<Term>& a, const std::vector<Term>& b);
 
-// Splits a run of Han characters into words. The views point into `run`.
-std::vector<absl::string_view> ChineseWords(absl::string_view run);
-
 }  // namespace contextd

@@ -121,10 +121,11 @@ absl::Status Catalog::Extend(absl::string_view yaml, const std::filesystem::path
     const std::string path = "models." + entry.key;
     const std::string name = absl::AsciiStrToLower(entry.key);
     RETURN_IF_ERROR(CheckFigures(given, path));
-    if (given.has_like() && !models_.contains(given.like())) {
+    const std::string like = absl::AsciiStrToLower(given.like());
+    if (given.has_like() && !models_.contains(like)) {
       return Invalid(path, ".like: no model \"", given.like(), "\" comes before it");
     }
-    v1::Model model = models_[given.has_like() ? given.like() : models_.contains(name) ? name : "default"];
+    v1::Model model = models_[given.has_like() ? like : models_.contains(name) ? name : "default"];
     if (const auto row = table.models().find(name); row != table.models().end()) model.MergeFrom(row->second);
     model.MergeFrom(given);
     if (IsFile(given.tokenizer()) && !given.has_token_scale()) model.set_token_scale(1);

@@ -11,6 +11,9 @@
 
 namespace contextd {
 
+// For an audit, a replay or a preview that names none.
+inline constexpr const char* kAssumedModel = "gpt-4o";
+
 // The profiles and models that the server knows, with their tokenizers. Immutable.
 class Catalog {
  public:

@@ -123,7 +123,7 @@ models:
   claude-opus-4-8: {like: claude}
   claude-3: {like: claude-opus-4, max_output: 4096, schema_support: SCHEMA_SUPPORT_NONE, searches_tools: false}
   claude-3-5: {like: claude-3, max_output: 8192}
-  claude-3-7: {like: claude-3, max_output: 32000}
+  claude-3-7-sonnet: {like: claude-3, max_output: 32000}
 
   gemini:
     window_varies: false

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "absl/container/flat_hash_set.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "base/unicode.h"
 #include "memory/session/message.h"
@@ -59,8 +60,17 @@ absl::StatusOr<std::vector<Item>> ReadTasks(const v1::PackTasksRequest& request,
   return items;
 }
 
+// Points a schema's references to itself at where AnswersSchema puts it.
+void Rebase(Json& schema) {
+  if (schema.key == "$ref" && absl::StartsWith(schema.text, "#") && !absl::StartsWith(schema.text, "#/$defs/") &&
+      !absl::StartsWith(schema.text, "#/definitions/"))
+    schema.text.insert(1, "/properties/answers/items/properties/answer");
+  for (Json& item : schema.items) Rebase(item);
+}
+
 // The same for every pack, since a schema is part of the cached prefix.
 Json AnswersSchema(Json answer) {
+  Rebase(answer);
   Json text = Json::Object();
   text.Add("type", Json::String("string"));
   const std::array definitions = {answer["$defs"], answer["definitions"]};

@@ -34,6 +34,11 @@ std::string Some(std::vector<std::string> names) {
 
 }  // namespace
 
+TrafficAudit::ToolUse& TrafficAudit::UseOf(const std::string& name) {
+  const std::optional<size_t> at = agent_.FindSentTool(name);
+  return tools_[at ? agent_.tools()[*at].name() : name];
+}
+
 void TrafficAudit::AddConversation(const Turn& all) {
   absl::flat_hash_set<Term> used;
   for (const StoredMessage& row : all.messages) {
@@ -46,9 +51,9 @@ void TrafficAudit::AddConversation(const Turn& all) {
   std::map<std::string, std::string> tool_of;  // By call id.
   for (const StoredMessage& row : all.messages) {
     const v1::Message& message = row.entry.message();
-    for (const v1::ToolCall& call : message.tool_calls()) tools_[tool_of[call.id()] = call.name()].called = true;
+    for (const v1::ToolCall& call : message.tool_calls()) UseOf(tool_of[call.id()] = call.name()).called = true;
     if (message.role() != v1::ROLE_TOOL) continue;
-    ToolUse& tool = tools_[tool_of[message.tool_call_id()]];
+    ToolUse& tool = UseOf(tool_of[message.tool_call_id()]);
     ForEachLeaf(Json::Parse(TextOf(message)).value_or(Json{}), "", [&](const std::string& path, const Json& value) {
       if (path.empty()) return;
       Field& field = tool.fields[path];
@@ -65,8 +70,8 @@ void TrafficAudit::AddConversation(const Turn& all) {
 void TrafficAudit::AddCall(const v1::AssembleContextResponse& request) {
   ++calls_;
   for (const v1::Tool& tool : request.tools()) {
-    if (const auto at = agent_.FindTool(tool.name()); at && !agent_.built_in().contains(tool.name()))
-      tools_[tool.name()].offered_tokens += agent_.ToolSizes(model_)[*at];
+    if (const auto at = agent_.FindSentTool(tool.name()); at && !agent_.built_in().contains(tool.name()))
+      UseOf(tool.name()).offered_tokens += agent_.ToolSizes(model_)[*at];
   }
   std::map<std::string, uint64_t> asked;  // By call id.
   for (const v1::Message& message : request.messages()) {
@@ -88,7 +93,7 @@ void TrafficAudit::AddCall(const v1::AssembleContextResponse& request) {
     } else if (superseded || (result && turns >= kFreshTurns)) {
       stale_ += tokens;
     } else if (result) {
-      tools_[message->name()].result_tokens += tokens;
+      UseOf(message->name()).result_tokens += tokens;
     }
   }
 }
@@ -139,10 +144,9 @@ std::vector<v1::Finding> TrafficAudit::Findings() const {
                                   "send standing text once, as `session_context`; a fold masks repeated results"));
   }
   if (stale_ >= kLeastTokens * calls_) {
-    findings.push_back(
-        NewFinding(v1::WARNING_CODE_STALE_TOKENS,
-                   "results are still sent after three turns, or after a newer one for the same call", stale_ / calls_,
-                   "call FoldSession when a task ends, or lower budget.history; while cached they cost a tenth"));
+    findings.push_back(NewFinding(v1::WARNING_CODE_STALE_TOKENS,
+                                  "results are still sent after three turns, or after a newer one for the same call",
+                                  stale_ / calls_, "call FoldSession when a task ends, or lower budget.history"));
   }
   AddUnusedTools(findings);
   AddUnquotedFields(findings);

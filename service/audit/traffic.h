@@ -35,6 +35,8 @@ class TrafficAudit {
     std::map<std::string, Field> fields;
   };
 
+  // By the tool's declared name, or the one that it is sent under.
+  ToolUse& UseOf(const std::string& name);
   void AddUnusedTools(std::vector<v1::Finding>& findings) const;
   void AddUnquotedFields(std::vector<v1::Finding>& findings) const;
 

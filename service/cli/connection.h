@@ -2,13 +2,15 @@
 
 #include <memory>
 #include <string>
+#include <thread>
 
 #include "service/rpc/client.h"
 #include "service/rpc/server.h"
 
 namespace contextd {
 
-// A command's way to a server: the one it was given, or a temporary one that leaves nothing behind.
+// A command's way to a server: the one it was given, or a temporary one that leaves nothing behind, even after
+// Ctrl-C. A process has one at a time.
 class Connection {
  public:
   // `engine` is for a temporary server, which is started if `server` has no address. It has an HTTP port if
@@ -22,6 +24,7 @@ class Connection {
 
  private:
   std::string folder_;
+  std::thread watcher_;
   std::unique_ptr<Server> server_;
   std::unique_ptr<Client> client_;
 };

@@ -33,9 +33,7 @@ Engine::Engine(Resources resources, const EngineOptions& options, Observer obser
           *resources_.store, long_term_, purger_,
           options.calls_retention_days > 0 ? absl::Hours(24) * options.calls_retention_days : absl::InfiniteDuration(),
           clock),
-      chat_worker_(models().chat ? std::make_unique<ChatWorker>(*resources_.store, *models().chat,
-                                                                resources_.catalog->counter(), clock)
-                                 : nullptr),
+      chat_worker_(models().chat ? std::make_unique<ChatWorker>(*resources_.store, *models().chat, clock) : nullptr),
       agents_(*resources_.store, *resources_.catalog, worker_, std::move(resources_.agent_files),
               CacheBytes(options) / 16),
       sessions_(*resources_.store, short_term_, resources_.catalog->counter(), observer),

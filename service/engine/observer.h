@@ -16,7 +16,7 @@ struct Observer {
   std::function<void(const std::string& agent_id, const v1::Usage&, double cost)> billed = [](auto&&...) {};
   std::function<void(const std::string& agent_id, const v1::Outcome&)> concluded = [](auto&&...) {};
   std::function<void(const std::string& agent_id, const v1::PackTasksResponse&)> packed = [](auto&&...) {};
-  std::function<void(const std::string& agent_id, const v1::Handoff&)> handed_over = [](auto&&...) {};
+  std::function<void(const std::string& agent_id)> handed_over = [](auto&&...) {};
 };
 
 }  // namespace contextd

@@ -209,7 +209,11 @@ absl::StatusOr<Params> ReadParams(absl::string_view params_json, const Model& mo
   RETURN_IF_ERROR(ReadOutputLimit(places, model, params));
   RETURN_IF_ERROR(ReadTools(model, params));
   ReadCaching(model, params);
-  for (const absl::string_view path : places.reply_formats) params.shapes_reply |= !At(json, path).is_null();
+  for (const absl::string_view path : places.reply_formats) {
+    const Json& format = At(json, path);
+    params.shapes_reply |= !format.is_null();
+    params.structures_reply |= !format.is_null() && format["type"].text != "text" && format.text != "text/plain";
+  }
   for (const absl::string_view path : places.schemas) {
     if (At(json, path).is_object()) params.schema = At(json, path).Dump();
   }

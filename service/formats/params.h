@@ -21,6 +21,8 @@ struct Params {
   bool needs_a_tool = false;
   // They say what form the reply takes.
   bool shapes_reply = false;
+  // And that form is not plain text.
+  bool structures_reply = false;
   // The response schema, which is billed as input.
   std::string schema;
   // The tools that the provider runs, likewise.
@@ -47,7 +49,7 @@ struct Params {
 // The seconds that the `ttl` of a cache option names, or 0.
 int LifetimeOf(const Json& options);
 
-// The same, less what would stream a reply or cut it short. A provider's cache depends on none of that.
+// `params`, less what would stream a reply or cut it short. A provider's cache depends on none of that.
 Params ForWholeReply(Params params, const Model& model);
 
 absl::StatusOr<Params> ReadParams(absl::string_view params_json, const Model& model);

@@ -84,9 +84,7 @@ class Families {
     for (const v1::Pack& pack : reply.packs()) packed_tasks_.Add(labels).Increment(pack.task_ids_size());
   }
 
-  void HandedOver(const std::string& agent_id, const v1::Handoff& /*handoff*/) {
-    handoffs_.Add({{"agent", AgentLabel(agent_id)}}).Increment();
-  }
+  void HandedOver(const std::string& agent_id) { handoffs_.Add({{"agent", AgentLabel(agent_id)}}).Increment(); }
 
  private:
   // Those that every call adds to. Finding one by its labels is slow.

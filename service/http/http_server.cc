@@ -28,6 +28,7 @@ absl::StatusCode CodeOf(int status) {
   if (status == 401) return absl::StatusCode::kUnauthenticated;
   if (status == 403) return absl::StatusCode::kPermissionDenied;
   if (status == 404) return absl::StatusCode::kNotFound;
+  if (status == 501) return absl::StatusCode::kUnimplemented;
   return status == 413 || status == 429 || status == 431 ? absl::StatusCode::kResourceExhausted
                                                          : absl::StatusCode::kInvalidArgument;
 }
@@ -77,6 +78,12 @@ class Port : public HttpServer, public HttpHandler {
 
   int port() const override { return listener_->port(); }
 
+  Headers StandingHeaders(const HttpRequest& head) const override {
+    const std::string origin(head.Header("Origin"));
+    if (origin.empty() || !IsAllowed(head)) return {};
+    return {{"Access-Control-Allow-Origin", origin}, {"Access-Control-Expose-Headers", "*"}, {"Vary", "Origin"}};
+  }
+
   std::optional<HttpReply> Screen(const HttpRequest& head) override {
     const auto is_garbled = [](const auto& header) {
       return absl::StartsWithIgnoreCase(header.first, "x-contextd-") && !IsUtf8(header.second);
@@ -101,10 +108,6 @@ class Port : public HttpServer, public HttpHandler {
   }
 
   void Handle(HttpRequest request, std::shared_ptr<Responder> responder) override {
-    if (const std::string origin(request.Header("Origin")); !origin.empty()) {
-      responder->standing_headers = {
-          {"Access-Control-Allow-Origin", origin}, {"Access-Control-Expose-Headers", "*"}, {"Vary", "Origin"}};
-    }
     if (IsPreflight(request)) {
       responder->Send({.headers = {{"Access-Control-Allow-Methods", "*"},
                                    {"Access-Control-Allow-Headers",

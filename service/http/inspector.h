@@ -2,7 +2,7 @@
 
 #include "service/http/message.h"
 
-// Serves the files that the build made from inspector/. They hold no data, so they need no key.
+// Serves the files that the build made from clients/inspector/. They hold no data, so they need no key.
 namespace contextd {
 
 bool IsForInspector(const HttpRequest& request);

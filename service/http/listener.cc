@@ -195,6 +195,7 @@ class Connection : public Responder, public std::enable_shared_from_this<Connect
     is_old_ = head.version() < 11;
     keep_alive_ = head.keep_alive() && !is_old_;
     bodiless_ = request_.method == "HEAD";
+    standing_headers = shared_.handler.StandingHeaders(request_);
   }
 
   void Refuse(HttpReply reply) {

@@ -15,6 +15,8 @@ class HttpHandler {
  public:
   virtual ~HttpHandler() = default;
 
+  // The headers of any answer to this request, a refusal too.
+  virtual Headers StandingHeaders(const HttpRequest& head) const = 0;
   // Sees a request before its body is read, and may refuse it.
   virtual std::optional<HttpReply> Screen(const HttpRequest& head) = 0;
   // An error, in the shape that this request's client expects.

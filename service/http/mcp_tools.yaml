@@ -28,7 +28,7 @@
     type: object
     properties:
       query: {type: string}
-      collection: {type: string, description: Leave it out to search all.}
+      collection: {type: string, description: Leave it out to search the first 16.}
       limit: {type: integer, description: Default 5.}
     required: [query]
   annotations: {readOnlyHint: true}

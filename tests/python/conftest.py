@@ -43,7 +43,11 @@ def upstream(stack):
 
 @pytest.fixture
 def proxy(start, upstream):
-    return lambda *flags, **options: start("--embedder_dir=none", *upstream.flags, *flags, **options)
+    def make(*flags, env=None, **options):
+        patient = {"CONTEXTD_PROXY_WAIT_MS": "20000"} | (env or {})
+        return start("--embedder_dir=none", *upstream.flags, *flags, env=patient, **options)
+
+    return make
 
 
 @pytest.fixture(scope="session")

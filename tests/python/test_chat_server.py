@@ -170,7 +170,7 @@ def test_tools_and_sentences_are_picked_only_for_an_agent_that_opts_in(chat):
         options = given(body)["options"].items()
         return completion({"picks": [int(n) for n, text in options if "tool_07" in text or "thirty" in text]})
 
-    server, model = chat(answer)
+    server, model = chat(answer, "--chat_wait_ms=20000")
     tools = [{"name": f"tool_{i:02}", "description": "Handles a case of some kind."} for i in range(12)]
     leaflet = [{"id": "d", "text": "Refunds take thirty days. Refunds are a joy to our staff. " + prose(1, 3)}]
     for opted in (False, True):

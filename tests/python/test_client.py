@@ -95,7 +95,6 @@ def test_the_folder_of_release_1_builds_the_same_package():
 def test_it_installs_from_a_git_url(server, tmp_path, folder):
     subprocess.run([sys.executable, "-m", "venv", tmp_path], check=True)
     subprocess.run([tmp_path / "bin/pip", "-q", "install", f"git+{ROOT.as_uri()}#subdirectory={folder}"], check=True)
-    script = (
-        f"import contextd; print(contextd.Client('{server.address}').session('git', 's').append('Hi').last_sequence)"
-    )
+    session = f"contextd.Client('{server.address}').session('git', '{folder}')"
+    script = f"import contextd; print({session}.append('Hi').last_sequence)"
     assert subprocess.check_output([tmp_path / "bin/python", "-c", script], cwd=tmp_path) == b"1\n"

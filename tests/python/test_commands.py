@@ -1,11 +1,14 @@
-"""`contextd sessions` and `contextd memory`."""
+"""`contextd sessions` and `contextd memory`, and the commands that read logs on large ones."""
 
 import json
+import os
+import signal
+import subprocess
 
 import pytest
 from harness.api import KEY, call
 from harness.sample import fill
-from harness.server import Server, run
+from harness.server import BINARY, Server, run, wait_for
 
 USER = KEY["user_id"]
 
@@ -60,3 +63,25 @@ def test_memory_is_searched_and_erased_and_cannot_drive_the_terminal(filled):
         each["memory"]["memory_id"] for each in output(filled, "memory", "search", "bo", "tea", "--json")["matches"]
     ] == ["b"]
     assert output(filled, "memory", "erase", "bo", "--all", "--json")["memories"] == "1"
+
+
+def write_talks(folder, files, messages):
+    folder.mkdir()
+    talk = [{"role": ("user", "assistant")[i % 2], "content": f"Line {i}."} for i in range(messages)]
+    for number in range(files):
+        (folder / f"{number:03}.json").write_text(json.dumps(talk))
+    return folder
+
+
+def test_the_doctor_audits_as_much_of_a_large_folder_as_one_call_may_carry(tmp_path):
+    done = run("doctor", write_talks(tmp_path / "logs", 210, 100), "--embedder_dir=none")
+    assert done.returncode == 0 and "the first 200 of 210 conversations" in done.stderr
+
+
+def test_an_interrupted_replay_leaves_no_copy_of_its_logs(tmp_path):
+    command = [BINARY, "replay", write_talks(tmp_path / "logs", 50, 2000), "--embedder_dir=none"]
+    (scratch := tmp_path / "scratch").mkdir()
+    with subprocess.Popen(command, env=os.environ | {"TMPDIR": str(scratch)}) as replay:
+        wait_for(lambda: list(scratch.glob("*/*")))
+        replay.terminate()
+    assert replay.returncode == -signal.SIGTERM and not list(scratch.iterdir())

@@ -105,14 +105,14 @@ def test_a_new_session_does_not_keep_what_was_erased_while_it_recalled(start, st
             go.wait(60)
         return vectors(body)
 
-    server = start(store, f"--embeddings_url={mock(embed).url}")
+    server = start(store, f"--embeddings_url={mock(embed).url}", "--embeddings_wait_ms=60000")
     stack.callback(go.set)
     call(server.client, "PutMemory", user_id="ann", memory={"text": f"My passport is {SECRET}."})
     server.settle()
     session = server.client.session("ann", "new", model="gpt-4o")
     with ThreadPoolExecutor() as pool:
         context = pool.submit(session.assemble, "Which is my passport?", recall="RECALL_MODE_ALWAYS")
-        asked.wait(60)
+        assert asked.wait(60)
         call(server.client, "EraseUser", user_id="ann")
         go.set()
         assert SECRET not in json.dumps(context.result().body)

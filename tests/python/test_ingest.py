@@ -3,6 +3,7 @@
 import docx
 import pytest
 from contextd.v1.knowledge_pb2 import GetDocumentRequest
+from docx.oxml import OxmlElement
 from harness.server import run
 from reportlab.lib.styles import getSampleStyleSheet
 from reportlab.platypus import Paragraph, SimpleDocTemplate, Table
@@ -61,6 +62,11 @@ def test_a_word_document_keeps_its_headings_steps_and_tables(ingest, tmp_path):
     for row in RATES[:2]:
         for cell, text in zip(table.add_row().cells, row, strict=True):
             cell.text = text
+    # A form wraps a row in a content control.
+    row, control, content = table.rows[1]._tr, OxmlElement("w:sdt"), OxmlElement("w:sdtContent")
+    row.addprevious(control)
+    control.append(content)
+    content.append(row)
     word.save(tmp_path / "a.docx")
     document = ingest("a.docx")
     assert document.title == "Shipping"

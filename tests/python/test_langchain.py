@@ -9,6 +9,7 @@ import pytest
 from contextd.langchain import ContextdMiddleware
 from harness.api import call, texts
 from harness.providers import Anthropic, OpenAiChat, OpenAiResponses
+from harness.server import code_of, wait_for
 from harness.talk import prose
 from langchain.agents import create_agent
 from langchain_anthropic import ChatAnthropic
@@ -133,5 +134,6 @@ def test_the_agent_goes_on_while_contextd_is_down_and_the_session_catches_up(sta
         say("Two")
         assert len(model.bodies[-1]["messages"]) == 4
         server.start()
+        wait_for(lambda: code_of(lambda: call(client, "ListAgents")) == "OK")
         say("Three")
     assert texts(server.client, **key)[1::2] == ["One", "Two", "Three"]

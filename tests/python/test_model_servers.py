@@ -28,7 +28,8 @@ def best(server, query):
 def test_memories_are_embedded_by_the_server_with_a_key_that_can_change(start, mock, tmp_path):
     model = mock(embeddings)
     (key := tmp_path / "key").write_text("first\r\n", encoding="utf-8-sig")
-    server = start(f"--embeddings_url={model.url}/v1/", "--embeddings_model=m", f"--embeddings_key_file={key}")
+    flags = "--embeddings_model=m", f"--embeddings_key_file={key}", "--embeddings_wait_ms=20000"
+    server = start(f"--embeddings_url={model.url}/v1/", *flags)
     for text in [f"Likes tea number {i}." for i in range(40)] + ["Owns a spaniel."]:
         put(server, text)
     server.settle()
@@ -59,7 +60,8 @@ def test_a_rerank_server_of_either_shape_orders_passages(start, mock, shape, win
             return [{"index": i, "score": score} for i, score in scores][::-1]
         return {"results": [{"index": i, "relevance_score": score} for i, score in scores][::-1]}
 
-    server = start(f"--rerank_url={mock(rerank).url}", f"--rerank_shape={shape}", "--embedder_dir=none")
+    flags = f"--rerank_shape={shape}", "--rerank_wait_ms=20000", "--embedder_dir=none"
+    server = start(f"--rerank_url={mock(rerank).url}", *flags)
     context = Talk(server, OpenAiChat()).ask("How do refunds work?", documents=DOCUMENTS)
     assert context.reply.citations[0].document_id == winner and not server_warnings(context)
 

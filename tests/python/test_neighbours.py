@@ -1,6 +1,7 @@
 """No user or job holds up another, and nothing grows without a bound."""
 
 import gzip
+import functools
 import json
 import threading
 import uuid
@@ -159,5 +160,7 @@ def test_a_quota_charges_what_a_call_adds_and_follows_every_deletion(start, stor
     wait_for(lambda: stored() > 100_000)
     assert {send("s", history + [{"role": "user", "content": "Go on."}] * n) for n in range(12)} == {"OK"}
     assert "RESOURCE_EXHAUSTED" in [send(str(n), history) for n in range(5)]
+    redact = functools.partial(call, server.client, "RedactMessage", user_id="u", session_id="s", sequence=2)
+    assert code_of(lambda: redact(replacement="x" * 600_000)) == "RESOURCE_EXHAUSTED" and code_of(redact) == "OK"
     call(server.client, "EraseUser", user_id="u")
     wait_for(lambda: stored() == 0)

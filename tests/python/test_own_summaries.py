@@ -85,6 +85,11 @@ def test_it_keeps_what_the_cache_depends_on_and_drops_what_would_cut_the_reply(s
     assert provider.usage(request)["cache_creation_input_tokens"] == 0
 
 
+def test_one_is_asked_of_a_model_whose_reply_is_set_to_plain_text(server):
+    talk = asked(server, OpenAiChat(), params={"response_format": {"type": "text"}})
+    assert talk.contexts[-1].summary_request["response_format"] == {"type": "text"}
+
+
 def test_none_is_asked_of_a_model_that_must_call_a_tool(server):
     talk = Talk(server, OpenAiChat(), agent(budget={"history": 600}, history={"own_summaries": True}))
     while talk.folds() == 0:

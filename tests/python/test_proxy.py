@@ -150,8 +150,11 @@ def test_the_original_goes_out_when_assembly_is_slow_or_the_store_is_down(proxy,
     with Postgres() as database:
         server = proxy(f"--store={database.new_database()}", "--proxy_wait_ms=1")
         assert post(server, CHAT, long_talk(400)).headers["x-contextd-fallback"] == "slow"
+        server.flags = tuple(flag for flag in server.flags if "proxy_wait_ms" not in flag)
+        server.restart()
         database.stop()
-        assert post(server, CHAT, talk("Hi")).status == 200
+        reply = post(server, CHAT, talk("Hi"))
+        assert (reply.status, reply.headers["x-contextd-fallback"]) == (200, "failed")
         database.start()
     assert [seen.body for seen in upstream.seen] == [long_talk(400), talk("Hi")]
 
@@ -292,6 +295,9 @@ def test_what_is_past_a_limit_or_of_another_origin_or_path_reaches_no_upstream(p
     assert upstream.seen == []
     allowed = post(server, CHAT, talk("Hi"), Origin="https://app.example")
     assert (allowed.status, allowed.headers["Access-Control-Allow-Origin"]) == (200, "https://app.example")
+    refused = post(server, CHAT, b"x" * 2_000_000, Origin="https://app.example")
+    assert (refused.status, refused.headers["Access-Control-Allow-Origin"]) == (413, "https://app.example")
+    assert "Access-Control-Allow-Origin" not in post(server, CHAT, {}, Origin="https://other.example").headers
 
 
 def test_a_connection_serves_requests_in_turn_and_an_idle_one_is_closed(proxy):

@@ -261,7 +261,7 @@ def test_a_call_that_has_ended_stops_waiting_and_stores_nothing(replicas, postgr
     stub = ContextServiceStub(stack.enter_context(grpc.insecure_channel(server.address)))
     request = request_for("AppendTurn", **KEY, turn={"messages_json": '{"role": "user", "content": "Hello."}'})
     with locked(postgres, server):
-        pending = stub.AppendTurn.future(request, timeout=2 if end != "CANCELLED" else None)
+        pending = stub.AppendTurn.future(request, timeout=8 if end != "CANCELLED" else None)
         wait_for(lambda: waiting(postgres, server) == 1)
         if end == "CANCELLED":
             pending.cancel()

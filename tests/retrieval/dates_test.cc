@@ -23,11 +23,15 @@ TEST(Dates, AreReadAlikeInEnglishAndChinese) {
            {"2025-01-01 2025-01-31", {"last January", "last month", "a month ago", "上个月", "一个月前"}},
            {"2025-02-03 2025-02-09", {"Last week", "last weekend", "上周", "上个星期"}},
            {"2025-02-11 2025-02-11", {"yesterday", "last Tuesday", "我昨天说的"}},
-           {"2025-02-09 2025-02-09", {"three days ago", "3 days ago", "三天前"}},
+           {"2025-02-09 2025-02-09", {"three days ago", "3 days ago", "三天前", "大前天"}},
+           {"2025-02-10 2025-02-10", {"the day before yesterday", "前天"}},
+           {"2024-12-01 2024-12-31", {"two months ago", "上上个月"}},
            {"2024-01-01 2024-12-31", {"last year", "during 2024", "去年", "2024年"}},
            {"12-01 12-31", {"in December", "十二月"}},
            {"02-29 02-29", {"Feb 29", "二月二十九号"}},
-           {"", {"May I march on?", "this may help", "order 2024", "3/4/2024", "住一个月", "13月"}}}) {
+           {"",
+            {"May I march on?", "this may help", "order 2024", "3/4/2024", "住一个月", "13月", "当前天气",
+             "我目前年薪"}}}) {
     for (const std::string& text : texts) EXPECT_EQ(Read(text), period) << text;
   }
 }

@@ -5,7 +5,8 @@ const LIMITS = ["max_tokens", "max_completion_tokens", "max_output_tokens"];
 
 /**
  * Watches a streamed reply for the agent's soft limit. Feed it each piece. When it says so, close the stream, and
- * stream the ending from `session.assemble([], limit.wrapUp())`. Without `count`, a piece is taken for one token.
+ * stream the ending from `session.assemble([], limit.wrapUp())`, with the first call's inline `agent` if it had one.
+ * Without `count`, a piece is taken for one token.
  */
 export class SoftLimit {
   text = "";

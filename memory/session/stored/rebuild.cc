@@ -28,6 +28,7 @@ void AddHandedOver(const storage::Digest& old, storage::Summary& summary) {
 storage::Digest WithoutLines(const storage::Digest& old) {
   storage::Digest digest;
   if (old.has_plan()) *digest.mutable_plan() = old.plan();
+  *digest.mutable_excerpts() = old.excerpts();
   storage::Record& record = *digest.mutable_record() = old.record();
   record.clear_lines();
   record.clear_task();

@@ -35,7 +35,7 @@ absl::StatusOr<std::vector<SessionRow>> FindSessionsBefore(Transaction& txn, con
 // Those last written before that time, in microseconds.
 absl::StatusOr<std::vector<SessionKey>> ReadIdleSessions(Transaction& txn, const std::string& tenant, int64_t before,
                                                          int64_t limit);
-// With its messages, request ids, checkpoints, jobs and calls.
+// With its messages, request ids, checkpoints, links, jobs and calls.
 absl::Status DeleteSessionRows(Transaction& txn, const SessionKey& key);
 
 absl::Status InsertMessage(Transaction& txn, const SessionKey& key, const StoredMessage& row);

@@ -1,9 +1,10 @@
 #pragma once
 
+// Pieces of SQL that many statements share. They are macros so that a statement stays one literal.
+
 // A backlog is counted only so far, so that a gauge costs little however large it is.
 #define COUNT_SOME(rows) "SELECT COUNT(*) FROM (" rows " LIMIT 20000) AS counted"
 
-// Pieces of SQL that many statements share. They are macros so that a statement stays one literal.
 // Whether a column holds a parameter, which is in lower case or empty. The two databases name their searches apart.
 #define HOLDS(column, parameter) \
   "(" parameter " = '' OR replace(lower(" column "), " parameter ", '') <> lower(" column "))"

@@ -140,7 +140,7 @@ void QuoteText(absl::string_view text, Line& line) {
     line.set_changes(false);
     line.clear_changed_files();
   } else if (is_short && !routine) {
-    line.set_outcome(text.empty() ? "[empty]" : std::string(text));
+    line.set_outcome(std::string(text.empty() ? kEmptyOutcome : text));
   } else if (!routine && !line.on_file()) {
     if (line.read_files().empty() && EndsInFailure(text)) line.set_outcome(ErrorLines(text));
     line.set_long_original(true);

@@ -55,7 +55,10 @@ void WithholdCredentials(CredentialFilter& credentials, Json& json) {
   // As in {"name": "API_KEY", "value": …}.
   const bool named = json.is_object() && (NamesCredential(json["name"].text) || NamesCredential(json["key"].text));
   for (Json& item : json.items) {
-    if (named && item.key == "value" && IsScalar(item)) item = {Json::Type::kString, item.key, std::string(kWithheld)};
+    if (named && item.key == "value" && IsScalar(item)) {
+      credentials.Remember(item.text);
+      item = {Json::Type::kString, item.key, std::string(kWithheld)};
+    }
     WithholdCredentials(credentials, item);
   }
   if (json.is_string()) json.text = credentials.Filter(Prefix(json.text, kFilteredBytes));

@@ -1,5 +1,7 @@
 #include "memory/summary/quote/outcome.h"
 
+#include <algorithm>
+#include <array>
 #include <set>
 
 #include "absl/strings/ascii.h"
@@ -7,6 +9,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
 #include "absl/types/span.h"
+#include "base/matches.h"
 #include "base/unicode.h"
 #include "memory/summary/quote/compact.h"
 #include "re2/re2.h"
@@ -24,10 +27,6 @@ constexpr size_t kMostTests = 3;
 
 bool IsSet(const Json& value) {
   return IsScalar(value) ? !value.text.empty() && value.text != "false" && value.text != "0" : !value.items.empty();
-}
-
-bool Matches(absl::string_view text, const LazyRE2& pattern) {
-  return RE2::PartialMatch({text.data(), text.size()}, *pattern);
 }
 
 // A test that passed may have any word in its name. The line that opens a traceback names no cause, and its indented
@@ -63,9 +62,11 @@ std::string Excerpt(const std::vector<absl::string_view>& lines, const std::set<
   return next < lines.size() && !absl::EndsWith(text, "…") ? text + " …" : text;
 }
 
+constexpr std::array kExitCodes = {"exit_code", "exitCode", "returncode"};
+
 std::optional<ProgramOutput> UnwrapJson(const Json& json) {
   std::optional<int64_t> code;
-  for (const char* name : {"exit_code", "exitCode", "returncode"}) {
+  for (const char* name : kExitCodes) {
     if (!code) code = (json[name].is_null() ? json["metadata"][name] : json[name]).AsInteger();
   }
   std::vector<absl::string_view> streams;
@@ -86,7 +87,8 @@ std::optional<std::string> FindFailure(const Json& result) {
                       (IsSet(result["errors"]) && result["data"].is_null() && result["errors"].is_array() &&
                        result.items.size() <= 2) ||
                       result["ok"].text == "false" || result["success"].text == "false" ||
-                      result["isError"].text == "true" || IsSet(result["exit_code"]) || IsSet(result["returncode"]) ||
+                      result["isError"].text == "true" ||
+                      std::ranges::any_of(kExitCodes, [&](const char* name) { return IsSet(result[name]); }) ||
                       (result.items.size() <= kSmallObject && RE2::FullMatch(result["status"].text, *kFailed));
   return failed ? std::optional(Compact(result, kErrorBytes)) : std::nullopt;
 }
@@ -106,7 +108,7 @@ std::optional<std::string> FindFailure(absl::string_view result) {
 
 std::string ErrorLines(absl::string_view result) {
   const std::vector<absl::string_view> lines = Lines(result);
-  if (lines.empty()) return "[empty]";
+  if (lines.empty()) return std::string(kEmptyOutcome);
   std::set<size_t> chosen;
   for (size_t i = 0; i < lines.size() && chosen.size() < kMostTests; ++i) {
     if (NamesFailedTest(lines[i])) chosen.insert(i);

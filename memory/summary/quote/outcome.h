@@ -9,6 +9,9 @@
 
 namespace contextd {
 
+// The outcome of a call that printed nothing.
+inline constexpr absl::string_view kEmptyOutcome = "[empty]";
+
 // For an object with an error, or with a status that says it failed.
 std::optional<std::string> FindFailure(const Json& result);
 // For text that opens with an error, or with an exit code that is not 0.

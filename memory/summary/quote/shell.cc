@@ -44,7 +44,7 @@ class Splitter {
         if (next == '\n') SkipHereDocument();
       } else if (next == '#') {
         SkipTo(rest_.find('\n'));
-      } else if (std::string word = TakeWord(); !word.empty()) {
+      } else if (std::string word = TakeWord(); !word.empty() && !IsDescriptor(word)) {
         commands_.back().words.push_back(std::move(word));
       }
     }
@@ -53,6 +53,12 @@ class Splitter {
 
  private:
   void SkipTo(size_t at) { rest_.remove_prefix(std::min(at, rest_.size())); }
+
+  // As the 2 of `2>log`, which has just been taken.
+  bool IsDescriptor(const std::string& word) const {
+    return (absl::StartsWith(rest_, "<") || absl::StartsWith(rest_, ">")) &&
+           std::ranges::all_of(word, absl::ascii_isdigit);
+  }
 
   std::string TakeWord() {
     std::string word;

@@ -1,6 +1,7 @@
 #include "memory/summary/quote/speech.h"
 
 #include "absl/strings/match.h"
+#include "base/matches.h"
 #include "base/unicode.h"
 #include "memory/session/message.h"
 #include "memory/summary/quote/telling.h"
@@ -29,10 +30,6 @@ constexpr size_t kLeastTerms = 3;
 constexpr int kBriefReply = 50;
 constexpr int kReportLines = 4;
 constexpr int kEmphasised = 14;
-
-bool Matches(absl::string_view text, const LazyRE2& pattern) {
-  return RE2::PartialMatch({text.data(), text.size()}, *pattern);
-}
 
 bool StartsLine(const Line& line) {
   return line.position() == 0 || absl::StrContains(line.text().substr(0, line.text().size() - Said(line).size()), '\n');

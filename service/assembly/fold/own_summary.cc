@@ -37,7 +37,8 @@ std::string Instruction(const Draft& draft) {
 // The cache depends on these parameters, so they cannot be dropped, and with them the model could not write notes.
 bool DictatesReply(const Draft& draft) {
   const Params& params = draft.input.params;
-  return params.needs_a_tool || !params.forced_tools.empty() || params.shapes_reply || !draft.output.schema.is_null();
+  return params.needs_a_tool || !params.forced_tools.empty() || params.structures_reply ||
+         !draft.output.schema.is_null();
 }
 
 absl::StatusOr<std::string> ReplyText(const v1::PutSummaryRequest& request, v1::Format format) {

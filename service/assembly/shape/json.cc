@@ -147,6 +147,7 @@ class Masker {
  private:
   // The marker is an item of its own among strings or objects. Among numbers there is no place for one, so they stay.
   void MaskRows(Json& array, int room) const {
+    if (array.items.empty()) return;
     const Json::Type type = array.items.front().type;
     if (type != Json::Type::kString && type != Json::Type::kObject) {
       for (Json& row : array.items) Mask(row, room);

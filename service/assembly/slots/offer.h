@@ -80,8 +80,8 @@ class OfferBuilder {
   std::vector<size_t> allowed_positions_;
   std::vector<size_t> last_routed_;
   std::vector<bool> chosen_;
-  // These count the agent's own tools, and not the built-in ones.
   bool defers_ = false;
+  // These two count the agent's own tools, and not the built-in ones.
   size_t most_ = 0;
   size_t count_ = 0;
   int built_in_tokens_ = 0;

@@ -7,7 +7,7 @@
 
 namespace contextd {
 
-// `contextd export` and `contextd import`. They open the store themselves, whether or not a server is using it.
+// The commands that work on a whole store. They open the store themselves, whether or not a server is using it.
 
 struct ArchiveOptions {
   StoreOptions store;

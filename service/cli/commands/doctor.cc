@@ -11,6 +11,7 @@
 #include "service/cli/connection.h"
 #include "service/cli/logs/log_files.h"
 #include "service/cli/printing.h"
+#include "service/engine/checks.h"
 #include "service/engine/manage/agent_files.h"
 
 namespace contextd {
@@ -78,6 +79,21 @@ absl::Status Print(const DoctorOptions& options, v1::AuditAgentResponse audit, c
   return clean || !options.strict ? absl::OkStatus() : absl::FailedPreconditionError("the audit has findings");
 }
 
+// The first of them, up to what one call may carry.
+absl::Span<const Transcript> AsManyAsFit(absl::Span<const Transcript> transcripts) {
+  constexpr size_t kMostBytes = 24 << 20;
+  size_t messages = 0;
+  size_t bytes = 0;
+  for (size_t i = 0; i < transcripts.size(); ++i) {
+    messages += transcripts[i].messages.size();
+    for (const v1::Message& message : transcripts[i].messages) bytes += message.ByteSizeLong();
+    if (i == 0 || (messages <= kMostMessagesPerTurn && bytes <= kMostBytes)) continue;
+    std::cerr << "The audit is of the first " << i << " of " << transcripts.size() << " conversations.\n";
+    return transcripts.first(i);
+  }
+  return transcripts;
+}
+
 absl::Status DoctorWithoutAgent(const DoctorOptions& options) {
   if (options.server.address.empty()) return Invalid("give an agent or transcripts, or --server for its past calls");
   ASSIGN_OR_RETURN(const std::unique_ptr<Client> client, Client::Create(options.server));
@@ -104,7 +120,7 @@ absl::Status Doctor(const DoctorOptions& options) {
   } else if (transcripts.front().from_coding_agent) {
     agent.set_profile("auto");
   }
-  for (const Transcript& transcript : transcripts) {
+  for (const Transcript& transcript : AsManyAsFit(transcripts)) {
     if (agent.tools_json().empty()) agent.set_tools_json(transcript.tools_json);
     if (request.model().empty()) request.set_model(transcript.model);
     request.add_transcripts()->mutable_messages()->Assign(transcript.messages.begin(), transcript.messages.end());

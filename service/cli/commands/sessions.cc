@@ -9,6 +9,7 @@
 #include "base/unicode.h"
 #include "contextd/v1/session.pb.h"
 #include "memory/session/message.h"
+#include "service/agent/catalog.h"
 #include "service/cli/printing.h"
 #include "service/engine/manage/agent_files.h"
 
@@ -105,7 +106,7 @@ absl::Status ShowSession(const SessionsOptions& options) {
   v1::AssembleContextRequest preview;
   preview.set_user_id(options.user);
   preview.set_session_id(options.session);
-  preview.set_model(info.model().empty() ? "gpt-4o" : info.model());
+  preview.set_model(info.model().empty() ? kAssumedModel : info.model());
   preview.set_preview(true);
   if (options.json) preview.set_format(info.format());
   if (!options.agent_file.empty()) {

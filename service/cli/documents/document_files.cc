@@ -1,7 +1,5 @@
 #include "service/cli/documents/document_files.h"
 
-#include <re2/re2.h>
-
 #include <map>
 
 #include "absl/strings/ascii.h"

@@ -35,6 +35,16 @@ const xmlNode* Child(const xmlNode* node, absl::string_view name) {
   return nullptr;
 }
 
+// Elements of that name, at any depth: a form's content controls wrap rows and cells.
+std::vector<const xmlNode*> Outermost(const xmlNode* parent, absl::string_view name) {
+  std::vector<const xmlNode*> found;
+  for (const xmlNode* child : Children(parent)) {
+    const std::vector<const xmlNode*> inside = View(child->name) == name ? std::vector{child} : Outermost(child, name);
+    found.insert(found.end(), inside.begin(), inside.end());
+  }
+  return found;
+}
+
 std::string Attribute(const xmlNode* node, absl::string_view name = "val") {
   for (const xmlAttr* each = node != nullptr ? node->properties : nullptr; each != nullptr; each = each->next) {
     if (View(each->name) == name && each->children != nullptr) return std::string(View(each->children->content));
@@ -136,10 +146,8 @@ class Writer {
   }
 
   void AddTable(const xmlNode* table) {
-    for (const xmlNode* row : Children(table)) {
-      if (View(row->name) != "tr") continue;
-      for (const xmlNode* cell : Children(row)) {
-        if (View(cell->name) != "tc") continue;
+    for (const xmlNode* row : Outermost(table, "tr")) {
+      for (const xmlNode* cell : Outermost(row, "tc")) {
         absl::StrAppend(&page.text, "| ", OneLine(TextIn(cell)), " ");
         uint8_t columns = 1;
         if (uint32_t span = 0; absl::SimpleAtoi(Attribute(Child(Child(cell, "tcPr"), "gridSpan")), &span))

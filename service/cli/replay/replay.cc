@@ -13,6 +13,7 @@
 #include "memory/session/message.h"
 #include "memory/store/tables/users.h"
 #include "retrieval/text/blocks.h"
+#include "service/agent/catalog.h"
 #include "service/cli/connection.h"
 #include "service/cli/documents/document_files.h"
 #include "service/cli/logs/log_files.h"
@@ -114,7 +115,7 @@ struct Run {
 absl::StatusOr<Pricing> Complete(const Transcript& transcript, const Run& run, v1::AssembleContextRequest& request) {
   v1::Agent& agent = *request.mutable_agent();
   const bool as_logged = request.model().empty() && agent.system().empty() && agent.tools_json().empty();
-  if (request.model().empty()) request.set_model(transcript.model.empty() ? "gpt-4o" : transcript.model);
+  if (request.model().empty()) request.set_model(transcript.model.empty() ? kAssumedModel : transcript.model);
   if (request.format() == v1::FORMAT_UNSPECIFIED) request.set_format(transcript.format);
   if (agent.tools_json().empty()) agent.set_tools_json(transcript.tools_json);
   if (transcript.from_coding_agent && agent.profile().empty() && run.options.agent_files.empty())
@@ -202,7 +203,7 @@ absl::StatusOr<v1::AssembleContextRequest> BaseRequest(const std::string& agent_
 absl::Status Replay(const ReplayOptions& options) {
   if (options.agent_files.size() > 2) return Invalid("--agent: give one, or two to compare");
   if (options.serve && !options.server.address.empty())
-    return Invalid("--serve starts a server of its own; leave out --server");
+    return Invalid("--serve starts a server of its own; leave out --server, and unset CONTEXTD_SERVER");
   ASSIGN_OR_RETURN(std::vector<Transcript> transcripts, ReadTranscripts(options.transcripts));
   RETURN_IF_ERROR(ShareOut(options.must_survive, transcripts));
   std::vector<Ledger> ledgers;

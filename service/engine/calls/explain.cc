@@ -15,6 +15,7 @@
 #include "memory/session/message.h"
 #include "memory/store/tables/memories.h"
 #include "memory/store/tables/sessions.h"
+#include "memory/summary/written.h"
 #include "retrieval/text/blocks.h"
 #include "service/audit/absence.h"
 
@@ -204,8 +205,7 @@ class Explainer {
 
   bool IsInRecord(int64_t sequence) const {
     const auto tells_it = [&](const storage::Summary& summary) {
-      return summary.first_sequence() <= sequence && sequence <= summary.last_sequence() &&
-             std::ranges::any_of(summary.notes(), [&](const storage::Note& note) {
+      return Spans(summary, sequence) && std::ranges::any_of(summary.notes(), [&](const storage::Note& note) {
                return !note.hidden() && phrase_.Find(note.text());
              });
     };

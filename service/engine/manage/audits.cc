@@ -1,6 +1,7 @@
 #include "service/engine/manage/audits.h"
 
 #include "memory/session/message.h"
+#include "service/agent/catalog.h"
 #include "service/audit/traffic.h"
 #include "service/engine/assemble_request.h"
 #include "service/engine/checks.h"
@@ -116,7 +117,8 @@ absl::StatusOr<v1::AuditAgentResponse> Audits::Audit(CallContext& call, const v1
   ASSIGN_OR_RETURN(const Agents::Resolved resolved, agents_.Resolve(call, request));
   ASSIGN_OR_RETURN(std::vector<Turn> conversations,
                    ReadTranscripts(request, !IsBlank(resolved.agent->definition().system())));
-  const Model model = catalog_.FindModel(request.model().empty() ? "gpt-4o" : request.model(), v1::FORMAT_UNSPECIFIED);
+  const Model model =
+      catalog_.FindModel(request.model().empty() ? kAssumedModel : request.model(), v1::FORMAT_UNSPECIFIED);
 
   v1::AuditAgentResponse reply;
   std::vector<int64_t> sizes;

@@ -121,7 +121,7 @@ absl::StatusOr<v1::GetSessionResponse> Sessions::Get(CallContext& call, const v1
     }
     session.history.checkpoint = std::make_shared<storage::Checkpoint>(std::move(checkpoint));
     *reply.mutable_handoff() = MakeHandoff(session, limit, counter_);
-    observer_.handed_over(row.record.agent_id(), reply.handoff());
+    observer_.handed_over(row.record.agent_id());
     return reply;
   });
 }
@@ -206,6 +206,9 @@ absl::StatusOr<v1::GetOriginalResponse> Sessions::GetOriginal(CallContext& call,
 absl::StatusOr<v1::RedactMessageResponse> Sessions::Redact(CallContext& call, const v1::RedactMessageRequest& request) {
   ASSIGN_OR_RETURN(const SessionKey key, SessionKeyOf(call.tenant(), request));
   const std::string replacement = request.replacement().empty() ? "[redacted]" : request.replacement();
+  // A tenant that is over its quota can still redact, but cannot store more that way.
+  constexpr size_t kFreeBytes = 256;
+  if (replacement.size() > kFreeBytes) RETURN_IF_ERROR(call.Charge(replacement.size()));
   RETURN_IF_ERROR(short_term_.Redact(call, key, request.sequence(), replacement, counter_));
   return v1::RedactMessageResponse();
 }

@@ -47,7 +47,7 @@ Json Spoken(absl::string_view role, Json content);
 // A member that is a string if it is there at all.
 absl::StatusOr<std::string> OptionalText(const Json& object, absl::string_view name, absl::string_view path = {});
 absl::StatusOr<std::string> RequiredText(const Json& object, absl::string_view name, absl::string_view path = {});
-// "developer" is "system". `roles` is for the error.
+// "developer" is "system". `roles` names those allowed, as the error words it.
 absl::StatusOr<v1::Role> ReadRole(const Json& item, absl::string_view roles);
 absl::string_view RoleName(v1::Role role);
 

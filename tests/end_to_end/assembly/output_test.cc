@@ -117,6 +117,14 @@ TEST(PackTasks, FillsAsFewRequestsAsFitSixtyPercentOfTheOutputLimit) {
   EXPECT_THAT(service.Try<v1::PackTasksResponse>(head + Repeat("tasks{id:'a' text:'b'}", 2)), IsInvalid("used twice"));
 }
 
+TEST(PackTasks, PointsASchemasReferencesToItselfAtTheAnswer) {
+  const std::string tree = R"({"type":"object","properties":{"parts":{"type":"array","items":{"$ref":"#"}}}})";
+  const auto reply = Service().Call<v1::PackTasksResponse>("model:'gpt-4o' agent{output{schema_json:" + Literal(tree) +
+                                                           "}}" + Tasks(2, 1));
+  EXPECT_THAT(reply.packs(0).output_schema_json(),
+              HasSubstr(R"("$ref":"#/properties/answers/items/properties/answer")"));
+}
+
 TEST(PackTasks, KeepsEachRequestWithinMaxInput) {
   const Service service;
   const auto reply = service.Call<v1::PackTasksResponse>(

@@ -164,7 +164,7 @@ TEST(Shell, FindsFilesInRedirectionsAndStandardUtilities) {
               ElementsAre("a.go", "b.go", "说明.md"));
   EXPECT_THAT(read("awk 'NR>=3 {print $0}' c.go | tail -3"), ElementsAre("c.go"));
   EXPECT_THAT(read("go test ./... | tail -20; cat $FILE *.go; cat a > b"), IsEmpty());
-  EXPECT_THAT(changed("sed -i.bak 's/a>b/c;d/' a.py \\\n b.py; echo x >>c.txt; cp d e"),
+  EXPECT_THAT(changed("sed -i.bak 's/a>b/c;d/' a.py \\\n b.py; echo x >>c.txt; cp d e 2>/dev/null"),
               ElementsAre("a.py", "b.py", "c.txt", "e"));
   EXPECT_THAT(changed("cat > new.py <<-EOF\nif a > b: rm x\n\tEOF\nrm old.py"), ElementsAre("new.py", "old.py"));
   EXPECT_THAT(changed("make 2>&1 >/dev/null; echo 'a > b' # > c\ngrep -i x y; echo \"unclosed > d"), IsEmpty());

@@ -155,11 +155,20 @@ TEST_F(Record, ThinkingAndCredentialsAreNeverCarriedOn) {
                  R"({"max_tokens":512,"access_token":"t-33334444"})");
   bench_.UseTool("shell", R"({"command":"curl -H 'Authorization: Bearer abc55556666' x"})", "DB_SECRET=plainword");
   bench_.Say(v1::ROLE_ASSISTANT, "It gave t-33334444 back.");
+  bench_.UseTool("get_env", "{}", R"([{"name":"API_KEY","value":"zq77778888"}])");
+  bench_.Say(v1::ROLE_ASSISTANT, "It is set to zq77778888 there.");
   const std::string summary = bench_.FoldAll() + bench_.session.history.checkpoint->DebugString();
-  for (const char* gone : {"hunter2", "s3cr3tpw", "MongoDB", "11112222", "33334444", "55556666", "plainword"})
+  for (const char* gone :
+       {"hunter2", "s3cr3tpw", "MongoDB", "11112222", "33334444", "55556666", "plainword", "77778888"})
     EXPECT_THAT(summary, Not(HasSubstr(gone)));
   EXPECT_THAT(summary,
               AllOf(HasSubstr("A relational store fits best."), HasSubstr("max_tokens: 512"), HasSubstr("user: ann")));
+}
+
+TEST(Credentials, IncludeNoTokenOfAPageButTheSecretsOfProductsNamedLikeOne) {
+  for (const char* name : {"NEXTAUTH_SECRET", "PAGERDUTY_API_KEY", "page_access_token"})
+    EXPECT_TRUE(NamesCredential(name)) << name;
+  for (const char* name : {"nextPageToken", "next_token", "ContinuationToken"}) EXPECT_FALSE(NamesCredential(name));
 }
 
 TEST(Credentials, AreFoundHoweverTheyAreWrittenButProseIsLeftAlone) {

@@ -88,6 +88,13 @@ TEST(Shape, MaskedArgumentsKeepTheirSmallValues) {
   EXPECT_THAT(masked["body"].text, AllOf(HasSubstr("original: message 7"), Not(HasSubstr(Prose(500)))));
 }
 
+TEST(Arguments, AreMaskedDownToAnEmptyListWithNoRoomLeft) {
+  std::string tree = R"({"children":[]})";
+  for (int depth = 0; depth < 12; ++depth)
+    tree = absl::StrCat(R"({"text":")", Prose(200), R"(","children":[)", tree, "]}");
+  EXPECT_THAT(MaskArguments(tree, 7, Counter()), AllOf(HasSubstr(R"("children":[])"), Not(HasSubstr(Prose(200)))));
+}
+
 TEST(Html, KeepsItsTextPastUnclosedTagsAndEndlessAttributes) {
   std::string page = "<html><body><svg>";
   for (int i = 0; i < 500; ++i) page += "<g>hidden";

@@ -13,7 +13,7 @@ class SoftLimit:
 
         session.assemble(**limit.wrap_up())
 
-    Without `count`, a piece is taken for one token.
+    If the first call gave `agent` inline, pass it again. Without `count`, a piece is taken for one token.
     """
 
     def __init__(self, context: Context, count: Callable[[str], int] = lambda piece: 1) -> None:
