@@ -32,6 +32,7 @@ class Provider : public HttpHandler {
 
   std::string url() const { return absl::StrCat("http://127.0.0.1:", listener_->port()); }
 
+  Headers StandingHeaders(const HttpRequest& /*head*/) const override { return {}; }
   std::optional<HttpReply> Screen(const HttpRequest& /*head*/) override { return std::nullopt; }
   HttpReply Refusal(const HttpRequest& /*head*/, int status, absl::string_view /*message*/) override {
     return {status};
