@@ -125,6 +125,7 @@ absl::StatusOr<Assembly> Finish(Draft& draft) {
   const std::vector<CacheBlock> blocks = CacheBlocks(draft, conversation);
   draft.Apply(CloseFrame(draft, blocks, estimate, assembly.reply));
   ReportCalibrated(draft.calibration, assembly.reply);
+  assembly.new_tokens = draft.calibration.Billed(assembly.new_tokens);
   RETURN_IF_ERROR(WriteBody(draft, blocks, assembly.reply));
   return assembly;
 }

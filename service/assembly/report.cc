@@ -101,19 +101,21 @@ void ReportConversation(const Draft& draft, Assembly& assembly) {
                  spared + session.record.log_tokens() + session.history.checkpoint->window().folded_surplus();
   for (const RenderedMessage& rendered : conversation.messages) {
     full += rendered.tokens;
+    if (rendered.message->sequence() > session.frame().sent_through()) assembly.new_tokens += rendered.tokens;
     if (!rendered.verbatim && rendered.message->sequence() > 0) assembly.changed.push_back(rendered.message);
   }
   absl::flat_hash_map<int64_t, const storage::LogEntry*> new_results;
   for (const WindowMessage& item : session.history.window) {
     full -= item.entry->tokens();
-    if (item.sequence() > session.frame().sent_through()) assembly.new_tokens += item.entry->tokens();
     if (item.entry->has_call() && item.sequence() > session.frame().sent_through())
       new_results[item.sequence()] = item.entry.get();
   }
   absl::flat_hash_map<int64_t, int> saved;
   for (const v1::Omission& omission : conversation.omissions) {
-    if (omission.sent_tokens() > 0)
-      full += saved[omission.first_sequence()] = omission.original_tokens() - omission.sent_tokens();
+    if (omission.sent_tokens() == 0) continue;
+    const int left_out = saved[omission.first_sequence()] = omission.original_tokens() - omission.sent_tokens();
+    full += left_out;
+    if (omission.first_sequence() > session.frame().sent_through()) assembly.new_tokens += left_out;
   }
   reply.set_full_history_tokens(full);
 

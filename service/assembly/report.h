@@ -23,7 +23,7 @@ struct Assembly {
   bool gated = false;
   // It has every message and tool, whole, and nothing more.
   bool untouched = false;
-  // What the log has gained since the last request, and whether the provider's cache still has that request.
+  // What full_history_tokens has gained since the last request, and whether the provider's cache still has that one.
   int64_t new_tokens = 0;
   bool warm = false;
   // The options in force.

@@ -300,3 +300,14 @@ def test_a_redacted_call_loses_its_numbers_though_another_message_shares_its_tex
     it.ask(it.provider.results([(it.answer(calls=made).pending_calls[0], item)]))
     call(server.client, "RedactMessage", sequence=2, **it.key)
     assert "482193" in it.contexts[1].reply.request_json and "482193" not in bodies(server, it.key)[1]
+
+
+def test_a_request_that_is_sent_whole_costs_what_it_would_without_contextd(start):
+    server = start(LIGHT)
+    it = Talk(server, Anthropic(), agent(system=prose(0, 300), profile="auto"))
+    for step in range(4):
+        it.ask(prose(step, 30))
+        it.session.append({"role": "assistant", "content": prose(step, 30)})
+    calls = calls_of(server, it.key)
+    assert [each.cost_without for each in calls] == pytest.approx([each.cost for each in calls], abs=15)
+    assert calls[-1].cost < calls[0].cost / 2

@@ -1,7 +1,7 @@
 """No user or job holds up another, and nothing grows without a bound."""
 
-import gzip
 import functools
+import gzip
 import json
 import threading
 import uuid
