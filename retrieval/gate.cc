@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "absl/strings/str_split.h"
 #include "retrieval/text/cues.h"
 
 namespace contextd {
@@ -38,6 +39,20 @@ constexpr size_t kLongestFollowUp = 6;  // In terms.
 
 bool AsksOnly(absl::string_view request) { return HasCue(request, Cue::kQuestion) && !HasCue(request, Cue::kRequest); }
 
+// Small talk, with at most some clauses that have no word to search for. Its "thanks" would only find other thanks.
+bool HasNoSubject(absl::string_view request) {
+  if (HasCue(request, Cue::kSmallTalk)) return true;
+  bool has_small_talk = false;
+  for (const absl::string_view clause : absl::StrSplit(request, absl::ByAnyChar(",.!;\n"), absl::SkipWhitespace())) {
+    if (HasCue(clause, Cue::kSmallTalk)) {
+      has_small_talk = true;
+    } else if (HasCue(clause, Cue::kQuestion) || HasCue(clause, Cue::kRecall) || !Terms(clause).empty()) {
+      return false;
+    }
+  }
+  return has_small_talk;
+}
+
 }  // namespace
 
 // Two signals that agree are worth more than either.
@@ -48,7 +63,7 @@ float Strength(const Hit& hit) {
 
 std::optional<v1::GateDecision> CloseWithoutSearch(absl::string_view request, v1::RecallMode mode) {
   if (mode == v1::RECALL_MODE_NEVER) return v1::GATE_DECISION_CLOSED_DISABLED;
-  if (mode != v1::RECALL_MODE_ALWAYS && HasCue(request, Cue::kSmallTalk)) return v1::GATE_DECISION_CLOSED_SMALL_TALK;
+  if (mode != v1::RECALL_MODE_ALWAYS && HasNoSubject(request)) return v1::GATE_DECISION_CLOSED_SMALL_TALK;
   return std::nullopt;
 }
 

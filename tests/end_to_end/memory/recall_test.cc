@@ -143,6 +143,7 @@ TEST(Gate, SaysWhyItOpenedOrNot) {
            {"我之前说过女儿上什么课？", v1::GATE_DECISION_OPEN_CUE},
            {"Who teaches violin?", v1::GATE_DECISION_OPEN_EVIDENCE},
            {"Thanks, bye!", v1::GATE_DECISION_CLOSED_SMALL_TALK},
+           {"Great, thanks. That will do.", v1::GATE_DECISION_CLOSED_SMALL_TALK},
            {"好的，谢谢", v1::GATE_DECISION_CLOSED_SMALL_TALK},
            {"When did the Ottoman Empire end?", v1::GATE_DECISION_CLOSED_NO_EVIDENCE},
            {"光合作用的原理是什么？", v1::GATE_DECISION_CLOSED_NO_EVIDENCE}}) {
