@@ -75,6 +75,13 @@ WRAP(bool, LockWhen, "_ZN4absl7debian35Mutex20LockWhenWithDeadlineERKNS0_9Condit
   return holds;
 }
 
+WRAP(void, LockWhenever, "_ZN4absl7debian35Mutex8LockWhenERKNS0_9ConditionE", Mutex* mutex,
+     const absl::Condition& condition) {
+  const auto ordered = Ordered(mutex, condition);
+  RealLockWhenever(mutex, absl::Condition(&ordered));
+  Acquire(mutex);
+}
+
 WRAP(bool, WaitAWhile, "_ZN4absl7debian37CondVar15WaitWithTimeoutEPNS0_5MutexENS0_8DurationE", absl::CondVar* variable,
      Mutex* mutex, absl::Duration timeout) {
   __tsan_release(mutex);
