@@ -80,7 +80,7 @@ def test_what_is_rewound_redacted_deleted_or_expired_is_gone(start, store):
     call(client, "UpdateMemory", user_id=USER, memory_id="old", text="Lives in Bergen.")
     client.session(**KEY).append(turn={"rewind_to": 5})
     left = json.dumps(contents(client), ensure_ascii=False)
-    assert "Bergen" in left and not any(gone in left for gone in ("is 48213", "成都", "Oslo", "Shelf", "whim"))
+    assert "Bergen" in left and not any(gone in left for gone in ("48213", "成都", "Oslo", "Shelf", "whim"))
     assert call(client, "ClearAnswerCache", agent_id="shop").answers == 1
     call(client, "DeleteDocument", collection="help", document_id="returns")
     call(client, "DeleteAgent", agent_id="shop")
@@ -108,6 +108,11 @@ def test_idle_sessions_go_with_their_memories_and_stated_facts_stay(start, store
     server.restart()
     wait_for(lambda: not call(server.client, "ListSessions").sessions)
     assert [each.text for each in call(server.client, "ListMemories", user_id=USER).memories] == ["住在成都。"]
+    server.flags = (store, LIGHT, "--retention_days=1")
+    server.restart()
+    server.client.session(**KEY).append("Recent.")
+    server.restart()
+    assert texts(server.client, **KEY) == ["Recent."]
 
 
 def test_chat_jobs_outlive_a_restart(start, store, mock):
