@@ -264,7 +264,7 @@ std::vector<Recalled> MemoryIndex::Search(const MemoryQuery& query, float unrela
     if (std::ranges::count(latest, hits[i].id) > 0) BoostLatest(ranked[i]);
     ranked[i].bears = std::ranges::count(bearing, hits[i].id) > 0;
     if (const std::optional<float> similarity = hits[i].similarity)
-      ranked[i].margin = ((*similarity * (1 - unrelated)) + unrelated - usual) / (1 - usual);
+      ranked[i].margin = Above(usual, (*similarity * (1 - unrelated)) + unrelated);
     if (const std::optional<float> cosine = unleaned[i]) ranked[i].similarity = Above(unrelated, *cosine);
   }
   KeepBest(ranked, ranked.size());

@@ -4,6 +4,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "base/matches.h"
 #include "memory/session/message.h"
 #include "re2/re2.h"
 
@@ -49,8 +50,7 @@ std::string WithoutThinking(std::string text) {
 bool NamesCredential(absl::string_view name) {
   static const RE2 kName(absl::StrCat("(?i)", kNames, "(?:s?_?(?:value|hash|string))?$|^(?:secrets|passwords|pin)$"));
   static const LazyRE2 kPaging = {"(?i)(?:page|next|cursor|continuation)[ _-]?token$"};
-  return RE2::PartialMatch({name.data(), name.size()}, kName) &&
-         !RE2::PartialMatch({name.data(), name.size()}, *kPaging);
+  return Matches(name, kName) && !Matches(name, kPaging);
 }
 
 void CredentialFilter::Remember(absl::string_view value) {

@@ -1,6 +1,7 @@
 #include "memory/summary/answers.h"
 
 #include "absl/strings/match.h"
+#include "base/matches.h"
 #include "memory/summary/quote/telling.h"
 #include "re2/re2.h"
 #include "retrieval/text/cues.h"
@@ -30,7 +31,7 @@ size_t Pick(absl::string_view said, size_t options) {
   size_t number = 0;
   if (RE2::PartialMatch({said.data(), said.size()}, *kNumber, &number)) return number <= options ? number : 0;
   for (size_t i = 0; i < kOrdinals->size(); ++i) {
-    if (!RE2::PartialMatch({said.data(), said.size()}, (*kOrdinals)[i])) continue;
+    if (!Matches(said, (*kOrdinals)[i])) continue;
     return i + 1 == kOrdinals->size() ? options : (i < options ? i + 1 : 0);
   }
   return 0;

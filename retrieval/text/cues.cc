@@ -10,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
+#include "base/matches.h"
 #include "base/yaml.h"
 
 namespace contextd {
@@ -119,7 +120,7 @@ const Cues& Loaded() {
 
 const RE2& PatternOf(Cue cue) { return *Loaded().patterns[static_cast<size_t>(cue)]; }
 
-bool HasCue(absl::string_view text, Cue cue) { return RE2::PartialMatch({text.data(), text.size()}, PatternOf(cue)); }
+bool HasCue(absl::string_view text, Cue cue) { return Matches(text, PatternOf(cue)); }
 
 absl::string_view FindCue(absl::string_view text, Cue cue, size_t from) {
   re2::StringPiece found;

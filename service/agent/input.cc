@@ -5,6 +5,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
+#include "base/matches.h"
 #include "memory/session/message.h"
 #include "memory/session/typed.h"
 #include "retrieval/passages.h"
@@ -26,7 +27,7 @@ constexpr size_t kEndSentences = 3;
 
 bool IsList(absl::string_view text) {
   static const LazyRE2 kItem = {R"((?m)^\s*(?:\d+[.)、]|[-*•] )|[（(]1[）)]|①)"};
-  return RE2::PartialMatch({text.data(), text.size()}, *kItem);
+  return Matches(text, kItem);
 }
 
 struct Paste {

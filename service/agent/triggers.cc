@@ -3,6 +3,7 @@
 #include <re2/re2.h>
 
 #include "absl/strings/ascii.h"
+#include "base/matches.h"
 
 namespace contextd {
 namespace {
@@ -42,7 +43,7 @@ std::vector<size_t> Triggers::Picked(const std::string& stage, absl::string_view
   }
   if (request.empty()) return ids;
   for (const auto& [pattern, id] : patterns_) {
-    if (RE2::PartialMatch({request.data(), request.size()}, *pattern)) ids.push_back(id);
+    if (Matches(request, *pattern)) ids.push_back(id);
   }
   return ids;
 }

@@ -71,7 +71,7 @@ void TrafficAudit::AddCall(const v1::AssembleContextResponse& request) {
   ++calls_;
   for (const v1::Tool& tool : request.tools()) {
     if (const auto at = agent_.FindSentTool(tool.name()); at && !agent_.built_in().contains(tool.name()))
-      UseOf(tool.name()).offered_tokens += agent_.ToolSizes(model_)[*at];
+      tools_[agent_.tools()[*at].name()].offered_tokens += agent_.ToolSizes(model_)[*at];
   }
   std::map<std::string, uint64_t> asked;  // By call id.
   for (const v1::Message& message : request.messages()) {

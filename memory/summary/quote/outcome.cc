@@ -97,9 +97,9 @@ std::optional<std::string> FindFailure(absl::string_view result) {
   static const LazyRE2 kOpening = {
       R"((?i)^(?:<\w*error\w*>|\w*(?:error|exception)(?: \d+)?[:：]|fatal:|failed\b|traceback \(|错误[:：]|失败))"};
   static const LazyRE2 kExit = {R"((?im)^(?:\w+ )?exit(?:ed with)? (?:code|status):? -?[1-9]\d*$)"};
-  const auto exits = [](absl::string_view end) { return RE2::PartialMatch({end.data(), end.size()}, *kExit); };
+  const auto exits = [](absl::string_view end) { return Matches(end, kExit); };
   const absl::string_view start = Prefix(result, kEndBytes);
-  if (!RE2::PartialMatch({start.data(), start.size()}, *kOpening) && !exits(start) &&
+  if (!Matches(start, kOpening) && !exits(start) &&
       !exits(result.substr(CharacterStart(result, result.size() - start.size())))) {
     return std::nullopt;
   }

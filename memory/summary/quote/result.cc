@@ -6,6 +6,7 @@
 #include "absl/strings/str_join.h"
 #include "base/erase_if.h"
 #include "base/fingerprint.h"
+#include "base/matches.h"
 #include "memory/summary/quote/compact.h"
 #include "re2/re2.h"
 #include "retrieval/text/cues.h"
@@ -34,7 +35,7 @@ bool Identifies(const Json& value, absl::string_view key) {
   static const LazyRE2 kOutcome = {"(?i)(?:status|error|err|ret|result)?_?code|status|state|result"};
   return !RE2::FullMatch({key.data(), key.size()}, *kOutcome) && value.text.size() >= 2 &&
          value.type != Json::Type::kBool && !RE2::PartialMatch(value.text, *kTime) &&
-         (RE2::PartialMatch({key.data(), key.size()}, *kKey) || RE2::FullMatch(value.text, *kCode));
+         (Matches(key, kKey) || RE2::FullMatch(value.text, *kCode));
 }
 
 void AddFieldsUnder(const Json& json, const std::string& key, Line& line) {

@@ -14,6 +14,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "base/matches.h"
 #include "base/unicode.h"
 
 namespace contextd {
@@ -206,7 +207,7 @@ std::string WithBoundedTags(absl::string_view html) {
 bool IsHtml(absl::string_view text) {
   static const LazyRE2 kOpening = {
       R"((?is)^[\s\x{FEFF}]*(?:<\?xml[^>]*>\s*)?(?:<!--.*?-->\s*)*<(?:!doctype html|html|head|body|div|p|table|ul|h[1-6]|section|article|main)[\s>])"};
-  return RE2::PartialMatch({text.data(), text.size()}, *kOpening);
+  return Matches(text, kOpening);
 }
 
 HtmlPage ReadHtml(absl::string_view html, HtmlPart part) {
