@@ -35,17 +35,31 @@ HOSTS = {
 # A name with a number of parameters is that of open weights, which are served with any window.
 OPEN_WEIGHTS = re.compile(r"-\d+b\b")
 DATE = re.compile(r"(-20\d\d-?\d\d-?\d\d)?(-v\d(:\d+)?)?(@.*)?$")
-CACHE_PRICES = {
-    "read_price": "cache_read_input_token_cost",
-    "write_price": "cache_creation_input_token_cost",
-    "long_write_price": "cache_creation_input_token_cost_above_1hr",
-}
+# The table's names for each. A long write lasts an hour at Anthropic, and twelve at OpenAI.
+CACHE_PRICES = [
+    ("read_price", "input_cost_per_token_cache_hit"),
+    ("read_price", "cache_read_input_token_cost"),
+    ("write_price", "cache_creation_input_token_cost"),
+    ("long_write_price", "cache_creation_input_token_cost_above_1hr"),
+    ("long_write_price", "cache_creation_input_token_cost_above_12hr"),
+]
 
 
-def facts_of(name: str, row: dict[str, Any]) -> dict[str, Any]:
+def limits_input_alone(row: dict[str, Any], table: dict[str, Any]) -> bool:
+    """`max_input_tokens` is mostly the whole window. OpenAI's rows give one window both whole and less the output."""
+    if row["litellm_provider"] != "openai":
+        return bool(row["litellm_provider"] == "gemini")
+    whole = row["max_input_tokens"] + (row.get("max_output_tokens") or 0)
+    windows = {each.get("max_input_tokens") for each in table.values() if each.get("litellm_provider") == "openai"}
+    return whole in windows - {row["max_input_tokens"]}
+
+
+def facts_of(name: str, row: dict[str, Any], table: dict[str, Any]) -> dict[str, Any]:
     facts: dict[str, Any] = {"window": int(row["max_input_tokens"])}
     if row.get("max_output_tokens"):
         facts["max_output"] = int(row["max_output_tokens"])
+        if limits_input_alone(row, table):
+            facts |= {"window": facts["window"] + facts["max_output"], "max_input": facts["window"]}
     if row.get("prompt_cache_min_tokens"):
         facts["min_cached_tokens"] = int(row["prompt_cache_min_tokens"])
     if name.startswith("claude"):
@@ -54,7 +68,7 @@ def facts_of(name: str, row: dict[str, Any]) -> dict[str, Any]:
     else:
         facts["thinks"] = bool(row.get("supports_reasoning"))
     price = row.get("input_cost_per_token")
-    cache = {ours: round(row[theirs] / price, 4) for ours, theirs in CACHE_PRICES.items() if price and row.get(theirs)}
+    cache = {ours: round(row[theirs] / price, 4) for ours, theirs in CACHE_PRICES if price and row.get(theirs)}
     return facts | ({"cache": cache} if cache else {})
 
 
@@ -68,14 +82,17 @@ def convert(table: dict[str, Any]) -> dict[str, dict[str, Any]]:
             if row.get("max_input_tokens") and re.match(names, name) and not OPEN_WEIGHTS.search(name):
                 undated = DATE.sub("", name)
                 # A dated name needs a row only where it differs.
-                if facts_of(name, rows.setdefault(undated, row)) != facts_of(name, row) and "claude" not in name:
+                if (
+                    facts_of(name, rows.setdefault(undated, row), table) != facts_of(name, row, table)
+                    and "claude" not in name
+                ):
                     rows.setdefault(name, row)
 
     def prices(field: str) -> dict[str, float]:
         return {name: round(row[field] * 1e6, 4) for name, row in sorted(rows.items()) if row.get(field)}
 
     return {
-        "models": {name: facts_of(name, row) for name, row in sorted(rows.items())},
+        "models": {name: facts_of(name, row, table) for name, row in sorted(rows.items())},
         "input_prices": prices("input_cost_per_token"),
         "output_prices": prices("output_cost_per_token"),
     }

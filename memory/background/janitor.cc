@@ -18,9 +18,10 @@ constexpr absl::Duration kEvictionInterval = absl::Minutes(10);
 
 }  // namespace
 
-Janitor::Janitor(Store& store, LongTerm& long_term, Purger& purger, absl::Duration calls_retention,
-                 std::function<absl::Time()> clock)
+Janitor::Janitor(Store& store, ShortTerm& short_term, LongTerm& long_term, Purger& purger,
+                 absl::Duration calls_retention, std::function<absl::Time()> clock)
     : store_(store),
+      short_term_(short_term),
       long_term_(long_term),
       purger_(purger),
       calls_retention_(calls_retention),
@@ -56,7 +57,8 @@ absl::StatusOr<bool> Janitor::Tidy() {
 
 absl::StatusOr<bool> Janitor::ExpireCalls() {
   if (calls_retention_ == absl::InfiniteDuration()) return false;
-  return DeleteExpiredCalls(call_, store_, clock_(), calls_retention_);
+  ASSIGN_OR_RETURN(const size_t sessions, short_term_.DeleteIdle(call_, std::nullopt, clock_() - calls_retention_));
+  return sessions > 0 ? true : DeleteExpiredCalls(call_, store_, clock_(), calls_retention_);
 }
 
 absl::StatusOr<bool> Janitor::DeleteExpired() {

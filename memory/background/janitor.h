@@ -5,14 +5,16 @@
 #include "memory/background/background.h"
 #include "memory/background/purger.h"
 #include "memory/long_term/long_term.h"
+#include "memory/session/stored/short_term.h"
 
 namespace contextd {
 
 // The thread that finishes erasures, purges, and drops what has expired or lies idle. It never waits for a model.
 class Janitor {
  public:
-  // The arguments must outlive it. Past calls are kept for `calls_retention`, which may be infinite.
-  Janitor(Store& store, LongTerm& long_term, Purger& purger, absl::Duration calls_retention,
+  // The arguments must outlive it. Past calls and idle transient sessions are kept for `calls_retention`, which may be
+  // infinite.
+  Janitor(Store& store, ShortTerm& short_term, LongTerm& long_term, Purger& purger, absl::Duration calls_retention,
           std::function<absl::Time()> clock);
 
  private:
@@ -23,6 +25,7 @@ class Janitor {
   absl::StatusOr<bool> Tidy();
 
   Store& store_;
+  ShortTerm& short_term_;
   LongTerm& long_term_;
   Purger& purger_;
   const absl::Duration calls_retention_;

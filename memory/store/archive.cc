@@ -29,6 +29,7 @@ constexpr int64_t kArchiveVersion = 1;
 enum class Type : uint8_t {
   kText,
   kNumber,  // Written as a string, as protobuf does: many JSON tools round 64 bits.
+  kFlag,    // A number that older exports lack.
   kBytes,   // That are text.
   kBody,
   // These are not written, but made anew.
@@ -77,7 +78,13 @@ const std::vector<Table>& Tables() {
       {"sessions",
        &storage::Session::default_instance(),
        3,
-       {{"tenant"}, {"user_id"}, {"session_id"}, {"version", kStamp}, {"updated", kNumber}, {"body", kBody}}},
+       {{"tenant"},
+        {"user_id"},
+        {"session_id"},
+        {"version", kStamp},
+        {"updated", kNumber},
+        {"body", kBody},
+        {"transient", kFlag}}},
       {"messages",
        &storage::LogEntry::default_instance(),
        4,
@@ -137,7 +144,7 @@ std::string Names(absl::Span<const Column> columns) {
 
 absl::StatusOr<Json> Cell(const Table& table, const Row& row, int index) {
   const Type type = table.columns[index].type;
-  if (type == Type::kNumber) return Json::String(absl::StrCat(row.Int(index)));
+  if (type == Type::kNumber || type == Type::kFlag) return Json::String(absl::StrCat(row.Int(index)));
   if (type != Type::kBody) return Json::String(row.Bytes(index));
   const std::unique_ptr<google::protobuf::Message> body = table.NewBody(table.columns[index]);
   RETURN_IF_ERROR(row.Parse(index, *body));
@@ -176,6 +183,7 @@ absl::Status ExportTable(Transaction& txn, const Table& table, const UserKey& on
 // `body` keeps the bytes that the value borrows.
 absl::StatusOr<Value> ReadCell(const Table& table, const Column& column, const Json& cell, std::string& body) {
   if (column.type == Type::kStamp) return RandomStamp();
+  if (column.type == Type::kFlag) return int64_t{cell.text == "1" ? 1 : 0};
   if (column.type == Type::kBody) {
     const std::unique_ptr<google::protobuf::Message> message = table.NewBody(column);
     RETURN_IF_ERROR(JsonToProto(cell, *message));

@@ -102,7 +102,10 @@ CREATE TABLE calls (
   tenant TEXT NOT NULL, user_id TEXT NOT NULL, session_id TEXT NOT NULL, number BIGINT NOT NULL,
   sequence BIGINT NOT NULL, time BIGINT NOT NULL, whole BIGINT NOT NULL, billed BYTEA NOT NULL, body BYTEA NOT NULL,
   PRIMARY KEY (tenant, user_id, session_id, number));
-CREATE INDEX calls_by_age ON calls (time) WHERE whole = 1)"});
+CREATE INDEX calls_by_age ON calls (time) WHERE whole = 1)",
+                                                               R"(
+ALTER TABLE sessions ADD COLUMN transient BIGINT NOT NULL DEFAULT 0;
+CREATE INDEX sessions_to_expire ON sessions (updated) WHERE transient = 1)"});
 
 // Has the database add a row to `charges` for each change of size in a table of a tenant that has a row in `quotas`.
 absl::Status AddChargeTriggers(Transaction& txn, Dialect dialect, const MeteredTable& table) {

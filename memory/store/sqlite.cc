@@ -179,6 +179,17 @@ class SqliteStore : public Store {
   std::vector<std::unique_ptr<Connection>> readers_ ABSL_GUARDED_BY(readers_mutex_);
 };
 
+// It comes before anything is written. SQLite gives the files that it makes later the store's own mode. A volume that
+// has no modes, or a store of another owner, stays as it is.
+void MakePrivate(const std::filesystem::path& file) {
+  using std::filesystem::perms;
+  std::error_code ignored;
+  for (const char* ending : {"", "-wal", "-shm"}) {
+    std::filesystem::permissions(file.string() + ending, perms::group_all | perms::others_all,
+                                 std::filesystem::perm_options::remove, ignored);
+  }
+}
+
 }  // namespace
 
 absl::Status CopySqlite(const std::filesystem::path& folder, const std::filesystem::path& copy) {
@@ -197,6 +208,7 @@ absl::StatusOr<std::unique_ptr<Store>> OpenSqlite(const std::filesystem::path& f
   if (error) return absl::ErrnoToStatus(error.value(), absl::StrCat("cannot create ", folder.string()));
   const std::filesystem::path file = folder / kFileName;
   ASSIGN_OR_RETURN(std::unique_ptr<Connection> writer, Within(file.string(), Connection::Open(file)));
+  MakePrivate(file);
   for (const char* pragma : {"PRAGMA journal_mode = WAL", "PRAGMA synchronous = FULL", "PRAGMA secure_delete = ON",
                              "PRAGMA journal_size_limit = 16777216"}) {
     RETURN_IF_ERROR(Within(file.string(), writer->Run(pragma, {})));

@@ -45,11 +45,16 @@ std::string WithoutHost(const std::string& name) {
   return key;
 }
 
-std::optional<double> FindPrice(const std::map<std::string, double>& prices, const std::string& name) {
+std::string WithoutDate(std::string name) {
   static const LazyRE2 kDate = {R"([-@](?:20\d\d-?\d\d-?\d\d|latest|default|v\d(?::\d+)?$)(?:-v\d.*)?$)"};
+  RE2::Replace(&name, *kDate, "");
+  return name;
+}
+
+std::optional<double> FindPrice(const std::map<std::string, double>& prices, const std::string& name) {
   std::string key = absl::AsciiStrToLower(name);
   if (!prices.contains(key)) key = WithoutHost(key);
-  if (!prices.contains(key)) RE2::Replace(&key, *kDate, "");
+  if (!prices.contains(key)) key = WithoutDate(key);
   const auto found = prices.find(key);
   return found == prices.end() ? std::nullopt : std::optional(found->second);
 }
@@ -61,6 +66,11 @@ absl::Status AddPrices(const google::protobuf::Map<std::string, double>& given, 
     prices[absl::AsciiStrToLower(name)] = price;
   }
   return absl::OkStatus();
+}
+
+void LayOver(const v1::Model& given, v1::Model& model) {
+  if (given.has_window()) model.clear_max_input();
+  model.MergeFrom(given);
 }
 
 bool IsFile(const std::string& tokenizer) { return tokenizer.ends_with(".json"); }
@@ -126,8 +136,8 @@ absl::Status Catalog::Extend(absl::string_view yaml, const std::filesystem::path
       return Invalid(path, ".like: no model \"", given.like(), "\" comes before it");
     }
     v1::Model model = models_[given.has_like() ? like : models_.contains(name) ? name : "default"];
-    if (const auto row = table.models().find(name); row != table.models().end()) model.MergeFrom(row->second);
-    model.MergeFrom(given);
+    if (const auto row = table.models().find(name); row != table.models().end()) LayOver(row->second, model);
+    LayOver(given, model);
     if (IsFile(given.tokenizer()) && !given.has_token_scale()) model.set_token_scale(1);
     if (!tokenizers_.contains(model.tokenizer())) {
       if (!IsFile(model.tokenizer()))
@@ -139,12 +149,13 @@ absl::Status Catalog::Extend(absl::string_view yaml, const std::filesystem::path
       return Invalid(path, ".token_scale: must be from 1 to ", kLargestScale);
     }
     described_.insert(name);
+    if (table.models().empty()) operators_.insert(name);
     // What a file says of a family outranks the table's rows for its members.
     for (auto member = models_.upper_bound(name); member != models_.end() && member->first.starts_with(name);
          ++member) {
       if (LongestKey(described_, member->first) != name) continue;
       if (given.has_like()) member->second = model;
-      member->second.MergeFrom(given);
+      LayOver(given, member->second);
       member->second.set_token_scale(model.token_scale());
     }
     models_[name] = std::move(model);
@@ -159,7 +170,7 @@ absl::Status Catalog::AddTable(const v1::Catalog& table) {
     if (models_.contains(name)) continue;
     const std::string family = LongestKey(models_, name);
     v1::Model model = models_.at(family.empty() ? "default" : family);
-    model.MergeFrom(row);
+    LayOver(row, model);
     models_[name] = std::move(model);
   }
   RETURN_IF_ERROR(AddPrices(table.input_prices(), "input_prices", input_prices_));
@@ -173,8 +184,7 @@ std::optional<double> Catalog::FindOutputPrice(const std::string& name) const {
 }
 
 absl::StatusOr<v1::Profile> Catalog::FindProfile(const std::string& name) const {
-  if (const auto found = profiles_.find(name.empty() ? "default" : name); found != profiles_.end())
-    return found->second;
+  if (const auto found = profiles_.find(name.empty() ? "auto" : name); found != profiles_.end()) return found->second;
   return Invalid("agent.profile: there is no profile \"", name, "\"; use one of ",
                  absl::StrJoin(profiles_, ", ", [](std::string* out, const auto& entry) { *out += entry.first; }));
 }
@@ -182,12 +192,17 @@ absl::StatusOr<v1::Profile> Catalog::FindProfile(const std::string& name) const 
 Model Catalog::FindModel(const std::string& name, v1::Format format) const {
   std::string key = absl::AsciiStrToLower(name);
   if (!models_.contains(key)) key = WithoutHost(key);
+  // What follows a colon is a fine-tune's id, or a router's option.
+  const std::string undated = WithoutDate(key.substr(0, key.find(':')));
   key = LongestKey(models_, key);
+  const bool guessed = !key.empty() && key.size() < undated.size() && LongestKey(operators_, undated).empty();
   const v1::Model& facts = models_.at(key.empty() ? "default" : key);
   return {.name = name,
           .facts = &facts,
           .counter = TokenCounter(*tokenizers_.at(facts.tokenizer()), facts.token_scale()),
           .known = !key.empty(),
+          .guessed = guessed,
+          .keeps_to_window = !guessed || facts.window_varies(),
           .estimated = facts.token_scale() > 1 || IsFile(facts.tokenizer()),
           .format = format,
           .routed = name.find('/') != std::string::npos};

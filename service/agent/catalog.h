@@ -26,7 +26,7 @@ class Catalog {
   std::optional<double> FindInputPrice(const std::string& name) const;
   std::optional<double> FindOutputPrice(const std::string& name) const;
 
-  // With every field set, but for budget.max_input and the caps on summaries. An empty name is "default".
+  // With every field set, but for budget.max_input and the caps on summaries. An empty name is "auto".
   absl::StatusOr<v1::Profile> FindProfile(const std::string& name) const;
 
   // An unknown model gets the cautious defaults.
@@ -46,6 +46,8 @@ class Catalog {
   std::map<std::string, std::unique_ptr<Tokenizer>> tokenizers_;
   // The models that a file has an entry for.
   std::set<std::string> described_;
+  // Those of --catalog_file.
+  std::set<std::string> operators_;
   std::map<std::string, double> input_prices_;
   std::map<std::string, double> output_prices_;
 };

@@ -96,7 +96,7 @@ models:
   gpt-5.4: {like: gpt-5, searches_tools: true}
   gpt-5.4-nano: {like: gpt-5}
   gpt-5.5: {like: gpt-5.4, cache: {seconds: 86400}}
-  gpt-5.6: {like: gpt-5.4, cache: {seconds: 1800, breakpoints: true, long_write_price: 1.25}}
+  gpt-5.6: {like: gpt-5.4, cache: {seconds: 1800, breakpoints: true}}
   gpt-6: {like: gpt-5.6}
 
   # Claude's tokenizer is not public, and its newer one gives about a third more. An unlisted model is taken to be new.
@@ -114,13 +114,24 @@ models:
        forced_call: 95, thinking: 30, schema: 130}
     image: {patch: 1, patch_pixels: 28, most_patches: 4784}
     cache: {seconds: 300, read_price: 0.1, write_price: 1.25, long_write_price: 2}
-  claude-opus-4: {like: claude, token_scale: 1.2, takes_prefill: true, overhead: {json_scale: 1.5}, image: {most_patches: 1568}}
+  # Thinking is bound to its prefix from Fable 5.1 and the 5.5 models on.
+  claude-opus-5: {like: claude, binds_reasoning: false}
+  claude-opus-5-5: {like: claude}
+  claude-sonnet-5: {like: claude, binds_reasoning: false}
+  claude-sonnet-5-5: {like: claude}
+  claude-opus-4:
+    like: claude
+    token_scale: 1.2
+    takes_prefill: true
+    binds_reasoning: false
+    overhead: {json_scale: 1.5}
+    image: {most_patches: 1568}
   claude-sonnet-4: {like: claude-opus-4, window_varies: true}  # A beta header gives it a million.
   claude-haiku-4: {like: claude-opus-4, min_cached_tokens: 4096}
   claude-opus-4-5: {like: claude-haiku-4}
   claude-opus-4-6: {like: claude-haiku-4}
-  claude-opus-4-7: {like: claude}
-  claude-opus-4-8: {like: claude}
+  claude-opus-4-7: {like: claude, binds_reasoning: false}
+  claude-opus-4-8: {like: claude, binds_reasoning: false}
   claude-3: {like: claude-opus-4, max_output: 4096, schema_support: SCHEMA_SUPPORT_NONE, searches_tools: false}
   claude-3-5: {like: claude-3, max_output: 8192}
   claude-3-7-sonnet: {like: claude-3, max_output: 32000}

@@ -34,7 +34,7 @@ void SettleReasoning(Draft& draft) {
 bool IsFoldFree(const Draft& draft, const FoldRoom& room) {
   const v1::Model& facts = *draft.input.model.facts;
   // Inside a turn, a model that binds its reasoning would still lose all of that.
-  const bool loses_reasoning = draft.frame().request() == draft.live_sequence && facts.binds_reasoning();
+  const bool loses_reasoning = draft.frame().request() == draft.live_sequence && draft.input.model.binds_reasoning();
   return draft.cache_expired && !loses_reasoning && room.prefix + room.limit >= facts.min_cached_tokens();
 }
 

@@ -11,7 +11,7 @@ FrameEdit BindReasoning(const Draft& draft) {
   const Model& model = draft.input.model;
   const storage::Frame& frame = draft.frame();
   FrameEdit::Reasoning reasoning{.from = frame.reasoning_from(), .imported_under = frame.imported_under()};
-  if (!model.facts->binds_reasoning()) return {.reasoning = reasoning};
+  if (!model.binds_reasoning()) return {.reasoning = reasoning};
 
   const std::vector<CacheBlock> blocks = CacheBlocks(draft, draft.conversation());
   const std::vector<int64_t>& withheld = draft.conversation().withheld;

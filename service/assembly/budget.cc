@@ -12,6 +12,7 @@ namespace {
 constexpr double kWellInside = 0.75;
 constexpr int kWindowPerReserve = 4;
 constexpr int kAnswerBesideThinking = 4096;
+constexpr int kAnyWindow = 10'000'000;
 
 // A budget is added to the answer's tokens. An effort has no figure, so a large limit has room for it already.
 int RoomToThink(int answer, const v1::Model& facts, const Params& params) {
@@ -59,15 +60,17 @@ absl::StatusOr<Budget> Budget::Create(const Agent& agent, const Model& model, co
   }
   if (output_limit == 0 && !reserve && budget.set_.output() > budget.output_limit_)
     budget.lowered_.push_back(Lowered("output", budget.set_.output(), budget.output_limit_, model));
-  const bool knows_window = !allowance.has_max_input() ||
-                            (model.known && (!facts.window_varies() || allowance.max_input() <= facts.window()));
+  const bool knows_window =
+      model.keeps_to_window && (!allowance.has_max_input() ||
+                                (model.known && (!facts.window_varies() || allowance.max_input() <= facts.window())));
+  if (!knows_window && !allowance.has_max_input()) allowance.set_max_input(kAnyWindow);
   if (knows_window && allowance.output() >= facts.window()) {
     return absl::FailedPreconditionError(absl::StrCat(
         "the output reserve (", Grouped(allowance.output()), " tokens) leaves no room for input in the window of ",
         model.name, " (", Grouped(facts.window()), "); lower ",
         output_limit == allowance.output() ? "the output limit in params_json" : "budget.output"));
   }
-  const int room = facts.window() - allowance.output();
+  const int room = model.InputRoom(allowance.output());
   if (knows_window && allowance.max_input() > room)
     budget.lowered_.push_back(Lowered("max_input", allowance.max_input(), room, model));
   if (knows_window) allowance.set_max_input(allowance.has_max_input() ? std::min(allowance.max_input(), room) : room);

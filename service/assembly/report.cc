@@ -157,7 +157,7 @@ absl::Status TooLarge(const Draft& draft) {
   std::string others;
   if (usage.tools() > 0) absl::StrAppend(&others, ", the forced tools (", Grouped(usage.tools()), ")");
   if (usage.retrieved() > 0) absl::StrAppend(&others, ", the pinned documents (", Grouped(usage.retrieved()), ")");
-  const bool by_window = allowance.max_input() >= model.facts->window() - allowance.output() - kRounding;
+  const bool by_window = allowance.max_input() >= model.InputRoom(allowance.output()) - kRounding;
   return absl::FailedPreconditionError(absl::StrCat(
       "the system prompt (", Grouped(usage.system()), " tokens)", others, " and the request with its task (",
       Grouped(usage.task()), ") exceed max_input (", Grouped(allowance.max_input()), "); shorten them or ",

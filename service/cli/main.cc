@@ -74,7 +74,7 @@ void AddServe(CLI::App& app, Action& chosen) {
   Flag(command, "keep_calls", options.door.engine.keep_calls,
        "Keep past calls, for `why` and the inspector. On unless =false");
   Flag(command, "calls_retention_days", options.door.engine.calls_retention_days,
-       "Delete past calls that are this old. 0: never")
+       "Delete past calls this old, and idle proxy sessions that are in no user's memory. 0: never")
       ->check(CLI::Range(0.0, 36'500.0));
   Flag(command, "drain_delay_ms", options.drain_delay_ms, "On SIGTERM, serve this long after going unready")
       ->check(CLI::Range(0, 600'000));
@@ -101,7 +101,7 @@ void AddReplay(CLI::App& app, Action& chosen) {
   Flag(command, "html", options.html_file, "Also write a page of charts to this file");
   Flag(command, "serve", options.serve, "Then open the inspector on the replay, until Ctrl-C");
   command.add_option("--http_listen", options.http_listen, "HOST:PORT for --serve. Default: a free port on loopback");
-  Flag(command, "profile", options.profile, "Replaces the agent's profile. Default: auto for a coding agent's log");
+  Flag(command, "profile", options.profile, "Replaces the agent's profile");
   Flag(command, "price", options.price, "US dollars for a million input tokens. Default: the model's")
       ->check(CLI::NonNegativeNumber);
   Flag(command, "calls", options.calls, "Print a row for each call, even of a long run");

@@ -30,7 +30,7 @@ Engine::Engine(Resources resources, const EngineOptions& options, Observer obser
       purger_(*resources_.store),
       worker_(*resources_.store, models().embedder.get(), long_term_, texts_),
       janitor_(
-          *resources_.store, long_term_, purger_,
+          *resources_.store, short_term_, long_term_, purger_,
           options.calls_retention_days > 0 ? absl::Hours(24) * options.calls_retention_days : absl::InfiniteDuration(),
           clock),
       chat_worker_(models().chat ? std::make_unique<ChatWorker>(*resources_.store, *models().chat, clock) : nullptr),

@@ -241,7 +241,7 @@ absl::StatusOr<v1::FoldSessionResponse> Turns::Fold(CallContext& call, const v1:
   if (request.summary().ByteSizeLong() > kLongestGivenSummary) return Invalid("summary: is longer than 64 KB");
   if (request.handoff().ByteSizeLong() > kLongestHandoff) return Invalid("handoff: is longer than 256 KB");
   RETURN_IF_ERROR(CheckPlan(request.plan()));
-  ASSIGN_OR_RETURN(const v1::Profile defaults, parts_.catalog.FindProfile(""));
+  ASSIGN_OR_RETURN(const v1::Profile defaults, parts_.catalog.FindProfile("default"));
 
   const auto load = [&](Transaction& txn, Session& session) -> absl::Status {
     if (!request.has_plan() && !request.has_handoff()) RETURN_IF_ERROR(ReadExistingSession(txn, key).status());

@@ -18,6 +18,17 @@ struct Model {
   }
   // The name that a tool goes under.
   std::string NameOf(const std::string& tool) const { return keeps_names ? tool : SentName(tool, format); }
+  // The most input that it takes beside a reply of this size.
+  int InputRoom(int output) const {
+    const int room = facts->window() - output;
+    return facts->has_max_input() ? std::min(room, facts->max_input()) : room;
+  }
+
+  // A Claude that is not listed is taken to be new.
+  bool binds_reasoning() const {
+    return facts->binds_reasoning() || (guessed && facts->maker() == v1::MAKER_ANTHROPIC);
+  }
+
   bool in_chat() const { return format == v1::FORMAT_UNSPECIFIED || format == v1::FORMAT_OPENAI_CHAT; }
   // Whether requests say where the provider is to cache.
   bool takes_marks() const {
@@ -36,6 +47,10 @@ struct Model {
   TokenCounter counter;
   // False when `facts` are the cautious defaults.
   bool known = false;
+  // Its name only starts as that of the model which `facts` describe.
+  bool guessed = false;
+  // False where the window must cut nothing.
+  bool keeps_to_window = true;
   // Its tokenizer only stands in for its own, or what it bills around the text is not published.
   bool estimated = false;
   v1::Format format = v1::FORMAT_UNSPECIFIED;

@@ -158,11 +158,12 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& optio
     server->metrics_address_ = absl::StrCat(metrics_host, ":", port);
   }
   parts.handlers = NewHandlers(*parts.door);
-  RETURN_IF_ERROR(server->Listen(options));
+  // gRPC comes last, since a caller takes its answer to mean that the server is ready.
   if (!http_host.empty()) {
     ASSIGN_OR_RETURN(parts.http, HttpServer::Start(HttpOptionsOf(options, http_host), *parts.door));
     server->http_address_ = absl::StrCat(http_host, ":", parts.http->port());
   }
+  RETURN_IF_ERROR(server->Listen(options));
   parts.SetReady(true);
   parts.door->StartUpkeep(std::bind_front(&Parts::SetReady, &parts));
   parts.drain_delay = absl::Milliseconds(options.drain_delay_ms);

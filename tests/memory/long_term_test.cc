@@ -37,8 +37,8 @@ class LongTermTest : public ::testing::Test {
     long_term_ = std::make_unique<LongTerm>(*store_, embedder_.get(), LongTerm::Options{cache_bytes, 16});
     texts_ = std::make_unique<TextSearch>(*store_, embedder_.get());
     worker_ = std::make_unique<Worker>(*store_, embedder_.get(), *long_term_, *texts_);
-    janitor_ =
-        std::make_unique<Janitor>(*store_, *long_term_, purger_, absl::InfiniteDuration(), [this] { return Now(); });
+    janitor_ = std::make_unique<Janitor>(*store_, short_term_, *long_term_, purger_, absl::InfiniteDuration(),
+                                         [this] { return Now(); });
   }
 
   absl::Time Now() const { return absl::FromUnixSeconds(seconds_); }
@@ -80,6 +80,7 @@ class LongTermTest : public ::testing::Test {
   const std::unique_ptr<Store> store_ = OpenSqlite(folder_.path()).value();
   const std::unique_ptr<Embedder> embedder_ = Embedder::Load(InBuild("assets/embedder")).value();
   Purger purger_{*store_};
+  ShortTerm short_term_{*store_, 0};
   std::atomic<int64_t> seconds_ = 1'700'000'000;
   std::unique_ptr<LongTerm> long_term_;
   std::unique_ptr<TextSearch> texts_;

@@ -59,6 +59,7 @@ std::string Context::Block(const std::string& label) const {
 Chat::Chat(const Service& service, const std::string& agent, const std::string& user, const std::string& session)
     : service_(service), ids_(absl::StrCat("user_id:", Literal(user), " session_id:", Literal(session), " ")) {
   Merge(absl::StrCat(ids_, "model:'gpt-4o' format:FORMAT_OPENAI_CHAT agent{", agent, "}"), base);
+  if (base.agent().profile().empty()) base.mutable_agent()->set_profile("default");
 }
 
 absl::StatusOr<Context> Chat::TryAssemble(const Messages& messages, const std::string& fields) const {

@@ -14,6 +14,7 @@
 #include "memory/store/tables/memories.h"
 #include "memory/store/tables/sessions.h"
 #include "memory/store/tables/users.h"
+#include "re2/re2.h"
 
 namespace contextd {
 namespace {
@@ -169,6 +170,13 @@ absl::Status PreferTheEcho(Transaction& txn, Messages messages, Branch& branch) 
 
 absl::string_view StemOf(absl::string_view session) {
   return Prefix(session.substr(0, session.find('~')), kLongestStem);
+}
+
+absl::StatusOr<std::vector<SessionKey>> ReadBranches(Transaction& txn, const SessionKey& key) {
+  static const LazyRE2 kBranch = {"[^~]*~[0-9a-f]{16}"};
+  ASSIGN_OR_RETURN(std::vector<SessionKey> keys, ReadSessionsUnder(txn, {key, key.session + "~"}));
+  std::erase_if(keys, [](const SessionKey& each) { return !RE2::FullMatch(each.session, *kBranch); });
+  return keys;
 }
 
 std::vector<int64_t> LinksOf(const std::string& named, Messages messages) {

@@ -25,6 +25,9 @@ absl::StatusOr<Branch> FindBranch(Transaction& txn, const UserKey& user, const s
 // What the ids of a session and of all its forks start with.
 absl::string_view StemOf(absl::string_view session);
 
+// The sessions that the proxy has made under this one's id.
+absl::StatusOr<std::vector<SessionKey>> ReadBranches(Transaction& txn, const SessionKey& key);
+
 // The links of a session that ends with `messages`.
 std::vector<int64_t> LinksOf(const std::string& named, absl::Span<const StoredMessage> messages);
 

@@ -2,6 +2,7 @@
 
 #include "base/fingerprint.h"
 #include "memory/calls/chain.h"
+#include "memory/session/stored/branches.h"
 #include "memory/session/stored/redact.h"
 #include "memory/store/tables/answers.h"
 #include "memory/store/tables/calls.h"
@@ -151,17 +152,24 @@ absl::Status ShortTerm::Redact(const CallContext& call, const SessionKey& key, i
 }
 
 absl::Status ShortTerm::Delete(const CallContext& call, const SessionKey& key) {
-  cache_.Erase(key.Joined());
   return WriteAsUser(call, store_, key, [&](Transaction& txn, const UserRow&) -> absl::Status {
     RETURN_IF_ERROR(ReadExistingSession(txn, key).status());
-    return DeleteWithDerived(txn, key);
+    ASSIGN_OR_RETURN(std::vector<SessionKey> keys, ReadBranches(txn, key));
+    keys.push_back(key);
+    for (const SessionKey& each : keys) {
+      cache_.Erase(each.Joined());
+      RETURN_IF_ERROR(DeleteWithDerived(txn, each));
+    }
+    return absl::OkStatus();
   });
 }
 
-absl::StatusOr<size_t> ShortTerm::DeleteIdle(const CallContext& call, const std::string& tenant, absl::Time before) {
+absl::StatusOr<size_t> ShortTerm::DeleteIdle(const CallContext& call, const std::optional<std::string>& tenant,
+                                             absl::Time before) {
   const int64_t micros = absl::ToUnixMicros(before);
   ASSIGN_OR_RETURN(const std::vector<SessionKey> idle, store_.Fetch(call, [&](Transaction& txn) {
-    return ReadIdleSessions(txn, tenant, micros, kDeletedAtOnce);
+    return tenant ? ReadIdleSessions(txn, *tenant, micros, kDeletedAtOnce)
+                  : ReadIdleTransientSessions(txn, micros, kDeletedAtOnce);
   }));
   for (const SessionKey& key : idle) {
     cache_.Erase(key.Joined());

@@ -30,9 +30,12 @@ class ShortTerm {
 
   absl::Status Redact(const CallContext& call, const SessionKey& key, int64_t sequence, const std::string& replacement,
                       const TokenCounter& counter);
+  // With its branches.
   absl::Status Delete(const CallContext& call, const SessionKey& key);
-  // Deletes some of the sessions that have not changed since `before`, as Delete does. Returns how many it looked at.
-  absl::StatusOr<size_t> DeleteIdle(const CallContext& call, const std::string& tenant, absl::Time before);
+  // Deletes some of the tenant's sessions that have not changed since `before` or, with no tenant, anyone's transient
+  // ones. Returns how many it looked at.
+  absl::StatusOr<size_t> DeleteIdle(const CallContext& call, const std::optional<std::string>& tenant,
+                                    absl::Time before);
   // Drops the user's cached windows.
   void Forget(const UserKey& key) { cache_.EraseStartingWith(key.Prefix()); }
 

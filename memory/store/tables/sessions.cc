@@ -20,6 +20,18 @@ absl::StatusOr<std::vector<SessionRow>> QuerySessions(Transaction& txn, const st
   return sessions;
 }
 
+#define SESSION_KEYS "SELECT tenant, user_id, session_id FROM sessions"
+
+absl::StatusOr<std::vector<SessionKey>> QueryKeys(Transaction& txn, absl::string_view sql,
+                                                  absl::Span<const Value> parameters) {
+  std::vector<SessionKey> keys;
+  RETURN_IF_ERROR(txn.Query(sql, parameters, [&](const Row& row) {
+    keys.push_back({{row.Text(0), row.Text(1)}, row.Text(2)});
+    return absl::OkStatus();
+  }));
+  return keys;
+}
+
 }  // namespace
 
 absl::StatusOr<SessionRow> ReadSession(Transaction& txn, const SessionKey& key) {
@@ -42,8 +54,9 @@ absl::StatusOr<bool> WriteSession(Transaction& txn, const SessionRow& row) {
   const SessionKey& key = row.key;
   const std::string body = row.record.SerializeAsString();
   if (row.version == 0) {
-    return txn.Number("INSERT INTO sessions VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT DO NOTHING RETURNING 1",
-                      {key.tenant, key.user, key.session, RandomStamp(), row.record.updated(), Blob{body}});
+    return txn.Number("INSERT INTO sessions VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT DO NOTHING RETURNING 1",
+                      {key.tenant, key.user, key.session, RandomStamp(), row.record.updated(), Blob{body},
+                       int64_t{row.record.transient() ? 1 : 0}});
   }
   return txn.Number("UPDATE sessions SET version = $4, updated = $5, body = $6" IN_SESSION
                     " AND version = $7 RETURNING 1",
@@ -76,14 +89,19 @@ absl::StatusOr<std::vector<SessionRow>> FindSessionsBefore(Transaction& txn, con
 
 absl::StatusOr<std::vector<SessionKey>> ReadIdleSessions(Transaction& txn, const std::string& tenant, int64_t before,
                                                          int64_t limit) {
-  std::vector<SessionKey> keys;
-  RETURN_IF_ERROR(
-      txn.Query("SELECT user_id, session_id FROM sessions WHERE tenant = $1 AND updated < $2 ORDER BY updated LIMIT $3",
-                {tenant, before, limit}, [&](const Row& row) {
-                  keys.push_back({{tenant, row.Text(0)}, row.Text(1)});
-                  return absl::OkStatus();
-                }));
-  return keys;
+  return QueryKeys(txn, SESSION_KEYS " WHERE tenant = $1 AND updated < $2 ORDER BY updated LIMIT $3",
+                   {tenant, before, limit});
+}
+
+absl::StatusOr<std::vector<SessionKey>> ReadIdleTransientSessions(Transaction& txn, int64_t before, int64_t limit) {
+  return QueryKeys(txn, SESSION_KEYS " WHERE transient = 1 AND updated < $1 ORDER BY updated LIMIT $2",
+                   {before, limit});
+}
+
+absl::StatusOr<std::vector<SessionKey>> ReadSessionsUnder(Transaction& txn, const SessionKey& prefix) {
+  const std::string end = prefix.session + "\xF4\x8F\xBF\xBF";  // The last code point.
+  return QueryKeys(txn, SESSION_KEYS OF_USER " AND session_id > $3 AND session_id < $4",
+                   {prefix.tenant, prefix.user, prefix.session, end});
 }
 
 absl::Status DeleteSessionRows(Transaction& txn, const SessionKey& key) {

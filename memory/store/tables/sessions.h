@@ -35,6 +35,10 @@ absl::StatusOr<std::vector<SessionRow>> FindSessionsBefore(Transaction& txn, con
 // Those last written before that time, in microseconds.
 absl::StatusOr<std::vector<SessionKey>> ReadIdleSessions(Transaction& txn, const std::string& tenant, int64_t before,
                                                          int64_t limit);
+// The same of any tenant's transient ones. See storage::Session.
+absl::StatusOr<std::vector<SessionKey>> ReadIdleTransientSessions(Transaction& txn, int64_t before, int64_t limit);
+// The user's sessions whose ids go on from that of `prefix`.
+absl::StatusOr<std::vector<SessionKey>> ReadSessionsUnder(Transaction& txn, const SessionKey& prefix);
 // With its messages, request ids, checkpoints, links, jobs and calls.
 absl::Status DeleteSessionRows(Transaction& txn, const SessionKey& key);
 

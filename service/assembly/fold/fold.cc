@@ -82,7 +82,7 @@ class Folder {
         ceiling_(std::max(keep_, kMostKept)),
         first_kept_(units_.size()) {
     // A fold changes the prefix of whatever it keeps.
-    renderer_.reasoning_from = model.facts->binds_reasoning() ? session.record.last_sequence() + 1 : live_sequence_;
+    renderer_.reasoning_from = model.binds_reasoning() ? session.record.last_sequence() + 1 : live_sequence_;
     renderer_.requests_from = live_sequence_;
     if (options_.max_raw_turns() > 0) first_allowed_ = StartOfEarlierTurns((options_.max_raw_turns() - 1) / 2);
     for (const storage::Excerpt& read : excerpts_.all()) {

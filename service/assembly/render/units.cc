@@ -113,7 +113,7 @@ int Rendering::Tokens(v1::Slot slot) const {
 }
 
 UnitRenderer::UnitRenderer(const Session& session, const Agent& agent, const Model& model)
-    : reasoning_from(model.facts->binds_reasoning() ? session.frame().reasoning_from() : 0),
+    : reasoning_from(model.binds_reasoning() ? session.frame().reasoning_from() : 0),
       requests_from(session.history.checkpoint->window().requests_from()),
       last_sequence_(session.record.last_sequence()),
       agent_(agent),

@@ -82,8 +82,7 @@ FrameEdit RetireLastTurn(const Draft& draft) {
   for (const Unit unit : SplitUnits(draft.session().history.window)) {
     const int64_t sequence = unit.front().sequence();
     if (sequence >= first_changed && sequence <= frame.sent_through()) saving -= renderer.Tokens(unit);
-    if (!model.facts->binds_reasoning() || sequence < renderer.reasoning_from ||
-        !HasReasoning(unit.front().message(), model))
+    if (!model.binds_reasoning() || sequence < renderer.reasoning_from || !HasReasoning(unit.front().message(), model))
       continue;
     // This turn's reasoning would go, and with it all before it, since there may be no gap.
     if (sequence >= first_changed && reasons_before) return {};

@@ -54,7 +54,7 @@ std::string Report(const v1::AuditAgentResponse& audit, const v1::Agent& agent, 
   }
   if (!audit.has_history())
     return text + "\nGive transcripts too, to find stale and irrelevant tokens and a history budget.\n";
-  if (agent.profile() == "auto") return text;
+  if (agent.profile().empty() || agent.profile() == "auto") return text;
   return absl::StrCat(text, "\nSuggested budget.history: ", Grouped(audit.history().budget()), ", which holds ",
                       audit.history().covered(), " of ", audit.history().transcripts(), " transcripts whole.\n");
 }
@@ -117,8 +117,6 @@ absl::Status Doctor(const DoctorOptions& options) {
   v1::Agent& agent = *request.mutable_agent();
   if (has_agent) {
     ASSIGN_OR_RETURN(agent, FindAgent(options, connection->client()));
-  } else if (transcripts.front().from_coding_agent) {
-    agent.set_profile("auto");
   }
   for (const Transcript& transcript : AsManyAsFit(transcripts)) {
     if (agent.tools_json().empty()) agent.set_tools_json(transcript.tools_json);

@@ -102,7 +102,7 @@ std::vector<Spoken> MessagesOf(const std::vector<LogLine>& lines) {
 bool IsClaudeCodeLine(const Json& line) { return IsMessage(line) && line["uuid"].is_string(); }
 
 absl::StatusOr<Transcript> ReadClaudeCode(const std::vector<LogLine>& lines) {
-  Transcript transcript{.format = v1::FORMAT_ANTHROPIC, .from_coding_agent = true};
+  Transcript transcript{.format = v1::FORMAT_ANTHROPIC};
   for (const auto& [line, message] : MessagesOf(lines)) {
     const Json& json = line->json;
     const size_t first = transcript.messages.size();

@@ -63,7 +63,7 @@ bool IsCodexLine(const Json& line) {
 }
 
 absl::StatusOr<Transcript> ReadCodex(const std::vector<LogLine>& lines) {
-  Transcript transcript{.format = v1::FORMAT_OPENAI_RESPONSES, .from_coding_agent = true};
+  Transcript transcript{.format = v1::FORMAT_OPENAI_RESPONSES};
   for (const LogLine& line : lines) RETURN_IF_ERROR(AddSetting(line.json, transcript));
   std::vector<const LogLine*> items;
   std::string last_total;

@@ -11,7 +11,7 @@ bool IsMiniSweTrajectory(const Json& json) {
 }
 
 absl::StatusOr<Transcript> ReadMiniSwe(const Json& json) {
-  Transcript transcript{.model = json["info"]["config"]["model"]["model_name"].text, .from_coding_agent = true};
+  Transcript transcript{.model = json["info"]["config"]["model"]["model_name"].text};
   size_t index = 0;
   for (const Json& message : json["messages"].items) {
     const std::string place = absl::StrCat("messages[", index++, "]");

@@ -30,8 +30,6 @@ struct Transcript {
   std::string model;
   // What its requests were sent in.
   v1::Format format = v1::FORMAT_OPENAI_CHAT;
-  // It is a coding agent's own log.
-  bool from_coding_agent = false;
   // What the provider billed for each call, where the file has that.
   std::vector<v1::Usage> bills;
 };

@@ -118,13 +118,11 @@ absl::StatusOr<Pricing> Complete(const Transcript& transcript, const Run& run, v
   if (request.model().empty()) request.set_model(transcript.model.empty() ? kAssumedModel : transcript.model);
   if (request.format() == v1::FORMAT_UNSPECIFIED) request.set_format(transcript.format);
   if (agent.tools_json().empty()) agent.set_tools_json(transcript.tools_json);
-  if (transcript.from_coding_agent && agent.profile().empty() && run.options.agent_files.empty())
-    agent.set_profile("auto");
   v1::GetModelRequest question;
   question.set_model(request.model());
   ASSIGN_OR_RETURN(const auto facts, run.client.Call<v1::GetModelResponse>(question));
   Pricing pricing = Pricing::Of(transcript, request.model(), facts, as_logged);
-  pricing.profile = agent.profile().empty() ? "default" : agent.profile();
+  pricing.profile = agent.profile().empty() ? "auto" : agent.profile();
   if (run.options.price) pricing.input_price = run.options.price;
   if (pricing.long_cache && request.format() == v1::FORMAT_ANTHROPIC)
     request.set_params_json(R"({"cache_control": {"type": "ephemeral", "ttl": "1h"}})");

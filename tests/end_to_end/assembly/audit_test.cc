@@ -48,7 +48,9 @@ TEST(Audit, FindsEachFaultAloneAndWarnsOfItOnEveryCall) {
       {prompt("可用工具：\n1. search：搜索\n2. book：预订"), v1::WARNING_CODE_TOOL_LIST_IN_PROMPT},
       {prompt("Quote all amounts exactly. Help. Quote all amounts exactly."), v1::WARNING_CODE_REPEATED_TOKENS}};
   for (const auto& [agent, code] : faults) {
-    EXPECT_THAT(Codes(service.Call<v1::AuditAgentResponse>("agent{" + agent + "}")), ElementsAre(code)) << agent;
+    EXPECT_THAT(Codes(service.Call<v1::AuditAgentResponse>("agent{profile:'default' " + agent + "}")),
+                ElementsAre(code))
+        << agent;
     EXPECT_TRUE(Chat(service, agent).Assemble({User("Hi")}).Warns(code)) << agent;
     EXPECT_FALSE(Chat(service, absl::StrCat(agent, " accepted_findings:", code)).Assemble({User("Hi")}).Warns(code));
   }
@@ -96,7 +98,8 @@ TEST(Doctor, AuditsAFileOrAStoredAgentAndFailsWhenStrict) {
   const Service service;
   const TempFolder folder;
   const std::string file = folder.Write(
-      "客服.yaml", "\xEF\xBB\xBFsystem: 现在是 2026-03-01 09:30\r\noutput:\r\n  schema: {type: object}\r\n");
+      "客服.yaml",
+      "\xEF\xBB\xBFsystem: 现在是 2026-03-01 09:30\r\nprofile: default\r\noutput:\r\n  schema: {type: object}\r\n");
   const Outcome outcome = RunContextd({"doctor", file, InSource("examples/support.json")});
   EXPECT_EQ(outcome.code, 0) << outcome.err;
   EXPECT_THAT(outcome.out,

@@ -141,7 +141,7 @@ class OpenAiResponses(Provider):
 
 
 class Anthropic(Provider):
-    format, model = "anthropic", "claude-sonnet-5"
+    format, model = "anthropic", "claude-sonnet-5-5"
 
     def __init__(self, model=None):
         super().__init__(model)

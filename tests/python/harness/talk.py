@@ -14,7 +14,11 @@ STOCK = {
 
 
 def agent(*tools, **fields):
-    return {"system": "You run a shop.", "tools_json": json.dumps(list(tools or [STOCK]))} | fields
+    return {
+        "profile": "default",
+        "system": "You run a shop.",
+        "tools_json": json.dumps(list(tools or [STOCK])),
+    } | fields
 
 
 def prose(seed, sentences=8):

@@ -92,6 +92,7 @@ TEST(AutoProfile, DetailTradesCostForWhatIsKept) {
   EXPECT_LT(little.cost, much.cost);
   EXPECT_GT(little.folds, much.folds);
   v1::Agent fixed;
+  fixed.set_profile("default");
   fixed.mutable_history()->set_detail(3);
   EXPECT_THAT(std::string(Agent::Compile(fixed, TheCatalog()).status().message()), HasSubstr("profile: auto"));
 }

@@ -18,6 +18,7 @@ const Catalog& TheCatalog() {
 std::shared_ptr<const Agent> AgentWith(const std::string& fields) {
   v1::Agent definition;
   if (!google::protobuf::TextFormat::ParseFromString(fields, &definition)) throw std::invalid_argument(fields);
+  if (definition.profile().empty()) definition.set_profile("default");
   return Agent::Compile(definition, TheCatalog()).value();
 }
 
