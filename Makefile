@@ -8,7 +8,7 @@ FUZZ_SECONDS ?= 600
 LANGUAGES = python go typescript java
 export PATH := $(PATH):$(abspath $(BUILD))/tools/go/bin
 
-.PHONY: build run models package dist quality stubs docs test test-tools proof bench asan tsan fuzz
+.PHONY: build run models package dist quality stubs docs test test-tools test-agents proof bench asan tsan fuzz
 .PHONY: lint lint-quick lint-tools format setup configure clean
 
 build: configure
@@ -50,6 +50,10 @@ test: configure models test-tools
 
 test-tools: stubs
 	cmake/setup.sh $(BUILD) test
+
+test-agents: build test-tools
+	cmake/setup.sh $(BUILD) agents
+	unshare --net --map-root-user sh -c 'ip link set lo up && $(PYTEST) -m agents $(FLAGS)'
 
 proof: build test-tools dist
 	cmake/setup.sh $(BUILD) proof

@@ -25,7 +25,8 @@ using rapidjson::SizeType;
 // Builds a Json from RapidJSON's events. Its own tree would turn numbers into doubles or into strings.
 class Builder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Builder> {
  public:
-  explicit Builder(int most_values) : most_values_(most_values) {}
+  Builder(absl::string_view text, const rapidjson::MemoryStream& stream, int most_values)
+      : text_(text), stream_(stream), most_values_(most_values) {}
 
   bool Null() { return Add({}); }
   bool Bool(bool value) { return Add({.type = Json::Type::kBool, .text = value ? "true" : "false"}); }
@@ -37,6 +38,7 @@ class Builder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Builder> 
   }
   bool Key(const char* text, SizeType size, bool /*copy*/) {
     key_.assign(text, size);
+    read_ = stream_.Tell();
     return CheckText(key_);
   }
   bool StartObject() { return Open(Json::Object()); }
@@ -56,6 +58,9 @@ class Builder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Builder> 
   bool Add(Json value) {
     if (++values_ > most_values_) return Refuse(absl::StrCat("more than ", Grouped(most_values_), " values"));
     value.key = std::exchange(key_, {});
+    while (text_[read_] == ',' || text_[read_] == ':' || text_[read_] <= ' ') ++read_;
+    value.begin = read_;
+    value.end = read_ = stream_.Tell();
     open_.back()->items.push_back(std::move(value));
     return true;
   }
@@ -66,11 +71,16 @@ class Builder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Builder> 
     return true;
   }
   bool Close() {
+    open_.back()->end = read_ = stream_.Tell();
     open_.pop_back();
     return true;
   }
 
+  const absl::string_view text_;
+  const rapidjson::MemoryStream& stream_;
   const int most_values_;
+  // The end of the last token.
+  uint32_t read_ = 0;
   Json holder_;
   std::vector<Json*> open_ = {&holder_};
   std::string key_;
@@ -121,8 +131,8 @@ void Write(const Json& value, Writer& writer, rapidjson::StringBuffer& buffer) {
 }  // namespace
 
 absl::StatusOr<Json> Json::Parse(absl::string_view text, int most_values) {
-  Builder builder(most_values);
   rapidjson::MemoryStream stream(text.data(), text.size());
+  Builder builder(text, stream, most_values);
   const rapidjson::ParseResult result =
       rapidjson::Reader().Parse<rapidjson::kParseNumbersAsStringsFlag>(stream, builder);
   if (result.IsError()) {

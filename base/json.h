@@ -7,6 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
+#include "absl/types/span.h"
 
 namespace contextd {
 
@@ -33,6 +34,8 @@ struct Json {
 
   // An object's member. A null value when there is none, so lookups chain.
   const Json& operator[](absl::string_view name) const;
+  // An array's elements, or any other value alone.
+  absl::Span<const Json> values() const { return is_array() ? items : absl::MakeConstSpan(this, 1); }
   std::optional<int64_t> AsInteger() const;
   std::optional<double> AsDouble() const;
 
@@ -53,6 +56,9 @@ struct Json {
   std::string key;          // Its name, when it is a member of an object.
   std::string text;         // A string's value, or a number or boolean as it was written.
   std::vector<Json> items;  // An array's elements or an object's members.
+  // Where it stood in the text that Parse read.
+  uint32_t begin = 0;
+  uint32_t end = 0;
 };
 
 // The object that ends a model's reply, which may have thoughts, a code fence or a word of its own around it.

@@ -167,6 +167,11 @@ case ${2:-build} in
     unpacked promtool
     unpacked pgbouncer
     ;;
+  agents)
+    debian_packages iproute2
+    mkdir -p "$build/agents" && cp "$here/../tests/agents/package.json" "$build/agents"
+    npm install --silent --ignore-scripts --prefix "$build/agents"
+    ;;
   proof)
     debian_packages debootstrap iproute2 systemd zstd
     [ -d "$build/tools/kubernetes" ] || micromamba create --yes --quiet --prefix "$build/tools/kubernetes" \

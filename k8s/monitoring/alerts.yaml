@@ -82,6 +82,12 @@ spec:
           annotations:
             summary: "{{ $value | humanizePercentage }} of proxy calls go out as they came, and save nothing"
             description: The metric's reason, and each reply's x-contextd-error header, have the cause.
+        - alert: ContextdProxyCheckFailed
+          expr: sum(increase(contextd_proxy_fallbacks_total{reason="check"}[30m])) > 0
+          labels: {severity: warning}
+          annotations:
+            summary: "{{ $value | humanize }} edited requests failed the last check, so the client's own went out"
+            description: The inspector shows the cause on each such call.
         - alert: ContextdStoreDown
           expr: contextd_store_up == 0
           for: 1m

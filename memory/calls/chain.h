@@ -18,14 +18,12 @@ struct KeptCall {
   };
 
   v1::Call info;
-  // The body that assembly gave, or the one that went out in its place if that was known then.
+  // What the next call builds on. See PiecesSent.
   Pieces pieces;
   // A serialized GetCallResponse, without the body.
   std::string report;
   // See storage::Call.
   bool withheld = false;
-  // The session's count of fallbacks when this was read. Another one may have changed it since.
-  int64_t fallbacks = 0;
   // Owns the pieces.
   std::shared_ptr<const Link> link;
   int links = 0;

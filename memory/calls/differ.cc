@@ -4,6 +4,7 @@
 
 #include "absl/strings/ascii.h"
 #include "base/fingerprint.h"
+#include "memory/session/credentials.h"
 
 namespace contextd {
 namespace {
@@ -14,46 +15,18 @@ struct Place {
   bool in_array = false;
 };
 
-storage::Member MemberNamed(absl::string_view name) {
-  if (name == "messages" || name == "input" || name == "contents") return storage::MEMBER_CONVERSATION;
-  if (name == "instructions" || absl::StartsWith(name, "system")) return storage::MEMBER_SYSTEM;
-  return name == "tools" ? storage::MEMBER_TOOLS : storage::MEMBER_UNSPECIFIED;
-}
-
-bool EndsValue(char c) { return c == ',' || c == ']' || c == '}' || absl::ascii_isspace(c); }
-
-// The offset of the next value, with `place` moved to it.
-size_t LeadEnd(absl::string_view json, Place& place) {
-  for (size_t at = 0; at < json.size(); ++at) {
-    if (place.in_array) {
-      if (!EndsValue(json[at])) return at;
-      place.in_array = json[at] != ']';
-    } else if (json[at] == '"') {
-      const size_t end = StringEnd(json, at);
-      place.member = MemberNamed(json.substr(at + 1, end - at - 2));
-      at = std::min(json.find_first_not_of(": \t\r\n", end), json.size());
-      place.in_array = json.substr(at, 1) == "[";
-      if (!place.in_array) return at;
-    }
-  }
-  return json.size();
-}
-
-size_t ValueEnd(absl::string_view json, size_t at) {
-  for (int depth = 0; at < json.size() && (depth > 0 || !EndsValue(json[at]));) {
-    const char c = json[at];
-    depth += c == '{' || c == '[' ? 1 : c == '}' || c == ']' ? -1 : 0;
-    at = c == '"' ? StringEnd(json, at) : at + 1;
-  }
-  return at;
+// Only a list of tools may have credentials inside a conversation. All else there is what somebody said.
+std::optional<std::string> WithoutCredentials(absl::string_view value, const PieceBounds& bounds) {
+  const bool said = bounds.member == storage::MEMBER_CONVERSATION;
+  if (bounds.member == storage::MEMBER_SYSTEM || (said && !absl::StrContains(value, R"("tools")"))) return std::nullopt;
+  Json json = Json::Parse(value).value_or(Json{});
+  Json* setting = said ? json.Find("tools") : &json;
+  return setting != nullptr && WithholdCredentials(*setting, bounds.secret) ? std::optional(json.Dump()) : std::nullopt;
 }
 
 class Differ {
  public:
   Differ(const Pieces& before, Sources& sources) : before_(before), sources_(sources) {}
-
-  // The earlier piece that follows the one just copied, which most often comes next. It may be null.
-  const PieceRef* expected() const { return next_ < before_.size() ? &before_[next_] : nullptr; }
 
   // Copies the earlier piece with that fingerprint and place. False if there is none.
   bool Copy(uint64_t fingerprint, Place place) {
@@ -62,7 +35,8 @@ class Differ {
              old->in_array == place.in_array && (old->settled || sources_.IsIntact(*old->piece));
     };
     size_t at = next_;
-    if (!fits(expected())) {
+    // The piece that follows the one just copied most often comes next.
+    if (!fits(at < before_.size() ? &before_[at] : nullptr)) {
       IndexTheRest();
       const auto found = index_.find(fingerprint);
       if (found == index_.end() || !fits(&before_[found->second])) return false;
@@ -78,7 +52,6 @@ class Differ {
   void Add(absl::string_view lead, absl::string_view value, uint64_t fingerprint, Place place) {
     storage::Piece& piece = *steps_.Add()->mutable_piece();
     piece.set_lead(lead.data(), lead.size());
-    piece.set_size(static_cast<int64_t>(lead.size() + value.size()));
     piece.set_fingerprint(fingerprint);
     piece.set_member(place.member);
     piece.set_in_array(place.in_array);
@@ -110,24 +83,19 @@ class Differ {
 
 }  // namespace
 
-BodySteps DifferJson(const Pieces& before, absl::string_view body, Sources& sources) {
+BodySteps DifferPieces(const Pieces& before, const PiecedBody& pieced, Sources& sources) {
+  const absl::string_view body = pieced.text;
   Differ differ(before, sources);
-  for (Place place; !body.empty();) {
-    if (const PieceRef* next = differ.expected()) {
-      const size_t size = next->size;
-      const Place there{next->member, next->in_array};
-      if (size > 0 && size < body.size() && EndsValue(body[size]) &&
-          Fingerprint(body.substr(0, size)) == next->fingerprint && differ.Copy(next->fingerprint, there)) {
-        place = there;
-        body.remove_prefix(size);
-        continue;
-      }
+  size_t start = 0;
+  for (const PieceBounds& piece : pieced.pieces) {
+    const Place place{piece.member, piece.in_array};
+    const uint64_t fingerprint = Fingerprint(body.substr(start, piece.end - start));
+    if (!differ.Copy(fingerprint, place)) {
+      const absl::string_view value = body.substr(piece.value, piece.end - piece.value);
+      const std::optional<std::string> withheld = WithoutCredentials(value, piece);
+      differ.Add(body.substr(start, piece.value - start), withheld ? *withheld : value, fingerprint, place);
     }
-    const size_t lead = LeadEnd(body, place);
-    const absl::string_view piece = body.substr(0, ValueEnd(body, lead));
-    const uint64_t fingerprint = Fingerprint(piece);
-    if (!differ.Copy(fingerprint, place)) differ.Add(piece.substr(0, lead), piece.substr(lead), fingerprint, place);
-    body.remove_prefix(piece.size());
+    start = piece.end;
   }
   return std::move(differ).Finish();
 }

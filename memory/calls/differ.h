@@ -2,14 +2,14 @@
 
 #include "contextd/v1/assemble.pb.h"
 #include "memory/calls/sources.h"
+#include "memory/session/pieces.h"
 
 namespace contextd {
 
 using BodySteps = google::protobuf::RepeatedPtrField<storage::BodyStep>;
 
-// The steps that make `body`, a JSON object, from an earlier one. What it shares with `before` is only hashed, and not
-// parsed.
-BodySteps DifferJson(const Pieces& before, absl::string_view body, Sources& sources);
+// The steps that make `body` from an earlier one. Credentials are left out.
+BodySteps DifferPieces(const Pieces& before, const PiecedBody& body, Sources& sources);
 
 // The same for a reply's typed messages and tools, which become {"messages": […], "tools": […]}.
 BodySteps DifferTyped(const Pieces& before, const v1::AssembleContextResponse& reply, Sources& sources);

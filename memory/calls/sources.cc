@@ -21,6 +21,14 @@ constexpr int64_t kLongestGap = 16;
 // By their fingerprints. Those that are not found stay unset.
 using Fillings = absl::flat_hash_map<uint64_t, std::optional<std::string>>;
 
+// The offset after the JSON string that opens at `at`.
+size_t StringEnd(absl::string_view json, size_t at) {
+  while ((at = json.find('"', at + 1)) != absl::string_view::npos) {
+    if ((at - json.find_last_not_of('\\', at - 1)) % 2 == 1) return at + 1;
+  }
+  return json.size();
+}
+
 void Offer(absl::string_view text, Fillings& fillings) {
   std::string escaped = Escaped(text);
   if (const auto wanted = fillings.find(Fingerprint(escaped)); wanted != fillings.end())
@@ -47,7 +55,6 @@ absl::Status ReadFromLog(Transaction& txn, const SessionKey& key, const std::set
 PieceRef::PieceRef(const storage::Piece& stored)
     : piece(&stored),
       fingerprint(stored.fingerprint()),
-      size(stored.size()),
       member(stored.member()),
       in_array(stored.in_array()),
       settled(!stored.redacted() && std::ranges::none_of(stored.holes(), &storage::TextSource::has_memory)) {}
@@ -90,6 +97,11 @@ void Sources::Hollow(absl::string_view value, storage::Piece& piece) const {
 }
 
 void Sources::HollowString(absl::string_view text, storage::Piece& piece) const {
+  if (const size_t first = LeadingBlock(text, R"(\n)"); first > 0) {
+    HollowString(text.substr(0, first), piece);
+    absl::StrAppend(piece.mutable_value(), R"(\n\n)");
+    return HollowString(text.substr(first + 4), piece);
+  }
   const uint64_t fingerprint = Fingerprint(text);
   const auto name = [&](int64_t sequence, storage::TextSource& source) {
     source.set_sequence(sequence);

@@ -20,7 +20,6 @@ struct PieceRef {
 
   const storage::Piece* piece;
   uint64_t fingerprint;
-  size_t size;
   storage::Member member;
   bool in_array;
   // It is not redacted and shows no memory, so it reads as it was sent.

@@ -49,11 +49,4 @@ std::string Escaped(absl::string_view text) {
   return quoted;
 }
 
-size_t StringEnd(absl::string_view json, size_t at) {
-  while ((at = json.find('"', at + 1)) != absl::string_view::npos) {
-    if ((at - json.find_last_not_of('\\', at - 1)) % 2 == 1) return at + 1;
-  }
-  return json.size();
-}
-
 }  // namespace contextd

@@ -24,7 +24,4 @@ void ForEachText(const v1::Message& message, Results results, TextVisitor visit)
 // As a JSON string spells it, without the quotes.
 std::string Escaped(absl::string_view text);
 
-// The offset after the JSON string that opens at `at`.
-size_t StringEnd(absl::string_view json, size_t at);
-
 }  // namespace contextd

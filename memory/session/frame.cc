@@ -96,6 +96,7 @@ void ApplyFrameEdit(FrameEdit edit, storage::Frame& frame) {
   if (edit.drops_own_summary) frame.clear_own_summary();
   if (edit.own_summary) *frame.mutable_own_summary() = *std::move(edit.own_summary);
   if (edit.rent) frame.set_rent(*edit.rent);
+  if (edit.refusals) *frame.mutable_refusals() = *edit.refusals;
   if (edit.facts_through) frame.set_facts_through(*edit.facts_through);
   if (edit.drops_estimate) frame.clear_estimate();
   if (edit.calibration) frame.set_calibration(*edit.calibration);

@@ -75,6 +75,8 @@ struct FrameEdit {
   std::optional<storage::OwnSummary> own_summary;
   // See Payoff.
   std::optional<int64_t> rent;
+  // See Exchanges::Accept.
+  std::optional<storage::Refusals> refusals;
   // See RequestFacts.
   std::optional<int64_t> facts_through;
 

@@ -24,6 +24,11 @@ std::vector<const storage::LogEntry*> EntriesOf(const std::vector<WindowMessage>
   return entries;
 }
 
+bool IsRaw(int64_t sequence, const storage::Window& window) {
+  return sequence > window.folded_through() || sequence == window.pinned() ||
+         std::ranges::binary_search(window.standing(), sequence);
+}
+
 void Session::Apply(FrameEdit edit) {
   if (edit.ChangesMessages(frame())) ++revision;
   ApplyFrameEdit(std::move(edit), *record.mutable_frame());
@@ -38,9 +43,7 @@ void Session::Apply(SessionEdit edit) {
 
   edit.checkpoint->set_sequence(record.last_sequence());
   const storage::Window& window = edit.checkpoint->window();
-  std::erase_if(history.window, [&](const WindowMessage& item) {
-    return item.sequence() <= window.folded_through() && item.sequence() != window.pinned();
-  });
+  std::erase_if(history.window, [&](const WindowMessage& item) { return !IsRaw(item.sequence(), window); });
   history.checkpoint = std::make_shared<storage::Checkpoint>(*std::move(edit.checkpoint));
   record.set_history_stamp(RandomStamp());
   changes.folded = true;

@@ -27,13 +27,16 @@ struct WindowMessage {
 
 std::vector<const storage::LogEntry*> EntriesOf(const std::vector<WindowMessage>& window);
 
+// Whether a message is still sent as a message: it is not folded, or it is pinned or standing.
+bool IsRaw(int64_t sequence, const storage::Window& window);
+
 struct KeptCall;
 
 // The part of a session that a request is built from.
 struct History {
   // Never null.
   std::shared_ptr<const storage::Checkpoint> checkpoint = std::make_shared<storage::Checkpoint>();
-  // The pinned message, if any, then every message that is not folded.
+  // Every message that is raw, in order.
   std::vector<WindowMessage> window;
   // How the checkpoint was last rendered.
   mutable std::shared_ptr<const void> memo;

@@ -61,11 +61,15 @@ absl::Status AppendMessages(const CallContext& call, const Turn& turn, size_t fi
                 *record.mutable_manner(), entry);
     if (message.role() == v1::ROLE_TOOL) {
       std::optional<storage::CallRef> answered = open.Take(message);
+      if (!answered && turn.takes_any_result) {
+        answered.emplace().set_id(message.tool_call_id());
+        answered->set_name(message.name());
+      }
       if (!answered) {
         return Invalid(turn.field, "[", index, "].tool_call_id: no unanswered call has the id \"",
                        message.tool_call_id(), "\"; append the assistant message that made it first");
       }
-      entry.set_late(answered->sequence() < record.last_speech());
+      entry.set_late(answered->sequence() < std::max<int64_t>(record.last_speech(), 1));
       *entry.mutable_call() = *std::move(answered);
     } else if (!entry.continues()) {
       record.set_last_speech(message.sequence());

@@ -28,6 +28,8 @@ struct Turn {
   bool whole_history = false;
   bool do_not_remember = false;
   bool cache_answer = false;
+  // A proxy's client may send a result for which no call is waiting, such as a call's second. It is stored as late.
+  bool takes_any_result = false;
   std::string time_zone;
   // Of the last whole response among the messages.
   std::optional<v1::Usage> usage;

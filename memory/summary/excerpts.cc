@@ -66,13 +66,13 @@ std::string WithoutLineNumbers(const std::string& text) {
 }
 
 // What a harness wrote before the model first spoke, in messages of its own or around the person's words.
-// The live message is sent whole in any case.
-void AddOpening(Entries window, int64_t live_sequence, CredentialFilter& credentials, std::vector<Excerpt>& excerpts) {
+void AddOpening(Entries window, Excerpts::Sent sent, CredentialFilter& credentials, std::vector<Excerpt>& excerpts) {
   int64_t next = window.front()->message().sequence();
   for (const storage::LogEntry* entry : window) {
     const v1::Message& message = entry->message();
     if (message.role() == v1::ROLE_ASSISTANT || message.sequence() != next++) return;
-    if (message.role() != v1::ROLE_USER || message.sequence() == live_sequence) continue;
+    if (message.role() != v1::ROLE_USER || message.sequence() <= sent.through || message.sequence() == sent.live)
+      continue;
     const std::string whole = QuotableText(message, credentials);
     const absl::string_view typed = TypedPart(whole, message);
     const absl::string_view text = absl::StripAsciiWhitespace(
@@ -129,14 +129,13 @@ void DropRepeatedReads(std::vector<Excerpt>& excerpts) {
 
 }  // namespace
 
-Excerpts::Excerpts(const storage::Digest& digest, Entries window, int64_t live_sequence, const LineList& lines,
+Excerpts::Excerpts(const storage::Digest& digest, Entries window, Sent sent, const LineList& lines,
                    const DeclaredTools& declared, const TokenCounter& counter)
     : all_(digest.excerpts().begin(), digest.excerpts().end()) {
   CredentialFilter credentials;
   // The task may still be in the window when all around it has been folded.
   const int64_t first = window.empty() ? 0 : window.front()->message().sequence();
-  if (first == 1 || (first > 0 && first == digest.record().task()))
-    AddOpening(window, live_sequence, credentials, all_);
+  if (first == 1 || (first > 0 && first == digest.record().task())) AddOpening(window, sent, credentials, all_);
   for (const storage::LogEntry* entry : window) {
     const size_t at = LowerBound(lines, entry->message().sequence() * kPositions);
     if (at == lines.size() || lines[at].sequence() != entry->message().sequence()) continue;

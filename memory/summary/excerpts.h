@@ -12,8 +12,14 @@ namespace contextd {
 // the session with, such as a project's conventions.
 class Excerpts {
  public:
+  // The messages that are sent whole in any case.
+  struct Sent {
+    int64_t through = 0;
+    int64_t live = 0;
+  };
+
   // Offers those of `digest` again, and those in `window`. `lines` are the record's and the window's.
-  Excerpts(const storage::Digest& digest, Entries window, int64_t live_sequence, const LineList& lines,
+  Excerpts(const storage::Digest& digest, Entries window, Sent sent, const LineList& lines,
            const DeclaredTools& declared, const TokenCounter& counter);
 
   struct Choice {

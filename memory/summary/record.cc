@@ -206,6 +206,12 @@ int Recorder::Write(const RecordRoom& room, const v1::HistoryOptions& options, s
   std::vector<int> worths = Priorities(count, room, options, checkpoint);
   for (size_t i = 0; i < count; ++i)
     worths[i] += lines_[i].changes() || lines_[i].failed() || lines_[i].standing() ? room.outcome_lead : 0;
+  for (size_t i = 0; i < count; ++i) {
+    // A standing message is sent itself, though its results may be masked.
+    if (!IsCall(lines_[i]) && !IsResult(lines_[i]) &&
+        std::ranges::binary_search(window.standing(), lines_[i].sequence()))
+      worths[i] = kLeftOut;
+  }
   std::vector<int> sizes = sizes_;
   for (size_t i = 0; i < count; ++i) sizes[i] = lines_[i].sequence() == window.pinned() ? 0 : sizes[i];
   record.set_task(task_ <= window.folded_through() ? task_ : 0);

@@ -43,6 +43,18 @@ std::optional<Label> LabelOf(absl::string_view text) {
   return tag == kTags.end() ? std::nullopt : std::optional(static_cast<Label>(tag - kTags.begin()));
 }
 
+size_t LeadingBlock(absl::string_view text, absl::string_view newline) {
+  const std::optional<Label> label = LabelOf(text);
+  if (!label) return 0;
+  // Excerpts and the summary after them are one block.
+  const std::string close = absl::StrCat(newline, "</", kTags[static_cast<size_t>(*label)], newline, newline);
+  size_t end = text.find(close);
+  if (end != absl::string_view::npos) return end + close.size() - (2 * newline.size());
+  const std::string both = absl::StrCat(newline, "</summary>", newline, newline);
+  end = label == Label::kExcerpts ? text.find(both, text.find("</excerpts>")) : end;
+  return end == absl::string_view::npos ? 0 : end + both.size() - (2 * newline.size());
+}
+
 std::string Fenced(absl::string_view text) {
   if (text.find_first_of("\r\n") == absl::string_view::npos) return std::string(text);
   size_t longest = 2;

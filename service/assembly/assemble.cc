@@ -56,7 +56,7 @@ void RequestModelWork(Draft& draft) {
 }  // namespace
 
 absl::StatusOr<Draft> BeginDraft(const AssemblyInput& input, ShownMemories memories, Session& session) {
-  const auto& [request, agent, background, model, params, has_chat_server] = input;
+  const auto& [request, agent, background, model, params, has_chat_server, client, amends] = input;
   if (session.record.last_sequence() == 0 && IsBlank(request.task()))
     return absl::FailedPreconditionError("the session has no messages; send the user's message in turn, or a task");
   if (request.has_session_context()) session.record.set_session_context(request.session_context());
@@ -84,15 +84,18 @@ void FixPrefix(Offer offer, Draft& draft) {
 }
 
 absl::StatusOr<std::optional<FoldRoom>> PlanFold(Draft& draft) {
+  if (draft.input.client != nullptr) draft.Apply(FoldWhatIsDropped(draft.session(), draft.input));
   SettleReasoning(draft);
   const int left = draft.Room() - draft.Tokens(v1::SLOT_RETRIEVED);
-  if (left < 0) return TooLarge(draft);
-  FoldRoom room{.limit = std::min(draft.allowance().history(), left),
-                .prefix = draft.system.tokens + draft.offer.tokens};
+  const int most = left + draft.Tokens(v1::SLOT_SYSTEM);
+  if ((draft.input.client != nullptr ? left : most) < 0) return TooLarge(draft);
+  FoldRoom room{.limit = std::min(draft.allowance().history(), most),
+                .prefix = draft.system.tokens + draft.offer.tokens,
+                .most = most};
   const v1::Profile& settings = draft.input.agent.settings();
   if (settings.automatic()) room.kept = TokensToKeep(draft);
-  const double fullness = Fullness(draft.conversation(), room.limit, settings.history());
-  if (fullness > 1) return room;
+  const double fullness = Fullness(draft.conversation(), std::min(room.limit, left), settings.history());
+  if (fullness > 1 || left < 0) return room;
   const bool free = IsFoldFree(draft, room);
   if (settings.automatic() && !IsRetry(draft)) {
     // No cache holds the history of a session's first request either.
@@ -109,7 +112,7 @@ absl::StatusOr<std::optional<FoldRoom>> PlanFold(Draft& draft) {
 }
 
 void FoldHistory(const FoldRoom& room, const Meanings& meanings, Draft& draft) {
-  FoldResult fold = Fold(draft.session(), room, draft.input.agent, draft.input.model, meanings);
+  FoldResult fold = Fold(draft.session(), room, draft.input, meanings);
   if (fold.lost_newest_exchange) draft.too_small_history = room.limit;
   draft.Apply(std::move(fold.edit));
 }
@@ -121,12 +124,12 @@ absl::StatusOr<Assembly> Finish(Draft& draft) {
   const int estimate = InputTokens(draft.Usage());
 
   Conversation conversation = draft.TakeConversation();
-  MakeCallIdsPortable(conversation.messages, draft.input.model);
+  if (draft.input.client == nullptr) MakeCallIdsPortable(conversation.messages, draft.input.model);
   const std::vector<CacheBlock> blocks = CacheBlocks(draft, conversation);
   draft.Apply(CloseFrame(draft, blocks, estimate, assembly.reply));
   ReportCalibrated(draft.calibration, assembly.reply);
   assembly.new_tokens = draft.calibration.Billed(assembly.new_tokens);
-  RETURN_IF_ERROR(WriteBody(draft, blocks, assembly.reply));
+  RETURN_IF_ERROR(WriteBody(draft, blocks, assembly));
   return assembly;
 }
 

@@ -17,7 +17,7 @@ Draft::Draft(const AssemblyInput& input, ShownMemories memories, Session& sessio
 
 const Conversation& Draft::conversation() const {
   if (rendered_at_ != session_.revision) {
-    conversation_ = RenderConversation(session_, memories, input.agent, input.model);
+    conversation_ = RenderConversation(session_, memories, input);
     rendered_at_ = session_.revision;
   }
   return conversation_;
@@ -31,7 +31,7 @@ Conversation Draft::TakeConversation() {
 
 v1::Budget Draft::Usage() const {
   v1::Budget usage;
-  usage.set_system(system.tokens);
+  usage.set_system(system.tokens + Tokens(v1::SLOT_SYSTEM));
   usage.set_tools(offer.tokens);
   usage.set_history(Tokens(v1::SLOT_HISTORY));
   usage.set_retrieved(Tokens(v1::SLOT_RETRIEVED));
@@ -41,7 +41,8 @@ v1::Budget Draft::Usage() const {
 }
 
 int Draft::Room() const {
-  return allowance().max_input() - system.tokens - offer.tokens - Tokens(v1::SLOT_TASK) - Tokens(v1::SLOT_GUIDANCE);
+  return allowance().max_input() - system.tokens - offer.tokens - Tokens(v1::SLOT_SYSTEM) - Tokens(v1::SLOT_TASK) -
+         Tokens(v1::SLOT_GUIDANCE);
 }
 
 int Draft::RoomBesideHistory() const { return Room() - std::min(Tokens(v1::SLOT_HISTORY), allowance().history()); }

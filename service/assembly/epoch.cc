@@ -17,6 +17,8 @@ storage::Setting SettingOf(const Draft& draft) {
   setting.set_format(draft.input.request.format());
   setting.set_budget(Fingerprint(agent.settings().budget()));
   setting.set_session_context(Fingerprint(draft.session().record.session_context()));
+  setting.set_in_place(draft.input.client != nullptr);
+  setting.set_automatic(agent.settings().automatic());
   *setting.mutable_history() = agent.settings().history();
   if (draft.input.request.own_summaries()) setting.mutable_history()->set_own_summaries(true);
   const FoldRoom room{.limit = draft.allowance().history(),

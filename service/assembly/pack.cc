@@ -185,7 +185,8 @@ absl::StatusOr<v1::PackTasksResponse> PackTasks(const v1::PackTasksRequest& requ
       for (const v1::Message* message : prompt.messages) *pack.add_messages() = *message;
       pack.set_output_schema_json(schema.Dump());
     } else {
-      ASSIGN_OR_RETURN(*pack.mutable_request_json(), WriteRequest(prompt, model, params));
+      ASSIGN_OR_RETURN(PiecedBody body, WriteRequest(prompt, model, params));
+      pack.set_request_json(std::move(body.text));
     }
   }
   return reply;

@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_join.h"
 #include "base/status.h"
+#include "retrieval/text/blocks.h"
 
 namespace contextd {
 namespace {
@@ -101,6 +102,8 @@ void ReportConversation(const Draft& draft, Assembly& assembly) {
                  spared + session.record.log_tokens() + session.history.checkpoint->window().folded_surplus();
   for (const RenderedMessage& rendered : conversation.messages) {
     full += rendered.tokens;
+    if (rendered.message->sequence() == 0 && LabelOf(rendered.message->parts(0).text()) == Label::kMemory)
+      assembly.recalled_bytes += rendered.message->parts(0).text().size() + 2;
     if (rendered.message->sequence() > session.frame().sent_through()) assembly.new_tokens += rendered.tokens;
     if (!rendered.verbatim && rendered.message->sequence() > 0) assembly.changed.push_back(rendered.message);
   }
@@ -129,22 +132,12 @@ void ReportConversation(const Draft& draft, Assembly& assembly) {
   }
 }
 
-bool IsUntouched(const Draft& draft) {
-  const auto changes = [](const v1::Omission& omission) {
-    return omission.reason() != v1::OMISSION_REASON_EMPTY_MESSAGE &&
-           omission.reason() != v1::OMISSION_REASON_REASONING_DROPPED;
-  };
-  const auto adds = [](const storage::Injection& injection) {
-    return injection.kind() != storage::INJECTION_KIND_RESUME &&
-           (!injection.text().empty() || !injection.memories().empty());
-  };
-  // Reasoning that is bound to an assembled request would be refused in the original.
-  return !draft.offer.routed && draft.frame().reasoning_from() == 0 &&
-         std::ranges::none_of(draft.conversation().omissions, changes) &&
-         std::ranges::none_of(draft.frame().injections(), adds);
-}
-
 }  // namespace
+
+v1::AssembleContextResponse ReplyOf(Assembly assembly) {
+  if (assembly.body) assembly.reply.set_request_json(std::move(assembly.body->text));
+  return std::move(assembly.reply);
+}
 
 int InputTokens(const v1::Budget& usage) {
   return usage.system() + usage.tools() + usage.history() + usage.retrieved() + usage.task() + usage.guidance();
@@ -168,7 +161,7 @@ absl::Status TooLarge(const Draft& draft) {
 
 Assembly Report(const Draft& draft) {
   Assembly assembly{.gated = draft.gated,
-                    .untouched = IsUntouched(draft),
+                    .prefix_tokens = draft.calibration.Billed(draft.system.tokens + draft.offer.tokens),
                     .warm = draft.frame().epoch() > 0 && !draft.cache_expired,
                     .output = draft.output.options,
                     .cache_expired = draft.cache_expired};
@@ -183,8 +176,11 @@ Assembly Report(const Draft& draft) {
                       "budget.history or budget.max_input"),
          reply);
   }
-  ReportSlots(draft.calibration.Billed(draft.Usage()), draft.calibration.Billed(draft.allowance()), draft.input.model,
-              reply);
+  v1::Budget allowance = draft.allowance();
+  const Agent& agent = draft.input.agent;
+  if (agent.settings().automatic() && !agent.definition().budget().has_system())
+    allowance.set_system(draft.Usage().system());
+  ReportSlots(draft.calibration.Billed(draft.Usage()), draft.calibration.Billed(allowance), draft.input.model, reply);
   for (const std::string& lowered : draft.budget.lowered()) Warn(v1::WARNING_CODE_LIMIT_LOWERED, lowered, reply);
   if (const int64_t sequence = draft.conversation().last_reference; sequence > 0) {
     Warn(v1::WARNING_CODE_HELD_BY_PROVIDER,

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "base/call_context.h"
+#include "memory/session/pieces.h"
 #include "service/assembly/draft.h"
 
 // Tells the caller what an assembly did.
@@ -16,13 +17,18 @@ struct ResultSize {
 };
 
 struct Assembly {
+  // Without its `request_json`.
   v1::AssembleContextResponse reply;
+  // Unset for typed messages, and for a client's own body that needs no edit.
+  std::optional<PiecedBody> body;
   // The results that this request is the first to send.
   std::vector<ResultSize> new_results;
   // The gate judged a new turn.
   bool gated = false;
-  // It has every message and tool, whole, and nothing more.
-  bool untouched = false;
+  // Of the system prompt and the tools.
+  int prefix_tokens = 0;
+  // The size of its blocks of memory, each with the empty line that may follow it.
+  size_t recalled_bytes = 0;
   // What full_history_tokens has gained since the last request, and whether the provider's cache still has that one.
   int64_t new_tokens = 0;
   bool warm = false;
@@ -36,6 +42,9 @@ struct Assembly {
   std::vector<std::shared_ptr<const v1::Message>> changed;
   std::vector<MemoryPtr> memories;
 };
+
+// With its body.
+v1::AssembleContextResponse ReplyOf(Assembly assembly);
 
 // The sum of the slots that are input.
 int InputTokens(const v1::Budget& usage);

@@ -12,8 +12,8 @@ namespace contextd {
 namespace {
 
 bool WasOriginal(const v1::Call& call) {
-  return call.sent() == v1::SENT_SHADOW || call.sent() == v1::SENT_FALLBACK_SLOW ||
-         call.sent() == v1::SENT_FALLBACK_REFUSED;
+  return call.sent() != v1::SENT_ASSEMBLED && call.sent() != v1::SENT_UNCHANGED &&
+         call.sent() != v1::SENT_CACHED_ANSWER;
 }
 
 // The budget under which nothing would have been folded or cut.

@@ -68,16 +68,19 @@ absl::Status CheckMessage(const v1::Message& message, absl::string_view parts) {
   return absl::OkStatus();
 }
 
-absl::Status Add(v1::Message message, size_t index, absl::string_view parts, Turn& turn) {
-  if (const absl::Status status = CheckMessage(message, parts); !status.ok())
-    return {status.code(), absl::StrCat(turn.field, "[", index, "]", status.message())};
+void Add(v1::Message message, Turn& turn) {
   message.clear_sequence();
   message.clear_redacted();
   for (v1::Part& part : *message.mutable_parts()) {
     if (part.has_image()) MeasureImage(*part.mutable_image());
   }
   *turn.messages.emplace_back().entry.mutable_message() = std::move(message);
-  return absl::OkStatus();
+}
+
+absl::Status CheckAt(const v1::Message& message, size_t index, absl::string_view parts, const Turn& turn) {
+  const absl::Status status = CheckMessage(message, parts);
+  return status.ok() ? status
+                     : absl::Status(status.code(), absl::StrCat(turn.field, "[", index, "]", status.message()));
 }
 
 absl::Status CheckCount(size_t messages, const Turn& turn) {
@@ -86,18 +89,11 @@ absl::Status CheckCount(size_t messages, const Turn& turn) {
                  Grouped(kMostMessagesPerTurn));
 }
 
-absl::Status AddJson(const Json& json, v1::Format format, Turn& turn) {
-  RETURN_IF_ERROR(CheckCount(json.is_array() ? json.items.size() : 1, turn));
-  absl::StatusOr<Delivery> delivery = ReadMessages(json, format);
-  if (!delivery.ok()) return Invalid(turn.field, delivery.status().message());
-  RETURN_IF_ERROR(CheckCount(delivery->messages.size(), turn));
-  turn.messages.reserve(delivery->messages.size());
-  for (Received& received : delivery->messages) {
-    RETURN_IF_ERROR(
-        Add(std::move(received.message), received.index, format == v1::FORMAT_GEMINI ? "parts" : "content", turn));
-  }
+void AddAll(Delivery delivery, v1::Format format, Turn& turn) {
+  turn.messages.reserve(delivery.messages.size());
+  for (Received& received : delivery.messages) Add(std::move(received.message), turn);
   // The original is stored only where writing the message again would not give it back.
-  turn.add_original = [format, all = std::make_shared<std::vector<Received>>(std::move(delivery->messages))](
+  turn.add_original = [format, all = std::make_shared<std::vector<Received>>(std::move(delivery.messages))](
                           size_t index, StoredMessage& row) {
     const auto serialize = [](const std::vector<Json>& items) {
       return items.size() == 1 ? items[0].Dump() : ArrayOf(items).Dump();
@@ -107,9 +103,19 @@ absl::Status AddJson(const Json& json, v1::Format format, Turn& turn) {
     row.original = std::move(original);
     row.entry.set_original_format(format);
   };
-  turn.cache_seconds = delivery->cache_seconds;
+  turn.cache_seconds = delivery.cache_seconds;
   // A response whose usage cannot be read is still a reply.
-  if (const absl::StatusOr<v1::Usage> usage = ReadUsageObject(delivery->usage); usage.ok()) turn.usage = *usage;
+  if (const absl::StatusOr<v1::Usage> usage = ReadUsageObject(delivery.usage); usage.ok()) turn.usage = *usage;
+}
+
+absl::Status AddJson(const Json& json, v1::Format format, Turn& turn) {
+  RETURN_IF_ERROR(CheckCount(json.is_array() ? json.items.size() : 1, turn));
+  absl::StatusOr<Delivery> delivery = ReadMessages(json, format);
+  if (!delivery.ok()) return Invalid(turn.field, delivery.status().message());
+  RETURN_IF_ERROR(CheckCount(delivery->messages.size(), turn));
+  for (const Received& received : delivery->messages)
+    RETURN_IF_ERROR(CheckAt(received.message, received.index, format == v1::FORMAT_GEMINI ? "parts" : "content", turn));
+  AddAll(*std::move(delivery), format, turn);
   return absl::OkStatus();
 }
 
@@ -117,8 +123,10 @@ absl::Status AddMessages(const v1::Turn& given, Turn& turn) {
   if (given.messages_json().empty()) {
     turn.field = "turn.messages";
     RETURN_IF_ERROR(CheckCount(given.messages_size(), turn));
-    for (const v1::Message& message : given.messages())
-      RETURN_IF_ERROR(Add(message, turn.messages.size(), "parts", turn));
+    for (const v1::Message& message : given.messages()) {
+      RETURN_IF_ERROR(CheckAt(message, turn.messages.size(), "parts", turn));
+      Add(message, turn);
+    }
     return absl::OkStatus();
   }
   if (!given.messages().empty()) return Invalid("turn: set messages or messages_json, not both");
@@ -174,9 +182,10 @@ bool MarkInterrupted(Turn& turn) {
   return true;
 }
 
-absl::StatusOr<Turn> ReadBody(const Json& body, v1::Format format, absl::Time now) {
-  Turn turn{.field = "body"};
-  RETURN_IF_ERROR(AddJson(body, format, turn));
+absl::StatusOr<Turn> TurnOf(Delivery delivery, v1::Format format, absl::Time now) {
+  Turn turn{.field = "body", .takes_any_result = true};
+  RETURN_IF_ERROR(CheckCount(delivery.messages.size(), turn));
+  AddAll(std::move(delivery), format, turn);
   RETURN_IF_ERROR(SetTimes({}, now, turn));
   return turn;
 }

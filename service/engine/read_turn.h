@@ -4,14 +4,15 @@
 #include "base/json.h"
 #include "contextd/v1/session.pb.h"
 #include "memory/session/turn.h"
+#include "service/formats/format.h"
 
 namespace contextd {
 
 // Checks all that can be checked without the session. An error names the field and the message's index.
 absl::StatusOr<Turn> ReadTurn(const v1::Turn& given, absl::Time now);
 
-// The same for a request body or a whole response that is parsed already.
-absl::StatusOr<Turn> ReadBody(const Json& body, v1::Format format, absl::Time now);
+// The same for a proxy's request or reply, which is taken to be valid. `delivery` is what ReadAnyMessages gave.
+absl::StatusOr<Turn> TurnOf(Delivery delivery, v1::Format format, absl::Time now);
 
 // Marks the last assistant message. False if there is none.
 bool MarkInterrupted(Turn& turn);

@@ -92,13 +92,17 @@ absl::StatusOr<Session> Turns::Update(const CallContext& call, const SessionKey&
     }));
     RETURN_IF_ERROR(change(session));
     if (outcome == Outcome::kPreview || session.changes.discard) return session;
-    ASSIGN_OR_RETURN(const bool committed, parts_.short_term.Commit(call, session));
-    if (!committed) continue;
-    if (!session.changes.memories.empty()) parts_.worker.Wake();
-    if (!session.changes.new_jobs.empty() && parts_.chat_worker != nullptr) parts_.chat_worker->Wake();
-    return session;
+    ASSIGN_OR_RETURN(const bool committed, Commit(call, session));
+    if (committed) return session;
   }
   return absl::AbortedError("other writers keep changing the session; try again");
+}
+
+absl::StatusOr<bool> Turns::Commit(const CallContext& call, Session& session, const ShortTerm::Step& first) {
+  ASSIGN_OR_RETURN(const bool committed, parts_.short_term.Commit(call, session, first));
+  if (committed && !session.changes.memories.empty()) parts_.worker.Wake();
+  if (committed && !session.changes.new_jobs.empty() && parts_.chat_worker != nullptr) parts_.chat_worker->Wake();
+  return committed;
 }
 
 absl::Status Turns::LoadHistory(const CallContext& call, Transaction& txn, Session& session) const {
@@ -110,63 +114,92 @@ absl::Status Turns::LoadHistory(const CallContext& call, Transaction& txn, Sessi
   return absl::OkStatus();
 }
 
+class Turns::Assembler {
+ public:
+  // It borrows its arguments.
+  Assembler(Turns& turns, CallContext& call, const v1::AssembleContextRequest& request, const Turn& turn)
+      : turns_(turns), parts_(turns.parts_), call_(call), request_(request), turn_(turn) {}
+
+  absl::Status Begin() {
+    ASSIGN_OR_RETURN(carried_, parts_.agents.Carried(call_.tenant(), request_));
+    return absl::OkStatus();
+  }
+
+  absl::Status Load(Transaction& txn, Session& session) {
+    ASSIGN_OR_RETURN(resolved_, parts_.agents.Resolve(txn, call_.tenant(), request_.agent_id(), carried_));
+    RETURN_IF_ERROR(JoinNamespace(request_.memory_namespace(), session));
+    RETURN_IF_ERROR(ApplyTurn(call_, txn, turn_, parts_.catalog.counter(), session).status());
+    usage = TakeUsage(std::nullopt, turn_, session);
+    if (usage) cost = turns_.CostOf(*usage, session.frame().setting());
+    ASSIGN_OR_RETURN(shown_, ReadShownMemories(txn, session, parts_.clock()));
+    ASSIGN_OR_RETURN(FrameEdit outdated, DropOutdatedKnowledge(txn, session));
+    session.Apply(std::move(outdated));
+    RETURN_IF_ERROR(turns_.LoadHistory(call_, txn, session));
+    return parts_.keeps_calls && !request_.preview() ? ShortTerm::LoadLastCall(txn, session) : absl::OkStatus();
+  }
+
+  // Once the session is loaded.
+  AssemblyInput InputFor(const Model& model, const Params& params) const {
+    return {request_, *resolved_.agent, resolved_.background(), model, params, parts_.models.chat != nullptr};
+  }
+
+  absl::StatusOr<Assembly> Assemble(const AssemblyInput& input, bool consults_answers, Session& session) {
+    const Models& models = parts_.models;
+    const Chooser chooser{call_, input, parts_.texts, models.embedder.get(), models.reranker.get(), models.chat.get()};
+    Retriever retriever(chooser, session, parts_.long_term, parts_.clock());
+    RETURN_IF_ERROR(
+        AnswerBuiltInCalls(chooser, {parts_.store, parts_.long_term, parts_.catalog.counter()}, session, shown_));
+    ASSIGN_OR_RETURN(Assembly assembly, AssembleRequest(chooser, &retriever, shown_, session));
+    if (consults_answers)
+      RETURN_IF_ERROR(ConsultAnswerCache(chooser, parts_.store, parts_.catalog.counter(), session, assembly));
+    // The reply may be worse than it would have been.
+    if (call_.missed_index) session.Apply(FrameEdit{.drops_cacheable = true});
+    ReportModelServers(call_, session, assembly.reply);
+    return assembly;
+  }
+
+  // Of a whole response in the turn.
+  std::optional<v1::Usage> usage;
+  double cost = 0;
+
+ private:
+  Turns& turns_;
+  const Parts& parts_;
+  CallContext& call_;
+  const v1::AssembleContextRequest& request_;
+  const Turn& turn_;
+  std::shared_ptr<const Agent> carried_;
+  Agents::Resolved resolved_;
+  ShownMemories shown_;
+};
+
 absl::StatusOr<v1::AssembleContextResponse> Turns::Assemble(CallContext& call,
                                                             const v1::AssembleContextRequest& request) {
-  RETURN_IF_ERROR(SessionKeyOf(call.tenant(), request).status());
+  ASSIGN_OR_RETURN(const SessionKey key, SessionKeyOf(call.tenant(), request));
   RETURN_IF_ERROR(CheckAssembleRequest(request));
   ASSIGN_OR_RETURN(Turn turn, ReadTurn(request.turn(), parts_.clock()));
   const Model model = parts_.catalog.FindModel(request.model(), request.format());
   ASSIGN_OR_RETURN(Params params, ReadParams(request.params_json(), model));
-  ASSIGN_OR_RETURN(Assembly assembly, AssembleTurn(call, request, model, std::move(params), turn));
-  return std::move(assembly.reply);
-}
-
-absl::StatusOr<Assembly> Turns::AssembleTurn(CallContext& call, const v1::AssembleContextRequest& request,
-                                             const Model& model, Params params, Turn& turn, const Proxied& proxied) {
-  const std::string& agent_id = proxied.agent_id.empty() ? request.agent_id() : proxied.agent_id;
-  const bool keeps_call = parts_.keeps_calls && !request.preview();
-  ASSIGN_OR_RETURN(const SessionKey key, SessionKeyOf(call.tenant(), request));
   if (model.takes_cache_control()) params.cache_seconds = std::max(params.cache_seconds, turn.cache_seconds);
   if (EndsInPrefill(request, turn, model, params)) {
     turn.messages.back().entry.mutable_message()->set_unfinished(true);
     params.continues_last = true;
   }
+  const bool keeps_call = parts_.keeps_calls && !request.preview();
+  Assembler assembler(*this, call, request, turn);
+  RETURN_IF_ERROR(assembler.Begin());
 
-  ASSIGN_OR_RETURN(const std::shared_ptr<const Agent> carried, parts_.agents.Carried(call.tenant(), request));
-  Agents::Resolved resolved;
-  ShownMemories shown;
-  std::optional<v1::Usage> usage;
-  double cost = 0;
-  const auto load = [&](Transaction& txn, Session& session) -> absl::Status {
-    ASSIGN_OR_RETURN(resolved, parts_.agents.Resolve(txn, call.tenant(), request.agent_id(), carried));
-    RETURN_IF_ERROR(JoinNamespace(request.memory_namespace(), session));
-    RETURN_IF_ERROR(ApplyTurn(call, txn, turn, parts_.catalog.counter(), session).status());
-    usage = TakeUsage(std::nullopt, turn, session);
-    if (usage) cost = CostOf(*usage, session.frame().setting());
-    ASSIGN_OR_RETURN(shown, ReadShownMemories(txn, session, parts_.clock()));
-    ASSIGN_OR_RETURN(FrameEdit outdated, DropOutdatedKnowledge(txn, session));
-    session.Apply(std::move(outdated));
-    RETURN_IF_ERROR(LoadHistory(call, txn, session));
-    return keeps_call ? ShortTerm::LoadLastCall(txn, session) : absl::OkStatus();
-  };
   Assembly assembly;
   std::optional<std::string> retried_answer;
   const auto assemble = [&](Session& session) -> absl::Status {
-    session.record.set_agent_id(agent_id);
-    const Models& models = parts_.models;
-    const AssemblyInput input{request, *resolved.agent, resolved.background(), model, params, models.chat != nullptr};
+    session.record.set_agent_id(request.agent_id());
+    const AssemblyInput input = assembler.InputFor(model, params);
     retried_answer = TakeBackCachedReply(input, session);
-    const Chooser chooser{call, input, parts_.texts, models.embedder.get(), models.reranker.get(), models.chat.get()};
-    Retriever retriever(chooser, session, parts_.long_term, parts_.clock());
-    RETURN_IF_ERROR(
-        AnswerBuiltInCalls(chooser, {parts_.store, parts_.long_term, parts_.catalog.counter()}, session, shown));
-    ASSIGN_OR_RETURN(assembly, AssembleRequest(chooser, &retriever, shown, session));
+    ASSIGN_OR_RETURN(assembly, assembler.Assemble(input, /*consults_answers=*/!retried_answer, session));
     if (!retried_answer) {
-      RETURN_IF_ERROR(ConsultAnswerCache(chooser, parts_.store, parts_.catalog.counter(), session, assembly));
-      // The reply may be worse than it would have been.
-      if (call.missed_index) session.Apply(FrameEdit{.drops_cacheable = true});
-      ReportModelServers(call, session, assembly.reply);
-      return keeps_call ? KeepCall(input, proxied, parts_.catalog, assembly, session) : absl::OkStatus();
+      const Dispatch dispatch{assembly.reply.has_cached_answer() ? v1::SENT_CACHED_ANSWER : v1::SENT_ASSEMBLED,
+                              assembly.body ? &*assembly.body : nullptr};
+      return keeps_call ? KeepCall(dispatch, parts_.catalog, assembly, session) : absl::OkStatus();
     }
     if (keeps_call) assembly.reply.set_call(session.record.last_call());
     assembly.reply.mutable_cached_answer()->set_text(*retried_answer);
@@ -174,14 +207,50 @@ absl::StatusOr<Assembly> Turns::AssembleTurn(CallContext& call, const v1::Assemb
     session.changes.discard = true;
     return absl::OkStatus();
   };
-  ASSIGN_OR_RETURN(Session session,
-                   Update(call, key, request.preview() ? Outcome::kPreview : Outcome::kCommit, load, assemble));
+  ASSIGN_OR_RETURN(Session session, Update(call, key, request.preview() ? Outcome::kPreview : Outcome::kCommit,
+                                           std::bind_front(&Assembler::Load, &assembler), assemble));
   if (!request.preview() && !retried_answer) {
     parts_.short_term.Cache(std::move(session));
-    parts_.observer.assembled(agent_id, assembly);
-    if (usage) parts_.observer.billed(agent_id, *usage, cost);
+    parts_.observer.assembled(request.agent_id(), assembly);
+    if (assembler.usage) parts_.observer.billed(request.agent_id(), *assembler.usage, assembler.cost);
   }
-  return assembly;
+  return ReplyOf(std::move(assembly));
+}
+
+absl::StatusOr<Turns::Prepared> Turns::Prepare(CallContext& call, const Proxied& proxied) {
+  ASSIGN_OR_RETURN(const SessionKey key, SessionKeyOf(call.tenant(), proxied.request));
+  Assembler assembler(*this, call, proxied.request, proxied.turn);
+  RETURN_IF_ERROR(assembler.Begin());
+  const auto load = [&](Transaction& txn, Session& session) -> absl::Status {
+    RETURN_IF_ERROR(assembler.Load(txn, session));
+    // A fold for a request that contextd wrote may have taken what a client's own must keep.
+    const storage::Window& window = session.history.checkpoint->window();
+    return window.folded_through() > 0 && !window.in_place() ? ShortTerm::Unfold(txn, session) : absl::OkStatus();
+  };
+  Prepared prepared;
+  const auto assemble = [&](Session& session) -> absl::Status {
+    session.record.set_agent_id(proxied.agent_id);
+    AssemblyInput input = assembler.InputFor(proxied.model, proxied.params);
+    input.client = &proxied.client;
+    input.amends = !proxied.agent_id.empty();
+    ASSIGN_OR_RETURN(prepared.assembly, assembler.Assemble(input, /*consults_answers=*/false, session));
+    if (parts_.keeps_calls) prepared.assembly.reply.set_call(session.record.last_call() + 1);
+    return absl::OkStatus();
+  };
+  ASSIGN_OR_RETURN(prepared.session, Update(call, key, Outcome::kPreview, load, assemble));
+  return prepared;
+}
+
+absl::Status Turns::Keep(const CallContext& call, Prepared& prepared, const Dispatch& dispatch,
+                         const ShortTerm::Step& first) {
+  Session& session = prepared.session;
+  if (parts_.keeps_calls) RETURN_IF_ERROR(KeepCall(dispatch, parts_.catalog, prepared.assembly, session));
+  ASSIGN_OR_RETURN(const NamedLocks::Hold hold, locks_.Lock(call, session.key.Joined()));
+  ASSIGN_OR_RETURN(const bool committed, Commit(call, session, first));
+  if (!committed) return absl::AbortedError("the session changed");
+  parts_.observer.assembled(session.record.agent_id(), prepared.assembly);
+  parts_.short_term.Cache(std::move(session));
+  return absl::OkStatus();
 }
 
 absl::StatusOr<v1::AppendTurnResponse> Turns::Append(CallContext& call, const v1::AppendTurnRequest& request) {

@@ -42,9 +42,30 @@ class Turns {
   // Packing has no session.
   absl::StatusOr<v1::PackTasksResponse> Pack(CallContext& call, const v1::PackTasksRequest& request);
 
-  // Assemble and Append, for a caller that has read the turn itself. The request's own is ignored.
-  absl::StatusOr<Assembly> AssembleTurn(CallContext& call, const v1::AssembleContextRequest& request,
-                                        const Model& model, Params params, Turn& turn, const Proxied& proxied = {});
+  // An assembly with the session that it leaves, of which nothing is stored yet.
+  struct Prepared {
+    Assembly assembly;
+    Session session;
+  };
+
+  // What a proxy's call is assembled from. The request's own turn is ignored.
+  struct Proxied {
+    const v1::AssembleContextRequest& request;
+    const Model& model;
+    const Params& params;
+    const Turn& turn;
+    const ClientRequest& client;
+    // The stored agent that the request's inline one was made from, or empty.
+    const std::string& agent_id;
+  };
+
+  // The proxy stores a call only once the provider has taken it, so it assembles in two steps. Keep is ABORTED if the
+  // session has changed in between. See ShortTerm::Commit for `first`.
+  absl::StatusOr<Prepared> Prepare(CallContext& call, const Proxied& proxied);
+  absl::Status Keep(const CallContext& call, Prepared& prepared, const Dispatch& dispatch,
+                    const ShortTerm::Step& first);
+
+  // Append, for a caller that has read the turn itself.
   absl::StatusOr<v1::AppendTurnResponse> AppendTurn(CallContext& call, const v1::AppendTurnRequest& request,
                                                     const Turn& turn);
 
@@ -56,6 +77,12 @@ class Turns {
   absl::StatusOr<Session> Update(const CallContext& call, const SessionKey& key, Outcome outcome,
                                  absl::FunctionRef<absl::Status(Transaction&, Session&)> load,
                                  absl::FunctionRef<absl::Status(Session&)> change);
+
+  // False if another writer got there first.
+  absl::StatusOr<bool> Commit(const CallContext& call, Session& session, const ShortTerm::Step& first = nullptr);
+
+  // The steps of an assembly that a backend's call and a proxy's share.
+  class Assembler;
 
   // It builds the record from the log, if release 1 folded the session or a redaction left the record incomplete.
   absl::Status LoadHistory(const CallContext& call, Transaction& txn, Session& session) const;

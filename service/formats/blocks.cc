@@ -4,6 +4,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "memory/session/message.h"
 #include "service/formats/dialects/responses_calls.h"
 
@@ -31,7 +32,64 @@ bool TakesAnyText(const v1::ToolCall& call) {
   return call.type() == "custom_tool_call" || call.type() == "apply_patch_call" || call.type() == "function_call";
 }
 
+// Attachments, and notes that concern only their own turn. Gemini's parts go by their member's name.
+constexpr auto kSpoken = std::to_array<absl::string_view>({"image",
+                                                           "document",
+                                                           "file",
+                                                           "audio",
+                                                           "video",
+                                                           "input_image",
+                                                           "input_file",
+                                                           "input_audio",
+                                                           "input_video",
+                                                           "audio_url",
+                                                           "video_url",
+                                                           "document_url",
+                                                           "search_result",
+                                                           "reference",
+                                                           "item_reference",
+                                                           "program",
+                                                           "program_output",
+                                                           "fallback",
+                                                           "current_time_reminder",
+                                                           "inlineData",
+                                                           "fileData",
+                                                           "executableCode",
+                                                           "codeExecutionResult",
+                                                           "toolCall",
+                                                           "toolResponse"});
+// How the kinds end that are the work of a provider's own tool.
+constexpr auto kWork = std::to_array<absl::string_view>({"_call", "_call_output", "_tool_use", "_tool_result"});
+
+bool IsSpoken(const v1::Part& part) {
+  if (!part.has_opaque() || part.opaque().reasoning()) return true;
+  const Json block = Parsed(part.opaque());
+  const auto is_known = [](const std::string& kind) {
+    const auto ends_it = [&](absl::string_view ending) { return absl::EndsWith(kind, ending); };
+    return std::ranges::count(kSpoken, kind) > 0 ||
+           (std::ranges::any_of(kWork, ends_it) && !kind.starts_with("tool_search"));
+  };
+  if (!block["type"].is_null()) return is_known(block["type"].text);
+  return IsReference(part.opaque()) || std::ranges::any_of(block.items, is_known, &Json::key);
+}
+
 }  // namespace
+
+bool IsConversation(const v1::Message& message) {
+  // A search for tools loads them.
+  const auto loads_tools = [](const v1::ToolCall& call) { return call.type() == "tool_search_call"; };
+  return message.role() != v1::ROLE_SYSTEM && std::ranges::all_of(message.parts(), IsSpoken) &&
+         std::ranges::none_of(message.tool_calls(), loads_tools) && KindOf(message) != "tool_search_output";
+}
+
+bool HoldsCompaction(const v1::Message& message) {
+  return std::ranges::any_of(message.parts(), [](const v1::Part& part) {
+    if (!absl::StrContains(part.opaque().json(), R"("type":"compaction")")) return false;
+    const Json block = Parsed(part.opaque());
+    // One that failed has no content.
+    return block["type"].text == "compaction" && !(block["content"].is_null() && block["encrypted_content"].is_null());
+  });
+}
 
 bool IsMedia(const Json& block) {
   const std::string& key = block.key;

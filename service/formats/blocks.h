@@ -10,6 +10,13 @@ namespace contextd {
 bool IsMedia(const Json& block);
 bool IsMedia(const v1::OpaquePart& part);
 
+// Whether all of it is known to be conversation: words, attachments, reasoning, calls and their results. Anything else
+// may hold state, as a provider's compaction or a change of tools does.
+bool IsConversation(const v1::Message& message);
+
+// Whether it has a provider's summary of all that came before it.
+bool HoldsCompaction(const v1::Message& message);
+
 // Whether it means nothing outside a tool's result.
 bool BelongsInResult(const v1::OpaquePart& part);
 

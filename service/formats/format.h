@@ -6,8 +6,10 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "absl/types/span.h"
 #include "contextd/v1/assemble.pb.h"
 #include "contextd/v1/session.pb.h"
+#include "memory/session/pieces.h"
 #include "service/formats/model.h"
 #include "service/formats/params.h"
 
@@ -28,6 +30,8 @@ struct Received {
 
 struct Delivery {
   std::vector<Received> messages;
+  // How many items they came as.
+  size_t items = 0;
   // Of the last whole response, or null.
   Json usage;
   // The longest lifetime that a cache marker names, or 0.
@@ -38,32 +42,30 @@ struct Delivery {
 // the path inside `json`, such as "[0].content[1].text: ".
 absl::StatusOr<Delivery> ReadMessages(const Json& json, v1::Format format);
 
+// The same for a proxy's request or reply, which is taken to be valid. An item that cannot be read becomes a system
+// message that holds it, and tools among the items lose their credentials.
+absl::StatusOr<Delivery> ReadAnyMessages(const Json& body, v1::Format format);
+
 // The items that spell one message. What only another format can spell is left out.
 std::vector<Json> WriteMessage(const v1::Message& message, v1::Format format);
 
-// A message's share of a request, when it has no cache mark: JSON values with commas between them. Keeping this spares
-// a warm call from writing the whole history again.
-std::string Serialize(const v1::Message& message, const Model& model);
+// A message's share of a request, when it has no cache mark: its items, or its blocks. Keeping this spares a warm call
+// from writing the whole history again.
+std::vector<std::string> Serialize(const v1::Message& message, const Model& model);
 
 struct Prompt {
-  // Whether what Serialize gave for that message is at hand, and no mark changes it.
-  bool IsSerialized(size_t at) const;
-  // That text, as a raw value.
-  std::optional<Json> Serialized(size_t at) const;
-  // The same for as many messages from `at` on as are serialized, in one value. Moves `at` to the last of them.
-  std::optional<Json> SerializedRun(size_t& at) const;
+  // Adds what Serialize gave for that message, as raw values. False unless that is at hand and no mark changes it.
+  bool AddSerialized(size_t at, std::vector<Json>& values) const;
 
   // Already in a shape that providers accept. A result has its tool's name.
   std::vector<const v1::Message*> messages;
   // For each message, or for none. Any may be empty.
-  std::vector<absl::string_view> serialized;
+  std::vector<absl::Span<const std::string>> serialized;
   std::vector<const v1::Tool*> tools;
   // These follow, marked for the provider to search, with its search tool.
   std::vector<const v1::Tool*> deferred_tools;
   // The tools are there only because the provider wants some.
   bool forbids_calls = false;
-  // They are the whole catalogue.
-  bool all_tools = false;
   int output_tokens = 0;
   // What the reply must follow, or a null value.
   Json schema;
@@ -74,6 +76,9 @@ struct Prompt {
 };
 
 // The request body, in the model's format.
-absl::StatusOr<std::string> WriteRequest(const Prompt& prompt, const Model& model, const Params& params);
+absl::StatusOr<PiecedBody> WriteRequest(const Prompt& prompt, const Model& model, const Params& params);
+
+// The member of a body that has its conversation.
+absl::string_view ConversationName(v1::Format format);
 
 }  // namespace contextd

@@ -165,6 +165,29 @@ void ReadThinking(const Json& json, const Model& model, Params& params) {
     params.effort_tokens = TokensForEffort(asked.empty() ? json["output_config"]["effort"].text : asked);
 }
 
+// Fills the other fields from `json`. It goes on past an error, and returns the first.
+absl::Status ReadMeaning(const Model& model, Params& params) {
+  const Places& places = PlacesOf(model.format);
+  absl::Status status = ReadOutputLimit(places, model, params);
+  status.Update(ReadTools(model, params));
+  ReadCaching(model, params);
+  const Json& json = params.json;
+  for (const absl::string_view path : places.reply_formats) {
+    const Json& format = At(json, path);
+    params.shapes_reply |= !format.is_null();
+    params.structures_reply |= !format.is_null() && format["type"].text != "text" && format.text != "text/plain";
+  }
+  for (const absl::string_view path : places.schemas) {
+    if (At(json, path).is_object()) params.schema = At(json, path).Dump();
+  }
+  ReadThinking(json, model, params);
+  params.continues_last = json["continue_final_message"].text == "true";
+  for (const char* key : {"tool_choice", "toolConfig"}) {
+    if (Json* choice = params.json.Find(key); choice != nullptr) UseSentNames(params, model, *choice);
+  }
+  return status;
+}
+
 }  // namespace
 
 int LifetimeOf(const Json& options) {
@@ -174,7 +197,7 @@ int LifetimeOf(const Json& options) {
   return static_cast<int>(absl::ToInt64Seconds(std::clamp(lifetime, absl::ZeroDuration(), kLongest)));
 }
 
-Params ForWholeReply(Params params, const Model& model) {
+void AskForWholeReply(v1::Format format, Json& body) {
   std::vector<absl::string_view> paths = {"stream",
                                           "stream_options",
                                           "background",
@@ -183,10 +206,8 @@ Params ForWholeReply(Params params, const Model& model) {
                                           "stop_sequences",
                                           "generationConfig.stopSequences",
                                           "generationConfig.candidateCount"};
-  std::ranges::copy(PlacesOf(model.format).output_limits, std::back_inserter(paths));
-  for (const absl::string_view path : paths) RemoveAt(params.json, path);
-  params.output_limit = 0;
-  return params;
+  std::ranges::copy(PlacesOf(format).output_limits, std::back_inserter(paths));
+  for (const absl::string_view path : paths) RemoveAt(body, path);
 }
 
 absl::StatusOr<Params> ReadParams(absl::string_view params_json, const Model& model) {
@@ -206,22 +227,13 @@ absl::StatusOr<Params> ReadParams(absl::string_view params_json, const Model& mo
       return Invalid("params_json.", key, ": contextd writes the prompt and the messages; send them in agent and turn");
     params.json.items.push_back(param);
   }
-  RETURN_IF_ERROR(ReadOutputLimit(places, model, params));
-  RETURN_IF_ERROR(ReadTools(model, params));
-  ReadCaching(model, params);
-  for (const absl::string_view path : places.reply_formats) {
-    const Json& format = At(json, path);
-    params.shapes_reply |= !format.is_null();
-    params.structures_reply |= !format.is_null() && format["type"].text != "text" && format.text != "text/plain";
-  }
-  for (const absl::string_view path : places.schemas) {
-    if (At(json, path).is_object()) params.schema = At(json, path).Dump();
-  }
-  ReadThinking(json, model, params);
-  params.continues_last = json["continue_final_message"].text == "true";
-  for (const char* key : {"tool_choice", "toolConfig"}) {
-    if (Json* choice = params.json.Find(key); choice != nullptr) UseSentNames(params, model, *choice);
-  }
+  RETURN_IF_ERROR(ReadMeaning(model, params));
+  return params;
+}
+
+Params ReadAnyParams(Json json, const Model& model) {
+  Params params{.json = model.format == v1::FORMAT_GEMINI ? InCamelCase(json) : std::move(json)};
+  ReadMeaning(model, params).IgnoreError();
   return params;
 }
 

@@ -34,12 +34,6 @@ struct Params {
   int effort_tokens = 0;
   // The model is to go on with an assistant message that ends the request.
   bool continues_last = false;
-  // From a proxy's client: its own `tools`, which go in place of ours when all are offered, and whether its system
-  // prompt was in `instructions`, which some servers of OpenAI Responses require.
-  Json client_tools;
-  bool has_instructions = false;
-  // Or whether it was the developer's.
-  bool has_developer = false;
   // 0: the model's own.
   int cache_seconds = 0;
   // The provider places one of the cache's breakpoints itself.
@@ -49,9 +43,13 @@ struct Params {
 // The seconds that the `ttl` of a cache option names, or 0.
 int LifetimeOf(const Json& options);
 
-// `params`, less what would stream a reply or cut it short. A provider's cache depends on none of that.
-Params ForWholeReply(Params params, const Model& model);
+// Takes out of a body, or of its parameters, what would stream the reply or cut it short. A provider's cache depends on
+// none of that.
+void AskForWholeReply(v1::Format format, Json& body);
 
 absl::StatusOr<Params> ReadParams(absl::string_view params_json, const Model& model);
+
+// The same for those of a proxy's client, which are taken to be valid. What cannot be read is passed over.
+Params ReadAnyParams(Json json, const Model& model);
 
 }  // namespace contextd

@@ -28,7 +28,40 @@ absl::StatusOr<v1::Usage> ReadIterations(const Json& iterations) {
   return whole;
 }
 
+void Raise(Json& usage, absl::string_view name, int tokens) {
+  usage.Set(name, Json::Number(std::min(usage[name].AsInteger().value_or(0), kMostTokens) + tokens));
+}
+
+void AddToUsage(int tokens, bool anthropic, Json& usage) {
+  if (anthropic) {
+    // The last step has the size of the conversation.
+    if (Json* steps = usage.Find("iterations");
+        steps != nullptr && !steps->items.empty() && steps->items.back().is_object())
+      AddToUsage(tokens, anthropic, steps->items.back());
+    return Raise(usage, "cache_read_input_tokens", tokens);
+  }
+  for (const char* name : {"prompt_tokens", "input_tokens", "promptTokenCount", "total_tokens", "totalTokenCount",
+                           "prompt_cache_hit_tokens"}) {
+    if (usage[name].AsInteger()) Raise(usage, name, tokens);
+  }
+  if (!usage["promptTokenCount"].is_null()) return Raise(usage, "cachedContentTokenCount", tokens);
+  Json& details = usage.Ensure(usage["prompt_tokens"].is_null() ? "input_tokens_details" : "prompt_tokens_details");
+  details.Ensure("cached_tokens");
+  Raise(details, "cached_tokens", tokens);
+}
+
 }  // namespace
+
+std::optional<int> AddCachedInput(int tokens, Json& response) {
+  for (Json* holder : {&response, response.Find("response"), response.Find("message")}) {
+    Json* usage = holder == nullptr ? nullptr : holder->Find((*holder)["usage"].is_null() ? "usageMetadata" : "usage");
+    const absl::StatusOr<v1::Usage> billed = usage != nullptr ? ReadUsageObject(*usage) : v1::Usage();
+    if (usage == nullptr || !billed.ok()) continue;
+    AddToUsage(tokens, response["type"].text.starts_with("message"), *usage);
+    return billed->input_tokens();
+  }
+  return std::nullopt;
+}
 
 absl::StatusOr<v1::Usage> ReadUsageObject(const Json& json) {
   if (!json["iterations"].items.empty()) return ReadIterations(json["iterations"]);

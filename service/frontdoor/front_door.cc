@@ -45,6 +45,8 @@ absl::Status FrontDoor::Run(const Tenant& tenant, absl::Time deadline,
   return admission_.Run(tenant, call, [&] { return work(*engine_, call); });
 }
 
+const Exchanges& FrontDoor::exchanges() const { return engine_->exchanges(); }
+
 void FrontDoor::RecordFallback(const Tenant& tenant, const char* reason) {
   metrics_.RecordFallback(reason);
   if (absl::string_view(reason) == "failed") engine_->overview().CountFailedAssembly(tenant.name);

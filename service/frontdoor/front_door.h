@@ -13,6 +13,8 @@
 
 namespace contextd {
 
+class Exchanges;
+
 // What every transport shares: the engine, and the tenants, admission, metrics and upkeep around it. It knows nothing
 // of any transport. Thread-safe, but for starting and stopping.
 class FrontDoor {
@@ -46,6 +48,8 @@ class FrontDoor {
                    absl::FunctionRef<absl::Status(Engine&, CallContext&)> work);
   void RecordFallback(const Tenant& tenant, const char* reason);
 
+  // Only for work that reaches no store and no model.
+  const Exchanges& exchanges() const;
   Metrics& metrics() { return metrics_; }
 
   // Serves /metrics on "host:port", and returns the port.

@@ -117,7 +117,10 @@ struct Metrics::Families {
   std::unique_ptr<prometheus::Exposer> exposer;
 };
 
-Metrics::Metrics() : families_(std::make_unique<Families>()) {}
+Metrics::Metrics() : families_(std::make_unique<Families>()) {
+  // An alert sees the first failure only if the series was there before it.
+  families_->fallbacks.Add({{"reason", "check"}});
+}
 Metrics::~Metrics() = default;
 
 absl::StatusOr<int> Metrics::Serve(const std::string& address, Engine& engine) {

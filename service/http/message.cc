@@ -14,6 +14,10 @@ absl::string_view FindHeader(const Headers& headers, absl::string_view name) {
   return "";
 }
 
+void EraseHeader(absl::string_view name, Headers& headers) {
+  std::erase_if(headers, [&](const auto& header) { return absl::EqualsIgnoreCase(header.first, name); });
+}
+
 std::string HttpRequest::OwnAuthorization() const {
   const absl::string_view key = Header("x-contextd-key");
   return key.empty() ? "" : absl::StrCat("Bearer ", key);

@@ -15,6 +15,8 @@ using Headers = std::vector<std::pair<std::string, std::string>>;
 // The first value under that name, in any case, or empty.
 absl::string_view FindHeader(const Headers& headers, absl::string_view name);
 
+void EraseHeader(absl::string_view name, Headers& headers);
+
 struct HttpRequest {
   absl::string_view Header(absl::string_view name) const { return FindHeader(headers, name); }
   // Without the query.

@@ -57,7 +57,7 @@ void Messages(v1::Format format, const std::string& text) {
     const absl::StatusOr<Assembly> assembly = AssembleRequest({.call = call, .input = input, .texts = NoTexts()},
                                                               /*retriever=*/nullptr, /*memories=*/{}, session);
     if (!assembly.ok()) continue;
-    const absl::Status parsed = Json::Parse(assembly->reply.request_json()).status();
+    const absl::Status parsed = Json::Parse(ReplyOf(*assembly).request_json()).status();
     Require(parsed.ok() || absl::StrContains(parsed.message(), "nested deeper"));
   }
 }
@@ -76,7 +76,7 @@ void Events(const std::string& text) {
     };
     const Json response = collect(text.size());
     Require(response.Dump() == collect(3).Dump());
-    ReadBody(response, format, absl::UnixEpoch()).IgnoreError();
+    TurnOf(ReadAnyMessages(response, format).value_or(Delivery{}), format, absl::UnixEpoch()).IgnoreError();
   }
 }
 

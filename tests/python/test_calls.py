@@ -275,15 +275,15 @@ def test_users_and_sessions_are_searched_and_paged(start, store):
     assert pages("ListUsers", "users", contains="ann") == [("Ann", 2), ("joanna", 0)]
 
 
-def test_a_retry_after_a_fallback_is_a_new_call_and_a_fork_keeps_what_others_recalled(proxy, upstream):
+def test_a_refused_call_is_not_kept_and_a_fork_keeps_what_others_recalled(proxy, upstream):
     server, who = with_small_agent(proxy()), {"x_contextd_user": "u"}
     key = {"user_id": "u", "session_id": "retried"}
     upstream.answer = lambda seen: Answer(completion(), 400 if b"<summary>" in seen.raw else 429)
     post(server, CHAT, long_talk(20), x_contextd_session="retried", **who, **SMALL)
-    wait_for(lambda: bodies(server, key) == [upstream.seen[-1].raw.decode()])
+    assert len(upstream.seen) == 2 and not call(server.client, "ListSessions").sessions
     upstream.answer = lambda seen: Answer(completion())
     ask(server, long_talk(20), x_contextd_session="retried", **who, **SMALL)
-    assert bodies(server, key) == [seen.raw.decode() for seen in upstream.seen[1:]]
+    assert bodies(server, key) == [seen.raw.decode() for seen in upstream.seen[2:]]
 
     opening = ["One", "Noted.", "Two", "Noted."]
     ask(server, talk(*opening, "My locker code is violet-otter."), x_contextd_session="old", **who)

@@ -141,6 +141,20 @@ def test_unknown_fields_and_blocks_outlast_a_restart_and_a_fold(start, form):
         assert "mark-" not in json.dumps(session.ask(format=other, model=MODELS[other]))
 
 
+def test_what_is_not_conversation_keeps_its_place_however_old_it_is(start):
+    server = start("--embedder_dir=none")
+    session = Session(server, RESPONSES, budget={"history": 900})
+    tools = {"type": "additional_tools", "role": "developer", "tools": [{"type": "function", "name": "look"}]}
+    compaction = {"type": "compaction", "encrypted_content": "c2VhbGVk"}
+    session.ask(user("Hello."), {"role": "assistant", "content": "Hi."}, user("Look around."), compaction, tools)
+    for n in range(30):
+        items = session.ask({"role": "assistant", "content": "Noted."}, user(prose(n)))["input"]
+        assert [item for item in items if item in (compaction, tools)] == [compaction, tools]
+        if n == 15:
+            server.restart()
+    assert items.index(compaction) < next(at for at, item in enumerate(items) if "<summary>" in json.dumps(item))
+
+
 def test_an_unknown_block_is_counted_by_its_text(server):
     session = Session(server, CLAUDE)
     session.ask(user([text("Hi"), {"type": "novel", "note": prose(1, 40)}]))

@@ -136,6 +136,14 @@ ALERTS = {
         4,
         6,
     ),
+    "ProxyCheckFailed": (
+        lambda n: {
+            labelled("proxy_fallbacks_total", reason="slow"): counter(1, 1),
+            labelled("proxy_fallbacks_total", reason="check"): counter(0, n),
+        },
+        0,
+        0.05,
+    ),
     "Backlog": (lambda n: {labelled("index_backlog"): gauge(0, n)}, 1000, 1001),
     "StoreDown": (lambda n: {labelled("store_up"): gauge(1, n)}, 1, 0),
     "KeysFileInvalid": (lambda n: {labelled("keys_file_valid"): gauge(1, n)}, 1, 0),

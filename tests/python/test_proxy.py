@@ -36,7 +36,9 @@ def long_talk(turns, **fields):
 
 
 def with_small_agent(server, **fields):
-    server.client.call(PutAgentRequest(agent_id="small", agent={"budget": {"history": 900}} | fields))
+    server.client.call(
+        PutAgentRequest(agent_id="small", agent={"profile": "default", "budget": {"history": 900}} | fields)
+    )
     return server
 
 
@@ -117,13 +119,35 @@ def test_an_id_names_its_newest_branch(proxy, upstream):
     assert found.pop("s") == ["Hi", "Two."] and sorted(found.values()) == [["Give it a title.", "Two."], ["Hi", "One."]]
 
 
+def named(user, key="one"):
+    return {}, {"x_contextd_user": user, "Authorization": key}
+
+
+def in_body(user, key="one", **headers):
+    return {"user": user}, {"Authorization": key} | headers
+
+
+ASKING = {"x_contextd_agent": "asking"}
+
+
 @pytest.mark.parametrize(
-    ("first", "second", "recalled"), [("ann", "ann", True), ("ann", "bo", False), (None, None, False)]
+    ("first", "second", "recalled"),
+    [
+        (named("ann"), named("ann", "two"), True),
+        (named("ann"), named("bo"), False),
+        (in_body(None), in_body(None), False),
+        (in_body("ann"), in_body("ann"), False),
+        (named("ann"), in_body("ann", **ASKING), False),
+        (in_body("ann", **ASKING), in_body("ann", **ASKING), True),
+        (in_body("ann", **ASKING), in_body("ann", "two", **ASKING), False),
+        (in_body(None, **ASKING), in_body(None, **ASKING), False),
+    ],
 )
-def test_only_a_known_user_is_recalled(proxy, upstream, first, second, recalled):
+def test_memory_is_recalled_only_when_the_caller_asks_for_it(proxy, upstream, first, second, recalled):
     server = proxy()
-    ask(server, talk("My locker code is 48213.", user=first), Authorization="Bearer one")
-    ask(server, talk("Do you remember my locker code?", user=second), Authorization="Bearer one")
+    server.client.call(PutAgentRequest(agent_id="asking", agent={"retrieval": {"remember_body_user": True}}))
+    for text, (fields, headers) in [("My locker code is 48213.", first), ("Do you remember my locker code?", second)]:
+        ask(server, talk(text, **fields), **headers)
     assert (b"48213" in upstream.seen[-1].raw) == recalled
 
 

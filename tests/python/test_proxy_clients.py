@@ -46,13 +46,15 @@ def in_full(body):
     if "max_tokens" in body and "messages" in body:
         as_blocks = lambda said: [{"type": "text", "text": said}] if isinstance(said, str) else said  # noqa: E731
         body["messages"] = [each | {"content": as_blocks(each["content"])} for each in body["messages"]]
-    if "input" in body:
+    if isinstance(body.get("input"), list):
         body["tools"] = [{"strict": None} | tool for tool in body["tools"]]
         body["input"] = [
             whole_reply(item) if item.get("role") == "assistant" and "id" in item else item for item in body["input"]
         ]
     if "contents" in body:
-        runs = itertools.groupby(body["contents"], lambda each: (each["role"], "functionResponse" in each["parts"][0]))
+        runs = itertools.groupby(
+            body["contents"], lambda each: (each.get("role", "user"), "functionResponse" in each["parts"][0])
+        )
         body["contents"] = [
             {"role": role, "parts": [part for each in run for part in each["parts"]]} for (role, _), run in runs
         ]
@@ -234,7 +236,7 @@ def test_calls_to_built_in_tools_are_answered_out_of_the_clients_sight(proxy, up
 )
 def test_whole_responses_are_joined_too(proxy, upstream, kind, path, body):
     provider, script = kind(), iter([("First.", [("call_1", *EXPAND)]), ("Second.", [])])
-    upstream.answer = lambda seen: Answer(provider.reply(seen.body, *next(script)))
+    upstream.answer = lambda seen: Answer(provider.reply(in_full(seen.body), *next(script)))
     text = post(with_built_in_tools(proxy()), path, body | {"model": kind.model}, **HELPED).raw.decode()
     assert text.index("First.") < text.index("Second.") and "expand_result" not in text and json.loads(text)
 

@@ -146,8 +146,11 @@ def test_the_first_schema_is_migrated_with_all_it_holds(start, store, request):
         later = [f"TRIGGER charge_{name}_{event}" for name in metered for event in ("INSERT", "UPDATE", "DELETE")]
     tables = ("jobs", "text_vectors", "links", "savings", "secrets", "embedders", "quotas", "charges", "calls")
     later += [f"TABLE {name}" for name in tables]
-    later += [f"INDEX {name}" for name in ("sessions_by_age", "memories_to_embed", "users_to_erase")]
-    undo = "".join(f"DROP {each}; " for each in later) + "CREATE INDEX memories_by_embedder ON memories (embedder)"
+    later += [
+        f"INDEX {name}" for name in ("sessions_by_age", "memories_to_embed", "users_to_erase", "sessions_to_expire")
+    ]
+    undo = "".join(f"DROP {each}; " for each in later) + "ALTER TABLE sessions DROP COLUMN transient; "
+    undo += "CREATE INDEX memories_by_embedder ON memories (embedder)"
     change(request, store, f"{undo}; DELETE FROM migrations WHERE version > 1")
     server.start()
     assert contents(server.client) == before and call(server.client, "EraseUser", user_id=USER).sessions == 2

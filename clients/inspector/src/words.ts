@@ -46,7 +46,9 @@ export function cacheBreaks(call: Call): string[] {
     .filter((cause) => !others.includes(cause))
     .map((cause) => CAUSES[cause] ?? word(cause, "EPOCH_CAUSE_"));
   if (call.cacheExpired) causes.push("the cache had expired");
-  if (call.usage && call.usage.cachedInputTokens < call.expectedCachedTokens / 2)
+  // The provider may count in other tokens, so shares are compared.
+  const expected = call.expectedCachedTokens / call.inputTokens;
+  if (call.usage && call.usage.cachedInputTokens < (expected * call.usage.inputTokens) / 2)
     causes.push("the provider missed its cache");
   return causes;
 }
@@ -56,6 +58,8 @@ export const SENT: Record<string, string> = {
   SENT_SHADOW: "Shadow mode: the client's own request went out. The slots are those that contextd would have sent.",
   SENT_FALLBACK_SLOW: "Assembly was too slow, so the client's own request went out.",
   SENT_FALLBACK_REFUSED: "The provider refused the assembled request, so the client's own went out.",
+  SENT_FALLBACK_CHECK: "The edited request failed the last check, so the client's own went out.",
+  SENT_FALLBACK_STOPPED: "The provider kept refusing this session's edited requests, so the client's own went out.",
   SENT_CACHED_ANSWER: "The answer cache had a reply, so this request was not sent.",
 };
 

@@ -18,7 +18,7 @@ absl::Status Rewind(Transaction& txn, int64_t sequence, Session& session) {
   OpenCalls open(record);
   RETURN_IF_ERROR(ReadEntries(txn, session.key, sequence + 1, kNewest, [&](const storage::LogEntry& entry) {
     record.set_log_tokens(record.log_tokens() - entry.tokens());
-    if (entry.has_call()) open.Add(entry.call());
+    if (entry.call().sequence() > 0) open.Add(entry.call());
   }));
   record.set_last_sequence(sequence);
   record.clear_last_speech();
@@ -49,18 +49,22 @@ absl::Status Rewind(Transaction& txn, int64_t sequence, Session& session) {
 absl::StatusOr<Overlap> MatchFrom(Transaction& txn, const SessionKey& key, const std::vector<uint64_t>& stored,
                                   size_t skipped, absl::Span<const StoredMessage> messages) {
   Overlap overlap{.in_log = skipped};
+  const auto agree = [&] {
+    ++overlap.given;
+    overlap.sequences.push_back(static_cast<int64_t>(overlap.in_log) + 1);
+  };
   for (; overlap.in_log < stored.size(); ++overlap.in_log) {
     const bool more = overlap.given < messages.size();
     const v1::Message& given = more ? messages[overlap.given].entry.message() : v1::Message::default_instance();
     const uint64_t fingerprint = ContentFingerprint(given);
     if (more && fingerprint == stored[overlap.in_log]) {
-      ++overlap.given;
+      agree();
       continue;
     }
     ASSIGN_OR_RETURN(const StoredMessage row, ReadMessage(txn, key, static_cast<int64_t>(overlap.in_log) + 1));
     // The fingerprint of a redacted message is its original's, and the caller may hold either.
     if (more && fingerprint == ContentFingerprint(row.entry.message())) {
-      ++overlap.given;
+      agree();
     } else if (!row.entry.built_in() ||
                (more && given.tool_call_id() == row.entry.message().tool_call_id() && given.role() == v1::ROLE_TOOL)) {
       break;

@@ -9,6 +9,8 @@ namespace contextd {
 struct Overlap {
   size_t in_log = 0;
   size_t given = 0;
+  // The number in the log of each of those that were given.
+  std::vector<int64_t> sequences;
 };
 
 // A caller may have dropped its oldest messages. Then what it has left matches the log further on, to the log's end or

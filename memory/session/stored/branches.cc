@@ -157,11 +157,13 @@ absl::Status PreferTheEcho(Transaction& txn, Messages messages, Branch& branch) 
     branch.forks = !Gist(echo).ends_with(Gist({shown}));
     if (branch.forks || echo.size() > 1) return absl::OkStatus();
     branch.echo = ContentFingerprint(echo.front().entry.message());
-    overlap = {last, overlap.given + 1};
+    overlap.in_log = last;
+    overlap.sequences.resize(++overlap.given, static_cast<int64_t>(last));
   } else if (!matched) {
     branch.forks = Gist({stored}) != Gist(echo);
   } else if (Spelling(stored.entry.message()) != Spelling(echo.front().entry.message())) {
-    overlap = {overlap.in_log - 1, overlap.given - 1};
+    --overlap.in_log;
+    overlap.sequences.resize(--overlap.given);
   }
   return absl::OkStatus();
 }
@@ -223,10 +225,9 @@ absl::Status SetAside(Transaction& txn, const Branch& branch, const TokenCounter
   if (now.record.memory_namespace() == key.session) copy.record.set_memory_namespace(copy.key.session);
   const auto shared = static_cast<int64_t>(branch.overlap.in_log);
   RETURN_IF_ERROR(WriteSession(txn, copy).status());
-  // A new version makes a redaction that has not seen the copy look again.
-  RETURN_IF_ERROR(WriteSession(txn, now).status());
   RETURN_IF_ERROR(CopyBranch(txn, key, shared, copy.key.session));
-  // The rewind that follows deletes the memories of these.
+  // The rewind that follows deletes the memories of these. Past calls may show them, but nothing recalls them again.
+  copy.record.set_memory_namespace(copy.key.session);
   RETURN_IF_ERROR(ReadEntries(txn, key, shared + 1, kNewest,
                               [&](const storage::LogEntry& entry) { RememberMessage(entry, counter, copy); }));
   return InsertMemories(txn, copy.key, absl::MakeSpan(copy.changes.memories));

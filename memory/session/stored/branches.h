@@ -31,7 +31,7 @@ absl::StatusOr<std::vector<SessionKey>> ReadBranches(Transaction& txn, const Ses
 // The links of a session that ends with `messages`.
 std::vector<int64_t> LinksOf(const std::string& named, absl::Span<const StoredMessage> messages);
 
-// Makes the client's copy match the log's last message from now on. This and SetAside come after BeginUserWrite.
+// Makes the client's copy match the log's last message from now on. This and SetAside open the session's commit.
 absl::Status AdoptEcho(Transaction& txn, const Branch& branch);
 
 // Copies the session as it stands to a new id, so that the newest branch keeps the old id and all that is cached under

@@ -25,13 +25,6 @@ size_t SizeOf(const History& history) {
   return bytes + (history.last_call ? history.last_call->bytes : 0);
 }
 
-size_t AddedBytes(const SessionChanges& changes) {
-  size_t bytes = 0;
-  for (const StoredMessage& row : changes.appended) bytes += row.entry.ByteSizeLong() + row.original.size();
-  for (const storage::Memory& memory : changes.memories) bytes += memory.ByteSizeLong();
-  return bytes;
-}
-
 absl::Status WriteChanges(Transaction& txn, Session& session) {
   SessionChanges& changes = session.changes;
   if (changes.rewound_to) {
@@ -97,7 +90,9 @@ absl::Status ShortTerm::LoadHistory(Transaction& txn, Session& session) {
   } else {
     ASSIGN_OR_RETURN(storage::Checkpoint checkpoint, ReadCheckpoint(txn, session.key, stored));
     loaded = checkpoint.window().folded_through();
-    RETURN_IF_ERROR(ReadEntries(txn, session.key, checkpoint.window().pinned(), checkpoint.window().pinned(), add));
+    std::set<int64_t> raw(checkpoint.window().standing().begin(), checkpoint.window().standing().end());
+    raw.insert(checkpoint.window().pinned());
+    for (const int64_t sequence : raw) RETURN_IF_ERROR(ReadEntries(txn, session.key, sequence, sequence, add));
     history.checkpoint = std::make_shared<storage::Checkpoint>(std::move(checkpoint));
   }
   RETURN_IF_ERROR(ReadEntries(txn, session.key, loaded + 1, stored, add));
@@ -108,23 +103,42 @@ absl::Status ShortTerm::LoadHistory(Transaction& txn, Session& session) {
   return absl::OkStatus();
 }
 
-absl::Status ShortTerm::LoadLastCall(Transaction& txn, Session& session) {
-  std::shared_ptr<const KeptCall>& last = session.history.last_call;
-  const int64_t fallbacks = session.record.totals().fallbacks();
-  if (last && last->fallbacks != fallbacks) last = nullptr;
-  ASSIGN_OR_RETURN(last, ReadKeptCall(txn, session.key, session.record.last_call(), last));
-  if (!last || last->fallbacks == fallbacks) return absl::OkStatus();
-  auto current = std::make_shared<KeptCall>(*last);
-  current->fallbacks = fallbacks;
-  last = std::move(current);
+absl::Status ShortTerm::Unfold(Transaction& txn, Session& session) {
+  storage::Checkpoint whole;
+  if (const storage::Digest& digest = session.history.checkpoint->digest(); digest.has_plan())
+    *whole.mutable_digest()->mutable_plan() = digest.plan();
+  std::vector<WindowMessage>& window = session.history.window;
+  window.clear();
+  RETURN_IF_ERROR(ReadEntries(txn, session.key, 1,
+                              session.record.last_sequence() - std::ssize(session.changes.appended),
+                              [&](storage::LogEntry entry) { window.emplace_back(std::move(entry)); }));
+  for (const StoredMessage& row : session.changes.appended) window.emplace_back(row.entry);
+  session.Apply(SessionEdit{.frame = {.causes = {v1::EPOCH_CAUSE_FOLD}}, .checkpoint = std::move(whole)});
   return absl::OkStatus();
 }
 
-absl::StatusOr<bool> ShortTerm::Commit(const CallContext& call, Session& session) {
+absl::Status ShortTerm::LoadLastCall(Transaction& txn, Session& session) {
+  std::shared_ptr<const KeptCall>& last = session.history.last_call;
+  ASSIGN_OR_RETURN(last, ReadKeptCall(txn, session.key, session.record.last_call(), last));
+  return absl::OkStatus();
+}
+
+size_t ShortTerm::AddedBytes(const SessionChanges& changes) {
+  size_t bytes = 0;
+  for (const StoredMessage& row : changes.appended) bytes += row.entry.ByteSizeLong() + row.original.size();
+  for (const storage::Memory& memory : changes.memories) bytes += memory.ByteSizeLong();
+  return bytes;
+}
+
+absl::StatusOr<bool> ShortTerm::Commit(const CallContext& call, Session& session, const Step& first) {
   if (session.changes.request_id.empty() && session.record.SerializeAsString() == session.stored_record) return true;
   RETURN_IF_ERROR(call.Charge(AddedBytes(session.changes)));
   bool lost = false;
   const auto write = [&](Transaction& txn, const UserRow& user) -> absl::Status {
+    if (const absl::Status status = first ? first(txn) : absl::OkStatus(); !status.ok()) {
+      lost = absl::IsAborted(status);
+      return status;
+    }
     ASSIGN_OR_RETURN(const bool written, WriteSession(txn, session));
     lost = !written || (session.user_generation != 0 && session.user_generation != user.generation);
     return lost ? absl::AbortedError("the session changed") : WriteChanges(txn, session);

@@ -19,11 +19,18 @@ class ShortTerm {
   // Fills `session.history`, as it stands after any turn that has been applied.
   absl::Status LoadHistory(Transaction& txn, Session& session);
 
+  // After that, makes every message raw again.
+  static absl::Status Unfold(Transaction& txn, Session& session);
   // After that, fills `session.history.last_call`.
   static absl::Status LoadLastCall(Transaction& txn, Session& session);
 
-  // Stores the session's changes together. False if another writer got there first: open it again.
-  absl::StatusOr<bool> Commit(const CallContext& call, Session& session);
+  // Stores the session's changes together. False if another writer got there first: open it again. `first` runs
+  // before them in their transaction, and says the same with ABORTED.
+  using Step = std::function<absl::Status(Transaction&)>;
+  absl::StatusOr<bool> Commit(const CallContext& call, Session& session, const Step& first = nullptr);
+
+  // Roughly what committing will add to the store.
+  static size_t AddedBytes(const SessionChanges& changes);
 
   // Keeps a committed session's loaded history for its next call.
   void Cache(Session session);

@@ -24,10 +24,19 @@ CheckpointBuilder::CheckpointBuilder(const Session& session, int64_t pinned, con
       setting_(setting),
       pinned_(pinned),
       recorder_(*session.history.checkpoint, EntriesOf(session.history.window), setting.meanings,
-                session.frame().setting().declared_tools(), setting.model.counter) {
-  for (const Unit unit : SplitUnits(session.history.window)) {
-    if (unit.front().sequence() != pinned_) units_.push_back(unit);
-  }
+                session.frame().setting().declared_tools(), setting.model.counter),
+      standing_(session, setting.model, setting.standing_room),
+      units_(SplitUnits(session.history.window)) {
+  const bool in_place = session.frame().setting().in_place();
+  const auto is_new = [](Unit unit) {
+    return unit.front().message().role() != v1::ROLE_ASSISTANT && !unit.front().entry->has_call();
+  };
+  while (in_place && !units_.empty() && is_new(units_.back())) units_.pop_back();
+  std::erase_if(units_, [&](Unit unit) {
+    return unit.front().sequence() == pinned_ || unit.back().sequence() <= standing_.opening() ||
+           (in_place && unit.front().message().role() == v1::ROLE_SYSTEM) ||
+           std::ranges::binary_search(session.history.checkpoint->window().standing(), unit.front().sequence());
+  });
 }
 
 CheckpointBuilder::Folded CheckpointBuilder::Begin(size_t count, const v1::Summary* given) const {
@@ -41,6 +50,12 @@ CheckpointBuilder::Folded CheckpointBuilder::Begin(size_t count, const v1::Summa
   if (count > 0) {
     window.set_folded_through(std::max(window.folded_through(), units_[count - 1].back().sequence()));
     window.set_pinned(pinned_ <= window.folded_through() ? pinned_ : 0);
+  }
+  window.set_in_place(session_.frame().setting().in_place());
+  window.clear_standing();
+  for (const WindowMessage& item : session_.history.window) {
+    if (item.sequence() != window.pinned() && standing_.Stays(item.sequence(), window.folded_through()))
+      window.add_standing(item.sequence());
   }
   for (const Job& job : session_.summary_jobs) {
     const bool replaced = given != nullptr && job.last >= first;
@@ -85,11 +100,9 @@ CheckpointBuilder::Folded CheckpointBuilder::Build(size_t count, int room, const
 
 SessionEdit CheckpointBuilder::Finish(Folded folded) const {
   storage::Window& window = *folded.checkpoint.mutable_window();
-  EraseIf(*window.mutable_cuts(), [&](const storage::Cut& cut) {
-    return cut.sequence() <= window.folded_through() && cut.sequence() != window.pinned();
-  });
+  EraseIf(*window.mutable_cuts(), [&](const storage::Cut& cut) { return !IsRaw(cut.sequence(), window); });
   for (const WindowMessage& item : session_.history.window) {
-    if (item.sequence() > window.folded_through() || item.sequence() == window.pinned()) continue;
+    if (IsRaw(item.sequence(), window)) continue;
     window.set_folded_surplus(window.folded_surplus() + MessageTokens(item.message(), setting_.model) -
                               item.entry->tokens());
   }

@@ -2,17 +2,20 @@
 
 #include "contextd/v1/session.pb.h"
 #include "memory/summary/record.h"
+#include "service/assembly/fold/standing.h"
 #include "service/assembly/render/units.h"
 
 namespace contextd {
 
-// What a fold goes by. It borrows all but the first.
+// What a fold goes by. It borrows what is not a number.
 struct FoldSetting {
   // The history slot's allowance.
   int slot = 0;
   const v1::HistoryOptions& options;
   const Model& model;
   const Meanings& meanings;
+  // See Standing.
+  int standing_room = std::numeric_limits<int>::max();
 };
 
 // What the two kinds of fold share: given how many units go, it makes the checkpoint that results.
@@ -31,8 +34,10 @@ class CheckpointBuilder {
   // The message numbered `pinned` stays even if what follows it goes. 0 pins none.
   CheckpointBuilder(const Session& session, int64_t pinned, const FoldSetting& setting);
 
-  // The window's units but for the pinned one, oldest first.
+  // The window's units that the fold decides on, oldest first. In a client's own body, system messages and all that
+  // follows the newest reply are not among them.
   const std::vector<Unit>& units() const { return units_; }
+  const Standing& standing() const { return standing_; }
   const Recorder& recorder() const { return recorder_; }
   // See Recorder::TypedTokens.
   int TypedTokens() const;
@@ -53,6 +58,7 @@ class CheckpointBuilder {
   const FoldSetting setting_;
   const int64_t pinned_;
   const Recorder recorder_;
+  const Standing standing_;
   std::vector<Unit> units_;
 };
 

@@ -9,6 +9,7 @@
 #include "memory/session/typed.h"
 #include "memory/summary/excerpts.h"
 #include "service/assembly/fold/checkpoint_builder.h"
+#include "service/formats/blocks.h"
 
 namespace contextd {
 namespace {
@@ -41,6 +42,10 @@ constexpr int kRecentTurns = 3;
 constexpr int kLeastLimit = 32;
 // For the user message that must open a request which has no digest.
 constexpr int kOpenerTokens = 16;
+// Of FoldRoom::most: the share for what outlasts a fold.
+constexpr double kMostStanding = 0.5;
+// See FoldWhatIsDropped.
+constexpr int kMostDropped = 20'000;
 
 int Share(int tokens, double share) { return static_cast<int>(tokens * share); }
 
@@ -67,22 +72,24 @@ enum class Mask : uint8_t { kNothing, kArgumentsOnly, kEverything };
 // Works back from the newest unit, deciding how each is sent, until no more fit.
 class Folder {
  public:
-  Folder(const Session& session, const FoldRoom& room, const Agent& agent, const Model& model, const Meanings& meanings)
-      : options_(agent.settings().history()),
-        model_(model),
+  Folder(const Session& session, const FoldRoom& room, const AssemblyInput& input, const Meanings& meanings)
+      : window_(session.history.window),
+        options_(input.agent.settings().history()),
+        model_(input.model),
         live_sequence_(LiveSequence(session)),
-        builder_(session, live_sequence_, {room.slot(), options_, model, meanings}),
+        builder_(session, live_sequence_, {room.slot(), options_, model_, meanings, Share(room.most, kMostStanding)}),
         units_(builder_.units()),
-        excerpts_(session.history.checkpoint->digest(), EntriesOf(session.history.window), live_sequence_,
-                  builder_.recorder().lines(), session.frame().setting().declared_tools(), model.counter),
-        renderer_(session, agent, model),
-        limit_(LimitOf(room)),
+        excerpts_(session.history.checkpoint->digest(), EntriesOf(session.history.window),
+                  {builder_.standing().opening(), live_sequence_}, builder_.recorder().lines(),
+                  session.frame().setting().declared_tools(), model_.counter),
+        renderer_(session, input),
+        limit_(std::min(LimitOf(room), room.most - builder_.standing().tokens())),
         raw_limit_(options_.max_raw_tokens() > 0 ? std::min(limit_, options_.max_raw_tokens()) : limit_),
-        keep_(room.kept ? kLeastKept : KeptShare(session.history.window, room, model)),
+        keep_(room.kept ? kLeastKept : KeptShare(window_, room, model_)),
         ceiling_(std::max(keep_, kMostKept)),
         first_kept_(units_.size()) {
     // A fold changes the prefix of whatever it keeps.
-    renderer_.reasoning_from = model.binds_reasoning() ? session.record.last_sequence() + 1 : live_sequence_;
+    renderer_.reasoning_from = model_.binds_reasoning() ? session.record.last_sequence() + 1 : live_sequence_;
     renderer_.requests_from = live_sequence_;
     if (options_.max_raw_turns() > 0) first_allowed_ = StartOfEarlierTurns((options_.max_raw_turns() - 1) / 2);
     for (const storage::Excerpt& read : excerpts_.all()) {
@@ -116,6 +123,11 @@ class Folder {
     window.set_reasoning_from(renderer_.reasoning_from);
     window.set_requests_from(renderer_.requests_from);
     window.set_kept_tokens(used_ - newest + files.tokens + folded.tokens);
+    for (const WindowMessage& item : window_) {
+      if (item.sequence() > builder_.standing().opening() &&
+          std::ranges::binary_search(window.standing(), item.sequence()))
+        MaskMessage(item);
+    }
     window.clear_cuts();
     for (const auto& [sequence, cut] : renderer_.cuts) *window.add_cuts() = cut;
     const bool lost_exchange = in_loop && !kept_newest && IsExchange(units_.back());
@@ -178,7 +190,9 @@ class Folder {
   void MaskMessage(const WindowMessage& item, int limit = 0) { SetCut(item, /*masked=*/true, limit); }
 
   void SetCut(const WindowMessage& item, bool masked, int limit) {
-    if (limit == 0 && IsPlainText(item.message())) {  // There is nothing to mask.
+    // There is nothing to mask in plain text, and what is not understood is not changed.
+    const bool plain = IsPlainText(item.message());
+    if (plain ? limit == 0 : !IsConversation(item.message())) {
       renderer_.cuts.erase(item.sequence());
       return;
     }
@@ -282,6 +296,7 @@ class Folder {
     }
   }
 
+  const std::vector<WindowMessage>& window_;
   const v1::HistoryOptions& options_;
   const Model& model_;
   const int64_t live_sequence_;
@@ -307,9 +322,26 @@ double Fullness(const Conversation& conversation, int limit, const v1::HistoryOp
                    share(conversation.raw_tokens, options.max_raw_tokens())});
 }
 
-FoldResult Fold(const Session& session, const FoldRoom& room, const Agent& agent, const Model& model,
-                const Meanings& meanings) {
-  return Folder(session, room, agent, model, meanings).Run();
+FoldResult Fold(const Session& session, const FoldRoom& room, const AssemblyInput& input, const Meanings& meanings) {
+  return Folder(session, room, input, meanings).Run();
+}
+
+SessionEdit FoldWhatIsDropped(const Session& session, const AssemblyInput& input) {
+  const int64_t first = input.client->sequences.front();
+  const int64_t folded_through = session.history.checkpoint->window().folded_through();
+  int dropped = 0;
+  for (const WindowMessage& item : session.history.window)
+    dropped += item.sequence() > folded_through && item.sequence() < first ? item.entry->tokens() : 0;
+  if (dropped < kMostDropped) return {};
+  const Meanings none;
+  const CheckpointBuilder builder(session, LiveSequence(session),
+                                  {kMostDropped, input.agent.settings().history(), input.model, none});
+  const size_t count =
+      std::ranges::count_if(builder.units(), [&](Unit unit) { return unit.back().sequence() < first; });
+  SessionEdit edit = builder.Finish(builder.Build(count, kMostDropped / 4));
+  edit.frame = {.removed_injections =
+                    FindInjections(session.frame(), [&](const auto& old) { return old.request() < first; })};
+  return edit;
 }
 
 }  // namespace contextd

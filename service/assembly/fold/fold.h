@@ -17,6 +17,8 @@ struct FoldRoom {
   int prefix = 0;
   // What to keep beside the newest exchange and people's words, where that is not about half of `limit`.
   std::optional<int> kept;
+  // What max_input leaves for history and for the messages that outlast a fold. See Standing.
+  int most = 0;
 
   // The slot of which the fold keeps about half.
   int slot() const { return kept ? std::min(limit, 2 * *kept) : limit; }
@@ -30,7 +32,10 @@ struct FoldResult {
 
 // Brings the history slot within its limit, whatever that is, and usually to about half of it. Keeps, in order of
 // worth: the newest tool exchanges, whole; the record; the text of files; the newest turns, with their results masked.
-FoldResult Fold(const Session& session, const FoldRoom& room, const Agent& agent, const Model& model,
-                const Meanings& meanings = {});
+FoldResult Fold(const Session& session, const FoldRoom& room, const AssemblyInput& input, const Meanings& meanings);
+
+// A client that trims its history may never fill the slot. Once it has dropped enough, this folds just that, so that
+// the window does not grow. No request changes.
+SessionEdit FoldWhatIsDropped(const Session& session, const AssemblyInput& input);
 
 }  // namespace contextd

@@ -68,6 +68,13 @@ std::string SourceOf(const Session& session, int64_t through) {
   return source;
 }
 
+// Claude takes no user's block after one.
+bool EndsInSystemMessage(const Draft& draft) {
+  const std::vector<RenderedMessage>& messages = draft.conversation().messages;
+  return draft.input.model.format == v1::FORMAT_ANTHROPIC && !messages.empty() &&
+         messages.back().message->role() == v1::ROLE_SYSTEM;
+}
+
 bool HoldsPrivateWords(const Session& session) {
   const storage::Digest& digest = session.history.checkpoint->digest();
   return std::ranges::any_of(session.history.window, [](const auto& item) { return item.entry->do_not_remember(); }) ||
@@ -83,7 +90,7 @@ FrameEdit AskForOwnSummary(double fullness, const Draft& draft) {
   const Session& session = draft.session();
   if (!session.frame().setting().history().own_summaries() || fullness < kSummariseFrom ||
       session.frame().has_own_summary() || draft.input.request.preview() || DictatesReply(draft) ||
-      TokensToWrite(draft) == 0 || EndsUnfinished(session)) {
+      TokensToWrite(draft) == 0 || EndsUnfinished(session) || EndsInSystemMessage(draft)) {
     return {};
   }
   const int instruction = RenderedMessage::Text(v1::ROLE_USER, Instruction(draft), draft.input.model).tokens;
@@ -95,7 +102,8 @@ FrameEdit AskForOwnSummary(double fullness, const Draft& draft) {
   return {.own_summary = std::move(asked)};
 }
 
-absl::Status WriteSummaryRequest(const Draft& draft, Prompt prompt, v1::AssembleContextResponse& reply) {
+absl::Status WriteSummaryRequest(const Draft& draft, Prompt prompt, PromptWriter write,
+                                 v1::AssembleContextResponse& reply) {
   // A retry of the call that asked is given the request again.
   const storage::OwnSummary& asked = draft.frame().own_summary();
   if (asked.id().empty() || asked.has_summary() || asked.through() != draft.session().record.last_sequence() ||
@@ -116,8 +124,8 @@ absl::Status WriteSummaryRequest(const Draft& draft, Prompt prompt, v1::Assemble
   const int spare = model.facts->window() - reply.input_tokens() - model.counter.Count(TextOf(instruction));
   if (prompt.output_tokens > 0 || !draft.input.agent.settings().automatic())
     prompt.output_tokens = std::max(prompt.output_tokens, std::min({wanted, spare, model.facts->max_output()}));
-  ASSIGN_OR_RETURN(*request.mutable_request_json(),
-                   WriteRequest(prompt, model, ForWholeReply(draft.input.params, model)));
+  ASSIGN_OR_RETURN(std::optional<PiecedBody> body, write(prompt));
+  if (body) request.set_request_json(std::move(body->text));
   return absl::OkStatus();
 }
 

@@ -12,7 +12,9 @@ namespace contextd {
 FrameEdit AskForOwnSummary(double fullness, const Draft& draft);
 
 // Adds that to the reply. `prompt` is what the request itself was written from.
-absl::Status WriteSummaryRequest(const Draft& draft, Prompt prompt, v1::AssembleContextResponse& reply);
+using PromptWriter = absl::FunctionRef<absl::StatusOr<std::optional<PiecedBody>>(const Prompt&)>;
+absl::Status WriteSummaryRequest(const Draft& draft, Prompt prompt, PromptWriter write,
+                                 v1::AssembleContextResponse& reply);
 
 // Keeps the model's reply for the next fold. An error says why it is dropped.
 absl::StatusOr<FrameEdit> TakeOwnSummary(const v1::PutSummaryRequest& request, const Session& session);

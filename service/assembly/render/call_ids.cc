@@ -32,7 +32,10 @@ void MakeCallIdsPortable(std::vector<RenderedMessage>& messages, const Model& mo
         if (!message.tool_calls(i).type().empty() && model.format != v1::FORMAT_OPENAI_CHAT) continue;
         // A router's reasoning names its calls.
         const bool named = model.format == v1::FORMAT_OPENAI_CHAT && rendered.reasons_after && !given.empty();
-        if ((named || IsPortable(given, kLongestCallId)) && used.insert(given).second) continue;
+        // Kimi's template shows a call's tool only through its id.
+        const bool telling = model.in_chat() && model.facts->maker() == v1::MAKER_UNSPECIFIED &&
+                             given.starts_with(absl::StrCat("functions.", message.tool_calls(i).name()));
+        if ((named || telling || IsPortable(given, kLongestCallId)) && used.insert(given).second) continue;
         std::string id = absl::StrCat("call_", message.sequence(), "_", i);
         for (int n = 0; !used.insert(id).second; ++n) id = absl::StrCat("call_", message.sequence(), "_", i, "_", n);
         if (!reply) reply = std::make_shared<v1::Message>(message);

@@ -5,7 +5,8 @@
 
 namespace contextd {
 
-// Everything that a request holds after its system slot.
+// Everything that a request holds after its system prompt. What is not conversation, and so outlasts a fold, is counted
+// in the system slot.
 struct Conversation : Rendering {
   // The parts of the history slot.
   int summary_tokens = 0;
@@ -17,7 +18,6 @@ struct Conversation : Rendering {
 };
 
 // A pure function of the log, the checkpoint, the frame and the agent. It changes only the window's memos.
-Conversation RenderConversation(const Session& session, const ShownMemories& memories, const Agent& agent,
-                                const Model& model);
+Conversation RenderConversation(const Session& session, const ShownMemories& memories, const AssemblyInput& input);
 
 }  // namespace contextd

@@ -24,9 +24,6 @@ namespace {
 
 constexpr size_t kRequestBytes = 1000;
 constexpr size_t kSmallAttachmentBytes = 400;
-constexpr size_t kCacheLine = 64;
-// Past this, the processor sees the pattern itself.
-constexpr size_t kPrefetched = 512;
 
 struct Memo {
   RenderOptions options;
@@ -85,7 +82,8 @@ class MessageRenderer {
                            (options.masked && HasBulkyAttachments(original_) && !SpansReplies(original_))) {}
 
   RenderResult Run() && {
-    v1::Message message = original_.role() == v1::ROLE_TOOL        ? Result()
+    v1::Message message = options_.in_place                        ? InPlace()
+                          : original_.role() == v1::ROLE_TOOL      ? Result()
                           : original_.role() == v1::ROLE_ASSISTANT ? Reply()
                           : original_.role() == v1::ROLE_SYSTEM    ? Instruction()
                                                                    : UserMessage();
@@ -95,13 +93,17 @@ class MessageRenderer {
       result_.refers =
           std::ranges::any_of(message.parts(), [](const v1::Part& part) { return IsReference(part.opaque()); });
       const bool reasons = HasReasoning(message, model_);
-      result_.sent = RenderedMessage::Of(std::move(message), model_);
+      result_.sent = RenderedMessage::Of(std::move(message), model_, /*serialize=*/!options_.in_place);
       if (reasons) result_.sent.reasons_after = stored_.prefix();
       result_.sent.verbatim = reason_ == v1::OMISSION_REASON_UNSPECIFIED && result_.repair.empty() && !options_.late &&
-                              !noted_ && original_.role() != v1::ROLE_SYSTEM && !original_.redacted() &&
-                              !original_.interrupted();
+                              !noted_ && !original_.redacted() &&
+                              (options_.in_place || (original_.role() != v1::ROLE_SYSTEM && !original_.interrupted()));
     }
     result_.withheld = !result_.sent.reasons_after && HasReasoning(original_, model_);
+    result_.sent.in_place = options_.in_place;
+    result_.sent.without_reasoning =
+        options_.in_place && (result_.withheld || (original_.redacted() && original_.role() == v1::ROLE_ASSISTANT &&
+                                                   model_.binds_reasoning()));
     if (reason_ != v1::OMISSION_REASON_UNSPECIFIED) {
       v1::Omission& omission = result_.omission.emplace();
       omission.set_reason(reason_);
@@ -191,12 +193,13 @@ class MessageRenderer {
     return absl::StrCat(ChangedNote(options_.changed_in), "\n", text);
   }
 
+  std::optional<std::string> MaskedHarnessText() {
+    if (!options_.masked || !IsFromHarness(original_)) return std::nullopt;
+    return Masked(stored_.answers_command() ? "output" : "notice", TextOf(original_));
+  }
+
   v1::Message UserMessage() {
-    if (options_.masked && IsFromHarness(original_)) {
-      if (std::optional<std::string> marker =
-              Masked(stored_.answers_command() ? "output" : "notice", TextOf(original_)))
-        return TextMessage(v1::ROLE_USER, *std::move(marker));
-    }
+    if (std::optional<std::string> marker = MaskedHarnessText()) return TextMessage(v1::ROLE_USER, *std::move(marker));
     v1::Message message = Speech();
     if (options_.changed_in > 0) message = TextMessage(v1::ROLE_USER, WithChangedNote(TextOf(message)));
     if (message.parts().empty()) {
@@ -214,7 +217,8 @@ class MessageRenderer {
     if (model_.format != v1::FORMAT_GEMINI && !masks_attachments_ &&
         (std::ranges::any_of(original_.parts(), is_own) ||
          (original_.has_extra() && model_.Reads(original_.extra())))) {
-      if (v1::Message message = Speech(); !message.parts().empty()) return message;
+      if (v1::Message message = Speech(); !message.parts().empty() || model_.format == v1::FORMAT_ANTHROPIC)
+        return message;
     }
     return TextMessage(v1::ROLE_USER, Block(Label::kInstruction, Changed().value_or(TextOf(original_))));
   }
@@ -260,11 +264,14 @@ class MessageRenderer {
       result_.repair = "has call arguments that are not a JSON object; they are sent inside one";
       call.set_arguments_json(Json::Object().Add("invalid_json", Json::String(call.arguments_json())).Dump());
     }
-    if (!options_.masked) return call;
+    if (options_.masked) MaskCall(call);
+    return call;
+  }
+
+  void MaskCall(v1::ToolCall& call) {
     std::string masked = MaskArguments(call.arguments_json(), original_.sequence(), model_.counter);
     if (masked != call.arguments_json()) reason_ = v1::OMISSION_REASON_MASKED;
     call.set_arguments_json(std::move(masked));
-    return call;
   }
 
   // The text to send in place of a result's own, if it differs.
@@ -326,6 +333,35 @@ class MessageRenderer {
                        Block(Label::kLateResult, absl::StrCat(call.name(), " (", call.id(), "):\n", TextOf(message))));
   }
 
+  // The text to send in place of any kind of message's own, if it differs.
+  std::optional<std::string> ChangedInPlace() {
+    const std::string whole = TextOf(original_);
+    if (original_.role() == v1::ROLE_TOOL) return IsRigid(original_) ? std::nullopt : ChangedResult(whole);
+    if (std::optional<std::string> marker = MaskedHarnessText()) return marker;
+    std::optional<std::string> text = Changed();
+    if (options_.changed_in > 0) text = WithChangedNote(text.value_or(whole));
+    if (!masks_attachments_ || original_.role() != v1::ROLE_USER) return text;
+    reason_ = v1::OMISSION_REASON_MASKED;
+    return absl::StrCat(text.value_or(whole), whole.empty() ? "" : "\n", Marker("attachment", original_.sequence()));
+  }
+
+  v1::Message InPlace() {
+    v1::Message message = original_;
+    if (original_.role() == v1::ROLE_TOOL) message.set_name(stored_.call().name());
+    if (!options_.with_reasoning)
+      EraseIf(*message.mutable_parts(), [](const v1::Part& part) { return part.opaque().reasoning(); });
+    if (!IsConversation(original_)) return message;
+    if (std::optional<std::string> text = ChangedInPlace()) {
+      const bool hides = reason_ == v1::OMISSION_REASON_MASKED;
+      EraseIf(*message.mutable_parts(), [&](const v1::Part& part) { return hides || part.has_text(); });
+      message.add_parts()->set_text(*std::move(text));
+    }
+    for (v1::ToolCall& call : *message.mutable_tool_calls()) {
+      if (options_.masked && Json::Parse(call.arguments_json()).value_or(Json{}).is_object()) MaskCall(call);
+    }
+    return message;
+  }
+
   const storage::LogEntry& stored_;
   const v1::Message& original_;
   const RenderOptions& options_;
@@ -347,8 +383,7 @@ void Prefetch(const std::vector<WindowMessage>& window) {
     if (memo == nullptr) continue;
     __builtin_prefetch(&memo->result.withheld);
     __builtin_prefetch(memo->result.sent.message.get());
-    const absl::string_view json = memo->result.sent.json;
-    for (size_t at = 0; at < std::min(json.size(), kPrefetched); at += kCacheLine) __builtin_prefetch(&json[at]);
+    __builtin_prefetch(memo->result.sent.json.data());
   }
 }
 

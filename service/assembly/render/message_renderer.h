@@ -20,6 +20,8 @@ struct RenderOptions {
   // For a result: the person's message that it was fetched for, or null. It must outlive the call.
   const v1::Message* request = nullptr;
   bool with_reasoning = false;
+  // The client's copy will be sent, so nothing is repaired, and only text and arguments change.
+  bool in_place = false;
   // A result that cannot follow its call, and so goes as a user's block.
   bool late = false;
   // A reply that ends the request, for the model to go on with.

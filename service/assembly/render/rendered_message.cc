@@ -13,12 +13,12 @@ constexpr size_t kLongestSerialized = 64 << 10;
 
 struct SerializedMessage {
   v1::Message message;
-  std::string json;
+  std::vector<std::string> json;
 };
 
 }  // namespace
 
-RenderedMessage RenderedMessage::Of(v1::Message message, const Model& model) {
+RenderedMessage RenderedMessage::Of(v1::Message message, const Model& model, bool serialize) {
   const int tokens = MessageTokens(message, model);
   uint64_t content = ContentFingerprint(message) + (message.is_error() ? 1 : 0);
   uint64_t reasoning = 0;
@@ -33,7 +33,7 @@ RenderedMessage RenderedMessage::Of(v1::Message message, const Model& model) {
     if (part.opaque().reasoning()) add(part.opaque().json(), reasoning);
   }
   const auto held = std::make_shared<SerializedMessage>();
-  if (model.format != v1::FORMAT_UNSPECIFIED && message.ByteSizeLong() <= kLongestSerialized)
+  if (serialize && model.format != v1::FORMAT_UNSPECIFIED && message.ByteSizeLong() <= kLongestSerialized)
     held->json = Serialize(message, model);
   held->message = std::move(message);
   return {.message = {held, &held->message},

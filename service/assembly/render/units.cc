@@ -112,12 +112,13 @@ int Rendering::Tokens(v1::Slot slot) const {
   return tokens;
 }
 
-UnitRenderer::UnitRenderer(const Session& session, const Agent& agent, const Model& model)
-    : reasoning_from(model.binds_reasoning() ? session.frame().reasoning_from() : 0),
+UnitRenderer::UnitRenderer(const Session& session, const AssemblyInput& input)
+    : reasoning_from(input.model.binds_reasoning() ? session.frame().reasoning_from() : 0),
       requests_from(session.history.checkpoint->window().requests_from()),
       last_sequence_(session.record.last_sequence()),
-      agent_(agent),
-      model_(model) {
+      agent_(input.agent),
+      model_(input.model),
+      client_(input.client) {
   const storage::Window& window = session.history.checkpoint->window();
   reasoning_from = std::max(reasoning_from, window.reasoning_from());
   for (const storage::Cut& cut : window.cuts()) cuts[cut.sequence()] = cut;
@@ -125,7 +126,8 @@ UnitRenderer::UnitRenderer(const Session& session, const Agent& agent, const Mod
     if (IsFromPerson(item.message())) requests_.push_back(&item.message());
   }
   for (const WindowMessage& item : session.history.window) {
-    if (item.message().role() != v1::ROLE_ASSISTANT) continue;
+    if (item.message().role() != v1::ROLE_ASSISTANT || item.sequence() <= window.folded_through()) continue;
+    if (cut_off_from_ == 0) cut_off_from_ = item.sequence();
     if (window.folded_through() == 0 || !LeansOnEarlier(item.message())) break;
     cut_off_through_ = item.sequence();
   }
@@ -163,7 +165,25 @@ void UnitRenderer::Report(const WindowMessage& item, const RenderResult& rendere
   }
 }
 
+bool UnitRenderer::RenderInPlace(Unit unit, Rendering& out) const {
+  // The signature may have been on a call that was kept from the client.
+  if (client_->lacks_rounds && model_.facts->signs_calls() && IsExchange(unit)) return false;
+  while (!unit.empty() && unit.front().sequence() < client_->sequences.front()) unit.remove_prefix(1);
+  if (!std::ranges::all_of(unit, [&](const WindowMessage& item) { return client_->Find(item.message()) != nullptr; }))
+    return false;
+  for (const WindowMessage& item : unit) {
+    RenderOptions options = OptionsFor({&item, 1});
+    options.in_place = true;
+    options.with_reasoning |= !model_.binds_reasoning();
+    const RenderResult& rendered = RenderMessage({&item, 1}, options, agent_, model_);
+    out.messages.push_back(rendered.sent);
+    Report(item, rendered, out);
+  }
+  return true;
+}
+
 void UnitRenderer::Render(Unit unit, Rendering& out) const {
+  if (client_ != nullptr && RenderInPlace(unit, out)) return;
   const Pairs pairs(unit);
   const bool in_kind = pairs.StayInKind(model_);
   std::vector<RenderedMessage> after_results;
@@ -176,8 +196,8 @@ void UnitRenderer::Render(Unit unit, Rendering& out) const {
     RenderOptions options = OptionsFor(items);
     options.late = leads && item.entry->has_call();
     options.as_functions = !in_kind;
-    options.cut_off =
-        unit.front().message().role() == v1::ROLE_ASSISTANT && unit.front().sequence() <= cut_off_through_;
+    options.cut_off = unit.front().message().role() == v1::ROLE_ASSISTANT && unit.front().sequence() >= cut_off_from_ &&
+                      unit.front().sequence() <= cut_off_through_;
     if (!leads && in_kind && item.entry->has_call()) {
       const v1::ToolCall* call = pairs.calls[pairs.PositionOf(item, unit)];
       options.typed_call = call->type().empty() ? nullptr : call;

@@ -4,6 +4,7 @@
 
 #include "absl/container/btree_map.h"
 #include "absl/types/span.h"
+#include "service/assembly/input.h"
 #include "service/assembly/render/message_renderer.h"
 
 namespace contextd {
@@ -50,9 +51,10 @@ struct Rendering {
 // Renders units under a session's cuts.
 class UnitRenderer {
  public:
-  UnitRenderer(const Session& session, const Agent& agent, const Model& model);
+  UnitRenderer(const Session& session, const AssemblyInput& input);
 
-  // Appends the unit in a shape that providers accept: every call has a result, and nothing comes between them.
+  // Appends the unit in a shape that providers accept: every call has a result, and nothing comes between them. What
+  // a proxy's client sent keeps its shape, and what it has dropped stays out.
   void Render(Unit unit, Rendering& out) const;
   int Tokens(Unit unit) const;
 
@@ -67,14 +69,18 @@ class UnitRenderer {
 
   // `items` are one message, or the messages of one reply.
   RenderOptions OptionsFor(Unit items) const;
+  // False, having done nothing, if the client does not have the unit as the log has it.
+  bool RenderInPlace(Unit unit, Rendering& out) const;
   void Report(const WindowMessage& item, const RenderResult& rendered, Rendering& out) const;
 
   const int64_t last_sequence_;
-  // The replies up to this one lean on one that is folded. See LeansOnEarlier.
+  // The replies between these two lean on one that is folded. See LeansOnEarlier.
+  int64_t cut_off_from_ = 0;
   int64_t cut_off_through_ = 0;
   std::vector<const v1::Message*> requests_;
   const Agent& agent_;
   const Model& model_;
+  const ClientRequest* const client_;
 };
 
 }  // namespace contextd

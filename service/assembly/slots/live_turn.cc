@@ -77,7 +77,7 @@ FrameEdit RetireLastTurn(const Draft& draft) {
     first_changed = std::min(first_changed, injection.after() + 1);
   }
   if (saving == 0) return {};
-  const UnitRenderer renderer(draft.session(), draft.input.agent, model);
+  const UnitRenderer renderer(draft.session(), draft.input);
   bool reasons_before = false;
   for (const Unit unit : SplitUnits(draft.session().history.window)) {
     const int64_t sequence = unit.front().sequence();
@@ -114,7 +114,7 @@ FrameEdit InjectInstructions(const Draft& draft) {
 
 FrameEdit PromptToGoOn(const Draft& draft) {
   FrameEdit edit;
-  if (ModelSpokeLast(draft.session(), draft.input))
+  if (draft.input.client == nullptr && ModelSpokeLast(draft.session(), draft.input))
     Inject(NewInjection(storage::INJECTION_KIND_RESUME, kNoReply), draft.session(), edit);
   return edit;
 }

@@ -34,14 +34,19 @@ OfferBuilder::OfferBuilder(const Draft& draft)
     : draft_(draft),
       agent_(draft.input.agent),
       sizes_(agent_.ToolSizes(draft.input.model)),
-      limit_(std::min(draft.budget.ToolLimit(), draft.Room())),
+      limit_(draft.input.client != nullptr && !draft.input.amends
+                 ? std::numeric_limits<int>::max()
+                 : std::min(draft.budget.ToolLimit(), draft.Room() + draft.Tokens(v1::SLOT_SYSTEM))),
       overhead_(ToolsOverhead(!draft.system.prompt.empty(), draft.input.model)),
       allowed_(AllowedTools(agent_, draft.input.request)),
       chosen_(sizes_.size()) {}
 
 absl::StatusOr<OfferBuilder> OfferBuilder::Create(const Draft& draft) {
   OfferBuilder builder(draft);
-  for (const std::string& name : draft.input.params.forced_tools) RETURN_IF_ERROR(builder.Force(name));
+  for (const std::string& name : draft.input.params.forced_tools) {
+    // A client may have its tools among its messages.
+    if (const absl::Status forced = builder.Force(name); !forced.ok() && draft.input.client == nullptr) return forced;
+  }
   builder.Survey();
   return builder;
 }
@@ -71,8 +76,9 @@ void OfferBuilder::Survey() {
     if (tool && allowed_[*tool] && draft_.frame().routed()) last_routed_.push_back(*tool);
     offer_.revoked |= tool && !allowed_[*tool] && !IsBuiltIn(*tool);
   }
-  // Anthropic states no limit.
-  const bool unlimited = agent_.settings().offers_all_tools() && draft_.input.model.format == v1::FORMAT_ANTHROPIC;
+  // Anthropic states no limit, and a client knows its provider's.
+  const bool unlimited = agent_.settings().offers_all_tools() &&
+                         (draft_.input.model.format == v1::FORMAT_ANTHROPIC || draft_.input.client != nullptr);
   const size_t room = unlimited ? sizes_.size() + 1 : kMostOffered - agent_.built_in().size();
   most_ = agent_.settings().max_tools() > 0 ? std::min<size_t>(agent_.settings().max_tools(), room) : room;
   AddBuiltIn(v1::BUILT_IN_TOOL_EXPAND_RESULT);
@@ -103,7 +109,7 @@ absl::StatusOr<Offer> OfferBuilder::Finish(const Route& route) && {
     Fill(allowed_positions_, std::max(most_, kMostOffered), limit_);
   }
   ListChosen();
-  if (!offer_.tools.empty() || !offer_.deferred.empty()) return std::move(offer_);
+  if (!offer_.tools.empty() || !offer_.deferred.empty() || draft_.input.client != nullptr) return std::move(offer_);
 
   const AssemblyInput& input = draft_.input;
   if (input.params.needs_a_tool)

@@ -64,6 +64,9 @@ SystemSlot BuildSystemSlot(const Agent& agent, absl::string_view background, abs
   AddParagraph(agent.definition().safety(), slot.prompt);
   AddParagraph(background, slot.prompt);
   const size_t shared = slot.prompt.size();
+  slot.before = slot.prompt;
+  if (!session.record.preamble_replaces_system()) AddParagraph(agent.definition().system(), slot.before);
+  slot.after = std::string(standing);
   AddParagraph(Role(agent, session.record), slot.prompt);
   AddParagraph(standing, slot.prompt);
   slot.split = model.takes_marks() && !IsBlank(background) && slot.prompt.size() > shared;

@@ -11,6 +11,9 @@ namespace contextd {
 struct SystemSlot {
   // Safety rules, the shared background, the role, then the standing output instruction.
   std::string prompt;
+  // Its parts before and after the session's own system messages.
+  std::string before;
+  std::string after;
   // The prompt, the session's context and its plan.
   std::vector<RenderedMessage> messages;
   // The shared background ends the first part of the prompt's message, so that it can be marked for the cache.

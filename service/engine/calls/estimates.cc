@@ -22,7 +22,8 @@ Estimates EstimatesOf(const Assembly& assembly, const Model& model, bool origina
   const v1::AssembleContextResponse& reply = assembly.reply;
   const int64_t whole = reply.full_history_tokens();
   Estimates estimates{Estimate(reply.input_tokens(), reply.expected_cached_tokens(), model),
-                      Estimate(whole, assembly.warm ? whole - assembly.new_tokens : 0, model)};
+                      Estimate(whole, assembly.warm ? whole - assembly.new_tokens : 0, model),
+                      assembly.body.has_value()};
   if (!original_caches) {
     estimates.original.clear_cached_input_tokens();
     estimates.original.clear_cache_write_tokens();

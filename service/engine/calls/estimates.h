@@ -8,6 +8,8 @@ namespace contextd {
 struct Estimates {
   v1::Usage assembled;
   v1::Usage original;
+  // False if the two are one body.
+  bool differ = true;
 };
 
 // `original_caches` is false where the caller's own request asks for no cache, and gets none unasked.

@@ -84,6 +84,11 @@ void ForEachEmbedded(const Json& json, TextVisitor visit) {
   for (const Json& item : json.items) ForEachEmbedded(item, visit);
 }
 
+// Whether a folded message was sent all the same.
+bool WasRaw(int64_t sequence, const v1::GetCallResponse& report) {
+  return sequence == report.pinned_sequence() || std::ranges::binary_search(report.standing_sequences(), sequence);
+}
+
 class Explainer {
  public:
   Explainer(const CallContext& call, Transaction& txn, const PastCall& past, absl::string_view phrase)
@@ -123,7 +128,11 @@ class Explainer {
         }
         seen_.try_emplace(is_message ? v1::PRESENCE_RAW : PresenceIn(piece, value, text), *excerpt);
       };
-      ForEachValue(value, search);
+      ForEachValue(value, [&](absl::string_view text) {
+        for (size_t block = 0; (block = LeadingBlock(text)) > 0; text.remove_prefix(block + 2))
+          search(text.substr(0, block));
+        search(text);
+      });
       ForEachEmbedded(value, search);
     }
   }
@@ -161,7 +170,7 @@ class Explainer {
     const int64_t sequence = source.sequence();
     const v1::Call& info = report_.call();
     const bool assembled = info.sent() == v1::SENT_ASSEMBLED || info.sent() == v1::SENT_CACHED_ANSWER;
-    const bool folded = assembled && sequence <= info.folded_through() && sequence != report_.pinned_sequence();
+    const bool folded = assembled && sequence <= info.folded_through() && !WasRaw(sequence, report_);
     const auto omission = std::ranges::find_if(report_.omissions(), [&](const v1::Omission& each) {
       return assembled && each.first_sequence() == sequence && each.reason() != v1::OMISSION_REASON_FOLDED &&
              each.reason() != v1::OMISSION_REASON_REASONING_DROPPED;
@@ -226,7 +235,7 @@ class Explainer {
       ASSIGN_OR_RETURN(const auto kept, ReadKeptCall(txn_, key_, middle));
       v1::GetCallResponse report;
       if (kept && report.ParseFromString(kept->report) && kept->info.folded_through() >= sequence &&
-          report.pinned_sequence() != sequence) {
+          !WasRaw(sequence, report)) {
         gone = middle;
       } else {
         shown = middle;

@@ -18,8 +18,6 @@
 namespace contextd {
 namespace {
 
-constexpr int kAttempts = 8;
-
 Results ResultsIn(v1::Format format) { return format == v1::FORMAT_GEMINI ? Results::kAlsoByValue : Results::kWhole; }
 
 bool IsOriginal(v1::Sent sent) { return sent != v1::SENT_ASSEMBLED && sent != v1::SENT_CACHED_ANSWER; }
@@ -47,14 +45,13 @@ Sources SourcesOf(const Assembly& assembly, const Session& session, const v1::Ca
   return sources;
 }
 
-v1::Call InfoOf(const AssemblyInput& input, v1::Sent sent, const Proxied& proxied, const Assembly& assembly,
-                const Session& session) {
+v1::Call InfoOf(const Dispatch& dispatch, const Model& model, const Assembly& assembly, const Session& session) {
   const v1::AssembleContextResponse& reply = assembly.reply;
   v1::Call info;
   info.set_call(session.record.last_call() + 1);
   *info.mutable_time() = google::protobuf::util::TimeUtil::MicrosecondsToTimestamp(session.record.updated());
-  info.set_model(input.request.model());
-  info.set_format(input.request.format());
+  info.set_model(model.name);
+  info.set_format(model.format);
   info.set_agent_id(session.record.agent_id());
   *info.mutable_slots() = reply.slots();
   info.set_input_tokens(reply.input_tokens());
@@ -67,16 +64,17 @@ v1::Call InfoOf(const AssemblyInput& input, v1::Sent sent, const Proxied& proxie
   info.set_folded_through(session.history.checkpoint->window().folded_through());
   info.set_last_sequence(session.frame().sent_through());
   info.set_cache_expired(assembly.cache_expired);
-  info.set_sent(sent);
-  const Estimates estimates = EstimatesOf(assembly, input.model, proxied.original_caches);
-  info.set_cost_without(std::llround(InputCost(estimates.original, input.model.facts->cache())));
+  info.set_sent(dispatch.sent);
+  info.set_fault(dispatch.fault);
+  const Estimates estimates = EstimatesOf(assembly, model, dispatch.original_caches);
+  info.set_cost_without(std::llround(InputCost(estimates.original, model.facts->cache())));
   if (info.sent() == v1::SENT_ASSEMBLED)
-    info.set_cost(std::llround(InputCost(estimates.assembled, input.model.facts->cache())));
+    info.set_cost(std::llround(InputCost(estimates.assembled, model.facts->cache())));
   if (IsOriginal(info.sent())) info.set_cost(info.cost_without());
   return info;
 }
 
-std::string ReportOf(const AssemblyInput& input, const Assembly& assembly, const Session& session) {
+std::string ReportOf(const Assembly& assembly, const Session& session) {
   const v1::AssembleContextResponse& reply = assembly.reply;
   const storage::Checkpoint& checkpoint = *session.history.checkpoint;
   v1::GetCallResponse report;
@@ -92,6 +90,7 @@ std::string ReportOf(const AssemblyInput& input, const Assembly& assembly, const
   for (const storage::Excerpt& excerpt : checkpoint.digest().excerpts())
     add(excerpt, *report.mutable_excerpted_sequences());
   report.set_pinned_sequence(checkpoint.window().pinned());
+  *report.mutable_standing_sequences() = checkpoint.window().standing();
   v1::Routing& routing = *report.mutable_routing();
   *routing.mutable_offered_tools() = session.frame().offered_tools();
   routing.set_routed(session.frame().routed());
@@ -107,7 +106,7 @@ std::string ReportOf(const AssemblyInput& input, const Assembly& assembly, const
   }
   *report.mutable_citations() = reply.citations();
   *report.mutable_warnings() = reply.warnings();
-  report.set_automatic(input.agent.settings().automatic());
+  report.set_automatic(session.frame().setting().automatic());
   return report.SerializeAsString();
 }
 
@@ -122,6 +121,8 @@ void AddToTotals(const v1::Call& info, const v1::AssembleContextResponse& reply,
   totals.set_dollars(totals.dollars() + Dollars(info.cost(), price));
   totals.set_dollars_without(totals.dollars_without() + Dollars(info.cost_without(), price));
   totals.set_folds(totals.folds() + (info.folded() ? 1 : 0));
+  const bool fell_back = IsOriginal(info.sent()) && info.sent() != v1::SENT_UNCHANGED && info.sent() != v1::SENT_SHADOW;
+  totals.set_fallbacks(totals.fallbacks() + (fell_back ? 1 : 0));
   std::set<v1::WarningCode> codes;
   for (const v1::Warning& warning : reply.warnings()) codes.insert(warning.code());
   for (const v1::WarningCode code : codes) {
@@ -133,51 +134,35 @@ void AddToTotals(const v1::Call& info, const v1::AssembleContextResponse& reply,
   }
 }
 
-// The call's row with the other body in it. Unset if the call has been dropped meanwhile.
-absl::StatusOr<std::optional<CallRow>> WithFallback(Transaction& txn, const Fallback& fallback, bool withheld) {
-  ASSIGN_OR_RETURN(const auto kept, ReadKeptCall(txn, fallback.key, fallback.call));
-  if (!kept) return std::nullopt;
-  Sources sources(ResultsIn(kept->info.format()), {});
-  RETURN_IF_ERROR(ReadEntries(txn, fallback.key, 1, kept->info.last_sequence(),
-                              [&](const storage::LogEntry& entry) { sources.AddStored(entry.message()); }));
-  ASSIGN_OR_RETURN(std::vector<CallRow> rows, ReadCalls(txn, fallback.key, fallback.call, 1));
-  ASSIGN_OR_RETURN(storage::Difference difference, Unpack(rows.front().call));
-  if (!withheld) *difference.mutable_instead() = DifferJson(kept->pieces, fallback.body, sources);
-  rows.front().call.set_withheld(withheld);
-  Pack(difference, rows.front().call);
-  return std::move(rows.front());
-}
-
 }  // namespace
 
-absl::Status KeepCall(const AssemblyInput& input, const Proxied& proxied, const Catalog& catalog, Assembly& assembly,
-                      Session& session) {
+absl::Status KeepCall(const Dispatch& dispatch, const Catalog& catalog, Assembly& assembly, Session& session) {
   static const auto* const kNoCall = new KeptCall;
   const KeptCall& before = session.history.last_call ? *session.history.last_call : *kNoCall;
+  const storage::Setting& setting = session.frame().setting();
+  const Model model = catalog.FindModel(setting.model(), static_cast<v1::Format>(setting.format()));
   v1::AssembleContextResponse& reply = assembly.reply;
-  const v1::Sent sent = reply.has_cached_answer() ? v1::SENT_CACHED_ANSWER : proxied.choose(assembly);
-  const bool original = IsOriginal(sent) && !session.record.has_redactions();
-  const absl::string_view body = original ? proxied.original : reply.request_json();
-  const bool typed = input.request.format() == v1::FORMAT_UNSPECIFIED;
-
+  // The client's own body may have a message that is redacted here.
+  const bool withheld = IsOriginal(dispatch.sent) && session.record.has_redactions() && assembly.body;
+  const PiecedBody* body = withheld ? &*assembly.body : dispatch.body;
   storage::Difference change;
   // The frame has a fingerprint of each typed message, and there are no parameters beside them.
-  change.set_fingerprint(typed ? Fingerprint(absl::StrJoin(session.frame().sent(), ",")) : Fingerprint(body));
-  if (before.link && sent == before.info.sent() && change.fingerprint() == before.link->difference.fingerprint() &&
-      reply.epoch() == before.info.epoch() && session.frame().sent_through() == before.info.last_sequence()) {
+  change.set_fingerprint(body != nullptr ? Fingerprint(body->text)
+                                         : Fingerprint(absl::StrJoin(session.frame().sent(), ",")));
+  if (before.link && !setting.in_place() && dispatch.sent == before.info.sent() &&
+      change.fingerprint() == before.link->difference.fingerprint() && reply.epoch() == before.info.epoch() &&
+      session.frame().sent_through() == before.info.last_sequence()) {
     reply.set_call(before.info.call());
     return absl::OkStatus();
   }
-  Sources sources = SourcesOf(assembly, session, before.info, input.request.format());
+  Sources sources = SourcesOf(assembly, session, before.info, model.format);
   *change.mutable_steps() =
-      typed ? DifferTyped(before.pieces, reply, sources) : DifferJson(before.pieces, body, sources);
-  const auto call = std::make_shared<KeptCall>(KeptCall{.info = InfoOf(input, sent, proxied, assembly, session),
-                                                        .report = ReportOf(input, assembly, session),
-                                                        .withheld = IsOriginal(sent) && !original,
-                                                        .fallbacks = session.record.totals().fallbacks()});
+      body != nullptr ? DifferPieces(before.pieces, *body, sources) : DifferTyped(before.pieces, reply, sources);
+  const auto call = std::make_shared<KeptCall>(KeptCall{
+      .info = InfoOf(dispatch, model, assembly, session), .report = ReportOf(assembly, session), .withheld = withheld});
   ASSIGN_OR_RETURN(session.changes.call, Extend(before, std::move(change), *call));
   session.record.set_last_call(call->info.call());
-  AddToTotals(call->info, reply, catalog.FindInputPrice(input.request.model()), *session.record.mutable_totals());
+  AddToTotals(call->info, reply, catalog.FindInputPrice(model.name), *session.record.mutable_totals());
   reply.set_call(call->info.call());
   session.history.last_call = call;
   return absl::OkStatus();
@@ -189,35 +174,6 @@ void KeepUsage(const v1::Usage& usage, Session& session) {
   v1::CallTotals& totals = *session.record.mutable_totals();
   totals.set_reported_tokens(totals.reported_tokens() + usage.input_tokens());
   totals.set_reported_cached_tokens(totals.reported_cached_tokens() + usage.cached_input_tokens());
-}
-
-absl::Status KeepFallback(const CallContext& call, Store& store, const Fallback& fallback) {
-  for (int attempt = 1;; ++attempt) {
-    uint64_t stamp = 0;
-    ASSIGN_OR_RETURN(std::optional<CallRow> row,
-                     store.Fetch(call, [&](Transaction& txn) -> absl::StatusOr<std::optional<CallRow>> {
-                       ASSIGN_OR_RETURN(const SessionRow session, ReadExistingSession(txn, fallback.key));
-                       stamp = session.record.history_stamp();
-                       return WithFallback(txn, fallback, session.record.has_redactions());
-                     }));
-    if (!row) return absl::OkStatus();
-    const absl::Status status = store.Write(call, [&](Transaction& txn) -> absl::Status {
-      RETURN_IF_ERROR(ContinueUserWrite(txn, fallback.key).status());
-      ASSIGN_OR_RETURN(SessionRow session, ReadExistingSession(txn, fallback.key));
-      if (session.record.history_stamp() != stamp) return absl::AbortedError("the session changed");
-      v1::Call& info = *row->call.mutable_info();
-      v1::CallTotals& totals = *session.record.mutable_totals();
-      if (info.sent() == v1::SENT_ASSEMBLED)
-        totals.set_tokens(totals.tokens() + info.full_history_tokens() - info.input_tokens());
-      totals.set_dollars(totals.dollars() + Dollars(info.cost_without() - info.cost(), fallback.price));
-      totals.set_fallbacks(totals.fallbacks() + (info.sent() == fallback.why ? 0 : 1));
-      info.set_cost(info.cost_without());
-      info.set_sent(fallback.why);
-      RETURN_IF_ERROR(WriteSession(txn, session).status());
-      return WriteCall(txn, fallback.key, *row);
-    });
-    if (!absl::IsAborted(status) || attempt == kAttempts) return status;
-  }
 }
 
 }  // namespace contextd

@@ -118,7 +118,7 @@ MemoryFilter NotYetShown(const Session& session, const Agent& agent) {
   return [&session, on_show = std::move(on_show), pasted = std::move(pasted)](const storage::Memory& memory) {
     const storage::Window& window = session.history.checkpoint->window();
     const bool raw = memory.source() == session.key.session && !pasted.contains(memory.sequence()) &&
-                     (memory.sequence() > window.folded_through() || memory.sequence() == window.pinned());
+                     IsRaw(memory.sequence(), window);
     return !raw && !on_show.contains(memory.id()) && !session.HasRetracted(memory.source(), memory.sequence());
   };
 }

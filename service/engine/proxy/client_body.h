@@ -1,35 +1,49 @@
 #pragma once
 
-#include "base/json.h"
-#include "contextd/v1/message.pb.h"
+#include <memory>
 
-// Takes apart a request body that a client wrote for a provider.
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "memory/session/turn.h"
+#include "service/agent/catalog.h"
+#include "service/engine/proxy/client_call.h"
+#include "service/formats/edit/client_request.h"
+#include "service/formats/params.h"
+
 namespace contextd {
 
-// Whether it relies on what the provider has stored, or asks for a reply that will be fetched later.
-bool IsStateful(const Json& body);
+// Whether a body has a conversation, and all of it. One that relies on what the provider has stored does not.
+bool CanBeEdited(const Json& body, v1::Format format);
 
+// What a client's body says. It borrows the call's text.
 struct ClientBody {
-  // Its prompt and messages.
-  Json talk = Json::Object();
+  static absl::StatusOr<std::unique_ptr<ClientBody>> Read(const ClientCall& given, Json json, const Catalog& catalog,
+                                                          absl::Time now);
+
+  // All but the system messages that open it.
+  absl::Span<const StoredMessage> messages() const {
+    return absl::MakeConstSpan(turn.messages).last(request.messages.size());
+  }
+  // Those that the provider reads, which is from its newest compaction on.
+  absl::Span<const StoredMessage> messages_in_force() const;
+
+  // Without its sequence numbers.
+  ClientRequest request;
+  Model model;
+  Params params;
+  Turn turn;
   // The tools that the client runs itself.
   Json functions = Json::Array();
-  // All else, with the provider's own tools.
-  Json params = Json::Object();
-  // Its `tools`, less cache markers, or null.
-  Json tools;
-  // The longest lifetime that one of those markers named.
-  int cache_seconds = 0;
-  // It says somewhere where the provider is to cache.
-  bool has_markers = false;
+  // It asks the provider to compact its history from this size on. 0: it does not.
+  int managed_from = 0;
 };
 
-ClientBody SplitBody(Json body, v1::Format format);
+// Whether the model's window is known for sure: the call goes to its maker, under its exact name.
+bool IsWindowKnown(const ClientBody& body, const ClientCall& given);
 
-// Takes Anthropic's thinking blocks out. False if there were none.
-bool RemoveThinking(Json& body);
+enum class Fit : uint8_t { kFits, kDoubtful, kTooLarge };
 
-// The end user that it names, or empty.
-std::string UserOf(const Json& body);
+// Whether the model takes the body as it is. It is too large only where both the window and the count leave no doubt.
+Fit FitOf(const ClientBody& body, const ClientCall& given);
 
 }  // namespace contextd

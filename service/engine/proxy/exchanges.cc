@@ -3,32 +3,40 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/fingerprint.h"
 #include "base/status.h"
 #include "memory/session/stored/branches.h"
 #include "memory/store/tables/erasure.h"
 #include "memory/store/tables/savings.h"
 #include "memory/store/tables/secrets.h"
+#include "service/assembly/calibration.h"
 #include "service/engine/calls/estimates.h"
 #include "service/engine/checks.h"
 #include "service/engine/proxy/client_body.h"
+#include "service/engine/proxy/last_check.h"
 #include "service/engine/read_turn.h"
+#include "service/formats/edit/edit.h"
+#include "service/formats/tokens.h"
 #include "service/formats/usage.h"
 
 namespace contextd {
 namespace {
 
-constexpr int kAttempts = 4;
+constexpr int kAttempts = 32;
 constexpr int kUsualDays = 30;
-// Where the window is not known for sure, keeping within it stays the client's task.
-constexpr int kAnyWindow = 10'000'000;
+// After so many in a row, a session's edits stop.
+constexpr int kMostRefusals = 3;
+// A client is told its own size from half of the window on. It may take a larger window for one of this size.
+constexpr int kLargestKnownWindow = 200'000;
 
 std::string DayOf(absl::Time time) { return absl::FormatTime("%F", time, absl::UTCTimeZone()); }
 
 // The bill stands for the body that was sent, and corrects the scale of the other's estimate.
-v1::Savings SavingsOf(const Exchange& exchange, Sent sent, const std::optional<v1::Usage>& billed,
-                      const v1::CacheRules& prices) {
-  const v1::Usage& estimate = sent == Sent::kAssembled ? exchange.estimates.assembled : exchange.estimates.original;
-  v1::Usage other = sent == Sent::kAssembled ? exchange.estimates.original : exchange.estimates.assembled;
+v1::Savings SavingsOf(const Exchange& exchange, const std::optional<v1::Usage>& billed, const v1::CacheRules& prices) {
+  const bool edited = exchange.sent == v1::SENT_ASSEMBLED;
+  const bool shadow = exchange.sent == v1::SENT_SHADOW;
+  const v1::Usage& estimate = edited ? exchange.estimates.assembled : exchange.estimates.original;
+  v1::Usage other = edited ? exchange.estimates.original : exchange.estimates.assembled;
   const v1::Usage& real = billed ? *billed : estimate;
   const double scale = 1.0 * (real.request_tokens() > 0 ? real.request_tokens() : real.input_tokens()) /
                        std::max(estimate.input_tokens(), 1);
@@ -38,14 +46,14 @@ v1::Savings SavingsOf(const Exchange& exchange, Sent sent, const std::optional<v
         static_cast<int>(other.cached_input_tokens() * (real.cached_input_tokens() / expected)));
   std::pair<int64_t, int64_t> with = {real.input_tokens(), std::lround(InputCost(real, prices))};
   std::pair<int64_t, int64_t> without = with;
-  if (!exchange.unchanged && sent != Sent::kOriginal) {
-    (sent == Sent::kAssembled ? without : with) =
+  if (edited || (shadow && exchange.estimates.differ)) {
+    (edited ? without : with) =
         std::pair(std::lround(scale * other.input_tokens()), std::lround(scale * InputCost(other, prices)));
   }
   v1::Savings savings;
-  savings.set_model(exchange.model);
-  savings.set_agent_id(exchange.agent_id);
-  savings.set_shadow(sent == Sent::kOriginalInShadow);
+  savings.set_model(exchange.given.model);
+  savings.set_agent_id(exchange.given.agent_id);
+  savings.set_shadow(shadow);
   savings.set_calls(1);
   savings.set_billed_calls(billed ? 1 : 0);
   savings.set_tokens(with.first);
@@ -65,124 +73,219 @@ size_t BytesOfFork(const Branch& branch, absl::Span<const StoredMessage> message
   return bytes;
 }
 
+// The log's figure is of the whole conversation. A client that has trimmed it, or had it compacted, sends less.
+void CountOwnRequest(const ClientBody& body, Turns::Prepared& prepared) {
+  const absl::Span<const StoredMessage> in_force = body.messages_in_force();
+  if (body.request.sequences.front() == 1 && in_force.size() == body.messages().size()) return;
+  int64_t tokens = 0;
+  for (const StoredMessage& row : in_force) tokens += MessageTokens(row.entry.message(), body.model);
+  Assembly& assembly = prepared.assembly;
+  assembly.reply.set_full_history_tokens(assembly.prefix_tokens +
+                                         Calibration(prepared.session.frame(), body.model).Billed(tokens));
+}
+
+// Decides which body goes out, unless the provider refuses it.
+void Choose(const ClientCall& given, const ClientBody& body, const Turns::Prepared& prepared, Exchange& exchange) {
+  const Assembly& assembly = prepared.assembly;
+  const storage::Session& record = prepared.session.record;
+  const int64_t own = assembly.reply.full_history_tokens();
+  const bool named = !given.agent_id.empty();
+  const bool must_edit = body.model.keeps_to_window && FitOf(body, given) == Fit::kTooLarge;
+  // The provider compacts by the size that it sees. A client that trims has chosen its size.
+  const bool leaves = (body.managed_from > 0 && own >= body.managed_from) ||
+                      (!named && body.request.sequences.front() > 1 && assembly.reply.summary_tokens() > 0 &&
+                       assembly.reply.input_tokens() >= own);
+  exchange.sent = given.shadow ? v1::SENT_SHADOW : v1::SENT_UNCHANGED;
+  if (given.shadow || !assembly.body || (leaves && !must_edit)) return;
+
+  const absl::StatusOr<Json> edited = Json::Parse(assembly.body->text);
+  const Licence licence{named, named || must_edit || record.has_redactions(), assembly.recalled_bytes};
+  const absl::Status checked =
+      edited.ok() ? CheckEdits(body.request.json, *edited, licence) : absl::InternalError("it is not JSON");
+  exchange.fault = std::string(checked.message());
+  exchange.sent = !checked.ok()                                                         ? v1::SENT_FALLBACK_CHECK
+                  : record.frame().refusals().in_a_row() >= kMostRefusals && !must_edit ? v1::SENT_FALLBACK_STOPPED
+                                                                                        : v1::SENT_ASSEMBLED;
+  if (2 * own > std::min(body.model.facts->window(), kLargestKnownWindow))
+    exchange.unsent_tokens = static_cast<int>(
+        std::clamp<int64_t>(own - assembly.reply.input_tokens(), 0, std::numeric_limits<int>::max() / 2));
+}
+
+// The frame describes the edited body. This corrects it where the provider saw another.
+FrameEdit NoteWhatWasSent(const Exchange& exchange, bool as_assembled, const Session& session) {
+  const storage::Frame& frame = session.frame();
+  const bool edited = exchange.sent == v1::SENT_ASSEMBLED;
+  storage::Refusals refusals = frame.refusals();
+  if (edited || exchange.sent == v1::SENT_FALLBACK_REFUSED) refusals.set_in_a_row(edited ? 0 : refusals.in_a_row() + 1);
+  FrameEdit::Reasoning reasoning{frame.prefix(), frame.reasoning_from(), frame.imported_under()};
+  if (!as_assembled) reasoning.prefix = edited ? RandomStamp() : 0;
+  if (std::cmp_greater(exchange.unsigned_items, refusals.unsigned_items())) {
+    refusals.set_unsigned_items(static_cast<int>(exchange.unsigned_items));
+    reasoning.from = session.record.last_sequence() + 1;
+  }
+  return {.reasoning = reasoning, .refusals = refusals, .drops_estimate = !as_assembled};
+}
+
 }  // namespace
 
-absl::StatusOr<v1::Agent> Exchanges::AgentFor(CallContext& call, const ClientCall& given, const Json& functions,
-                                              const Model& model) {
-  v1::Agent agent;
-  if (given.agent_id.empty()) {
-    agent.set_profile("auto");
-    if (model.facts->window_varies()) agent.mutable_budget()->set_max_input(kAnyWindow);
-  } else {
-    v1::GetAgentRequest request;
-    request.set_agent_id(given.agent_id);
-    ASSIGN_OR_RETURN(const v1::GetAgentResponse found, parts_.agents.Get(call, request));
+struct Exchange::Pending {
+  Turns::Prepared prepared;
+  Branch branch;
+  // Of the client's own body.
+  std::vector<PieceBounds> pieces;
+  bool original_caches = true;
+};
+
+absl::StatusOr<v1::AssembleContextRequest> Exchanges::RequestFor(CallContext& call, const ClientCall& given,
+                                                                 ClientBody& body) {
+  RETURN_IF_ERROR(CheckId(given.user, "the user"));
+  RETURN_IF_ERROR(CheckOptionalId(given.session, "x-contextd-session"));
+  RETURN_IF_ERROR(CheckTarget(given.model, given.format));
+  v1::AssembleContextRequest request;
+  request.set_user_id(given.user);
+  request.set_model(given.model);
+  request.set_format(given.format);
+  v1::Agent& agent = *request.mutable_agent();
+  if (!given.agent_id.empty()) {
+    v1::GetAgentRequest named;
+    named.set_agent_id(given.agent_id);
+    ASSIGN_OR_RETURN(const v1::GetAgentResponse found, parts_.agents.Get(call, named));
     agent = found.agent();
   }
   // The client reads the provider's reply, and runs only its own tools.
   agent.clear_answer_cache();
-  agent.set_tools_json(functions.items.empty() ? "" : functions.Dump());
+  agent.set_tools_json(body.functions.items.empty() ? "" : body.functions.Dump());
   auto& options = *agent.mutable_tool_options();
   for (auto each = options.begin(); each != options.end();) {
     const auto is_it = [&](const Json& tool) {
       return tool["name"].text == each->first || tool["function"]["name"].text == each->first;
     };
-    each = std::ranges::any_of(functions.items, is_it) ? std::next(each) : options.erase(each);
+    each = std::ranges::any_of(body.functions.items, is_it) ? std::next(each) : options.erase(each);
   }
-  return agent;
+  const bool remembers = given.known == ClientCall::Known::kByName ||
+                         (given.known == ClientCall::Known::kByBody && agent.retrieval().remember_body_user());
+  if (!remembers) request.set_recall(v1::RECALL_MODE_NEVER);
+  // A built-in tool may still search the session itself.
+  body.turn.do_not_remember = !remembers && agent.built_in_tools().empty();
+  body.request.lacks_rounds = !agent.built_in_tools().empty();
+  return request;
 }
 
-absl::StatusOr<Exchange> Exchanges::Begin(CallContext& call, ClientCall given) {
-  RETURN_IF_ERROR(CheckId(given.user, "the user"));
-  RETURN_IF_ERROR(CheckOptionalId(given.session, "x-contextd-session"));
-  RETURN_IF_ERROR(CheckTarget(given.model, given.format));
-  ClientBody body = SplitBody(std::move(given.body), given.format);
-  Model model = parts_.catalog.FindModel(given.model, given.format);
-  model.keeps_names = true;
-  ASSIGN_OR_RETURN(Params params, ReadParams(body.params.Dump(), model));
-  params.client_tools = std::move(body.tools);
-  params.has_instructions = body.talk["instructions"].is_string();
-  params.has_developer = !body.talk["input"].items.empty() && body.talk["input"].items[0]["role"].text == "developer";
-  params.cache_seconds = std::max(params.cache_seconds, body.cache_seconds);
-  ASSIGN_OR_RETURN(Turn turn, ReadBody(body.talk, given.format, parts_.clock()));
-  const auto first = std::ranges::find_if(
-      turn.messages, [](const StoredMessage& row) { return row.entry.message().role() != v1::ROLE_SYSTEM; });
-  const auto messages = absl::MakeConstSpan(turn.messages).subspan(first - turn.messages.begin());
-  if (messages.empty()) return Invalid("body: there are no messages");
-  turn.whole_history = true;
-  turn.links = LinksOf(given.session, messages);
+absl::StatusOr<std::shared_ptr<Exchange::Pending>> Exchanges::Prepare(CallContext& call, const ClientCall& given,
+                                                                      v1::AssembleContextRequest request,
+                                                                      ClientBody& body) {
+  auto pending = std::make_shared<Exchange::Pending>();
+  Branch& branch = pending->branch;
+  ASSIGN_OR_RETURN(branch, parts_.store.Fetch(call, [&](Transaction& txn) {
+    return FindBranch(txn, {call.tenant(), given.user}, given.session, body.messages());
+  }));
+  const bool transient = request.recall() == v1::RECALL_MODE_NEVER && branch.row.version == 0;
+  request.set_session_id(branch.row.key.session);
+  if (transient) request.set_memory_namespace(branch.row.key.session);
+  Turn& turn = body.turn;
+  turn.links = LinksOf(given.session, body.messages());
+  turn.expected_sequence = branch.row.record.last_sequence();
+  turn.rewind_to = branch.overlap.in_log;
+  turn.match = {branch.overlap.given, branch.row.record.history_stamp()};
+  std::vector<int64_t>& sequences = body.request.sequences = branch.overlap.sequences;
+  for (int64_t next = *turn.rewind_to + 1; sequences.size() < body.messages().size();) sequences.push_back(next++);
 
-  v1::AssembleContextRequest request;
-  request.set_user_id(given.user);
-  request.set_model(given.model);
-  request.set_format(given.format);
-  ASSIGN_OR_RETURN(*request.mutable_agent(), AgentFor(call, given, body.functions, model));
-  bool trimmed = false;
-  // Claude caches nothing unasked. Markers cost more than they save in a conversation that ends at once.
-  const bool uncached = model.takes_cache_control() && !body.has_markers;
-  const auto is_unchanged = [&](const Assembly& made) {
-    const bool needs_markers = uncached && made.warm && made.reply.input_tokens() >= model.facts->min_cached_tokens();
-    return made.untouched && !trimmed && !needs_markers && given.agent_id.empty();
-  };
-  const Proxied proxied{
-      given.agent_id, given.text, !uncached, [&](const Assembly& made) {
-        return given.shadow ? v1::SENT_SHADOW : is_unchanged(made) ? v1::SENT_UNCHANGED : v1::SENT_ASSEMBLED;
-      }};
-  const auto assemble = [&]() -> absl::StatusOr<Assembly> {
-    ASSIGN_OR_RETURN(const Branch branch, parts_.store.Fetch(call, [&](Transaction& txn) {
-      return FindBranch(txn, {call.tenant(), given.user}, given.session, messages);
-    }));
-    if (branch.echo)
-      RETURN_IF_ERROR(WriteAsUser(call, parts_.store, branch.row.key,
-                                  [&](Transaction& txn, const UserRow&) { return AdoptEcho(txn, branch); }));
-    if (branch.forks) RETURN_IF_ERROR(call.Charge(BytesOfFork(branch, messages)));
-    if (branch.forks)
-      RETURN_IF_ERROR(WriteAsUser(call, parts_.store, branch.row.key, [&](Transaction& txn, const UserRow&) {
-        return SetAside(txn, branch, parts_.catalog.counter());
-      }));
-    request.set_session_id(branch.row.key.session);
-    request.set_memory_namespace(given.anonymous && branch.row.version == 0 ? branch.row.key.session : "");
-    trimmed = branch.overlap.in_log != branch.overlap.given;
-    turn.expected_sequence = branch.row.record.last_sequence();
-    turn.rewind_to = branch.overlap.in_log;
-    turn.match = {branch.overlap.given, branch.row.record.history_stamp()};
-    return parts_.turns.AssembleTurn(call, request, model, params, turn, proxied);
-  };
-  absl::StatusOr<Assembly> assembly = assemble();
-  for (int attempt = 1; attempt < kAttempts && absl::IsAborted(assembly.status()); ++attempt) assembly = assemble();
-  RETURN_IF_ERROR(assembly.status());
-
-  v1::AssembleContextResponse& reply = assembly->reply;
-  Exchange exchange{.key = {{call.tenant(), given.user}, request.session_id()},
-                    .last_sequence = reply.last_sequence(),
-                    .call = reply.call(),
-                    .format = given.format,
-                    .model = given.model,
-                    .agent_id = given.agent_id,
-                    .unchanged = is_unchanged(*assembly),
-                    .body = std::move(*reply.mutable_request_json()),
-                    .summary_request = reply.summary_request(),
-                    .estimates = EstimatesOf(*assembly, model, !uncached)};
-  if (!request.agent().built_in_tools().empty()) {
-    ASSIGN_OR_RETURN(const Agents::Resolved resolved, parts_.agents.Resolve(call, request));
-    for (const auto& [name, kind] : resolved.agent->built_in()) exchange.built_in_tools.insert(name);
-    exchange.request = std::move(request);
-    exchange.params = std::move(params);
+  const Turns::Proxied proxied{request, body.model, body.params, turn, body.request, given.agent_id};
+  ASSIGN_OR_RETURN(pending->prepared, parts_.turns.Prepare(call, proxied));
+  // The client's request is taken to fit, so the window counts only once it is known not to.
+  const Model& model = body.model;
+  if (pending->prepared.assembly.reply.input_tokens() > model.InputRoom(body.params.output_limit) &&
+      !model.keeps_to_window && IsWindowKnown(body, given) && FitOf(body, given) != Fit::kFits) {
+    body.model.keeps_to_window = true;
+    ASSIGN_OR_RETURN(pending->prepared, parts_.turns.Prepare(call, proxied));
   }
+  if (transient) pending->prepared.session.record.set_transient(true);
+  CountOwnRequest(body, pending->prepared);
+  pending->pieces = PiecesOf(body.request.json, given.text.size());
+  pending->original_caches = !model.takes_cache_control() || body.request.has_markers;
+  return pending;
+}
+
+absl::StatusOr<Exchange> Exchanges::Begin(CallContext& call, const ClientCall& given, Json json) {
+  ASSIGN_OR_RETURN(const std::unique_ptr<ClientBody> body,
+                   ClientBody::Read(given, std::move(json), parts_.catalog, parts_.clock()));
+  ASSIGN_OR_RETURN(const v1::AssembleContextRequest request, RequestFor(call, given, *body));
+  absl::StatusOr<std::shared_ptr<Exchange::Pending>> pending = Prepare(call, given, request, *body);
+  for (int attempt = 1; attempt < kAttempts && absl::IsAborted(pending.status()); ++attempt)
+    pending = Prepare(call, given, request, *body);
+  RETURN_IF_ERROR(pending.status());
+
+  const auto& [prepared, branch, pieces, original_caches] = **pending;
+  const auto& [assembly, session] = prepared;
+  RETURN_IF_ERROR(
+      call.Charge(branch.forks ? BytesOfFork(branch, body->messages()) : ShortTerm::AddedBytes(session.changes)));
+  const auto& hidden = session.frame().setting().built_in_tools();
+  Exchange exchange{.key = session.key,
+                    .last_sequence = assembly.reply.last_sequence(),
+                    .call = assembly.reply.call(),
+                    .given = given,
+                    .edited = assembly.body ? std::shared_ptr<const PiecedBody>(*pending, &*assembly.body) : nullptr,
+                    .binds_reasoning = body->model.binds_reasoning(),
+                    .unsigned_items = static_cast<size_t>(session.frame().refusals().unsigned_items()),
+                    .summary_request = assembly.reply.summary_request(),
+                    .estimates = EstimatesOf(assembly, body->model, original_caches),
+                    .built_in_tools = {hidden.begin(), hidden.end()},
+                    .sequences = hidden.empty() ? std::vector<int64_t>() : body->request.sequences,
+                    .pending = *pending};
+  exchange.given.text = {};
+  Choose(given, *body, prepared, exchange);
+  if (cannot_store_ && exchange.sent == v1::SENT_ASSEMBLED) exchange.sent = v1::SENT_FALLBACK_SLOW;
   return exchange;
 }
 
-absl::StatusOr<int64_t> Exchanges::StoreReply(CallContext& call, const Exchange& exchange, Sent sent,
-                                              const Json& response, bool complete) {
-  absl::StatusOr<Turn> turn = ReadBody(response, exchange.format, parts_.clock());
-  v1::Savings savings = SavingsOf(exchange, sent, turn.ok() ? turn->usage : std::nullopt,
-                                  parts_.catalog.FindModel(exchange.model, exchange.format).facts->cache());
+absl::Status Exchanges::Keep(const CallContext& call, const Exchange& exchange, const PiecedBody& body,
+                             Exchange::Pending& pending) {
+  auto& [assembly, session] = pending.prepared;
+  const bool as_assembled = assembly.body ? assembly.body->text == body.text : exchange.sent != v1::SENT_ASSEMBLED;
+  session.Apply(NoteWhatWasSent(exchange, as_assembled, session));
+  const auto first = [&](Transaction& txn) -> absl::Status {
+    if (pending.branch.echo) RETURN_IF_ERROR(AdoptEcho(txn, pending.branch));
+    return pending.branch.forks ? SetAside(txn, pending.branch, parts_.catalog.counter()) : absl::OkStatus();
+  };
+  return parts_.turns.Keep(call, pending.prepared, {exchange.sent, &body, exchange.fault, pending.original_caches},
+                           first);
+}
+
+absl::Status Exchanges::Accept(CallContext& call, const ClientCall& given, const PiecedBody* other,
+                               Exchange& exchange) {
+  const std::shared_ptr<const PiecedBody> edited = std::exchange(exchange.edited, nullptr);
+  const std::shared_ptr<Exchange::Pending> pending = std::exchange(exchange.pending, nullptr);
+  std::optional<PiecedBody> own;
+  const PiecedBody& body = other != nullptr ? *other
+                           : exchange.sent == v1::SENT_ASSEMBLED
+                               ? *edited
+                               : own.emplace(PiecedBody{std::string(given.text), pending->pieces});
+  absl::Status status = Keep(call, exchange, body, *pending);
+  // Another call of the conversation was stored meanwhile, so this one may now belong to another branch.
+  for (int attempt = 1; attempt < kAttempts && absl::IsAborted(status); ++attempt) {
+    ASSIGN_OR_RETURN(Json json, Json::Parse(given.text));
+    ASSIGN_OR_RETURN(const Exchange again, Begin(call, given, std::move(json)));
+    std::tie(exchange.key, exchange.last_sequence, exchange.sequences) =
+        std::tie(again.key, again.last_sequence, again.sequences);
+    status = Keep(call, exchange, body, *again.pending);
+  }
+  if (!absl::IsAborted(status) && !absl::IsFailedPrecondition(status)) cannot_store_ = !status.ok();
+  return status;
+}
+
+absl::StatusOr<int64_t> Exchanges::StoreReply(CallContext& call, const Exchange& exchange, const Json& response,
+                                              bool complete) {
+  absl::StatusOr<Delivery> delivery = ReadAnyMessages(response, exchange.given.format);
+  absl::StatusOr<Turn> turn =
+      delivery.ok() ? TurnOf(*std::move(delivery), exchange.given.format, parts_.clock()) : delivery.status();
+  if (turn.ok() && turn->messages.front().entry.message().role() != v1::ROLE_ASSISTANT)
+    turn = Invalid("the response holds no reply");
+  v1::Savings savings = SavingsOf(exchange, turn.ok() ? turn->usage : std::nullopt,
+                                  parts_.catalog.FindModel(exchange.given.model, exchange.given.format).facts->cache());
   savings.set_day(DayOf(parts_.clock()));
   absl::StatusOr<v1::AppendTurnResponse> stored = turn.ok() ? absl::UnknownError("") : turn.status();
   if (turn.ok()) {
     if (!complete) MarkInterrupted(*turn);
-    // The bill for another body says nothing of how this one was counted.
-    if (sent != Sent::kAssembled && !exchange.unchanged && turn->usage) turn->usage->set_request_tokens(0);
     turn->expected_sequence = exchange.last_sequence;
     const auto is_hidden = [&](const v1::ToolCall& made) { return exchange.built_in_tools.contains(made.name()); };
     for (StoredMessage& row : turn->messages) {
@@ -199,32 +302,40 @@ absl::StatusOr<int64_t> Exchanges::StoreReply(CallContext& call, const Exchange&
   return stored->last_sequence();
 }
 
-absl::Status Exchanges::End(CallContext& call, const Exchange& exchange, Sent sent, const Json& response,
-                            bool complete) {
-  return StoreReply(call, exchange, sent, response, complete).status();
+absl::Status Exchanges::End(CallContext& call, const Exchange& exchange, const Json& response, bool complete) {
+  return StoreReply(call, exchange, response, complete).status();
 }
 
-absl::Status Exchanges::GoOn(CallContext& call, const Json& response, Exchange& exchange) {
+absl::Status Exchanges::GoOn(CallContext& call, const ClientCall& given, const Json& response, Exchange& exchange) {
   Turn nothing;
-  ASSIGN_OR_RETURN(nothing.expected_sequence,
-                   StoreReply(call, exchange, Sent::kAssembled, response, /*complete=*/true));
-  Model model = parts_.catalog.FindModel(exchange.model, exchange.format);
-  model.keeps_names = true;
-  ASSIGN_OR_RETURN(Assembly next, parts_.turns.AssembleTurn(call, exchange.request, model, exchange.params, nothing,
-                                                            {.agent_id = exchange.agent_id}));
-  exchange.call = next.reply.call();
-  exchange.last_sequence = next.reply.last_sequence();
-  exchange.body = std::move(*next.reply.mutable_request_json());
-  exchange.summary_request = next.reply.summary_request();
+  ASSIGN_OR_RETURN(nothing.expected_sequence, StoreReply(call, exchange, response, /*complete=*/true));
+  ASSIGN_OR_RETURN(Json json, Json::Parse(given.text));
+  ASSIGN_OR_RETURN(const std::unique_ptr<ClientBody> body,
+                   ClientBody::Read(given, std::move(json), parts_.catalog, parts_.clock()));
+  ASSIGN_OR_RETURN(v1::AssembleContextRequest request, RequestFor(call, given, *body));
+  request.set_session_id(exchange.key.session);
+  body->request.sequences = exchange.sequences;
+  ASSIGN_OR_RETURN(Turns::Prepared next, parts_.turns.Prepare(call, {request, body->model, body->params, nothing,
+                                                                     body->request, given.agent_id}));
+  Assembly& assembly = next.assembly;
+  if (!assembly.body) return absl::InternalError("the round has nothing to send");
+  exchange.edited = std::make_shared<PiecedBody>(*assembly.body);
+  exchange.last_sequence = assembly.reply.last_sequence();
+  exchange.summary_request = assembly.reply.summary_request();
   // Without contextd there would have been no such call.
-  exchange.estimates = {.assembled = EstimatesOf(next, model, /*original_caches=*/true).assembled};
-  return absl::OkStatus();
+  exchange.estimates = {.assembled = EstimatesOf(assembly, body->model, /*original_caches=*/true).assembled};
+  return parts_.turns.Keep(call, next, {.body = exchange.edited.get()}, nullptr);
 }
 
-absl::Status Exchanges::FellBack(const CallContext& call, const Exchange& exchange, v1::Sent why,
-                                 absl::string_view body) {
-  return KeepFallback(call, parts_.store,
-                      {exchange.key, exchange.call, why, body, parts_.catalog.FindInputPrice(exchange.model)});
+absl::StatusOr<Exchanges::Fallback> Exchanges::PlanFallback(const ClientCall& given, Json json,
+                                                            size_t unsigned_items) const {
+  ASSIGN_OR_RETURN(const std::unique_ptr<ClientBody> body,
+                   ClientBody::Read(given, std::move(json), parts_.catalog, parts_.clock()));
+  Fallback fallback{FitOf(*body, given), body->model.InputRoom(0)};
+  fallback.unsigned_items = std::min(unsigned_items, body->request.items().size());
+  if (std::optional<PiecedBody> plain = WithoutReasoning(body->request, unsigned_items))
+    fallback.body = std::make_shared<PiecedBody>(*std::move(plain));
+  return fallback;
 }
 
 absl::StatusOr<std::string> Exchanges::Secret(const CallContext& call, absl::string_view fresh) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <set>
 #include <string>
@@ -7,50 +8,41 @@
 #include "base/json.h"
 #include "contextd/v1/audit.pb.h"
 #include "service/engine/calls/estimates.h"
+#include "service/engine/proxy/client_body.h"
 #include "service/engine/turns.h"
 
 namespace contextd {
 
-// A model call that a client sent to the proxy.
-struct ClientCall {
-  v1::Format format = v1::FORMAT_UNSPECIFIED;
-  std::string model;
-  Json body;
-  // The same as it came.
-  absl::string_view text;
-  // The original will go out in any case.
-  bool shadow = false;
-  std::string user;
-  // `user` stands only for a provider's key, which may serve many people.
-  bool anonymous = false;
-  // Either may be empty.
-  std::string session;
-  std::string agent_id;
-};
-
-// What was made of it.
+// What was made of a client's call. Nothing of it is stored until the provider has taken it.
 struct Exchange {
   SessionKey key;
   int64_t last_sequence = 0;
   // Its number, or 0 if calls are not kept.
   int64_t call = 0;
-  v1::Format format = v1::FORMAT_UNSPECIFIED;
-  std::string model;
-  std::string agent_id;
-  // The client's own body will do, since assembly changed nothing.
-  bool unchanged = false;
-  // Otherwise this is to go in its place.
-  std::string body;
+  // Without its text.
+  ClientCall given;
+  // Which body is to go out. Whoever sends another says so here.
+  v1::Sent sent = v1::SENT_ASSEMBLED;
+  // With SENT_FALLBACK_CHECK.
+  std::string fault;
+  // Null if no edit was due.
+  std::shared_ptr<const PiecedBody> edited;
+  // The model refuses thinking that it signed for another body.
+  bool binds_reasoning = false;
+  // The client's own body must go without the thinking in so many of its first items.
+  size_t unsigned_items = 0;
+  // What the client must be told that it used, beyond the bill, so that it knows its own size.
+  int unsent_tokens = 0;
   v1::SummaryRequest summary_request;
   Estimates estimates;
-  // The tools that contextd answers itself. If there are any, GoOn needs the request again.
+  // The tools that contextd answers itself, and for GoOn the number of each of the client's messages.
   std::set<std::string> built_in_tools;
-  v1::AssembleContextRequest request;
-  Params params;
-};
+  std::vector<int64_t> sequences;
 
-// Which body the provider answered.
-enum class Sent : uint8_t { kAssembled, kOriginal, kOriginalInShadow };
+  // What Accept is to store.
+  struct Pending;
+  std::shared_ptr<Pending> pending;
+};
 
 // Takes a proxy's calls through sessions, and keeps the ledger of what that saved. Thread-safe.
 class Exchanges {
@@ -65,18 +57,29 @@ class Exchanges {
 
   explicit Exchanges(Parts parts) : parts_(std::move(parts)) {}
 
-  // Finds or forks the session, stores what is new, and assembles.
-  absl::StatusOr<Exchange> Begin(CallContext& call, ClientCall given);
+  // Finds the session, assembles, and checks the edits. It stores nothing. `body` is the call's, parsed.
+  absl::StatusOr<Exchange> Begin(CallContext& call, const ClientCall& given, Json body);
+
+  // Stores the call, once the provider has taken it. `other` is the body that it took, unless that is the edited one or
+  // the client's as it came.
+  absl::Status Accept(CallContext& call, const ClientCall& given, const PiecedBody* other, Exchange& exchange);
 
   // Stores the provider's whole response. ABORTED if the session has moved on, in which case the client's next request
   // brings the reply.
-  absl::Status End(CallContext& call, const Exchange& exchange, Sent sent, const Json& response, bool complete);
+  absl::Status End(CallContext& call, const Exchange& exchange, const Json& response, bool complete);
 
   // Stores a response that calls only built-in tools, answers them, and makes `exchange` that of the next round.
-  absl::Status GoOn(CallContext& call, const Json& response, Exchange& exchange);
+  absl::Status GoOn(CallContext& call, const ClientCall& given, const Json& response, Exchange& exchange);
 
-  // Records that `body` went out in place of the assembled one.
-  absl::Status FellBack(const CallContext& call, const Exchange& exchange, v1::Sent why, absl::string_view body);
+  // For a body that is about to go out in place of an edited one. See Exchange::unsigned_items.
+  struct Fallback {
+    Fit fit = Fit::kFits;
+    int window = 0;
+    // Null if the client's own bytes will do.
+    std::shared_ptr<const PiecedBody> body;
+    size_t unsigned_items = 0;
+  };
+  absl::StatusOr<Fallback> PlanFallback(const ClientCall& given, Json body, size_t unsigned_items) const;
 
   // The key under which provider credentials are hashed. If the store has none, it becomes `fresh`.
   absl::StatusOr<std::string> Secret(const CallContext& call, absl::string_view fresh);
@@ -85,12 +88,17 @@ class Exchanges {
 
  private:
   // Returns the session's last sequence number.
-  absl::StatusOr<int64_t> StoreReply(CallContext& call, const Exchange& exchange, Sent sent, const Json& response,
-                                     bool complete);
-  absl::StatusOr<v1::Agent> AgentFor(CallContext& call, const ClientCall& given, const Json& functions,
-                                     const Model& model);
+  absl::StatusOr<int64_t> StoreReply(CallContext& call, const Exchange& exchange, const Json& response, bool complete);
+  absl::StatusOr<v1::AssembleContextRequest> RequestFor(CallContext& call, const ClientCall& given, ClientBody& body);
+  // Assembles on the branch that the body continues.
+  absl::StatusOr<std::shared_ptr<Exchange::Pending>> Prepare(CallContext& call, const ClientCall& given,
+                                                             v1::AssembleContextRequest request, ClientBody& body);
+  absl::Status Keep(const CallContext& call, const Exchange& exchange, const PiecedBody& body,
+                    Exchange::Pending& pending);
 
   const Parts parts_;
+  // The last call could not be stored. Until one is, a fold would be made anew on each call, and so would its cache.
+  std::atomic<bool> cannot_store_ = false;
 };
 
 }  // namespace contextd

@@ -153,13 +153,8 @@ Json WriteTool(const v1::Tool& tool, const Model& model) {
   return json;
 }
 
-// Thinking takes no marker, and a kind of block that is not known here may take none.
 void MarkLast(const Params& params, Json& blocks) {
-  const auto last = std::find_if(blocks.items.rbegin(), blocks.items.rend(), [](const Json& block) {
-    const std::string& type = block["type"].text;
-    return type == "text" || type == "image" || type == "document" || type == "search_result" ||
-           type.ends_with("tool_use") || type.ends_with("tool_result");
-  });
+  const auto last = std::find_if(blocks.items.rbegin(), blocks.items.rend(), TakesMarker);
   if (last != blocks.items.rend() && (*last)["cache_control"].is_null()) AddCacheControl(params, *last);
 }
 
@@ -176,7 +171,8 @@ class Messages : public Dialect {
   absl::Status Read(const Json& item, std::vector<Received>& messages) const override {
     ASSIGN_OR_RETURN(const v1::Role role, ReadRole(item, "user, assistant or system"));
     const Json& content = item["content"];
-    if (content.is_null() || !item["tool_calls"].is_null())
+    // A system message may only change a setting.
+    if ((content.is_null() && role != v1::ROLE_SYSTEM) || !item["tool_calls"].is_null())
       return Invalid(": an Anthropic message has all of its blocks in content; is turn.format right?");
     if (role == v1::ROLE_USER && content.is_array() &&
         std::ranges::any_of(content.items, [](const Json& block) { return block["type"].text == "tool_result"; }))
@@ -218,15 +214,15 @@ class Messages : public Dialect {
     std::vector<Json> messages;
     for (size_t at = 0; at < prompt.messages.size(); ++at) {
       const v1::Message& message = *prompt.messages[at];
-      std::optional<Json> serialized = prompt.Serialized(at);
-      Json blocks = serialized ? ArrayOfOne(*std::move(serialized)) : WriteBlocks(message);
+      Json blocks = Json::Array();
+      if (!prompt.AddSerialized(at, blocks.items)) blocks = WriteBlocks(message);
       if (at == 0 && prompt.marks_shared) AddCacheControl(params, blocks.items.front());
       if (prompt.marks.contains(at)) MarkLast(params, blocks);
       if (at == 0 && message.role() == v1::ROLE_SYSTEM) {
         body.Add("system", std::move(blocks));
         continue;
       }
-      if (messages.empty() || messages.back()["role"].text != RoleOf(message)) {
+      if (messages.empty() || messages.back()["role"].text != RoleOf(message) || message.role() == v1::ROLE_SYSTEM) {
         messages.push_back(Spoken(RoleOf(message), std::move(blocks)));
       } else {
         std::ranges::move(blocks.items, std::back_inserter(messages.back().Find("content")->items));

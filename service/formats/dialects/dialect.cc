@@ -12,11 +12,17 @@ namespace {
 constexpr auto kRoleNames = std::to_array<absl::string_view>({"", "system", "user", "assistant", "tool"});
 constexpr int kHour = 3600;
 
+}  // namespace
+
+const Dialect& DialectOf(v1::Format format) {
+  if (format == v1::FORMAT_OPENAI_RESPONSES) return OpenAiResponses();
+  if (format == v1::FORMAT_ANTHROPIC) return Anthropic();
+  return format == v1::FORMAT_GEMINI ? Gemini() : OpenAiChat();
+}
+
 bool IsCacheMarker(const Json& member) {
   return member.key == "cache_control" || member.key == "prompt_cache_breakpoint";
 }
-
-}  // namespace
 
 Json Strings(std::initializer_list<std::pair<absl::string_view, absl::string_view>> members) {
   Json json = Json::Object();
@@ -123,6 +129,12 @@ void InOrder(const v1::Message& message, absl::FunctionRef<void(const v1::Part&)
 Json ArgumentsObject(const std::string& arguments_json) {
   Json arguments = Json::Parse(arguments_json.empty() ? "{}" : arguments_json).value_or(Json{});
   return arguments.is_object() ? std::move(arguments) : Strings({{"invalid_json", arguments_json}});
+}
+
+bool TakesMarker(const Json& block) {
+  const std::string& type = block["type"].text;
+  return type == "text" || type == "input_text" || type == "image" || type == "document" || type == "search_result" ||
+         type.ends_with("tool_use") || type.ends_with("tool_result");
 }
 
 void AddCacheControl(const Params& params, Json& block) {

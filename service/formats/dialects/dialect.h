@@ -31,6 +31,7 @@ const Dialect& OpenAiChat();
 const Dialect& OpenAiResponses();
 const Dialect& Anthropic();
 const Dialect& Gemini();
+const Dialect& DialectOf(v1::Format format);
 
 // Stands for the signature of a call that Gemini did not make.
 inline constexpr absl::string_view kNoSignature = "skip_thought_signature_validator";
@@ -53,6 +54,8 @@ absl::string_view RoleName(v1::Role role);
 
 // Appends a part after the calls so far.
 v1::Part& NewPart(v1::Message& message);
+// Whether a member says where the provider is to cache.
+bool IsCacheMarker(const Json& member);
 // Keeps a block as it came, less its null members and cache markers.
 void SetOpaque(Json block, v1::Format format, v1::OpaquePart& opaque);
 // Null if it belongs to another format.
@@ -84,6 +87,8 @@ void InOrder(const v1::Message& message, absl::FunctionRef<void(const v1::Part&)
 // Arguments that are not a JSON object go inside one.
 Json ArgumentsObject(const std::string& arguments_json);
 
+// Thinking takes no marker, and a kind of block that is not known here may take none.
+bool TakesMarker(const Json& block);
 // Anthropic's cache marker.
 void AddCacheControl(const Params& params, Json& block);
 // What both of OpenAI's formats ask of the cache.

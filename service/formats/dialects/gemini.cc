@@ -136,8 +136,7 @@ Json WriteResponses(const Prompt& prompt, size_t reply) {
   Json parts = Json::Array();
   for (const v1::ToolCall& call : calls) {
     const size_t at = by_id.extract(by_id.lower_bound(call.id())).mapped();
-    std::optional<Json> serialized = prompt.Serialized(at);
-    parts.items.push_back(serialized ? *std::move(serialized) : WriteResponse(*prompt.messages[at]));
+    if (!prompt.AddSerialized(at, parts.items)) parts.items.push_back(WriteResponse(*prompt.messages[at]));
   }
   return parts;
 }
@@ -233,8 +232,8 @@ class GenerateContent : public Dialect {
         AddExtra(kFormat, message.extra(), contents.back());
         continue;
       }
-      std::optional<Json> serialized = prompt.Serialized(at);
-      Json parts = serialized ? ArrayOfOne(*std::move(serialized)) : Serialize(message, model);
+      Json parts = Json::Array();
+      if (!prompt.AddSerialized(at, parts.items)) parts = Serialize(message, model);
       if (message.role() == v1::ROLE_SYSTEM) {
         AddExtra(kFormat, message.extra(),
                  body.Add("systemInstruction", Wrapped("parts", std::move(parts))).items.back());

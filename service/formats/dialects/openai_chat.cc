@@ -294,11 +294,9 @@ class Chat : public Dialect {
     for (const v1::Tool* tool : prompt.tools) tools.items.push_back(WriteTool(*tool, model));
     if (!tools.items.empty()) body.Add("tools", std::move(tools));
     Json messages = Json::Array();
+    messages.items.reserve(prompt.messages.size());
     for (size_t at = 0; at < prompt.messages.size(); ++at) {
-      if (std::optional<Json> serialized = prompt.SerializedRun(at)) {
-        messages.items.push_back(*std::move(serialized));
-        continue;
-      }
+      if (prompt.AddSerialized(at, messages.items)) continue;
       Json content = WriteParts(*prompt.messages[at]);
       if (at == 0 && prompt.marks_shared) MarkLast(model, params, absl::MakeSpan(content.items).first(1));
       if (prompt.marks.contains(at)) MarkLast(model, params, absl::MakeSpan(content.items));

@@ -70,9 +70,16 @@ v1::Message& ReplyOf(const Json& item, std::vector<Received>& messages) {
   return messages.back().message;
 }
 
+// A system message's part may be a whole item, such as the developer's list of tools. Null if it is not.
+Json ItemIn(const v1::Part& part, const v1::Message& message) {
+  Json item = message.role() == v1::ROLE_SYSTEM ? OpaqueIn(kFormat, part.opaque()) : Json{};
+  return item["role"].is_null() ? Json{} : std::move(item);
+}
+
 Json WriteInput(const v1::Message& message) {
   Json parts = Json::Array();
   for (const v1::Part& part : message.parts()) {
+    if (!ItemIn(part, message).is_null()) continue;
     const std::string& detail = part.image().detail();
     Json json = part.has_text()    ? Strings({{"type", "input_text"}, {"text", part.text()}})
                 : part.has_image() ? Strings({{"type", "input_image"},
@@ -139,8 +146,14 @@ void WriteReply(const v1::Message& message, std::vector<Json>& items) {
   InOrder(message, part, [&](const v1::ToolCall& each) { items.push_back(WriteCallItem(each)); });
 }
 
-Json WriteSent(const v1::Message& message, Json content, const Model& model) {
-  return InputItem(message, model.takes_marks() ? std::move(content) : Shortest(std::move(content)));
+// `content` is what WriteInput gave.
+void WriteInputs(const v1::Message& message, Json content, bool shortest, std::vector<Json>& items) {
+  const size_t before = items.size();
+  for (const v1::Part& part : message.parts()) {
+    if (Json item = ItemIn(part, message); !item.is_null()) items.push_back(std::move(item));
+  }
+  if (items.size() == before || !content.items.empty())
+    items.push_back(InputItem(message, shortest ? Shortest(std::move(content)) : std::move(content)));
 }
 
 void MarkLast(absl::Span<Json> parts) {
@@ -200,24 +213,26 @@ class Responses : public Dialect {
       const bool has_content = HoldsContent(type) && (type != "apply_patch_call_output" || !item["output"].is_null());
       return has_content ? ReadContent(item, "output", message) : absl::OkStatus();
     }
-    v1::OpaquePart& opaque = *NewPart(ReplyOf(item, messages)).mutable_opaque();
+    const bool developers = item["role"].text == "developer" || item["role"].text == "system";
+    if (developers) messages.emplace_back(Received{.original = {item}}).message.set_role(v1::ROLE_SYSTEM);
+    v1::OpaquePart& opaque = *NewPart(developers ? messages.back().message : ReplyOf(item, messages)).mutable_opaque();
     SetOpaque(item, kFormat, opaque);
     opaque.set_reasoning(type == "reasoning");
     return absl::OkStatus();
   }
 
   std::vector<Json> Write(const v1::Message& message) const override {
-    if (message.role() != v1::ROLE_ASSISTANT) return {InputItem(message, Shortest(WriteInput(message)))};
     std::vector<Json> items;
-    WriteReply(message, items);
+    message.role() == v1::ROLE_ASSISTANT ? WriteReply(message, items)
+                                         : WriteInputs(message, WriteInput(message), /*shortest=*/true, items);
     if (items.empty()) items.push_back(Spoken("assistant", Json::String("")));
     return items;
   }
 
   Json Serialize(const v1::Message& message, const Model& model) const override {
-    if (message.role() != v1::ROLE_ASSISTANT) return ArrayOfOne(WriteSent(message, WriteInput(message), model));
     Json items = Json::Array();
-    WriteReply(message, items.items);
+    message.role() == v1::ROLE_ASSISTANT ? WriteReply(message, items.items)
+                                         : WriteInputs(message, WriteInput(message), !model.takes_marks(), items.items);
     return items;
   }
 
@@ -230,22 +245,17 @@ class Responses : public Dialect {
     if (!prompt.deferred_tools.empty()) tools.items.push_back(Strings({{"type", "tool_search"}}));
     if (!tools.items.empty()) body.Add("tools", std::move(tools));
     std::vector<Json> input;
+    input.reserve(prompt.messages.size());
     for (size_t at = 0; at < prompt.messages.size(); ++at) {
       const v1::Message& message = *prompt.messages[at];
-      const bool is_prompt = at == 0 && message.role() == v1::ROLE_SYSTEM;
-      const bool as_developer = is_prompt && params.has_developer;
-      if (is_prompt && params.has_instructions) {
-        body.Add("instructions", Json::String(TextOf(message)));
-      } else if (std::optional<Json> serialized = as_developer ? std::nullopt : prompt.SerializedRun(at)) {
-        input.push_back(*std::move(serialized));
-      } else if (message.role() == v1::ROLE_ASSISTANT) {
+      if (prompt.AddSerialized(at, input)) continue;
+      if (message.role() == v1::ROLE_ASSISTANT) {
         WriteReply(message, input);
       } else {
         Json content = WriteInput(message);
         if (at == 0 && prompt.marks_shared) MarkLast(absl::MakeSpan(content.items).first(1));
         if (prompt.marks.contains(at)) MarkLast(absl::MakeSpan(content.items));
-        input.push_back(WriteSent(message, std::move(content), model));
-        if (as_developer) input.back().Set("role", Json::String("developer"));
+        WriteInputs(message, std::move(content), !model.takes_marks(), input);
       }
     }
     body.Add("input", ArrayOf(std::move(input)));

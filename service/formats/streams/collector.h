@@ -15,6 +15,8 @@ class Collector {
 
   // Whether the provider has said that the reply is over.
   bool complete() const { return complete_; }
+  // Whether any of it has come. Until then a stream may still end in a refusal.
+  bool has_begun() const { return complete_ || !content_.items.empty(); }
   // What has come so far, or null if no reply has begun.
   Json Finish() &&;
 

@@ -7,6 +7,7 @@
 
 #include "absl/strings/escaping.h"
 #include "base/status.h"
+#include "base/unicode.h"
 #include "re2/re2.h"
 #include "service/engine/checks.h"
 #include "service/engine/proxy/client_body.h"
@@ -22,6 +23,34 @@ std::string CredentialOf(const HttpRequest& head) {
     absl::StrAppend(&credential, "\n", head.Header(name));
   return credential;
 }
+
+struct Named {
+  std::string user;
+  std::string session;
+};
+
+// Claude Code's field has its session's id beside its device's: as JSON or, in older releases, joined.
+Named NamedIn(const Json& body) {
+  static const LazyRE2 kJoined = {R"((user_\w+?)_account_.*_session_([\w-]+))"};
+  Named named;
+  for (const Json* user : {&body["metadata"]["user_id"], &body["safety_identifier"], &body["user"]}) {
+    if (!user->text.empty()) named.user = user->text;
+  }
+  const Json fields = named.user.starts_with('{') ? Json::Parse(named.user).value_or(Json{}) : Json{};
+  if (fields["device_id"].is_string()) return {fields["device_id"].text, fields["session_id"].text};
+  Named joined;
+  return RE2::FullMatch(named.user, *kJoined, &joined.user, &joined.session) ? joined : named;
+}
+
+// Each of Codex's sub-agents has a thread of its own.
+std::string SessionIn(const HttpRequest& head) {
+  for (const char* name : {"x-claude-code-session-id", "thread-id", "session-id", "session_id", "x-session-id"}) {
+    if (!head.Header(name).empty()) return std::string(head.Header(name));
+  }
+  return "";
+}
+
+bool IsId(const std::string& text) { return IsUtf8(text) && CheckId(text, "").ok(); }
 
 }  // namespace
 
@@ -41,16 +70,25 @@ absl::StatusOr<std::string> Callers::Hash(const CallContext& call, Exchanges& ex
   return absl::BytesToHexString(std::string(bytes.begin(), bytes.begin() + kKeptBytes));
 }
 
-absl::Status Callers::Identify(const CallContext& call, Exchanges& exchanges, const HttpRequest& head,
+absl::Status Callers::Identify(const CallContext& call, Exchanges& exchanges, const HttpRequest& head, const Json& body,
                                ClientCall& given) {
-  given.session = std::string(head.Header("x-contextd-session"));
+  const Named named = NamedIn(body);
   given.agent_id = std::string(head.Header("x-contextd-agent"));
+  given.session = std::string(head.Header("x-contextd-session"));
+  for (const std::string& session : {SessionIn(head), named.session}) {
+    if (given.session.empty() && IsId(session)) given.session = session;
+  }
   given.user = std::string(head.Header("x-contextd-user"));
-  if (given.user.empty()) given.user = UserOf(given.body);
-  given.anonymous = given.user.empty();
-  if (CheckId(given.user, "").ok()) return absl::OkStatus();
-  ASSIGN_OR_RETURN(const std::string hash, Hash(call, exchanges, given.anonymous ? CredentialOf(head) : given.user));
-  given.user = absl::StrCat(given.anonymous ? "key-" : "user-", hash);
+  given.known = !given.user.empty()  ? ClientCall::Known::kByName
+                : named.user.empty() ? ClientCall::Known::kByKey
+                                     : ClientCall::Known::kByBody;
+  if (given.user.empty()) {
+    ASSIGN_OR_RETURN(const std::string key, Hash(call, exchanges, CredentialOf(head)));
+    given.user = absl::StrCat("key-", key, named.user.empty() ? "" : ":", named.user);
+  }
+  if (IsId(given.user)) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const std::string hash, Hash(call, exchanges, given.user));
+  given.user = "user-" + hash;
   return absl::OkStatus();
 }
 

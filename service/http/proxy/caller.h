@@ -11,8 +11,9 @@ namespace contextd {
 // Tells whose a proxy call is. Thread-safe.
 class Callers {
  public:
-  // Fills in the user, the session and the agent, from the headers or else from `given.body`.
-  absl::Status Identify(const CallContext& call, Exchanges& exchanges, const HttpRequest& head, ClientCall& given);
+  // Fills in the user, the session and the agent, from the headers or else from the body.
+  absl::Status Identify(const CallContext& call, Exchanges& exchanges, const HttpRequest& head, const Json& body,
+                        ClientCall& given);
 
  private:
   absl::StatusOr<std::string> Hash(const CallContext& call, Exchanges& exchanges, const std::string& text);

@@ -1,27 +1,27 @@
 #include "service/http/proxy/relay.h"
 
-#include <spdlog/spdlog.h>
-
 #include "absl/strings/escaping.h"
-#include "absl/strings/match.h"
-#include "absl/time/clock.h"
-#include "base/status.h"
-#include "service/engine/engine.h"
-#include "service/engine/proxy/client_body.h"
-#include "service/http/body.h"
-#include "service/http/proxy/joined_reply.h"
+#include "absl/strings/str_cat.h"
+#include "service/http/proxy/client_reply.h"
+#include "service/http/proxy/errands.h"
 #include "service/http/proxy/own_summary.h"
-#include "service/http/proxy/reply_reader.h"
 
 namespace contextd {
 namespace {
 
-// An assembly that is too slow for its own call goes on for this long, so that the session's next call is quick.
-constexpr absl::Duration kLongestWork = absl::Seconds(30);
 constexpr int kMostRounds = 8;
+constexpr size_t kAllItems = std::numeric_limits<size_t>::max();
 
-void Erase(absl::string_view name, Headers& headers) {
-  std::erase_if(headers, [&](const auto& header) { return absl::EqualsIgnoreCase(header.first, name); });
+using Bytes = std::shared_ptr<const std::string>;
+
+Bytes TextOf(const std::shared_ptr<const PiecedBody>& body) { return {body, &body->text}; }
+
+// For x-contextd-fallback. A failure has no exchange to say it of.
+const char* ReasonOf(v1::Sent sent) {
+  if (sent == v1::SENT_FALLBACK_SLOW) return "slow";
+  if (sent == v1::SENT_FALLBACK_REFUSED) return "refused";
+  if (sent == v1::SENT_FALLBACK_STOPPED) return "stopped";
+  return sent == v1::SENT_FALLBACK_CHECK ? "check" : "failed";
 }
 
 class Call : public Transfers::Receiver, public std::enable_shared_from_this<Call> {
@@ -29,11 +29,9 @@ class Call : public Transfers::Receiver, public std::enable_shared_from_this<Cal
   Call(ProxyParts& parts, Tenant tenant, Destination destination, HttpRequest request,
        std::shared_ptr<Responder> client)
       : parts_(parts),
-        tenant_(std::move(tenant)),
-        destination_(std::move(destination)),
         original_(std::make_shared<std::string>(std::move(request.body))),
-        head_(std::move(request)),
-        shadow_(parts.options.shadow || head_.Header("x-contextd-shadow") == "true"),
+        errands_(parts, std::move(tenant), std::move(destination), std::move(request)),
+        format_(errands_.destination.format),
         client_(std::move(client)) {}
 
   void Begin() {
@@ -42,256 +40,287 @@ class Call : public Transfers::Receiver, public std::enable_shared_from_this<Cal
       self->parts_.transfers.Cancel(*self);
       self->Close();
     };
-    client_->on_drained = [this] {
-      if (std::exchange(paused_, false)) parts_.transfers.Resume(*this);
-    };
-    if (destination_.format == v1::FORMAT_UNSPECIFIED) return Send(original_, "passed");
-    timer_ = parts_.loop.After(absl::Milliseconds(parts_.options.wait_ms), [this] { FallBack("slow"); });
-    parts_.loop.Offload([self = shared_from_this(), body = original_]() mutable {
-      absl::StatusOr<std::optional<Exchange>> made = self->Assemble(*body);
-      EventLoop& loop = self->parts_.loop;
-      loop.Post([self = std::move(self), made = std::move(made)]() mutable { self->OnAssembled(std::move(made)); });
-    });
+    client_->on_drained = [this] { Resume(); };
+    if (format_ == v1::FORMAT_UNSPECIFIED) return Send(original_, "passed");
+    timer_ =
+        parts_.loop.After(absl::Milliseconds(parts_.options.wait_ms), [this] { FallBack(v1::SENT_FALLBACK_SLOW); });
+    Offload([this, bytes = original_] { return errands_.Assemble(*bytes); },
+            [this](absl::StatusOr<std::optional<Exchange>> made) {
+              assembled_ = made.status();
+              if (made.ok()) exchange_ = *std::move(made);
+              sent_ ? Keep() : Proceed();
+            });
   }
 
   bool OnHead(int status, Headers headers) override {
-    if (relaying_) return status == 200;  // A later round.
+    if (reply_) return status == 200;  // A later round.
     refused_ =
-        sent_ == Sent::kAssembled ? status == 400 || status == 413 || status == 422 : status == 400 && may_be_bound_;
+        sent_ == v1::SENT_ASSEMBLED ? status == 400 || status == 413 || status == 422 : status == 400 && may_be_bound_;
     if (refused_) return false;
-    original_.reset();
-    if (status == 200 && destination_.format != v1::FORMAT_UNSPECIFIED) reader_.emplace(destination_.format);
-    if (reader_ && sent_ == Sent::kAssembled && exchange_ && !exchange_->built_in_tools.empty())
-      joined_.emplace(destination_.format, exchange_->built_in_tools);
-    if (joined_ || !FindHeader(headers, "Transfer-Encoding").empty()) Erase("Content-Length", headers);
-    client_->Start(status, Forwarded(headers));
-    relaying_ = true;
+    const bool edited = status == 200 && sent_ == v1::SENT_ASSEMBLED && exchange_;
+    reply_.emplace(*client_, format_, status, std::move(headers), edited ? &*exchange_ : nullptr);
+    if (status == 200 && format_ != v1::FORMAT_UNSPECIFIED) reader_.emplace(format_);
+    if (!reader_ || (assembled_ && !exchange_)) original_.reset();
     return true;
   }
 
   bool OnData(absl::string_view bytes) override {
-    paused_ = client_->is_behind();
+    paused_ = client_->is_behind() || held_;
     if (paused_) return false;
-    if (joined_) {
-      client_->Write(joined_->Feed(bytes));
-    } else {
-      client_->Write(bytes);
-    }
     if (reader_) reader_->Feed(bytes);
+    if (reader_ && !taken_ && reader_->has_begun()) Take();
+    if (held_) {
+      held_ = std::string(bytes);
+    } else {
+      reply_->Write(bytes);
+    }
     return true;
   }
 
   void OnEnd(const absl::Status& status) override {
-    if (std::exchange(refused_, false)) return sent_ == Sent::kAssembled ? FallBack("refused") : SendUnsigned();
-    const bool whole = status.ok() && !(joined_ && joined_->is_too_large());
-    if (joined_ && whole) {
-      client_->Write(joined_->EndRound());
-      if (joined_->goes_on()) return NextRound();
-    }
-    if (!relaying_) {
-      client_->Send(ProviderError(head_, absl::IsDeadlineExceeded(status) ? 504 : 502,
-                                  absl::StrCat("the upstream ", destination_.upstream, " failed: ", status.message())));
-    } else if (whole) {
-      client_->Finish();
+    if (std::exchange(refused_, false))
+      return sent_ == v1::SENT_ASSEMBLED ? FallBack(v1::SENT_FALLBACK_REFUSED) : SendUnsigned();
+    if (held_) {
+      ended_ = status;
+    } else if (!reply_) {
+      Refuse(
+          ProviderError(errands_.head, absl::IsDeadlineExceeded(status) ? 504 : 502,
+                        absl::StrCat("the upstream ", errands_.destination.upstream, " failed: ", status.message())));
+    } else if (reply_->End(status.ok())) {
+      Close();
     } else {
-      client_->Abort();
+      NextRound();
     }
-    Close();
   }
 
  private:
-  absl::StatusOr<CarriedBody> Decoded(const std::string& bytes) const {
-    return CarryBody(parts_.door, tenant_, bytes, head_.Header("Content-Encoding"), parts_.options.max_request_mb);
+  // Runs `work` on a worker, and then gives its result to `then` on the loop.
+  template <typename Work, typename Then>
+  void Offload(Work work, Then then) {
+    parts_.loop.Offload([self = shared_from_this(), work = std::move(work), then = std::move(then)]() mutable {
+      auto result = work();
+      EventLoop& loop = self->parts_.loop;
+      loop.Post([self = std::move(self), then = std::move(then), result = std::move(result)]() mutable {
+        then(std::move(result));
+      });
+    });
   }
 
-  // On a worker, for what no client waits for.
-  void RunLater(const char* failure, absl::FunctionRef<absl::Status(Engine&, CallContext&)> work) const {
-    const absl::Status status = parts_.door.Run({.name = tenant_.name}, absl::Now() + kLongestWork, work);
-    if (!status.ok()) spdlog::debug(R"("event":"{}","code":"{}")", failure, absl::StatusCodeToString(status.code()));
-  }
-
-  // On a worker. Unset for a request that must pass as it is.
-  absl::StatusOr<std::optional<Exchange>> Assemble(const std::string& bytes) const {
-    if (absl::Now() > arrived_ + kLongestWork) return absl::DeadlineExceededError("no worker was free");
-    ClientCall given{.format = destination_.format, .model = destination_.model, .shadow = shadow_};
-    ASSIGN_OR_RETURN(const CarriedBody body, Decoded(bytes));
-    ASSIGN_OR_RETURN(given.body, Json::Parse(body.text));
-    given.text = body.text;
-    if (given.model.empty()) given.model = given.body["model"].text;
-    if (given.model.empty() || IsStateful(given.body)) return std::nullopt;
-    std::optional<Exchange> exchange;
-    RETURN_IF_ERROR(
-        parts_.door.Run(tenant_, arrived_ + kLongestWork, [&](Engine& engine, CallContext& call) -> absl::Status {
-          RETURN_IF_ERROR(parts_.callers.Identify(call, engine.exchanges(), head_, given));
-          ASSIGN_OR_RETURN(exchange, engine.exchanges().Begin(call, std::move(given)));
-          return absl::OkStatus();
-        }));
-    return exchange;
-  }
-
-  void OnAssembled(absl::StatusOr<std::optional<Exchange>> made) {
-    std::shared_ptr<const std::string> body;
-    if (made.ok()) exchange_ = std::move(*made);
-    if (exchange_) body = std::make_shared<std::string>(std::exchange(exchange_->body, {}));
-    assembled_ = true;
-    KeepFallback();
-    if (!client_ || !std::exchange(timer_, nullptr)) return;  // The original has gone out.
-    if (absl::IsOutOfRange(made.status())) {
-      client_->Send(ProviderError(head_, 413, made.status().message()));
-      return Close();
+  // Sends what the assembly calls for.
+  void Proceed() {
+    timer_.reset();
+    if (!client_ || !assembled_) return;
+    if (absl::IsOutOfRange(*assembled_)) return Refuse(ProviderError(errands_.head, 413, assembled_->message()));
+    // It may quote the request, so it goes to the client and not to the log.
+    const absl::string_view error = exchange_ ? exchange_->fault : assembled_->message();
+    if (!error.empty()) Tell("x-contextd-error", absl::CHexEscape(error.substr(0, 300)));
+    if (!assembled_->ok()) return FallBack(v1::SENT_UNSPECIFIED);
+    if (!exchange_) {
+      sent_ = v1::SENT_UNCHANGED;
+      return Send(original_, "passed");
     }
-    if (!made.ok()) {
-      // It may quote the request, so it goes to the client and not to the log.
-      client_->standing_headers.emplace_back("x-contextd-error",
-                                             absl::CHexEscape(made.status().message().substr(0, 300)));
-      return FallBack("failed");
+    Tell("x-contextd-session", exchange_->key.session);
+    if (exchange_->call > 0) Tell("x-contextd-call", absl::StrCat(exchange_->call));
+    const v1::Sent sent = exchange_->sent;
+    if (sent != v1::SENT_ASSEMBLED && sent != v1::SENT_UNCHANGED && sent != v1::SENT_SHADOW) return FallBack(sent);
+    sent_ = sent;
+    may_be_bound_ = sent == v1::SENT_UNCHANGED && exchange_->binds_reasoning;
+    if (sent == v1::SENT_ASSEMBLED) return Send(TextOf(exchange_->edited), "assembled");
+    Send(original_, sent == v1::SENT_SHADOW ? "shadow" : "unchanged");
+  }
+
+  // The client's own body goes out, unless it cannot fit. One that may not fit waits for a slow assembly.
+  void FallBack(v1::Sent why) {
+    timer_.reset();
+    sent_ = why;
+    const size_t items = exchange_ && !errands_.shadow ? exchange_->unsigned_items : 0;
+    Offload([this, bytes = original_, items] { return errands_.PlanFallback(*bytes, items); },
+            [this, why, waits = !assembled_](Exchanges::Fallback plan) {
+              if (!client_) return;
+              if (errands_.shadow) plan.fit = Fit::kFits;
+              if (waits && plan.fit != Fit::kFits) {
+                sent_.reset();
+                return Proceed();
+              }
+              const char* reason = ReasonOf(why);
+              if (plan.fit == Fit::kTooLarge && exchange_ &&
+                  (why == v1::SENT_FALLBACK_STOPPED || why == v1::SENT_FALLBACK_SLOW)) {
+                exchange_->sent = v1::SENT_ASSEMBLED;
+                return Proceed();
+              }
+              parts_.door.RecordFallback(errands_.tenant, reason);
+              Tell("x-contextd-fallback", reason);
+              if (plan.fit == Fit::kTooLarge) return Refuse(TooLarge(plan.window));
+              may_be_bound_ =
+                  !errands_.shadow && (format_ == v1::FORMAT_ANTHROPIC || (exchange_ && exchange_->binds_reasoning));
+              SendOwn(std::move(plan), "fallback");
+            });
+  }
+
+  // A client tries again after a fault that may pass, and compacts after a refusal for length.
+  HttpReply TooLarge(int window) const {
+    const absl::Status failure = assembled_.value_or(absl::OkStatus());
+    if (failure.ok() || absl::IsInvalidArgument(failure) || absl::IsFailedPrecondition(failure) ||
+        absl::IsNotFound(failure))
+      return TooLongError(errands_.head, window);
+    return ProviderError(errands_.head, 503, "the request is too long for the model, and cannot be shortened just now");
+  }
+
+  // Claude signs its thinking for the request that it saw, which may have been an edited one.
+  void SendUnsigned() {
+    may_be_bound_ = false;
+    Offload([this, bytes = original_] { return errands_.PlanFallback(*bytes, kAllItems); },
+            [this](Exchanges::Fallback plan) {
+              if (client_) SendOwn(std::move(plan), "fallback");
+            });
+  }
+
+  void SendOwn(Exchanges::Fallback plan, const char* which) {
+    other_ = std::move(plan.body);
+    unsigned_items_ = other_ ? plan.unsigned_items : 0;
+    Send(other_ ? TextOf(other_) : original_, which);
+  }
+
+  Transfers::Request Outgoing(Bytes body) const {
+    const bool as_it_came = body != nullptr && body == original_;
+    Transfers::Request request{errands_.head.method, errands_.destination.url, Forwarded(errands_.head.headers),
+                               std::move(body)};
+    // The reply must be read on its way.
+    if (format_ != v1::FORMAT_UNSPECIFIED) EraseHeader("Accept-Encoding", request.headers);
+    if (!as_it_came) EraseHeader("Content-Encoding", request.headers);
+    return request;
+  }
+
+  void Send(Bytes body, const char* which) {
+    if (!std::exchange(counted_, true))
+      parts_.door.metrics().RecordProxyCall(errands_.destination.upstream, which, absl::Now() - errands_.arrived);
+    Tell("x-contextd-sent", which);
+    parts_.transfers.Start(Outgoing(std::move(body)), shared_from_this());
+  }
+
+  void Tell(const char* header, std::string value) {
+    EraseHeader(header, client_->standing_headers);
+    client_->standing_headers.emplace_back(header, std::move(value));
+  }
+
+  void Refuse(HttpReply reply) {
+    client_->Send(std::move(reply));
+    Close();
+  }
+
+  // The provider has taken the call. Its reply waits until that is stored, so that the client's next call finds it.
+  void Take() {
+    taken_ = true;
+    if (!exchange_) return;
+    held_.emplace();
+    // The next round builds on it.
+    if (exchange_->built_in_tools.empty())
+      timer_ = parts_.loop.After(absl::Milliseconds(parts_.options.wait_ms), [this] { Release(); });
+    Keep();
+  }
+
+  // Stores the call once it is both assembled and taken, and then its reply once that has ended.
+  void Keep() {
+    if (!exchange_ || !taken_ || keeping_) return;
+    keeping_ = true;
+    if (!exchange_->pending) {
+      keeping_ = !client_;
+      if (!client_ && reader_)
+        parts_.loop.Offload(
+            [self = shared_from_this()] { self->errands_.End(*self->exchange_, *std::move(self->reader_)); });
+      return;
     }
-    if (!exchange_) return Send(original_, "passed");
-    client_->standing_headers.emplace_back("x-contextd-session", exchange_->key.session);
-    if (exchange_->call > 0) client_->standing_headers.emplace_back("x-contextd-call", absl::StrCat(exchange_->call));
-    if (shadow_ || exchange_->unchanged) return Send(original_, shadow_ ? "shadow" : "unchanged");
-    sent_ = Sent::kAssembled;
-    Send(std::move(body), "assembled");
+    Exchange exchange = *exchange_;
+    exchange.sent = sent_.value_or(exchange.sent);
+    exchange.unsigned_items = unsigned_items_;
+    exchange_->pending.reset();
+    const Bytes bytes = exchange.built_in_tools.empty() ? std::exchange(original_, nullptr) : original_;
+    Offload(
+        [this, bytes, other = std::exchange(other_, nullptr), exchange]() mutable {
+          errands_.Accept(*bytes, other.get(), exchange);
+          exchange.pending.reset();
+          return std::move(exchange);
+        },
+        [this](Exchange kept) {
+          exchange_ = std::move(kept);
+          keeping_ = false;
+          client_ ? Release() : Keep();
+        });
+  }
+
+  void Release() {
+    timer_.reset();
+    if (!held_) return;
+    reply_->Write(*std::exchange(held_, std::nullopt));
+    if (const std::optional<absl::Status> ended = std::exchange(ended_, std::nullopt)) return OnEnd(*ended);
+    Resume();
+  }
+
+  void Resume() {
+    if (std::exchange(paused_, false)) parts_.transfers.Resume(*this);
   }
 
   // The model has called built-in tools alone. Its reply is stored, and the next assembly answers them.
   void NextRound() {
     if (!exchange_ || !reader_) return;
-    parts_.loop.Offload([self = shared_from_this(), exchange = *exchange_, reader = std::move(*reader_),
-                         last = ++rounds_ > kMostRounds]() mutable {
-      const auto go_on = [&](Engine& engine, CallContext& call) {
-        return engine.exchanges().GoOn(call, std::move(reader).Finish().response, exchange);
-      };
-      const bool ready =
-          !last && self->parts_.door.Run({.name = self->tenant_.name}, absl::Now() + kLongestWork, go_on).ok();
-      EventLoop& loop = self->parts_.loop;
-      loop.Post([self = std::move(self), exchange = std::move(exchange), ready]() mutable {
-        self->SendRound(ready, std::move(exchange));
-      });
-    });
-    reader_.reset();
-  }
-
-  void SendRound(bool ready, Exchange exchange) {
-    if (!client_) return;
-    if (!ready) {
-      client_->Abort();
-      return Close();
-    }
-    reader_.emplace(destination_.format);
-    parts_.transfers.Start(Outgoing(std::make_shared<std::string>(std::exchange(exchange.body, {}))),
-                           shared_from_this());
-    exchange_ = std::move(exchange);
-  }
-
-  void FallBack(const char* reason) {
-    timer_.reset();
-    parts_.door.RecordFallback(tenant_, reason);
-    client_->standing_headers.emplace_back("x-contextd-fallback", reason);
-    sent_ = Sent::kOriginal;
-    // Claude's thinking is bound to the request that it answered, which may have been an assembled one.
-    may_be_bound_ =
-        destination_.format == v1::FORMAT_ANTHROPIC && !shadow_ && absl::StrContains(*original_, "\"signature\"");
-    fallback_ = {assembled_ ? v1::SENT_FALLBACK_REFUSED : v1::SENT_FALLBACK_SLOW, original_};
-    KeepFallback();
-    Send(original_, "fallback");
-  }
-
-  // Once the call is stored, it is told of the body that went out in its place.
-  void KeepFallback() {
-    if (!assembled_ || !fallback_.body) return;
-    std::shared_ptr<const std::string> body = std::exchange(fallback_.body, nullptr);
-    if (!exchange_ || exchange_->call == 0 || shadow_) return;
-    parts_.loop.Offload(
-        [self = shared_from_this(), exchange = *exchange_, why = fallback_.why, body = std::move(body)] {
-          const absl::StatusOr<CarriedBody> plain = self->Decoded(*body);
-          const auto keep = [&](Engine& engine, CallContext& call) {
-            return plain.ok() ? engine.exchanges().FellBack(call, exchange, why, plain->text) : plain.status();
-          };
-          self->RunLater("fallback_not_stored", keep);
+    Offload(
+        [this, bytes = original_, exchange = *exchange_, reader = *std::exchange(reader_, std::nullopt),
+         last = ++rounds_ > kMostRounds]() mutable {
+          return !last && errands_.GoOn(*bytes, std::move(reader), exchange) ? std::optional(std::move(exchange))
+                                                                             : std::nullopt;
+        },
+        [this](std::optional<Exchange> next) {
+          if (!client_) return;
+          if (!next) {
+            client_->Abort();
+            return Close();
+          }
+          reader_.emplace(format_);
+          parts_.transfers.Start(Outgoing(TextOf(std::exchange(next->edited, nullptr))), shared_from_this());
+          exchange_ = std::move(next);
         });
-  }
-
-  void SendUnsigned() {
-    may_be_bound_ = false;
-    parts_.loop.Offload([self = shared_from_this(), body = original_]() mutable {
-      if (absl::StatusOr<Json> json = Json::Parse(*body); json.ok() && RemoveThinking(*json))
-        body = std::make_shared<std::string>(json->Dump());
-      EventLoop& loop = self->parts_.loop;
-      loop.Post([self = std::move(self), body] {
-        if (!self->client_) return;
-        self->fallback_.body = body;
-        self->KeepFallback();
-        self->Send(body, "fallback");
-      });
-    });
-  }
-
-  Transfers::Request Outgoing(std::shared_ptr<const std::string> body) const {
-    Transfers::Request request{head_.method, destination_.url, Forwarded(head_.headers), std::move(body)};
-    // The reply must be read on its way.
-    if (destination_.format != v1::FORMAT_UNSPECIFIED) Erase("Accept-Encoding", request.headers);
-    if (sent_ == Sent::kAssembled) Erase("Content-Encoding", request.headers);
-    return request;
-  }
-
-  void Send(std::shared_ptr<const std::string> body, const char* which) {
-    Erase("x-contextd-sent", client_->standing_headers);
-    if (!std::exchange(counted_, true))
-      parts_.door.metrics().RecordProxyCall(destination_.upstream, which, absl::Now() - arrived_);
-    client_->standing_headers.emplace_back("x-contextd-sent", which);
-    parts_.transfers.Start(Outgoing(std::move(body)), shared_from_this());
   }
 
   void Close() {
     parts_.door.metrics().SetOpenStreams(--parts_.open_streams);
     timer_.reset();
     client_.reset();
-    if (!exchange_ || !reader_) return;
-    if (sent_ == Sent::kAssembled && !exchange_->summary_request.request_json().empty())
-      RequestOwnSummary(parts_, tenant_, *exchange_, Outgoing(nullptr));
-    parts_.loop.Offload([self = shared_from_this()] { self->Store(); });
-  }
-
-  // On a worker. If it fails, the client's next request brings the reply.
-  void Store() {
-    if (!exchange_ || !reader_) return;
-    const ReplyReader::Reply reply = std::move(*reader_).Finish();
-    if (reply.response.is_null()) return;
-    RunLater("reply_not_stored", [&](Engine& engine, CallContext& call) {
-      return engine.exchanges().End(call, *exchange_, shadow_ ? Sent::kOriginalInShadow : sent_, reply.response,
-                                    reply.complete);
-    });
+    const bool as_assembled = sent_ == v1::SENT_ASSEMBLED || sent_ == v1::SENT_UNCHANGED;
+    if (exchange_ && taken_ && as_assembled && !exchange_->summary_request.request_json().empty())
+      RequestOwnSummary(parts_, errands_.tenant, *exchange_, Outgoing(nullptr));
+    Keep();
   }
 
   ProxyParts& parts_;
-  const Tenant tenant_;
-  const Destination destination_;
-  const absl::Time arrived_ = absl::Now();
-  // It is kept until the provider has taken a body.
-  std::shared_ptr<const std::string> original_;
-  const HttpRequest head_;
-  const bool shadow_;
+  // It is kept until the call is stored.
+  Bytes original_;
+  const Errands errands_;
+  const v1::Format format_;
   std::shared_ptr<Responder> client_;
-  // Set while the call waits for its assembly.
+  // Set while the call waits for its assembly, or its reply for the store.
   EventLoop::Handle timer_;
+
+  // Set once the assembly has ended.
+  std::optional<absl::Status> assembled_;
   std::optional<Exchange> exchange_;
-  std::optional<ReplyReader> reader_;
-  // Only for an agent with built-in tools.
-  std::optional<JoinedReply> joined_;
-  // The body that went out in place of the assembled one, until the stored call has been told.
-  struct {
-    v1::Sent why = v1::SENT_UNSPECIFIED;
-    std::shared_ptr<const std::string> body;
-  } fallback_;
-  int rounds_ = 0;
-  bool assembled_ = false;
-  Sent sent_ = Sent::kOriginal;
+  // Set once it is settled which body goes out.
+  std::optional<v1::Sent> sent_;
+  // The client's body without some thinking, if that is what went out.
+  std::shared_ptr<const PiecedBody> other_;
+  size_t unsigned_items_ = 0;
   bool counted_ = false;
-  bool refused_ = false;
   bool may_be_bound_ = false;
-  bool relaying_ = false;
+  bool refused_ = false;
+
+  std::optional<ClientReply> reply_;
+  std::optional<ReplyReader> reader_;
+  bool taken_ = false;
+  bool keeping_ = false;
+  // What has come of the reply while it waits, and how it ended if it has.
+  std::optional<std::string> held_;
+  std::optional<absl::Status> ended_;
   bool paused_ = false;
+  int rounds_ = 0;
 };
 
 }  // namespace

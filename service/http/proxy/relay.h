@@ -20,8 +20,8 @@ struct ProxyParts {
   int open_streams = 0;
 };
 
-// Takes one call to its upstream and the reply back, on the event loop. Whatever fails in contextd, the original goes
-// out.
+// Takes one call to its upstream and the reply back, on the event loop. Whatever fails in contextd, the client's own
+// body goes out, unless it cannot fit.
 void Relay(ProxyParts& parts, Tenant tenant, Destination destination, HttpRequest request,
            std::shared_ptr<Responder> client);
 

@@ -26,6 +26,8 @@ class ReplyReader {
   explicit ReplyReader(v1::Format format) : collector_(format) {}
 
   void Feed(absl::string_view bytes);
+  // See Collector.
+  bool has_begun() const { return is_json_.value_or(false) || collector_.has_begun(); }
   Reply Finish() &&;
 
  private:

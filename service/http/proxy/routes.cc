@@ -31,10 +31,47 @@ bool Climbs(absl::string_view path) {
 
 v1::Format FormatOf(const std::string& path, std::string& model) {
   static const LazyRE2 kGemini = {R"(.*/models/([^/:]+)(?::|%3A)(?:generateContent|streamGenerateContent))"};
+  static const LazyRE2 kVertex = {R"(.*/publishers/(\w+)/models/([^/:]+)(?::|%3A)(?:rawPredict|streamRawPredict))"};
+  static const LazyRE2 kAzure = {R"(/deployments/([^/]+)/)"};
+  if (std::string publisher; RE2::FullMatch(path, *kVertex, &publisher, &model)) {
+    absl::StrReplaceAll({{"%40", "@"}}, &model);
+    return model == "count-tokens"    ? v1::FORMAT_UNSPECIFIED
+           : publisher == "anthropic" ? v1::FORMAT_ANTHROPIC
+                                      : v1::FORMAT_OPENAI_CHAT;
+  }
+  RE2::PartialMatch(path, *kAzure, &model);
   if (path.ends_with("/chat/completions")) return v1::FORMAT_OPENAI_CHAT;
   if (path.ends_with("/responses")) return v1::FORMAT_OPENAI_RESPONSES;
   if (path.ends_with("/v1/messages")) return v1::FORMAT_ANTHROPIC;
   return RE2::FullMatch(path, *kGemini, &model) ? v1::FORMAT_GEMINI : v1::FORMAT_UNSPECIFIED;
+}
+
+// Only OpenAI has a `reason` beside the type.
+HttpReply ErrorOf(const HttpRequest& request, int status, absl::string_view message, const Json& reason) {
+  std::string unused;
+  const v1::Format format = FormatOf(std::string(request.path()), unused);
+  const absl::string_view upstream = format == v1::FORMAT_UNSPECIFIED ? UpstreamOf(request) : "";
+  Json error = Strings({{"message", message}});
+  if (format == v1::FORMAT_GEMINI || upstream == "gemini") {
+    const char* code = status == 401   ? "UNAUTHENTICATED"
+                       : status == 403 ? "PERMISSION_DENIED"
+                       : status == 429 ? "RESOURCE_EXHAUSTED"
+                       : status >= 500 ? "UNAVAILABLE"
+                                       : "INVALID_ARGUMENT";
+    return HttpReply::OfJson(
+        status, Wrapped("error", error.Add("code", Json::Number(status)).Add("status", Json::String(code))).Dump());
+  }
+  const char* type = status == 401   ? "authentication_error"
+                     : status == 403 ? "permission_error"
+                     : status == 429 ? "rate_limit_error"
+                     : status >= 500 ? "api_error"
+                                     : "invalid_request_error";
+  if (format == v1::FORMAT_ANTHROPIC || upstream == "anthropic") {
+    error.Add("type", Json::String(status == 413 ? "request_too_large" : type));
+    return HttpReply::OfJson(status, Strings({{"type", "error"}}).Add("error", std::move(error)).Dump());
+  }
+  return HttpReply::OfJson(
+      status, Wrapped("error", error.Add("type", Json::String(type)).Add("param", {}).Add("code", reason)).Dump());
 }
 
 }  // namespace
@@ -66,6 +103,8 @@ absl::StatusOr<Destination> Routes::Find(const HttpRequest& request) const {
   Destination destination{.upstream = name, .url = url + request.target.substr(1 + name.size())};
   if (request.method == "POST")
     destination.format = FormatOf(destination.url.substr(0, destination.url.find('?')), destination.model);
+  destination.to_maker = (name == "openai" || name == "anthropic" || name == "gemini") &&
+                         !absl::StrContains(destination.url, "/deployments/");
   return destination;
 }
 
@@ -81,31 +120,16 @@ Headers Forwarded(const Headers& headers) {
   return kept;
 }
 
+HttpReply TooLongError(const HttpRequest& request, int window) {
+  // Clients know these by their words.
+  return ErrorOf(request, 400,
+                 absl::StrCat("prompt is too long: it exceeds the maximum context length of ", window,
+                              " tokens, and contextd could not shorten it"),
+                 Json::String("context_length_exceeded"));
+}
+
 HttpReply ProviderError(const HttpRequest& request, int status, absl::string_view message) {
-  std::string unused;
-  const v1::Format format = FormatOf(std::string(request.path()), unused);
-  const absl::string_view upstream = format == v1::FORMAT_UNSPECIFIED ? UpstreamOf(request) : "";
-  Json error = Strings({{"message", absl::StrCat("contextd: ", message)}});
-  if (format == v1::FORMAT_GEMINI || upstream == "gemini") {
-    const char* code = status == 401   ? "UNAUTHENTICATED"
-                       : status == 403 ? "PERMISSION_DENIED"
-                       : status == 429 ? "RESOURCE_EXHAUSTED"
-                       : status >= 500 ? "UNAVAILABLE"
-                                       : "INVALID_ARGUMENT";
-    return HttpReply::OfJson(
-        status, Wrapped("error", error.Add("code", Json::Number(status)).Add("status", Json::String(code))).Dump());
-  }
-  const char* type = status == 401   ? "authentication_error"
-                     : status == 403 ? "permission_error"
-                     : status == 429 ? "rate_limit_error"
-                     : status >= 500 ? "api_error"
-                                     : "invalid_request_error";
-  if (format == v1::FORMAT_ANTHROPIC || upstream == "anthropic") {
-    error.Add("type", Json::String(status == 413 ? "request_too_large" : type));
-    return HttpReply::OfJson(status, Strings({{"type", "error"}}).Add("error", std::move(error)).Dump());
-  }
-  return HttpReply::OfJson(
-      status, Wrapped("error", error.Add("type", Json::String(type)).Add("param", {}).Add("code", {})).Dump());
+  return ErrorOf(request, status, absl::StrCat("contextd: ", message), {});
 }
 
 }  // namespace contextd

@@ -16,8 +16,10 @@ struct Destination {
   std::string url;
   // Unspecified unless it is a model call.
   v1::Format format = v1::FORMAT_UNSPECIFIED;
-  // Gemini has it in the path.
+  // Gemini and Vertex have it in the path. Azure has a deployment's name there, which its owner chose.
   std::string model;
+  // See ClientCall.
+  bool to_maker = false;
 };
 
 class Routes {
@@ -35,6 +37,9 @@ class Routes {
 
 // Less those that concern one connection, and contextd's own.
 Headers Forwarded(const Headers& headers);
+
+// The provider's own refusal of a request that is too long, by which a client knows to compact it.
+HttpReply TooLongError(const HttpRequest& request, int window);
 
 // An error as that request's provider would spell it.
 HttpReply ProviderError(const HttpRequest& request, int status, absl::string_view message);

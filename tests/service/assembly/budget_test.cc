@@ -43,6 +43,13 @@ TEST(Budget, MaxInputIsTheWindowLessTheOutput) {
   EXPECT_EQ(Allowance("", {}, {.thinking_tokens = 2000}).output(), 3000 + 2000);
 }
 
+TEST(Budget, AModelsOwnInputLimitIsNotReducedByTheOutput) {
+  const Workbench bench("", "gpt-5");
+  EXPECT_EQ(
+      Budget::Create(*bench.agent, bench.model, {.output_limit = 100'000}, std::nullopt, 0)->allowance().max_input(),
+      272'000);
+}
+
 TEST(Budget, UnderATightMaxInputHistoryLeavesTheLiveTurnItsShare) {
   // 3,000 tokens are left for slots that want 6,000.
   EXPECT_EQ(Allowance("max_input:5300", {}).history(), 2000);

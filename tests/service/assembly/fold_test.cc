@@ -48,8 +48,10 @@ TEST(Fold, ItSaysWhenEvenTheNewestExchangeDoesNotFit) {
   Workbench bench("");
   bench.Say(v1::ROLE_USER, "Find my order.");
   bench.UseTool("lookup", "{}", Prose(400));
-  EXPECT_FALSE(Fold(bench.session, {.limit = 200}, *bench.agent, bench.model).lost_newest_exchange);
-  EXPECT_TRUE(Fold(bench.session, {.limit = 10}, *bench.agent, bench.model).lost_newest_exchange);
+  const v1::AssembleContextRequest request;
+  const AssemblyInput input{.request = request, .agent = *bench.agent, .model = bench.model, .params = bench.params};
+  EXPECT_FALSE(Fold(bench.session, {.limit = 200, .most = 9000}, input, bench.meanings).lost_newest_exchange);
+  EXPECT_TRUE(Fold(bench.session, {.limit = 10, .most = 9000}, input, bench.meanings).lost_newest_exchange);
 }
 
 TEST(Fold, ANearlyFullSlotIsFoldedEarlyOnlyOnceTheCacheHasExpired) {

@@ -54,7 +54,7 @@ v1::AssembleContextResponse Workbench::Assemble() {
   Draft draft = BeginDraft(input, /*memories=*/{}, session).value();
   FixPrefix(OfferBuilder::Create(draft).value().Finish(Route{}).value(), draft);
   if (const std::optional<FoldRoom> room = PlanFold(draft).value()) FoldHistory(*room, meanings, draft);
-  return Finish(draft).value().reply;
+  return ReplyOf(Finish(draft).value());
 }
 
 std::string Workbench::Summary() const {

@@ -45,7 +45,11 @@ export function fatesIn(report: GetCallResponse, call: Call, sessionId: string):
     if (sequence > call.lastSequence)
       return { badge: sequence === call.lastSequence + 1 ? "came next" : "later", tone: "absent" };
     if (wasOriginal(call) || sequence === 0) return { badge: "kept", tone: "history" };
-    if (sequence > call.foldedThrough || sequence === report.pinnedSequence)
+    if (
+      sequence > call.foldedThrough ||
+      sequence === report.pinnedSequence ||
+      report.standingSequences.includes(sequence)
+    )
       return changes.get(sequence) ?? { badge: "kept", tone: "history" };
     if (report.excerptedSequences.includes(sequence))
       return { badge: "quoted", tone: "record", why: "folded; a file's text in it is still sent" };

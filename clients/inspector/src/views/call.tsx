@@ -86,7 +86,12 @@ function Details(props: { report: GetCallResponse; call: Call; before?: GetCallR
           This is no longer exactly what was sent: a message in it has been redacted since, or a memory deleted.
         </p>
       )}
-      {call.sent in SENT && <p class="notice">{SENT[call.sent]}</p>}
+      {call.sent in SENT && (
+        <p class="notice">
+          {SENT[call.sent]}
+          {call.fault && ` Cause: ${call.fault}.`}
+        </p>
+      )}
       <div class="columns">
         <Facts report={report} call={call} />
         <Card title="Since the call before">

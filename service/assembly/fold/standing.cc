@@ -1,0 +1,93 @@
+#include "service/assembly/fold/standing.h"
+
+#include <algorithm>
+
+#include "memory/session/typed.h"
+#include "service/assembly/render/units.h"
+#include "service/formats/blocks.h"
+#include "service/formats/tokens.h"
+
+namespace contextd {
+namespace {
+
+// For a block's tags, and a marker between it and its neighbour.
+constexpr int kTokensAround = 32;
+
+bool IsPlainInstruction(const v1::Message& message) {
+  return message.role() == v1::ROLE_SYSTEM && !message.has_extra() &&
+         std::ranges::all_of(message.parts(),
+                             [](const v1::Part& part) { return part.has_text() && !part.has_extra(); });
+}
+
+int64_t EndOfOpening(const Session& session) {
+  int64_t end = 0;
+  for (const WindowMessage& item : session.history.window) {
+    const v1::Message& message = item.message();
+    if (item.sequence() != end + 1 || (IsConversation(message) && !IsFromHarness(message))) break;
+    ++end;
+  }
+  return end;
+}
+
+// For each unit, the earliest that it cannot be sent without. A call that still waits for its result is its own.
+struct Ties {
+  Ties(const std::vector<Unit>& units, bool in_place) : earliest(units.size()), waiting(units.size()) {
+    absl::flat_hash_map<absl::string_view, size_t> callers;
+    size_t reply = 0;
+    for (size_t at = 0; at < units.size(); ++at) {
+      earliest[at] = at;
+      for (const WindowMessage& item : units[at]) {
+        if (LeansOnEarlier(item.message())) earliest[at] = std::min(earliest[at], reply);
+        // In a request that contextd writes, a late result is a block of its own and an open call is closed.
+        if (!in_place) continue;
+        for (const v1::ToolCall& call : item.message().tool_calls()) callers[call.id()] = at;
+        waiting[at] += item.message().tool_calls_size();
+        const auto caller = item.entry->has_call() ? callers.find(item.entry->call().id()) : callers.end();
+        if (caller == callers.end()) continue;
+        earliest[at] = std::min(earliest[at], caller->second);
+        --waiting[caller->second];
+      }
+      if (units[at].front().message().role() == v1::ROLE_ASSISTANT) reply = at;
+    }
+  }
+
+  std::vector<size_t> earliest;
+  std::vector<int> waiting;
+};
+
+}  // namespace
+
+Standing::Standing(const Session& session, const Model& model, int room) {
+  const storage::Setting& setting = session.frame().setting();
+  const bool in_place = setting.in_place();
+  if (in_place) opening_ = EndOfOpening(session);
+  const auto stands = [&](const WindowMessage& item) {
+    if (item.sequence() <= opening_) return true;
+    return !IsConversation(item.message()) && (in_place || setting.automatic() || !IsPlainInstruction(item.message()));
+  };
+  const std::vector<Unit> units = SplitUnits(session.history.window);
+  const Ties ties(units, in_place);
+  for (size_t end = units.size(), start = end; end > 0; end = start) {
+    // The units from `start` on stay or go together.
+    bool any = false;
+    for (size_t needed = end - 1; start > needed; needed = std::min(needed, ties.earliest[start])) {
+      --start;
+      any |= ties.waiting[start] > 0 || std::ranges::any_of(units[start], stands);
+    }
+    const Unit group(units[start].data(), units[end - 1].end() - units[start].begin());
+    int tokens = any ? kTokensAround : 0;
+    for (const WindowMessage& item : group)
+      tokens += any && (!in_place || stands(item)) ? MessageTokens(item.message(), model) : 0;
+    if (!in_place && (!any || tokens > room - tokens_)) continue;
+    tokens_ += tokens;
+    for (const WindowMessage& item : group) until_[item.sequence()] = any ? kNewest : group.back().sequence();
+  }
+}
+
+bool Standing::Stays(int64_t sequence, int64_t folded_through) const {
+  if (sequence <= opening_) return true;
+  const auto found = until_.find(sequence);
+  return sequence <= folded_through && found != until_.end() && found->second > folded_through;
+}
+
+}  // namespace contextd

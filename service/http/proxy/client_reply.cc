@@ -1,0 +1,55 @@
+#include "service/http/proxy/client_reply.h"
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "service/http/proxy/routes.h"
+
+namespace contextd {
+
+ClientReply::ClientReply(Responder& client, v1::Format format, int status, Headers headers, const Exchange* edited)
+    : client_(client), status_(status) {
+  if (edited != nullptr && !edited->built_in_tools.empty()) joined_.emplace(format, edited->built_in_tools);
+  if (edited != nullptr && edited->unsent_tokens > 0) {
+    restated_.emplace(edited->unsent_tokens);
+    client.standing_headers.emplace_back("x-contextd-unsent-tokens", absl::StrCat(edited->unsent_tokens));
+  }
+  if (joined_ || restated_ || !FindHeader(headers, "Transfer-Encoding").empty()) EraseHeader("Content-Length", headers);
+  headers_ = Forwarded(headers);
+  // A whole reply's headers wait for its bill.
+  if (!restated_ || !absl::StrContains(FindHeader(headers, "Content-Type"), "json")) Start();
+}
+
+void ClientReply::Start() {
+  if (!headers_) return;
+  if (const std::optional<int> billed = restated_ ? restated_->billed() : std::nullopt)
+    headers_->emplace_back("x-contextd-billed-tokens", absl::StrCat(*billed));
+  client_.Start(status_, *std::exchange(headers_, std::nullopt));
+}
+
+void ClientReply::Pass(absl::string_view bytes) {
+  if (bytes.empty()) return;
+  Start();
+  client_.Write(bytes);
+}
+
+void ClientReply::Write(absl::string_view bytes) {
+  std::string changed;
+  if (joined_) bytes = changed = joined_->Feed(bytes);
+  if (restated_) bytes = changed = restated_->Feed(bytes);
+  Pass(bytes);
+}
+
+bool ClientReply::End(bool whole) {
+  whole = whole && !(joined_ && joined_->is_too_large());
+  if (joined_ && whole) {
+    const std::string rest = joined_->EndRound();
+    Pass(restated_ ? restated_->Feed(rest) : rest);
+    if (joined_->goes_on()) return false;
+  }
+  if (restated_) Pass(restated_->Finish());
+  Start();
+  whole ? client_.Finish() : client_.Abort();
+  return true;
+}
+
+}  // namespace contextd
