@@ -23,6 +23,21 @@ struct SessionRow {
   // Random, and drawn again by every write. 0: there is no such session.
   int64_t version = 0;
   storage::Session record;
+  // The SharedText from which the record's preamble was read, or 0.
+  uint64_t shared_preamble = 0;
+};
+
+// A proxy's client has changed or dropped a message since it was stored. The log keeps the original, and requests are
+// made from this.
+struct Revision {
+  int64_t sequence = 0;
+  // Unset if it is dropped.
+  std::optional<v1::Message> message;
+  // It was taken back, and not merely trimmed, so it must be neither quoted nor recalled.
+  bool retracted = false;
+  // Set, in place of the rest, if the client has the message again as it is stored.
+  std::optional<storage::LogEntry> restored;
+  bool was_dropped = false;
 };
 
 struct StoredMessage {

@@ -8,6 +8,7 @@
 #include "memory/session/message.h"
 #include "memory/session/typed.h"
 #include "memory/store/tables/memories.h"
+#include "memory/store/tables/revisions.h"
 #include "memory/store/tables/sessions.h"
 #include "memory/summary/written.h"
 #include "retrieval/text/cues.h"
@@ -99,7 +100,7 @@ absl::Status ChatWorker::Draft(Job& job) {
       ASSIGN_OR_RETURN(before, ReadSummaryBefore(txn, job));
     }
     CredentialFilter credentials;
-    return ReadEntries(txn, job.key, job.first, job.last, [&](const storage::LogEntry& entry) {
+    return ReadRevisedEntries(txn, job.key, job.first, job.last, [&](const storage::LogEntry& entry) {
       messages.push_back(Speech::Of(entry, credentials));
       coverage.do_not_remember |= entry.do_not_remember();
     });

@@ -3,9 +3,11 @@
 #include <zstd.h>
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "memory/store/tables/calls.h"
+#include "memory/store/tables/sessions.h"
 
 namespace contextd {
 namespace {
@@ -127,6 +129,16 @@ absl::StatusOr<std::shared_ptr<const KeptCall>> ReadKeptCall(Transaction& txn, c
   ASSIGN_OR_RETURN(const std::vector<CallRow> rows, ReadCalls(txn, key, first, number - first + 1));
   for (const CallRow& row : rows) RETURN_IF_ERROR(Advance(row, *call));
   return call->info.call() == number ? call : nullptr;
+}
+
+absl::StatusOr<SessionRow> OwnerOfCall(Transaction& txn, SessionRow session, int64_t number) {
+  for (std::set<std::string> seen;
+       number <= session.record.parent().call() && seen.insert(session.key.session).second;) {
+    const int64_t shared = session.record.parent().call();
+    ASSIGN_OR_RETURN(session, ReadSession(txn, {session.key, session.record.parent().session()}));
+    session.record.set_last_call(std::min(session.record.last_call(), shared));
+  }
+  return session;
 }
 
 absl::Status ForEachCallRow(Transaction& txn, const SessionKey& key, int64_t first,

@@ -51,6 +51,9 @@ absl::Status Advance(const CallRow& row, KeptCall& call);
 absl::StatusOr<std::shared_ptr<const KeptCall>> ReadKeptCall(Transaction& txn, const SessionKey& key, int64_t number,
                                                              std::shared_ptr<const KeptCall> known = nullptr);
 
+// The session that holds that call of this one: itself or, for a branch, one that it shares the call with.
+absl::StatusOr<SessionRow> OwnerOfCall(Transaction& txn, SessionRow session, int64_t number);
+
 // Visits the session's rows from call `first` on, in order.
 absl::Status ForEachCallRow(Transaction& txn, const SessionKey& key, int64_t first,
                             absl::FunctionRef<absl::Status(CallRow&)> visit);

@@ -4,6 +4,7 @@
 #include "memory/calls/chain.h"
 #include "memory/store/tables/calls.h"
 #include "memory/store/tables/sessions.h"
+#include "memory/store/tables/texts.h"
 #include "memory/store/tables/users.h"
 
 namespace contextd {
@@ -30,7 +31,7 @@ absl::Status ExpireIn(const CallContext& call, Store& store, const SessionKey& k
     ASSIGN_OR_RETURN(const SessionRow now, ReadSession(txn, key));
     if (now.version != session.version) return absl::OkStatus();
     if (now.version != 0) RETURN_IF_ERROR(WriteSession(txn, session).status());
-    if (oldest) RETURN_IF_ERROR(WriteCall(txn, key, *oldest));
+    RETURN_IF_ERROR(oldest ? WriteCall(txn, key, *oldest) : ReleaseTexts(txn, key, TextUse::kCalls));
     return DeleteCalls(txn, key, 0, oldest ? oldest->call.info().call() - 1 : kNewest);
   });
 }

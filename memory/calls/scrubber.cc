@@ -10,6 +10,7 @@
 #include "base/erase_if.h"
 #include "base/fingerprint.h"
 #include "memory/calls/chain.h"
+#include "memory/calls/shared_pieces.h"
 #include "memory/store/tables/calls.h"
 #include "retrieval/text/blocks.h"
 
@@ -49,12 +50,22 @@ absl::StatusOr<std::vector<CallRow>> CallScrubber::Scrub(const CallContext& call
   std::vector<CallRow> changed;
   ASSIGN_OR_RETURN(const int64_t first, ReadFirstCallPast(txn, key, has_foreign_ ? -1 : *sequences_.begin() - 1));
   if (first == 0) return changed;
+  SharedPieces shared(txn, key);
   RETURN_IF_ERROR(ForEachCallRow(txn, key, first, [&](CallRow& row) -> absl::Status {
     RETURN_IF_ERROR(call.Check());
     ASSIGN_OR_RETURN(storage::Difference difference, Unpack(row.call));
     bool any = false;
     for (BodySteps* steps : {difference.mutable_steps(), difference.mutable_instead()}) {
-      for (storage::BodyStep& step : *steps) any |= step.has_piece() && Scrub(*step.mutable_piece());
+      for (storage::BodyStep& step : *steps) {
+        if (!step.has_piece()) continue;
+        storage::Piece& piece = *step.mutable_piece();
+        if (piece.has_shared()) {
+          ASSIGN_OR_RETURN(*piece.mutable_value(), shared.ValueOf(piece.shared()));
+        }
+        const bool scrubbed = Scrub(piece);
+        if (piece.has_shared()) scrubbed ? piece.clear_shared() : piece.clear_value();
+        any |= scrubbed;
+      }
     }
     if (any) Pack(difference, changed.emplace_back(std::move(row)).call);
     return absl::OkStatus();

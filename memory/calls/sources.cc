@@ -5,6 +5,8 @@
 
 #include "absl/strings/match.h"
 #include "base/fingerprint.h"
+#include "base/json.h"
+#include "memory/calls/shared_pieces.h"
 #include "memory/store/tables/calls.h"
 #include "memory/store/tables/memories.h"
 #include "memory/store/tables/sessions.h"
@@ -102,7 +104,7 @@ void Sources::HollowString(absl::string_view text, storage::Piece& piece) const 
     absl::StrAppend(piece.mutable_value(), R"(\n\n)");
     return HollowString(text.substr(first + 4), piece);
   }
-  const uint64_t fingerprint = Fingerprint(text);
+  uint64_t fingerprint = Fingerprint(text);
   const auto name = [&](int64_t sequence, storage::TextSource& source) {
     source.set_sequence(sequence);
     source.set_fingerprint(fingerprint);
@@ -112,6 +114,9 @@ void Sources::HollowString(absl::string_view text, storage::Piece& piece) const 
     piece.mutable_value()->push_back(kHole);
     return;
   }
+  // A client may escape more characters than contextd does.
+  if (!changed_.empty() && (absl::StrContains(text, R"(\u)") || absl::StrContains(text, R"(\/)")))
+    fingerprint = Fingerprint(Escaped(Json::Parse(absl::StrCat("\"", text, "\"")).value_or(Json{}).text));
   if (const auto changed = changed_.find(fingerprint); changed != changed_.end())
     name(changed->second, *piece.add_origins());
   if (LabelOf(text) == Label::kMemory) return HollowMemories(text, piece);
@@ -182,9 +187,14 @@ absl::StatusOr<FilledBody> FillHoles(Transaction& txn, const SessionKey& key, co
   if (std::ranges::any_of(from_memory, [](const auto& filling) { return !filling.second; }))
     RETURN_IF_ERROR(ReadMemoriesOfForks(txn, key, offer));
   FilledBody body;
+  SharedPieces shared(txn, key);
   for (const PieceRef& each : pieces) {
     const storage::Piece* piece = each.piece;
     body.redacted |= piece->redacted();
+    if (piece->has_shared()) {
+      ASSIGN_OR_RETURN(body.values.emplace_back(), shared.ValueOf(piece->shared()));
+      continue;
+    }
     body.values.push_back(Filled(*piece, [&](int at) -> absl::string_view {
       const storage::TextSource& hole = piece->holes(at);
       const std::optional<std::string>& text = (hole.has_memory() ? from_memory : from_log)[hole.fingerprint()];

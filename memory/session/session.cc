@@ -11,6 +11,11 @@ namespace {
 constexpr size_t kCopies = 3;
 constexpr size_t kBytesPerItem = 1800;
 
+// A branch's id is its session's, and more after a ~.
+bool AreRelated(absl::string_view one, absl::string_view other) {
+  return one.substr(0, one.find('~')) == other.substr(0, other.find('~'));
+}
+
 }  // namespace
 
 WindowMessage::WindowMessage(storage::LogEntry stored)
@@ -27,6 +32,17 @@ std::vector<const storage::LogEntry*> EntriesOf(const std::vector<WindowMessage>
 bool IsRaw(int64_t sequence, const storage::Window& window) {
   return sequence > window.folded_through() || sequence == window.pinned() ||
          std::ranges::binary_search(window.standing(), sequence);
+}
+
+bool Session::Has(const std::string& session, int64_t sequence) const {
+  return session == key.session ||
+         (record.has_parent() && sequence <= record.parent().sequence() && AreRelated(session, key.session));
+}
+
+bool Session::HasRetracted(const std::string& session, int64_t sequence) const {
+  if (session != key.session) return record.has_parent() && AreRelated(session, key.session) && !Has(session, sequence);
+  const auto takes_it_back = [&](const Revision& each) { return each.retracted && each.sequence == sequence; };
+  return sequence > changes.rewound_to.value_or(kNewest) || std::ranges::any_of(changes.revisions, takes_it_back);
 }
 
 void Session::Apply(FrameEdit edit) {

@@ -23,6 +23,8 @@ struct WindowMessage {
   mutable std::shared_ptr<const void> memo;
   // Roughly the memory that it takes, with its memo.
   size_t bytes;
+  // The log has it in another form. See Revision.
+  bool revised = false;
 };
 
 std::vector<const storage::LogEntry*> EntriesOf(const std::vector<WindowMessage>& window);
@@ -48,6 +50,7 @@ struct History {
 struct SessionChanges {
   std::optional<int64_t> rewound_to;
   std::vector<StoredMessage> appended;
+  std::vector<Revision> revisions;
   std::vector<int64_t> links;
   std::string request_id;
   int64_t request_fingerprint = 0;
@@ -56,6 +59,10 @@ struct SessionChanges {
   std::optional<int64_t> calls_through;
   std::optional<CallUsage> usage;
   std::optional<CallRow> call;
+  // What that call's pieces refer to.
+  std::vector<storage::SharedText> texts;
+  // What the ledger is to add to its sums.
+  std::vector<v1::Savings> booked;
   // None of it is to be stored.
   bool discard = false;
   std::vector<storage::Memory> memories;
@@ -83,10 +90,12 @@ struct Session : SessionRow {
   void Apply(FrameEdit edit);
   void Apply(SessionEdit edit);
 
-  // Whether this call has rewound past that message. What was derived from it is in the store until the commit.
-  bool HasRetracted(const std::string& session, int64_t sequence) const {
-    return session == key.session && sequence > changes.rewound_to.value_or(kNewest);
-  }
+  // Whether that message of that session is one of this one's, which a branch shares with others.
+  bool Has(const std::string& session, int64_t sequence) const;
+  // Whether this call has rewound past that message, or it is on another branch. What was derived from it is still in
+  // the store.
+  bool HasRetracted(const std::string& session, int64_t sequence) const;
+
   // Empty unless ShortTerm::LoadHistory filled it.
   History history;
   // The summaries that no fold has taken yet. LoadHistory fills these too.

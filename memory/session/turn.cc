@@ -55,6 +55,7 @@ absl::Status AppendMessages(const CallContext& call, const Turn& turn, size_t fi
     v1::Message& message = *entry.mutable_message();
     message.set_sequence(record.last_sequence() + 1);
     record.set_last_sequence(message.sequence());
+    record.clear_awaits_reply();
     entry.set_continues(message.role() == v1::ROLE_ASSISTANT && record.manner().reply_open());
     RestoreToolNames(record.frame().setting(), message);
     InferAuthor(index + 1 < turn.messages.size() ? &turn.messages[index + 1].entry.message() : nullptr,

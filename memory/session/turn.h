@@ -42,6 +42,10 @@ struct Turn {
     uint64_t stamp = 0;
   };
   std::optional<Match> match;
+  // What that comparison found to have changed. It is applied once the history is loaded.
+  std::vector<Revision> revisions;
+  // For a proxy's reply: the ledger's entry of the call that it answers.
+  std::optional<storage::Entry> answers;
   // By these, a later request finds the session as it stands after this turn.
   std::vector<int64_t> links;
 };

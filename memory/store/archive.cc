@@ -29,7 +29,6 @@ constexpr int64_t kArchiveVersion = 1;
 enum class Type : uint8_t {
   kText,
   kNumber,  // Written as a string, as protobuf does: many JSON tools round 64 bits.
-  kFlag,    // A number that older exports lack.
   kBytes,   // That are text.
   kBody,
   // These are not written, but made anew.
@@ -45,6 +44,8 @@ struct Column {
   Type type = Type::kText;
   // For a second kBody column, which holds another message than the table's.
   const google::protobuf::Message* body = nullptr;
+  // Older exports lack it. It is then 0 or empty.
+  bool later = false;
 };
 
 struct Table {
@@ -84,7 +85,18 @@ const std::vector<Table>& Tables() {
         {"version", kStamp},
         {"updated", kNumber},
         {"body", kBody},
-        {"transient", kFlag}}},
+        {"transient", kNumber, nullptr, true},
+        {"parent", kText, nullptr, true},
+        {"shared", kNumber, nullptr, true}}},
+      {"texts",
+       &storage::SharedText::default_instance(),
+       3,
+       {{"tenant"}, {"user_id"}, {"digest", kNumber}, {"body", kBody}}},
+      {"text_uses", nullptr, 5, {{"tenant"}, {"user_id"}, {"session_id"}, {"kind", kNumber}, {"digest", kNumber}}},
+      {"revisions",
+       &v1::Message::default_instance(),
+       4,
+       {{"tenant"}, {"user_id"}, {"session_id"}, {"sequence", kNumber}, {"fingerprint", kNumber}, {"body", kBody}}},
       {"messages",
        &storage::LogEntry::default_instance(),
        4,
@@ -144,7 +156,7 @@ std::string Names(absl::Span<const Column> columns) {
 
 absl::StatusOr<Json> Cell(const Table& table, const Row& row, int index) {
   const Type type = table.columns[index].type;
-  if (type == Type::kNumber || type == Type::kFlag) return Json::String(absl::StrCat(row.Int(index)));
+  if (type == Type::kNumber) return Json::String(absl::StrCat(row.Int(index)));
   if (type != Type::kBody) return Json::String(row.Bytes(index));
   const std::unique_ptr<google::protobuf::Message> body = table.NewBody(table.columns[index]);
   RETURN_IF_ERROR(row.Parse(index, *body));
@@ -183,7 +195,8 @@ absl::Status ExportTable(Transaction& txn, const Table& table, const UserKey& on
 // `body` keeps the bytes that the value borrows.
 absl::StatusOr<Value> ReadCell(const Table& table, const Column& column, const Json& cell, std::string& body) {
   if (column.type == Type::kStamp) return RandomStamp();
-  if (column.type == Type::kFlag) return int64_t{cell.text == "1" ? 1 : 0};
+  if (column.later && cell.is_null())
+    return column.type == Type::kNumber ? Value(int64_t{0}) : Value(absl::string_view());
   if (column.type == Type::kBody) {
     const std::unique_ptr<google::protobuf::Message> message = table.NewBody(column);
     RETURN_IF_ERROR(JsonToProto(cell, *message));

@@ -105,7 +105,22 @@ CREATE TABLE calls (
 CREATE INDEX calls_by_age ON calls (time) WHERE whole = 1)",
                                                                R"(
 ALTER TABLE sessions ADD COLUMN transient BIGINT NOT NULL DEFAULT 0;
-CREATE INDEX sessions_to_expire ON sessions (updated) WHERE transient = 1)"});
+CREATE INDEX sessions_to_expire ON sessions (updated) WHERE transient = 1)",
+                                                               R"(
+ALTER TABLE sessions ADD COLUMN parent TEXT NOT NULL DEFAULT '';
+ALTER TABLE sessions ADD COLUMN shared BIGINT NOT NULL DEFAULT 0;
+CREATE INDEX sessions_by_parent ON sessions (tenant, user_id, parent, shared) WHERE shared > 0;
+CREATE TABLE revisions (
+  tenant TEXT NOT NULL, user_id TEXT NOT NULL, session_id TEXT NOT NULL, sequence BIGINT NOT NULL,
+  fingerprint BIGINT NOT NULL, body BYTEA NOT NULL,
+  PRIMARY KEY (tenant, user_id, session_id, sequence));
+CREATE TABLE texts (
+  tenant TEXT NOT NULL, user_id TEXT NOT NULL, digest BIGINT NOT NULL, body BYTEA NOT NULL,
+  PRIMARY KEY (tenant, user_id, digest));
+CREATE TABLE text_uses (
+  tenant TEXT NOT NULL, user_id TEXT NOT NULL, session_id TEXT NOT NULL, kind BIGINT NOT NULL, digest BIGINT NOT NULL,
+  PRIMARY KEY (tenant, user_id, session_id, kind, digest));
+CREATE INDEX text_uses_by_digest ON text_uses (tenant, user_id, digest))"});
 
 // Has the database add a row to `charges` for each change of size in a table of a tenant that has a row in `quotas`.
 absl::Status AddChargeTriggers(Transaction& txn, Dialect dialect, const MeteredTable& table) {

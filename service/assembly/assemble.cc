@@ -38,6 +38,12 @@ bool IsFoldFree(const Draft& draft, const FoldRoom& room) {
   return draft.cache_expired && !loses_reasoning && room.prefix + room.limit >= facts.min_cached_tokens();
 }
 
+// An agent that sets the size of its history, and has not asked for `auto` by name, means to use that room.
+bool FoldsWhenItPays(const Agent& agent) {
+  const v1::Agent& given = agent.definition();
+  return agent.settings().automatic() && !(given.profile().empty() && given.budget().has_history());
+}
+
 // It must give the same request again.
 bool IsRetry(const Draft& draft) {
   return draft.frame().epoch() > 0 && draft.session().record.last_sequence() == draft.frame().sent_through();
@@ -46,7 +52,7 @@ bool IsRetry(const Draft& draft) {
 void RequestModelWork(Draft& draft) {
   const Agent& agent = draft.input.agent;
   double fullness = Fullness(draft.conversation(), draft.allowance().history(), agent.settings().history());
-  if (agent.settings().automatic()) fullness = std::max(fullness, WeighFold(draft, /*cache_lost=*/false).ripeness);
+  if (FoldsWhenItPays(agent)) fullness = std::max(fullness, WeighFold(draft, /*cache_lost=*/false).ripeness);
   draft.Apply(RequestSummaries(fullness, draft.session()));
   draft.Apply(AskForOwnSummary(fullness, draft));
   if (draft.input.has_chat_server && agent.definition().chat_server().extract_facts())
@@ -97,7 +103,7 @@ absl::StatusOr<std::optional<FoldRoom>> PlanFold(Draft& draft) {
   const double fullness = Fullness(draft.conversation(), std::min(room.limit, left), settings.history());
   if (fullness > 1 || left < 0) return room;
   const bool free = IsFoldFree(draft, room);
-  if (settings.automatic() && !IsRetry(draft)) {
+  if (FoldsWhenItPays(draft.input.agent) && !IsRetry(draft)) {
     // No cache holds the history of a session's first request either.
     const Payoff payoff = WeighFold(draft, /*cache_lost=*/free || draft.frame().sent().empty());
     if (payoff.ripeness >= 1) {

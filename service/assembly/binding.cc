@@ -20,7 +20,7 @@ void BindToEdits(const Draft& draft, const std::vector<CacheBlock>& blocks, Fram
     const RenderedMessage& rendered = *block.rendered;
     const int64_t sequence = rendered.message->sequence();
     if (sequence == 0 && rendered.message->role() == v1::ROLE_SYSTEM) continue;
-    if (sequence > next) edits = Fingerprint(absl::StrCat(sequence), edits);
+    if (draft.input.client->HasBetween(next - 1, sequence)) edits = Fingerprint(absl::StrCat(sequence), edits);
     next = std::max(next, sequence + 1);
     if (rendered.reasons_after.value_or(edits) != edits) reasoning.from = std::max(reasoning.from, sequence + 1);
     if (!rendered.in_place || !rendered.verbatim) edits = Fingerprint(absl::StrCat(rendered.content), edits);

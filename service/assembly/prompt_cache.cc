@@ -13,8 +13,9 @@ bool HasCacheExpired(const Session& session, const Params& params, const Model& 
   const int lifetime = params.cache_seconds > 0 ? params.cache_seconds : model.facts->cache().seconds();
   const std::vector<WindowMessage>& window = session.history.window;
   const auto sent = std::ranges::lower_bound(window, session.frame().sent_through(), {}, &WindowMessage::sequence);
+  // The reply stands for a last message that the client has dropped.
   if (lifetime == 0 || model.facts->min_cached_tokens() == 0 || sent == window.end() ||
-      sent->sequence() != session.frame().sent_through()) {
+      (sent->sequence() != session.frame().sent_through() && !session.record.has_revisions())) {
     return false;
   }
   return window.back().message().time().seconds() - sent->message().time().seconds() > lifetime;

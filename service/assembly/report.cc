@@ -163,6 +163,8 @@ Assembly Report(const Draft& draft) {
   Assembly assembly{.gated = draft.gated,
                     .prefix_tokens = draft.calibration.Billed(draft.system.tokens + draft.offer.tokens),
                     .warm = draft.frame().epoch() > 0 && !draft.cache_expired,
+                    .long_cache = draft.input.params.cache_seconds > draft.input.model.facts->cache().seconds() &&
+                                  draft.input.model.takes_cache_control(),
                     .output = draft.output.options,
                     .cache_expired = draft.cache_expired};
   for (const storage::Injection& injection : draft.frame().injections()) {

@@ -32,6 +32,8 @@ struct Assembly {
   // What full_history_tokens has gained since the last request, and whether the provider's cache still has that one.
   int64_t new_tokens = 0;
   bool warm = false;
+  // What it writes to that cache is kept for an hour, at a higher price.
+  bool long_cache = false;
   // The options in force.
   v1::OutputOptions output;
   // The audit's findings, with those that the agent has accepted.

@@ -58,10 +58,13 @@ absl::Status CheckTarget(const std::string& model, v1::Format format) {
 }
 
 absl::Status CheckAssembleRequest(const v1::AssembleContextRequest& request) {
+  constexpr int kMostUnloggedTokens = 100'000'000;
   RETURN_IF_ERROR(CheckTarget(request.model(), request.format()));
   if (!v1::RecallMode_IsValid(request.recall())) return Invalid("recall: ", request.recall(), " is not a mode");
   RETURN_IF_ERROR(CheckMetadata(request.knowledge_filter(), "knowledge_filter"));
   RETURN_IF_ERROR(CheckOptionalId(request.stage(), "stage"));
+  if (const int unlogged = request.rehearsal().unlogged_tokens(); unlogged < 0 || unlogged > kMostUnloggedTokens)
+    return Invalid("rehearsal.unlogged_tokens: must be from 0 to ", Grouped(kMostUnloggedTokens));
   if (request.documents_size() > kMostDocuments) return Invalid("documents: more than ", Grouped(kMostDocuments));
   for (int i = 0; i < request.documents_size(); ++i) {
     RETURN_IF_ERROR(CheckOptionalId(request.documents(i).id(), absl::StrCat("documents[", i, "].id")));

@@ -24,7 +24,7 @@ absl::StatusOr<std::unique_ptr<Engine>> Engine::Create(const EngineOptions& opti
 
 Engine::Engine(Resources resources, const EngineOptions& options, Observer observer, std::function<absl::Time()> clock)
     : resources_(std::move(resources)),
-      short_term_(*resources_.store, CacheBytes(options) / 16 * 7),
+      short_term_(*resources_.store, resources_.catalog->counter(), CacheBytes(options) / 16 * 7),
       long_term_(*resources_.store, models().embedder.get(), {.cache_bytes = CacheBytes(options) / 2}),
       texts_(*resources_.store, models().embedder.get()),
       purger_(*resources_.store),
@@ -42,12 +42,14 @@ Engine::Engine(Resources resources, const EngineOptions& options, Observer obser
       audits_(*resources_.catalog, agents_, texts_, models().embedder.get(), models().reranker.get()),
       calls_(*resources_.store, *resources_.catalog),
       overview_(*resources_.store, options.keep_calls, clock),
+      ledger_(*resources_.store, *resources_.catalog, clock),
       turns_({*resources_.store, *resources_.catalog, agents_, short_term_, long_term_, texts_, worker_,
-              chat_worker_.get(), models(), std::move(observer), clock, options.keep_calls}),
+              chat_worker_.get(), models(), ledger_, std::move(observer), clock, options.keep_calls}),
       exchanges_({*resources_.store, *resources_.catalog, agents_, turns_, std::move(clock)}) {}
 
 Engine::~Engine() {
   for (const std::unique_ptr<ModelServer>& server : models().servers) server->Stop();
+  ledger_.Flush(CallContext::InBackground()).IgnoreError();
   store().Stop();
 }
 

@@ -7,6 +7,7 @@
 #include "memory/background/janitor.h"
 #include "service/engine/calls/calls.h"
 #include "service/engine/calls/overview.h"
+#include "service/engine/ledger/ledger.h"
 #include "service/engine/manage/audits.h"
 #include "service/engine/manage/documents.h"
 #include "service/engine/manage/memories.h"
@@ -32,6 +33,7 @@ class Engine {
   Audits& audits() { return audits_; }
   Calls& calls() { return calls_; }
   Overview& overview() { return overview_; }
+  Ledger& ledger() { return ledger_; }
   Exchanges& exchanges() { return exchanges_; }
   Store& store() { return *resources_.store; }
   ShortTerm& short_term() { return short_term_; }
@@ -66,6 +68,7 @@ class Engine {
   Audits audits_;
   Calls calls_;
   Overview overview_;
+  Ledger ledger_;
   Turns turns_;
   Exchanges exchanges_;
 };

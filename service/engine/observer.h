@@ -3,6 +3,7 @@
 #include <functional>
 #include <string>
 
+#include "contextd/v1/audit.pb.h"
 #include "contextd/v1/session.pb.h"
 #include "contextd/v1/tasks.pb.h"
 #include "service/assembly/assemble.h"
@@ -14,6 +15,8 @@ struct Observer {
   std::function<void(const std::string& agent_id, const Assembly&)> assembled = [](auto&&...) {};
   // `cost` is InputCost's.
   std::function<void(const std::string& agent_id, const v1::Usage&, double cost)> billed = [](auto&&...) {};
+  // A call's estimate, or the correction of one, which may be negative.
+  std::function<void(const v1::Savings&)> booked = [](auto&&...) {};
   std::function<void(const std::string& agent_id, const v1::Outcome&)> concluded = [](auto&&...) {};
   std::function<void(const std::string& agent_id, const v1::PackTasksResponse&)> packed = [](auto&&...) {};
   std::function<void(const std::string& agent_id)> handed_over = [](auto&&...) {};

@@ -1,6 +1,7 @@
 #include "service/engine/turns.h"
 
 #include "memory/session/message.h"
+#include "memory/session/revise.h"
 #include "memory/session/stored/apply_turn.h"
 #include "memory/session/stored/rebuild.h"
 #include "memory/store/tables/sessions.h"
@@ -16,6 +17,7 @@
 #include "service/engine/choose/built_in_tools.h"
 #include "service/engine/choose/meanings.h"
 #include "service/engine/choose/recall.h"
+#include "service/engine/ledger/book.h"
 #include "service/engine/read_turn.h"
 #include "service/formats/blocks.h"
 #include "service/formats/usage.h"
@@ -45,7 +47,8 @@ absl::Status JoinNamespace(const std::string& given, Session& session) {
 
 // The usage that a call reports, which corrects the session's estimates. That of a whole response counts only when the
 // response is new: a whole-history caller sends it again and again.
-std::optional<v1::Usage> TakeUsage(std::optional<v1::Usage> usage, const Turn& turn, Session& session) {
+std::optional<v1::Usage> TakeUsage(std::optional<v1::Usage> usage, const Turn& turn, const Catalog& catalog,
+                                   Session& session) {
   const v1::Message* reply = nullptr;
   int replies = 0;
   for (const StoredMessage& row : session.changes.appended) {
@@ -59,9 +62,19 @@ std::optional<v1::Usage> TakeUsage(std::optional<v1::Usage> usage, const Turn& t
   if (usage && replies <= 1 &&
       (reply == nullptr || (reply->sequence() == frame.sent_through() + 1 && !HasProviderBlocks(*reply))))
     session.Apply(Calibrate(usage->has_request_tokens() ? usage->request_tokens() : usage->input_tokens(), frame));
-  if (usage && (reply == nullptr || reply->sequence() == frame.sent_through() + replies)) KeepUsage(*usage, session);
+  if (usage && (turn.answers || reply == nullptr || reply->sequence() == frame.sent_through() + replies)) {
+    KeepUsage(*usage, session);
+    BookBill(turn.answers.value_or(session.record.ledger().last()), *usage, catalog, session);
+  }
   if (reply != nullptr) session.Apply(FrameEdit{.drops_estimate = true});
   return usage;
+}
+
+std::optional<v1::Usage> UsageIn(const std::string& response_json) {
+  const Json response = Json::Parse(response_json).value_or(Json{});
+  const absl::StatusOr<v1::Usage> usage =
+      ReadUsageObject(response[response["usage"].is_null() ? "usageMetadata" : "usage"]);
+  return usage.ok() ? std::optional(*usage) : std::nullopt;
 }
 
 // A whole response is finished, and a task follows the reply before it.
@@ -100,9 +113,14 @@ absl::StatusOr<Session> Turns::Update(const CallContext& call, const SessionKey&
 
 absl::StatusOr<bool> Turns::Commit(const CallContext& call, Session& session, const ShortTerm::Step& first) {
   ASSIGN_OR_RETURN(const bool committed, parts_.short_term.Commit(call, session, first));
-  if (committed && !session.changes.memories.empty()) parts_.worker.Wake();
-  if (committed && !session.changes.new_jobs.empty() && parts_.chat_worker != nullptr) parts_.chat_worker->Wake();
-  return committed;
+  if (!committed) return false;
+  if (!session.changes.memories.empty()) parts_.worker.Wake();
+  if (!session.changes.new_jobs.empty() && parts_.chat_worker != nullptr) parts_.chat_worker->Wake();
+  for (const v1::Savings& savings : session.changes.booked) {
+    parts_.ledger.Post(session.key.tenant, savings);
+    parts_.observer.booked(savings);
+  }
+  return true;
 }
 
 absl::Status Turns::LoadHistory(const CallContext& call, Transaction& txn, Session& session) const {
@@ -129,7 +147,7 @@ class Turns::Assembler {
     ASSIGN_OR_RETURN(resolved_, parts_.agents.Resolve(txn, call_.tenant(), request_.agent_id(), carried_));
     RETURN_IF_ERROR(JoinNamespace(request_.memory_namespace(), session));
     RETURN_IF_ERROR(ApplyTurn(call_, txn, turn_, parts_.catalog.counter(), session).status());
-    usage = TakeUsage(std::nullopt, turn_, session);
+    usage = TakeUsage(std::nullopt, turn_, parts_.catalog, session);
     if (usage) cost = turns_.CostOf(*usage, session.frame().setting());
     ASSIGN_OR_RETURN(shown_, ReadShownMemories(txn, session, parts_.clock()));
     ASSIGN_OR_RETURN(FrameEdit outdated, DropOutdatedKnowledge(txn, session));
@@ -197,8 +215,10 @@ absl::StatusOr<v1::AssembleContextResponse> Turns::Assemble(CallContext& call,
     retried_answer = TakeBackCachedReply(input, session);
     ASSIGN_OR_RETURN(assembly, assembler.Assemble(input, /*consults_answers=*/!retried_answer, session));
     if (!retried_answer) {
-      const Dispatch dispatch{assembly.reply.has_cached_answer() ? v1::SENT_CACHED_ANSWER : v1::SENT_ASSEMBLED,
-                              assembly.body ? &*assembly.body : nullptr};
+      const Dispatch dispatch{.sent = assembly.reply.has_cached_answer() ? v1::SENT_CACHED_ANSWER : v1::SENT_ASSEMBLED,
+                              .body = assembly.body ? &*assembly.body : nullptr,
+                              .rehearsal = request.has_rehearsal() ? &request.rehearsal() : nullptr};
+      if (!request.preview()) BookCall(dispatch, parts_.catalog, assembly, session);
       return keeps_call ? KeepCall(dispatch, parts_.catalog, assembly, session) : absl::OkStatus();
     }
     if (keeps_call) assembly.reply.set_call(session.record.last_call());
@@ -225,7 +245,9 @@ absl::StatusOr<Turns::Prepared> Turns::Prepare(CallContext& call, const Proxied&
     RETURN_IF_ERROR(assembler.Load(txn, session));
     // A fold for a request that contextd wrote may have taken what a client's own must keep.
     const storage::Window& window = session.history.checkpoint->window();
-    return window.folded_through() > 0 && !window.in_place() ? ShortTerm::Unfold(txn, session) : absl::OkStatus();
+    if (window.folded_through() > 0 && !window.in_place()) RETURN_IF_ERROR(parts_.short_term.Unfold(txn, session));
+    Revise(proxied.turn.revisions, parts_.catalog.counter(), session);
+    return absl::OkStatus();
   };
   Prepared prepared;
   const auto assemble = [&](Session& session) -> absl::Status {
@@ -241,15 +263,32 @@ absl::StatusOr<Turns::Prepared> Turns::Prepare(CallContext& call, const Proxied&
   return prepared;
 }
 
-absl::Status Turns::Keep(const CallContext& call, Prepared& prepared, const Dispatch& dispatch,
-                         const ShortTerm::Step& first) {
+absl::StatusOr<storage::Entry> Turns::Keep(const CallContext& call, Prepared& prepared, const Dispatch& dispatch,
+                                           const ShortTerm::Step& first) {
   Session& session = prepared.session;
+  session.record.set_awaits_reply(true);
+  BookCall(dispatch, parts_.catalog, prepared.assembly, session);
   if (parts_.keeps_calls) RETURN_IF_ERROR(KeepCall(dispatch, parts_.catalog, prepared.assembly, session));
   ASSIGN_OR_RETURN(const NamedLocks::Hold hold, locks_.Lock(call, session.key.Joined()));
   ASSIGN_OR_RETURN(const bool committed, Commit(call, session, first));
   if (!committed) return absl::AbortedError("the session changed");
   parts_.observer.assembled(session.record.agent_id(), prepared.assembly);
+  storage::Entry entry = session.record.ledger().last();
   parts_.short_term.Cache(std::move(session));
+  return entry;
+}
+
+absl::Status Turns::Settle(const CallContext& call, const SessionKey& key, const storage::Entry& entry,
+                           const std::optional<v1::Usage>& usage) {
+  const auto load = [&](Transaction& txn, Session& /*session*/) { return ReadExistingSession(txn, key).status(); };
+  const auto settle = [&](Session& session) {
+    if (session.record.last_sequence() == entry.last_sequence()) session.record.clear_awaits_reply();
+    if (usage) BookBill(entry, *usage, parts_.catalog, session);
+    return absl::OkStatus();
+  };
+  RETURN_IF_ERROR(Update(call, key, Outcome::kCommit, load, settle).status());
+  const v1::CacheRules& prices = parts_.catalog.FindModel(entry.model(), v1::FORMAT_UNSPECIFIED).facts->cache();
+  if (usage) parts_.observer.billed(entry.agent_id(), *usage, InputCost(*usage, prices));
   return absl::OkStatus();
 }
 
@@ -275,7 +314,8 @@ absl::StatusOr<v1::AppendTurnResponse> Turns::AppendTurn(CallContext& call, cons
     ASSIGN_OR_RETURN(const std::vector<v1::ToolCall> pending, PendingCalls(txn, session));
     reply.Clear();
     reply.set_already_stored(!applied);
-    if (const std::optional<v1::Usage> usage = applied ? TakeUsage(reported, turn, session) : std::nullopt) {
+    if (const std::optional<v1::Usage> usage =
+            applied ? TakeUsage(reported, turn, parts_.catalog, session) : std::nullopt) {
       *reply.mutable_usage() = *usage;
       reply.set_input_cost(CostOf(*usage, session.frame().setting()));
     }
@@ -347,7 +387,13 @@ absl::StatusOr<v1::PutSummaryResponse> Turns::PutSummary(CallContext& call, cons
     absl::StatusOr<FrameEdit> edit = TakeOwnSummary(request, session);
     reply.set_accepted(edit.ok());
     reply.set_reason(std::string(edit.status().message()));
-    session.changes.discard = !edit.ok();
+    // A summary that is turned down has been paid for all the same.
+    const storage::OwnSummary& asked = session.frame().own_summary();
+    const bool made = edit.ok() || (asked.id() == request.id() && !asked.has_summary());
+    session.changes.discard = !made;
+    if (made)
+      BookSummary(UsageIn(request.response_json()), parts_.catalog.counter().Count(request.text()), parts_.catalog,
+                  session);
     if (edit.ok()) session.Apply(*std::move(edit));
     return absl::OkStatus();
   };

@@ -9,6 +9,7 @@
 #include "memory/session/turn.h"
 #include "service/assembly/report.h"
 #include "service/engine/calls/keep.h"
+#include "service/engine/ledger/ledger.h"
 #include "service/engine/manage/agents.h"
 #include "service/engine/models.h"
 #include "service/engine/observer.h"
@@ -28,6 +29,7 @@ class Turns {
     Worker& worker;
     ChatWorker* chat_worker;
     const Models& models;
+    Ledger& ledger;
     Observer observer;
     std::function<absl::Time()> clock;
     bool keeps_calls = true;
@@ -60,10 +62,13 @@ class Turns {
   };
 
   // The proxy stores a call only once the provider has taken it, so it assembles in two steps. Keep is ABORTED if the
-  // session has changed in between. See ShortTerm::Commit for `first`.
+  // session has changed in between. It returns the call's entry in the ledger. See ShortTerm::Commit for `first`.
   absl::StatusOr<Prepared> Prepare(CallContext& call, const Proxied& proxied);
-  absl::Status Keep(const CallContext& call, Prepared& prepared, const Dispatch& dispatch,
-                    const ShortTerm::Step& first);
+  absl::StatusOr<storage::Entry> Keep(const CallContext& call, Prepared& prepared, const Dispatch& dispatch,
+                                      const ShortTerm::Step& first);
+  // For a call whose reply is not appended, since there was none or the session has moved on.
+  absl::Status Settle(const CallContext& call, const SessionKey& key, const storage::Entry& entry,
+                      const std::optional<v1::Usage>& usage);
 
   // Append, for a caller that has read the turn itself.
   absl::StatusOr<v1::AppendTurnResponse> AppendTurn(CallContext& call, const v1::AppendTurnRequest& request,

@@ -9,6 +9,7 @@
 
 #include "base/enum_word.h"
 #include "service/frontdoor/bounded_label.h"
+#include "service/frontdoor/ledger_metrics.h"
 
 namespace contextd {
 namespace {
@@ -35,8 +36,6 @@ class Families {
     add_slot(kSummaries, reply.summary_tokens());
     series.input_tokens.Observe(reply.input_tokens());
     series.expected_cached.Increment(reply.expected_cached_tokens());
-    series.full_history.Increment(static_cast<double>(reply.full_history_tokens()));
-    series.saved.Increment(std::max(0.0, static_cast<double>(reply.full_history_tokens() - reply.input_tokens())));
     series.folds.Increment(static_cast<double>(std::ranges::count(reply.epoch_causes(), v1::EPOCH_CAUSE_FOLD)));
     for (const int cause : reply.epoch_causes()) {
       epochs_.Add({{"agent", agent}, {"cause", EnumWord(v1::EpochCause_Name(cause), "EPOCH_CAUSE_")}}).Increment();
@@ -69,6 +68,8 @@ class Families {
     output_.Add(labels).Increment(usage.output_tokens());
   }
 
+  void Booked(const v1::Savings& savings) { ledger_(AgentLabel(savings.agent_id()), savings); }
+
   void Concluded(const std::string& agent_id, const v1::Outcome& outcome) {
     const std::string agent = AgentLabel(agent_id);
     if (outcome.result() != v1::TASK_RESULT_UNSPECIFIED)
@@ -91,8 +92,6 @@ class Families {
   struct Series {
     prometheus::Histogram& input_tokens;
     prometheus::Counter& expected_cached;
-    prometheus::Counter& full_history;
-    prometheus::Counter& saved;
     prometheus::Counter& folds;
     std::array<std::pair<prometheus::Counter*, prometheus::Gauge*>, v1::Slot_ARRAYSIZE> slots;
   };
@@ -101,8 +100,7 @@ class Families {
     const absl::MutexLock lock(&mutex_);
     if (const auto known = series_.find(agent); known != series_.end()) return known->second;
     prometheus::Labels labels = {{"agent", agent}};
-    Series series{input_tokens_.Add(labels, token_buckets_), expected_cached_.Add(labels), full_history_.Add(labels),
-                  saved_.Add(labels), folds_.Add(labels)};
+    Series series{input_tokens_.Add(labels, token_buckets_), expected_cached_.Add(labels), folds_.Add(labels)};
     for (int slot = 0; slot < v1::Slot_ARRAYSIZE; ++slot) {
       labels["slot"] = slot == kSummaries         ? "history_summaries"
                        : slot == v1::SLOT_HISTORY ? "history_raw"
@@ -159,10 +157,6 @@ class Families {
       Counter("contextd_prompt_cache_written_tokens_total", "Tokens written to the cache in reported usage.");
   Counters& cost_ = Counter("contextd_input_cost_tokens_total", "What reported input cost, in uncached input tokens.");
   Counters& output_ = Counter("contextd_output_tokens_total", "Output tokens in reported usage.");
-  Counters& full_history_ =
-      Counter("contextd_full_history_tokens_total", "Tokens that sending everything would have taken.");
-  Counters& saved_ =
-      Counter("contextd_saved_tokens_total", "Tokens by which calls were smaller than sending everything.");
   Counters& results_ =
       Counter("contextd_tool_result_tokens_total", "Tokens of tool results, as stored and as first sent.");
   Counters& folds_ = Counter("contextd_folds_total", "Requests that followed a fold.");
@@ -181,6 +175,7 @@ class Families {
   Counters& packs_ = Counter("contextd_packs_total", "Requests made by PackTasks.");
   Counters& packed_tasks_ = Counter("contextd_packed_tasks_total", "Tasks in those requests.");
   Counters& handoffs_ = Counter("contextd_handoffs_total", "Handoffs made from the agent's sessions.");
+  const std::function<void(const std::string&, const v1::Savings&)> ledger_ = ObserveLedger(registry_);
   BoundedLabel agents_;
   BoundedLabel tools_;
   absl::Mutex mutex_;
@@ -193,6 +188,7 @@ Observer ObserveAgents(prometheus::Registry& registry) {
   const auto families = std::make_shared<Families>(registry);
   return {.assembled = std::bind_front(&Families::Assembled, families),
           .billed = std::bind_front(&Families::Billed, families),
+          .booked = std::bind_front(&Families::Booked, families),
           .concluded = std::bind_front(&Families::Concluded, families),
           .packed = std::bind_front(&Families::Packed, families),
           .handed_over = std::bind_front(&Families::HandedOver, families)};

@@ -69,7 +69,7 @@ const std::vector<Method>& Methods() {
       Bind(&Engine::documents, &Documents::List),
       Bind(&Engine::documents, &Documents::Search),
       Bind(&Engine::documents, &Documents::Delete),
-      Bind(&Engine::exchanges, &Exchanges::GetSavings),
+      Bind(&Engine::ledger, &Ledger::GetSavings),
   };
   return *kAll;
 }

@@ -1,6 +1,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/substitute.h"
 #include "tests/support/chat.h"
 
 namespace contextd::test {
@@ -129,6 +130,22 @@ TEST(Logs, AFolderIsReadToItsDepthAndWhatIsNoConversationIsNamed) {
   const Outcome alone = RunContextd({"replay", settings});
   EXPECT_EQ(alone.code, 1);
   EXPECT_THAT(alone.err, HasSubstr("not a Claude Code or Codex session"));
+}
+
+TEST(Logs, WhatIsDamagedOrLeftOutIsNamedAndTheRestIsReplayed) {
+  const TempFolder folder;
+  const std::string reply = R"({"id":"m$0","role":"assistant","content":"Done."})";
+  folder.Write(
+      "a.jsonl",
+      absl::StrCat(ClaudeLine(1, 0, R"({"role":"user","content":"Cut \ud83d, whole \ud83d\ude00."})"),
+                   ClaudeLine(2, 1, absl::Substitute(reply, 1)), "\n{\"type\":\"assis\n",
+                   ClaudeLine(3, 1, absl::Substitute(reply, 2)), "\n", ClaudeLine(4, 0, User("After a clear.")), "\n"));
+  folder.Write("b.json", "{\"messages\": [");
+  const Outcome outcome =
+      RunContextd({"replay", folder.path(), "--must_survive=Cut \uFFFD, whole 😀.", "--must_survive=After a clear."});
+  EXPECT_EQ(outcome.code, 0) << outcome.err;
+  EXPECT_THAT(outcome.err, AllOf(HasSubstr("a.jsonl: line 2: not valid JSON"), HasSubstr("b.json: not valid JSON")));
+  EXPECT_THAT(outcome.out, AllOf(HasSubstr("calls 2,"), HasSubstr("conversation 1: 1 of its 2 calls")));
 }
 
 TEST(Logs, ALongRunEndsInASummaryAndAnUnknownModelTakesAPrice) {

@@ -80,7 +80,7 @@ class LongTermTest : public ::testing::Test {
   const std::unique_ptr<Store> store_ = OpenSqlite(folder_.path()).value();
   const std::unique_ptr<Embedder> embedder_ = Embedder::Load(InBuild("assets/embedder")).value();
   Purger purger_{*store_};
-  ShortTerm short_term_{*store_, 0};
+  ShortTerm short_term_{*store_, Counter(), 0};
   std::atomic<int64_t> seconds_ = 1'700'000'000;
   std::unique_ptr<LongTerm> long_term_;
   std::unique_ptr<TextSearch> texts_;

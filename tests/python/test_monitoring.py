@@ -19,7 +19,7 @@ from harness.upstream import CHAT, post
 PROMETHEUS, PROMTOOL = (BUILD / f"tools/{name}/usr/bin/{name}" for name in ("prometheus", "promtool"))
 DASHBOARD = ROOT / "k8s/monitoring/dashboard.json"
 RULES = yaml.safe_load((ROOT / "k8s/monitoring/alerts.yaml").read_text())["spec"]
-VARIABLES = {"$agent": "shop", "$__rate_interval": "1m", "$price": "2.5", "$cached": "0.1"}
+VARIABLES = {"$agent": "shop", "$__rate_interval": "1m"}
 
 
 def test_the_dashboard_follows_grafanas_schema(tmp_path):

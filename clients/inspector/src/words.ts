@@ -60,6 +60,7 @@ export const SENT: Record<string, string> = {
   SENT_FALLBACK_REFUSED: "The provider refused the assembled request, so the client's own went out.",
   SENT_FALLBACK_CHECK: "The edited request failed the last check, so the client's own went out.",
   SENT_FALLBACK_STOPPED: "The provider kept refusing this session's edited requests, so the client's own went out.",
+  SENT_FALLBACK_LOSING: "This session's edits were losing money, so the client's own request went out.",
   SENT_CACHED_ANSWER: "The answer cache had a reply, so this request was not sent.",
 };
 

@@ -5,6 +5,7 @@
 #include "memory/long_term/answers.h"
 #include "memory/session/message.h"
 #include "memory/session/open_calls.h"
+#include "memory/session/stored/overlap.h"
 #include "memory/session/typed.h"
 #include "memory/store/tables/calls.h"
 #include "memory/store/tables/sessions.h"
@@ -40,61 +41,18 @@ absl::Status Rewind(Transaction& txn, int64_t sequence, Session& session) {
   ASSIGN_OR_RETURN(const int64_t taken_back,
                    record.last_call() > 0 ? ReadFirstCallPast(txn, session.key, sequence) : 0);
   if (taken_back > 0) record.set_last_call(session.changes.calls_through.emplace(taken_back - 1));
+  if (storage::Parent parent = record.parent(); sequence < parent.sequence()) {
+    ASSIGN_OR_RETURN(const int64_t lost, ReadFirstCallPast(txn, {session.key, parent.session()}, sequence));
+    if (lost > 0 && lost <= parent.call()) parent.set_call(lost - 1);
+    parent.set_sequence(sequence);
+    record.set_last_call(std::min(record.last_call(), parent.call()));
+    *record.mutable_parent() = std::move(parent);
+  }
   session.Apply(FrameEdit{.rewind_to = sequence, .causes = {v1::EPOCH_CAUSE_REWIND}});
   return absl::OkStatus();
 }
 
-// How far the log, after its first `skipped` messages, and `messages` agree. `stored` has the log's fingerprints. The
-// results of built-in tools need not be among `messages`.
-absl::StatusOr<Overlap> MatchFrom(Transaction& txn, const SessionKey& key, const std::vector<uint64_t>& stored,
-                                  size_t skipped, absl::Span<const StoredMessage> messages) {
-  Overlap overlap{.in_log = skipped};
-  const auto agree = [&] {
-    ++overlap.given;
-    overlap.sequences.push_back(static_cast<int64_t>(overlap.in_log) + 1);
-  };
-  for (; overlap.in_log < stored.size(); ++overlap.in_log) {
-    const bool more = overlap.given < messages.size();
-    const v1::Message& given = more ? messages[overlap.given].entry.message() : v1::Message::default_instance();
-    const uint64_t fingerprint = ContentFingerprint(given);
-    if (more && fingerprint == stored[overlap.in_log]) {
-      agree();
-      continue;
-    }
-    ASSIGN_OR_RETURN(const StoredMessage row, ReadMessage(txn, key, static_cast<int64_t>(overlap.in_log) + 1));
-    // The fingerprint of a redacted message is its original's, and the caller may hold either.
-    if (more && fingerprint == ContentFingerprint(row.entry.message())) {
-      agree();
-    } else if (!row.entry.built_in() ||
-               (more && given.tool_call_id() == row.entry.message().tool_call_id() && given.role() == v1::ROLE_TOOL)) {
-      break;
-    }
-  }
-  return overlap;
-}
-
 }  // namespace
-
-absl::StatusOr<Overlap> MatchLog(Transaction& txn, const SessionKey& key, absl::Span<const StoredMessage> messages) {
-  constexpr size_t kBeyondChance = 3;
-  constexpr int kMostTried = 16;
-  ASSIGN_OR_RETURN(const std::vector<uint64_t> stored, ReadFingerprints(txn, key));
-  ASSIGN_OR_RETURN(Overlap best, MatchFrom(txn, key, stored, 0, messages));
-  if (messages.empty() || best.in_log == stored.size()) return best;
-  const v1::Message& opening = messages.front().entry.message();
-  const uint64_t first = ContentFingerprint(opening);
-  int tried = 0;
-  for (size_t start = stored.size() - 1; start > 0 && tried < kMostTried; --start) {
-    if (stored[start] != first) continue;
-    ++tried;
-    ASSIGN_OR_RETURN(const Overlap later, MatchFrom(txn, key, stored, start, messages));
-    if (later.given > best.given && (later.in_log == stored.size() || later.given >= kBeyondChance)) best = later;
-  }
-  if (best.given > 0 || opening.role() == v1::ROLE_USER) return best;
-  // It has kept nothing that the log has, but opens with the reply to the log's last message.
-  ASSIGN_OR_RETURN(const StoredMessage oldest, ReadMessage(txn, key, 1));
-  return oldest.entry.message().role() == v1::ROLE_USER ? Overlap{.in_log = stored.size()} : best;
-}
 
 absl::StatusOr<bool> ApplyTurn(const CallContext& call, Transaction& txn, const Turn& turn, const TokenCounter& counter,
                                Session& session) {
@@ -124,8 +82,9 @@ absl::StatusOr<bool> ApplyTurn(const CallContext& call, Transaction& txn, const 
   if (turn.match) {
     skipped += turn.match->kept;
   } else if (turn.whole_history) {
-    ASSIGN_OR_RETURN(const Overlap overlap,
-                     MatchLog(txn, session.key, absl::MakeConstSpan(turn.messages).subspan(skipped)));
+    ASSIGN_OR_RETURN(
+        const Overlap overlap,
+        MatchLog(txn, session.key, absl::MakeConstSpan(turn.messages).subspan(skipped), Differences::kEnd));
     RETURN_IF_ERROR(Rewind(txn, static_cast<int64_t>(overlap.in_log), session));
     skipped += overlap.given;
   }

@@ -1,19 +1,16 @@
 #include "memory/session/stored/branches.h"
 
 #include <algorithm>
+#include <set>
 
-#include "absl/strings/ascii.h"
 #include "base/erase_if.h"
 #include "base/fingerprint.h"
 #include "base/json.h"
 #include "base/status.h"
 #include "base/unicode.h"
 #include "memory/session/message.h"
-#include "memory/session/remember.h"
 #include "memory/store/tables/links.h"
-#include "memory/store/tables/memories.h"
 #include "memory/store/tables/sessions.h"
-#include "memory/store/tables/users.h"
 #include "re2/re2.h"
 
 namespace contextd {
@@ -24,12 +21,16 @@ using Messages = absl::Span<const StoredMessage>;
 // A history that has lost its opening is found by its last few messages, if they are too long to be another person's.
 constexpr size_t kLastFew = 3;
 constexpr size_t kTellingBytes = 300;
+constexpr size_t kLastReplies = 2;
+constexpr size_t kOpeningBytes = 100;
 constexpr int64_t kMostCandidates = 8;
 // So many of the newest requests are looked for one by one, and older ones ever more sparsely.
 constexpr size_t kTriedInTurn = 16;
+constexpr int kSharedReplies = 8;
 constexpr size_t kLongestStem = 200;
 
-bool IsReply(const StoredMessage& row) { return row.entry.message().role() == v1::ROLE_ASSISTANT; }
+// No reply takes longer. The server that waited for it must have died.
+constexpr absl::Duration kLongestWait = absl::Minutes(15);
 
 class Chain {
  public:
@@ -53,6 +54,22 @@ class Chain {
     return links;
   }
 
+  // For a client that changes other messages: the newest replies among the first `count`, which it leaves alone.
+  // Replies that anyone might get count only with the opening words.
+  int64_t RepliesLink(size_t count) const {
+    uint64_t link = salt_ + 1;
+    bool telling = false;
+    for (size_t at = count, replies = 0; at-- > 0 && replies < kLastReplies;) {
+      const v1::Message& message = messages_[at].entry.message();
+      if (message.role() != v1::ROLE_ASSISTANT) continue;
+      ++replies;
+      link = Mixed(own_[at], link);
+      telling |= !message.tool_calls().empty() || message.ByteSizeLong() >= kTellingBytes;
+    }
+    return static_cast<int64_t>(
+        telling ? link : Fingerprint(TextOf(messages_.front().entry.message()).substr(0, kOpeningBytes), link));
+  }
+
  private:
   static uint64_t Mixed(uint64_t value, uint64_t seed) { return Fingerprint(absl::StrCat(value), seed); }
 
@@ -62,39 +79,23 @@ class Chain {
   std::vector<uint64_t> whole_;
 };
 
+enum class Search : uint8_t { kExact, kByReplies };
+
 // The sessions that have seen the longest of this history's earlier requests.
-absl::StatusOr<std::vector<std::string>> Candidates(Transaction& txn, const UserKey& user, const std::string& named,
-                                                    Messages messages) {
-  const Chain chain(named, messages);
+absl::StatusOr<std::vector<std::string>> Candidates(Transaction& txn, const UserKey& user, const Chain& chain,
+                                                    Messages messages, Search search) {
   size_t passed = 0;
   size_t next = 0;
   for (size_t count = messages.size(); count > 0; --count) {
     const bool was_request = count == messages.size() || (IsReply(messages[count]) && !IsReply(messages[count - 1]));
     if (!was_request || passed++ < next) continue;
     next = passed + (passed / kTriedInTurn);
-    for (const int64_t link : chain.Links(count)) {
+    for (const int64_t link : search == Search::kExact ? chain.Links(count) : std::vector{chain.RepliesLink(count)}) {
       ASSIGN_OR_RETURN(std::vector<std::string> sessions, ReadLinked(txn, user, link, kMostCandidates));
       if (!sessions.empty()) return sessions;
     }
   }
   return std::vector<std::string>();
-}
-
-std::string NewId(const std::string& stem) {
-  return absl::StrCat(stem.empty() ? "proxy" : StemOf(stem), stem.empty() ? "-" : "~",
-                      absl::Hex(RandomStamp(), absl::kZeroPad16));
-}
-
-// What a reply said and called, however a client spaces, splits or numbers it.
-std::string Gist(Messages reply) {
-  std::string said;
-  std::string called;
-  for (const StoredMessage& row : reply) {
-    said += TextOf(row.entry.message());
-    for (const v1::ToolCall& call : row.entry.message().tool_calls()) absl::StrAppend(&called, ";", call.name());
-  }
-  std::erase_if(said, absl::ascii_isspace);
-  return said + called;
 }
 
 void SortMembers(Json& json) {
@@ -168,10 +169,25 @@ absl::Status PreferTheEcho(Transaction& txn, Messages messages, Branch& branch) 
   return absl::OkStatus();
 }
 
+// A sub-agent starts from a request of its parent's, whose reply has called it.
+absl::StatusOr<bool> IsInUse(Transaction& txn, const Branch& branch, size_t given, absl::Time now) {
+  const storage::Session& record = branch.row.record;
+  if (now - absl::FromUnixMicros(record.updated()) > kLongestWait) return false;
+  if (record.awaits_reply()) return true;
+  if (std::cmp_less(branch.overlap.in_log + 1, record.last_sequence()) || branch.overlap.given == given) return false;
+  ASSIGN_OR_RETURN(const StoredMessage last, ReadMessage(txn, branch.row.key, record.last_sequence()));
+  return !last.entry.message().tool_calls().empty() && !last.entry.message().interrupted();
+}
+
 }  // namespace
 
 absl::string_view StemOf(absl::string_view session) {
   return Prefix(session.substr(0, session.find('~')), kLongestStem);
+}
+
+std::string NewId(const std::string& stem) {
+  return absl::StrCat(stem.empty() ? "proxy" : StemOf(stem), stem.empty() ? "-" : "~",
+                      absl::Hex(RandomStamp(), absl::kZeroPad16));
 }
 
 absl::StatusOr<std::vector<SessionKey>> ReadBranches(Transaction& txn, const SessionKey& key) {
@@ -182,29 +198,47 @@ absl::StatusOr<std::vector<SessionKey>> ReadBranches(Transaction& txn, const Ses
 }
 
 std::vector<int64_t> LinksOf(const std::string& named, Messages messages) {
-  return Chain(named, messages).Links(messages.size());
+  const Chain chain(named, messages);
+  std::vector<int64_t> links = chain.Links(messages.size());
+  links.push_back(chain.RepliesLink(messages.size()));
+  return links;
 }
 
-absl::StatusOr<Branch> FindBranch(Transaction& txn, const UserKey& user, const std::string& named, Messages messages) {
-  ASSIGN_OR_RETURN(std::vector<std::string> candidates, Candidates(txn, user, named, messages));
-  if (!named.empty() && std::ranges::count(candidates, named) == 0) candidates.push_back(named);
+absl::StatusOr<Branch> FindBranch(Transaction& txn, const UserKey& user, const std::string& named, Messages messages,
+                                  absl::Time now) {
+  const Chain chain(named, messages);
   Branch best;
   bool name_is_free = false;
-  for (const std::string& id : candidates) {
-    Branch branch;
-    ASSIGN_OR_RETURN(branch.row, ReadSession(txn, {user, id}));
-    name_is_free |= id == named && branch.row.record.last_sequence() == 0;
-    if (branch.row.record.last_sequence() == 0) continue;
-    ASSIGN_OR_RETURN(branch.overlap, MatchLog(txn, branch.row.key, messages));
-    branch.forks = std::cmp_less(branch.overlap.in_log, branch.row.record.last_sequence());
-    if (std::pair(branch.overlap.given, !branch.forks) > std::pair(best.overlap.given, !best.forks))
-      best = std::move(branch);
+  std::set<std::string> tried;
+  for (const Search search : {Search::kExact, Search::kByReplies}) {
+    if (best.overlap.given > 0 && !best.forks &&
+        std::ranges::count_if(messages.subspan(best.overlap.given), IsReply) <= 1)
+      break;
+    ASSIGN_OR_RETURN(std::vector<std::string> candidates, Candidates(txn, user, chain, messages, search));
+    if (!named.empty()) candidates.push_back(named);
+    for (const std::string& id : candidates) {
+      if (!tried.insert(id).second) continue;
+      Branch branch;
+      ASSIGN_OR_RETURN(branch.row, ReadSession(txn, {user, id}));
+      name_is_free |= id == named && branch.row.record.last_sequence() == 0;
+      if (branch.row.record.last_sequence() == 0) continue;
+      ASSIGN_OR_RETURN(branch.overlap, MatchLog(txn, branch.row.key, messages, Differences::kFollow));
+      branch.forks = std::cmp_less(branch.overlap.in_log, branch.row.record.last_sequence());
+      const auto merit = [](const Branch& each) {
+        return std::tuple(each.overlap.given, !each.forks, -std::ssize(each.overlap.revisions));
+      };
+      if (merit(branch) > merit(best)) best = std::move(branch);
+    }
   }
   if (best.overlap.given > 0) {
     RETURN_IF_ERROR(PreferTheEcho(txn, messages, best));
-    // A conversation that shares only an opening with another starts afresh.
+    ASSIGN_OR_RETURN(best.parallel, best.forks ? IsInUse(txn, best, messages.size(), now) : false);
     const bool shares_most = std::cmp_greater(2 * best.overlap.in_log, best.row.record.last_sequence());
     if (!best.forks || shares_most || best.row.key.session == named) return best;
+    // Conversations that open with the same few words have nothing to do with each other. A longer opening is shared,
+    // and the other conversation goes on.
+    best.parallel = true;
+    if (std::ranges::count_if(messages.first(best.overlap.given), IsReply) >= kSharedReplies) return best;
   }
   return Branch{.row = {.key = {user, name_is_free ? named : NewId(named)}}};
 }
@@ -213,24 +247,6 @@ absl::Status AdoptEcho(Transaction& txn, const Branch& branch) {
   ASSIGN_OR_RETURN(const SessionRow now, ReadSession(txn, branch.row.key));
   if (now.version != branch.row.version) return absl::AbortedError("the session changed");
   return SetFingerprint(txn, now.key, now.record.last_sequence(), branch.echo.value_or(0));
-}
-
-absl::Status SetAside(Transaction& txn, const Branch& branch, const TokenCounter& counter) {
-  const SessionKey& key = branch.row.key;
-  ASSIGN_OR_RETURN(const SessionRow now, ReadSession(txn, key));
-  if (now.version != branch.row.version) return absl::AbortedError("the session changed");
-  Session copy{{.key = {key, NewId(key.session)}, .record = now.record}};
-  copy.record.set_history_stamp(RandomStamp());
-  copy.record.clear_totals();  // Its calls are counted where they were made.
-  if (now.record.memory_namespace() == key.session) copy.record.set_memory_namespace(copy.key.session);
-  const auto shared = static_cast<int64_t>(branch.overlap.in_log);
-  RETURN_IF_ERROR(WriteSession(txn, copy).status());
-  RETURN_IF_ERROR(CopyBranch(txn, key, shared, copy.key.session));
-  // The rewind that follows deletes the memories of these. Past calls may show them, but nothing recalls them again.
-  copy.record.set_memory_namespace(copy.key.session);
-  RETURN_IF_ERROR(ReadEntries(txn, key, shared + 1, kNewest,
-                              [&](const storage::LogEntry& entry) { RememberMessage(entry, counter, copy); }));
-  return InsertMemories(txn, copy.key, absl::MakeSpan(copy.changes.memories));
 }
 
 }  // namespace contextd

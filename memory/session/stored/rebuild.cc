@@ -2,7 +2,7 @@
 
 #include "memory/session/session.h"
 #include "memory/session/typed.h"
-#include "memory/store/tables/sessions.h"
+#include "memory/store/tables/revisions.h"
 #include "memory/summary/record.h"
 #include "memory/summary/written.h"
 
@@ -71,8 +71,8 @@ absl::StatusOr<storage::Checkpoint> RebuildRecord(const CallContext& call, Trans
     std::vector<WindowMessage> page;
     int64_t last = std::min(done + kPage, end);
     std::vector<storage::LogEntry> entries;
-    RETURN_IF_ERROR(ReadEntries(txn, session.key, done + 1, last,
-                                [&](storage::LogEntry entry) { entries.push_back(std::move(entry)); }));
+    RETURN_IF_ERROR(ReadRevisedEntries(txn, session.key, done + 1, last,
+                                       [&](storage::LogEntry entry) { entries.push_back(std::move(entry)); }));
     // Release 1 did not tell a harness from a person.
     for (size_t i = 0; i < entries.size(); ++i) {
       if (!entries[i].answers_command())

@@ -19,6 +19,7 @@
 #include "memory/store/tables/erasure.h"
 #include "memory/store/tables/jobs.h"
 #include "memory/store/tables/memories.h"
+#include "memory/store/tables/revisions.h"
 #include "memory/store/tables/sessions.h"
 #include "memory/summary/excerpts.h"
 #include "memory/summary/record.h"
@@ -175,6 +176,7 @@ absl::Status Replace(Transaction& txn, int64_t sequence, const Redaction& redact
   target.entry.set_tokens(tokens);
   target.entry.clear_original_format();
   RETURN_IF_ERROR(ReplaceMessage(txn, key, target.entry));
+  RETURN_IF_ERROR(DeleteRevisedText(txn, key, sequence));
   RETURN_IF_ERROR(RestartJobsOf(txn, key, sequence));
   RETURN_IF_ERROR(DeleteMemoriesOf(txn, key, sequence));
   return DeleteAnswersAfter(txn, key, sequence - 1);

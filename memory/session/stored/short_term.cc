@@ -2,7 +2,9 @@
 
 #include "base/fingerprint.h"
 #include "memory/calls/chain.h"
+#include "memory/session/revise.h"
 #include "memory/session/stored/branches.h"
+#include "memory/session/stored/forks.h"
 #include "memory/session/stored/redact.h"
 #include "memory/store/tables/answers.h"
 #include "memory/store/tables/calls.h"
@@ -10,7 +12,9 @@
 #include "memory/store/tables/jobs.h"
 #include "memory/store/tables/links.h"
 #include "memory/store/tables/memories.h"
+#include "memory/store/tables/revisions.h"
 #include "memory/store/tables/sessions.h"
+#include "memory/store/tables/texts.h"
 #include "memory/store/tables/users.h"
 
 namespace contextd {
@@ -34,6 +38,14 @@ absl::Status WriteChanges(Transaction& txn, Session& session) {
   }
   if (changes.calls_through) RETURN_IF_ERROR(DeleteCalls(txn, session.key, *changes.calls_through + 1, kNewest));
   if (changes.usage) RETURN_IF_ERROR(WriteUsage(txn, session.key, *changes.usage));
+  for (const storage::SharedText& text : changes.texts) {
+    ASSIGN_OR_RETURN(const bool used, UseText(txn, session.key, TextUse::kCalls, text));
+    if (!used) return absl::AlreadyExistsError("another system prompt or list of tools has the same hash");
+  }
+  for (const Revision& revision : changes.revisions) {
+    RETURN_IF_ERROR(WriteRevision(txn, session.key, revision));
+    if (revision.retracted) RETURN_IF_ERROR(DeleteMemoriesOfTurn(txn, session.key, revision.sequence));
+  }
   if (changes.call) RETURN_IF_ERROR(WriteCall(txn, session.key, *changes.call));
   if (changes.answer) RETURN_IF_ERROR(InsertAnswer(txn, *changes.answer, changes.most_answers));
   for (const StoredMessage& row : changes.appended) RETURN_IF_ERROR(InsertMessage(txn, session.key, row));
@@ -48,10 +60,41 @@ absl::Status WriteChanges(Transaction& txn, Session& session) {
   return InsertMemories(txn, session.key, absl::MakeSpan(changes.memories));
 }
 
+// Corrects the checkpoint to which a rewind has returned by what has happened since.
+absl::Status AfterRewind(Transaction& txn, Session& session, storage::Checkpoint& checkpoint) {
+  if (session.frame().setting().in_place()) {
+    ASSIGN_OR_RETURN(storage::Checkpoint newest, ReadCheckpoint(txn, session.key, kNewest));
+    std::optional<storage::Checkpoint> carried =
+        CarriedBack(std::move(newest), session.changes.rewound_to.value_or(0), session);
+    session.changes.folded |= carried.has_value();
+    if (carried) checkpoint = *std::move(carried);
+  }
+  if (!session.record.has_revisions()) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const std::vector<Revision> revisions,
+                   ReadRevisions(txn, session.key, 1, checkpoint.window().folded_through()));
+  session.changes.folded |= ForgetRetracted(revisions, checkpoint);
+  return absl::OkStatus();
+}
+
 absl::Status DeleteWithDerived(Transaction& txn, const SessionKey& key) {
   RETURN_IF_ERROR(DeleteMemoriesAfter(txn, key, 0));
   RETURN_IF_ERROR(DeleteAnswersAfter(txn, key, 0));
   return DeleteSessionRows(txn, key);
+}
+
+// Returns when the session was last written, or 0 if it is gone.
+absl::StatusOr<int64_t> DeleteIfIdle(Transaction& txn, const SessionKey& key, int64_t before) {
+  ASSIGN_OR_RETURN(SessionRow row, ReadSession(txn, key));
+  if (row.version == 0 || row.record.updated() >= before) return row.record.updated();
+  ASSIGN_OR_RETURN(const std::vector<SessionKey> children, ReadChildren(txn, key, 0));
+  int64_t newest = 0;
+  for (const SessionKey& child : children) {
+    ASSIGN_OR_RETURN(const int64_t updated, DeleteIfIdle(txn, child, before));
+    newest = std::max(newest, updated);
+  }
+  row.record.set_updated(newest);
+  RETURN_IF_ERROR(newest == 0 ? DeleteWithDerived(txn, key) : WriteSession(txn, row).status());
+  return newest;
 }
 
 }  // namespace
@@ -74,7 +117,6 @@ absl::StatusOr<Session> ShortTerm::Open(Transaction& txn, const SessionKey& key,
 absl::Status ShortTerm::LoadHistory(Transaction& txn, Session& session) {
   History& history = session.history;
   session.lineage = txn.lineage();
-  const auto add = [&](storage::LogEntry entry) { history.window.emplace_back(std::move(entry)); };
   const int64_t stored = session.record.last_sequence() - std::ssize(session.changes.appended);
   int64_t loaded = 0;
   if (const auto cached = cache_.Get(session.key.Joined()); cached && cached->lineage == session.lineage &&
@@ -89,29 +131,39 @@ absl::Status ShortTerm::LoadHistory(Transaction& txn, Session& session) {
     loaded = cached->last_sequence;
   } else {
     ASSIGN_OR_RETURN(storage::Checkpoint checkpoint, ReadCheckpoint(txn, session.key, stored));
+    if (session.changes.rewound_to) RETURN_IF_ERROR(AfterRewind(txn, session, checkpoint));
     loaded = checkpoint.window().folded_through();
     std::set<int64_t> raw(checkpoint.window().standing().begin(), checkpoint.window().standing().end());
     raw.insert(checkpoint.window().pinned());
-    for (const int64_t sequence : raw) RETURN_IF_ERROR(ReadEntries(txn, session.key, sequence, sequence, add));
+    for (const int64_t sequence : raw) RETURN_IF_ERROR(ReadIntoWindow(txn, sequence, sequence, session));
     history.checkpoint = std::make_shared<storage::Checkpoint>(std::move(checkpoint));
   }
-  RETURN_IF_ERROR(ReadEntries(txn, session.key, loaded + 1, stored, add));
-  for (const StoredMessage& row : session.changes.appended) add(row.entry);
+  RETURN_IF_ERROR(ReadIntoWindow(txn, loaded + 1, stored, session));
+  for (const StoredMessage& row : session.changes.appended) history.window.emplace_back(row.entry);
   if (session.frame().drafted_through() == 0) return absl::OkStatus();
   ASSIGN_OR_RETURN(session.summary_jobs, ReadJobs(txn, session.key, Job::Kind::kSummary));
   std::erase_if(session.summary_jobs, [&](const Job& job) { return job.last > stored; });
   return absl::OkStatus();
 }
 
-absl::Status ShortTerm::Unfold(Transaction& txn, Session& session) {
+absl::Status ShortTerm::ReadIntoWindow(Transaction& txn, int64_t first, int64_t last, Session& session) const {
+  std::vector<WindowMessage>& window = session.history.window;
+  RETURN_IF_ERROR(ReadEntries(txn, session.key, first, last,
+                              [&](storage::LogEntry entry) { window.emplace_back(std::move(entry)); }));
+  if (!session.record.has_revisions() || first > last) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const std::vector<Revision> revisions, ReadRevisions(txn, session.key, first, last));
+  for (const Revision& revision : revisions) ReviseWindow(revision, counter_, window);
+  return absl::OkStatus();
+}
+
+absl::Status ShortTerm::Unfold(Transaction& txn, Session& session) const {
   storage::Checkpoint whole;
   if (const storage::Digest& digest = session.history.checkpoint->digest(); digest.has_plan())
     *whole.mutable_digest()->mutable_plan() = digest.plan();
   std::vector<WindowMessage>& window = session.history.window;
   window.clear();
-  RETURN_IF_ERROR(ReadEntries(txn, session.key, 1,
-                              session.record.last_sequence() - std::ssize(session.changes.appended),
-                              [&](storage::LogEntry entry) { window.emplace_back(std::move(entry)); }));
+  RETURN_IF_ERROR(
+      ReadIntoWindow(txn, 1, session.record.last_sequence() - std::ssize(session.changes.appended), session));
   for (const StoredMessage& row : session.changes.appended) window.emplace_back(row.entry);
   session.Apply(SessionEdit{.frame = {.causes = {v1::EPOCH_CAUSE_FOLD}}, .checkpoint = std::move(whole)});
   return absl::OkStatus();
@@ -139,6 +191,8 @@ absl::StatusOr<bool> ShortTerm::Commit(const CallContext& call, Session& session
       lost = absl::IsAborted(status);
       return status;
     }
+    // It reads what a branch shares with its own parent, which writing the session may change.
+    if (session.changes.rewound_to) RETURN_IF_ERROR(DetachBranches(txn, session.key, *session.changes.rewound_to));
     ASSIGN_OR_RETURN(const bool written, WriteSession(txn, session));
     lost = !written || (session.user_generation != 0 && session.user_generation != user.generation);
     return lost ? absl::AbortedError("the session changed") : WriteChanges(txn, session);
@@ -158,9 +212,9 @@ void ShortTerm::Cache(Session session) {
 }
 
 absl::Status ShortTerm::Redact(const CallContext& call, const SessionKey& key, int64_t sequence,
-                               const std::string& replacement, const TokenCounter& counter) {
+                               const std::string& replacement) {
   ASSIGN_OR_RETURN(const std::vector<SessionKey> changed,
-                   RedactEverywhere(call, store_, key, {sequence, replacement, counter}));
+                   RedactEverywhere(call, store_, key, {sequence, replacement, counter_}));
   for (const SessionKey& each : changed) cache_.Erase(each.Joined());
   return absl::OkStatus();
 }
@@ -172,6 +226,7 @@ absl::Status ShortTerm::Delete(const CallContext& call, const SessionKey& key) {
     keys.push_back(key);
     for (const SessionKey& each : keys) {
       cache_.Erase(each.Joined());
+      if (keys.size() == 1) RETURN_IF_ERROR(DetachBranches(txn, each, 0));
       RETURN_IF_ERROR(DeleteWithDerived(txn, each));
     }
     return absl::OkStatus();
@@ -189,8 +244,7 @@ absl::StatusOr<size_t> ShortTerm::DeleteIdle(const CallContext& call, const std:
     cache_.Erase(key.Joined());
     RETURN_IF_ERROR(store_.Write(call, [&](Transaction& txn) -> absl::Status {
       RETURN_IF_ERROR(ContinueUserWrite(txn, key).status());
-      ASSIGN_OR_RETURN(const SessionRow row, ReadSession(txn, key));
-      return row.version != 0 && row.record.updated() < micros ? DeleteWithDerived(txn, key) : absl::OkStatus();
+      return DeleteIfIdle(txn, key, micros).status();
     }));
   }
   return idle.size();

@@ -11,7 +11,8 @@ namespace contextd {
 // Loads and commits sessions, and caches their windows so that a warm call reads only what is new. Thread-safe.
 class ShortTerm {
  public:
-  ShortTerm(Store& store, size_t cache_bytes) : store_(store), cache_(cache_bytes) {}
+  ShortTerm(Store& store, const TokenCounter& counter, size_t cache_bytes)
+      : store_(store), counter_(counter), cache_(cache_bytes) {}
 
   // Reads the record, or starts one.
   static absl::StatusOr<Session> Open(Transaction& txn, const SessionKey& key, absl::Time now);
@@ -20,7 +21,7 @@ class ShortTerm {
   absl::Status LoadHistory(Transaction& txn, Session& session);
 
   // After that, makes every message raw again.
-  static absl::Status Unfold(Transaction& txn, Session& session);
+  absl::Status Unfold(Transaction& txn, Session& session) const;
   // After that, fills `session.history.last_call`.
   static absl::Status LoadLastCall(Transaction& txn, Session& session);
 
@@ -35,12 +36,11 @@ class ShortTerm {
   // Keeps a committed session's loaded history for its next call.
   void Cache(Session session);
 
-  absl::Status Redact(const CallContext& call, const SessionKey& key, int64_t sequence, const std::string& replacement,
-                      const TokenCounter& counter);
+  absl::Status Redact(const CallContext& call, const SessionKey& key, int64_t sequence, const std::string& replacement);
   // With its branches.
   absl::Status Delete(const CallContext& call, const SessionKey& key);
   // Deletes some of the tenant's sessions that have not changed since `before` or, with no tenant, anyone's transient
-  // ones. Returns how many it looked at.
+  // ones. A session stays for as long as a branch that shares its opening. Returns how many it looked at.
   absl::StatusOr<size_t> DeleteIdle(const CallContext& call, const std::optional<std::string>& tenant,
                                     absl::Time before);
   // Drops the user's cached windows.
@@ -54,7 +54,11 @@ class ShortTerm {
     History history;
   };
 
+  // Adds the stored messages from `first` to `last` to the window, as the client now has them.
+  absl::Status ReadIntoWindow(Transaction& txn, int64_t first, int64_t last, Session& session) const;
+
   Store& store_;
+  const TokenCounter counter_;
   LruCache<const Cached> cache_;
 };
 

@@ -75,6 +75,13 @@ absl::Status ReadMemoriesOfForks(Transaction& txn, const UserKey& key,
                   });
 }
 
+absl::Status CopyCalls(Transaction& txn, const SessionKey& key, int64_t first, int64_t last, const std::string& other) {
+  return txn.Run(
+      "INSERT INTO calls SELECT tenant, user_id, CAST($4 AS TEXT), number, sequence, time, whole, billed, body "
+      "FROM calls" IN_SESSION " AND number BETWEEN $5 AND $6",
+      {key.tenant, key.user, key.session, other, first, last});
+}
+
 absl::Status DeleteCalls(Transaction& txn, const SessionKey& key, int64_t first, int64_t last) {
   return txn.Run("DELETE FROM calls" IN_SESSION " AND number BETWEEN $4 AND $5",
                  {key.tenant, key.user, key.session, first, last});

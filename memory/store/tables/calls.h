@@ -5,7 +5,7 @@
 #include "memory/rows.h"
 #include "memory/store/store.h"
 
-// The rows of past calls. A session's calls have consecutive numbers, and the oldest is whole.
+// The rows of past calls. A session's own calls have consecutive numbers, and the oldest is whole.
 namespace contextd {
 
 // Inserts it, or replaces all of it but its usage.
@@ -31,6 +31,9 @@ absl::StatusOr<std::vector<SessionKey>> ReadSessionsWithCallsBefore(Transaction&
 // The user's memories that belong to a branch which the proxy set aside.
 absl::Status ReadMemoriesOfForks(Transaction& txn, const UserKey& key,
                                  absl::FunctionRef<void(const storage::Memory&)> each);
+
+// Gives `other` a copy of each of those calls.
+absl::Status CopyCalls(Transaction& txn, const SessionKey& key, int64_t first, int64_t last, const std::string& other);
 
 absl::Status DeleteCalls(Transaction& txn, const SessionKey& key, int64_t first, int64_t last);
 

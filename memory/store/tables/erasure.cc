@@ -28,6 +28,9 @@ constexpr auto kOwnedTables = std::to_array<OwnedTable>({{"sessions", "session_i
                                                          {"checkpoints", "session_id, sequence"},
                                                          {"requests", "session_id, request_id"},
                                                          {"links", "session_id, sequence, link"},
+                                                         {"revisions", "session_id, sequence"},
+                                                         {"texts", "digest"},
+                                                         {"text_uses", "session_id, kind, digest"},
                                                          {"snapshots", "namespace"}});
 
 absl::StatusOr<v1::EraseUserResponse> CountRows(Transaction& txn, const UserKey& key) {

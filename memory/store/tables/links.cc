@@ -20,21 +20,9 @@ absl::StatusOr<std::vector<std::string>> ReadLinked(Transaction& txn, const User
   return sessions;
 }
 
-absl::Status CopyBranch(Transaction& txn, const SessionKey& key, int64_t shared, const std::string& copy) {
-  const std::vector<Value> both = {key.tenant, key.user, key.session, copy};
-  RETURN_IF_ERROR(
-      txn.Run("INSERT INTO messages SELECT tenant, user_id, CAST($4 AS TEXT), sequence, fingerprint, body, original "
-              "FROM messages" IN_SESSION,
-              both));
-  RETURN_IF_ERROR(txn.Run(
-      "INSERT INTO checkpoints SELECT tenant, user_id, CAST($4 AS TEXT), sequence, body FROM checkpoints" IN_SESSION,
-      both));
-  RETURN_IF_ERROR(
-      txn.Run("INSERT INTO calls SELECT tenant, user_id, CAST($4 AS TEXT), number, sequence, time, whole, billed, body "
-              "FROM calls" IN_SESSION,
-              both));
+absl::Status MoveLinks(Transaction& txn, const SessionKey& key, int64_t shared, const std::string& other) {
   return txn.Run("UPDATE links SET session_id = $4" IN_SESSION " AND sequence > $5",
-                 {key.tenant, key.user, key.session, copy, shared});
+                 {key.tenant, key.user, key.session, other, shared});
 }
 
 }  // namespace contextd

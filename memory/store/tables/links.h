@@ -15,7 +15,7 @@ absl::Status InsertLink(Transaction& txn, const SessionKey& key, int64_t sequenc
 // The sessions that have it, newest first.
 absl::StatusOr<std::vector<std::string>> ReadLinked(Transaction& txn, const UserKey& key, int64_t link, int64_t limit);
 
-// Copies a session's messages, checkpoints and calls to `copy`, and gives that the links after message `shared`.
-absl::Status CopyBranch(Transaction& txn, const SessionKey& key, int64_t shared, const std::string& copy);
+// Gives `other` the session's links after message `shared`.
+absl::Status MoveLinks(Transaction& txn, const SessionKey& key, int64_t shared, const std::string& other);
 
 }  // namespace contextd

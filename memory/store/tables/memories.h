@@ -22,6 +22,8 @@ absl::Status DeleteChunks(Transaction& txn, const Scope& collection, absl::strin
 absl::Status DeleteMemoriesAfter(Transaction& txn, const SessionKey& key, int64_t sequence);
 // Deletes what was made from one message, and every summary that may quote it.
 absl::Status DeleteMemoriesOf(Transaction& txn, const SessionKey& key, int64_t sequence);
+// The same, but for the summaries.
+absl::Status DeleteMemoriesOfTurn(Transaction& txn, const SessionKey& key, int64_t sequence);
 
 absl::StatusOr<std::optional<storage::Memory>> ReadMemory(Transaction& txn, const UserKey& key, int64_t id);
 absl::StatusOr<std::optional<storage::Memory>> ReadNamedMemory(Transaction& txn, const UserKey& key,

@@ -8,7 +8,8 @@
 #include "memory/rows.h"
 #include "memory/store/store.h"
 
-// The rows of a session: its record, messages, request ids and checkpoints.
+// The rows of a session: its record, messages, request ids and checkpoints. Reading a branch reads what it shares with
+// its parent too. See storage::Parent.
 namespace contextd {
 
 absl::StatusOr<SessionRow> ReadSession(Transaction& txn, const SessionKey& key);
@@ -39,7 +40,12 @@ absl::StatusOr<std::vector<SessionKey>> ReadIdleSessions(Transaction& txn, const
 absl::StatusOr<std::vector<SessionKey>> ReadIdleTransientSessions(Transaction& txn, int64_t before, int64_t limit);
 // The user's sessions whose ids go on from that of `prefix`.
 absl::StatusOr<std::vector<SessionKey>> ReadSessionsUnder(Transaction& txn, const SessionKey& prefix);
-// With its messages, request ids, checkpoints, links, jobs and calls.
+// The branches that share messages after `sequence` with it.
+absl::StatusOr<std::vector<SessionKey>> ReadChildren(Transaction& txn, const SessionKey& key, int64_t sequence);
+// Gives `other` a copy of the messages from `first` to `last`, and of the checkpoints that were made at them.
+absl::Status CopyMessages(Transaction& txn, const SessionKey& key, int64_t first, int64_t last,
+                          const std::string& other);
+// With its messages, revisions, request ids, checkpoints, links, jobs, calls and texts.
 absl::Status DeleteSessionRows(Transaction& txn, const SessionKey& key);
 
 absl::Status InsertMessage(Transaction& txn, const SessionKey& key, const StoredMessage& row);
@@ -54,7 +60,7 @@ absl::Status ReadEntries(Transaction& txn, const SessionKey& key, int64_t first,
 absl::StatusOr<StoredMessage> ReadMessage(Transaction& txn, const SessionKey& key, int64_t sequence);
 // The ContentFingerprint of every message, in order.
 absl::StatusOr<std::vector<uint64_t>> ReadFingerprints(Transaction& txn, const SessionKey& key);
-// Deletes the messages, checkpoints, links and jobs after `sequence`.
+// Deletes its own messages, revisions, checkpoints, links and jobs after `sequence`.
 absl::Status TruncateSession(Transaction& txn, const SessionKey& key, int64_t sequence);
 
 // 0 for an unknown request id.

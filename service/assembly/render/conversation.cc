@@ -130,7 +130,9 @@ class Composer {
     }
     if (sequence == live_sequence_) out_.messages.back().slot = v1::SLOT_TASK;
     out_.turns += IsFromPerson(unit.front().message()) && !stands ? 1 : 0;
-    if (sequence > last_ + 1 && (input_.client != nullptr || !window_.standing().empty())) Bridge(start, first + 1);
+    const bool skips = input_.client != nullptr ? input_.client->HasBetween(last_, sequence)
+                                                : sequence > last_ + 1 && !window_.standing().empty();
+    if (skips) Bridge(start, first + 1);
     last_ = unit.back().sequence();
   }
 

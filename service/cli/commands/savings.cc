@@ -6,17 +6,38 @@
 #include "base/status.h"
 #include "contextd/v1/audit.pb.h"
 #include "service/cli/printing.h"
+#include "service/engine/ledger/account.h"
 
 namespace contextd {
 namespace {
 
-std::string Dollars(int64_t cost, const v1::Savings& row) {
-  return row.has_input_price() ? absl::StrFormat("$%.4f", static_cast<double>(cost) * row.input_price() / 1e6)
-                               : "no price";
+std::string Money(int64_t cost, const v1::Savings& row) {
+  return row.has_input_price() ? absl::StrFormat("$%.4f", Dollars(cost, row)) : "no price";
+}
+
+// Shadow mode saves nothing, so it is left out.
+std::string Total(const v1::GetSavingsResponse& savings) {
+  v1::Savings sum;
+  int64_t unpriced = 0;
+  double with = 0;
+  double without = 0;
+  for (const v1::Savings& row : savings.rows()) {
+    if (row.shadow()) continue;
+    Add(row, 1, sum);
+    unpriced += row.has_input_price() ? 0 : row.calls();
+    with += Dollars(row.cost(), row);
+    without += Dollars(row.cost_without(), row);
+  }
+  if (sum.calls() == 0) return "";
+  const std::string money = absl::StrFormat("$%.4f in place of $%.4f, a %s of $%.4f. ", with, without,
+                                            with > without ? "loss" : "saving", std::abs(without - with));
+  return absl::StrFormat("In all: %sOf %s calls, %s are billed and %s estimated; %s have no price.\n",
+                         unpriced < sum.calls() ? money : "", Grouped(sum.calls()), Grouped(sum.billed_calls()),
+                         Grouped(sum.calls() - sum.billed_calls()), Grouped(unpriced));
 }
 
 std::string Describe(const v1::GetSavingsResponse& savings) {
-  if (savings.rows().empty()) return "No call has gone through the proxy in these days.\n";
+  if (savings.rows().empty()) return "There was no call in these days.\n";
   std::vector<std::vector<std::string>> rows = {
       {"day", "model", "agent", "calls", "billed", "tokens", "without", "cost", "without", "saved"}};
   for (const v1::Savings& row : savings.rows()) {
@@ -27,12 +48,12 @@ std::string Describe(const v1::GetSavingsResponse& savings) {
     const double saved =
         1 - (static_cast<double>(row.cost()) / static_cast<double>(std::max<int64_t>(row.cost_without(), 1)));
     rows.push_back({row.day(), row.model(),
-                    (row.agent_id().empty() ? "auto" : row.agent_id()) + (row.shadow() ? " (shadow)" : ""),
+                    (row.agent_id().empty() ? "-" : row.agent_id()) + (row.shadow() ? " (shadow)" : ""),
                     Grouped(row.calls()), Grouped(row.billed_calls()), with + Grouped(row.tokens()),
-                    without + Grouped(row.tokens_without()), with + Dollars(row.cost(), row),
-                    without + Dollars(row.cost_without(), row), absl::StrFormat("%.0f%%", 100 * saved)});
+                    without + Grouped(row.tokens_without()), with + Money(row.cost(), row),
+                    without + Money(row.cost_without(), row), absl::StrFormat("%.0f%%", 100 * saved)});
   }
-  return Table(rows) +
+  return Table(rows) + Total(savings) +
          "Input only, at list prices. \"billed\" counts the calls whose provider reported usage.\n"
          "~ marks an estimate: of the body that did not go out, or of a call with no usage.\n";
 }

@@ -17,7 +17,8 @@ struct LogLine {
 };
 
 bool IsClaudeCodeLine(const Json& line);
-absl::StatusOr<Transcript> ReadClaudeCode(const std::vector<LogLine>& lines);
+// Each /clear starts another conversation in the same file.
+absl::StatusOr<std::vector<Transcript>> ReadClaudeCode(const std::vector<LogLine>& lines);
 
 bool IsCodexLine(const Json& line);
 absl::StatusOr<Transcript> ReadCodex(const std::vector<LogLine>& lines);

@@ -9,13 +9,15 @@
 namespace contextd {
 namespace {
 
+using LogLines = absl::Span<const LogLine>;
+
 bool IsSet(const Json& flag) { return flag.text == "true"; }
 
 bool IsMessage(const Json& line) {
   return (line["type"].text == "user" || line["type"].text == "assistant") && line["message"].is_object();
 }
 
-std::optional<size_t> MessageBefore(const std::vector<LogLine>& lines, size_t line) {
+std::optional<size_t> MessageBefore(LogLines lines, size_t line) {
   for (size_t at = line; at-- > 0;) {
     if (IsMessage(lines[at].json) && !IsSet(lines[at].json["isSidechain"])) return at;
   }
@@ -23,7 +25,7 @@ std::optional<size_t> MessageBefore(const std::vector<LogLine>& lines, size_t li
 }
 
 // Every line names its parent, and a rewind starts a new branch. The one that was kept leads to the last message.
-std::vector<bool> KeptBranch(const std::vector<LogLine>& lines) {
+std::vector<bool> KeptBranch(LogLines lines) {
   absl::flat_hash_map<absl::string_view, size_t> by_id;
   std::optional<size_t> leaf;
   for (size_t at = 0; at < lines.size(); ++at) {
@@ -48,7 +50,7 @@ std::vector<bool> KeptBranch(const std::vector<LogLine>& lines) {
 }
 
 // The blocks of one reply are saved a line each, and parallel calls and their results hang off the branch.
-void KeepParallelCalls(const std::vector<LogLine>& lines, std::vector<bool>& kept) {
+void KeepParallelCalls(LogLines lines, std::vector<bool>& kept) {
   absl::flat_hash_set<absl::string_view> replies;
   absl::flat_hash_set<absl::string_view> unanswered;
   for (size_t at = 0; at < lines.size(); ++at) {
@@ -69,7 +71,7 @@ struct Spoken {
   Json message;
 };
 
-std::vector<Spoken> MessagesOf(const std::vector<LogLine>& lines) {
+std::vector<Spoken> MessagesOf(LogLines lines) {
   std::vector<bool> kept = KeptBranch(lines);
   KeepParallelCalls(lines, kept);
   std::vector<Spoken> messages;
@@ -97,12 +99,13 @@ std::vector<Spoken> MessagesOf(const std::vector<LogLine>& lines) {
   return messages;
 }
 
-}  // namespace
-
-bool IsClaudeCodeLine(const Json& line) { return IsMessage(line) && line["uuid"].is_string(); }
-
-absl::StatusOr<Transcript> ReadClaudeCode(const std::vector<LogLine>& lines) {
+absl::StatusOr<Transcript> ReadChain(LogLines lines) {
   Transcript transcript{.format = v1::FORMAT_ANTHROPIC};
+  absl::flat_hash_set<absl::string_view> left_out;
+  for (const LogLine& line : lines) {
+    const Json& message = line.json["message"];
+    if (message["id"].is_string() && message["model"].text != "<synthetic>") left_out.insert(message["id"].text);
+  }
   for (const auto& [line, message] : MessagesOf(lines)) {
     const Json& json = line->json;
     const size_t first = transcript.messages.size();
@@ -117,9 +120,31 @@ absl::StatusOr<Transcript> ReadClaudeCode(const std::vector<LogLine>& lines) {
     }
     if (json["message"]["model"].is_string()) transcript.model = json["message"]["model"].text;
     transcript.AddBill(json["message"]["usage"]);
+    left_out.erase(json["message"]["id"].text);
   }
+  transcript.calls_left_out = static_cast<int>(left_out.size());
   transcript.DropOrphanResults();
   return transcript;
+}
+
+bool StartsAfresh(const LogLine& line) {
+  const Json& json = line.json;
+  return json["uuid"].is_string() && json["parentUuid"].is_null() && json["logicalParentUuid"].is_null() &&
+         !IsSet(json["isSidechain"]);
+}
+
+}  // namespace
+
+bool IsClaudeCodeLine(const Json& line) { return IsMessage(line) && line["uuid"].is_string(); }
+
+absl::StatusOr<std::vector<Transcript>> ReadClaudeCode(const std::vector<LogLine>& lines) {
+  std::vector<Transcript> transcripts;
+  for (auto first = lines.begin(), end = first; first != lines.end(); first = end) {
+    end = std::find_if(first + 1, lines.end(), StartsAfresh);
+    ASSIGN_OR_RETURN(Transcript read, ReadChain({&*first, static_cast<size_t>(end - first)}));
+    if (!read.messages.empty()) transcripts.push_back(std::move(read));
+  }
+  return transcripts;
 }
 
 }  // namespace contextd

@@ -27,7 +27,7 @@ bool IsFromModel(const Json& item) {
 }
 
 // Drops the turns that the person rolled back. Each starts at their message, which an event follows or precedes.
-std::vector<const LogLine*> KeptLines(const std::vector<LogLine>& lines) {
+std::vector<const LogLine*> KeptLines(const std::vector<LogLine>& lines, int& calls_left_out) {
   std::vector<const LogLine*> kept;
   std::vector<size_t> turns;
   for (const LogLine& line : lines) {
@@ -37,6 +37,12 @@ std::vector<const LogLine*> KeptLines(const std::vector<LogLine>& lines) {
     } else if (IsEvent(line.json, "thread_rolled_back")) {
       for (int64_t left = line.json["payload"]["num_turns"].AsInteger().value_or(0); left > 0 && !turns.empty();
            --left) {
+        bool in_reply = false;
+        for (const LogLine* gone : absl::MakeSpan(kept).subspan(turns.back())) {
+          if (!IsSent(gone->json)) continue;
+          const bool replies = IsFromModel(ItemOf(gone->json));
+          calls_left_out += !std::exchange(in_reply, replies) && replies ? 1 : 0;
+        }
         kept.resize(turns.back());
         turns.pop_back();
       }
@@ -67,7 +73,7 @@ absl::StatusOr<Transcript> ReadCodex(const std::vector<LogLine>& lines) {
   for (const LogLine& line : lines) RETURN_IF_ERROR(AddSetting(line.json, transcript));
   std::vector<const LogLine*> items;
   std::string last_total;
-  for (const LogLine* line : KeptLines(lines)) {
+  for (const LogLine* line : KeptLines(lines, transcript.calls_left_out)) {
     const Json& info = line->json["payload"]["info"];
     if (!IsEvent(line->json, "token_count")) {
       items.push_back(line);

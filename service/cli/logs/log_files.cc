@@ -3,13 +3,14 @@
 #include <filesystem>
 #include <iostream>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/files.h"
 #include "base/status.h"
 #include "memory/session/message.h"
-#include "retrieval/text/sentences.h"
 #include "service/cli/logs/agent_logs.h"
 #include "service/cli/logs/conversation.h"
+#include "service/cli/logs/json_lines.h"
 
 namespace contextd {
 namespace {
@@ -19,11 +20,8 @@ using Transcripts = std::vector<Transcript>;
 // A data set is one array, and may have far more values than a request.
 constexpr int kMostValues = 50'000'000;
 
-// The one status that a folder passes over.
-absl::Status NoConversation(absl::string_view cause) { return absl::UnknownError(cause); }
-
 absl::Status Unrecognised() {
-  return NoConversation(
+  return Invalid(
       "it is JSON, but not a Claude Code or Codex session, a mini-swe-agent trajectory, ShareGPT, a request body or a "
       "list of messages");
 }
@@ -40,7 +38,7 @@ const Json& Unwrapped(const Json& json) { return json["body"].is_object() ? json
 // `unit` is what the values are called, as in "line".
 absl::StatusOr<Transcripts> ReadValues(const std::vector<LogLine>& values, absl::string_view unit) {
   const auto any = [&](auto matches) { return std::ranges::any_of(values, matches, &LogLine::json); };
-  if (any(IsClaudeCodeLine)) return Alone(ReadClaudeCode(values));
+  if (any(IsClaudeCodeLine)) return ReadClaudeCode(values);
   if (any(IsCodexLine)) return Alone(ReadCodex(values));
   if (!any([](const Json& json) { return IsConversation(Unwrapped(json)) || IsMessageOfConversation(json); }))
     return Unrecognised();
@@ -62,8 +60,8 @@ absl::StatusOr<Transcripts> ReadValues(const std::vector<LogLine>& values, absl:
   return transcripts;
 }
 
-absl::StatusOr<Transcripts> Parse(absl::string_view text) {
-  if (IsBlank(text)) return NoConversation("the file is empty");
+absl::StatusOr<Transcripts> Parse(absl::string_view text, const std::string& file) {
+  if (IsBlank(text)) return Invalid("the file is empty");
   std::vector<LogLine> values;
   absl::StatusOr<Json> whole = Json::Parse(text, kMostValues);
   if (whole.ok()) {
@@ -71,21 +69,15 @@ absl::StatusOr<Transcripts> Parse(absl::string_view text) {
     for (Json& item : whole->items) values.push_back({static_cast<int>(values.size()) + 1, std::move(item)});
     return ReadValues(values, "item");
   }
-  const std::vector<absl::string_view> lines = Lines(text);
-  for (size_t at = 0; at < lines.size(); ++at) {
-    if (IsBlank(lines[at])) continue;
-    absl::StatusOr<Json> json = Json::Parse(lines[at], kMostValues);
-    if (json.ok()) {
-      values.push_back({static_cast<int>(at) + 1, *std::move(json)});
-      continue;
-    }
-    if (values.empty()) return whole.status();  // Then it is one value over many lines.
-    // An agent that is still running may be halfway through its last line.
-    const auto is_logged = [](const LogLine& line) { return IsClaudeCodeLine(line.json) || IsCodexLine(line.json); };
-    if (at + 1 < lines.size() || std::ranges::none_of(values, is_logged))
-      return Within(absl::StrCat("line ", at + 1), json.status());
+  const JsonLines lines = JsonLines::Read(text, kMostValues);
+  const auto is_logged = [](const LogLine& line) { return IsClaudeCodeLine(line.json) || IsCodexLine(line.json); };
+  if (!lines.faults.empty() && std::ranges::none_of(lines.values, is_logged)) {
+    // If its first line is no value, it is one value over many lines.
+    return lines.values.empty() || absl::StartsWith(lines.faults.front().message(), "line 1:") ? whole.status()
+                                                                                               : lines.faults.front();
   }
-  return ReadValues(values, "line");
+  for (const absl::Status& fault : lines.faults) std::cerr << "skipped " << file << ": " << fault.message() << "\n";
+  return ReadValues(lines.values, "line");
 }
 
 bool HasRequest(const Transcript& transcript) {
@@ -94,13 +86,13 @@ bool HasRequest(const Transcript& transcript) {
 
 absl::Status AddFile(const std::filesystem::path& file, Transcripts& all) {
   ASSIGN_OR_RETURN(const std::string text, ReadTextFile(file));
-  ASSIGN_OR_RETURN(Transcripts read, Within(file.string(), Parse(text)));
+  ASSIGN_OR_RETURN(Transcripts read, Within(file.string(), Parse(text, file.string())));
   const size_t before = all.size();
   for (size_t i = 0; i < read.size(); ++i) {
     read[i].name = read.size() == 1 ? file.string() : absl::StrCat(file.string(), ": conversation ", i + 1);
     if (HasRequest(read[i])) all.push_back(std::move(read[i]));
   }
-  return all.size() > before ? absl::OkStatus() : Within(file.string(), NoConversation("there is no user message"));
+  return all.size() > before ? absl::OkStatus() : Within(file.string(), Invalid("there is no user message"));
 }
 
 absl::Status AddFolder(const std::filesystem::path& folder, Transcripts& all) {
@@ -121,7 +113,6 @@ absl::Status AddFolder(const std::filesystem::path& folder, Transcripts& all) {
   const size_t before = all.size();
   for (const std::filesystem::path& file : files) {
     const absl::Status status = AddFile(file, all);
-    if (!status.ok() && !absl::IsUnknown(status)) return status;
     if (!status.ok()) std::cerr << "skipped " << status.message() << "\n";
   }
   return all.size() > before ? absl::OkStatus() : Invalid(folder.string(), " holds no conversation");

@@ -32,6 +32,8 @@ struct Transcript {
   v1::Format format = v1::FORMAT_OPENAI_CHAT;
   // What the provider billed for each call, where the file has that.
   std::vector<v1::Usage> bills;
+  // The calls in the file that are not part of it, since they were taken back or are a sub-agent's.
+  int calls_left_out = 0;
 };
 
 // For RFC 3339 text, or a number of seconds since 1970.

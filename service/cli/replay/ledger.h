@@ -30,14 +30,20 @@ struct Ledger {
     void Add(const Totals& more);
     double TokenRatio() const;
     double CostRatio() const;
+    // To what was really billed, or unset if a log lacks its bill.
+    std::optional<double> BilledRatio() const;
 
     Bill sent;
     Bill whole;
+    Bill billed;
     int calls = 0;
     int folds = 0;
     // The calls that came after the cache had expired, and those whose model has no price.
     int expiries = 0;
     int unpriced = 0;
+    // The calls of logs that have no bill, and those in the logs that are not replayed.
+    int unbilled = 0;
+    int left_out = 0;
   };
 
   struct Call : Totals {
@@ -52,12 +58,15 @@ struct Ledger {
     Pricing pricing;
     std::vector<Call> calls;
     Totals totals;
+    bool outgrows = false;
     // The strings that had to survive and did not.
     std::vector<std::string> lost;
   };
 
   // To the last conversation. `pause` is the seconds since its call before.
   void Add(const v1::AssembleContextResponse& reply, int64_t pause, std::string cause);
+  // Adds the last conversation to the totals.
+  void Close(int calls_left_out);
   // How many of kSlotNames are in use.
   size_t Slots() const;
 

@@ -22,8 +22,6 @@ std::string Escaped(absl::string_view text) {
   return absl::StrReplaceAll(text, {{"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"}, {"\"", "&quot;"}});
 }
 
-std::string Percent(double ratio) { return absl::StrFormat("%.0f%%", 100 * ratio); }
-
 std::string CacheHits(const Ledger::Totals& totals) { return Percent(Ratio(totals.sent.cached, totals.sent.tokens)); }
 
 std::string Segment(absl::string_view kind, double share) {
@@ -40,6 +38,9 @@ std::string Overview(const std::vector<Ledger>& ledgers) {
                           Escaped(ledger.name), totals.calls, totals.folds, Grouped(totals.sent.tokens),
                           Grouped(totals.whole.tokens), Percent(totals.TokenRatio()), Percent(totals.CostRatio()),
                           CacheHits(totals));
+    if (const std::optional<double> billed = totals.BilledRatio())
+      absl::StrAppend(&warnings, "<p>", Escaped(ledger.name), ": ", Percent(*billed),
+                      " of what was really billed.</p>");
     if (totals.unpriced == 0)
       absl::StrAppend(&warnings, "<p>", Escaped(ledger.name), ": ", Money(totals.sent.dollars), ", against ",
                       Money(totals.whole.dollars), " for sending everything.</p>");

@@ -1,5 +1,6 @@
 #include "service/cli/replay/ledger_text.h"
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
 #include "base/json.h"
 #include "base/status.h"
@@ -47,18 +48,29 @@ std::string ConversationRows(const std::vector<Ledger>& ledgers) {
 }
 
 std::string TotalRows(const Ledger& ledger) {
-  const auto& [sent, whole, calls, folds, expiries, unpriced] = ledger.totals;
-  std::string table =
-      absl::StrFormat("%-22s%12s%15s\n", absl::StrCat("calls ", calls, ", folds ", folds), "contextd", "whole history");
-  absl::StrAppendFormat(&table, "%-22s%12s%15s%7.0f%%\n", "input tokens", Grouped(sent.tokens), Grouped(whole.tokens),
-                        100 * ledger.totals.TokenRatio());
-  absl::StrAppendFormat(&table, "%-22s%11.0f%%%14.0f%%\n", "cache hits", 100 * Ratio(sent.cached, sent.tokens),
-                        100 * Ratio(whole.cached, whole.tokens));
-  const auto cost = [&](const Ledger::Bill& bill) {
-    return ledger.totals.unpriced == 0 ? Money(bill.dollars) : Grouped(static_cast<int64_t>(bill.cost));
+  const Ledger::Totals& totals = ledger.totals;
+  const std::optional<double> billed = totals.BilledRatio();
+  // What the agent really paid comes first, since it compacts its history too.
+  const auto row = [&](absl::string_view name, auto cell, absl::string_view to_bill, absl::string_view to_whole) {
+    std::string line = absl::StrFormat("%-22s%12s", name, cell(totals.sent));
+    if (billed) absl::StrAppendFormat(&line, "%15s%8s", cell(totals.billed), to_bill);
+    absl::StrAppendFormat(&line, "%15s%8s", cell(totals.whole), to_whole);
+    return absl::StrCat(absl::StripTrailingAsciiWhitespace(line), "\n");
   };
-  absl::StrAppendFormat(&table, "%-22s%12s%15s%7.0f%%\n", unpriced == 0 ? "cost" : "cost, in input tokens", cost(sent),
-                        cost(whole), 100 * ledger.totals.CostRatio());
+  const auto heading = [&](const Ledger::Bill& bill) {
+    return &bill == &totals.sent ? "contextd" : &bill == &totals.billed ? "as billed" : "whole history";
+  };
+  const auto tokens = [](const Ledger::Bill& bill) { return Grouped(bill.tokens); };
+  const auto hits = [](const Ledger::Bill& bill) { return Percent(Ratio(bill.cached, bill.tokens)); };
+  const auto cost = [&](const Ledger::Bill& bill) {
+    return totals.unpriced == 0 ? Money(bill.dollars) : Grouped(static_cast<int64_t>(bill.cost));
+  };
+  std::string table = absl::StrCat(row(absl::StrCat("calls ", totals.calls, ", folds ", totals.folds), heading, "", ""),
+                                   row("input tokens", tokens, Percent(Ratio(totals.sent.tokens, totals.billed.tokens)),
+                                       Percent(totals.TokenRatio())),
+                                   row("cache hits", hits, "", ""),
+                                   row(totals.unpriced == 0 ? "cost" : "cost, in input tokens", cost,
+                                       Percent(billed.value_or(0)), Percent(totals.CostRatio())));
   for (const std::string& note : ModelledNotes(ledger)) absl::StrAppend(&table, note, "\n");
   for (const auto& [code, warning] : ledger.warnings) absl::StrAppend(&table, "warning, ", warning, "\n");
   for (const Ledger::Conversation& conversation : ledger.conversations) {
@@ -81,6 +93,9 @@ Json TotalsJson(const Ledger::Totals& totals) {
       .Add("cost_ratio", decimal(totals.CostRatio()))
       .Add("dollars", totals.unpriced == 0 ? decimal(totals.sent.dollars) : Json{})
       .Add("whole_history_dollars", totals.unpriced == 0 ? decimal(totals.whole.dollars) : Json{})
+      .Add("billed_ratio", totals.BilledRatio() ? decimal(totals.BilledRatio().value_or(0)) : Json{})
+      .Add("billed_dollars", totals.BilledRatio() && totals.unpriced == 0 ? decimal(totals.billed.dollars) : Json{})
+      .Add("calls_left_out", Json::Number(totals.left_out))
       .Add("cache_expiries", Json::Number(totals.expiries));
 }
 
@@ -119,6 +134,8 @@ Json OneJson(const Ledger& ledger) {
 
 }  // namespace
 
+std::string Percent(double ratio) { return absl::StrFormat("%.0f%%", 100 * ratio); }
+
 std::string Money(double dollars) { return absl::StrFormat("$%.*f", dollars < 1 ? 4 : 2, dollars); }
 
 std::vector<std::string> ModelledNotes(const Ledger& ledger) {
@@ -129,8 +146,7 @@ std::vector<std::string> ModelledNotes(const Ledger& ledger) {
   };
   int untimed = 0;
   int unlogged = 0;
-  double logged_dollars = 0;
-  bool all_billed = ledger.totals.unpriced == 0;
+  Ledger::Totals billed;
   for (const Ledger::Conversation& conversation : ledger.conversations) {
     const Pricing& pricing = conversation.pricing;
     add(absl::StrFormat("Profile %s on %s: %s; a cache read is %g of that, a write %g.", pricing.profile,
@@ -138,23 +154,28 @@ std::vector<std::string> ModelledNotes(const Ledger& ledger) {
                         pricing.input_price ? absl::StrFormat("$%g a million tokens", *pricing.input_price)
                                             : "no known price (give --price)",
                         pricing.read_price, pricing.write_price));
-    if (conversation.calls.back().whole.tokens > pricing.window)
+    if (conversation.outgrows)
       add(absl::StrCat("The whole history outgrows the window of ", OneLine(pricing.model),
-                       ", and is priced as if it fitted."));
+                       ", and is priced up to that."));
+    if (conversation.totals.left_out > 0) {
+      add(absl::StrCat("Left out of ", OneLine(conversation.name), ": ", conversation.totals.left_out, " of its ",
+                       conversation.totals.left_out + conversation.totals.calls,
+                       " calls, which were taken back or are a sub-agent's."));
+    }
     untimed += pricing.timed ? 0 : 1;
     unlogged = std::max(unlogged, pricing.unlogged_tokens);
-    logged_dollars += pricing.Dollars(pricing.logged_cost);
-    all_billed &= pricing.logged_cost > 0;
+    if (conversation.totals.BilledRatio()) billed.Add(conversation.totals);
   }
   add(untimed == std::ssize(ledger.conversations)
           ? "No times are recorded, so the cache never expires."
           : absl::StrCat("Recorded pauses that outlast the cache: ", ledger.totals.expiries, "."));
   if (unlogged > 0) {
     add(absl::StrCat("A first bill shows ", ledger.conversations.size() > 1 ? "up to " : "", Grouped(unlogged),
-                     " tokens of prompt and tools that the log lacks. Both columns include them."));
+                     " tokens of prompt and tools that the log lacks. The estimates include them."));
   }
-  if (all_billed)
-    add(absl::StrCat("The input that was really billed comes to ", Money(logged_dollars), " at these prices."));
+  if (const std::optional<double> ratio = billed.BilledRatio(); ratio && billed.calls < ledger.totals.calls)
+    notes.insert(notes.begin(), absl::StrCat("The ", billed.calls, " calls whose log has its bill would have cost ",
+                                             Percent(*ratio), " of that bill."));
   return notes;
 }
 

@@ -8,6 +8,7 @@
 // `ledgers` are one or two agents' replays of the same conversations.
 namespace contextd {
 
+std::string Percent(double ratio);
 std::string Money(double dollars);
 
 // Sentences that say what the costs assume.

@@ -30,6 +30,8 @@ namespace {
 constexpr size_t kCauseBytes = 200;
 // A longer run ends in its summary alone.
 constexpr int kMostRows = 40;
+constexpr absl::string_view kStandIn =
+    R"([{"name": "unlogged_tools", "description": "Stands for the agent's own tools, which its log does not describe.", "input_schema": {"type": "object"}}])";
 
 bool Holds(const Json& json, const std::string& text) {
   return absl::StrContains(json.text, text) ||
@@ -118,6 +120,11 @@ absl::StatusOr<Pricing> Complete(const Transcript& transcript, const Run& run, v
   if (request.model().empty()) request.set_model(transcript.model.empty() ? kAssumedModel : transcript.model);
   if (request.format() == v1::FORMAT_UNSPECIFIED) request.set_format(transcript.format);
   if (agent.tools_json().empty()) agent.set_tools_json(transcript.tools_json);
+  // Claude takes no calls without tools. The server's own stand-in would come with the first call, and break the cache.
+  const auto calls = [](const v1::Message& message) { return !message.tool_calls().empty(); };
+  if (agent.tools_json().empty() && request.format() == v1::FORMAT_ANTHROPIC &&
+      std::ranges::any_of(transcript.messages, calls))
+    agent.set_tools_json(std::string(kStandIn));
   v1::GetModelRequest question;
   question.set_model(request.model());
   ASSIGN_OR_RETURN(const auto facts, run.client.Call<v1::GetModelResponse>(question));
@@ -157,6 +164,7 @@ absl::Status ReplayOne(const Transcript& transcript, v1::AssembleContextRequest 
   size_t sent = request.agent().system().empty() ? 0 : PromptEnd(transcript);
   int64_t seconds = 0;
   v1::AssembleContextResponse reply;
+  v1::Rehearsal& rehearsal = *request.mutable_rehearsal();
   for (const size_t end : CallPoints(transcript)) {
     v1::Turn& turn = *request.mutable_turn();
     turn.clear_messages();
@@ -166,8 +174,14 @@ absl::Status ReplayOne(const Transcript& transcript, v1::AssembleContextRequest 
     for (const v1::Message& message : turn.messages())
       seconds = message.has_time() ? message.time().seconds() : seconds;
     if (seconds > 0) turn.mutable_time()->set_seconds(seconds);
-    ASSIGN_OR_RETURN(reply, Within(absl::StrCat("messages ", sent, " to ", end - 1),
-                                   client.Call<v1::AssembleContextResponse>(request)));
+    const std::string place = absl::StrCat("messages ", sent, " to ", end - 1);
+    if (Pricing& prices = conversation.pricing; conversation.calls.empty() && prices.first_billed > 0) {
+      v1::AssembleContextRequest preview = request;
+      preview.set_preview(true);
+      ASSIGN_OR_RETURN(reply, Within(place, client.Call<v1::AssembleContextResponse>(preview)));
+      rehearsal.set_unlogged_tokens(prices.unlogged_tokens = std::max(0, prices.first_billed - reply.input_tokens()));
+    }
+    ASSIGN_OR_RETURN(reply, Within(place, client.Call<v1::AssembleContextResponse>(request)));
     ledger.Add(reply, before > 0 ? seconds - before : 0, CauseOf(messages[end - 1]));
     run.progress.Advance();
     sent = end;
@@ -176,6 +190,7 @@ absl::Status ReplayOne(const Transcript& transcript, v1::AssembleContextRequest 
   for (const std::string& text : transcript.must_survive) {
     if (!Holds(last, text)) conversation.lost.push_back(text);
   }
+  ledger.Close(transcript.calls_left_out);
   return absl::OkStatus();
 }
 
@@ -217,16 +232,25 @@ absl::Status Replay(const ReplayOptions& options) {
   size_t calls = 0;
   for (const Transcript& transcript : transcripts) calls += CallPoints(transcript).size() * ledgers.size();
   Progress progress("calls", calls);
+  const bool one_file = options.transcripts.size() == 1 && !std::filesystem::is_directory(options.transcripts[0]);
   for (size_t i = 0; i < ledgers.size(); ++i) {
     for (const Transcript& transcript : transcripts) {
+      const size_t before = ledgers[i].conversations.size();
       const absl::Status status = Within(
           transcript.name, ReplayOne(transcript, requests[i], {options, connection->client(), progress}, ledgers[i]));
+      // A message that the server refuses spoils its own conversation alone. Two agents must be compared on the same.
+      if (absl::IsInvalidArgument(status) && absl::StrContains(status.message(), "turn.messages") && !one_file &&
+          ledgers.size() == 1 && transcript.must_survive.empty()) {
+        std::cerr << "skipped " << status.message() << "\n";
+        ledgers[i].conversations.resize(before);
+        continue;
+      }
       RETURN_IF_ERROR(ledgers.size() > 1 ? Within(ledgers[i].name, status) : status);
       lost += ledgers[i].conversations.back().lost.size();
     }
   }
+  if (ledgers[0].conversations.empty()) return Invalid("no conversation could be replayed");
 
-  const bool one_file = options.transcripts.size() == 1 && !std::filesystem::is_directory(options.transcripts[0]);
   const bool by_call = options.calls || (one_file && ledgers[0].totals.calls <= kMostRows);
   std::cout << (options.json ? LedgerJson(ledgers) : LedgerTable(ledgers, by_call)) << std::flush;
   if (!options.html_file.empty() && !(std::ofstream(options.html_file) << LedgerPage(ledgers) << std::flush))

@@ -36,7 +36,23 @@ absl::Status AddMessages(v1::GetCallResponse& reply) {
   return absl::OkStatus();
 }
 
-// By user, number and time. A fork has a copy of each call before it.
+// At most `limit` from `first` on, with those that a branch shares.
+absl::StatusOr<std::vector<CallRow>> ReadAllCalls(Transaction& txn, const SessionKey& key, int64_t first,
+                                                  int64_t limit) {
+  ASSIGN_OR_RETURN(const SessionRow session, ReadSession(txn, key));
+  std::vector<CallRow> all;
+  while (std::ssize(all) < limit && first <= session.record.last_call()) {
+    ASSIGN_OR_RETURN(const SessionRow owner, OwnerOfCall(txn, session, first));
+    ASSIGN_OR_RETURN(std::vector<CallRow> rows, ReadCalls(txn, owner.key, first, limit - std::ssize(all)));
+    for (CallRow& row : rows) {
+      if (row.call.info().call() <= owner.record.last_call()) all.push_back(std::move(row));
+    }
+    first = std::max(first, owner.record.last_call()) + 1;
+  }
+  return all;
+}
+
+// By user, number and time. A fork of format 2 has a copy of each call before it.
 using CallsSeen = std::set<std::tuple<std::string, int64_t, int64_t, int>>;
 
 // Returns how many calls it read.
@@ -75,8 +91,9 @@ absl::StatusOr<v1::ListCallsResponse> Calls::List(CallContext& call, const v1::L
   int64_t first = 1;
   if (!request.page_token().empty() && !absl::SimpleAtoi(page.after[0], &first))
     return Invalid("page_token: is not from ListCalls");
-  ASSIGN_OR_RETURN(std::vector<CallRow> rows,
-                   store_.Fetch(call, [&](Transaction& txn) { return ReadCalls(txn, key, first, page.size + 1); }));
+  ASSIGN_OR_RETURN(std::vector<CallRow> rows, store_.Fetch(call, [&](Transaction& txn) {
+    return ReadAllCalls(txn, key, std::max<int64_t>(first, 1), page.size + 1);
+  }));
   v1::ListCallsResponse reply;
   for (CallRow& row : rows) {
     if (reply.calls_size() == page.size) {

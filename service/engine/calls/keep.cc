@@ -3,17 +3,12 @@
 #include <google/protobuf/util/time_util.h>
 
 #include <algorithm>
-#include <cmath>
 #include <set>
 
 #include "absl/strings/str_join.h"
 #include "base/fingerprint.h"
 #include "memory/calls/chain.h"
-#include "memory/store/tables/calls.h"
-#include "memory/store/tables/sessions.h"
-#include "memory/store/tables/users.h"
-#include "service/engine/calls/estimates.h"
-#include "service/formats/usage.h"
+#include "memory/calls/shared_pieces.h"
 
 namespace contextd {
 namespace {
@@ -22,10 +17,6 @@ Results ResultsIn(v1::Format format) { return format == v1::FORMAT_GEMINI ? Resu
 
 bool IsOriginal(v1::Sent sent) { return sent != v1::SENT_ASSEMBLED && sent != v1::SENT_CACHED_ANSWER; }
 
-double Dollars(int64_t cost, std::optional<double> price) {
-  return static_cast<double>(cost) * price.value_or(0) / 1e6;
-}
-
 // The earlier call's pieces name the texts of the messages that it showed.
 Sources SourcesOf(const Assembly& assembly, const Session& session, const v1::Call& earlier, v1::Format format) {
   Sources sources(ResultsIn(format), assembly.memories);
@@ -33,7 +24,10 @@ Sources SourcesOf(const Assembly& assembly, const Session& session, const v1::Ca
   const int64_t first_new = session.record.last_sequence() - std::ssize(session.changes.appended) + 1;
   for (auto item = session.history.window.rbegin();
        item != session.history.window.rend() && item->sequence() > earlier.last_sequence(); ++item) {
-    if (item->sequence() < first_new) sources.AddStored(item->message());
+    if (item->sequence() < first_new && !item->revised) sources.AddStored(item->message());
+  }
+  for (const WindowMessage& item : session.history.window) {
+    if (item.revised) sources.AddChanged(item.message());
   }
   for (const StoredMessage& row : session.changes.appended) {
     if (row.entry.message().sequence() <= last) sources.AddStored(row.entry.message());
@@ -49,7 +43,9 @@ v1::Call InfoOf(const Dispatch& dispatch, const Model& model, const Assembly& as
   const v1::AssembleContextResponse& reply = assembly.reply;
   v1::Call info;
   info.set_call(session.record.last_call() + 1);
-  *info.mutable_time() = google::protobuf::util::TimeUtil::MicrosecondsToTimestamp(session.record.updated());
+  *info.mutable_time() = dispatch.rehearsal != nullptr && !session.history.window.empty()
+                             ? session.history.window.back().message().time()
+                             : google::protobuf::util::TimeUtil::MicrosecondsToTimestamp(session.record.updated());
   info.set_model(model.name);
   info.set_format(model.format);
   info.set_agent_id(session.record.agent_id());
@@ -66,11 +62,8 @@ v1::Call InfoOf(const Dispatch& dispatch, const Model& model, const Assembly& as
   info.set_cache_expired(assembly.cache_expired);
   info.set_sent(dispatch.sent);
   info.set_fault(dispatch.fault);
-  const Estimates estimates = EstimatesOf(assembly, model, dispatch.original_caches);
-  info.set_cost_without(std::llround(InputCost(estimates.original, model.facts->cache())));
-  if (info.sent() == v1::SENT_ASSEMBLED)
-    info.set_cost(std::llround(InputCost(estimates.assembled, model.facts->cache())));
-  if (IsOriginal(info.sent())) info.set_cost(info.cost_without());
+  info.set_cost_without(reply.cost_without().cost());
+  info.set_cost(info.sent() == v1::SENT_SHADOW ? info.cost_without() : reply.cost().cost());
   return info;
 }
 
@@ -110,16 +103,7 @@ std::string ReportOf(const Assembly& assembly, const Session& session) {
   return report.SerializeAsString();
 }
 
-void AddToTotals(const v1::Call& info, const v1::AssembleContextResponse& reply, std::optional<double> price,
-                 v1::CallTotals& totals) {
-  totals.set_calls(totals.calls() + 1);
-  if (info.sent() != v1::SENT_CACHED_ANSWER) {
-    totals.set_tokens(totals.tokens() + (IsOriginal(info.sent()) ? info.full_history_tokens() : info.input_tokens()));
-    totals.set_expected_cached_tokens(totals.expected_cached_tokens() + info.expected_cached_tokens());
-  }
-  totals.set_tokens_without(totals.tokens_without() + info.full_history_tokens());
-  totals.set_dollars(totals.dollars() + Dollars(info.cost(), price));
-  totals.set_dollars_without(totals.dollars_without() + Dollars(info.cost_without(), price));
+void AddToTotals(const v1::Call& info, const v1::AssembleContextResponse& reply, v1::CallTotals& totals) {
   totals.set_folds(totals.folds() + (info.folded() ? 1 : 0));
   const bool fell_back = IsOriginal(info.sent()) && info.sent() != v1::SENT_UNCHANGED && info.sent() != v1::SENT_SHADOW;
   totals.set_fallbacks(totals.fallbacks() + (fell_back ? 1 : 0));
@@ -158,11 +142,12 @@ absl::Status KeepCall(const Dispatch& dispatch, const Catalog& catalog, Assembly
   Sources sources = SourcesOf(assembly, session, before.info, model.format);
   *change.mutable_steps() =
       body != nullptr ? DifferPieces(before.pieces, *body, sources) : DifferTyped(before.pieces, reply, sources);
+  if (!before.link) session.changes.texts = SharePieces(*change.mutable_steps());
   const auto call = std::make_shared<KeptCall>(KeptCall{
       .info = InfoOf(dispatch, model, assembly, session), .report = ReportOf(assembly, session), .withheld = withheld});
   ASSIGN_OR_RETURN(session.changes.call, Extend(before, std::move(change), *call));
   session.record.set_last_call(call->info.call());
-  AddToTotals(call->info, reply, catalog.FindInputPrice(model.name), *session.record.mutable_totals());
+  AddToTotals(call->info, reply, *session.record.mutable_totals());
   reply.set_call(call->info.call());
   session.history.last_call = call;
   return absl::OkStatus();
@@ -171,9 +156,6 @@ absl::Status KeepCall(const Dispatch& dispatch, const Catalog& catalog, Assembly
 void KeepUsage(const v1::Usage& usage, Session& session) {
   if (session.record.last_call() == 0) return;
   session.changes.usage = {session.record.last_call(), session.frame().sent_through(), usage};
-  v1::CallTotals& totals = *session.record.mutable_totals();
-  totals.set_reported_tokens(totals.reported_tokens() + usage.input_tokens());
-  totals.set_reported_cached_tokens(totals.reported_cached_tokens() + usage.cached_input_tokens());
 }
 
 }  // namespace contextd

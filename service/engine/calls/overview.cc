@@ -26,6 +26,8 @@ void Add(const v1::SessionInfo& session, v1::CallTotals& sum) {
   sum.set_expected_cached_tokens(sum.expected_cached_tokens() + more.expected_cached_tokens());
   sum.set_reported_tokens(sum.reported_tokens() + more.reported_tokens());
   sum.set_reported_cached_tokens(sum.reported_cached_tokens() + more.reported_cached_tokens());
+  sum.set_billed_calls(sum.billed_calls() + more.billed_calls());
+  sum.set_unpriced_calls(sum.unpriced_calls() + more.unpriced_calls());
   sum.set_folds(sum.folds() + more.folds());
   sum.set_fallbacks(sum.fallbacks() + more.fallbacks());
   for (const v1::WarningCount& count : more.warnings()) {

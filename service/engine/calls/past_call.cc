@@ -15,7 +15,8 @@ absl::StatusOr<PastCall> PastCall::Read(Transaction& txn, const SessionKey& key,
     return absl::NotFoundError(
         absl::StrCat("session \"", key.session, "\" has no call ", number, "; its last is ", last));
   if (number == 0) number = last;
-  ASSIGN_OR_RETURN(const auto kept, ReadKeptCall(txn, key, number));
+  ASSIGN_OR_RETURN(const SessionRow owner, OwnerOfCall(txn, past.session, number));
+  ASSIGN_OR_RETURN(const auto kept, ReadKeptCall(txn, owner.key, number));
   if (!kept) return absl::NotFoundError(absl::StrCat("call ", number, " has expired; see --calls_retention_days"));
   if (!past.report.ParseFromString(kept->report)) return absl::DataLossError("the store holds a damaged call");
   *past.report.mutable_call() = kept->info;

@@ -35,7 +35,7 @@ std::optional<Period> PeriodOf(absl::string_view question, const Session& sessio
 }
 
 bool IsQuoted(const storage::Memory& memory, const Session& session) {
-  return memory.source() == session.key.session && memory.kind() == storage::MEMORY_KIND_TURN &&
+  return session.Has(memory.source(), memory.sequence()) && memory.kind() == storage::MEMORY_KIND_TURN &&
          ShowsWhole(session.history.checkpoint->digest().record(), memory.sequence());
 }
 
@@ -117,7 +117,7 @@ MemoryFilter NotYetShown(const Session& session, const Agent& agent) {
   }
   return [&session, on_show = std::move(on_show), pasted = std::move(pasted)](const storage::Memory& memory) {
     const storage::Window& window = session.history.checkpoint->window();
-    const bool raw = memory.source() == session.key.session && !pasted.contains(memory.sequence()) &&
+    const bool raw = session.Has(memory.source(), memory.sequence()) && !pasted.contains(memory.sequence()) &&
                      IsRaw(memory.sequence(), window);
     return !raw && !on_show.contains(memory.id()) && !session.HasRetracted(memory.source(), memory.sequence());
   };
@@ -150,7 +150,7 @@ void Retriever::Gate(const Question& question, std::vector<Recalled>& ranked, Re
       plan.current_step() > 0 && recall.gate == v1::GATE_DECISION_OPEN_EVIDENCE ? plan.step_from() : 0;
   size_t own = 0;
   std::erase_if(ranked, [&](const Recalled& found) {
-    return found.memory->source() == session_.key.session &&
+    return session_.Has(found.memory->source(), found.memory->sequence()) &&
            (found.memory->sequence() < step_from || !IsOwnTurnWanted(question.text, recall.gate, found) ||
             ++own > allowed);
   });

@@ -91,6 +91,8 @@ v1::SessionInfo InfoOf(const SessionRow& row) {
   *info.mutable_update_time() = TimeUtil::MicrosecondsToTimestamp(row.record.updated());
   info.set_last_call(row.record.last_call());
   *info.mutable_totals() = row.record.totals();
+  info.set_parent_session_id(row.record.parent().session());
+  info.set_shared_sequence(row.record.parent().sequence());
   return info;
 }
 
@@ -209,7 +211,7 @@ absl::StatusOr<v1::RedactMessageResponse> Sessions::Redact(CallContext& call, co
   // A tenant that is over its quota can still redact, but cannot store more that way.
   constexpr size_t kFreeBytes = 256;
   if (replacement.size() > kFreeBytes) RETURN_IF_ERROR(call.Charge(replacement.size()));
-  RETURN_IF_ERROR(short_term_.Redact(call, key, request.sequence(), replacement, counter_));
+  RETURN_IF_ERROR(short_term_.Redact(call, key, request.sequence(), replacement));
   return v1::RedactMessageResponse();
 }
 

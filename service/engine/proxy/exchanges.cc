@@ -1,87 +1,57 @@
 #include "service/engine/proxy/exchanges.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "base/fingerprint.h"
 #include "base/status.h"
-#include "memory/session/stored/branches.h"
+#include "memory/session/stored/forks.h"
 #include "memory/store/tables/erasure.h"
-#include "memory/store/tables/savings.h"
 #include "memory/store/tables/secrets.h"
 #include "service/assembly/calibration.h"
-#include "service/engine/calls/estimates.h"
 #include "service/engine/checks.h"
+#include "service/engine/ledger/book.h"
 #include "service/engine/proxy/client_body.h"
 #include "service/engine/proxy/last_check.h"
 #include "service/engine/read_turn.h"
 #include "service/formats/edit/edit.h"
 #include "service/formats/tokens.h"
-#include "service/formats/usage.h"
 
 namespace contextd {
 namespace {
 
 constexpr int kAttempts = 32;
-constexpr int kUsualDays = 30;
 // After so many in a row, a session's edits stop.
 constexpr int kMostRefusals = 3;
 // A client is told its own size from half of the window on. It may take a larger window for one of this size.
 constexpr int kLargestKnownWindow = 200'000;
 
-std::string DayOf(absl::Time time) { return absl::FormatTime("%F", time, absl::UTCTimeZone()); }
-
-// The bill stands for the body that was sent, and corrects the scale of the other's estimate.
-v1::Savings SavingsOf(const Exchange& exchange, const std::optional<v1::Usage>& billed, const v1::CacheRules& prices) {
-  const bool edited = exchange.sent == v1::SENT_ASSEMBLED;
-  const bool shadow = exchange.sent == v1::SENT_SHADOW;
-  const v1::Usage& estimate = edited ? exchange.estimates.assembled : exchange.estimates.original;
-  v1::Usage other = edited ? exchange.estimates.original : exchange.estimates.assembled;
-  const v1::Usage& real = billed ? *billed : estimate;
-  const double scale = 1.0 * (real.request_tokens() > 0 ? real.request_tokens() : real.input_tokens()) /
-                       std::max(estimate.input_tokens(), 1);
-  // A cache that missed for one body would have missed for the other.
-  if (const double expected = scale * estimate.cached_input_tokens(); real.cached_input_tokens() < expected / 2)
-    other.set_cached_input_tokens(
-        static_cast<int>(other.cached_input_tokens() * (real.cached_input_tokens() / expected)));
-  std::pair<int64_t, int64_t> with = {real.input_tokens(), std::lround(InputCost(real, prices))};
-  std::pair<int64_t, int64_t> without = with;
-  if (edited || (shadow && exchange.estimates.differ)) {
-    (edited ? without : with) =
-        std::pair(std::lround(scale * other.input_tokens()), std::lround(scale * InputCost(other, prices)));
-  }
-  v1::Savings savings;
-  savings.set_model(exchange.given.model);
-  savings.set_agent_id(exchange.given.agent_id);
-  savings.set_shadow(shadow);
-  savings.set_calls(1);
-  savings.set_billed_calls(billed ? 1 : 0);
-  savings.set_tokens(with.first);
-  savings.set_cost(with.second);
-  savings.set_tokens_without(without.first);
-  savings.set_cost_without(without.second);
-  return savings;
-}
-
-// Of the copy, and of what is then added, at most: if that were refused, each retry would leave another copy.
-size_t BytesOfFork(const Branch& branch, absl::Span<const StoredMessage> messages) {
-  constexpr size_t kBytesPerToken = 4;
-  // A message is stored with its original, and as a memory.
-  constexpr size_t kCopies = 4;
-  size_t bytes = kBytesPerToken * branch.row.record.log_tokens();
-  for (const StoredMessage& row : messages.subspan(branch.overlap.given)) bytes += kCopies * row.entry.ByteSizeLong();
-  return bytes;
-}
-
-// The log's figure is of the whole conversation. A client that has trimmed it, or had it compacted, sends less.
-void CountOwnRequest(const ClientBody& body, Turns::Prepared& prepared) {
+// The log's figures are of the whole conversation, as it was first said. A client that has trimmed or changed it, or
+// had it compacted, sends something else, and the provider has cached that only up to its first change.
+void CountOwnRequest(const ClientBody& body, const Branch& branch, Turns::Prepared& prepared) {
   const absl::Span<const StoredMessage> in_force = body.messages_in_force();
-  if (body.request.sequences.front() == 1 && in_force.size() == body.messages().size()) return;
+  const std::vector<int64_t>& sequences = body.request.sequences;
+  const Session& session = prepared.session;
+  if (sequences.front() == 1 && in_force.size() == body.messages().size() && !session.record.has_revisions()) return;
+  const storage::Session& before = branch.row.record;
+  int64_t changed = std::min(before.frame().sent_through(), static_cast<int64_t>(branch.overlap.in_log)) + 1;
+  // An original was cached when it was first sent. A branch that was set aside finds its old revisions again.
+  const std::vector<Revision>& revisions = branch.overlap.revisions;
+  const auto revised = std::ranges::find_if(revisions, [](const Revision& each) { return !each.restored; });
+  if (revised != revisions.end() && (before.has_revisions() || !before.has_parent()))
+    changed = std::min(changed, revised->sequence);
+  if (sequences.front() != std::max<int64_t>(before.ledger().last().first_sequence(), 1)) changed = 0;
   int64_t tokens = 0;
-  for (const StoredMessage& row : in_force) tokens += MessageTokens(row.entry.message(), body.model);
+  int64_t fresh = 0;
+  size_t at = sequences.size() - in_force.size();
+  for (const StoredMessage& row : in_force) {
+    const int size = MessageTokens(row.entry.message(), body.model);
+    tokens += size;
+    fresh += sequences[at++] >= changed ? size : 0;
+  }
+  const Calibration calibration(session.frame(), body.model);
   Assembly& assembly = prepared.assembly;
-  assembly.reply.set_full_history_tokens(assembly.prefix_tokens +
-                                         Calibration(prepared.session.frame(), body.model).Billed(tokens));
+  assembly.reply.set_full_history_tokens(assembly.prefix_tokens + calibration.Billed(tokens));
+  assembly.new_tokens = calibration.Billed(fresh);
 }
 
 // Decides which body goes out, unless the provider refuses it.
@@ -93,8 +63,8 @@ void Choose(const ClientCall& given, const ClientBody& body, const Turns::Prepar
   const bool must_edit = body.model.keeps_to_window && FitOf(body, given) == Fit::kTooLarge;
   // The provider compacts by the size that it sees. A client that trims has chosen its size.
   const bool leaves = (body.managed_from > 0 && own >= body.managed_from) ||
-                      (!named && body.request.sequences.front() > 1 && assembly.reply.summary_tokens() > 0 &&
-                       assembly.reply.input_tokens() >= own);
+                      (!named && (body.request.sequences.front() > 1 || record.has_revisions()) &&
+                       assembly.reply.summary_tokens() > 0 && assembly.reply.input_tokens() >= own);
   exchange.sent = given.shadow ? v1::SENT_SHADOW : v1::SENT_UNCHANGED;
   if (given.shadow || !assembly.body || (leaves && !must_edit)) return;
 
@@ -103,9 +73,12 @@ void Choose(const ClientCall& given, const ClientBody& body, const Turns::Prepar
   const absl::Status checked =
       edited.ok() ? CheckEdits(body.request.json, *edited, licence) : absl::InternalError("it is not JSON");
   exchange.fault = std::string(checked.message());
-  exchange.sent = !checked.ok()                                                         ? v1::SENT_FALLBACK_CHECK
-                  : record.frame().refusals().in_a_row() >= kMostRefusals && !must_edit ? v1::SENT_FALLBACK_STOPPED
-                                                                                        : v1::SENT_ASSEMBLED;
+  exchange.sent = v1::SENT_ASSEMBLED;
+  if (!named && !must_edit && assembly.recalled_bytes == 0 && !record.has_redactions() &&
+      IsLosing(record.ledger(), own))
+    exchange.sent = v1::SENT_FALLBACK_LOSING;
+  if (record.frame().refusals().in_a_row() >= kMostRefusals && !must_edit) exchange.sent = v1::SENT_FALLBACK_STOPPED;
+  if (!checked.ok()) exchange.sent = v1::SENT_FALLBACK_CHECK;
   if (2 * own > std::min(body.model.facts->window(), kLargestKnownWindow))
     exchange.unsent_tokens = static_cast<int>(
         std::clamp<int64_t>(own - assembly.reply.input_tokens(), 0, std::numeric_limits<int>::max() / 2));
@@ -133,7 +106,8 @@ struct Exchange::Pending {
   Branch branch;
   // Of the client's own body.
   std::vector<PieceBounds> pieces;
-  bool original_caches = true;
+  // All but what went out.
+  Dispatch dispatch;
 };
 
 absl::StatusOr<v1::AssembleContextRequest> Exchanges::RequestFor(CallContext& call, const ClientCall& given,
@@ -173,12 +147,13 @@ absl::StatusOr<v1::AssembleContextRequest> Exchanges::RequestFor(CallContext& ca
 
 absl::StatusOr<std::shared_ptr<Exchange::Pending>> Exchanges::Prepare(CallContext& call, const ClientCall& given,
                                                                       v1::AssembleContextRequest request,
-                                                                      ClientBody& body) {
+                                                                      ClientBody& body, std::optional<int64_t> seen) {
   auto pending = std::make_shared<Exchange::Pending>();
   Branch& branch = pending->branch;
   ASSIGN_OR_RETURN(branch, parts_.store.Fetch(call, [&](Transaction& txn) {
-    return FindBranch(txn, {call.tenant(), given.user}, given.session, body.messages());
+    return FindBranch(txn, {call.tenant(), given.user}, given.session, body.messages(), parts_.clock());
   }));
+  branch.parallel = branch.forks && (branch.parallel || (seen && *seen != branch.row.record.ledger().last().time()));
   const bool transient = request.recall() == v1::RECALL_MODE_NEVER && branch.row.version == 0;
   request.set_session_id(branch.row.key.session);
   if (transient) request.set_memory_namespace(branch.row.key.session);
@@ -186,6 +161,7 @@ absl::StatusOr<std::shared_ptr<Exchange::Pending>> Exchanges::Prepare(CallContex
   turn.links = LinksOf(given.session, body.messages());
   turn.expected_sequence = branch.row.record.last_sequence();
   turn.rewind_to = branch.overlap.in_log;
+  turn.revisions = branch.overlap.revisions;
   turn.match = {branch.overlap.given, branch.row.record.history_stamp()};
   std::vector<int64_t>& sequences = body.request.sequences = branch.overlap.sequences;
   for (int64_t next = *turn.rewind_to + 1; sequences.size() < body.messages().size();) sequences.push_back(next++);
@@ -199,26 +175,29 @@ absl::StatusOr<std::shared_ptr<Exchange::Pending>> Exchanges::Prepare(CallContex
     body.model.keeps_to_window = true;
     ASSIGN_OR_RETURN(pending->prepared, parts_.turns.Prepare(call, proxied));
   }
+  pending->prepared.session.record.clear_abandoned();
   if (transient) pending->prepared.session.record.set_transient(true);
-  CountOwnRequest(body, pending->prepared);
+  CountOwnRequest(body, branch, pending->prepared);
+  if (branch.parallel) BranchOff(branch, pending->prepared.session);
   pending->pieces = PiecesOf(body.request.json, given.text.size());
-  pending->original_caches = !model.takes_cache_control() || body.request.has_markers;
+  pending->dispatch = {.original_caches = !model.takes_cache_control() || body.request.has_markers,
+                       .first_sequence = sequences.front()};
   return pending;
 }
 
-absl::StatusOr<Exchange> Exchanges::Begin(CallContext& call, const ClientCall& given, Json json) {
+absl::StatusOr<Exchange> Exchanges::Begin(CallContext& call, const ClientCall& given, Json json,
+                                          std::optional<int64_t> seen) {
   ASSIGN_OR_RETURN(const std::unique_ptr<ClientBody> body,
                    ClientBody::Read(given, std::move(json), parts_.catalog, parts_.clock()));
   ASSIGN_OR_RETURN(const v1::AssembleContextRequest request, RequestFor(call, given, *body));
-  absl::StatusOr<std::shared_ptr<Exchange::Pending>> pending = Prepare(call, given, request, *body);
+  absl::StatusOr<std::shared_ptr<Exchange::Pending>> pending = Prepare(call, given, request, *body, seen);
   for (int attempt = 1; attempt < kAttempts && absl::IsAborted(pending.status()); ++attempt)
-    pending = Prepare(call, given, request, *body);
+    pending = Prepare(call, given, request, *body, seen);
   RETURN_IF_ERROR(pending.status());
 
-  const auto& [prepared, branch, pieces, original_caches] = **pending;
+  const Turns::Prepared& prepared = (*pending)->prepared;
   const auto& [assembly, session] = prepared;
-  RETURN_IF_ERROR(
-      call.Charge(branch.forks ? BytesOfFork(branch, body->messages()) : ShortTerm::AddedBytes(session.changes)));
+  RETURN_IF_ERROR(call.Charge(ShortTerm::AddedBytes(session.changes)));
   const auto& hidden = session.frame().setting().built_in_tools();
   Exchange exchange{.key = session.key,
                     .last_sequence = assembly.reply.last_sequence(),
@@ -228,7 +207,6 @@ absl::StatusOr<Exchange> Exchanges::Begin(CallContext& call, const ClientCall& g
                     .binds_reasoning = body->model.binds_reasoning(),
                     .unsigned_items = static_cast<size_t>(session.frame().refusals().unsigned_items()),
                     .summary_request = assembly.reply.summary_request(),
-                    .estimates = EstimatesOf(assembly, body->model, original_caches),
                     .built_in_tools = {hidden.begin(), hidden.end()},
                     .sequences = hidden.empty() ? std::vector<int64_t>() : body->request.sequences,
                     .pending = *pending};
@@ -238,17 +216,22 @@ absl::StatusOr<Exchange> Exchanges::Begin(CallContext& call, const ClientCall& g
   return exchange;
 }
 
-absl::Status Exchanges::Keep(const CallContext& call, const Exchange& exchange, const PiecedBody& body,
+absl::Status Exchanges::Keep(const CallContext& call, Exchange& exchange, const PiecedBody& body,
                              Exchange::Pending& pending) {
   auto& [assembly, session] = pending.prepared;
   const bool as_assembled = assembly.body ? assembly.body->text == body.text : exchange.sent != v1::SENT_ASSEMBLED;
   session.Apply(NoteWhatWasSent(exchange, as_assembled, session));
   const auto first = [&](Transaction& txn) -> absl::Status {
-    if (pending.branch.echo) RETURN_IF_ERROR(AdoptEcho(txn, pending.branch));
-    return pending.branch.forks ? SetAside(txn, pending.branch, parts_.catalog.counter()) : absl::OkStatus();
+    const Branch& branch = pending.branch;
+    if (branch.parallel) return JoinParent(txn, branch, session.key);
+    if (branch.row.record.abandoned()) RETURN_IF_ERROR(Resume(txn, branch, parts_.catalog.counter()));
+    if (branch.echo) RETURN_IF_ERROR(AdoptEcho(txn, branch));
+    return branch.forks ? SetAside(txn, branch, parts_.catalog.counter()) : absl::OkStatus();
   };
-  return parts_.turns.Keep(call, pending.prepared, {exchange.sent, &body, exchange.fault, pending.original_caches},
-                           first);
+  Dispatch dispatch = pending.dispatch;
+  std::tie(dispatch.sent, dispatch.body, dispatch.fault) = std::tuple(exchange.sent, &body, exchange.fault);
+  ASSIGN_OR_RETURN(exchange.entry, parts_.turns.Keep(call, pending.prepared, dispatch, first));
+  return absl::OkStatus();
 }
 
 absl::Status Exchanges::Accept(CallContext& call, const ClientCall& given, const PiecedBody* other,
@@ -264,7 +247,8 @@ absl::Status Exchanges::Accept(CallContext& call, const ClientCall& given, const
   // Another call of the conversation was stored meanwhile, so this one may now belong to another branch.
   for (int attempt = 1; attempt < kAttempts && absl::IsAborted(status); ++attempt) {
     ASSIGN_OR_RETURN(Json json, Json::Parse(given.text));
-    ASSIGN_OR_RETURN(const Exchange again, Begin(call, given, std::move(json)));
+    ASSIGN_OR_RETURN(const Exchange again,
+                     Begin(call, given, std::move(json), pending->branch.row.record.ledger().last().time()));
     std::tie(exchange.key, exchange.last_sequence, exchange.sequences) =
         std::tie(again.key, again.last_sequence, again.sequences);
     status = Keep(call, exchange, body, *again.pending);
@@ -275,18 +259,19 @@ absl::Status Exchanges::Accept(CallContext& call, const ClientCall& given, const
 
 absl::StatusOr<int64_t> Exchanges::StoreReply(CallContext& call, const Exchange& exchange, const Json& response,
                                               bool complete) {
-  absl::StatusOr<Delivery> delivery = ReadAnyMessages(response, exchange.given.format);
+  if (!exchange.entry) return absl::FailedPreconditionError("the call is not stored");
+  absl::StatusOr<Delivery> delivery =
+      response.is_null() ? Invalid("there is no response") : ReadAnyMessages(response, exchange.given.format);
   absl::StatusOr<Turn> turn =
       delivery.ok() ? TurnOf(*std::move(delivery), exchange.given.format, parts_.clock()) : delivery.status();
-  if (turn.ok() && turn->messages.front().entry.message().role() != v1::ROLE_ASSISTANT)
+  const std::optional<v1::Usage> usage = turn.ok() ? turn->usage : std::nullopt;
+  if (turn.ok() && (turn->messages.empty() || !IsReply(turn->messages.front())))
     turn = Invalid("the response holds no reply");
-  v1::Savings savings = SavingsOf(exchange, turn.ok() ? turn->usage : std::nullopt,
-                                  parts_.catalog.FindModel(exchange.given.model, exchange.given.format).facts->cache());
-  savings.set_day(DayOf(parts_.clock()));
   absl::StatusOr<v1::AppendTurnResponse> stored = turn.ok() ? absl::UnknownError("") : turn.status();
   if (turn.ok()) {
     if (!complete) MarkInterrupted(*turn);
     turn->expected_sequence = exchange.last_sequence;
+    turn->answers = exchange.entry;
     const auto is_hidden = [&](const v1::ToolCall& made) { return exchange.built_in_tools.contains(made.name()); };
     for (StoredMessage& row : turn->messages) {
       const auto& calls = row.entry.message().tool_calls();
@@ -297,7 +282,7 @@ absl::StatusOr<int64_t> Exchanges::StoreReply(CallContext& call, const Exchange&
     request.set_session_id(exchange.key.session);
     stored = parts_.turns.AppendTurn(call, request, *turn);
   }
-  RETURN_IF_ERROR(parts_.store.Write(call, [&](Transaction& txn) { return AddSavings(txn, call.tenant(), savings); }));
+  if (!stored.ok()) RETURN_IF_ERROR(parts_.turns.Settle(call, exchange.key, *exchange.entry, usage));
   RETURN_IF_ERROR(stored.status());
   return stored->last_sequence();
 }
@@ -322,9 +307,9 @@ absl::Status Exchanges::GoOn(CallContext& call, const ClientCall& given, const J
   exchange.edited = std::make_shared<PiecedBody>(*assembly.body);
   exchange.last_sequence = assembly.reply.last_sequence();
   exchange.summary_request = assembly.reply.summary_request();
-  // Without contextd there would have been no such call.
-  exchange.estimates = {.assembled = EstimatesOf(assembly, body->model, /*original_caches=*/true).assembled};
-  return parts_.turns.Keep(call, next, {.body = exchange.edited.get()}, nullptr);
+  const Dispatch dispatch{.body = exchange.edited.get(), .first_sequence = exchange.sequences.front(), .extra = true};
+  ASSIGN_OR_RETURN(exchange.entry, parts_.turns.Keep(call, next, dispatch, nullptr));
+  return absl::OkStatus();
 }
 
 absl::StatusOr<Exchanges::Fallback> Exchanges::PlanFallback(const ClientCall& given, Json json,
@@ -340,19 +325,6 @@ absl::StatusOr<Exchanges::Fallback> Exchanges::PlanFallback(const ClientCall& gi
 
 absl::StatusOr<std::string> Exchanges::Secret(const CallContext& call, absl::string_view fresh) {
   return parts_.store.Change(call, [&](Transaction& txn) { return KeepSecret(txn, "credentials", fresh); });
-}
-
-absl::StatusOr<v1::GetSavingsResponse> Exchanges::GetSavings(CallContext& call, const v1::GetSavingsRequest& request) {
-  constexpr int kMostDays = 3660;
-  if (request.days() < 0 || request.days() > kMostDays) return Invalid("days: must be from 0 to ", Grouped(kMostDays));
-  const std::string first =
-      DayOf(parts_.clock() - (absl::Hours(24) * ((request.days() == 0 ? kUsualDays : request.days()) - 1)));
-  ASSIGN_OR_RETURN(v1::GetSavingsResponse reply,
-                   parts_.store.Fetch(call, [&](Transaction& txn) { return ReadSavings(txn, call.tenant(), first); }));
-  for (v1::Savings& row : *reply.mutable_rows()) {
-    if (const std::optional<double> price = parts_.catalog.FindInputPrice(row.model())) row.set_input_price(*price);
-  }
-  return reply;
 }
 
 }  // namespace contextd

@@ -6,8 +6,6 @@
 #include <string>
 
 #include "base/json.h"
-#include "contextd/v1/audit.pb.h"
-#include "service/engine/calls/estimates.h"
 #include "service/engine/proxy/client_body.h"
 #include "service/engine/turns.h"
 
@@ -34,7 +32,8 @@ struct Exchange {
   // What the client must be told that it used, beyond the bill, so that it knows its own size.
   int unsent_tokens = 0;
   v1::SummaryRequest summary_request;
-  Estimates estimates;
+  // Set once the call is stored.
+  std::optional<storage::Entry> entry;
   // The tools that contextd answers itself, and for GoOn the number of each of the client's messages.
   std::set<std::string> built_in_tools;
   std::vector<int64_t> sequences;
@@ -44,7 +43,7 @@ struct Exchange {
   std::shared_ptr<Pending> pending;
 };
 
-// Takes a proxy's calls through sessions, and keeps the ledger of what that saved. Thread-safe.
+// Takes a proxy's calls through sessions. Thread-safe.
 class Exchanges {
  public:
   struct Parts {
@@ -58,14 +57,16 @@ class Exchanges {
   explicit Exchanges(Parts parts) : parts_(std::move(parts)) {}
 
   // Finds the session, assembles, and checks the edits. It stores nothing. `body` is the call's, parsed.
-  absl::StatusOr<Exchange> Begin(CallContext& call, const ClientCall& given, Json body);
+  absl::StatusOr<Exchange> Begin(CallContext& call, const ClientCall& given, Json body) {
+    return Begin(call, given, std::move(body), std::nullopt);
+  }
 
   // Stores the call, once the provider has taken it. `other` is the body that it took, unless that is the edited one or
   // the client's as it came.
   absl::Status Accept(CallContext& call, const ClientCall& given, const PiecedBody* other, Exchange& exchange);
 
-  // Stores the provider's whole response. ABORTED if the session has moved on, in which case the client's next request
-  // brings the reply.
+  // Stores the provider's whole response, which is null if none came. ABORTED if the session has moved on, in which
+  // case the client's next request brings the reply.
   absl::Status End(CallContext& call, const Exchange& exchange, const Json& response, bool complete);
 
   // Stores a response that calls only built-in tools, answers them, and makes `exchange` that of the next round.
@@ -84,17 +85,18 @@ class Exchanges {
   // The key under which provider credentials are hashed. If the store has none, it becomes `fresh`.
   absl::StatusOr<std::string> Secret(const CallContext& call, absl::string_view fresh);
 
-  absl::StatusOr<v1::GetSavingsResponse> GetSavings(CallContext& call, const v1::GetSavingsRequest& request);
-
  private:
   // Returns the session's last sequence number.
   absl::StatusOr<int64_t> StoreReply(CallContext& call, const Exchange& exchange, const Json& response, bool complete);
   absl::StatusOr<v1::AssembleContextRequest> RequestFor(CallContext& call, const ClientCall& given, ClientBody& body);
   // Assembles on the branch that the body continues.
   absl::StatusOr<std::shared_ptr<Exchange::Pending>> Prepare(CallContext& call, const ClientCall& given,
-                                                             v1::AssembleContextRequest request, ClientBody& body);
-  absl::Status Keep(const CallContext& call, const Exchange& exchange, const PiecedBody& body,
-                    Exchange::Pending& pending);
+                                                             v1::AssembleContextRequest request, ClientBody& body,
+                                                             std::optional<int64_t> seen);
+  // For a second try, `seen` is the time of the session's last call at the first. If another call has come since, the
+  // two go on side by side.
+  absl::StatusOr<Exchange> Begin(CallContext& call, const ClientCall& given, Json body, std::optional<int64_t> seen);
+  absl::Status Keep(const CallContext& call, Exchange& exchange, const PiecedBody& body, Exchange::Pending& pending);
 
   const Parts parts_;
   // The last call could not be stored. Until one is, a fold would be made anew on each call, and so would its cache.

@@ -25,6 +25,8 @@ struct ClientRequest {
   absl::Span<const Json> items() const { return json[conversation].values(); }
   // The message of that number, or null.
   const ClientMessage* At(int64_t sequence) const;
+  // Whether it has a message between those two. It may have dropped some that the log has.
+  bool HasBetween(int64_t first, int64_t last) const;
   // Where the client's copy of a stored message is, or null if it has none.
   const ClientMessage* Find(const v1::Message& stored) const;
 

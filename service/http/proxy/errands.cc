@@ -84,7 +84,6 @@ void Errands::Accept(const std::string& bytes, const PiecedBody* other, Exchange
 
 void Errands::End(const Exchange& exchange, ReplyReader reader) const {
   const ReplyReader::Reply reply = std::move(reader).Finish();
-  if (reply.response.is_null()) return;
   Log("reply_not_stored",
       parts_.door.Run({.name = tenant.name}, absl::Now() + kLongestWork, [&](Engine& engine, CallContext& call) {
         return engine.exchanges().End(call, exchange, reply.response, reply.complete);

@@ -21,6 +21,7 @@ const char* ReasonOf(v1::Sent sent) {
   if (sent == v1::SENT_FALLBACK_SLOW) return "slow";
   if (sent == v1::SENT_FALLBACK_REFUSED) return "refused";
   if (sent == v1::SENT_FALLBACK_STOPPED) return "stopped";
+  if (sent == v1::SENT_FALLBACK_LOSING) return "losing";
   return sent == v1::SENT_FALLBACK_CHECK ? "check" : "failed";
 }
 
@@ -143,8 +144,8 @@ class Call : public Transfers::Receiver, public std::enable_shared_from_this<Cal
                 return Proceed();
               }
               const char* reason = ReasonOf(why);
-              if (plan.fit == Fit::kTooLarge && exchange_ &&
-                  (why == v1::SENT_FALLBACK_STOPPED || why == v1::SENT_FALLBACK_SLOW)) {
+              if (plan.fit == Fit::kTooLarge && exchange_ && why != v1::SENT_FALLBACK_CHECK &&
+                  why != v1::SENT_FALLBACK_REFUSED) {
                 exchange_->sent = v1::SENT_ASSEMBLED;
                 return Proceed();
               }

@@ -86,6 +86,17 @@ TEST(AutoProfile, FoldsWhenThatPaysAtTheModelsOwnPrices) {
   EXPECT_LT(cheap_reads.cost, 0.6);
 }
 
+TEST(AutoProfile, AnAgentThatOnlySetsItsHistoryFillsThatBeforeItFolds) {
+  Workbench bench("profile:'' budget{history:90000}");
+  for (int step = 0; step < 20; ++step) {
+    bench.Say(v1::ROLE_USER, Prose(2000, step));
+    bench.Say(v1::ROLE_ASSISTANT, "Noted.");
+  }
+  const v1::AssembleContextResponse reply = bench.Assemble();
+  EXPECT_GT(reply.input_tokens(), 30'000);
+  EXPECT_FALSE(Folded(reply));
+}
+
 TEST(AutoProfile, DetailTradesCostForWhatIsKept) {
   const Work little = RunLoop("history{detail:1}", "gpt-5", 100);
   const Work much = RunLoop("history{detail:6}", "gpt-5", 100);

@@ -2,6 +2,7 @@
 
 #include <google/protobuf/text_format.h>
 
+#include "absl/strings/match.h"
 #include "memory/session/turn.h"
 #include "memory/summary/fields.h"
 #include "memory/summary/transcript.h"
@@ -18,7 +19,7 @@ const Catalog& TheCatalog() {
 std::shared_ptr<const Agent> AgentWith(const std::string& fields) {
   v1::Agent definition;
   if (!google::protobuf::TextFormat::ParseFromString(fields, &definition)) throw std::invalid_argument(fields);
-  if (definition.profile().empty()) definition.set_profile("default");
+  if (!absl::StrContains(fields, "profile:")) definition.set_profile("default");
   return Agent::Compile(definition, TheCatalog()).value();
 }
 

@@ -5,6 +5,12 @@ import type { CallTotals, SessionInfo } from "../types.js";
 import { compact, count, dollars, percent, plural, when } from "../words.js";
 import { Stat, Table } from "./common.js";
 
+/** How far the figures can be believed. */
+function basis({ calls, billedCalls, unpricedCalls }: CallTotals): string {
+  const unpriced = unpricedCalls > 0 ? `, ${count(unpricedCalls)} without a price` : "";
+  return `${plural(billedCalls, "call", "calls")} billed, ${count(calls - billedCalls)} estimated${unpriced}`;
+}
+
 export function Totals(props: { totals: CallTotals; note: string; failed?: number }): JSX.Element {
   const { totals, failed = 0 } = props;
   const saved = totals.tokensWithout - totals.tokens;
@@ -22,7 +28,7 @@ export function Totals(props: { totals: CallTotals; note: string; failed?: numbe
         value={totals.dollarsWithout > 0 ? dollars(Math.abs(totals.dollarsWithout - totals.dollars)) : "–"}
         note={
           totals.dollarsWithout > 0
-            ? `${dollars(totals.dollars)} in place of ${dollars(totals.dollarsWithout)}`
+            ? `${dollars(totals.dollars)} in place of ${dollars(totals.dollarsWithout)}; ${basis(totals)}`
             : "the catalog has no price for the model"
         }
       />

@@ -62,7 +62,9 @@ export function Overview({ route }: { route: Route }): JSX.Element {
           return (
             <>
               {!overview.keepsCalls && (
-                <p class="notice">This server runs with --keep_calls=false, so new calls do not appear here.</p>
+                <p class="notice">
+                  This server runs with --keep_calls=false, so new calls count here but cannot be opened.
+                </p>
               )}
               {!totals && overview.failedAssemblies > 0 && (
                 <p class="notice">

@@ -1,0 +1,136 @@
+#include "memory/session/stored/forks.h"
+
+#include "base/fingerprint.h"
+#include "base/status.h"
+#include "memory/calls/chain.h"
+#include "memory/session/remember.h"
+#include "memory/store/tables/calls.h"
+#include "memory/store/tables/links.h"
+#include "memory/store/tables/memories.h"
+#include "memory/store/tables/revisions.h"
+#include "memory/store/tables/sessions.h"
+#include "memory/store/tables/texts.h"
+
+namespace contextd {
+namespace {
+
+absl::Status CheckUnchanged(Transaction& txn, const Branch& branch) {
+  ASSIGN_OR_RETURN(const SessionRow now, ReadSession(txn, branch.row.key));
+  return now.version == branch.row.version ? absl::OkStatus() : absl::AbortedError("the session changed");
+}
+
+void MakeChild(const std::string& parent, int64_t sequence, int64_t call, SessionRow& row) {
+  row.key.session = NewId(parent);
+  row.version = 0;
+  row.shared_preamble = 0;
+  storage::Parent& link = *row.record.mutable_parent();
+  link.set_session(parent);
+  link.set_sequence(sequence);
+  link.set_call(call);
+  row.record.set_history_stamp(RandomStamp());
+  row.record.clear_totals();  // Its parent's calls are counted where they were made.
+}
+
+// The calls that showed a message after `sequence`, from each session that holds some. The first from each becomes
+// whole, so that the branch needs no earlier one.
+absl::Status TakeCalls(Transaction& txn, const SessionKey& key, int64_t sequence, SessionRow& child) {
+  storage::Parent& parent = *child.record.mutable_parent();
+  ASSIGN_OR_RETURN(const SessionRow session, ReadSession(txn, key));
+  while (parent.call() > 0) {
+    ASSIGN_OR_RETURN(const SessionRow owner, OwnerOfCall(txn, session, parent.call()));
+    ASSIGN_OR_RETURN(const int64_t first, ReadFirstCallPast(txn, owner.key, sequence));
+    if (first == 0 || first > parent.call()) break;
+    ASSIGN_OR_RETURN(const std::shared_ptr<const KeptCall> oldest, ReadKeptCall(txn, owner.key, first));
+    if (oldest) {
+      RETURN_IF_ERROR(CopyCalls(txn, owner.key, first, parent.call(), child.key.session));
+      RETURN_IF_ERROR(CopyUsesOfCalls(txn, owner.key, child.key.session));
+      ASSIGN_OR_RETURN(const CallRow whole, WholeRowOf(*oldest));
+      RETURN_IF_ERROR(WriteCall(txn, child.key, whole));
+    }
+    parent.set_call(first - 1);
+  }
+  return absl::OkStatus();
+}
+
+// Makes the memories of the session's messages after `sequence`, in its namespace.
+absl::Status Remember(Transaction& txn, const SessionKey& from, int64_t sequence, const TokenCounter& counter,
+                      Session& session) {
+  RETURN_IF_ERROR(ReadRevisedEntries(txn, from, sequence + 1, kNewest, [&](const storage::LogEntry& entry) {
+    RememberMessage(entry, counter, session);
+  }));
+  return InsertMemories(txn, session.key, absl::MakeSpan(session.changes.memories));
+}
+
+}  // namespace
+
+absl::Status SetAside(Transaction& txn, const Branch& branch, const TokenCounter& counter) {
+  RETURN_IF_ERROR(CheckUnchanged(txn, branch));
+  const SessionKey& key = branch.row.key;
+  const storage::Session& record = branch.row.record;
+  // It shares everything, until the rewind detaches its end.
+  Session copy{branch.row};
+  MakeChild(key.session, record.last_sequence(), record.last_call(), copy);
+  copy.record.clear_has_revisions();
+  copy.record.set_abandoned(true);
+  const auto shared = static_cast<int64_t>(branch.overlap.in_log);
+  RETURN_IF_ERROR(WriteSession(txn, copy).status());
+  RETURN_IF_ERROR(MoveLinks(txn, key, shared, copy.key.session));
+  // The rewind deletes the memories of that end. Past calls may show them, but nothing recalls them again.
+  copy.record.set_memory_namespace(copy.key.session);
+  return Remember(txn, key, shared, counter, copy);
+}
+
+absl::Status Resume(Transaction& txn, const Branch& branch, const TokenCounter& counter) {
+  RETURN_IF_ERROR(CheckUnchanged(txn, branch));
+  Session session{branch.row};
+  // Those of what it shares are its parent's.
+  const int64_t shared = session.record.parent().sequence();
+  RETURN_IF_ERROR(DeleteMemoriesAfter(txn, session.key, shared));
+  return Remember(txn, session.key, shared, counter, session);
+}
+
+void BranchOff(const Branch& branch, Session& session) {
+  MakeChild(branch.row.key.session, static_cast<int64_t>(branch.overlap.in_log), session.record.last_call(), session);
+  session.stored_record.clear();
+  session.history.last_call = nullptr;
+  SessionChanges& changes = session.changes;
+  changes.rewound_to = changes.calls_through = std::nullopt;
+  changes.usage.reset();
+  changes.spent_jobs.clear();
+  for (Job& job : changes.new_jobs) job.key = session.key;
+  for (storage::Memory& memory : changes.memories) memory.set_source(session.key.session);
+  // The messages that it shares are still the parent's too.
+  for (Revision& revision : changes.revisions) revision.retracted = false;
+}
+
+absl::Status JoinParent(Transaction& txn, const Branch& branch, const SessionKey& child) {
+  RETURN_IF_ERROR(CheckUnchanged(txn, branch));
+  const auto shared = static_cast<int64_t>(branch.overlap.in_log);
+  // A lone reply that is left behind may have started a sub-agent, or may have been turned down.
+  if (branch.row.record.last_sequence() == shared + 1 && !branch.row.record.awaits_reply())
+    RETURN_IF_ERROR(DeleteMemoriesOfTurn(txn, branch.row.key, shared + 1));
+  return CopyRevisions(txn, branch.row.key, 1, shared, child.session);
+}
+
+absl::Status DetachBranches(Transaction& txn, const SessionKey& key, int64_t sequence) {
+  ASSIGN_OR_RETURN(const std::vector<SessionKey> keys, ReadChildren(txn, key, sequence));
+  if (keys.empty()) return absl::OkStatus();
+  std::vector<SessionRow> children;
+  for (const SessionKey& each : keys) {
+    ASSIGN_OR_RETURN(children.emplace_back(), ReadSession(txn, each));
+  }
+  SessionRow& heir = *std::ranges::max_element(children, {}, [](const SessionRow& row) {
+    return std::pair(row.record.parent().sequence(), row.record.parent().call());
+  });
+  RETURN_IF_ERROR(CopyMessages(txn, key, sequence + 1, heir.record.parent().sequence(), heir.key.session));
+  RETURN_IF_ERROR(TakeCalls(txn, key, sequence, heir));
+  heir.record.mutable_parent()->set_sequence(sequence);
+  if (sequence == 0) heir.record.clear_parent();
+  for (SessionRow& child : children) {
+    if (&child != &heir) child.record.mutable_parent()->set_session(heir.key.session);
+    RETURN_IF_ERROR(WriteSession(txn, child).status());
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace contextd

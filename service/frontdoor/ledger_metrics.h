@@ -1,0 +1,14 @@
+#pragma once
+
+#include <prometheus/registry.h>
+
+#include <functional>
+
+#include "contextd/v1/audit.pb.h"
+
+namespace contextd {
+
+// Returns what adds the ledger's figures to their metrics, under an agent's label. The registry must outlive it.
+std::function<void(const std::string& agent, const v1::Savings&)> ObserveLedger(prometheus::Registry& registry);
+
+}  // namespace contextd
