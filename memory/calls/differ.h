@@ -8,8 +8,8 @@ namespace contextd {
 
 using BodySteps = google::protobuf::RepeatedPtrField<storage::BodyStep>;
 
-// The steps that make `body` from an earlier one. Credentials are left out.
-BodySteps DifferPieces(const Pieces& before, const PiecedBody& body, Sources& sources);
+// The steps that make `pieced` from an earlier one. Credentials are left out.
+BodySteps DifferPieces(const Pieces& before, const PiecedBody& pieced, Sources& sources);
 
 // The same for a reply's typed messages and tools, which become {"messages": […], "tools": […]}.
 BodySteps DifferTyped(const Pieces& before, const v1::AssembleContextResponse& reply, Sources& sources);

@@ -1,6 +1,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/substitute.h"
 #include "tests/support/chat.h"
 
@@ -135,11 +136,11 @@ TEST(Logs, AFolderIsReadToItsDepthAndWhatIsNoConversationIsNamed) {
 TEST(Logs, WhatIsDamagedOrLeftOutIsNamedAndTheRestIsReplayed) {
   const TempFolder folder;
   const std::string reply = R"({"id":"m$0","role":"assistant","content":"Done."})";
-  folder.Write(
-      "a.jsonl",
-      absl::StrCat(ClaudeLine(1, 0, R"({"role":"user","content":"Cut \ud83d, whole \ud83d\ude00."})"),
-                   ClaudeLine(2, 1, absl::Substitute(reply, 1)), "\n{\"type\":\"assis\n",
-                   ClaudeLine(3, 1, absl::Substitute(reply, 2)), "\n", ClaudeLine(4, 0, User("After a clear.")), "\n"));
+  folder.Write("a.jsonl", absl::StrCat(absl::StrReplaceAll(ClaudeLine(1, 0, User("TEXT")),
+                                                           {{"TEXT", R"(Cut \ud83d, whole \ud83d\ude00.)"}}),
+                                       ClaudeLine(2, 1, absl::Substitute(reply, 1)), "\n{\"type\":\"assis\n",
+                                       ClaudeLine(3, 1, absl::Substitute(reply, 2)), "\n",
+                                       ClaudeLine(4, 0, User("After a clear.")), "\n"));
   folder.Write("b.json", "{\"messages\": [");
   const Outcome outcome =
       RunContextd({"replay", folder.path(), "--must_survive=Cut \uFFFD, whole 😀.", "--must_survive=After a clear."});

@@ -45,7 +45,7 @@ absl::StatusOr<OfferBuilder> OfferBuilder::Create(const Draft& draft) {
   OfferBuilder builder(draft);
   for (const std::string& name : draft.input.params.forced_tools) {
     // A client may have its tools among its messages.
-    if (const absl::Status forced = builder.Force(name); !forced.ok() && draft.input.client == nullptr) return forced;
+    if (absl::Status forced = builder.Force(name); !forced.ok() && draft.input.client == nullptr) return forced;
   }
   builder.Survey();
   return builder;

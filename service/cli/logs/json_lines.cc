@@ -29,7 +29,8 @@ bool Salvage(absl::string_view line, int number, int most_values, std::vector<Lo
       values.push_back({number, *std::move(last)});
       return true;
     }
-    if ((cut = line.find("}{", cut)) == absl::string_view::npos) break;
+    cut = line.find("}{", cut);
+    if (cut == absl::string_view::npos) break;
     absl::StatusOr<Json> first = Json::Parse(line.substr(0, ++cut), most_values);
     if (!first.ok()) continue;
     values.push_back({number, *std::move(first)});

@@ -56,9 +56,9 @@ class Exchanges {
 
   explicit Exchanges(Parts parts) : parts_(std::move(parts)) {}
 
-  // Finds the session, assembles, and checks the edits. It stores nothing. `body` is the call's, parsed.
-  absl::StatusOr<Exchange> Begin(CallContext& call, const ClientCall& given, Json body) {
-    return Begin(call, given, std::move(body), std::nullopt);
+  // Finds the session, assembles, and checks the edits. It stores nothing. `json` is the call's body.
+  absl::StatusOr<Exchange> Begin(CallContext& call, const ClientCall& given, Json json) {
+    return Begin(call, given, std::move(json), std::nullopt);
   }
 
   // Stores the call, once the provider has taken it. `other` is the body that it took, unless that is the edited one or
@@ -80,7 +80,7 @@ class Exchanges {
     std::shared_ptr<const PiecedBody> body;
     size_t unsigned_items = 0;
   };
-  absl::StatusOr<Fallback> PlanFallback(const ClientCall& given, Json body, size_t unsigned_items) const;
+  absl::StatusOr<Fallback> PlanFallback(const ClientCall& given, Json json, size_t unsigned_items) const;
 
   // The key under which provider credentials are hashed. If the store has none, it becomes `fresh`.
   absl::StatusOr<std::string> Secret(const CallContext& call, absl::string_view fresh);
@@ -95,7 +95,7 @@ class Exchanges {
                                                              std::optional<int64_t> seen);
   // For a second try, `seen` is the time of the session's last call at the first. If another call has come since, the
   // two go on side by side.
-  absl::StatusOr<Exchange> Begin(CallContext& call, const ClientCall& given, Json body, std::optional<int64_t> seen);
+  absl::StatusOr<Exchange> Begin(CallContext& call, const ClientCall& given, Json json, std::optional<int64_t> seen);
   absl::Status Keep(const CallContext& call, Exchange& exchange, const PiecedBody& body, Exchange::Pending& pending);
 
   const Parts parts_;

@@ -43,7 +43,8 @@ bool Same(const Json& a, const Json& b) {
   for (const Json& item : a.items) {
     if (IsMarker(item)) continue;
     other = std::find_if_not(other, b.items.end(), IsMarker);
-    if (other == b.items.end() || other->key != item.key || !Same(item, *other++)) return false;
+    if (other == b.items.end() || other->key != item.key || !Same(item, *other)) return false;
+    ++other;
   }
   return a.text == b.text && std::all_of(other, b.items.end(), IsMarker);
 }

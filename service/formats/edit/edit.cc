@@ -103,7 +103,7 @@ class Editor {
         const Json* lost = FindMarker(given_[next]);
         if (lost != nullptr) PutMarker(*lost, model_.format, Open(*std::exchange(stand_in, nullptr)));
       }
-      if (item.source) next = *item.source + 1;
+      if (item.source) next = item.source.value_or(0) + 1;
       if (!item.source && stand_in == nullptr && RoleOfItem(View(item)) == "user") stand_in = &item;
       if (stand_in != nullptr && FindMarker(View(item)) != nullptr) stand_in = nullptr;
     }

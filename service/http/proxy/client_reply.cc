@@ -20,10 +20,11 @@ ClientReply::ClientReply(Responder& client, v1::Format format, int status, Heade
 }
 
 void ClientReply::Start() {
-  if (!headers_) return;
+  std::optional<Headers> headers = std::exchange(headers_, std::nullopt);
+  if (!headers) return;
   if (const std::optional<int> billed = restated_ ? restated_->billed() : std::nullopt)
-    headers_->emplace_back("x-contextd-billed-tokens", absl::StrCat(*billed));
-  client_.Start(status_, *std::exchange(headers_, std::nullopt));
+    headers->emplace_back("x-contextd-billed-tokens", absl::StrCat(*billed));
+  client_.Start(status_, *std::move(headers));
 }
 
 void ClientReply::Pass(absl::string_view bytes) {
@@ -43,8 +44,9 @@ bool ClientReply::End(bool whole) {
   whole = whole && !(joined_ && joined_->is_too_large());
   if (joined_ && whole) {
     const std::string rest = joined_->EndRound();
+    const bool goes_on = joined_->goes_on();
     Pass(restated_ ? restated_->Feed(rest) : rest);
-    if (joined_->goes_on()) return false;
+    if (goes_on) return false;
   }
   if (restated_) Pass(restated_->Finish());
   Start();

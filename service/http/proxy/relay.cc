@@ -59,7 +59,8 @@ class Call : public Transfers::Receiver, public std::enable_shared_from_this<Cal
         sent_ == v1::SENT_ASSEMBLED ? status == 400 || status == 413 || status == 422 : status == 400 && may_be_bound_;
     if (refused_) return false;
     const bool edited = status == 200 && sent_ == v1::SENT_ASSEMBLED && exchange_;
-    reply_.emplace(*client_, format_, status, std::move(headers), edited ? &*exchange_ : nullptr);
+    reply_ =
+        std::make_unique<ClientReply>(*client_, format_, status, std::move(headers), edited ? &*exchange_ : nullptr);
     if (status == 200 && format_ != v1::FORMAT_UNSPECIFIED) reader_.emplace(format_);
     if (!reader_ || (assembled_ && !exchange_)) original_.reset();
     return true;
@@ -114,19 +115,22 @@ class Call : public Transfers::Receiver, public std::enable_shared_from_this<Cal
     if (absl::IsOutOfRange(*assembled_)) return Refuse(ProviderError(errands_.head, 413, assembled_->message()));
     // It may quote the request, so it goes to the client and not to the log.
     const absl::string_view error = exchange_ ? exchange_->fault : assembled_->message();
+    const bool failed = !assembled_->ok();
     if (!error.empty()) Tell("x-contextd-error", absl::CHexEscape(error.substr(0, 300)));
-    if (!assembled_->ok()) return FallBack(v1::SENT_UNSPECIFIED);
-    if (!exchange_) {
-      sent_ = v1::SENT_UNCHANGED;
-      return Send(original_, "passed");
-    }
-    Tell("x-contextd-session", exchange_->key.session);
-    if (exchange_->call > 0) Tell("x-contextd-call", absl::StrCat(exchange_->call));
-    const v1::Sent sent = exchange_->sent;
+    if (failed) return FallBack(v1::SENT_UNSPECIFIED);
+    if (exchange_) return SendAsChosen(*exchange_);
+    sent_ = v1::SENT_UNCHANGED;
+    Send(original_, "passed");
+  }
+
+  void SendAsChosen(const Exchange& exchange) {
+    Tell("x-contextd-session", exchange.key.session);
+    if (exchange.call > 0) Tell("x-contextd-call", absl::StrCat(exchange.call));
+    const v1::Sent sent = exchange.sent;
     if (sent != v1::SENT_ASSEMBLED && sent != v1::SENT_UNCHANGED && sent != v1::SENT_SHADOW) return FallBack(sent);
     sent_ = sent;
-    may_be_bound_ = sent == v1::SENT_UNCHANGED && exchange_->binds_reasoning;
-    if (sent == v1::SENT_ASSEMBLED) return Send(TextOf(exchange_->edited), "assembled");
+    may_be_bound_ = sent == v1::SENT_UNCHANGED && exchange.binds_reasoning;
+    if (sent == v1::SENT_ASSEMBLED) return Send(TextOf(exchange.edited), "assembled");
     Send(original_, sent == v1::SENT_SHADOW ? "shadow" : "unchanged");
   }
 
@@ -251,8 +255,9 @@ class Call : public Transfers::Receiver, public std::enable_shared_from_this<Cal
 
   void Release() {
     timer_.reset();
-    if (!held_) return;
-    reply_->Write(*std::exchange(held_, std::nullopt));
+    const std::optional<std::string> held = std::exchange(held_, std::nullopt);
+    if (!held) return;
+    reply_->Write(*held);
     if (const std::optional<absl::Status> ended = std::exchange(ended_, std::nullopt)) return OnEnd(*ended);
     Resume();
   }
@@ -263,9 +268,10 @@ class Call : public Transfers::Receiver, public std::enable_shared_from_this<Cal
 
   // The model has called built-in tools alone. Its reply is stored, and the next assembly answers them.
   void NextRound() {
-    if (!exchange_ || !reader_) return;
+    std::optional<ReplyReader> ended = std::exchange(reader_, std::nullopt);
+    if (!exchange_ || !ended) return;
     Offload(
-        [this, bytes = original_, exchange = *exchange_, reader = *std::exchange(reader_, std::nullopt),
+        [this, bytes = original_, exchange = *exchange_, reader = *std::move(ended),
          last = ++rounds_ > kMostRounds]() mutable {
           return !last && errands_.GoOn(*bytes, std::move(reader), exchange) ? std::optional(std::move(exchange))
                                                                              : std::nullopt;
@@ -313,7 +319,7 @@ class Call : public Transfers::Receiver, public std::enable_shared_from_this<Cal
   bool may_be_bound_ = false;
   bool refused_ = false;
 
-  std::optional<ClientReply> reply_;
+  std::unique_ptr<ClientReply> reply_;
   std::optional<ReplyReader> reader_;
   bool taken_ = false;
   bool keeping_ = false;
