@@ -141,6 +141,9 @@ def test_a_full_tenant_can_read_and_delete_and_then_store_again(tenants, store):
     def is_full():
         return it.server.metric("contextd_tenant_storage_bytes", tenant="acme") > 90_000
 
+    # On PostgreSQL, a tenant's very first measurement may miss part of a write that is under way.
+    call(it.acme, "PutMemory", user_id="first", memory={"text": "Hi."})
+    wait_for(lambda: it.server.metric("contextd_tenant_storage_bytes", tenant="acme") > 0)
     codes = [append(it.acme) for _ in range(10)]
     assert codes[0] == "OK" and codes[-1] == "RESOURCE_EXHAUSTED" and append(it.other) == "OK"
     # A write that overlaps a measurement counts twice until the next one, so a refusal may come early.
