@@ -24,6 +24,18 @@ void Restore(const storage::LogEntry& entry, Session& session) {
   }
 }
 
+void ReviseRecord(const std::vector<Revision>& revisions, Session& session) {
+  const storage::Window& window = session.history.checkpoint->window();
+  if (std::ranges::all_of(revisions, [&](const Revision& each) { return IsRaw(each.sequence, window); })) return;
+  storage::Checkpoint checkpoint = *session.history.checkpoint;
+  // A record that has lost a message's lines gets them again from the log.
+  const bool returns = std::ranges::any_of(
+      revisions, [&](const Revision& each) { return each.was_dropped && !IsRaw(each.sequence, window); });
+  if (returns) checkpoint.mutable_digest()->mutable_record()->set_incomplete(true);
+  if (ForgetRetracted(revisions, checkpoint) || returns)
+    session.Apply(SessionEdit{.checkpoint = std::move(checkpoint)});
+}
+
 }  // namespace
 
 void ReviseWindow(const Revision& revision, const TokenCounter& counter, std::vector<WindowMessage>& window) {
@@ -56,13 +68,7 @@ void Revise(std::vector<Revision> revisions, const TokenCounter& counter, Sessio
   if (revisions.empty()) return;
   for (const Revision& revision : revisions)
     revision.restored ? Restore(*revision.restored, session) : ReviseWindow(revision, counter, session.history.window);
-  storage::Checkpoint checkpoint = *session.history.checkpoint;
-  // A record that has lost a message's lines gets them again from the log.
-  const bool returns = std::ranges::any_of(
-      revisions, [&](const Revision& each) { return each.was_dropped && !IsRaw(each.sequence, checkpoint.window()); });
-  if (returns) checkpoint.mutable_digest()->mutable_record()->set_incomplete(true);
-  if (ForgetRetracted(revisions, checkpoint) || returns)
-    session.Apply(SessionEdit{.checkpoint = std::move(checkpoint)});
+  ReviseRecord(revisions, session);
   session.record.set_has_revisions(true);
   session.record.set_history_stamp(RandomStamp());
   session.changes.revisions = std::move(revisions);

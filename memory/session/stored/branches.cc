@@ -243,10 +243,14 @@ absl::StatusOr<Branch> FindBranch(Transaction& txn, const UserKey& user, const s
   return Branch{.row = {.key = {user, name_is_free ? named : NewId(named)}}};
 }
 
-absl::Status AdoptEcho(Transaction& txn, const Branch& branch) {
+absl::Status CheckUnchanged(Transaction& txn, const Branch& branch) {
   ASSIGN_OR_RETURN(const SessionRow now, ReadSession(txn, branch.row.key));
-  if (now.version != branch.row.version) return absl::AbortedError("the session changed");
-  return SetFingerprint(txn, now.key, now.record.last_sequence(), branch.echo.value_or(0));
+  return now.version == branch.row.version ? absl::OkStatus() : absl::AbortedError("the session changed");
+}
+
+absl::Status AdoptEcho(Transaction& txn, const Branch& branch) {
+  RETURN_IF_ERROR(CheckUnchanged(txn, branch));
+  return SetFingerprint(txn, branch.row.key, branch.row.record.last_sequence(), branch.echo.value_or(0));
 }
 
 }  // namespace contextd

@@ -36,6 +36,9 @@ absl::StatusOr<std::vector<SessionKey>> ReadBranches(Transaction& txn, const Ses
 // The links of a session that ends with `messages`.
 std::vector<int64_t> LinksOf(const std::string& named, absl::Span<const StoredMessage> messages);
 
+// ABORTED if the session has changed since it was found.
+absl::Status CheckUnchanged(Transaction& txn, const Branch& branch);
+
 // Makes the client's copy match the log's last message from now on. It comes before the session's commit.
 absl::Status AdoptEcho(Transaction& txn, const Branch& branch);
 

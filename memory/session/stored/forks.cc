@@ -14,11 +14,6 @@
 namespace contextd {
 namespace {
 
-absl::Status CheckUnchanged(Transaction& txn, const Branch& branch) {
-  ASSIGN_OR_RETURN(const SessionRow now, ReadSession(txn, branch.row.key));
-  return now.version == branch.row.version ? absl::OkStatus() : absl::AbortedError("the session changed");
-}
-
 void MakeChild(const std::string& parent, int64_t sequence, int64_t call, SessionRow& row) {
   row.key.session = NewId(parent);
   row.version = 0;
