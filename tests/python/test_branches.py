@@ -342,3 +342,18 @@ def test_an_early_edit_copies_the_rest_once_and_every_branch_keeps_its_calls(pro
     assert before.items() <= bodies().items()
     call(server.client, "DeleteSession", user_id="ann", session_id=heir.session_id)
     assert bodies() == before
+
+
+@pytest.mark.parametrize("headers", [ANN, {"x_contextd_user": "ann"}])
+def test_an_edit_before_a_redacted_message_does_not_bring_it_back(proxy, upstream, headers):
+    client, talk = Client(server := proxy(), upstream, **headers), turns(8)
+    talk[8] = said("user", "My passphrase is violet-otter.")
+    chat(client, talk, "One.", "Yes.")
+    call(server.client, "RedactMessage", user_id="ann", session_id=client.sessions()[0].session_id, sequence=9)
+    talk += [said("user", "One."), said("assistant", "Yes.")]
+    for edited in (6, 2):
+        talk[edited] = said("user", f"Something else at {edited}.")
+        sent = chat(client, talk, f"After {edited}.", f"Done {edited}.")
+        assert "violet" not in sent and talk[edited]["content"] in sent
+        talk += [said("user", f"After {edited}."), said("assistant", f"Done {edited}.")]
+    assert "violet" not in run("export", f"--data_dir={server.folder / 'data'}", check=True).stdout

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 
 #include "memory/session/stored/overlap.h"
@@ -18,6 +19,9 @@ struct Branch {
   // The fingerprint of the client's copy of the log's last reply, where it got that joined to hidden rounds or without
   // some calls. It must be stored by AdoptEcho.
   std::optional<uint64_t> echo;
+  // What is left of each redacted message past a fork, by the fingerprint of its original. A client that edits an
+  // earlier message and keeps the rest must not bring those back.
+  std::map<uint64_t, v1::Message> redacted;
 };
 
 // `messages` have no opening system message. `named` is the caller's own id for the conversation, or empty.
