@@ -38,11 +38,15 @@ target_link_libraries(base
          absl::synchronization absl::time absl::cleanup absl::random_random spdlog::spdlog PkgConfig::re2
   PRIVATE CURL::libcurl PkgConfig::text yaml-cpp)
 
-contextd_layer(retrieval retrieval retrieval/index retrieval/text)
+contextd_layer(retrieval retrieval retrieval/index retrieval/meaning retrieval/text)
 target_link_libraries(retrieval PUBLIC base PRIVATE PkgConfig::text stemmer)
 # These rely on the vectoriser.
 set_source_files_properties(retrieval/index/vector.cc retrieval/text/byte_pairs.cc PROPERTIES
   COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON)
+
+# For `make meanings`.
+add_executable(print_features EXCLUDE_FROM_ALL retrieval/meaning/fit/print_features.cc retrieval/meaning/features.cc)
+target_link_libraries(print_features PRIVATE base PkgConfig::text)
 
 contextd_layer(models retrieval/models)
 target_link_libraries(models PUBLIC retrieval PRIVATE onnxruntime PkgConfig::text)
@@ -70,9 +74,12 @@ target_link_libraries(http PUBLIC frontdoor PRIVATE Boost::headers CURL::libcurl
 
 contextd_layer(rpc service/rpc)
 target_link_libraries(rpc PUBLIC http PkgConfig::grpc PRIVATE OpenSSL::SSL grpc++_reflection)
+# Of this large file, only the list of methods ever runs.
+target_sources(rpc PRIVATE ${service_source})
+set_source_files_properties(${service_source} PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
 
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS service/cli/*.cc)
-# Nothing refers to the service's descriptor, so the linker would drop it, and reflection would not find the service.
+# Nothing refers to the service's descriptor, so the linker would drop it, and it would not be found by its name.
 add_executable(contextd ${cli_sources} ${generated_dir}/contextd/v1/service.pb.cc)
 target_link_libraries(contextd PRIVATE allocator rpc PkgConfig::text LibXml2::LibXml2 ${CSV_LIBRARY} ${ZIP_LIBRARY})
 target_precompile_headers(contextd PRIVATE cmake/precompiled.h)

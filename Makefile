@@ -8,7 +8,7 @@ FUZZ_SECONDS ?= 600
 LANGUAGES = python go typescript java
 export PATH := $(PATH):$(abspath $(BUILD))/tools/go/bin
 
-.PHONY: build run models package dist quality stubs docs test test-tools test-agents proof bench asan tsan fuzz
+.PHONY: build run models meanings package dist quality stubs docs check test test-tools test-agents proof bench asan tsan fuzz
 .PHONY: lint lint-quick lint-tools format setup configure clean
 
 build: configure
@@ -20,6 +20,11 @@ run: build
 
 models: setup
 	@cmake/setup.sh $(BUILD) models
+
+meanings: configure
+	cmake/setup.sh $(BUILD) meanings
+	cmake --build $(BUILD) --target print_features
+	$(BUILD)/venv/bin/python retrieval/meaning/fit/fit.py $(BUILD)/print_features
 
 stubs: $(LANGUAGES:%=$(BUILD)/%.stubs)
 
@@ -42,6 +47,10 @@ package: build
 dist: build
 	cmake/setup.sh $(BUILD) dist
 	$(BUILD)/venv/bin/python cmake/dist.py $(BUILD)
+
+check: configure
+	cmake --build $(BUILD) --target unit_tests assembly_tests --parallel $$(nproc)
+	ctest --test-dir $(BUILD) --label-regex check --output-on-failure --no-tests=error --parallel $$(nproc)
 
 test: configure models test-tools
 	cmake --build $(BUILD) --parallel $$(nproc)
@@ -103,7 +112,7 @@ lint-tools: configure
 format:
 	cmake/setup.sh $(BUILD) lint
 	clang-format-22 -i $(SOURCES)
-	$(BUILD)/venv/bin/ruff format clients cmake examples tests
+	$(BUILD)/venv/bin/ruff format clients cmake examples retrieval tests
 	cd clients && npx prettier --write --log-level=warn .
 
 setup:

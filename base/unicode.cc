@@ -1,17 +1,24 @@
 #include "base/unicode.h"
 
-#include <google/protobuf/stubs/common.h>
 #include <unicode/bytestream.h>
 #include <unicode/normalizer2.h>
+#include <unicode/translit.h>
 #include <unicode/uchar.h>
+#include <unicode/ustring.h>
 #include <unicode/utf8.h>
 
 #include <algorithm>
 
+#include "absl/container/flat_hash_map.h"
+#include "absl/synchronization/mutex.h"
+
 namespace contextd {
 
 bool IsUtf8(absl::string_view bytes) {
-  return google::protobuf::internal::IsStructurallyValidUTF8(bytes.data(), static_cast<int>(bytes.size()));
+  // With no room for output, this only checks and counts.
+  UErrorCode error = U_ZERO_ERROR;
+  u_strFromUTF8(nullptr, 0, nullptr, bytes.data(), static_cast<int32_t>(bytes.size()), &error);
+  return error != U_INVALID_CHAR_FOUND;
 }
 
 char32_t NextCharacter(absl::string_view text, size_t& at) {
@@ -52,6 +59,27 @@ std::string Normalize(absl::string_view text, const icu::Normalizer2* form(UErro
 }
 
 }  // namespace
+
+std::string Simplified(absl::string_view run) {
+  thread_local absl::flat_hash_map<char32_t, std::string> known;
+  static absl::Mutex mutex(absl::kConstInit);
+  std::string simplified;
+  for (size_t at = 0; at < run.size();) {
+    const char32_t character = NextCharacter(run, at);
+    const auto [spelling, is_new] = known.try_emplace(character);
+    if (is_new) {
+      UErrorCode error = U_ZERO_ERROR;
+      const absl::MutexLock lock(&mutex);
+      static const icu::Transliterator* const kRules =
+          icu::Transliterator::createInstance("Hant-Hans", UTRANS_FORWARD, error);
+      icu::UnicodeString text(static_cast<UChar32>(character));
+      kRules->transliterate(text);
+      text.toUTF8String(spelling->second);
+    }
+    simplified += spelling->second;
+  }
+  return simplified;
+}
 
 std::string Compose(absl::string_view text) { return Normalize(text, icu::Normalizer2::getNFCInstance); }
 

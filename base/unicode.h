@@ -26,6 +26,9 @@ inline absl::string_view Prefix(absl::string_view text, size_t bytes) {
 bool IsHan(char32_t character);
 bool HasHan(absl::string_view text);
 
+// Each Traditional character of a run of Han becomes its Simplified one, so that the two scripts find each other.
+std::string Simplified(absl::string_view run);
+
 // Unicode's NFC.
 std::string Compose(absl::string_view text);
 

@@ -13,7 +13,14 @@ add_custom_command(
   OUTPUT ${message_files}
   COMMAND protobuf::protoc -I ${PROJECT_SOURCE_DIR}/proto --cpp_out=${generated_dir} ${protos}
   DEPENDS ${protos})
-add_custom_target(generated DEPENDS ${message_files})
+find_program(GRPC_PLUGIN grpc_cpp_plugin REQUIRED)
+set(service_source ${generated_dir}/contextd/v1/service.grpc.pb.cc)
+add_custom_command(
+  OUTPUT ${service_source} ${generated_dir}/contextd/v1/service.grpc.pb.h
+  COMMAND protobuf::protoc -I ${PROJECT_SOURCE_DIR}/proto --plugin=protoc-gen-grpc=${GRPC_PLUGIN}
+          --grpc_out=${generated_dir} contextd/v1/service.proto
+  DEPENDS proto/contextd/v1/service.proto)
+add_custom_target(generated DEPENDS ${message_files} ${service_source})
 
 add_library(messages STATIC ${message_files})
 target_include_directories(messages SYSTEM PUBLIC ${generated_dir})
@@ -21,7 +28,8 @@ target_link_libraries(messages PUBLIC protobuf::libprotobuf)
 add_dependencies(messages generated)
 
 # `#include "retrieval/text/cues.yaml.inc"` gives that file's text as a literal.
-foreach(file retrieval/text/cues.yaml retrieval/models/exemplars.yaml retrieval/models/landmarks.yaml
+foreach(file retrieval/text/cues.yaml retrieval/meaning/weights.tsv retrieval/meaning/tool_words.yaml
+             retrieval/models/landmarks.yaml
              service/agent/catalog.yaml service/agent/built_in_tools.yaml retrieval/models/chat_tasks.yaml
              service/agent/model_table.json service/http/mcp_tools.yaml service/cli/replay/ledger_page.html)
   file(READ ${PROJECT_SOURCE_DIR}/${file} text)

@@ -10,9 +10,9 @@ buf lint proto
 for release in tests/fixtures/release-*; do buf breaking proto --against "$release/api.binpb.gz"; done
 shellcheck cmake/*.sh clients/*.sh examples/*.sh .ci/run
 actionlint
-ruff check clients cmake examples tests
-ruff format --check --quiet clients cmake examples tests
-mypy --strict --ignore-missing-imports --cache-dir="$build/mypy" cmake examples/*.py examples/scenarios examples/python/*.py clients/python/*.py
+ruff check clients cmake examples retrieval tests
+ruff format --check --quiet clients cmake examples retrieval tests
+mypy --strict --ignore-missing-imports --cache-dir="$build/mypy" cmake retrieval examples/*.py examples/scenarios examples/python/*.py clients/python/*.py
 mypy --strict --cache-dir="$build/mypy" --package contextd
 for module in examples/go tests/dashboard; do (cd $module && go vet . && gofmt -d ./*.go | (! grep .)); done
 for package in clients examples/typescript; do (cd $package && npx eslint && npx tsc); done

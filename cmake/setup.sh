@@ -126,7 +126,8 @@ case ${2:-build} in
       libabsl-dev libcivetweb-dev libcli11-dev libcsv-dev libcurl4-openssl-dev libgmock-dev libgrpc++-dev libgtest-dev \
       libhnswlib-dev libicu-dev libjemalloc-dev libpcre2-dev libpq-dev libprotobuf-dev libre2-dev libspdlog-dev \
       libsqlite3-dev libssl-dev libstb-dev libstemmer-dev libxml2-dev libxxhash-dev libyaml-cpp-dev \
-      "$(by_system libboost-dev libboost1.81-dev)" libzip-dev libzstd-dev poppler-utils prometheus-cpp-dev protobuf-compiler rapidjson-dev zlib1g-dev
+      "$(by_system libboost-dev libboost1.81-dev)" libzip-dev libzstd-dev poppler-utils prometheus-cpp-dev protobuf-compiler \
+      protobuf-compiler-grpc rapidjson-dev zlib1g-dev
     have npm || debian_packages npm
     onnx_runtime
     vocabulary o200k_base 446a9538cb6c348e3516120d7c08b09f57c36495e2acfffe59a5bf8b0cfb1a2d
@@ -141,6 +142,7 @@ case ${2:-build} in
       821d1aa69520101d6e0737f78a042ae25b19e5cb9160701909d10434f4aeb0ae \
       d241a60d5e8f04cc1b2b3e9ef7a4921b27bf526d9f6050ab90f9267a1f9e5c66
     ;;
+  meanings) python_tools --requirement "$here/../retrieval/meaning/fit/requirements.txt" ;;
   python) python_tools openai==3.76.1 "$here/../clients/python" ;;
   go)
     # Debian 12's is too old. From 1.21, Go fetches the version that a module asks for.

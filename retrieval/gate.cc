@@ -4,7 +4,7 @@
 #include <cmath>
 #include <limits>
 
-#include "absl/strings/str_split.h"
+#include "retrieval/meaning/reading.h"
 #include "retrieval/text/cues.h"
 
 namespace contextd {
@@ -36,21 +36,12 @@ constexpr float kOwnTurnOtherwise = 0.5F;
 constexpr size_t kOwnTurnsForAQuestion = 12;
 constexpr size_t kOwnTurnsOtherwise = 2;
 constexpr size_t kLongestFollowUp = 6;  // In terms.
+// So short a request loses little by being searched with the turn before it.
+constexpr float kMayLean = 0.06F;
 
-bool AsksOnly(absl::string_view request) { return HasCue(request, Cue::kQuestion) && !HasCue(request, Cue::kRequest); }
-
-// Small talk, with at most some clauses that have no word to search for. Its "thanks" would only find other thanks.
-bool HasNoSubject(absl::string_view request) {
-  if (HasCue(request, Cue::kSmallTalk)) return true;
-  bool has_small_talk = false;
-  for (const absl::string_view clause : absl::StrSplit(request, absl::ByAnyChar(",.!;\n"), absl::SkipWhitespace())) {
-    if (HasCue(clause, Cue::kSmallTalk)) {
-      has_small_talk = true;
-    } else if (HasCue(clause, Cue::kQuestion) || HasCue(clause, Cue::kRecall) || !Terms(clause).empty()) {
-      return false;
-    }
-  }
-  return has_small_talk;
+bool AsksOnly(absl::string_view request) {
+  const Reading reading = Reading::OfMessage(request);
+  return reading.Is(Sense::kQuestion) && !reading.Is(Sense::kRequest);
 }
 
 }  // namespace
@@ -63,7 +54,7 @@ float Strength(const Hit& hit) {
 
 std::optional<v1::GateDecision> CloseWithoutSearch(absl::string_view request, v1::RecallMode mode) {
   if (mode == v1::RECALL_MODE_NEVER) return v1::GATE_DECISION_CLOSED_DISABLED;
-  if (mode != v1::RECALL_MODE_ALWAYS && HasNoSubject(request)) return v1::GATE_DECISION_CLOSED_SMALL_TALK;
+  if (mode != v1::RECALL_MODE_ALWAYS && IsSmallTalk(request)) return v1::GATE_DECISION_CLOSED_SMALL_TALK;
   return std::nullopt;
 }
 
@@ -76,7 +67,7 @@ float StandsOut(std::optional<float> margin, float coverage) {
 v1::GateDecision JudgeEvidence(absl::string_view request, v1::RecallMode mode, const Evidence& evidence) {
   if (mode == v1::RECALL_MODE_ALWAYS) return v1::GATE_DECISION_OPEN_FORCED;
   if ((evidence.strength >= kAfterCue || evidence.in_period) &&
-      (HasCue(request, Cue::kRecall) || HasCue(request, Cue::kLastSession))) {
+      (Reading::OfMessage(request).Is(Sense::kRecall) || HasCue(request, Cue::kEarlierTime))) {
     return v1::GATE_DECISION_OPEN_CUE;
   }
   return evidence.strength >= kOpens ? v1::GATE_DECISION_OPEN_EVIDENCE : v1::GATE_DECISION_CLOSED_NO_EVIDENCE;
@@ -109,7 +100,7 @@ bool SuggestsTool(const Hit& hit) { return Strength(hit) >= kSuggestsTool; }
 bool BearsOn(const Hit& hit) { return hit.similarity ? Strength(hit) >= kBearsOn : hit.coverage >= kBearsOnByKeywords; }
 
 bool IsFollowUp(absl::string_view request) {
-  return HasCue(request, Cue::kFollowUp) && Terms(request).size() <= kLongestFollowUp;
+  return Terms(request).size() <= kLongestFollowUp && Reading::OfMessage(request).Chance(Sense::kLeans) >= kMayLean;
 }
 
 bool IsOpen(v1::GateDecision decision) {

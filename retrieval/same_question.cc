@@ -7,6 +7,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_replace.h"
 #include "base/unicode.h"
+#include "retrieval/meaning/reading.h"
 #include "retrieval/text/cues.h"
 #include "retrieval/text/terms.h"
 
@@ -85,8 +86,9 @@ bool Asked::IsSameAs(const Asked& other, Comparer compare) const {
 }
 
 bool StandsAlone(absl::string_view question) {
-  return !HasCue(question, Cue::kFollowUp) && !HasCue(question, Cue::kPointsBack) && !HasCue(question, Cue::kRecall) &&
-         !HasCue(question, Cue::kSmallTalk) &&
+  const Reading reading = Reading::OfMessage(question);
+  return !HasCue(question, Cue::kPointer) && !reading.MayBe(Sense::kLeans) && !reading.MayBe(Sense::kRecall) &&
+         !reading.Is(Sense::kSmallTalk) &&
          Asked(question).size() >= (HasHan(question) ? kLeastCharacters : kLeastWords);
 }
 

@@ -11,7 +11,7 @@
 #include "memory/store/tables/revisions.h"
 #include "memory/store/tables/sessions.h"
 #include "memory/summary/written.h"
-#include "retrieval/text/cues.h"
+#include "retrieval/meaning/reading.h"
 
 namespace contextd {
 namespace {
@@ -33,8 +33,7 @@ absl::StatusOr<storage::Summary> ReadSummaryBefore(Transaction& txn, const Job& 
     if (other.draft) *summaries.Add() = *other.draft;
   }
   const auto found = std::ranges::find_if(summaries, [&](const storage::Summary& summary) {
-    return summary.writer() != storage::WRITER_UNSPECIFIED && !summary.partial() && summary.first_sequence() > 0 &&
-           summary.last_sequence() + 1 == job.first;
+    return !summary.partial() && summary.first_sequence() > 0 && summary.last_sequence() + 1 == job.first;
   });
   return found != summaries.end() ? *found : storage::Summary();
 }
@@ -143,7 +142,7 @@ absl::Status ChatWorker::FindFacts(Job& job) {
       return absl::OkStatus();
     }));
     const std::string said(TypedPart(QuotableText(request, credentials), request));
-    if (IsBlank(said) || HasCue(said, Cue::kSmallTalk)) {
+    if (IsBlank(said) || IsSmallTalk(said)) {
       ++job.next;
       continue;
     }

@@ -5,21 +5,14 @@
 #include "memory/store/tables/answers.h"
 #include "memory/store/tables/memories.h"
 #include "memory/store/tables/sessions.h"
-#include "re2/re2.h"
+#include "memory/summary/quote/tool_use.h"
 #include "retrieval/same_question.h"
-#include "retrieval/text/cues.h"
 
 namespace contextd {
 namespace {
 
 constexpr int kDefaultTtlSeconds = 24 * 3600;
 constexpr int kDefaultMostAnswers = 1000;
-
-// Serving a reply again must never stand in for an action, so a tool is taken to act unless its name says otherwise.
-bool OnlyReads(const std::string& tool) {
-  static const LazyRE2 kAlso = {"_(?:and|or)_|[a-z](?:And|Or)[A-Z]|(?i:check_?(?:in|out)(?:$|_))"};
-  return HasCue(tool, Cue::kReadingTool) && !RE2::PartialMatch(tool, *kAlso);
-}
 
 absl::StatusOr<bool> StillStands(Transaction& txn, const UserKey& user, const storage::Answer& answer, absl::Time now) {
   for (const int64_t id : answer.memories()) {
@@ -66,11 +59,12 @@ absl::Status KeepAnswer(Transaction& txn, Session& session, absl::Time now) {
       !reply.tool_calls().empty() || reply.interrupted() || entry.do_not_remember() || IsBlank(TextOf(reply))) {
     return absl::OkStatus();
   }
+  // Serving a reply again must never stand in for an action.
   bool acted = false;
   RETURN_IF_ERROR(
       ReadEntries(txn, session.key, frame.request() + 1, reply.sequence() - 1, [&](const storage::LogEntry& earlier) {
-        acted |= earlier.answers_command() ||
-                 (earlier.has_call() && !earlier.built_in() && !OnlyReads(earlier.call().name()));
+        acted |= earlier.answers_command() || (earlier.has_call() && !earlier.built_in() &&
+                                               !OnlyReads(earlier.call().name(), frame.setting().declared_tools()));
       }));
   if (acted) return absl::OkStatus();
   ASSIGN_OR_RETURN(const StoredMessage request, ReadMessage(txn, session.key, frame.request()));

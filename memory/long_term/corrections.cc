@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/fingerprint.h"
+#include "retrieval/meaning/reading.h"
 #include "retrieval/text/cues.h"
 #include "retrieval/text/sentences.h"
 
@@ -18,11 +19,15 @@ constexpr int64_t kNextMessage = 2;
 // Of the corrections that hold a word, so many of the newest count. A word that more hold says little.
 constexpr size_t kMostHolders = 64;
 
-bool SoundsLikeCorrection(const storage::Memory& turn) {
-  return turn.speaker() != "assistant" && std::ranges::any_of(Sentences(turn.text()), [](absl::string_view sentence) {
-           return (HasCue(sentence, Cue::kAmends) || HasCue(sentence, Cue::kTakesBack)) &&
-                  !HasCue(sentence, Cue::kQuestion);
-         });
+// Its first sentence that changes something.
+std::optional<Reading> CorrectionIn(const storage::Memory& turn) {
+  if (turn.speaker() == "assistant") return std::nullopt;
+  for (const absl::string_view sentence : Sentences(turn.text())) {
+    const Reading reading(sentence);
+    if (reading.Is(Sense::kQuestion)) continue;
+    if (reading.Is(Sense::kChange) || (reading.MayChange() && !reading.Is(Sense::kRequest))) return reading;
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -41,9 +46,9 @@ void Corrections::Add(const MemoryPtr& turn, std::vector<Term> terms) {
   added.terms = Distinct(std::move(terms));
   added.terms.shrink_to_fit();
   added.has_figure = HasCue(turn->text(), Cue::kFigure);
-  if (SoundsLikeCorrection(*turn)) {
+  if (const std::optional<Reading> correction = CorrectionIn(*turn)) {
     added.amending = turn;
-    added.takes_back = HasCue(turn->text(), Cue::kTakesBack);
+    added.takes_back = correction->TakesBack();
     added.negates = HasCue(turn->text(), Cue::kNegation);
     for (const Term term : added.terms) holders_[term].push_back(turn->id());
     places_.insert(PlaceOf(*turn));

@@ -1,6 +1,7 @@
 #include "memory/long_term/long_term.h"
 
 #include "base/fingerprint.h"
+#include "memory/session/typed.h"
 #include "memory/store/tables/memories.h"
 
 namespace contextd {
@@ -30,6 +31,30 @@ LongTerm::LongTerm(Store& store, const Embedder* embedder, Options options)
 
 std::shared_ptr<const Vector> LongTerm::LatelyEmbedded(const UserKey& user, absl::string_view text) {
   return lately_embedded_.Get(KeyOf(user, text));
+}
+
+absl::StatusOr<Meanings> LongTerm::MeaningsOf(const CallContext& call, const Session& session) {
+  constexpr size_t kMostMessages = 128;
+  if (embedder_ == nullptr) return Meanings();
+  std::set<int64_t> sequences;
+  for (const Line& line : session.history.checkpoint->digest().record().lines()) {
+    if (line.standing() && sequences.size() < kMostMessages / 4) sequences.insert(line.sequence());
+  }
+  const std::vector<WindowMessage>& window = session.history.window;
+  for (auto item = window.rbegin(); item != window.rend() && sequences.size() < kMostMessages; ++item) {
+    if (IsFromPerson(item->message())) sequences.insert(item->sequence());
+  }
+  return store_.Fetch(call, [&](Transaction& txn) -> absl::StatusOr<Meanings> {
+    Meanings meanings;
+    for (const int64_t sequence : sequences) {
+      RETURN_IF_ERROR(ReadEmbeddedTurn(
+          txn, session.key, sequence, embedder_->identity(), [&](storage::Memory memory, Vector vector) {
+            const float unrelated = embedder_->Unrelated(memory.text());
+            meanings.push_back({sequence, std::move(*memory.mutable_text()), std::move(vector), unrelated});
+          }));
+    }
+    return meanings;
+  });
 }
 
 Vector LongTerm::Embed(CallContext& call, const UserKey& user, absl::string_view text) {

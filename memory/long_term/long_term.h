@@ -6,6 +6,8 @@
 #include "base/lru_cache.h"
 #include "memory/long_term/graph_keeper.h"
 #include "memory/long_term/index_cache.h"
+#include "memory/session/session.h"
+#include "memory/summary/link.h"
 #include "retrieval/models/embedder.h"
 
 namespace contextd {
@@ -26,6 +28,9 @@ class LongTerm {
   // For each key, the memory that is current, or null.
   absl::StatusOr<std::vector<MemoryPtr>> FindKeys(CallContext& call, const Scope& scope,
                                                   absl::Span<const std::string> keys, absl::Time now);
+
+  // The vectors that the worker has made of a loaded session's rules and newest requests. It asks no model.
+  absl::StatusOr<Meanings> MeaningsOf(const CallContext& call, const Session& session);
 
   // The vector of a text that one of this user's searches embedded lately, or null. A request is searched by, then
   // becomes a memory, then is the context of the next requests, and one embedding does for all three.

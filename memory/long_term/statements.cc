@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "memory/summary/quote/telling.h"
+#include "retrieval/meaning/reading.h"
 #include "retrieval/text/cues.h"
 #include "retrieval/text/sentences.h"
 
@@ -26,10 +26,9 @@ void Statements::Add(const MemoryPtr& memory) {
   if (stated) own_[memory->id()] = true;
   if (memory->kind() != storage::MEMORY_KIND_TURN || memory->speaker() == "assistant") return;
   for (const absl::string_view sentence : Sentences(memory->text())) {
-    if (HasCue(sentence, Cue::kQuestion)) continue;
-    const bool lasting = HasCue(sentence, Cue::kOfOneself) || IsStandingInstruction(sentence);
-    if (lasting || (HasCue(sentence, Cue::kPersonal) && !HasCue(sentence, Cue::kRequest)))
-      own_[memory->id()] |= lasting;
+    const Reading reading(sentence);
+    const bool lasting = !reading.Is(Sense::kQuestion) && (reading.Is(Sense::kLasting) || reading.Is(Sense::kRule));
+    if (lasting || (!reading.Asks() && HasCue(sentence, Cue::kFirstPerson))) own_[memory->id()] |= lasting;
   }
 }
 
@@ -38,7 +37,8 @@ void Statements::Remove(int64_t id) { own_.erase(id); }
 std::vector<int64_t> Statements::Bearing(absl::string_view request, const Query& query, const HybridIndex& index,
                                          const Landmarks* landmarks, float usual, Eligible eligible) const {
   if (query.vector.empty()) return {};
-  const bool for_themselves = HasCue(request, Cue::kPersonal) || HasCue(request, Cue::kRequest);
+  const Reading reading = Reading::OfMessage(request);
+  const bool for_themselves = HasCue(request, Cue::kFirstPerson) || reading.Is(Sense::kRequest);
   const float least = usual + ((for_themselves ? kNearForThemselves : kNear) * (1 - usual));
   const std::vector<float> wanted =
       landmarks != nullptr && for_themselves ? landmarks->Profile(query.vector) : std::vector<float>();

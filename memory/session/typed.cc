@@ -6,6 +6,7 @@
 #include "base/matches.h"
 #include "memory/session/message.h"
 #include "re2/re2.h"
+#include "retrieval/meaning/reading.h"
 #include "retrieval/text/cues.h"
 
 namespace contextd {
@@ -62,8 +63,9 @@ bool LooksLikeOutput(absl::string_view text) {
   static const LazyRE2 kLabel = {R"(^([\w ]{1,20}):)"};
   std::string label;
   if (RE2::PartialMatch({text.data(), text.size()}, *kLabel, &label) && HasCue(label, Cue::kOutputLabel)) return true;
-  return std::ranges::count(text, '\n') > kMostTypedLines && !HasCue(text.substr(0, text.find('\n')), Cue::kQuestion) &&
-         !HasCue(text.substr(text.rfind('\n') + 1), Cue::kQuestion);
+  return std::ranges::count(text, '\n') > kMostTypedLines &&
+         !Reading(text.substr(0, text.find('\n'))).Is(Sense::kQuestion) &&
+         !Reading(text.substr(text.rfind('\n') + 1)).Is(Sense::kQuestion);
 }
 
 bool IsHarnessText(absl::string_view text, const Manner& manner, bool opens_session, bool before_user) {

@@ -2,8 +2,8 @@
 
 #include "absl/strings/match.h"
 #include "base/matches.h"
-#include "memory/summary/quote/telling.h"
 #include "re2/re2.h"
+#include "retrieval/meaning/reading.h"
 #include "retrieval/text/cues.h"
 #include "retrieval/text/terms.h"
 
@@ -38,10 +38,10 @@ size_t Pick(absl::string_view said, size_t options) {
 }
 
 // Whether it makes no sense without its question, unlike "Sure, my id is 12".
-bool IsBare(const Line& answer, int message_tokens) {
+bool IsBare(const Line& answer, const Reading& reading, int message_tokens) {
   const size_t terms = Terms(Said(answer)).size();
-  return HasCue(Said(answer), Cue::kAnswersProposal) || (message_tokens <= kBareAnswer && terms <= 1) ||
-         (HasCue(Said(answer), Cue::kAnswers) && (terms <= kBareTerms || HasCue(Said(answer), Cue::kNegation)));
+  const bool leans = terms <= kBareTerms || reading.Is(Sense::kLeans) || HasCue(Said(answer), Cue::kNegation);
+  return (message_tokens <= kBareAnswer && terms <= 1) || (reading.Is(Sense::kAnswer) && leans);
 }
 
 void LinkPicks(absl::Span<Line> reply, absl::Span<Line> message) {
@@ -56,7 +56,6 @@ void LinkPicks(absl::Span<Line> reply, absl::Span<Line> message) {
     if (const size_t pick = Pick(Said(line), options.size()); pick > 0) {
       AddNeed(*options[pick - 1], line);
       line.set_answers(true);
-      line.set_worth(std::max(line.worth(), worth::kAnswer));
     }
   }
 }
@@ -74,18 +73,23 @@ void LinkAnswer(int tokens, size_t start, size_t end, LineList& lines) {
   Line& answer = message.front();
   const absl::Span<Line> ending = reply.last(std::min(reply.size(), kLastLines));
   const auto question = std::find_if(ending.rbegin(), ending.rend(), [](const Line& line) {
-    return HasCue(Said(line), Cue::kQuestion) && !HasCue(Said(line), Cue::kPleasantry);
+    const Reading reading(Said(line));
+    return reading.Is(Sense::kQuestion) && !reading.Is(Sense::kSmallTalk);
   });
-  if (answer.answers() || HasCue(Said(answer), Cue::kQuestion) || HasCue(Said(answer), Cue::kPleasantry)) return;
-  if (question != ending.rend() && IsBare(answer, tokens)) {
+  const Reading reading(Said(answer));
+  const bool is_courtesy = reading.Is(Sense::kSmallTalk) && !reading.Is(Sense::kAnswer);
+  if (answer.answers() || reading.Is(Sense::kQuestion) || is_courtesy) return;
+  // A bare "ok" after a statement accepts nothing.
+  const bool takes_a_side =
+      reading.Is(Sense::kAnswer) && (!reading.Is(Sense::kSmallTalk) || HasCue(Said(answer), Cue::kNegation));
+  if (question != ending.rend() && IsBare(answer, reading, tokens)) {
     AddNeed(*question, answer);
     if (Said(*question).size() <= kBareQuestionBytes && std::next(question) != ending.rend()) {
-      if (const Line& before = *std::next(question); !before.item() && !IsFiller(Said(before)))
+      if (const Line& before = *std::next(question); !before.item() && !IsSmallTalk(Said(before)))
         AddNeed(before, *question);
     }
     answer.set_answers(true);
-    answer.set_worth(std::max(answer.worth(), worth::kAnswer));
-  } else if (reply.back().last() && !IsFiller(Said(reply.back())) && HasCue(Said(answer), Cue::kAnswersProposal)) {
+  } else if (reply.back().last() && !IsSmallTalk(Said(reply.back())) && takes_a_side) {
     AddNeed(reply.back(), answer);
     answer.set_answers(true);
   }
@@ -95,9 +99,9 @@ void LinkBriefReplies(size_t first_new, LineList& lines) {
   const Line* question = nullptr;
   for (size_t i = std::max<size_t>(first_new, 1) - 1; i < lines.size(); ++i) {
     Line& line = lines[i];
-    if (IsPerson(line) && HasCue(Said(line), Cue::kAsks)) question = &line;
+    if (IsPerson(line) && Reading(Said(line)).Is(Sense::kQuestion)) question = &line;
     const bool replies = IsAssistant(line) && question != nullptr && question->sequence() + 1 == line.sequence();
-    if (replies && line.worth() == worth::kBriefAnswer) AddNeed(*question, line);
+    if (replies && line.form() == storage::FORM_BRIEF_ANSWER) AddNeed(*question, line);
   }
 }
 

@@ -3,6 +3,7 @@
 #include "absl/strings/str_cat.h"
 #include "memory/summary/transcript.h"
 #include "memory/summary/written.h"
+#include "retrieval/meaning/reading.h"
 #include "retrieval/text/cues.h"
 
 namespace contextd {
@@ -32,7 +33,7 @@ std::string WithAmendments(const Line& line, const storage::Record& record, Spea
   return Spell(With(line, record,
                     [&](const Line& other) {
                       return IsPerson(other) && (other.sequence() > line.sequence() ||
-                                                 (IdOf(other) > IdOf(line) && HasCue(Said(other), Cue::kTakesBack)));
+                                                 (IdOf(other) > IdOf(line) && Reading(Said(other)).TakesBack()));
                     }),
                speakers);
 }
@@ -56,7 +57,8 @@ void AddTodos(const Line& line, const storage::Record& record, Speakers speakers
     }
   } else if (line.failed() && !SucceededLater(line, record)) {
     summary.add_todos(Cite({&line}));
-  } else if (IsPerson(line) && !line.pasted() && HasCue(Said(line), Cue::kToNote)) {
+  } else if (IsPerson(line) && !line.pasted() && IdOf(line) != record.task() * kPositions &&
+             Reading(Said(line)).Is(Sense::kTodo)) {
     summary.add_todos(WithAmendments(line, record, speakers));
   }
 }
@@ -103,13 +105,6 @@ void AddEntity(const std::string& key, const std::string& value, int64_t sequenc
   entity.set_key(key);
   entity.set_value(value);
   entity.set_sequence(sequence);
-}
-
-// What release 1 stored is given as it was, until the session is next assembled or folded.
-void DescribeRelease1(const storage::Digest& digest, v1::GetSessionResponse& reply) {
-  for (const storage::Summary& stored : digest.summaries()) AddWrittenSummary(stored, reply);
-  for (const storage::Note& note : digest.constraints()) reply.add_constraints(note.text());
-  for (const storage::Note& note : digest.entities()) AddEntity(note.key(), note.text(), note.sequence(), reply);
 }
 
 // The first thing that a person typed, as far as the record has it.
@@ -163,12 +158,11 @@ std::vector<std::string> ConstraintsOf(const storage::Digest& digest) {
 
 void Describe(const storage::Checkpoint& checkpoint, v1::GetSessionResponse& reply) {
   const storage::Digest& digest = checkpoint.digest();
-  if (!digest.has_record()) return DescribeRelease1(digest, reply);
   AddSummaries(checkpoint, reply);
   for (std::string& constraint : ConstraintsOf(digest)) reply.add_constraints(std::move(constraint));
   for (const storage::Summary& summary : digest.summaries()) {
     for (const storage::Note& note : summary.notes()) {
-      if (note.kind() == storage::NOTE_KIND_FIELD) AddEntity(note.key(), note.text(), 0, reply);
+      if (note.kind() == storage::NOTE_KIND_FIELD) AddEntity(note.key(), note.text(), note.sequence(), reply);
     }
   }
   for (const Line& line : digest.record().lines()) {

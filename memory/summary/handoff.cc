@@ -15,8 +15,6 @@ namespace contextd {
 namespace {
 
 constexpr int kMessageTokens = 4;
-// The next agent must above all know the rules, what has been done, and what has not.
-constexpr int kOutcomeLead = 18;
 
 // Of everything in it that a caller who knows nothing of `record` could edit.
 std::string FieldsCheck(v1::Handoff handoff) {
@@ -94,7 +92,7 @@ storage::Note& AddNote(storage::NoteKind kind, const std::string& text, storage:
 }  // namespace
 
 v1::Handoff MakeHandoff(const Session& session, int limit, const TokenCounter& counter) {
-  const Recorder recorder(*session.history.checkpoint, EntriesOf(session.history.window), {},
+  const Recorder recorder(*session.history.checkpoint, EntriesOf(session.history.window),
                           session.frame().setting().declared_tools(), counter);
   for (int room = limit - kMessageTokens;;) {
     storage::Checkpoint all = *session.history.checkpoint;
@@ -102,7 +100,7 @@ v1::Handoff MakeHandoff(const Session& session, int limit, const TokenCounter& c
     all.mutable_window()->set_folded_through(session.record.last_sequence());
     storage::Digest& digest = *all.mutable_digest();
     if (digest.has_plan()) *digest.add_summaries() = SummaryOf(digest.plan(), session.record.last_sequence());
-    recorder.Write({.tokens = room, .least_worth = worth::kEssential, .outcome_lead = kOutcomeLead}, {}, all);
+    recorder.Write({.tokens = room, .least_score = bar::kEssential, .for_handoff = true}, {}, all);
     EraseIf(*digest.mutable_record()->mutable_lines(), [](const Line& line) { return line.hidden(); });
     for (storage::Summary& summary : *digest.mutable_summaries())
       EraseIf(*summary.mutable_notes(), [](const storage::Note& note) { return note.hidden(); });

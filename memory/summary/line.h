@@ -13,32 +13,6 @@ namespace contextd {
 using storage::Line;
 using LineList = std::vector<Line>;
 
-// What lines start from, before what they say is weighed. When room runs out, the lowest go first.
-namespace worth {
-// This is added for what must not be lost while there is room for it.
-inline constexpr int kVital = 100;
-inline constexpr int kInstruction = 85;
-inline constexpr int kTodoList = 80;
-inline constexpr int kFailure = 54;
-inline constexpr int kChange = 54;
-inline constexpr int kPerson = 51;
-inline constexpr int kAnswer = 42;
-inline constexpr int kObject = 39;
-inline constexpr int kReport = 38;
-inline constexpr int kCall = 34;
-inline constexpr int kBriefAnswer = 33;
-// From here up, a line is worth more than older turns that could stay raw.
-inline constexpr int kEssential = 30;
-inline constexpr int kRow = 29;
-inline constexpr int kClosing = 25;
-inline constexpr int kBriefReply = 22;
-// Below this a line is noise, and is shown only for another line's sake.
-inline constexpr int kLeast = 16;
-inline constexpr int kRemark = 6;
-// This is added for a part of a result, or of its report, which says that something did not go through.
-inline constexpr int kSetback = 20;
-}  // namespace worth
-
 // Positions in a message are below this.
 inline constexpr int64_t kPositions = 1 << 16;
 

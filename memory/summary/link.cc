@@ -4,13 +4,14 @@
 #include <map>
 
 #include "absl/container/btree_map.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/erase_if.h"
 #include "memory/summary/answers.h"
+#include "memory/summary/score.h"
 #include "memory/summary/todo_items.h"
 #include "re2/re2.h"
 #include "retrieval/text/cues.h"
-#include "retrieval/text/requests.h"
 
 namespace contextd {
 namespace {
@@ -24,10 +25,9 @@ constexpr size_t kLookedAt = 8;
 // that is in no more than kRare lines.
 constexpr std::array kSameSubject = {0.5F, 0.25F, 0.1F, 0.05F};
 constexpr size_t kRare = 3;
-// A word that is in more lines than this marks no subject, and neither does a meaning that more than kRare lines share.
+// A word that is in more lines than this marks no subject.
 constexpr size_t kCommon = 12;
 // The same for meaning, where 0 is unrelated and 1 is equal.
-constexpr float kSameMeaning = 0.42F;
 constexpr float kAmendedMeaning = 0.25F;
 constexpr int kMostAmended = 2;
 // A line on a subject that keeps coming up holds only the newest few of each sort, or it could never be shown.
@@ -67,7 +67,8 @@ class Linker {
     for (size_t i = 0; i < lines.size(); ++i) {
       if (!IsSpeech(lines[i])) continue;
       const absl::string_view said = Said(lines[i]);
-      traits_[i] = {HasCue(said, Cue::kAmends), DigitsIn(said), HasCue(said, Cue::kFigure), HasCue(said, Cue::kAsks)};
+      traits_[i] = {subjects.reading(i).MayChange(), DigitsIn(said), HasCue(said, Cue::kFigure),
+                    subjects.reading(i).Is(Sense::kQuestion)};
     }
   }
 
@@ -81,13 +82,22 @@ class Linker {
       int tokens = 0;
       for (const Line& line : message) tokens += tokens <= kShortReply ? counter.Count(line.text()) : 0;
       LinkAnswer(tokens, start, end, lines_);
-      const Line* best = &*std::ranges::max_element(message, {}, &Line::worth);
-      const bool takes_back = HasCue(Said(message.front()), Cue::kTakesBack) && !message.front().answers() &&
-                              best->worth() > worth::kAnswer;
+      std::vector<int> scores;
+      for (size_t i = start; i < end; ++i) scores.push_back(OwnScore(lines_[i], subjects_.reading(i)).total());
+      const size_t best = std::ranges::max_element(scores) - scores.begin();
+      const bool takes_back =
+          subjects_.reading(start).TakesBack() && !message.front().answers() && scores[best] >= bar::kTelling;
+      // A new question closes the subject, and amends nothing.
+      bool may_amend = false;
+      for (size_t i = start; i < end; ++i) may_amend |= MayAmendByItself(i);
+      if (!may_amend && std::any_of(&traits_[start], &traits_[end - 1] + 1, std::mem_fn(&Traits::asks))) {
+        waiting = start;
+        continue;
+      }
       std::vector<int64_t> held;
-      for (const Line& line : message) {
-        if (&line == best || line.answers() || (tokens <= kShortReply && line.worth() >= worth::kEssential))
-          held.push_back(IdOf(line));
+      for (size_t i = 0; i < message.size(); ++i) {
+        if (i == best || message[i].answers() || (tokens <= kShortReply && scores[i] >= bar::kEssential))
+          held.push_back(IdOf(message[i]));
       }
       for (; waiting < start; ++waiting) {
         Line& line = lines_[waiting];
@@ -96,7 +106,7 @@ class Linker {
         // A message that opens by taking something back is needed even by a line that is itself only a next message.
         if (takes_back && IsPerson(line)) {
           AddNeed(message.front(), line);
-          AddNeed(*best, line);
+          AddNeed(message[best], line);
         }
       }
     }
@@ -135,26 +145,29 @@ class Linker {
       if (overlap >= least && (common.terms > 1 || (signs > 0 && (rare || (likely && IsPerson(lines_[from]))))))
         candidates.emplace_back(overlap / least, from);
     }
-    LinkBest(std::move(candidates), kMostAmended, to);
+    LinkBest(std::move(candidates), to);
   }
 
+  // For a rule, or a line that sounds like a correction. A piece is stood for by its most telling line.
   void LinkByMeaning(const Meanings& meanings) {
     std::vector<std::pair<size_t, const Meaning*>> known;
-    for (size_t i = 0; i < lines_.size(); ++i) {
-      const auto found = meanings.find(Said(lines_[i]));
-      if (IsPerson(lines_[i]) && found != meanings.end()) known.emplace_back(i, &found->second);
+    for (const Meaning& meaning : meanings) {
+      std::optional<Candidate> best;
+      for (size_t i = LowerBound(lines_, meaning.sequence * kPositions);
+           i < lines_.size() && lines_[i].sequence() == meaning.sequence; ++i) {
+        if (IsPerson(lines_[i]) && absl::StrContains(meaning.text, Said(lines_[i])))
+          best = std::max(best, std::optional(Candidate(OwnScore(lines_[i], subjects_.reading(i)).total(), i)));
+      }
+      if (best) known.emplace_back(best->second, &meaning);
     }
     for (const auto& [to, theirs] : known) {
       std::vector<Candidate> candidates;
       for (const auto& [from, ours] : known) {
-        if (to <= from || (lines_[from].compared() && to < first_new_) || !MayAmend(from, to)) continue;
+        if (to <= from || to < first_new_ || !(SoundsLikeCorrection(to) || lines_[from].standing())) continue;
         const float near = Above(ours->unrelated, Similarity(ours->vector, theirs->vector));
-        const float least = SoundsLikeCorrection(to) || lines_[from].standing() ? kAmendedMeaning : kSameMeaning;
-        if (near >= least) candidates.emplace_back(near / least, from);
+        if (near >= kAmendedMeaning && MayAmend(from, to)) candidates.emplace_back(near, from);
       }
-      if (candidates.size() > kRare && !SoundsLikeCorrection(to))
-        std::erase_if(candidates, [&](const Candidate& each) { return !lines_[each.second].standing(); });
-      LinkBest(std::move(candidates), 1, to);
+      if (!candidates.empty()) AddNeed(lines_[to], lines_[std::ranges::max(candidates).second]);
     }
   }
 
@@ -169,7 +182,7 @@ class Linker {
     for (size_t i = lines_.size(); i-- > 0;) {
       Line& line = lines_[i];
       if (IsPerson(line)) {
-        if (last_change != nullptr && Asks(Said(line))) AddNeed(*last_change, line);
+        if (last_change != nullptr && subjects_.reading(i).Asks()) AddNeed(*last_change, line);
         if (i == 0 || lines_[i - 1].sequence() != line.sequence()) last_change = nullptr;
       }
       for (const storage::Field& field : line.fields()) {
@@ -250,12 +263,12 @@ class Linker {
       AddNeed(lines_[i], line);
   }
 
-  // Ties the likeliest lines to the one that amends them: at most `most` of a person's, and as many of the assistant's.
-  void LinkBest(std::vector<Candidate> candidates, int most, size_t to) {
+  // Ties the likeliest lines to the one that amends them: a few of a person's, and as many of the assistant's.
+  void LinkBest(std::vector<Candidate> candidates, size_t to) {
     std::ranges::sort(candidates, std::greater());
     std::array<int, 2> linked = {};
     for (const auto& [likelihood, from] : candidates) {
-      if (++linked[IsAssistant(lines_[from]) ? 1 : 0] <= most) AddNeed(lines_[to], lines_[from]);
+      if (++linked[IsAssistant(lines_[from]) ? 1 : 0] <= kMostAmended) AddNeed(lines_[to], lines_[from]);
     }
   }
 
@@ -263,6 +276,11 @@ class Linker {
   bool HasOtherFigures(size_t from, size_t to) const {
     const bool same = !traits_[from].digits.empty() && std::ranges::includes(traits_[to].digits, traits_[from].digits);
     return traits_[from].figure && traits_[to].figure && !same;
+  }
+  bool MayAmendByItself(size_t line) const {
+    const Reading& reading = subjects_.reading(line);
+    return traits_[line].amends || traits_[line].figure || lines_[line].answers() || reading.MayBe(Sense::kAnswer) ||
+           reading.MayBe(Sense::kRequest) || reading.MayBe(Sense::kRule);
   }
   bool SoundsLikeCorrection(size_t line) const { return IsPerson(lines_[line]) && traits_[line].amends; }
 

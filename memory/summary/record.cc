@@ -1,12 +1,9 @@
 #include "memory/summary/record.h"
 
 #include "base/erase_if.h"
-#include "memory/session/typed.h"
-#include "memory/summary/link.h"
-#include "memory/summary/quote/telling.h"
-#include "memory/summary/rank.h"
 #include "memory/summary/retention.h"
 #include "memory/summary/select.h"
+#include "memory/summary/signs.h"
 #include "memory/summary/transcript.h"
 #include "memory/summary/vital.h"
 #include "memory/summary/written.h"
@@ -15,15 +12,6 @@
 namespace contextd {
 namespace {
 
-// These are added to a line's worth, and put it in a rank above all that have less.
-constexpr int kWhilePeopleFit = worth::kVital;
-constexpr int kNewestWords = 200;
-constexpr int kTask = 300;
-// While they only just fit, people's words have this much of a lead.
-constexpr int kWhileTheyCompete = 4;
-// In work on files, the sentence that leads a reply says more of a turn than its calls do.
-constexpr int kReportOnWork = 25;
-constexpr int kLeftOut = -1000;
 // Shares of the record. While all that people typed fits in the first, it comes before anything else.
 constexpr double kPeopleShare = 0.4;
 constexpr double kTaskShare = 0.6;
@@ -34,11 +22,6 @@ constexpr double kReservedShare = 0.4;
 constexpr int kFrameTokens = 20;
 // At least this much is stored, so that a handoff has something to choose from.
 constexpr int kLeastStored = 1500;
-// From this share of the slot on, people's words are compared by meaning. Each fold reads a bounded number of them.
-constexpr double kComparedFrom = 0.4;
-constexpr size_t kMostNew = 96;
-constexpr size_t kMostAgain = 16;
-constexpr size_t kShortestCompared = 24;
 
 int Share(int tokens, double share) { return static_cast<int>(tokens * share); }
 
@@ -50,6 +33,7 @@ LineList AllLines(const storage::Checkpoint& checkpoint, Entries window, const D
   for (Line& line : Quote(window, kept.empty() ? nullptr : &*kept.rbegin(), declared, counter)) {
     if (line.sequence() > checkpoint.window().folded_through()) lines.push_back(std::move(line));
   }
+  NoteUses(window, lines);
   return lines;
 }
 
@@ -78,47 +62,22 @@ void ForgetLine(int64_t sequence, Line& line) {
 
 }  // namespace
 
-std::vector<std::string> SentencesToCompare(const storage::Checkpoint& checkpoint, Entries window, int slot,
-                                            const TokenCounter& counter) {
-  // Quoting the window is spared where its user messages are too small to matter.
-  int most = 0;
-  for (const Line& line : checkpoint.digest().record().lines()) most += IsPerson(line) ? counter.Count(line.text()) : 0;
-  for (const storage::LogEntry* entry : window) most += IsFromPerson(entry->message()) ? entry->tokens() : 0;
-  if (most < Share(slot, kComparedFrom)) return {};
-  LineList lines = AllLines(checkpoint, window, {}, counter);
-  std::erase_if(lines, [](const Line& line) { return !IsPerson(line) || line.pasted(); });
-  int tokens = 0;
-  for (const Line& line : lines) tokens += counter.Count(line.text());
-  if (tokens < Share(slot, kComparedFrom)) return {};
-  std::ranges::stable_sort(lines, std::greater(), &Line::worth);
-  std::vector<std::string> sentences;
-  size_t fresh = 0;
-  size_t again = 0;
-  for (const Line& line : lines) {
-    if (Said(line).size() < kShortestCompared) continue;
-    if (line.compared() ? ++again <= kMostAgain : ++fresh <= kMostNew) sentences.emplace_back(Said(line));
-  }
-  return sentences;
-}
-
-Recorder::Recorder(const storage::Checkpoint& checkpoint, Entries window, const Meanings& meanings,
-                   const DeclaredTools& declared, TokenCounter counter)
+Recorder::Recorder(const storage::Checkpoint& checkpoint, Entries window, const DeclaredTools& declared,
+                   TokenCounter counter, const Meanings& meanings)
     : counter_(counter),
       lines_(AllLines(checkpoint, window, declared, counter)),
+      subjects_(lines_),
       task_(checkpoint.digest().record().task()) {
-  NoteUses(window, lines_);
-  const size_t first_new = LowerBound(lines_, (checkpoint.window().folded_through() + 1) * kPositions);
-  const Subjects subjects(lines_);
-  WeighMeanings(meanings, lines_);
-  Link(first_new, subjects, meanings, counter, lines_);
-  for (Line& line : lines_) line.set_compared(line.compared() || (IsPerson(line) && meanings.contains(Said(line))));
+  Link(LowerBound(lines_, (checkpoint.window().folded_through() + 1) * kPositions), subjects_, meanings, counter,
+       lines_);
   sizes_.reserve(lines_.size());
   for (const Line& line : lines_) sizes_.push_back(SizeOf(line, counter));
-  worths_ = Rank(lines_, subjects, sizes_);
-  const auto task = std::ranges::find_if(lines_, [](const Line& line) {
-    return IsPerson(line) && !IsFiller(Said(line)) && !HasCue(Said(line), Cue::kSlashCommand);
-  });
-  if (task_ == 0 && task != lines_.end()) task_ = task->sequence();
+  scores_ = ScoreLines(lines_, subjects_, sizes_);
+  for (size_t i = 0; task_ == 0 && i < lines_.size(); ++i) {
+    const Line& line = lines_[i];
+    if (IsPerson(line) && !subjects_.reading(i).Is(Sense::kSmallTalk) && !HasCue(Said(line), Cue::kSlashCommand))
+      task_ = line.sequence();
+  }
 }
 
 bool Recorder::QuotesOutcomeOf(int64_t sequence) const {
@@ -134,9 +93,9 @@ int Recorder::TypedTokens(int long_messages) const {
   return tokens;
 }
 
-void Recorder::KeepWhole(int64_t sequence, int tokens, int worth, std::vector<int>& worths) const {
+void Recorder::KeepWhole(int64_t sequence, int tokens, Lead lead, std::vector<Score>& scores) const {
   size_t start = LowerBound(lines_, sequence * kPositions);
-  size_t end = std::min(LowerBound(lines_, (sequence + 1) * kPositions), worths.size());
+  size_t end = std::min(LowerBound(lines_, (sequence + 1) * kPositions), scores.size());
   int size = 0;
   for (size_t i = start; i < end; ++i) size += sizes_[i];
   // One that cannot be whole leaves room for other lines.
@@ -145,56 +104,82 @@ void Recorder::KeepWhole(int64_t sequence, int tokens, int worth, std::vector<in
     const size_t at = turn % 3 == 2 ? --end : start++;
     tokens -= sizes_[at];
     if (tokens < 0) return;
-    worths[at] = std::max(worths[at], worth + worths_[at]);
+    AddLead(lead, scores_[at].total(), scores[at]);
   }
 }
 
-std::vector<int> Recorder::Priorities(size_t count, const RecordRoom& record_room, const v1::HistoryOptions& options,
-                                      const storage::Checkpoint& checkpoint) const {
-  std::vector<int> worths(worths_.begin(), worths_.begin() + static_cast<std::ptrdiff_t>(count));
-  const int64_t pinned = checkpoint.window().pinned();
-  const int room = record_room.tokens;
-  int typed = 0;
-  for (size_t i = 0; i < count; ++i) {
-    if (!IsRetained(lines_[i], options, checkpoint.digest())) worths[i] = kLeftOut;
-    const bool counts = IsPerson(lines_[i]) && worths[i] >= worth::kLeast && lines_[i].sequence() != pinned;
-    typed += counts ? sizes_[i] + 2 : 0;
-  }
-  const int lead = typed <= Share(room, kPeopleShare) ? kWhilePeopleFit : (typed <= room ? kWhileTheyCompete : 0);
-  for (size_t i = 0; i < count; ++i) {
-    const Line& line = lines_[i];
-    const bool own = IsPerson(line) || line.kind() == storage::LINE_KIND_INSTRUCTION;
-    if (own && worths[i] >= (line.pasted() ? 0 : worth::kLeast)) worths[i] += lead;
-  }
-  const std::vector<size_t> vital = VitalLines(lines_, sizes_, record_room.long_messages);
-  for (size_t i = 0; !vital.empty() && i < count; ++i) worths[i] += lines_[i].closing() ? kReportOnWork : 0;
-  for (const size_t i : vital) {
-    if (i < count && worths[i] > kLeftOut) worths[i] = std::max(worths[i], worth::kVital + std::max(worths_[i], 0));
-  }
+void Recorder::LeadNewest(const storage::Window& window, int room, std::vector<Score>& scores) const {
+  const size_t count = scores.size();
+  const auto own_score = [&](size_t i) { return OwnScore(lines_[i], subjects_.reading(i)).total(); };
+  const auto newest = [&](const auto& is_it) {
+    for (size_t i = lines_.size(); i-- > 0;) {
+      if (is_it(i)) return lines_[i].sequence();
+    }
+    return int64_t{0};
+  };
   // The first raw message may answer the last folded one.
   for (size_t i = count; i < lines_.size() && lines_[i].sequence() == lines_[count].sequence(); ++i) {
     for (const int64_t id : lines_[i].needs()) {
-      if (const size_t at = LowerBound(lines_, id); at < count) worths[at] = kWhilePeopleFit;
+      if (const size_t at = LowerBound(lines_, id); at < count) AddLead(Lead::kAnswered, 0, scores[at]);
     }
   }
   // If no reply stays raw, the newest says where things stand, and may have asked something.
-  const auto reply = std::find_if(lines_.rbegin(), lines_.rend(), [](const Line& line) {
-    return line.closing() || (IsAssistant(line) && HasCue(Said(line), Cue::kQuestion));
-  });
-  for (size_t i = 0; reply != lines_.rend() && i < count; ++i) {
-    const Line& line = lines_[i];
-    if (line.sequence() != reply->sequence() || worths[i] <= 0) continue;
-    if (line.closing() || line.worth() >= worth::kEssential || HasCue(Said(line), Cue::kQuestion))
-      worths[i] += worth::kEssential;
+  const auto leads = [&](size_t i) {
+    return lines_[i].closing() || (IsAssistant(lines_[i]) && subjects_.reading(i).Is(Sense::kQuestion));
+  };
+  const int64_t reply = newest(leads);
+  for (size_t i = LowerBound(lines_, reply * kPositions); i < count && lines_[i].sequence() == reply; ++i) {
+    if (scores[i].total() > 0 && (leads(i) || own_score(i) >= bar::kEssential))
+      AddLead(Lead::kNewestReply, 0, scores[i]);
   }
-  const auto newest = std::find_if(lines_.rbegin(), lines_.rend(), [&](const Line& line) {
-    const bool raw = line.sequence() > checkpoint.window().folded_through() || line.sequence() == pinned;
-    return IsPerson(line) && (raw || line.worth() >= worth::kLeast);
+  const int64_t request = newest([&](size_t i) {
+    const int64_t sequence = lines_[i].sequence();
+    return IsPerson(lines_[i]) &&
+           (sequence > window.folded_through() || sequence == window.pinned() || own_score(i) >= bar::kLeast);
   });
-  if (newest != lines_.rend()) KeepWhole(newest->sequence(), Share(room, kNewestShare), kNewestWords, worths);
-  KeepWhole(task_, Share(room, kTaskShare), kTask, worths);
-  KeepWhole(pinned, Selection::kUnlimited, kNewestWords, worths);
-  return worths;
+  KeepWhole(request, Share(room, kNewestShare), Lead::kNewestRequest, scores);
+  KeepWhole(window.pinned(), Selection::kUnlimited, Lead::kNewestRequest, scores);
+}
+
+std::vector<Score> Recorder::Scores(size_t count, const RecordRoom& room, const v1::HistoryOptions& options,
+                                    const storage::Checkpoint& checkpoint) const {
+  std::vector<Score> scores(scores_.begin(), scores_.begin() + static_cast<std::ptrdiff_t>(count));
+  const auto add = [&](Lead lead, size_t i) { AddLead(lead, scores_[i].total(), scores[i]); };
+  const storage::Window& window = checkpoint.window();
+  std::vector<bool> retained(count);
+  // A mere question is of no use without its answer.
+  const auto leads = [&](size_t i) {
+    const Reading& reading = subjects_.reading(i);
+    const bool only_asks = (reading.Is(Sense::kQuestion) || lines_[i].form() == storage::FORM_ASIDE) &&
+                           OwnScore(lines_[i], reading).total() < bar::kTelling + 10;
+    return lines_[i].pasted() ? scores[i].total() >= 0 : scores[i].total() >= bar::kLeast && !only_asks;
+  };
+  int typed = 0;
+  for (size_t i = 0; i < count; ++i) {
+    retained[i] = IsRetained(lines_[i], subjects_.reading(i), options, checkpoint.digest());
+    if (!retained[i]) add(Lead::kNotRetained, i);
+    typed += IsPerson(lines_[i]) && leads(i) && lines_[i].sequence() != window.pinned() ? sizes_[i] + 2 : 0;
+  }
+  const std::vector<size_t> vital = VitalLines(lines_, sizes_, room.long_messages);
+  for (size_t i = 0; i < count; ++i) {
+    const Line& line = lines_[i];
+    const bool own = IsPerson(line) || line.kind() == storage::LINE_KIND_INSTRUCTION;
+    if (own && typed <= room.tokens && leads(i))
+      add(typed <= Share(room.tokens, kPeopleShare) ? Lead::kTypedAndFits : Lead::kTypedAndCompetes, i);
+    if (!vital.empty() && line.closing()) add(Lead::kReportOnWork, i);
+  }
+  for (const size_t i : vital) {
+    if (i < count && retained[i]) add(Lead::kVital, i);
+  }
+  LeadNewest(window, room.tokens, scores);
+  KeepWhole(task_, Share(room.tokens, kTaskShare), Lead::kTask, scores);
+  for (size_t i = 0; i < count; ++i) {
+    const Line& line = lines_[i];
+    if (room.for_handoff && (line.changes() || line.failed() || line.standing())) add(Lead::kOutcomeForHandoff, i);
+    // A standing message is sent itself, though its results may be masked.
+    if (IsSpeech(line) && std::ranges::binary_search(window.standing(), line.sequence())) add(Lead::kNotRetained, i);
+  }
+  return scores;
 }
 
 int Recorder::Write(const RecordRoom& room, const v1::HistoryOptions& options, storage::Checkpoint& checkpoint) const {
@@ -203,15 +188,9 @@ int Recorder::Write(const RecordRoom& room, const v1::HistoryOptions& options, s
   storage::Record& record = *digest.mutable_record();
   const int64_t end = (window.folded_through() + 1) * kPositions;
   const size_t count = LowerBound(lines_, end);
-  std::vector<int> worths = Priorities(count, room, options, checkpoint);
-  for (size_t i = 0; i < count; ++i)
-    worths[i] += lines_[i].changes() || lines_[i].failed() || lines_[i].standing() ? room.outcome_lead : 0;
-  for (size_t i = 0; i < count; ++i) {
-    // A standing message is sent itself, though its results may be masked.
-    if (!IsCall(lines_[i]) && !IsResult(lines_[i]) &&
-        std::ranges::binary_search(window.standing(), lines_[i].sequence()))
-      worths[i] = kLeftOut;
-  }
+  const std::vector<Score> scores = Scores(count, room, options, checkpoint);
+  std::vector<int> totals(count);
+  std::ranges::transform(scores, totals.begin(), &Score::total);
   std::vector<int> sizes = sizes_;
   for (size_t i = 0; i < count; ++i) sizes[i] = lines_[i].sequence() == window.pinned() ? 0 : sizes[i];
   record.set_task(task_ <= window.folded_through() ? task_ : 0);
@@ -222,7 +201,7 @@ int Recorder::Write(const RecordRoom& room, const v1::HistoryOptions& options, s
 
   int reserved = 0;
   for (size_t i = 0; i < count; ++i) {
-    const bool first_rank = worths[i] >= kWhilePeopleFit || (lines_[i].standing() && worths[i] > 0);
+    const bool first_rank = totals[i] >= bar::kVital || (lines_[i].standing() && totals[i] > 0);
     reserved += first_rank ? sizes[i] + kFrameTokens : 0;
   }
 
@@ -230,10 +209,10 @@ int Recorder::Write(const RecordRoom& room, const v1::HistoryOptions& options, s
   int left = room.tokens - kFrameTokens;
   for (int attempt = 0;; ++attempt) {
     const int written = FitSummaries(left - std::min(reserved, Share(left, kReservedShare)), counter_, digest);
-    Selection selection(absl::MakeConstSpan(lines_).first(count), window.folded_through(), worths, sizes);
-    selection.Fill({left - written, room.least_worth, most_ordinary - written, most_results});
+    Selection selection(absl::MakeConstSpan(lines_).first(count), window.folded_through(), totals, sizes);
+    selection.Fill({left - written, room.least_score, most_ordinary - written, most_results});
     const std::vector<bool> shown = selection.Chosen();
-    Store(shown, shown, end, record);
+    Store(shown, shown, scores, end, record);
     const int estimate = written + selection.tokens();
     const int tokens = counter_.Count(DigestBlock(digest, window));
     if (tokens > std::max(room.tokens, 0)) {
@@ -242,23 +221,24 @@ int Recorder::Write(const RecordRoom& room, const v1::HistoryOptions& options, s
       left = more;
     } else {
       if (room.slot == 0) return tokens;
-      selection.Fill(
-          {.tokens = selection.tokens() + std::max(room.slot, kLeastStored), .least_worth = worth::kRemark + 1});
+      selection.Fill({.tokens = selection.tokens() + std::max(room.slot, kLeastStored), .least_score = bar::kStored});
       std::vector<bool> kept = selection.Chosen();
       if (count > 0) kept.back() = true;  // The next fold reads what follows in its light.
-      Store(kept, shown, end, record);
+      Store(kept, shown, scores, end, record);
       return tokens;
     }
   }
 }
 
-void Recorder::Store(const std::vector<bool>& kept, const std::vector<bool>& shown, int64_t first_raw,
-                     storage::Record& record) const {
+void Recorder::Store(const std::vector<bool>& kept, const std::vector<bool>& shown, const std::vector<Score>& scores,
+                     int64_t first_raw, storage::Record& record) const {
   record.clear_lines();
   for (size_t i = 0; i < kept.size(); ++i) {
     if (!kept[i]) continue;
     Line& line = *record.add_lines() = lines_[i];
     line.set_hidden(!shown[i]);
+    line.clear_score();
+    if (!shown[i]) line.mutable_score()->Add(scores[i].points().begin(), scores[i].points().end());
     // The lines of raw messages are made and linked again by the fold that takes them.
     EraseIf(*line.mutable_needs(), [&](int64_t id) { return id >= first_raw; });
     EraseIf(*line.mutable_next(), [&](int64_t id) { return id >= first_raw; });
@@ -266,17 +246,11 @@ void Recorder::Store(const std::vector<bool>& kept, const std::vector<bool>& sho
 }
 
 void EraseNotes(absl::FunctionRef<bool(const storage::Note&)> goes, storage::Digest& digest) {
-  // Release 1 kept some notes apart from the summaries.
-  EraseIf(*digest.mutable_constraints(), goes);
-  EraseIf(*digest.mutable_entities(), goes);
   for (storage::Summary& summary : *digest.mutable_summaries()) EraseIf(*summary.mutable_notes(), goes);
 }
 
 void ForgetMessage(int64_t sequence, storage::Digest& digest) {
-  const auto from_it = [&](const storage::Note& note) {
-    return sequence == note.sequence() ||
-           (note.first_sequence() > 0 && sequence >= note.first_sequence() && sequence < note.sequence());
-  };
+  const auto from_it = [&](const storage::Note& note) { return sequence == note.sequence(); };
   EraseNotes(from_it, digest);
   if (digest.has_plan()) {
     for (storage::Step& step : *digest.mutable_plan()->mutable_steps()) {

@@ -4,6 +4,7 @@
 #include "base/erase_if.h"
 #include "memory/summary/fields.h"
 #include "memory/summary/written.h"
+#include "retrieval/meaning/reading.h"
 #include "retrieval/text/cues.h"
 
 namespace contextd {
@@ -12,18 +13,18 @@ namespace {
 // Messages this near the end of a written summary keep the person's own words.
 constexpr int64_t kNewestMessages = 4;
 
-bool IsOpen(const Line& line) {
-  return line.todo_list() || (line.failed() && line.changes()) || (IsPerson(line) && HasCue(Said(line), Cue::kToNote));
+bool IsOpen(const Line& line, const Reading& reading) {
+  return line.todo_list() || (line.failed() && line.changes()) || (IsPerson(line) && reading.Is(Sense::kTodo));
 }
 
-bool Decides(const Line& line) {
-  return line.answers() || line.changes() || (IsPerson(line) && HasCue(Said(line), Cue::kDecides));
+bool Decides(const Line& line, const Reading& reading) {
+  return line.answers() || line.changes() || (IsPerson(line) && reading.Is(Sense::kDecision));
 }
 
 // A summary says what the talk came to, but later calls must quote ids exactly.
 bool SurvivesSummary(const Line& line, const storage::Summary& summary) {
   if (line.standing()) return !summary.states_rules();
-  return line.todo_list() || (IsResult(line) && line.use() > 0) || (line.on_file() && line.changes()) ||
+  return line.todo_list() || (IsResult(line) && line.mentioned()) || (line.on_file() && line.changes()) ||
          !line.changed_files().empty() ||
          (IsPerson(line) && summary.writer() == storage::WRITER_MODEL &&
           line.sequence() > summary.last_sequence() - kNewestMessages);
@@ -85,20 +86,21 @@ void MergeOldestSummaries(int most, storage::Digest& digest) {
 
 }  // namespace
 
-bool IsRetained(const Line& line, const v1::HistoryOptions& options, const storage::Digest& digest) {
+bool IsRetained(const Line& line, const Reading& reading, const v1::HistoryOptions& options,
+                const storage::Digest& digest) {
   if (line.kind() == storage::LINE_KIND_INSTRUCTION) return true;
   for (const storage::Summary& summary : digest.summaries()) {
     const bool covered = Spans(summary, line.sequence());
     if (covered && !summary.partial() && !SurvivesSummary(line, summary)) return false;
   }
   if (line.standing()) return true;
-  if (line.sequence() <= digest.record().aged_through()) return IsOpen(line);
-  if (options.retention() == v1::RETENTION_DECISIONS_ONLY) return Decides(line) || line.use() > 0;
+  if (line.sequence() <= digest.record().aged_through()) return IsOpen(line, reading);
+  if (options.retention() == v1::RETENTION_DECISIONS_ONLY) return Decides(line, reading) || line.mentioned();
   // The plan has the conclusion of each finished step, which leaves the step's talk nothing to add.
   const bool in_finished_step =
       line.sequence() >= digest.plan().first_from() && line.sequence() < digest.plan().step_from();
-  return !in_finished_step || digest.plan().first_from() == 0 || !IsSpeech(line) || Decides(line) || IsOpen(line) ||
-         (IsPerson(line) && HasCue(Said(line), Cue::kFigure));
+  return !in_finished_step || digest.plan().first_from() == 0 || !IsSpeech(line) || Decides(line, reading) ||
+         IsOpen(line, reading) || (IsPerson(line) && HasCue(Said(line), Cue::kFigure));
 }
 
 std::vector<std::string> EndSegment(int64_t folded_through, const v1::HistoryOptions& options,

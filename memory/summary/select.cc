@@ -9,7 +9,7 @@ namespace {
 
 // A speaker's label, the line's end and the mark of a gap.
 constexpr int kLabelTokens = 4;
-// Ballast is the lines that come in only because another needs them. That line loses this much worth each time that
+// Ballast is the lines that come in only because another needs them. That line loses this many points each time that
 // they double its size.
 constexpr double kBallast = 9;
 constexpr int kUsualLine = 10;
@@ -17,34 +17,34 @@ constexpr int kUsualLine = 10;
 // with the whole conversation.
 constexpr int kMostSteps = 4;
 constexpr int kStep = 2;
-// Far above the usual worths, the bar comes down by this fraction of itself.
+// Far above the usual scores, the bar comes down by this fraction of itself.
 constexpr int kCoarse = 20;
 
 }  // namespace
 
-Selection::Selection(absl::Span<const Line> lines, int64_t folded_through, absl::Span<const int> worths,
+Selection::Selection(absl::Span<const Line> lines, int64_t folded_through, absl::Span<const int> scores,
                      absl::Span<const int> sizes)
     : lines_(lines),
       folded_through_(folded_through),
-      worths_(worths),
+      scores_(scores),
       sizes_(sizes),
       order_(lines.size()),
       states_(lines.size()) {
   std::iota(order_.rbegin(), order_.rend(), 0);
-  std::ranges::stable_sort(order_, std::greater(), [&](size_t i) { return worths[i]; });
+  std::ranges::stable_sort(order_, std::greater(), [&](size_t i) { return scores[i]; });
 }
 
 // The bar comes down step by step, and a line goes in once it clears the bar with the ballast that it needs.
 void Selection::Fill(const Limits& limits) {
   if (order_.empty()) return;
-  for (int bar = worths_[order_.front()];; bar = std::max(bar - std::max(kStep, bar / kCoarse), limits.least_worth)) {
+  for (int bar = scores_[order_.front()];; bar = std::max(bar - std::max(kStep, bar / kCoarse), limits.least_score)) {
     for (const size_t i : order_) {
-      if (worths_[i] < std::max(bar, limits.least_worth)) break;
+      if (scores_[i] < std::max(bar, limits.least_score)) break;
       const bool instructs = lines_[i].standing() || lines_[i].kind() == storage::LINE_KIND_INSTRUCTION;
       const int most = instructs ? limits.tokens : std::min(limits.tokens, limits.ordinary_tokens);
       if (states_[i].next_at > 0) TryToAdd(i, bar, most - tokens_, limits.result_tokens - result_tokens_);
     }
-    if (bar <= limits.least_worth) return;
+    if (bar <= limits.least_score) return;
   }
 }
 
@@ -81,7 +81,7 @@ void Selection::TryToAdd(size_t line, int bar, int room, int result_room) {
     if (state.needs_at == kNever) {
       tokens += sizes_[next.line] + (NeedsLabel(next.line) ? kLabelTokens : 0);
       result_tokens += IsResult(lines_[next.line]) ? sizes_[next.line] : 0;
-      ballast += worths_[next.line] < bar ? sizes_[next.line] + kLabelTokens : 0;
+      ballast += scores_[next.line] < bar ? sizes_[next.line] + kLabelTokens : 0;
     }
     if (next.steps < state.needs_at) {
       state.needs_at = next.steps;
@@ -93,7 +93,7 @@ void Selection::TryToAdd(size_t line, int bar, int room, int result_room) {
     }
   }
   const double loss = kBallast * std::log2(1 + (static_cast<double>(ballast) / (sizes_[line] + kUsualLine)));
-  if (complete && tokens <= room && result_tokens <= result_room && worths_[line] - loss >= bar) {
+  if (complete && tokens <= room && result_tokens <= result_room && scores_[line] - loss >= bar) {
     tokens_ += tokens;
     result_tokens_ += result_tokens;
     return;

@@ -7,7 +7,7 @@
 
 namespace contextd {
 
-// Chooses lines in order of worth, each with all that it needs, or not at all. The messages after `folded_through`
+// Chooses lines in order of score, each with all that it needs, or not at all. The messages after `folded_through`
 // are still sent raw, so a need for one of their lines is met already.
 class Selection {
  public:
@@ -15,7 +15,7 @@ class Selection {
 
   struct Limits {
     int tokens = 0;
-    int least_worth = 0;
+    int least_score = 0;
     // Past this many tokens, only standing instructions are added.
     int ordinary_tokens = kUnlimited;
     // For the parts of large results.
@@ -23,7 +23,7 @@ class Selection {
   };
 
   // `sizes` are the lines' tokens. The spans must outlive it.
-  Selection(absl::Span<const Line> lines, int64_t folded_through, absl::Span<const int> worths,
+  Selection(absl::Span<const Line> lines, int64_t folded_through, absl::Span<const int> scores,
             absl::Span<const int> sizes);
 
   // Adds to what has been chosen so far.
@@ -48,7 +48,7 @@ class Selection {
 
   const absl::Span<const Line> lines_;
   const int64_t folded_through_;
-  const absl::Span<const int> worths_;
+  const absl::Span<const int> scores_;
   const absl::Span<const int> sizes_;
   std::vector<size_t> order_;
   std::vector<State> states_;

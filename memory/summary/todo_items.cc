@@ -46,11 +46,11 @@ void LinkTodoItems(LineList& lines) {
   if (std::ranges::none_of(lines, [](const Line& line) { return line.command() || line.on_file(); })) return;
   for (Line& line : lines) {
     std::string id;
-    if (std::string state; ReadUpdate(line, id, state)) line.set_worth(worth::kRemark);
+    if (std::string state; ReadUpdate(line, id, state)) line.set_form(storage::FORM_REMARK);
   }
   for (const TodoItem& item : FindTodoItems(lines)) {
     AddNeed(lines[item.updated], lines[item.created]);
-    if (item.finished) lines[item.created].set_worth(worth::kRemark);
+    if (item.finished) lines[item.created].set_form(storage::FORM_REMARK);
   }
 }
 

@@ -17,7 +17,7 @@ struct TodoItem {
 
 std::vector<TodoItem> FindTodoItems(const LineList& lines);
 
-// Ties each item to its newest state, and takes the worth from lines that are about a finished item or an older state.
+// Ties each item to its newest state, and makes remarks of the lines that are about a finished item or a state.
 void LinkTodoItems(LineList& lines);
 
 }  // namespace contextd

@@ -153,17 +153,6 @@ bool IsSuperseded(const storage::Summary& summary, const storage::Digest& digest
   });
 }
 
-storage::Summary WrittenPart(storage::Writer writer, storage::Summary summary) {
-  const bool mixed = summary.writer() == storage::WRITER_UNSPECIFIED;
-  EraseIf(*summary.mutable_notes(), [&](const Note& note) {
-    if (!mixed) return summary.writer() != writer;
-    return writer == storage::WRITER_MODEL ? note.first_sequence() == 0 : note.sequence() > 0;
-  });
-  summary.set_writer(writer);
-  summary.set_partial(summary.partial() || mixed);
-  return summary;
-}
-
 int FitSummaries(int room, const TokenCounter& counter, storage::Digest& digest) {
   struct Placed {
     Note* note;

@@ -45,9 +45,6 @@ void AdoptSummary(storage::Summary summary, storage::Digest& digest);
 // Whether a later summary covers all of its messages. It is kept all the same, in case a redaction takes that one.
 bool IsSuperseded(const storage::Summary& summary, const storage::Digest& digest);
 
-// The notes in it that `writer` wrote. Release 1 mixed a model's, the caller's and those that its patterns extracted.
-storage::Summary WrittenPart(storage::Writer writer, storage::Summary summary);
-
 // Hides the least valuable notes until the rest fit. Returns their tokens.
 int FitSummaries(int room, const TokenCounter& counter, storage::Digest& digest);
 

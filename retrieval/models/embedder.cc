@@ -46,21 +46,12 @@ absl::Status Embedder::Prepare(CallContext& call) const {
   return absl::OkStatus();
 }
 
-const Exemplars* Embedder::exemplars(CallContext& call) const {
-  if (const absl::MutexLock lock(&exemplars_mutex_); exemplars_) return &*exemplars_;
-  // Without the lock, so that no call waits on another's deadline.
-  const absl::StatusOr<std::vector<Vector>> vectors = EmbedAll(call, Exemplars::Sentences());
-  if (!vectors.ok()) return nullptr;
-  const absl::MutexLock lock(&exemplars_mutex_);
-  return exemplars_ ? &*exemplars_ : &exemplars_.emplace(*vectors);
-}
-
 const Landmarks* Embedder::landmarks(CallContext& call, absl::string_view text) const {
   const Embedder& model = For(text);
   const bool chinese = HasHan(text) && IsForMainModel(text) == IsForMainModel(kUnrelatedChinese[0]);
   const size_t language = chinese ? 1 : 0;
   std::optional<Landmarks>& landmarks = model.landmarks_[language];
-  if (const absl::MutexLock lock(&model.exemplars_mutex_); landmarks) return &*landmarks;
+  if (const absl::MutexLock lock(&model.landmarks_mutex_); landmarks) return &*landmarks;
   const Json file = ParseYaml(
 #include "retrieval/models/landmarks.yaml.inc"
                         )
@@ -72,7 +63,7 @@ const Landmarks* Embedder::landmarks(CallContext& call, absl::string_view text) 
   const absl::StatusOr<std::vector<Vector>> vectors = model.EmbedAll(call, sentences);
   if (!vectors.ok()) return nullptr;
   const auto strangers = vectors->begin() + std::ssize(file["spheres"].items);
-  const absl::MutexLock lock(&model.exemplars_mutex_);
+  const absl::MutexLock lock(&model.landmarks_mutex_);
   if (!landmarks) landmarks = {.strangers = {strangers, vectors->end()}, .spheres = {vectors->begin(), strangers}};
   return &*landmarks;
 }

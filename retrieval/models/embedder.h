@@ -12,7 +12,6 @@
 #include "base/call_context.h"
 #include "retrieval/index/landmarks.h"
 #include "retrieval/index/vector.h"
-#include "retrieval/models/exemplars.h"
 
 namespace contextd {
 
@@ -56,9 +55,7 @@ class Embedder {
   // Thresholds are measured from it.
   float Unrelated(absl::string_view text) const;
 
-  // They are embedded on first use. Null if that fails.
-  const Exemplars* exemplars(CallContext& call) const;
-  // Likewise, in the language of `text`.
+  // In the language of `text`. They are embedded on first use. Null if that fails.
   const Landmarks* landmarks(CallContext& call, absl::string_view text) const;
 
  protected:
@@ -88,9 +85,8 @@ class Embedder {
   mutable absl::Mutex preparing_;
   mutable Traits prepared_;
   mutable std::atomic<const Traits*> traits_ = &unprepared_;
-  mutable absl::Mutex exemplars_mutex_;
-  mutable std::optional<Exemplars> exemplars_ ABSL_GUARDED_BY(exemplars_mutex_);
-  // For English, and for Chinese. The same mutex guards them.
+  mutable absl::Mutex landmarks_mutex_;
+  // For English, and for Chinese. That mutex guards them.
   mutable std::array<std::optional<Landmarks>, 2> landmarks_;
 };
 

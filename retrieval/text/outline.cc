@@ -41,12 +41,14 @@ std::vector<bool> RunsOn(const std::vector<absl::string_view>& sentences) {
   static const LazyRE2 kCannotOpen = {R"(^[\d§(])"};
   static const LazyRE2 kNoWord = {R"((?:^|[\s(])(?:\d{1,2}|[A-Z]?[b-df-hj-np-tv-xz]{1,4})\.$)"};
   static const LazyRE2 kShortWord = {R"((?:^|[\s.(])\pL{1,7}\.$)"};
+  static const LazyRE2 kBeforeFigure = {R"(^\pL+\. \d)"};
   std::vector<bool> runs_on(sentences.size());
   // Some people write without capitals.
   const bool has_capitals = !Matches(sentences.front(), kLowerCase);
   for (size_t at = sentences.size() - 1; at-- > 0;) {
     const absl::string_view next = sentences[at + 1];
-    const bool abbreviation_follows = runs_on[at + 1] && !absl::StrContains(next, ' ');
+    const bool abbreviation_follows =
+        (runs_on[at + 1] && !absl::StrContains(next, ' ')) || Matches(next, kBeforeFigure);
     const bool continues =
         Matches(next, kCannotOpen) || (has_capitals && Matches(next, kLowerCase)) || abbreviation_follows;
     runs_on[at] = Matches(sentences[at], kNoWord) || (continues && Matches(sentences[at], kShortWord));

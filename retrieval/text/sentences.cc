@@ -7,7 +7,9 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "base/matches.h"
 #include "base/unicode.h"
+#include "re2/re2.h"
 
 namespace contextd {
 namespace {
@@ -28,6 +30,18 @@ bool EndsInAbbreviation(absl::string_view before) {
   return std::ranges::any_of(kKnown, [&](absl::string_view known) { return absl::EqualsIgnoreCase(word, known); });
 }
 
+// A sentence seldom opens with a figure, or ends in a word of a few letters before one: "approx. 300", "no. 5".
+bool LeadsToFigure(absl::string_view before, absl::string_view after) {
+  static const LazyRE2 kFigure = {R"(^ [$€£¥#~]?\d)"};
+  static const LazyRE2 kListNumber = {R"(^ \d{1,2}[.)] )"};
+  constexpr size_t kLongest = 6;
+  size_t start = before.size();
+  while (start > 0 && absl::ascii_isalpha(before[start - 1])) --start;
+  const size_t letters = before.size() - start;
+  after = Prefix(after, 2 * kLongest);
+  return letters > 0 && letters <= kLongest && Matches(after, kFigure) && !Matches(after, kListNumber);
+}
+
 // The length of the sentence that `text` starts with.
 size_t SentenceLength(absl::string_view text) {
   for (size_t at = 0; at < text.size();) {
@@ -41,7 +55,9 @@ size_t SentenceLength(absl::string_view text) {
       if (!IsStop(next) && !IsCloser(next)) break;
     }
     const bool gap = next <= ' ' || (stop != '.' && IsHan(next));
-    if (IsFullWidthStop(stop) || (gap && (stop != '.' || !EndsInAbbreviation(text.substr(0, stop_at))))) return at;
+    const absl::string_view before = text.substr(0, stop_at);
+    if (IsFullWidthStop(stop) || (gap && stop != '.')) return at;
+    if (gap && !EndsInAbbreviation(before) && !LeadsToFigure(before, text.substr(stop_at + 1))) return at;
   }
   return text.size();
 }

@@ -2,15 +2,12 @@
 
 #include <libstemmer.h>
 #include <unicode/brkiter.h>
-#include <unicode/translit.h>
 #include <unicode/uchar.h>
 
 #include <algorithm>
 #include <memory>
 #include <string>
 
-#include "absl/container/flat_hash_map.h"
-#include "absl/synchronization/mutex.h"
 #include "base/fingerprint.h"
 #include "base/unicode.h"
 #include "retrieval/text/cues.h"
@@ -35,28 +32,6 @@ Kind KindOf(char32_t character) {
 
 void AddWord(absl::string_view word, std::vector<Term>& terms) {
   if (!IsListed(word, WordList::kStop)) terms.push_back(Fingerprint(Stem(word)));
-}
-
-// Each Traditional character becomes its Simplified one, so that the two scripts find each other.
-std::string Simplified(absl::string_view run) {
-  thread_local absl::flat_hash_map<char32_t, std::string> known;
-  static absl::Mutex mutex(absl::kConstInit);
-  std::string simplified;
-  for (size_t at = 0; at < run.size();) {
-    const char32_t character = NextCharacter(run, at);
-    const auto [spelling, is_new] = known.try_emplace(character);
-    if (is_new) {
-      UErrorCode error = U_ZERO_ERROR;
-      const absl::MutexLock lock(&mutex);
-      static const icu::Transliterator* const kRules =
-          icu::Transliterator::createInstance("Hant-Hans", UTRANS_FORWARD, error);
-      icu::UnicodeString text(static_cast<UChar32>(character));
-      kRules->transliterate(text);
-      text.toUTF8String(spelling->second);
-    }
-    simplified += spelling->second;
-  }
-  return simplified;
 }
 
 // Splits a run of Han characters into words. The views point into `run`.

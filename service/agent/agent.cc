@@ -103,16 +103,23 @@ absl::Status Agent::CompileTools() {
   for (const auto& [name, kind] : built_in_) names.push_back(name);
   if (!settings_.automatic()) std::ranges::sort(names);
   for (const std::string& name : names) offer_order_.push_back(FindTool(name).value_or(0));
+  std::map<std::string, storage::DeclaredTool> declared;
+  for (const v1::Tool& tool : tools_) {
+    // A hint that only repeats what the name says would be stored with every session for nothing.
+    if (tool.has_read_only() && tool.read_only() != OnlyReads(tool.name(), {}))
+      declared[tool.name()].set_read_only(tool.read_only());
+  }
   for (const auto& [tool, options] : definition_.tool_options()) {
     RETURN_IF_ERROR(CheckToolOptions(*this, tool, options));
+    if (options.has_read_only()) declared[tool].set_read_only(options.read_only());
     if (options.kind() == v1::TOOL_KIND_UNSPECIFIED) continue;
-    storage::DeclaredTool& declared = *declared_tools_.Add();
-    declared.set_name(tool);
-    declared.set_kind(options.kind());
-    declared.set_argument(options.argument());
+    declared[tool].set_kind(options.kind());
+    declared[tool].set_argument(options.argument());
   }
-  std::sort(declared_tools_.pointer_begin(), declared_tools_.pointer_end(),
-            [](const storage::DeclaredTool* a, const storage::DeclaredTool* b) { return a->name() < b->name(); });
+  for (auto& [name, tool] : declared) {
+    tool.set_name(name);
+    declared_tools_.Add(std::move(tool));
+  }
   for (size_t tool = 0; tool < tools_.size(); ++tool) {
     const auto found = definition_.tool_options().find(tools_[tool].name());
     if (found == definition_.tool_options().end()) continue;

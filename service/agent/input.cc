@@ -8,11 +8,12 @@
 #include "base/matches.h"
 #include "memory/session/message.h"
 #include "memory/session/typed.h"
+#include "retrieval/meaning/reading.h"
+#include "retrieval/meaning/requests.h"
 #include "retrieval/passages.h"
 #include "retrieval/text/blocks.h"
 #include "retrieval/text/marker.h"
 #include "retrieval/text/noise.h"
-#include "retrieval/text/requests.h"
 #include "retrieval/text/sentences.h"
 
 namespace contextd {
@@ -46,11 +47,12 @@ Paste FindDocument(absl::string_view text, int most, const TokenCounter& counter
   size_t first = 0;
   for (size_t at = 0; at < kEndSentences && at + 1 < sentences.size(); ++at) {
     const bool introduces = absl::EndsWith(sentences[at], ":") || absl::EndsWith(sentences[at], "：");
-    if ((introduces || Asks(sentences[at])) && one_line(Spanning(sentences[0], sentences[at]))) first = at + 1;
+    if ((introduces || Reading(sentences[at]).Asks()) && one_line(Spanning(sentences[0], sentences[at])))
+      first = at + 1;
   }
   size_t end = sentences.size();
   for (size_t at = end - 1; at > first && at + kEndSentences >= sentences.size(); --at) {
-    if (Asks(sentences[at]) && one_line(Spanning(sentences[at], sentences.back()))) end = at;
+    if (Reading(sentences[at]).Asks() && one_line(Spanning(sentences[at], sentences.back()))) end = at;
   }
   return {first > 0 ? Spanning(sentences[0], sentences[first - 1]) : "", Spanning(sentences[first], sentences[end - 1]),
           end < sentences.size() ? Spanning(sentences[end], sentences.back()) : ""};

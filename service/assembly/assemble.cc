@@ -117,8 +117,8 @@ absl::StatusOr<std::optional<FoldRoom>> PlanFold(Draft& draft) {
   return room;
 }
 
-void FoldHistory(const FoldRoom& room, const Meanings& meanings, Draft& draft) {
-  FoldResult fold = Fold(draft.session(), room, draft.input, meanings);
+void FoldHistory(const FoldRoom& room, Meanings meanings, Draft& draft) {
+  FoldResult fold = Fold(draft.session(), room, draft.input, std::move(meanings));
   if (fold.lost_newest_exchange) draft.too_small_history = room.limit;
   draft.Apply(std::move(fold.edit));
 }

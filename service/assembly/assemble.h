@@ -18,7 +18,7 @@ void FixPrefix(Offer offer, Draft& draft);
 // The room that history must be folded into, if a fold is due. Fails if what is never cut exceeds max_input.
 absl::StatusOr<std::optional<FoldRoom>> PlanFold(Draft& draft);
 
-void FoldHistory(const FoldRoom& room, const Meanings& meanings, Draft& draft);
+void FoldHistory(const FoldRoom& room, Meanings meanings, Draft& draft);
 
 // Writes the request, and records it in the frame for the caller to commit.
 absl::StatusOr<Assembly> Finish(Draft& draft);

@@ -9,7 +9,7 @@
 #include "memory/session/typed.h"
 #include "memory/summary/fields.h"
 #include "retrieval/gate.h"
-#include "retrieval/text/cues.h"
+#include "retrieval/meaning/reading.h"
 #include "service/assembly/render/units.h"
 
 namespace contextd {
@@ -58,7 +58,7 @@ std::vector<Question> SubjectsOf(const v1::AssembleContextRequest& request, cons
                                  const Session& session) {
   Question question = QuestionOf(request, session);
   const WindowMessage* live = LiveMessage(session.history.window);
-  if (live != nullptr && live != session.history.window.data() && HasCue(question.text, Cue::kSmallTalk)) {
+  if (live != nullptr && live != session.history.window.data() && IsSmallTalk(question.text)) {
     const std::string proposal = TextOf(live[-1].message());
     return {{proposal.substr(CharacterStart(proposal, proposal.size() - std::min(proposal.size(), kProposalBytes)))}};
   }

@@ -3,7 +3,7 @@
 #include "base/fingerprint.h"
 #include "base/unicode.h"
 #include "memory/session/message.h"
-#include "retrieval/text/requests.h"
+#include "retrieval/meaning/reading.h"
 #include "retrieval/text/sentences.h"
 #include "service/assembly/render/units.h"
 #include "service/audit/prompt.h"
@@ -25,7 +25,8 @@ bool AsksFirst(const WindowMessage& request) {
   const absl::string_view text = whole;
   const std::vector<absl::string_view> start = Sentences(Prefix(text, kEndBytes));
   const absl::string_view end = text.substr(CharacterStart(text, text.size() - std::min(text.size(), kEndBytes)));
-  return !start.empty() && Asks(start.front()) && std::ranges::none_of(Sentences(end), Asks);
+  const auto asks = [](absl::string_view sentence) { return Reading(sentence).Asks(); };
+  return !start.empty() && asks(start.front()) && std::ranges::none_of(Sentences(end), asks);
 }
 
 }  // namespace

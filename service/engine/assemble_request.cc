@@ -7,7 +7,6 @@
 #include "service/audit/call.h"
 #include "service/engine/choose/documents.h"
 #include "service/engine/choose/guidance.h"
-#include "service/engine/choose/meanings.h"
 #include "service/engine/choose/routing.h"
 
 namespace contextd {
@@ -57,8 +56,8 @@ absl::StatusOr<Assembly> AssembleRequest(const Chooser& chooser, Retriever* retr
   RETURN_IF_ERROR(AddDocuments(chooser, retriever, draft));
   ASSIGN_OR_RETURN(const std::optional<FoldRoom> room, PlanFold(draft));
   if (room) {
-    const TokenCounter& counter = chooser.input.model.counter;
-    FoldHistory(*room, FindMeanings(chooser.call, chooser.embedder, draft.session(), room->slot(), counter), draft);
+    ASSIGN_OR_RETURN(Meanings meanings, retriever != nullptr ? retriever->MeaningsToFold() : Meanings());
+    FoldHistory(*room, std::move(meanings), draft);
   }
   // Recall comes after any fold, so that it can leave out what is still in view.
   RETURN_IF_ERROR(AddMemories(retriever, draft));

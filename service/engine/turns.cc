@@ -15,7 +15,6 @@
 #include "service/engine/checks.h"
 #include "service/engine/choose/answer_cache.h"
 #include "service/engine/choose/built_in_tools.h"
-#include "service/engine/choose/meanings.h"
 #include "service/engine/choose/recall.h"
 #include "service/engine/ledger/book.h"
 #include "service/engine/read_turn.h"
@@ -363,9 +362,8 @@ absl::StatusOr<v1::FoldSessionResponse> Turns::Fold(CallContext& call, const v1:
     const bool assembled = session.frame().epoch() > 0;
     const int slot = assembled ? setting.history_allowance() : defaults.budget().history();
     const Model model = parts_.catalog.FindModel(setting.model(), static_cast<v1::Format>(setting.format()));
-    const Meanings meanings = FindMeanings(call, parts_.models.embedder.get(), session, slot, model.counter);
-    ASSIGN_OR_RETURN(
-        reply, FoldNow(session, request, {slot, assembled ? setting.history() : defaults.history(), model, meanings}));
+    ASSIGN_OR_RETURN(reply,
+                     FoldNow(session, request, {slot, assembled ? setting.history() : defaults.history(), model}));
     return absl::OkStatus();
   };
   RETURN_IF_ERROR(Update(call, key, Outcome::kCommit, load, fold).status());

@@ -89,7 +89,7 @@ class Turns {
   // The steps of an assembly that a backend's call and a proxy's share.
   class Assembler;
 
-  // It builds the record from the log, if release 1 folded the session or a redaction left the record incomplete.
+  // It builds the record from the log, where that needs doing. See NeedsRebuilding.
   absl::Status LoadHistory(const CallContext& call, Transaction& txn, Session& session) const;
   // What the input cost, at the prices of the session's last model.
   double CostOf(const v1::Usage& usage, const storage::Setting& setting) const;

@@ -69,6 +69,8 @@ absl::StatusOr<v1::Tool> ReadTool(const Json& entry) {
   }
   KeepRest(entry, tool);
   if (json["strict"].type == Json::Type::kBool) tool.set_strict(json["strict"].text == "true");
+  if (const Json& hint = json["annotations"]["readOnlyHint"]; hint.type == Json::Type::kBool)
+    tool.set_read_only(hint.text == "true");
   return tool;
 }
 

@@ -2,15 +2,14 @@
 
 #include <google/protobuf/message.h>
 #include <grpcpp/create_channel.h>
-#include <grpcpp/impl/client_unary_call.h>
 #include <grpcpp/impl/codegen/proto_utils.h>
-#include <grpcpp/impl/rpc_method.h>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "base/files.h"
 #include "base/status.h"
+#include "service/rpc/call_and_wait.h"
 
 namespace contextd {
 namespace {
@@ -60,8 +59,7 @@ absl::Status Client::Call(const google::protobuf::Message& request, google::prot
   grpc::ClientContext context;
   context.set_deadline(std::chrono::system_clock::now() + kDeadline);
   if (!channel_->api_key.empty()) context.AddMetadata("authorization", "Bearer " + channel_->api_key);
-  const grpc::Status status = grpc::internal::BlockingUnaryCall(
-      channel_->channel.get(), {method.c_str(), grpc::internal::RpcMethod::NORMAL_RPC}, &context, request, &reply);
+  const grpc::Status status = CallAndWait(channel_->channel, method, context, request, reply);
   if (status.error_code() == grpc::UNAVAILABLE &&
       channel_->channel->GetState(/*try_to_connect=*/false) != GRPC_CHANNEL_READY) {
     return absl::UnavailableError(

@@ -1,12 +1,13 @@
 #include "service/rpc/handlers.h"
 
-#include <grpcpp/impl/service_type.h>
-#include <grpcpp/server_context.h>
-#include <grpcpp/support/method_handler.h>
+#include <grpcpp/server_builder.h>
 
-#include <deque>
+#include <atomic>
+#include <limits>
 
+#include "base/thread_pool.h"
 #include "base/unicode.h"
+#include "contextd/v1/service.grpc.pb.h"
 #include "service/frontdoor/front_door.h"
 #include "service/rpc/wire.h"
 
@@ -22,42 +23,139 @@ absl::string_view AuthorizationOf(const grpc::ServerContext& context) {
                                                    : absl::string_view(header->second.data(), header->second.size());
 }
 
-grpc::Status Handle(FrontDoor& door, const Method& method, const grpc::ServerContext& context,
-                    const grpc::ByteBuffer& request_bytes, grpc::ByteBuffer& reply_bytes) {
-  const auto read = [&](Method::Message& request) { return ParseRequest(request_bytes, request); };
-  const auto write = [&](Method::Message& reply) { return SerializeReply(reply, reply_bytes); };
-  const absl::Status status = door.Serve(method, {.authorization = AuthorizationOf(context),
-                                                  .deadline = absl::FromChrono(context.deadline()),
-                                                  .cancelled = [&] { return context.IsCancelled(); },
-                                                  .bytes = request_bytes.Length(),
-                                                  .read = read,
-                                                  .write = write});
-  return {static_cast<grpc::StatusCode>(status.code()), std::string(Prefix(status.message(), kLongestMessage))};
-}
-
-// Its methods take bytes, where a generated service's would parse a request before anyone had checked its key or size.
-class Handlers final : public grpc::Service {
+// Its methods take bytes. The generated ones would parse a request before anyone had checked its key or size.
+class RawService final : public v1::ContextService::Service {
  public:
-  explicit Handlers(FrontDoor& door) {
-    for (const Method& method : Methods()) {
-      const auto handle = [&door, &method](grpc::Service*, grpc::ServerContext* context,
-                                           const grpc::ByteBuffer* request, grpc::ByteBuffer* reply) {
-        return Handle(door, method, *context, *request, *reply);
-      };
-      AddMethod(new grpc::internal::RpcServiceMethod(
-          paths_.emplace_back("/contextd.v1.ContextService/" + method.name).c_str(),
-          grpc::internal::RpcMethod::NORMAL_RPC,
-          new grpc::internal::RpcMethodHandler<grpc::Service, grpc::ByteBuffer, grpc::ByteBuffer>(handle, this)));
+  RawService() {
+    const auto* service =
+        google::protobuf::DescriptorPool::generated_pool()->FindServiceByName(v1::ContextService::service_full_name());
+    for (int index = 0; index < service->method_count(); ++index) {
+      MarkMethodRaw(index);
+      methods.push_back(FindMethod(service->method(index)->name()));
     }
   }
 
- private:
-  // gRPC keeps pointers to these.
-  std::deque<std::string> paths_;
+  using Service::RequestAsyncUnary;
+  // In the order of the proto.
+  std::vector<const Method*> methods;
 };
+
+struct Call {
+  // The queue gives each of these back once.
+  using Event = std::function<void(bool ok)>;
+
+  grpc::ServerContext context;
+  grpc::ByteBuffer request;
+  grpc::ServerAsyncResponseWriter<grpc::ByteBuffer> writer{&context};
+  Event arrived;
+  Event answered;
+  Event ended;
+  // Before the answer, this means that it was cancelled.
+  std::atomic<bool> has_ended = false;
+  std::atomic<int> events_left = 2;
+};
+
+void Answer(FrontDoor& door, const Method& method, Call& call) {
+  grpc::ByteBuffer bytes;
+  const auto read = [&](Method::Message& request) { return ParseRequest(call.request, request); };
+  const auto write = [&](Method::Message& reply) { return SerializeReply(reply, bytes); };
+  const absl::Status status = door.Serve(method, {.authorization = AuthorizationOf(call.context),
+                                                  .deadline = absl::FromChrono(call.context.deadline()),
+                                                  .cancelled = [&] { return call.has_ended.load(); },
+                                                  .bytes = call.request.Length(),
+                                                  .read = read,
+                                                  .write = write});
+  call.request.Clear();
+  call.writer.Finish(
+      bytes, {static_cast<grpc::StatusCode>(status.code()), std::string(Prefix(status.message(), kLongestMessage))},
+      &call.answered);
+}
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> NewHandlers(FrontDoor& door) { return std::make_unique<Handlers>(door); }
+// The thread that takes a call from the queue runs it, which saves a switch of threads. It first sees to it that
+// another is left to wait on the queue.
+class Handlers::Parts {
+ public:
+  Parts(FrontDoor& door, grpc::ServerBuilder& builder) : door_(door), queue_(builder.AddCompletionQueue()) {
+    builder.RegisterService(&service_);
+  }
+
+  void Stop() {
+    {
+      const absl::MutexLock lock(&mutex_);
+      stopping_ = true;
+      const auto is_idle = [this]() ABSL_SHARED_LOCKS_REQUIRED(mutex_) { return running_ == 0; };
+      mutex_.Await(absl::Condition(&is_idle));
+    }
+    queue_->Shutdown();
+    threads_.Join();
+  }
+
+  void Start() {
+    const absl::MutexLock lock(&mutex_);
+    for (int index = 0; index < std::ssize(service_.methods); ++index) Expect(index);
+    AddWaiter();
+  }
+
+ private:
+  void Expect(int index) {
+    auto* const call = new Call;
+    const auto release = [call] {
+      if (--call->events_left == 0) delete call;
+    };
+    call->arrived = [this, call, index](bool ok) { ok ? Run(index, *call) : delete call; };
+    call->answered = [release](bool) { release(); };
+    call->ended = [call, release](bool) {
+      call->has_ended = true;
+      release();
+    };
+    call->context.AsyncNotifyWhenDone(&call->ended);
+    service_.RequestAsyncUnary(index, &call->context, &call->request, &call->writer, queue_.get(), queue_.get(),
+                               &call->arrived);
+  }
+
+  void AddWaiter() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    ++waiters_;
+    threads_.Post([this] {
+      void* tag = nullptr;
+      for (bool ok = false; queue_->Next(&tag, &ok);) {
+        // It may delete its call.
+        const Call::Event event = *static_cast<Call::Event*>(tag);
+        event(ok);
+      }
+    });
+  }
+
+  void Run(int index, Call& call) {
+    {
+      const absl::MutexLock lock(&mutex_);
+      if (stopping_) {
+        if (--call.events_left == 0) delete &call;
+        return;
+      }
+      Expect(index);
+      if (++running_ == waiters_) AddWaiter();
+    }
+    Answer(door_, *service_.methods[index], call);
+    const absl::MutexLock lock(&mutex_);
+    --running_;
+  }
+
+  FrontDoor& door_;
+  RawService service_;
+  const std::unique_ptr<grpc::ServerCompletionQueue> queue_;
+  absl::Mutex mutex_;
+  int waiters_ ABSL_GUARDED_BY(mutex_) = 0;
+  int running_ ABSL_GUARDED_BY(mutex_) = 0;
+  bool stopping_ ABSL_GUARDED_BY(mutex_) = false;
+  // The front door refuses the calls past its limit at once, and so limits these.
+  ThreadPool threads_{std::numeric_limits<size_t>::max()};
+};
+
+Handlers::Handlers(FrontDoor& door, grpc::ServerBuilder& builder) : parts_(std::make_unique<Parts>(door, builder)) {}
+Handlers::~Handlers() = default;
+void Handlers::Start() { parts_->Start(); }
+void Handlers::Stop() { parts_->Stop(); }
 
 }  // namespace contextd

@@ -3,14 +3,29 @@
 #include <memory>
 
 namespace grpc {
-class Service;
+class ServerBuilder;
 }
 
 namespace contextd {
 
 class FrontDoor;
 
-// ContextService over gRPC. `door` must outlive it.
-std::unique_ptr<grpc::Service> NewHandlers(FrontDoor& door);
+// ContextService over gRPC. Each call has a thread while it runs.
+class Handlers {
+ public:
+  // Adds the service to `builder`. `door` must outlive this.
+  Handlers(FrontDoor& door, grpc::ServerBuilder& builder);
+  // The server must be gone by then.
+  ~Handlers();
+
+  // Takes calls, once the server has started.
+  void Start();
+  // Waits for the calls that still run, once the server has been shut down.
+  void Stop();
+
+ private:
+  class Parts;
+  const std::unique_ptr<Parts> parts_;
+};
 
 }  // namespace contextd

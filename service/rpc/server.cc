@@ -19,10 +19,8 @@ namespace contextd {
 namespace {
 
 constexpr std::chrono::seconds kDrainTime{10};
-// Each call has a thread. These are for polling, and for refusing the calls past the limit by name.
+// For health checks and reflection, and on the HTTP port for refusing the calls past the limit by name.
 constexpr int kSpareThreads = 64;
-// gRPC keeps two, and so starts a thread for most calls that overlap.
-constexpr int kIdleThreads = 16;
 // A client finds new replicas, and shows its certificate again, only when it reconnects. Calls in flight go on.
 constexpr int kConnectionMilliseconds = 5 * 60 * 1000;
 
@@ -101,7 +99,7 @@ struct Server::Parts {
   }
 
   std::unique_ptr<FrontDoor> door;
-  std::unique_ptr<grpc::Service> handlers;
+  std::unique_ptr<Handlers> handlers;
   std::unique_ptr<grpc::Server> server;
   std::unique_ptr<grpc::Server> health;
   std::unique_ptr<HttpServer> http;
@@ -117,6 +115,7 @@ Server::~Server() {
   absl::SleepFor(parts_->drain_delay);
   std::thread draining([this] { parts_->http.reset(); });
   if (parts_->server) parts_->server->Shutdown(std::chrono::system_clock::now() + kDrainTime);
+  if (parts_->handlers) parts_->handlers->Stop();
   draining.join();
   if (parts_->health) parts_->health->Shutdown(std::chrono::system_clock::now());
 }
@@ -127,17 +126,16 @@ absl::Status Server::Listen(const ServerOptions& options) {
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   grpc::ServerBuilder builder;
   builder.SetMaxReceiveMessageSize(options.max_request_mb << 20)
-      .SetResourceQuota(
-          grpc::ResourceQuota().SetMaxThreads(options.door.max_calls + kSpareThreads).Resize(ArrivingBytes(options)))
-      .SetSyncServerOption(grpc::ServerBuilder::MAX_POLLERS, kIdleThreads)
+      .SetResourceQuota(grpc::ResourceQuota().SetMaxThreads(kSpareThreads).Resize(ArrivingBytes(options)))
       .AddChannelArgument(GRPC_ARG_MAX_CONNECTION_AGE_MS, kConnectionMilliseconds)
       .AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, kPingMilliseconds)
       .AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, kPongMilliseconds)
       .AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1)
       .AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0)
-      .AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, kClientPingMilliseconds)
-      .RegisterService(parts_->handlers.get());
+      .AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, kClientPingMilliseconds);
+  parts_->handlers = std::make_unique<Handlers>(*parts_->door, builder);
   ASSIGN_OR_RETURN(parts_->server, Bind(builder, "--listen", std::move(credentials), address_ = options.listen));
+  parts_->handlers->Start();
   if (std::string address = options.health_listen; !address.empty()) {
     grpc::ServerBuilder plain;
     ASSIGN_OR_RETURN(parts_->health, Bind(plain, "--health_listen", grpc::InsecureServerCredentials(), address));
@@ -157,7 +155,6 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& optio
     ASSIGN_OR_RETURN(const int port, parts.door->ServeMetrics(options.metrics_listen));
     server->metrics_address_ = absl::StrCat(metrics_host, ":", port);
   }
-  parts.handlers = NewHandlers(*parts.door);
   // gRPC comes last, since a caller takes its answer to mean that the server is ready.
   if (!http_host.empty()) {
     ASSIGN_OR_RETURN(parts.http, HttpServer::Start(HttpOptionsOf(options, http_host), *parts.door));

@@ -1,7 +1,7 @@
 #include "service/rpc/wire.h"
 
+#include <google/protobuf/io/coded_stream.h>
 #include <google/protobuf/message.h>
-#include <google/protobuf/wire_format_lite.h>
 #include <grpcpp/support/byte_buffer.h>
 
 #include <array>
@@ -13,19 +13,27 @@
 namespace contextd {
 namespace {
 
-using google::protobuf::internal::WireFormatLite;
+// A field's tag is its number, and then three bits for one of these. Groups, which have the others, are refused.
+enum WireType : uint8_t { kVarint = 0, kEightBytes = 1, kLengthFirst = 2, kFourBytes = 5 };
+constexpr int kTypeBits = 3;
 
 constexpr int kMostFields = 1'000'000;
 constexpr size_t kLongestBorrowed = 1 << 30;
 
+bool Skip(google::protobuf::io::CodedInputStream& input, uint32_t wire) {
+  if (uint64_t value = 0; wire == kVarint) return input.ReadVarint64(&value);
+  if (int length = 0; wire == kLengthFirst) return input.ReadVarintSizeAsInt(&length) && input.Skip(length);
+  return (wire == kEightBytes || wire == kFourBytes) && input.Skip(wire == kEightBytes ? 8 : 4);
+}
+
 // False if they pass `left`, or are malformed. No message of the API holds itself, so the depth is bounded.
 bool CountFields(google::protobuf::io::CodedInputStream& input, const google::protobuf::Descriptor& type, int& left) {
   while (const uint32_t tag = input.ReadTag()) {
-    const WireFormatLite::WireType wire = WireFormatLite::GetTagWireType(tag);
-    if (--left < 0 || wire == WireFormatLite::WIRETYPE_START_GROUP) return false;
-    const google::protobuf::FieldDescriptor* field = type.FindFieldByNumber(WireFormatLite::GetTagFieldNumber(tag));
-    if (field == nullptr || field->message_type() == nullptr || wire != WireFormatLite::WIRETYPE_LENGTH_DELIMITED) {
-      if (!WireFormatLite::SkipField(&input, tag)) return false;
+    const uint32_t wire = tag % (1 << kTypeBits);
+    if (--left < 0) return false;
+    const google::protobuf::FieldDescriptor* field = type.FindFieldByNumber(static_cast<int>(tag >> kTypeBits));
+    if (field == nullptr || field->message_type() == nullptr || wire != kLengthFirst) {
+      if (!Skip(input, wire)) return false;
       continue;
     }
     const auto outer = input.ReadLengthAndPushLimit();
@@ -53,9 +61,10 @@ absl::Status SerializeMoving(v1::AssembleContextResponse& reply, grpc::ByteBuffe
       body->data(), body->size(), [](void* owned) { delete static_cast<std::string*>(owned); }, body);
   std::string head = reply.SerializeAsString();
   std::array<uint8_t, 10> opening;  // The field's tag and its length.
-  uint8_t* end = WireFormatLite::WriteTagToArray(v1::AssembleContextResponse::kRequestJsonFieldNumber,
-                                                 WireFormatLite::WIRETYPE_LENGTH_DELIMITED, opening.data());
-  head.append(opening.data(), WireFormatLite::WriteUInt32NoTagToArray(body->size(), end));
+  using Output = google::protobuf::io::CodedOutputStream;
+  uint8_t* end = Output::WriteTagToArray(
+      (v1::AssembleContextResponse::kRequestJsonFieldNumber << kTypeBits) | kLengthFirst, opening.data());
+  head.append(opening.data(), Output::WriteVarint32ToArray(body->size(), end));
   const std::array<grpc::Slice, 2> slices = {grpc::Slice(head), tail};
   grpc::ByteBuffer(slices.data(), slices.size()).Swap(&bytes);
   return absl::OkStatus();

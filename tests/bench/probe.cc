@@ -6,9 +6,8 @@
 //   probe count ASSETS         counts each record's tokens
 //   probe vectors ASSETS N...  searches indexes of those sizes, made from the records' embeddings
 
+#include <grpcpp/generic/async_generic_service.h>
 #include <grpcpp/grpcpp.h>
-#include <grpcpp/impl/client_unary_call.h>
-#include <grpcpp/support/method_handler.h>
 
 #include <iostream>
 #include <map>
@@ -21,6 +20,7 @@
 #include "retrieval/index/vectors.h"
 #include "retrieval/models/embedder.h"
 #include "retrieval/text/tokenizer.h"
+#include "service/rpc/call_and_wait.h"
 
 namespace contextd {
 namespace {
@@ -46,23 +46,32 @@ double Micros(absl::FunctionRef<void()> work) {
   return std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start).count();
 }
 
-class Echo : public grpc::Service {
- public:
-  // `work` is given the request up to its first NUL.
-  void Add(const char* path, const std::function<void(absl::string_view)>& work) {
-    const auto handle = [work](grpc::Service*, grpc::ServerContext*, const grpc::ByteBuffer* request,
-                               grpc::ByteBuffer* reply) {
-      grpc::Slice bytes;
-      grpc::Status status = request->DumpToSingleSlice(&bytes);
-      work(reinterpret_cast<const char*>(bytes.begin()));
-      *reply = grpc::ByteBuffer(&bytes, 1);
-      return status;
-    };
-    AddMethod(new grpc::internal::RpcServiceMethod(
-        path, grpc::internal::RpcMethod::NORMAL_RPC,
-        new grpc::internal::RpcMethodHandler<grpc::Service, grpc::ByteBuffer, grpc::ByteBuffer>(handle, this)));
+// One call at a time, as the benchmark makes them. Each method is given the request up to its first NUL.
+void Echo(const std::map<std::string, std::function<void(absl::string_view)>>& methods) {
+  grpc::AsyncGenericService service;
+  grpc::ServerBuilder builder;
+  int port = 0;
+  builder.AddListeningPort("127.0.0.1:0", grpc::InsecureServerCredentials(), &port)
+      .RegisterAsyncGenericService(&service);
+  const auto queue = builder.AddCompletionQueue();
+  const auto server = builder.BuildAndStart();
+  std::cout << "127.0.0.1:" << port << "\n" << std::flush;
+  void* tag = nullptr;
+  for (bool ok = true; ok;) {
+    grpc::GenericServerContext context;
+    grpc::GenericServerAsyncReaderWriter stream(&context);
+    grpc::ByteBuffer request;
+    service.RequestCall(&context, &stream, queue.get(), queue.get(), &context);
+    queue->Next(&tag, &ok);
+    stream.Read(&request, &context);
+    queue->Next(&tag, &ok);
+    grpc::Slice bytes;
+    const grpc::Status status = request.DumpToSingleSlice(&bytes);
+    methods.at(context.method())(reinterpret_cast<const char*>(bytes.begin()));
+    stream.WriteAndFinish(request, {}, status, &context);
+    queue->Next(&tag, &ok);
   }
-};
+}
 
 void Serve(const std::string& assets, const std::string& folder) {
   const auto embedder = Embedder::Load(assets + "/embedder").value();
@@ -71,20 +80,13 @@ void Serve(const std::string& assets, const std::string& folder) {
     (void)store->Change(CallContext(), [&](Transaction& txn) { return txn.Number(sql, values); }).value();
   };
   run("CREATE TABLE IF NOT EXISTS said (body BLOB)", {});
-  Echo echo;
-  echo.Add("/Peer/Echo", [](absl::string_view) {});
-  echo.Add("/Peer/Commit", [&](absl::string_view text) { run("INSERT INTO said VALUES ($1)", {Blob{text}}); });
-  echo.Add("/Peer/Embed", [&](absl::string_view text) {
+  const auto embed = [&](absl::string_view text) {
     CallContext call;
     embedder->Embed(call, text);
-  });
-  int port = 0;
-  const auto server = grpc::ServerBuilder()
-                          .AddListeningPort("127.0.0.1:0", grpc::InsecureServerCredentials(), &port)
-                          .RegisterService(&echo)
-                          .BuildAndStart();
-  std::cout << "127.0.0.1:" << port << "\n" << std::flush;
-  server->Wait();
+  };
+  Echo({{"/Peer/Echo", [](absl::string_view) {}},
+        {"/Peer/Commit", [&](absl::string_view text) { run("INSERT INTO said VALUES ($1)", {Blob{text}}); }},
+        {"/Peer/Embed", embed}});
 }
 
 void Call(size_t threads) {
@@ -104,9 +106,7 @@ void Call(size_t threads) {
       grpc::Status status;
       const double micros = Micros([&] {
         grpc::ClientContext context;
-        status = grpc::internal::BlockingUnaryCall(channel.get(),
-                                                   {target.second.c_str(), grpc::internal::RpcMethod::NORMAL_RPC},
-                                                   &context, grpc::ByteBuffer(&slice, 1), &reply);
+        status = CallAndWait(channel, target.second, context, grpc::ByteBuffer(&slice, 1), reply);
       });
       lines[at] = status.ok() ? absl::StrCat(micros, " ", reply.Length()) : status.error_message();
     }

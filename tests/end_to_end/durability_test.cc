@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "memory/store/sqlite.h"
+#include "tests/support/await.h"
 #include "tests/support/chat.h"
 
 namespace contextd::test {
@@ -27,7 +28,7 @@ TEST(Durability, EveryAcknowledgedTurnSurvivesKill9) {
           }
         });
       }
-      while (total < round * 20) std::this_thread::yield();
+      Await([&] { return total >= round * 20; });
       service.Stop(SIGKILL);
     }
     service.Restart();

@@ -15,16 +15,13 @@
 #include "memory/store/tables/erasure.h"
 #include "memory/store/tables/memories.h"
 #include "memory/store/tables/snapshots.h"
+#include "tests/support/await.h"
 #include "tests/support/files.h"
 
 namespace contextd::test {
 namespace {
 
 Scope Of(const std::string& user, const std::string& tenant = "t") { return {{tenant, user}}; }
-
-void Await(const std::function<bool()>& condition) {
-  while (!condition()) absl::SleepFor(absl::Milliseconds(10));
-}
 
 class LongTermTest : public ::testing::Test {
  protected:

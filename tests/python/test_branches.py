@@ -319,7 +319,11 @@ def test_a_branch_that_is_taken_up_again_is_recalled_and_sees_nothing_of_the_oth
     for code in (11111, 99999):
         chat(client, opening, f"My locker code is {code}.", "Kept.")
     first = [*opening, said("user", "My locker code is 11111."), said("assistant", "Kept.")]
-    assert "99999" not in chat(client, first, "Do you remember my locker code?") and "11111" in recalled(client)
+    assert "99999" not in chat(client, first, "Do you remember my locker code?")
+    assert "11111" in (memories := recalled(client)) and "99999" not in memories
+    second = [*opening, said("user", "My locker code is 99999."), said("assistant", "Kept.")]
+    chat(client, second, "Thanks.")
+    assert "99999" in (memories := recalled(client)) and "11111" not in memories
 
 
 def test_an_early_edit_copies_the_rest_once_and_every_branch_keeps_its_calls(proxy, upstream, store):

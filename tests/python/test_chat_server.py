@@ -101,6 +101,7 @@ def paused(chat, stack):
     stack.callback(release.set)
     talk = Talk(server, OpenAiChat(), SMALL)
     while not server.metric("contextd_chat_backlog"):
+        assert len(talk.contexts) < 200, "no summary was asked for"
         talk.turn(prose(len(talk.contexts)))
     wait_for(lambda: model.bodies)
     return server, talk, release

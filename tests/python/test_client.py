@@ -11,13 +11,10 @@ from subprocess import PIPE
 
 import contextd
 import pytest
-import tomllib
 from harness.api import call, request_for, texts
 from harness.providers import PROVIDERS
 from harness.server import BUILD, ROOT, free_port, wait_for
 from harness.talk import Talk, agent
-
-PACKAGE_FOLDERS = ["clients/python", "examples/python"]
 
 
 def test_the_async_client_gives_what_the_sync_one_does(server):
@@ -84,17 +81,11 @@ def test_a_local_server_that_cannot_start_says_why(monkeypatch):
         contextd.local(None, "--agents_dir=/no/agents")
 
 
-def test_the_folder_of_release_1_builds_the_same_package():
-    projects = [tomllib.loads((ROOT / folder / "pyproject.toml").read_text()) for folder in PACKAGE_FOLDERS]
-    assert projects[0]["project"] == projects[1]["project"]
-    assert projects[0]["build-system"] == projects[1]["build-system"]
-
-
 @pytest.mark.proof
-@pytest.mark.parametrize("folder", PACKAGE_FOLDERS)
-def test_it_installs_from_a_git_url(server, tmp_path, folder):
+def test_it_installs_from_a_git_url(server, tmp_path):
     subprocess.run([sys.executable, "-m", "venv", tmp_path], check=True)
-    subprocess.run([tmp_path / "bin/pip", "-q", "install", f"git+{ROOT.as_uri()}#subdirectory={folder}"], check=True)
-    session = f"contextd.Client('{server.address}').session('git', '{folder}')"
+    url = f"git+{ROOT.as_uri()}#subdirectory=clients/python"
+    subprocess.run([tmp_path / "bin/pip", "-q", "install", url], check=True)
+    session = f"contextd.Client('{server.address}').session('git', 's')"
     script = f"import contextd; print({session}.append('Hi').last_sequence)"
     assert subprocess.check_output([tmp_path / "bin/python", "-c", script], cwd=tmp_path) == b"1\n"

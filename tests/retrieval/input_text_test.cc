@@ -4,8 +4,8 @@
 
 #include "absl/strings/str_join.h"
 #include "base/unicode.h"
+#include "retrieval/meaning/requests.h"
 #include "retrieval/text/noise.h"
-#include "retrieval/text/requests.h"
 
 namespace contextd {
 namespace {

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "absl/time/clock.h"
+#include "tests/support/await.h"
 
 namespace contextd::test {
 namespace {
@@ -37,10 +38,10 @@ Postgres::Postgres() {
                     "--encoding=UTF8", "--locale=C"}));
   server_ = std::make_unique<Process>(
       Unprivileged({Program("postgres"), "-D", folder_.path(), "-k", folder_.path(), "-h", "", "-F"}));
-  while (Process({Program("pg_isready"), "--quiet", "--dbname=" + url()}).Wait() != 0) {
+  Await([&] {
     if (!server_->running()) throw std::runtime_error("PostgreSQL did not start: " + server_->err());
-    absl::SleepFor(absl::Milliseconds(20));
-  }
+    return Process({Program("pg_isready"), "--quiet", "--dbname=" + url()}).Wait() == 0;
+  });
 }
 
 // Killing it outright would leave its shared memory behind.

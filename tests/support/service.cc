@@ -8,6 +8,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/time/clock.h"
+#include "tests/support/await.h"
 
 namespace contextd::test {
 
@@ -25,10 +26,10 @@ void Service::Restart() {
                    "--data_dir=" + data_.path()};
   command.insert(command.end(), flags.begin(), flags.end());
   process_ = std::make_unique<Process>(command, variables_);
-  while (!RE2::PartialMatch(process_->out(), R"(gRPC +(\S+)\n +metrics +(\S+)\n)", &address_, &metrics_url_)) {
+  Await([&] {
     if (!process_->running()) throw std::runtime_error("the server did not start: " + process_->err());
-    absl::SleepFor(absl::Milliseconds(5));
-  }
+    return RE2::PartialMatch(process_->out(), R"(gRPC +(\S+)\n +metrics +(\S+)\n)", &address_, &metrics_url_);
+  });
   client_ = Client::Create({address_}).value();
 }
 
@@ -62,7 +63,7 @@ double Service::Metric(const std::string& prefix) const {
 }
 
 void Service::Settle() const {
-  while (Metric("contextd_index_backlog") != 0) absl::SleepFor(absl::Milliseconds(20));
+  Await([&] { return Metric("contextd_index_backlog") == 0; });
 }
 
 }  // namespace contextd::test

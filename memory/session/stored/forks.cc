@@ -14,6 +14,8 @@
 namespace contextd {
 namespace {
 
+std::string Unrecalled(const SessionKey& key) { return key.session + "~"; }
+
 void MakeChild(const std::string& parent, int64_t sequence, int64_t call, SessionRow& row) {
   row.key.session = NewId(parent);
   row.version = 0;
@@ -22,6 +24,7 @@ void MakeChild(const std::string& parent, int64_t sequence, int64_t call, Sessio
   link.set_session(parent);
   link.set_sequence(sequence);
   link.set_call(call);
+  link.clear_alternative();
   row.record.set_history_stamp(RandomStamp());
   row.record.clear_totals();  // Its parent's calls are counted where they were made.
 }
@@ -67,21 +70,46 @@ absl::Status SetAside(Transaction& txn, const Branch& branch, const TokenCounter
   MakeChild(key.session, record.last_sequence(), record.last_call(), copy);
   copy.record.clear_has_revisions();
   copy.record.set_abandoned(true);
+  copy.record.mutable_parent()->set_alternative(true);
   const auto shared = static_cast<int64_t>(branch.overlap.in_log);
   RETURN_IF_ERROR(WriteSession(txn, copy).status());
   RETURN_IF_ERROR(MoveLinks(txn, key, shared, copy.key.session));
   // The rewind deletes the memories of that end. Past calls may show them, but nothing recalls them again.
-  copy.record.set_memory_namespace(copy.key.session);
+  copy.record.set_memory_namespace(Unrecalled(copy.key));
   return Remember(txn, key, shared, counter, copy);
 }
 
-absl::Status Resume(Transaction& txn, const Branch& branch, const TokenCounter& counter) {
+absl::Status Resume(Transaction& txn, const Branch& branch) {
   RETURN_IF_ERROR(CheckUnchanged(txn, branch));
-  Session session{branch.row};
-  // Those of what it shares are its parent's.
-  const int64_t shared = session.record.parent().sequence();
-  RETURN_IF_ERROR(DeleteMemoriesAfter(txn, session.key, shared));
-  return Remember(txn, session.key, shared, counter, session);
+  const SessionKey& key = branch.row.key;
+  const SessionKey stem{key, std::string(StemOf(key.session))};
+  ASSIGN_OR_RETURN(std::vector<SessionKey> keys, ReadBranches(txn, stem));
+  keys.push_back(stem);
+  std::map<std::string, SessionRow> family = {{key.session, branch.row}};
+  for (const SessionKey& each : keys) {
+    ASSIGN_OR_RETURN(family[each.session], ReadSession(txn, each));
+  }
+  // For a session and those that it is an alternative to: the last message that it has of each. The first of those
+  // sessions is the same for all alternatives of one another.
+  const auto line_of = [&](const SessionRow& row) {
+    std::vector<std::pair<std::string, int64_t>> line = {{row.key.session, kNewest}};
+    for (const storage::Parent* parent = &row.record.parent();
+         parent->alternative() && family.contains(parent->session());
+         parent = &family.at(parent->session()).record.parent())
+      line.emplace_back(parent->session(), std::min(line.back().second, parent->sequence()));
+    return line;
+  };
+  const auto line = line_of(branch.row);
+  for (auto& [id, row] : family) {
+    if (row.version == 0 || line_of(row).back().first != line.back().first) continue;
+    const auto shared = std::ranges::find(line, id, &std::pair<std::string, int64_t>::first);
+    RETURN_IF_ERROR(SplitMemories(txn, row.key, shared == line.end() ? 0 : shared->second,
+                                  row.record.memory_namespace(), Unrecalled(row.key)));
+    if (id == key.session || row.record.abandoned()) continue;
+    row.record.set_abandoned(true);
+    RETURN_IF_ERROR(WriteSession(txn, row).status());
+  }
+  return absl::OkStatus();
 }
 
 void BranchOff(const Branch& branch, Session& session) {

@@ -12,8 +12,9 @@ namespace contextd {
 // of the rewind. ABORTED if the session has changed since it was found.
 absl::Status SetAside(Transaction& txn, const Branch& branch, const TokenCounter& counter);
 
-// A client goes on with such a branch after all, so its memories are recalled again. It comes before the commit too.
-absl::Status Resume(Transaction& txn, const Branch& branch, const TokenCounter& counter);
+// A client goes on with an abandoned end after all. Its memories are recalled again, and those of its alternatives no
+// longer are. It comes before the commit too.
+absl::Status Resume(Transaction& txn, const Branch& branch);
 
 // The log's own end goes on. `session` has been rewound and added to, and now becomes the branch instead.
 void BranchOff(const Branch& branch, Session& session);

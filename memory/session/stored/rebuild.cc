@@ -1,10 +1,10 @@
 #include "memory/session/stored/rebuild.h"
 
+#include "base/erase_if.h"
 #include "memory/session/session.h"
 #include "memory/session/typed.h"
 #include "memory/store/tables/revisions.h"
 #include "memory/summary/record.h"
-#include "memory/summary/written.h"
 
 namespace contextd {
 namespace {
@@ -15,36 +15,14 @@ constexpr int kUsualSlot = 4000;
 // The raw messages keep what they have, so the record gets less than after a fold.
 constexpr double kRecordShare = 0.4;
 
-// Release 1 kept the rules and values of a handoff apart from its summary, and gave them no sequence.
-void AddHandedOver(const storage::Digest& old, storage::Summary& summary) {
-  for (const storage::Note& note : old.constraints()) {
-    if (note.sequence() == 0) *summary.add_notes() = note;
-  }
-  for (const storage::Note& note : old.entities()) {
-    if (note.sequence() == 0) (*summary.add_notes() = note).set_kind(storage::NOTE_KIND_FIELD);
-  }
-}
+bool IsExtracted(const storage::Summary& summary) { return summary.writer() == storage::WRITER_EXTRACTOR; }
 
-storage::Digest WithoutLines(const storage::Digest& old) {
-  storage::Digest digest;
-  if (old.has_plan()) *digest.mutable_plan() = old.plan();
-  *digest.mutable_excerpts() = old.excerpts();
-  storage::Record& record = *digest.mutable_record() = old.record();
+storage::Digest WithoutLines(storage::Digest digest) {
+  storage::Record& record = *digest.mutable_record();
   record.clear_lines();
   record.clear_task();
   record.clear_incomplete();
-  for (const storage::Summary& stored : old.summaries()) {
-    if (!old.has_record() && stored.last_sequence() > 0) record.add_segment_ends(stored.last_sequence());
-    for (const storage::Writer writer : {storage::WRITER_CALLER, storage::WRITER_MODEL}) {
-      if (storage::Summary summary = WrittenPart(writer, stored); !summary.notes().empty())
-        *digest.add_summaries() = std::move(summary);
-    }
-  }
-  storage::Summary handed_over;
-  handed_over.set_writer(storage::WRITER_CALLER);
-  if (!digest.summaries().empty() && digest.summaries(0).last_sequence() == 0) handed_over = digest.summaries(0);
-  AddHandedOver(old, handed_over);
-  if (!handed_over.notes().empty()) AdoptSummary(std::move(handed_over), digest);
+  EraseIf(*digest.mutable_summaries(), IsExtracted);
   return digest;
 }
 
@@ -52,7 +30,7 @@ storage::Digest WithoutLines(const storage::Digest& old) {
 
 bool NeedsRebuilding(const storage::Checkpoint& checkpoint) {
   const storage::Digest& digest = checkpoint.digest();
-  return digest.has_record() ? digest.record().incomplete() : !digest.summaries().empty();
+  return digest.record().incomplete() || std::ranges::any_of(digest.summaries(), IsExtracted);
 }
 
 absl::StatusOr<storage::Checkpoint> RebuildRecord(const CallContext& call, Transaction& txn, const SessionRow& session,
@@ -73,7 +51,7 @@ absl::StatusOr<storage::Checkpoint> RebuildRecord(const CallContext& call, Trans
     std::vector<storage::LogEntry> entries;
     RETURN_IF_ERROR(ReadRevisedEntries(txn, session.key, done + 1, last,
                                        [&](storage::LogEntry entry) { entries.push_back(std::move(entry)); }));
-    // Release 1 did not tell a harness from a person.
+    // A stored message need not say who wrote it.
     for (size_t i = 0; i < entries.size(); ++i) {
       if (!entries[i].answers_command())
         InferAuthor(i + 1 < entries.size() ? &entries[i + 1].message() : nullptr, manner, entries[i]);
@@ -83,7 +61,7 @@ absl::StatusOr<storage::Checkpoint> RebuildRecord(const CallContext& call, Trans
     const auto reply =
         std::find_if(page.rbegin(), page.rend(), [](const auto& item) { return !item.entry->has_call(); });
     if (last < end && reply != page.rend() && reply->sequence() > done + 1) last = reply->sequence() - 1;
-    const Recorder recorder(rebuilt, EntriesOf(page), {}, setting.declared_tools(), counter);
+    const Recorder recorder(rebuilt, EntriesOf(page), setting.declared_tools(), counter);
     rebuilt.mutable_window()->set_folded_through(done = last);
     if (done == end) *rebuilt.mutable_window() = checkpoint.window();
     recorder.Write({.tokens = static_cast<int>(slot * kRecordShare), .slot = slot}, options, rebuilt);

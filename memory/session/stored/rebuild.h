@@ -7,11 +7,11 @@
 
 namespace contextd {
 
-// Whether release 1 made it, or a redaction has left its record incomplete.
+// Whether extracted notes stand in for its record, or a redaction has left that incomplete.
 bool NeedsRebuilding(const storage::Checkpoint& checkpoint);
 
 // The same checkpoint, with a record that is built from the log. What a model or the caller wrote stays, and what
-// release 1 extracted goes. It reads every folded message, a page at a time.
+// was extracted goes. It reads every folded message, a page at a time.
 absl::StatusOr<storage::Checkpoint> RebuildRecord(const CallContext& call, Transaction& txn, const SessionRow& session,
                                                   const storage::Checkpoint& checkpoint, const TokenCounter& counter);
 

@@ -3,6 +3,7 @@
 #include "base/fingerprint.h"
 #include "memory/store/tables/sql.h"
 #include "memory/store/tables/users.h"
+#include "memory/summary/upgrade.h"
 
 #define THE_JOB IN_SESSION " AND kind = $4 AND first_sequence = $5 AND stamp = $6"
 #define AFRESH "stamp = $5, due = 1, failures = 0, error = '', draft = $6"
@@ -27,7 +28,10 @@ absl::StatusOr<std::vector<Job>> Select(Transaction& txn, absl::string_view rest
                                          .failures = row.Int(9),
                                          .error = row.Text(10)});
         if (row.Int(8) > 0) job.due = absl::FromUnixMicros(row.Int(8));
-        return row.Bytes(11).empty() ? absl::OkStatus() : row.Parse(11, job.draft.emplace());
+        if (row.Bytes(11).empty()) return absl::OkStatus();
+        RETURN_IF_ERROR(row.Parse(11, job.draft.emplace()));
+        UpgradeDraft(*job.draft);
+        return absl::OkStatus();
       }));
   return jobs;
 }

@@ -54,6 +54,21 @@ absl::Status DeleteMemoriesAfter(Transaction& txn, const SessionKey& key, int64_
                 {key.tenant, key.user, key.session, sequence});
 }
 
+absl::Status SplitMemories(Transaction& txn, const SessionKey& key, int64_t sequence, const std::string& before,
+                           const std::string& after) {
+  std::vector<storage::Memory> moved;
+  RETURN_IF_ERROR(txn.Query("SELECT body FROM memories" OF_USER " AND source = $3 AND sequence > 0"
+                            " AND namespace <> CASE WHEN sequence <= $4 THEN $5 ELSE $6 END ORDER BY id",
+                            {key.tenant, key.user, key.session, sequence, before, after},
+                            [&](const Row& row) { return row.Parse(0, moved.emplace_back()); }));
+  // Indexes take memories in order of id, so each gets a new one.
+  for (storage::Memory& memory : moved) {
+    RETURN_IF_ERROR(DeleteMemory(txn, key, memory.id()));
+    memory.set_memory_namespace(memory.sequence() <= sequence ? before : after);
+  }
+  return InsertMemories(txn, key, absl::MakeSpan(moved));
+}
+
 absl::Status DeleteMemoriesOf(Transaction& txn, const SessionKey& key, int64_t sequence) {
   return Delete(txn, key,
                 "DELETE FROM memories" OF_USER
@@ -74,6 +89,20 @@ absl::StatusOr<std::optional<storage::Memory>> ReadMemory(Transaction& txn, cons
 absl::StatusOr<std::optional<storage::Memory>> ReadNamedMemory(Transaction& txn, const UserKey& key,
                                                                absl::string_view name) {
   return ReadOne(txn, "SELECT body FROM memories" OF_USER " AND name = $3", {key.tenant, key.user, name});
+}
+
+absl::Status ReadEmbeddedTurn(Transaction& txn, const SessionKey& key, int64_t sequence, absl::string_view embedder,
+                              absl::FunctionRef<void(storage::Memory, Vector)> each) {
+  // "|| ''" keeps the planner off the index by embedder.
+  return txn.Query("SELECT body, vector FROM memories" OF_USER
+                   " AND source = $3 AND sequence = $4 AND kind = $5 AND embedder || '' = $6 ORDER BY id LIMIT 4",
+                   {key.tenant, key.user, key.session, sequence, int64_t{storage::MEMORY_KIND_TURN}, embedder},
+                   [&](const Row& row) {
+                     storage::Memory memory;
+                     RETURN_IF_ERROR(row.Parse(0, memory));
+                     if (!row.Bytes(1).empty()) each(std::move(memory), row.Text(1));
+                     return absl::OkStatus();
+                   });
 }
 
 absl::StatusOr<std::vector<storage::Memory>> ReadMemoriesAfter(Transaction& txn, const UserKey& key, int64_t id,

@@ -20,6 +20,9 @@ absl::Status DeleteMemory(Transaction& txn, const UserKey& key, int64_t id);
 absl::Status DeleteChunks(Transaction& txn, const Scope& collection, absl::string_view document_id);
 // Deletes what was made from a session's messages after `sequence`.
 absl::Status DeleteMemoriesAfter(Transaction& txn, const SessionKey& key, int64_t sequence);
+// Puts what was made from its messages up to `sequence` in one namespace, and the rest in another.
+absl::Status SplitMemories(Transaction& txn, const SessionKey& key, int64_t sequence, const std::string& before,
+                           const std::string& after);
 // Deletes what was made from one message, and every summary that may quote it.
 absl::Status DeleteMemoriesOf(Transaction& txn, const SessionKey& key, int64_t sequence);
 // The same, but for the summaries.
@@ -28,6 +31,9 @@ absl::Status DeleteMemoriesOfTurn(Transaction& txn, const SessionKey& key, int64
 absl::StatusOr<std::optional<storage::Memory>> ReadMemory(Transaction& txn, const UserKey& key, int64_t id);
 absl::StatusOr<std::optional<storage::Memory>> ReadNamedMemory(Transaction& txn, const UserKey& key,
                                                                absl::string_view name);
+// The pieces of one message that have a vector from that embedder.
+absl::Status ReadEmbeddedTurn(Transaction& txn, const SessionKey& key, int64_t sequence, absl::string_view embedder,
+                              absl::FunctionRef<void(storage::Memory, Vector)> each);
 // Of every namespace, in order of id.
 absl::StatusOr<std::vector<storage::Memory>> ReadMemoriesAfter(Transaction& txn, const UserKey& key, int64_t id,
                                                                int64_t limit);

@@ -7,6 +7,7 @@
 #include "memory/store/tables/sql.h"
 #include "memory/store/tables/texts.h"
 #include "memory/store/tables/users.h"
+#include "memory/summary/upgrade.h"
 
 namespace contextd {
 namespace {
@@ -284,6 +285,7 @@ absl::StatusOr<storage::Checkpoint> ReadCheckpoint(Transaction& txn, const Sessi
                               {key.tenant, key.user, runs.back().key.session, runs.back().last},
                               [&](const Row& row) { return row.Parse(0, checkpoint.emplace()); }));
   }
+  if (checkpoint && checkpoint->has_digest()) Upgrade(*checkpoint->mutable_digest());
   return std::move(checkpoint).value_or(storage::Checkpoint());
 }
 

@@ -48,7 +48,7 @@ void QuoteTodoList(const Json& list, Line& line) {
   }
   line.set_text(absl::StrCat(FirstWords(list.key, kArgumentBytes), ": [", absl::StrJoin(items, ", "), "]"));
   line.set_todo_list(true);
-  line.set_worth(worth::kTodoList);
+  line.set_form(storage::FORM_TODO_LIST);
 }
 
 void AddFile(const std::string& key, const std::string& path, Line& line) {
@@ -107,7 +107,8 @@ Line QuoteCall(const v1::ToolCall& call, const DeclaredTools& declared, Credenti
   Line line;
   line.set_kind(storage::LINE_KIND_CALL);
   line.set_speaker(call.name());
-  line.set_changes(HasCue(call.name(), Cue::kChangingTool) && !HasCue(call.name(), Cue::kReadingTool));
+  line.set_form(storage::FORM_CALL);
+  line.set_changes(!OnlyReads(call.name(), declared));
   absl::StatusOr<Json> arguments = Json::Parse(call.arguments_json());
   if (!arguments.ok() || !arguments->is_object()) {
     line.set_text(IsBlank(call.arguments_json()) ? "" : "…");
@@ -119,10 +120,10 @@ Line QuoteCall(const v1::ToolCall& call, const DeclaredTools& declared, Credenti
       line.set_changes(false);
       return line;
     }
-    if (!use.read.empty()) line.set_changes(false);
+    // For these, the arguments tell.
+    if (use.command != nullptr || !use.paths.empty()) line.set_changes(false);
     QuoteArguments(*arguments, use, line);
   }
-  line.set_worth(line.changes() ? worth::kChange : worth::kCall);
   return line;
 }
 
@@ -135,7 +136,7 @@ void QuoteText(absl::string_view text, Line& line) {
   const std::vector<absl::string_view> sentences = Sentences(opening);
   std::string words(sentences.empty() ? "" : sentences.front());
   for (const std::string& file : line.changed_files()) absl::StrReplaceAll({{file, ""}}, &words);
-  if (routine && (HasCue(words, Cue::kSetback) || HasCue(words, Cue::kNegation))) {
+  if (routine && (HasCue(words, Cue::kFailureWord) || HasCue(words, Cue::kNegation))) {
     line.set_outcome(opening);
     line.set_changes(false);
     line.clear_changed_files();
@@ -189,7 +190,7 @@ LineList QuoteExchange(const v1::ToolCall& call, const v1::Message* reply, const
     line.set_failed(true);
     line.set_outcome(error.value_or(structured ? Compact(*json, kShortResult) : ErrorLines(text)));
     line.set_long_original(whole.size() > 2 * kShortResult);
-    line.set_worth(line.changes() ? worth::kFailure : (worth::kFailure + worth::kCall) / 2);
+    line.set_form(storage::FORM_CALL);
     line.set_todo_list(false);
     line.clear_read_files();
     // A command may well write its file and fail afterwards.

@@ -9,7 +9,6 @@
 #include "base/matches.h"
 #include "memory/summary/quote/compact.h"
 #include "re2/re2.h"
-#include "retrieval/text/cues.h"
 
 namespace contextd {
 namespace {
@@ -25,8 +24,6 @@ constexpr size_t kMostParts = 1000;
 constexpr size_t kKindKeys = 3;
 // A longer list is never taken for a part of one record.
 constexpr size_t kLongList = 8;
-// What a change returns is worth more than what was merely read.
-constexpr int kOfChange = 4;
 
 bool Identifies(const Json& value, absl::string_view key) {
   static const LazyRE2 kKey = {"(?:^|[_a-z])(?:id|Id|ID|number|no|code|sku|ref|pnr)s?$|^(?:name|title|名称|.*号)$"};
@@ -80,7 +77,8 @@ class Splitter {
     // The line that says whose they are.
     size_t owner = 0;
     uint64_t identity = 0;
-    int worth = worth::kObject;
+    storage::Form form = storage::FORM_OBJECT;
+    int depth = 0;
     // It is nearly all that the result holds.
     bool is_main = true;
   };
@@ -93,9 +91,9 @@ class Splitter {
     } else if (json.is_array()) {
       for (size_t i = 0; i < json.items.size(); ++i) {
         const bool found = place.path.empty() || IsFound(json, place);
-        const int worth = (found ? worth::kRow : place.worth) - static_cast<int>(std::min(i / 2, kLongList));
-        Split(json.items[i],
-              {absl::StrCat(place.path, "[", i, "]"), place.owner, place.identity, worth, /*is_main=*/false});
+        const int depth = (found ? 0 : place.depth) + static_cast<int>(std::min(i / 2, kLongList));
+        Split(json.items[i], {absl::StrCat(place.path, "[", i, "]"), place.owner, place.identity,
+                              found ? storage::FORM_ROW : place.form, depth, /*is_main=*/false});
       }
     } else {
       SplitObject(json, place);
@@ -133,7 +131,7 @@ class Splitter {
       const bool under_id = !place.path.empty() && std::ranges::count(member.items, member.key, &Json::text) > 0;
       const std::string key = under_id ? "*" : FirstWords(member.key, kLongestField);
       Split(member, {place.path.empty() ? key : place.path + "." + key, place.owner, place.identity,
-                     place.worth - (member.items.empty() ? worth::kEssential : 1),
+                     member.items.empty() ? storage::FORM_NOISE : place.form, place.depth + 1,
                      place.is_main && object.items.size() <= kKindKeys});
     }
   }
@@ -148,7 +146,8 @@ class Splitter {
     line.set_text(place.path.empty() ? text.substr(1, text.size() - 2) : absl::StrCat(place.path, ": ", text));
     line.set_identity(place.identity);
     AddFieldsUnder(json, json.key, line);
-    line.set_worth(place.worth + (lines_.front().changes() && HasCue(text, Cue::kSetback) ? worth::kSetback : 0));
+    line.set_form(place.form);
+    line.set_place(place.depth);
     AddNeed(lines_[place.owner], line);
     lines_.push_back(std::move(line));
   }
@@ -183,12 +182,12 @@ void QuoteResult(const Json& result, LineList& lines) {
     if (IsStatus(member)) status.push_back(CompactMember(member.key, member, kSmallResult));
   }
   Splitter splitter(lines);
-  splitter.Split(result, {.worth = worth::kObject + (lines.front().changes() ? kOfChange : 0)});
+  splitter.Split(result, {});
   lines.back().set_last(splitter.complete());
   lines.front().set_outcome(absl::StrJoin(status, ", "));
   lines.front().set_has_parts(true);
   // A call that only read something says little without what it read, and comes in with that.
-  if (!lines.front().changes()) lines.front().set_worth(worth::kLeast);
+  if (!lines.front().changes()) lines.front().set_form(storage::FORM_LOOKUP);
   lines.front().set_long_original(true);
   KeepDistinctIds(lines);
 }

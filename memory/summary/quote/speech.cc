@@ -4,8 +4,8 @@
 #include "base/matches.h"
 #include "base/unicode.h"
 #include "memory/session/message.h"
-#include "memory/summary/quote/telling.h"
 #include "re2/re2.h"
+#include "retrieval/meaning/reading.h"
 #include "retrieval/text/cues.h"
 #include "retrieval/text/marker.h"
 #include "retrieval/text/sentences.h"
@@ -25,11 +25,11 @@ constexpr int kShortMessage = 32;
 constexpr int kLongMessage = 300;
 // So many lines at each end of a paste are worth more than its middle.
 constexpr size_t kPasteEnds = 2;
-constexpr int kPasteMiddle = 18;
 constexpr size_t kLeastTerms = 3;
 constexpr int kBriefReply = 50;
 constexpr int kReportLines = 4;
-constexpr int kEmphasised = 14;
+
+using Readings = std::vector<Reading>;
 
 bool StartsLine(const Line& line) {
   return line.position() == 0 || absl::StrContains(line.text().substr(0, line.text().size() - Said(line).size()), '\n');
@@ -100,7 +100,7 @@ void MarkPasted(LineList& lines) {
     const bool opens = !quoted && !fenced && OpensQuotation(said);
     if (StartsLine(lines[i])) cited = absl::StartsWith(said, ">");
     if (IsPerson(lines[i]) && StartsLine(lines[i]) && !fence && !fenced && !opens && !quoted && !cited) {
-      const bool announced = i > 0 && Introduces(lines[i - 1]) && HasCue(Said(lines[i - 1]), Cue::kPasteIntro);
+      const bool announced = i > 0 && Introduces(lines[i - 1]) && Reading(Said(lines[i - 1])).Is(Sense::kIntro);
       to_the_end |= announced || HasCue(said, Cue::kLetterhead);
     }
     lines[i].set_pasted(fence || fenced || opens || quoted || cited || to_the_end);
@@ -137,59 +137,62 @@ void TieToLeads(LineList& lines) {
 }
 
 // Within a message too, a line does not outlive one that takes it back, and a short one keeps what it leans on.
-void TieNeighbours(int tokens, LineList& lines) {
+void TieNeighbours(int tokens, const Readings& readings, LineList& lines) {
   constexpr size_t kShortBytes = 60;
+  const auto stands_apart = [&](size_t i) { return lines[i].pasted() || readings[i].Is(Sense::kSmallTalk); };
   for (size_t i = 1; i < lines.size(); ++i) {
-    const absl::string_view said = Said(lines[i]);
-    if (lines[i].pasted() || lines[i - 1].pasted() || IsFiller(said) || IsFiller(Said(lines[i - 1]))) continue;
+    if (stands_apart(i) || stands_apart(i - 1)) continue;
     const bool whole = IsPerson(lines[i]) && tokens <= kShortMessage;
-    if (whole || HasCue(said, Cue::kTakesBack)) AddNeed(lines[i], lines[i - 1]);
-    if (whole || (said.size() < kShortBytes && HasCue(said, Cue::kLeansBack))) AddNeed(lines[i - 1], lines[i]);
+    if (whole || readings[i].TakesBack()) AddNeed(lines[i], lines[i - 1]);
+    if (whole || (Said(lines[i]).size() < kShortBytes && readings[i].Is(Sense::kLeans)))
+      AddNeed(lines[i - 1], lines[i]);
   }
 }
 
-void WeighPerson(int tokens, LineList& lines) {
-  // What comes with a short question is mostly there to explain it.
-  const bool asks = tokens <= kShortMessage &&
-                    std::ranges::any_of(lines, [](const Line& line) { return HasCue(Said(line), Cue::kAsks); });
+void FormPerson(int tokens, const Readings& readings, LineList& lines) {
+  const auto is_question = [](const Reading& reading) { return reading.Is(Sense::kQuestion); };
+  const bool asks = tokens <= kShortMessage && std::ranges::any_of(readings, is_question);
   for (size_t i = 0; i < lines.size(); ++i) {
     Line& line = lines[i];
     if (line.pasted() || (lines.size() > 2 * kPasteEnds && HasCue(Said(line), Cue::kCode))) {
       const bool at_an_end = i <= kPasteEnds || i + kPasteEnds >= lines.size();
-      line.set_worth(at_an_end ? worth::kEssential : kPasteMiddle);
-      continue;
+      line.set_form(at_an_end ? storage::FORM_PASTE_END : storage::FORM_PASTE_MIDDLE);
+    } else {
+      line.set_standing(IsRule(Said(line), readings[i]));
+      line.set_form(asks && !is_question(readings[i]) ? storage::FORM_ASIDE : storage::FORM_SENTENCE);
     }
-    line.set_standing(IsStandingInstruction(Said(line)));
-    line.set_worth(worth::kPerson + Telling(Said(line)) -
-                   (asks && !HasCue(Said(line), Cue::kAsks) ? worth::kRemark : 0));
   }
 }
 
 // A reply leads with its answer, and one that follows a result goes on to say what in that matters.
-void WeighAssistant(const v1::Message& message, const v1::Message* before, int tokens, LineList& lines) {
-  static const LazyRE2 kEmphasis = {R"(.\*\*[^*]+\*\*)"};
+void FormAssistant(const v1::Message& message, const v1::Message* before, int tokens, const Readings& readings,
+                   LineList& lines) {
   const bool ends_turn = message.tool_calls().empty();
   const bool reports = ends_turn && before != nullptr && before->role() == v1::ROLE_TOOL;
   const bool brief = ends_turn && tokens <= kBriefReply;
-  const bool asked = brief && before != nullptr && HasCue(Prefix(TextOf(*before), kBytesRead), Cue::kAsks);
+  const bool asked = brief && !reports && before != nullptr &&
+                     Reading::OfMessage(Prefix(TextOf(*before), kBytesRead)).Is(Sense::kQuestion);
   int prose = 0;
-  for (Line& line : lines) {
+  for (size_t i = 0; i < lines.size(); ++i) {
+    Line& line = lines[i];
     const absl::string_view said = Said(line);
     const bool code = line.pasted() && !absl::StartsWith(said, "\"");
-    line.set_worth(code || IsFiller(said) || Introduces(line) ? -worth::kEssential : worth::kRemark);
-    if (line.worth() < 0 || !ends_turn) continue;
+    const bool noise = code || readings[i].Is(Sense::kSmallTalk) || Introduces(line);
+    line.set_form(noise ? storage::FORM_NOISE : storage::FORM_REMARK);
+    if (noise || !ends_turn) continue;
     // "Good question." leads many a reply, and answers nothing.
     const bool says_little = lines.size() > 1 && Terms(said).size() < kLeastTerms && !HasCue(said, Cue::kFigure);
-    if (line.item() || says_little || HasCue(said, Cue::kQuestion)) continue;
-    line.set_closing(prose++ == 0);
-    if (reports && prose <= kReportLines) {
-      line.set_worth(worth::kReport - (2 * prose) + (Matches(said, kEmphasis) ? kEmphasised : 0) +
-                     (HasCue(said, Cue::kSetback) ? worth::kSetback : 0));
+    if (line.item() || says_little || readings[i].Is(Sense::kQuestion)) continue;
+    line.set_closing(prose == 0);
+    if (reports && prose < kReportLines) {
+      line.set_form(storage::FORM_REPORT);
+      line.set_place(prose);
     } else if (asked) {
-      line.set_worth(worth::kBriefAnswer);
+      line.set_form(storage::FORM_BRIEF_ANSWER);
     } else if (brief || line.closing()) {
-      line.set_worth(brief ? worth::kBriefReply : worth::kClosing);
+      line.set_form(brief ? storage::FORM_BRIEF_REPLY : storage::FORM_CLOSING);
     }
+    ++prose;
   }
 }
 
@@ -245,14 +248,16 @@ LineList QuoteSpeech(const v1::Message& message, const v1::Message* before, cons
 
   MarkPasted(lines);
   TieToLeads(lines);
-  TieNeighbours(tokens, lines);
+  Readings readings;
+  for (const Line& line : lines) readings.emplace_back(Said(line));
+  TieNeighbours(tokens, readings, lines);
   if (IsPerson(like)) {
-    WeighPerson(tokens, lines);
+    FormPerson(tokens, readings, lines);
   } else if (IsAssistant(like)) {
-    WeighAssistant(message, before, tokens, lines);
+    FormAssistant(message, before, tokens, readings, lines);
   } else {
     const bool instructs = like.kind() == storage::LINE_KIND_INSTRUCTION;
-    for (Line& line : lines) line.set_worth(instructs ? worth::kInstruction : worth::kRemark);
+    for (Line& line : lines) line.set_form(instructs ? storage::FORM_INSTRUCTION : storage::FORM_REMARK);
   }
   return lines;
 }

@@ -6,6 +6,7 @@
 #include "absl/strings/strip.h"
 #include "memory/summary/quote/shell.h"
 #include "re2/re2.h"
+#include "retrieval/meaning/tools.h"
 #include "retrieval/text/cues.h"
 #include "retrieval/text/sentences.h"
 
@@ -105,11 +106,24 @@ ToolUse DeclaredUse(const storage::DeclaredTool& declared, const Json& arguments
   return use;
 }
 
+const storage::DeclaredTool& Declaration(const std::string& tool, const DeclaredTools& declared) {
+  const auto said = std::ranges::lower_bound(declared, tool, {}, &storage::DeclaredTool::name);
+  return said != declared.end() && said->name() == tool ? *said : storage::DeclaredTool::default_instance();
+}
+
 }  // namespace
 
+bool OnlyReads(const std::string& tool, const DeclaredTools& declared) {
+  const storage::DeclaredTool& said = Declaration(tool, declared);
+  if (said.has_read_only()) return said.read_only();
+  if (said.kind() != v1::TOOL_KIND_UNSPECIFIED && said.kind() != v1::TOOL_KIND_OTHER)
+    return said.kind() == v1::TOOL_KIND_READS_FILE;
+  return EffectOfName(tool) == ToolEffect::kReads;
+}
+
 ToolUse FindToolUse(const std::string& tool, const Json& arguments, const DeclaredTools& declared) {
-  const auto said = std::ranges::lower_bound(declared, tool, {}, &storage::DeclaredTool::name);
-  if (said != declared.end() && said->name() == tool) return DeclaredUse(*said, arguments);
+  if (const storage::DeclaredTool& said = Declaration(tool, declared); said.kind() != v1::TOOL_KIND_UNSPECIFIED)
+    return DeclaredUse(said, arguments);
   ToolUse use{.todos = FindArgument(arguments, [&](const Json& each) { return IsTodoList(tool, each); })};
   if (use.todos != nullptr) return use;
   for (const Json& argument : arguments.items) {
@@ -126,9 +140,8 @@ ToolUse FindToolUse(const std::string& tool, const Json& arguments, const Declar
     use.paths.clear();
     AddCommand(*command, use);
   } else if (FindArgument(arguments, IsQuery) == nullptr) {
-    const bool changes =
-        FindArgument(arguments, IsContent) != nullptr ||
-        (HasCue(tool, Cue::kChangingTool) && !HasCue(tool, Cue::kReadingTool) && arguments["command"].text != "view");
+    const bool changes = FindArgument(arguments, IsContent) != nullptr ||
+                         (EffectOfName(tool) == ToolEffect::kChanges && arguments["command"].text != "view");
     for (const Json* path : use.paths) (changes ? use.changed : use.read).push_back(path->text);
   }
   return use;

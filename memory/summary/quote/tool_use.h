@@ -23,6 +23,9 @@ struct ToolUse {
   std::vector<std::string> changed;
 };
 
+// Whether it is known to change nothing: as it was declared, or else by its name.
+bool OnlyReads(const std::string& tool, const DeclaredTools& declared);
+
 ToolUse FindToolUse(const std::string& tool, const Json& arguments, const DeclaredTools& declared);
 
 // Whether a string is too long, or has too many lines, to identify a call by.

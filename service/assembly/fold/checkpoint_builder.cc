@@ -23,8 +23,8 @@ CheckpointBuilder::CheckpointBuilder(const Session& session, int64_t pinned, con
     : session_(session),
       setting_(setting),
       pinned_(pinned),
-      recorder_(*session.history.checkpoint, EntriesOf(session.history.window), setting.meanings,
-                session.frame().setting().declared_tools(), setting.model.counter),
+      recorder_(*session.history.checkpoint, EntriesOf(session.history.window),
+                session.frame().setting().declared_tools(), setting.model.counter, setting.meanings),
       standing_(session, setting.model, setting.standing_room),
       units_(SplitUnits(session.history.window)) {
   const bool in_place = session.frame().setting().in_place();
@@ -60,7 +60,7 @@ CheckpointBuilder::Folded CheckpointBuilder::Begin(size_t count, const v1::Summa
   for (const Job& job : session_.summary_jobs) {
     const bool replaced = given != nullptr && job.last >= first;
     if (job.first > window.folded_through() || (job.due && !replaced)) continue;
-    if (job.draft && !replaced) AdoptSummary(WrittenPart(storage::WRITER_MODEL, *job.draft), digest);
+    if (job.draft && !replaced) AdoptSummary(*job.draft, digest);
     folded.spent.push_back(job);
   }
   if (given != nullptr) {

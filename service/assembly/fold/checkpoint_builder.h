@@ -13,9 +13,9 @@ struct FoldSetting {
   int slot = 0;
   const v1::HistoryOptions& options;
   const Model& model;
-  const Meanings& meanings;
   // See Standing.
   int standing_room = std::numeric_limits<int>::max();
+  Meanings meanings;
 };
 
 // What the two kinds of fold share: given how many units go, it makes the checkpoint that results.

@@ -72,12 +72,13 @@ enum class Mask : uint8_t { kNothing, kArgumentsOnly, kEverything };
 // Works back from the newest unit, deciding how each is sent, until no more fit.
 class Folder {
  public:
-  Folder(const Session& session, const FoldRoom& room, const AssemblyInput& input, const Meanings& meanings)
+  Folder(const Session& session, const FoldRoom& room, const AssemblyInput& input, Meanings meanings)
       : window_(session.history.window),
         options_(input.agent.settings().history()),
         model_(input.model),
         live_sequence_(LiveSequence(session)),
-        builder_(session, live_sequence_, {room.slot(), options_, model_, meanings, Share(room.most, kMostStanding)}),
+        builder_(session, live_sequence_,
+                 {room.slot(), options_, model_, Share(room.most, kMostStanding), std::move(meanings)}),
         units_(builder_.units()),
         excerpts_(session.history.checkpoint->digest(), EntriesOf(session.history.window),
                   {builder_.standing().opening(), live_sequence_}, builder_.recorder().lines(),
@@ -156,7 +157,7 @@ class Folder {
     const bool capped = options_.has_summaries_tokens() || options_.retention() > v1::RETENTION_ROLLING;
     const int wanted = capped ? 0 : ChooseExcerpts(left).tokens;
     if (wanted == 0) return {core, 0};
-    const int vital = builder_.Measure(first_kept_, {.tokens = core, .least_worth = worth::kVital});
+    const int vital = builder_.Measure(first_kept_, {.tokens = core, .least_score = bar::kVital});
     const int whole = Share(left, kWholeBesideFiles);
     const int record = std::min(core, std::max(vital + Share(left, kOrdinaryLines), left - whole - wanted));
     const int for_files = std::min(wanted, left - whole - record);
@@ -171,7 +172,7 @@ class Folder {
   }
 
   int EssentialTokens(size_t folded, int room) const {
-    return builder_.Measure(folded, {.tokens = room, .least_worth = worth::kEssential});
+    return builder_.Measure(folded, {.tokens = room, .least_score = bar::kEssential});
   }
 
   // What the record may take even if the fold then frees less.
@@ -180,8 +181,8 @@ class Folder {
       return std::min(Share(limit_, keep_) + extra, Share(limit_, std::max(keep_, most))) - used_;
     };
     const RecordRoom words{
-        .tokens = room(kExtraForWords, kMostForWords), .least_worth = worth::kEssential, .with_results = false};
-    const RecordRoom records{.tokens = room(kExtraForRecords, kMostForRecords), .least_worth = worth::kEssential};
+        .tokens = room(kExtraForWords, kMostForWords), .least_score = bar::kEssential, .with_results = false};
+    const RecordRoom records{.tokens = room(kExtraForRecords, kMostForRecords), .least_score = bar::kEssential};
     const int for_words = builder_.Measure(first_kept_, words);
     if (for_words > records.tokens) return EssentialTokens(first_kept_, words.tokens);
     return std::max(for_words, builder_.Measure(first_kept_, records));
@@ -322,8 +323,8 @@ double Fullness(const Conversation& conversation, int limit, const v1::HistoryOp
                    share(conversation.raw_tokens, options.max_raw_tokens())});
 }
 
-FoldResult Fold(const Session& session, const FoldRoom& room, const AssemblyInput& input, const Meanings& meanings) {
-  return Folder(session, room, input, meanings).Run();
+FoldResult Fold(const Session& session, const FoldRoom& room, const AssemblyInput& input, Meanings meanings) {
+  return Folder(session, room, input, std::move(meanings)).Run();
 }
 
 SessionEdit FoldWhatIsDropped(const Session& session, const AssemblyInput& input) {
@@ -333,9 +334,8 @@ SessionEdit FoldWhatIsDropped(const Session& session, const AssemblyInput& input
   for (const WindowMessage& item : session.history.window)
     dropped += item.sequence() > folded_through && item.sequence() < first ? item.entry->tokens() : 0;
   if (dropped < kMostDropped) return {};
-  const Meanings none;
   const CheckpointBuilder builder(session, LiveSequence(session),
-                                  {kMostDropped, input.agent.settings().history(), input.model, none});
+                                  {kMostDropped, input.agent.settings().history(), input.model});
   const size_t count =
       std::ranges::count_if(builder.units(), [&](Unit unit) { return unit.back().sequence() < first; });
   SessionEdit edit = builder.Finish(builder.Build(count, kMostDropped / 4));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "memory/summary/link.h"
 #include "memory/summary/subjects.h"
 #include "service/assembly/render/conversation.h"
 
@@ -32,7 +33,7 @@ struct FoldResult {
 
 // Brings the history slot within its limit, whatever that is, and usually to about half of it. Keeps, in order of
 // worth: the newest tool exchanges, whole; the record; the text of files; the newest turns, with their results masked.
-FoldResult Fold(const Session& session, const FoldRoom& room, const AssemblyInput& input, const Meanings& meanings);
+FoldResult Fold(const Session& session, const FoldRoom& room, const AssemblyInput& input, Meanings meanings = {});
 
 // A client that trims its history may never fill the slot. Once it has dropped enough, this folds just that, so that
 // the window does not grow. No request changes.

@@ -46,7 +46,7 @@ RenderedMessage RenderInjection(const storage::Injection& injection, const stora
   for (const int64_t id : injection.memories()) recalled.push_back(memories.at(id));
   std::string text =
       recalled.empty() ? injection.text() : MemoryBlock(std::move(recalled), ZoneNamed(injection.time_zone()));
-  // Release 1 stored words here that read as the user's consent.
+  // Whatever words were stored, these must not read as the user's consent.
   if (injection.kind() == storage::INJECTION_KIND_RESUME) text = kNoReply;
   RenderedMessage rendered = RenderedMessage::Text(v1::ROLE_USER, std::move(text), model);
   if (IsCurrent(injection, frame, live_sequence)) rendered.slot = SlotOf(injection.kind());

@@ -2,6 +2,8 @@
 
 #include <iostream>
 
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "base/status.h"
 #include "contextd/v1/calls.pb.h"
 #include "service/cli/printing.h"
@@ -34,6 +36,16 @@ std::string PlaceOf(const v1::Source& source) {
   return absl::StrCat("Message ", source.sequence(), " of session ", source.session_id());
 }
 
+std::string Sum(const v1::Source& source) {
+  int total = 0;
+  std::vector<std::string> terms;
+  for (const v1::ScoreTerm& term : source.score()) {
+    total += term.points();
+    terms.push_back(absl::StrFormat("%s %+d", term.name(), term.points()));
+  }
+  return absl::StrCat(total, " (", absl::StrJoin(terms, ", "), ")");
+}
+
 std::string Report(const v1::ExplainPhraseResponse& found) {
   std::string text =
       absl::StrCat("Call ", found.call(),
@@ -45,6 +57,7 @@ std::string Report(const v1::ExplainPhraseResponse& found) {
     absl::StrAppend(&text, "\n",
                     Printable(absl::StrCat(PlaceOf(source), ", ", source.speaker(), ": ", source.excerpt())), "\n  ",
                     WordsFor(source.presence()), source.reason().empty() ? "" : ": ", Printable(source.reason()), "\n");
+    if (!source.score().empty()) absl::StrAppend(&text, "  its score: ", Sum(source), "\n");
     if (!source.setting().empty()) absl::StrAppend(&text, "  to keep it: ", Printable(source.setting()), "\n");
   }
   return found.more_sources() == 0

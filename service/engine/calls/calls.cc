@@ -123,7 +123,7 @@ absl::StatusOr<v1::ExplainPhraseResponse> Calls::Explain(CallContext& call, cons
   RETURN_IF_ERROR(CheckSize(request.phrase().size(), kLongestPhrase, "phrase"));
   return store_.Fetch(call, [&](Transaction& txn) -> absl::StatusOr<v1::ExplainPhraseResponse> {
     ASSIGN_OR_RETURN(const PastCall past, PastCall::Read(txn, key, request.call()));
-    return ExplainPhrase(call, txn, past, request.phrase());
+    return ExplainPhrase(call, txn, past, request.phrase(), catalog_.counter());
   });
 }
 

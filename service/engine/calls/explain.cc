@@ -15,6 +15,8 @@
 #include "memory/session/message.h"
 #include "memory/store/tables/memories.h"
 #include "memory/store/tables/sessions.h"
+#include "memory/summary/quote/quote.h"
+#include "memory/summary/score.h"
 #include "memory/summary/written.h"
 #include "retrieval/text/blocks.h"
 #include "service/audit/absence.h"
@@ -91,8 +93,15 @@ bool WasRaw(int64_t sequence, const v1::GetCallResponse& report) {
 
 class Explainer {
  public:
-  Explainer(const CallContext& call, Transaction& txn, const PastCall& past, absl::string_view phrase)
-      : call_(call), txn_(txn), past_(past), report_(past.report), key_(past.session.key), phrase_(phrase) {}
+  Explainer(const CallContext& call, Transaction& txn, const PastCall& past, absl::string_view phrase,
+            TokenCounter counter)
+      : call_(call),
+        txn_(txn),
+        past_(past),
+        report_(past.report),
+        key_(past.session.key),
+        phrase_(phrase),
+        counter_(counter) {}
 
   absl::StatusOr<v1::ExplainPhraseResponse> Run() && {
     reply_.set_call(report_.call().call());
@@ -196,10 +205,28 @@ class Explainer {
     } else if (folded) {
       ASSIGN_OR_RETURN(const int64_t fold, FoldOf(sequence));
       Leave(FoldedAway(entry, {.call = fold, .had_line = Quotes(sequence, /*hidden=*/true)}, report_), source);
+      AddScore(entry, source);
     } else {
       Leave(changed ? Changed(*omission, report_) : NotSent(report_), source);
     }
     return absl::OkStatus();
+  }
+
+  // Of the line that holds the phrase. One that scored too little to be stored is quoted again.
+  void AddScore(const storage::LogEntry& entry, v1::Source& source) const {
+    LineList lines;
+    for (const storage::Line& line : checkpoint_.digest().record().lines()) {
+      if (line.hidden() && (line.sequence() == source.sequence() || line.call_sequence() == source.sequence()))
+        lines.push_back(line);
+    }
+    const storage::LogEntry* const alone = &entry;
+    std::ranges::move(Quote({&alone, 1}, nullptr, past_.session.record.frame().setting().declared_tools(), counter_),
+                      std::back_inserter(lines));
+    const auto line = std::ranges::find_if(lines, [&](const Line& each) {
+      return phrase_.Find(absl::StrCat(each.text(), " ", each.outcome())).has_value();
+    });
+    if (line == lines.end()) return;
+    for (v1::ScoreTerm& term : TermsOf(*line)) *source.add_score() = std::move(term);
   }
 
   // Whether the record's lines of that message, shown or hidden, hold the phrase.
@@ -286,6 +313,7 @@ class Explainer {
   const v1::GetCallResponse& report_;
   const SessionKey& key_;
   const Phrase phrase_;
+  const TokenCounter counter_;
   storage::Checkpoint checkpoint_;
   // The first match in each part of the request.
   std::map<v1::Presence, std::string> seen_;
@@ -297,8 +325,8 @@ class Explainer {
 }  // namespace
 
 absl::StatusOr<v1::ExplainPhraseResponse> ExplainPhrase(const CallContext& call, Transaction& txn, const PastCall& past,
-                                                        absl::string_view phrase) {
-  return Explainer(call, txn, past, phrase).Run();
+                                                        absl::string_view phrase, TokenCounter counter) {
+  return Explainer(call, txn, past, phrase, counter).Run();
 }
 
 }  // namespace contextd

@@ -1,11 +1,12 @@
 #pragma once
 
+#include "retrieval/text/tokenizer.h"
 #include "service/engine/calls/past_call.h"
 
 namespace contextd {
 
 // Finds a phrase in a past request, in the session's log and in the user's memories, and says what became of each.
 absl::StatusOr<v1::ExplainPhraseResponse> ExplainPhrase(const CallContext& call, Transaction& txn, const PastCall& past,
-                                                        absl::string_view phrase);
+                                                        absl::string_view phrase, TokenCounter counter);
 
 }  // namespace contextd

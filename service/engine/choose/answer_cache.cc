@@ -5,8 +5,8 @@
 #include "memory/session/message.h"
 #include "memory/session/turn.h"
 #include "memory/summary/fields.h"
+#include "retrieval/meaning/reading.h"
 #include "retrieval/same_question.h"
-#include "retrieval/text/cues.h"
 #include "service/assembly/render/units.h"
 
 namespace contextd {
@@ -53,9 +53,9 @@ Past PastOf(const Session& session, const WindowMessage& live) {
     if (role == v1::ROLE_SYSTEM) return Past::kRules;
     if (role == v1::ROLE_TOOL) past = Past::kTalk;
     if (role != v1::ROLE_USER) continue;
-    const std::string text = TextOf(item->message());
-    if (HasCue(text, Cue::kFirmRule) || HasCue(text, Cue::kSoftRule)) return Past::kRules;
-    if (!HasCue(text, Cue::kSmallTalk)) past = Past::kTalk;
+    const Reading reading = Reading::OfMessage(TextOf(item->message()));
+    if (reading.MayBe(Sense::kRule)) return Past::kRules;
+    if (!reading.Is(Sense::kSmallTalk)) past = Past::kTalk;
   }
   return past;
 }
@@ -86,7 +86,7 @@ absl::Status ConsultAnswerCache(const Chooser& chooser, Store& store, const Toke
     return absl::OkStatus();
   const Past past = PastOf(session, *live);
   // An agent that spoke first may have asked something, which a bare "yes" answers.
-  const bool opens = past == Past::kNone && (live->sequence() == 1 || !HasCue(question, Cue::kSmallTalk));
+  const bool opens = past == Past::kNone && (live->sequence() == 1 || !IsSmallTalk(question));
   if (past == Past::kRules || (!opens && !StandsAlone(question))) return absl::OkStatus();
 
   storage::Cacheable cacheable;

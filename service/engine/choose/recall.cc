@@ -11,7 +11,7 @@
 #include "memory/store/tables/memories.h"
 #include "memory/summary/transcript.h"
 #include "retrieval/gate.h"
-#include "retrieval/text/cues.h"
+#include "retrieval/meaning/reading.h"
 #include "service/assembly/render/units.h"
 
 namespace contextd {
@@ -168,7 +168,7 @@ absl::StatusOr<Recall> Retriever::Remember(const Question& question, int room) {
     MemoryQuery query{.question = question,
                       .recent = RecentTalk(session_),
                       .period = PeriodOf(question.text, session_, now_),
-                      .latest_session = HasCue(question.text, Cue::kLastSession),
+                      .latest_session = Reading::OfMessage(question.text).Is(Sense::kRecap),
                       .gated = true,
                       .session = session_.key.session,
                       .accepts = unseen};
@@ -208,7 +208,7 @@ absl::Status Retriever::AddProfile(const Scope& scope, const MemoryFilter& unsee
 
 absl::StatusOr<std::vector<Recalled>> Retriever::LookUp(const Question& question) {
   std::vector<Recalled> chunks;
-  if (HasCue(question.text, Cue::kSmallTalk)) return chunks;
+  if (IsSmallTalk(question.text)) return chunks;
   const MemoryFilter filter = [&](const storage::Memory& chunk) {
     return HasAll(chunk.metadata(), request_.knowledge_filter());
   };

@@ -22,6 +22,7 @@ class Retriever {
   absl::StatusOr<Recall> Remember(const Question& question, int room);
   // The best chunks of the agent's collections that are on topic, best first.
   absl::StatusOr<std::vector<Recalled>> LookUp(const Question& question);
+  absl::StatusOr<Meanings> MeaningsToFold() { return long_term_.MeaningsOf(call_, session_); }
 
  private:
   absl::StatusOr<std::vector<Recalled>> Search(const Scope& scope, MemoryQuery query);

@@ -251,7 +251,7 @@ absl::Status Exchanges::Keep(const CallContext& call, Exchange& exchange, const 
   const auto first = [&](Transaction& txn) -> absl::Status {
     const Branch& branch = pending.branch;
     if (branch.parallel) return JoinParent(txn, branch, session.key);
-    if (branch.row.record.abandoned()) RETURN_IF_ERROR(Resume(txn, branch, parts_.catalog.counter()));
+    if (branch.row.record.abandoned()) RETURN_IF_ERROR(Resume(txn, branch));
     if (branch.echo) RETURN_IF_ERROR(AdoptEcho(txn, branch));
     return branch.forks ? SetAside(txn, branch, parts_.catalog.counter()) : absl::OkStatus();
   };

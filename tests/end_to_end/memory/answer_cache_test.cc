@@ -56,6 +56,22 @@ TEST_F(AnswerCache, NeverKeepsAReplyThatFollowedAToolWhichMayHaveActed) {
   }
 }
 
+TEST_F(AnswerCache, TheAgentFileOutranksAToolsHintAndThatItsName) {
+  const auto keeps = [&](const std::string& tool, const std::string& hint, const std::string& options) {
+    agent_ = absl::StrCat(R"(tools_json:'[{"name":")", tool, R"(","inputSchema":{},"annotations":{"readOnlyHint":)",
+                          hint, "}}]' tool_options{key:'", tool, "' value{", options, "}}");
+    const Chat chat = NewChat();
+    chat.Assemble({User(kQuestion)});
+    chat.Assemble({Calls({{"c", tool}}), Result("c", "ok")});
+    chat.Append({Assistant("Done.")}, kKeep);
+    return Hits(kQuestion);
+  };
+  EXPECT_TRUE(keeps("weather", "true", ""));
+  EXPECT_FALSE(keeps("get_ticket", "false", ""));
+  EXPECT_FALSE(keeps("weather", "true", "read_only:false"));
+  EXPECT_TRUE(keeps("weather", "false", "read_only:true"));
+}
+
 TEST_F(AnswerCache, ServesAMarkedReplyAgainLogsItAndRepeatsItForARetry) {
   const Chat unmarked = NewChat();
   unmarked.Assemble({User(kQuestion)});

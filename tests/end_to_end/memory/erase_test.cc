@@ -5,6 +5,7 @@
 #include "absl/time/clock.h"
 #include "base/files.h"
 #include "contextd/v1/knowledge.pb.h"
+#include "tests/support/await.h"
 #include "tests/support/memories.h"
 
 namespace contextd::test {
@@ -60,7 +61,7 @@ TEST(EraseUser, APurgeThatIsOwedSurvivesACrash) {
   service.Stop(SIGKILL);
   ASSERT_TRUE(service.data().Holds("Zanzibar"));
   service.Restart();
-  while (!absl::StrContains(service.process().err(), R"("event":"purged")")) absl::SleepFor(absl::Milliseconds(10));
+  Await([&] { return absl::StrContains(service.process().err(), R"("event":"purged")"); });
   EXPECT_FALSE(service.data().Holds("Zanzibar"));
 }
 

@@ -66,6 +66,7 @@ TEST(Summary, ALaterLineThatAmendsOnlyByItsMeaningIsKeptWithIt) {
   chat.Append({User("Sort out my diary."), Assistant("OK."), User("Never phone me during the daytime.")});
   chat.TalkUntilFolded(2);
   chat.Append({User("Calls in the afternoon suit the new job.")});
+  service.Settle();
   EXPECT_THAT(chat.TalkUntilFolded(4).Block("summary"), AllOf(HasSubstr("Never phone me"), HasSubstr("Calls in the")));
   EXPECT_THAT(chat.Call<v1::GetSessionResponse>().constraints(),
               ElementsAre("Never phone me during the daytime. … Calls in the afternoon suit the new job."));

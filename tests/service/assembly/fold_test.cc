@@ -50,8 +50,8 @@ TEST(Fold, ItSaysWhenEvenTheNewestExchangeDoesNotFit) {
   bench.UseTool("lookup", "{}", Prose(400));
   const v1::AssembleContextRequest request;
   const AssemblyInput input{.request = request, .agent = *bench.agent, .model = bench.model, .params = bench.params};
-  EXPECT_FALSE(Fold(bench.session, {.limit = 200, .most = 9000}, input, bench.meanings).lost_newest_exchange);
-  EXPECT_TRUE(Fold(bench.session, {.limit = 10, .most = 9000}, input, bench.meanings).lost_newest_exchange);
+  EXPECT_FALSE(Fold(bench.session, {.limit = 200, .most = 9000}, input).lost_newest_exchange);
+  EXPECT_TRUE(Fold(bench.session, {.limit = 10, .most = 9000}, input).lost_newest_exchange);
 }
 
 TEST(Fold, ANearlyFullSlotIsFoldedEarlyOnlyOnceTheCacheHasExpired) {

@@ -54,7 +54,7 @@ v1::AssembleContextResponse Workbench::Assemble() {
   const AssemblyInput input{.request = request, .agent = *agent, .model = model, .params = params};
   Draft draft = BeginDraft(input, /*memories=*/{}, session).value();
   FixPrefix(OfferBuilder::Create(draft).value().Finish(Route{}).value(), draft);
-  if (const std::optional<FoldRoom> room = PlanFold(draft).value()) FoldHistory(*room, meanings, draft);
+  if (const std::optional<FoldRoom> room = PlanFold(draft).value()) FoldHistory(*room, {}, draft);
   return ReplyOf(Finish(draft).value());
 }
 
@@ -63,7 +63,7 @@ std::string Workbench::Summary() const {
 }
 
 std::string Workbench::FoldAll(int slot) {
-  EXPECT_EQ(FoldNow(session, {}, {slot, agent->settings().history(), model, meanings}).status(), absl::OkStatus());
+  EXPECT_EQ(FoldNow(session, {}, {slot, agent->settings().history(), model}).status(), absl::OkStatus());
   return Summary();
 }
 

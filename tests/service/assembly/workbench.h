@@ -32,7 +32,6 @@ class Workbench {
   const std::shared_ptr<const Agent> agent;
   const Model model;
   Params params;
-  Meanings meanings;
   Session session;
   // The time of the next message.
   int64_t seconds = 1'700'000'000;

@@ -58,6 +58,13 @@ export function Why(props: { of: SessionKey; call: number; phrase: string; route
                   <b>Why:</b> {source.reason}.
                 </p>
               )}
+              {source.score.length > 0 && (
+                <p>
+                  <b>Its score:</b> {source.score.reduce((sum, term) => sum + term.points, 0)} (
+                  {source.score.map((term) => `${term.name} ${term.points > 0 ? "+" : ""}${term.points}`).join(", ")}).
+                  The lowest go first.
+                </p>
+              )}
               {source.setting && (
                 <p>
                   <b>To keep it:</b> {source.setting}.

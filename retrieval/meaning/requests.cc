@@ -1,8 +1,9 @@
-#include "retrieval/text/requests.h"
+#include "retrieval/meaning/requests.h"
 
 #include <algorithm>
 
 #include "absl/strings/match.h"
+#include "retrieval/meaning/reading.h"
 #include "retrieval/text/cues.h"
 #include "retrieval/text/sentences.h"
 #include "retrieval/text/terms.h"
@@ -14,9 +15,7 @@ constexpr size_t kLongestSplit = 2048;
 // With fewer terms, a request is part of the one beside it: "can you check?", "find and book a room".
 constexpr size_t kLeastTerms = 2;
 
-bool IsRequest(absl::string_view text) {
-  return Asks(text) && Terms(text).size() >= kLeastTerms && !HasCue(text, Cue::kPleasantry);
-}
+bool IsRequest(absl::string_view text) { return Reading(text).Asks() && Terms(text).size() >= kLeastTerms; }
 
 std::vector<absl::string_view> SplitSentence(absl::string_view sentence) {
   if (HasCue(sentence, Cue::kCondition) || absl::StrContains(sentence, '"') || absl::StrContains(sentence, "“"))
@@ -29,8 +28,10 @@ std::vector<absl::string_view> SplitSentence(absl::string_view sentence) {
     from = left.size() + joiner.size();
     const absl::string_view right = sentence.substr(from);
     // "Don't cancel it and refund me" negates both halves.
-    const bool negated = HasCue(left, Cue::kSoftRule) || HasCue(left, Cue::kFirmRule);
-    if (negated || !IsRequest(left) || !HasCue(right, Cue::kCommand) || !IsRequest(right)) continue;
+    const bool negated = HasCue(left, Cue::kNegation) && !Reading(left).Is(Sense::kQuestion);
+    // What follows a cut is known to open as a request.
+    const bool asks = pieces.empty() ? IsRequest(left) : Terms(left).size() >= kLeastTerms;
+    if (negated || !asks || !IsRequest(right)) continue;
     pieces.push_back(left);
     sentence = right;
     from = 0;
@@ -40,13 +41,6 @@ std::vector<absl::string_view> SplitSentence(absl::string_view sentence) {
 }
 
 }  // namespace
-
-bool Asks(absl::string_view sentence) {
-  if (HasCue(sentence, Cue::kSmallTalk)) return false;
-  if (HasCue(sentence, Cue::kQuestion) || (HasCue(sentence, Cue::kCommand) && !HasCue(sentence, Cue::kStatement)))
-    return true;
-  return HasCue(sentence, Cue::kRequest) && !HasCue(sentence, Cue::kSoftRule) && !HasCue(sentence, Cue::kFirmRule);
-}
 
 std::vector<absl::string_view> SplitRequests(absl::string_view text) {
   const auto is_code = [](absl::string_view line) { return HasCue(line, Cue::kCode); };
