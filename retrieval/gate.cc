@@ -36,8 +36,6 @@ constexpr float kOwnTurnOtherwise = 0.5F;
 constexpr size_t kOwnTurnsForAQuestion = 12;
 constexpr size_t kOwnTurnsOtherwise = 2;
 constexpr size_t kLongestFollowUp = 6;  // In terms.
-// So short a request loses little by being searched with the turn before it.
-constexpr float kMayLean = 0.06F;
 
 bool AsksOnly(absl::string_view request) {
   const Reading reading = Reading::OfMessage(request);
@@ -100,7 +98,7 @@ bool SuggestsTool(const Hit& hit) { return Strength(hit) >= kSuggestsTool; }
 bool BearsOn(const Hit& hit) { return hit.similarity ? Strength(hit) >= kBearsOn : hit.coverage >= kBearsOnByKeywords; }
 
 bool IsFollowUp(absl::string_view request) {
-  return Terms(request).size() <= kLongestFollowUp && Reading::OfMessage(request).Chance(Sense::kLeans) >= kMayLean;
+  return Terms(request).size() <= kLongestFollowUp && Reading::OfMessage(request).MayBe(Sense::kLeans);
 }
 
 bool IsOpen(v1::GateDecision decision) {

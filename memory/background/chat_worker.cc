@@ -6,6 +6,7 @@
 #include "memory/background/model_notes.h"
 #include "memory/long_term/facts.h"
 #include "memory/session/message.h"
+#include "memory/session/stored/forks.h"
 #include "memory/session/typed.h"
 #include "memory/store/tables/memories.h"
 #include "memory/store/tables/revisions.h"
@@ -156,7 +157,13 @@ absl::Status ChatWorker::FindFacts(Job& job) {
     Job done = job;
     ++done.next;
     done.due = clock_() + kLease;
-    RETURN_IF_ERROR(Save(done, [&](Transaction& txn) { return PutExtractedFacts(txn, job.key, facts, clock_()); }));
+    RETURN_IF_ERROR(Save(done, [&](Transaction& txn) -> absl::Status {
+      ASSIGN_OR_RETURN(const SessionRow now, ReadSession(txn, job.key));
+      for (storage::Memory& fact : facts) {
+        if (now.record.abandoned()) fact.set_memory_namespace(Unrecalled(job.key));
+      }
+      return PutExtractedFacts(txn, job.key, facts, clock_());
+    }));
     job = done;
   }
   return absl::OkStatus();

@@ -18,6 +18,12 @@ storage::Summary PartOf(storage::Summary mixed, storage::Writer writer) {
   EraseIf(*mixed.mutable_notes(), [&](const Note& note) { return WriterOf(note) != writer; });
   mixed.set_writer(writer);
   mixed.set_partial(true);
+  // A model's note could reach beyond its summary, and a redaction goes by the summary.
+  for (const Note& note : mixed.notes()) {
+    if (writer != storage::WRITER_MODEL) break;
+    mixed.set_first_sequence(std::min(mixed.first_sequence(), note.first_sequence()));
+    mixed.set_last_sequence(std::max(mixed.last_sequence(), note.sequence()));
+  }
   return mixed;
 }
 
@@ -45,8 +51,15 @@ void FromRelease1(storage::Digest& digest) {
   }
   for (Note& value : *old.mutable_entities()) value.set_kind(storage::NOTE_KIND_FIELD);
   for (const auto* notes : {&old.constraints(), &old.entities()}) {
-    for (const Note& note : *notes)
-      *(note.sequence() > 0 && !summaries.empty() ? summaries.back() : handed_over).add_notes() = note;
+    for (const Note& note : *notes) {
+      // A fold that only masked results left no summary.
+      if (note.sequence() > 0 && summaries.empty()) {
+        summaries.push_back(PartOf({}, storage::WRITER_EXTRACTOR));
+        summaries.back().set_first_sequence(note.sequence());
+        summaries.back().set_last_sequence(note.sequence());
+      }
+      *(note.sequence() > 0 ? summaries.back() : handed_over).add_notes() = note;
+    }
   }
   handed_over.set_writer(storage::WRITER_CALLER);
   if (!handed_over.notes().empty()) *digest.add_summaries() = std::move(handed_over);
@@ -90,9 +103,12 @@ void FromRelease2(Line& line) {
 }  // namespace
 
 void Upgrade(storage::Digest& digest) {
-  if (!digest.has_record() && !digest.summaries().empty()) FromRelease1(digest);
-  if (digest.record().lines().empty() || digest.record().lines(0).form() != storage::FORM_UNSPECIFIED) return;
-  for (Line& line : *digest.mutable_record()->mutable_lines()) FromRelease2(line);
+  const bool has_notes = digest.summaries_size() + digest.constraints_size() + digest.entities_size() > 0;
+  if (!digest.has_record() && has_notes) FromRelease1(digest);
+  if (!digest.has_record()) return;
+  for (Line& line : *digest.mutable_record()->mutable_lines()) {
+    if (line.form() == storage::FORM_UNSPECIFIED) FromRelease2(line);
+  }
 }
 
 void UpgradeDraft(storage::Summary& draft) {

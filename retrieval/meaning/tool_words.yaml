@@ -1,11 +1,11 @@
 # The verbs that a tool's own name may open with, or hold.
 reads: >-
-  browse calculate cat check compute count describe fetch find get glob grep inspect list look lookup ls preview query
-  read retrieve search show think track view
+  browse calculate cat check count describe fetch find get glob grep inspect list look lookup ls preview query
+  read retrieve search show think view
 # These say that it changes what it is given. One that is in neither list may do anything.
 changes: >-
-  add append apply copy create delete edit insert merge mkdir modify move overwrite patch remove rename replace rm save
-  set touch update upload write
+  add append apply cancel commit copy create delete deploy edit insert merge mkdir modify move overwrite patch publish
+  remove rename replace rm save send set submit touch update upload write
 # One of these may come before a reading verb: "web_search".
 places: code codebase doc docs file kb knowledge memory web
 # After a reading verb, these make it do something else, or something more: "check_in", "get_or_create".

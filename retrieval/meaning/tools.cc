@@ -36,7 +36,7 @@ ToolEffect EffectOfName(absl::string_view tool) {
     return std::ranges::any_of(words, [&](const std::string& word) { return IsIn(list, word); });
   };
   const size_t verb = words.size() > 1 && IsIn("places", words[0]) ? 1 : 0;
-  const bool reads = !words.empty() && IsIn("reads", words[verb]) && !holds("joiners") &&
+  const bool reads = !words.empty() && IsIn("reads", words[verb]) && !holds("joiners") && !holds("changes") &&
                      (verb + 1 == words.size() || !IsIn("particles", words[verb + 1]));
   if (reads) return ToolEffect::kReads;
   return holds("changes") ? ToolEffect::kChanges : ToolEffect::kUnknown;

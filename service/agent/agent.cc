@@ -109,6 +109,7 @@ absl::Status Agent::CompileTools() {
     if (tool.has_read_only() && tool.read_only() != OnlyReads(tool.name(), {}))
       declared[tool.name()].set_read_only(tool.read_only());
   }
+  for (const auto& [name, kind] : built_in_) declared[name].set_read_only(true);
   for (const auto& [tool, options] : definition_.tool_options()) {
     RETURN_IF_ERROR(CheckToolOptions(*this, tool, options));
     if (options.has_read_only()) declared[tool].set_read_only(options.read_only());

@@ -362,8 +362,9 @@ absl::StatusOr<v1::FoldSessionResponse> Turns::Fold(CallContext& call, const v1:
     const bool assembled = session.frame().epoch() > 0;
     const int slot = assembled ? setting.history_allowance() : defaults.budget().history();
     const Model model = parts_.catalog.FindModel(setting.model(), static_cast<v1::Format>(setting.format()));
-    ASSIGN_OR_RETURN(reply,
-                     FoldNow(session, request, {slot, assembled ? setting.history() : defaults.history(), model}));
+    FoldSetting by{slot, assembled ? setting.history() : defaults.history(), model};
+    ASSIGN_OR_RETURN(by.meanings, parts_.long_term.MeaningsOf(call, session));
+    ASSIGN_OR_RETURN(reply, FoldNow(session, request, by));
     return absl::OkStatus();
   };
   RETURN_IF_ERROR(Update(call, key, Outcome::kCommit, load, fold).status());

@@ -78,7 +78,8 @@ TEST(ToolNames, OnlyTheWholeWordsOfItsOwnNameMakeItARead) {
   for (const char* tool : {"get_order", "listIssues", "mcp__shop__search_items", "WebFetch", "Grep", "crm.find-user"})
     EXPECT_EQ(EffectOfName(tool), ToolEffect::kReads) << tool;
   for (const char* tool : {"mcp__tracker__create_issue", "mcp__search__reindex", "checkoutCart", "check_in", "checkOut",
-                           "get_or_create_cart", "findAndReplace", "save_search", "reader", "tracking.ping", "", "web"})
+                           "get_or_create_cart", "findAndReplace", "save_search", "search_replace", "list_add",
+                           "track_event", "reader", "tracking.ping", "", "web"})
     EXPECT_NE(EffectOfName(tool), ToolEffect::kReads) << tool;
   EXPECT_EQ(EffectOfName("delete_file"), ToolEffect::kChanges);
   EXPECT_EQ(EffectOfName("address_of"), ToolEffect::kUnknown);

@@ -14,8 +14,6 @@
 namespace contextd {
 namespace {
 
-std::string Unrecalled(const SessionKey& key) { return key.session + "~"; }
-
 void MakeChild(const std::string& parent, int64_t sequence, int64_t call, SessionRow& row) {
   row.key.session = NewId(parent);
   row.version = 0;

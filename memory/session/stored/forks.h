@@ -8,6 +8,9 @@
 // opening with it. See storage::Parent.
 namespace contextd {
 
+// The namespace for the memories of an end that is abandoned.
+inline std::string Unrecalled(const SessionKey& key) { return key.session + "~"; }
+
 // The log's own end is abandoned, and becomes the branch, so that the id names the newest. It comes before the commit
 // of the rewind. ABORTED if the session has changed since it was found.
 absl::Status SetAside(Transaction& txn, const Branch& branch, const TokenCounter& counter);

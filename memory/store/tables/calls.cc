@@ -66,7 +66,8 @@ absl::StatusOr<std::vector<SessionKey>> ReadSessionsWithCallsBefore(Transaction&
 
 absl::Status ReadMemoriesOfForks(Transaction& txn, const UserKey& key,
                                  absl::FunctionRef<void(const storage::Memory&)> each) {
-  return txn.Scan("SELECT body FROM memories" OF_USER " AND (source LIKE '%~%' OR namespace LIKE '%~')",
+  return txn.Scan("SELECT body FROM memories" OF_USER
+                  " AND (source LIKE '%~%' OR source IN (SELECT parent FROM sessions" OF_USER "))",
                   {key.tenant, key.user}, [&](const Row& row) {
                     storage::Memory memory;
                     RETURN_IF_ERROR(row.Parse(0, memory));

@@ -28,7 +28,7 @@ absl::StatusOr<int64_t> ReadFirstCallSince(Transaction& txn, const SessionKey& k
 // Sessions of any tenant whose oldest call was made before that time. One may come twice.
 absl::StatusOr<std::vector<SessionKey>> ReadSessionsWithCallsBefore(Transaction& txn, absl::Time time, int64_t limit);
 
-// The user's memories that belong to a branch, or to an end that a client has left.
+// The user's memories that belong to a branch, or to a session that has one.
 absl::Status ReadMemoriesOfForks(Transaction& txn, const UserKey& key,
                                  absl::FunctionRef<void(const storage::Memory&)> each);
 

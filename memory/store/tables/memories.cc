@@ -61,12 +61,20 @@ absl::Status SplitMemories(Transaction& txn, const SessionKey& key, int64_t sequ
                             " AND namespace <> CASE WHEN sequence <= $4 THEN $5 ELSE $6 END ORDER BY id",
                             {key.tenant, key.user, key.session, sequence, before, after},
                             [&](const Row& row) { return row.Parse(0, moved.emplace_back()); }));
-  // Indexes take memories in order of id, so each gets a new one.
+  if (moved.empty()) return absl::OkStatus();
+  ASSIGN_OR_RETURN(UserRow user, ReadUser(txn, key));
+  // Indexes take memories in order of id, so each gets a new one. Its vector stays.
   for (storage::Memory& memory : moved) {
-    RETURN_IF_ERROR(DeleteMemory(txn, key, memory.id()));
+    const int64_t was = memory.id();
+    memory.set_id(++user.last_memory);
     memory.set_memory_namespace(memory.sequence() <= sequence ? before : after);
+    RETURN_IF_ERROR(txn.Run("UPDATE memories SET id = $4, namespace = $5, revision = $6, body = $7" OF_USER
+                            " AND id = $3",
+                            {key.tenant, key.user, was, memory.id(), memory.memory_namespace(), user.revision,
+                             Blob{memory.SerializeAsString()}}));
   }
-  return InsertMemories(txn, key, absl::MakeSpan(moved));
+  return txn.Run("UPDATE users SET last_memory = $3, last_deletion = revision" OF_USER,
+                 {key.tenant, key.user, user.last_memory});
 }
 
 absl::Status DeleteMemoriesOf(Transaction& txn, const SessionKey& key, int64_t sequence) {

@@ -140,8 +140,9 @@ ToolUse FindToolUse(const std::string& tool, const Json& arguments, const Declar
     use.paths.clear();
     AddCommand(*command, use);
   } else if (FindArgument(arguments, IsQuery) == nullptr) {
-    const bool changes = FindArgument(arguments, IsContent) != nullptr ||
-                         (EffectOfName(tool) == ToolEffect::kChanges && arguments["command"].text != "view");
+    const storage::DeclaredTool& said = Declaration(tool, declared);
+    const bool acts = said.has_read_only() ? !said.read_only() : EffectOfName(tool) == ToolEffect::kChanges;
+    const bool changes = FindArgument(arguments, IsContent) != nullptr || (acts && arguments["command"].text != "view");
     for (const Json* path : use.paths) (changes ? use.changed : use.read).push_back(path->text);
   }
   return use;
