@@ -44,7 +44,8 @@ def test_why_follows_a_phrase_from_raw_to_the_record_or_out_and_its_setting_keep
     assert f"the fold at call {first_fold} took the message" in printed
     advised = int(re.search(r"budget.history of about ([\d,]+),", printed)[1].replace(",", ""))
     assert explain(server, converse(advised), "pallet is mauve")[1] == ["RAW"]
-    lost = next(words for n in range(12) if explain(server, it, words := prose(n)[-40:])[1] == ["ABSENT"])
+    typed = (f"Shelf {n} holds a crate of kind 5" for n in range(6))
+    lost = next(words for words in typed if explain(server, it, words)[1] == ["ABSENT"])
     printed = run("why", *it.key.values(), lost, f"--server={server.address}", check=True).stdout
     total, terms = re.search(r"its score: (-?\d+) \((form: .*)\)", printed).groups()
     assert int(total) == sum(int(term.split()[-1]) for term in terms.split(", "))
