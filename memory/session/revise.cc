@@ -66,6 +66,10 @@ bool ForgetRetracted(const std::vector<Revision>& revisions, storage::Checkpoint
 
 void Revise(std::vector<Revision> revisions, const TokenCounter& counter, Session& session) {
   if (revisions.empty()) return;
+  // A fold that was carried back is new to the provider, if it now cuts messages that were others when it was made.
+  const auto is_restored = [](const Revision& revision) { return revision.restored.has_value(); };
+  if (session.changes.rewound_to && session.changes.folded && std::ranges::any_of(revisions, is_restored))
+    session.Apply(FrameEdit{.causes = {v1::EPOCH_CAUSE_FOLD}});
   for (const Revision& revision : revisions)
     revision.restored ? Restore(*revision.restored, session) : ReviseWindow(revision, counter, session.history.window);
   ReviseRecord(revisions, session);

@@ -30,15 +30,8 @@ std::string OpeningTag(absl::string_view text) {
 bool NamesNotice(const std::string& tag) { return HasCue(tag, Cue::kNoticeLabel); }
 bool NamesHarness(const std::string& tag) { return NamesNotice(tag) || HasCue(tag, Cue::kOutputLabel); }
 
-// Takes whole elements off both ends, for as long as `goes` accepts their names.
-absl::string_view WithoutOuterTags(absl::string_view text, bool (*goes)(const std::string&)) {
+absl::string_view WithoutLastTags(absl::string_view text, bool (*goes)(const std::string&)) {
   static const LazyRE2 kClosing = {R"(^</([a-zA-Z]+[-_][\w-]+)>$)"};
-  text = absl::StripAsciiWhitespace(text);
-  for (std::string name; !(name = OpeningTag(text)).empty() && goes(name);) {
-    const size_t end = text.find(absl::StrCat("</", name, ">"));
-    if (end == absl::string_view::npos) break;
-    text = absl::StripLeadingAsciiWhitespace(text.substr(end + name.size() + 3));
-  }
   for (std::string name; absl::EndsWith(text, ">");) {
     const absl::string_view tag = text.substr(std::min(text.rfind('<'), text.size()));
     if (!RE2::PartialMatch({tag.data(), tag.size()}, *kClosing, &name) || !goes(name)) break;
@@ -47,6 +40,17 @@ absl::string_view WithoutOuterTags(absl::string_view text, bool (*goes)(const st
     text = absl::StripTrailingAsciiWhitespace(text.substr(0, start));
   }
   return text;
+}
+
+// Takes whole elements off both ends, for as long as `goes` accepts their names.
+absl::string_view WithoutOuterTags(absl::string_view text, bool (*goes)(const std::string&)) {
+  text = absl::StripAsciiWhitespace(text);
+  for (std::string name; !(name = OpeningTag(text)).empty() && goes(name);) {
+    const size_t end = text.find(absl::StrCat("</", name, ">"));
+    if (end == absl::string_view::npos) break;
+    text = absl::StripLeadingAsciiWhitespace(text.substr(end + name.size() + 3));
+  }
+  return WithoutLastTags(text, goes);
 }
 
 bool IsWrapped(absl::string_view text) {
@@ -68,6 +72,20 @@ bool LooksLikeOutput(absl::string_view text) {
          !Reading(text.substr(text.rfind('\n') + 1)).Is(Sense::kQuestion);
 }
 
+// A person who breaks into a tool loop asks for something, or speaks of themselves. A harness reports in a few words,
+// or sends a document of instructions.
+bool IsUntaggedNote(absl::string_view text) {
+  constexpr size_t kLongestNote = 80;
+  static const LazyRE2 kTitle = {R"(^(?:#+ |\p{Lu}[\pL ]+: \S+\n\n#+ ))"};
+  if (text.size() > kLongestNote) return Matches(text, kTitle) && std::ranges::count(text, '\n') > kMostTypedLines;
+  const Reading reading = Reading::OfMessage(text);
+  const auto may_be = [&](Sense sense) { return reading.Is(sense); };
+  return absl::ascii_isupper(text.front()) && absl::EndsWith(text, "ed.") && !HasCue(text, Cue::kFirstPerson) &&
+         std::ranges::none_of(std::array{Sense::kSmallTalk, Sense::kQuestion, Sense::kRequest, Sense::kRule,
+                                         Sense::kChange, Sense::kSetback},
+                              may_be);
+}
+
 bool IsHarnessText(absl::string_view text, const Manner& manner, bool opens_session, bool before_user) {
   static const LazyRE2 kBracketed = {R"(^\[[\pL ]+ [\pL ]+\]$)"};
   const absl::string_view typed = WithoutOuterTags(text, NamesHarness);
@@ -76,7 +94,7 @@ bool IsHarnessText(absl::string_view text, const Manner& manner, bool opens_sess
   // Some backends wrap what the person typed. Then it is all that the model was given to answer.
   const bool alone = manner.last() != Manner::LAST_USER && manner.last() != Manner::LAST_RESULT && !before_user;
   if (IsWrapped(text)) return !alone && (typed.size() == text.size() || before_user);
-  return !alone && Matches(text, *kBracketed);
+  return (!alone && Matches(text, *kBracketed)) || (manner.last() == Manner::LAST_RESULT && IsUntaggedNote(text));
 }
 
 Manner::Last KindOf(const v1::Message& message) {
@@ -124,6 +142,15 @@ absl::string_view TypedPart(absl::string_view text, const v1::Message& message) 
   if (message.author() != v1::AUTHOR_UNSPECIFIED) return message.author() == v1::AUTHOR_PERSON ? text : "";
   return WithoutOuterTags(text, NamesHarness);
 }
+
+absl::string_view WithoutTrailingNotices(absl::string_view result) {
+  const absl::string_view trimmed = absl::StripTrailingAsciiWhitespace(result);
+  const absl::string_view own = WithoutLastTags(trimmed, NamesNotice);
+  return own.size() == trimmed.size() ? result : own;
+}
+
+bool IsTaggedOutput(absl::string_view text) { return HasCue(OpeningTag(text), Cue::kOutputLabel); }
+bool IsTaggedReport(absl::string_view text) { return absl::StrContains(OpeningTag(text), "notification"); }
 
 std::string CommandIn(const v1::Message& reply) {
   static const RE2 kBlock(absl::StrCat("(?s)", kShellFence, "(.*?)\\r?\\n```"));

@@ -25,6 +25,13 @@ void NoteLastEntry(const storage::LogEntry& entry, storage::Manner& manner);
 // The part of `text`, which is the user message's, that a person typed. It is empty if a harness wrote it all.
 absl::string_view TypedPart(absl::string_view text, const v1::Message& message);
 
+// A tool's result without the notices that a harness has put after it.
+absl::string_view WithoutTrailingNotices(absl::string_view result);
+
+// Whether `text` opens with a tag for a program's output, or for a finished job's.
+bool IsTaggedOutput(absl::string_view text);
+bool IsTaggedReport(absl::string_view text);
+
 // The command in a reply's shell block, which is how an agent without tools runs one. Empty unless there is just one.
 std::string CommandIn(const v1::Message& reply);
 

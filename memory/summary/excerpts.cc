@@ -4,7 +4,6 @@
 #include <numeric>
 
 #include "absl/container/flat_hash_map.h"
-#include "absl/container/flat_hash_set.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
@@ -25,10 +24,12 @@ constexpr size_t kLongestText = 128 << 10;
 // For a message's framing, the block's tags and its first line.
 constexpr int kFrameTokens = 32;
 // For what joins two entries.
-constexpr int kJoinTokens = 4;
+constexpr int kJoinTokens = 2;
 // An agent most often edits what it has just written, and then the files that it has changed before.
 constexpr double kWritten = 8;
 constexpr double kChanged = 2;
+// What it has read since its last change, it has most likely read for the next.
+constexpr double kNotYetUsed = 4;
 // A text's worth halves once it is this many messages old, and falls faster after that.
 constexpr double kHalfLife = 80;
 
@@ -38,10 +39,9 @@ std::string Heading(const Excerpt& excerpt) {
   return absl::StrCat(excerpt.heading(), IsOpening(excerpt) ? " sent" : (excerpt.written() ? " wrote" : " returned"));
 }
 
-// What follows the heading, which like calls share.
+// What follows the heading, which like calls in a row share.
 std::string Entry(const Excerpt& excerpt) {
-  return absl::StrCat(" in message ", excerpt.sequence(), ":",
-                      excerpt.changed_in() > 0 ? " " + ChangedNote(excerpt.changed_in()) : "", "\n",
+  return absl::StrCat(":", excerpt.changed_in() > 0 ? absl::StrCat(" ", kChangedNote) : "", "\n",
                       Fenced(absl::StrCat("\n", excerpt.text(), absl::EndsWith(excerpt.text(), "\n") ? "" : "\n")));
 }
 
@@ -87,7 +87,7 @@ void AddOpening(Entries window, Excerpts::Sent sent, CredentialFilter& credentia
 
 std::string FileText(const Line& line, const storage::LogEntry& result, Entries window, const DeclaredTools& declared) {
   if (line.changed_files().empty()) {
-    std::string text = TextOf(result.message());
+    std::string text(WithoutTrailingNotices(TextOf(result.message())));
     std::optional<ProgramOutput> output = UnwrapOutput(text);
     return output ? std::move(output->text) : text;
   }
@@ -142,6 +142,7 @@ Excerpts::Excerpts(const storage::Digest& digest, Entries window, Sent sent, con
     const Line& line = lines[at];
     const auto& files = line.changed_files().empty() ? line.read_files() : line.changed_files();
     if (files.empty() || line.failed() || entry->message().redacted()) continue;
+    if (!Declaration(line.speaker(), declared).fields().empty()) continue;
     const std::string text = FileText(line, *entry, window, declared);
     // The record quotes a result of one short line itself.
     if (IsBlank(text) || text.size() > kLongestText || absl::StripAsciiWhitespace(text) == line.outcome()) continue;
@@ -155,16 +156,12 @@ Excerpts::Excerpts(const storage::Digest& digest, Entries window, Sent sent, con
     excerpt.set_written(!line.changed_files().empty());
   }
   std::ranges::stable_sort(all_, {}, &Excerpt::sequence);
+  for (const Line& line : lines) last_change_ = line.changed_files().empty() ? last_change_ : line.sequence();
   NoteChanges(lines, all_);
   DropRepeatedReads(all_);
   const int tags = counter.Count(Block(Label::kExcerpts, ""));
-  const auto size_of = [&](const std::string& text) {
-    return counter.Count(Block(Label::kExcerpts, text)) - tags + kJoinTokens;
-  };
-  for (const Excerpt& excerpt : all_) {
-    sizes_.push_back(size_of(Entry(excerpt)));
-    heading_sizes_.push_back(size_of(Heading(excerpt)));
-  }
+  for (const Excerpt& excerpt : all_)
+    sizes_.push_back(counter.Count(Block(Label::kExcerpts, Heading(excerpt) + Entry(excerpt))) - tags + kJoinTokens);
 }
 
 Excerpts::Choice Excerpts::Choose(int64_t through, int room, int opening_room) const {
@@ -175,17 +172,16 @@ Excerpts::Choice Excerpts::Choose(int64_t through, int room, int opening_room) c
     const Excerpt& excerpt = all_[i];
     if (IsOpening(excerpt)) return std::numeric_limits<double>::max();
     const double age = static_cast<double>(through - excerpt.sequence()) / kHalfLife;
-    const double likelihood = excerpt.written() ? kWritten : (excerpt.changed_in() > 0 ? kChanged : 1);
-    return likelihood / (1 + (age * age)) / std::sqrt(sizes_[i] + heading_sizes_[i]);
+    double likelihood = excerpt.written() ? kWritten : (excerpt.changed_in() > 0 ? kChanged : 1);
+    if (excerpt.sequence() > last_change_) likelihood = kNotYetUsed;
+    return likelihood / (1 + (age * age)) / std::sqrt(sizes_[i]);
   };
   std::ranges::stable_sort(order, std::greater(), worth_per_token);
-  absl::flat_hash_set<std::string> headed;
   Choice choice{.tokens = kFrameTokens};
   for (const size_t i : order) {
-    const int tokens = sizes_[i] + (headed.contains(Heading(all_[i])) ? 0 : heading_sizes_[i]);
+    const int tokens = sizes_[i];
     if (choice.tokens + tokens > (IsOpening(all_[i]) ? std::min(room, opening_room) : room)) continue;
     choice.tokens += tokens;
-    headed.insert(Heading(all_[i]));
     choice.excerpts.push_back(&all_[i]);
   }
   std::ranges::sort(choice.excerpts);
@@ -200,18 +196,13 @@ int Excerpts::opening_tokens() const {
 
 std::string ExcerptsBlock(const storage::Digest& digest) {
   if (digest.excerpts().empty()) return "";
-  std::vector<std::string> entries = {"Texts from earlier messages, as they were then:"};
-  absl::flat_hash_map<std::string, size_t> places;
+  std::vector<std::string> entries = {"Texts from earlier, oldest first, as they were then:"};
+  std::string last;
   for (const Excerpt& excerpt : digest.excerpts()) {
-    const auto [place, is_new] = places.try_emplace(Heading(excerpt), entries.size());
-    absl::StrAppend(is_new ? &entries.emplace_back(place->first) : &entries[place->second], is_new ? "" : "\nand",
-                    Entry(excerpt));
+    const std::string heading = Heading(excerpt);
+    entries.push_back((heading == std::exchange(last, heading) ? "and" : heading) + Entry(excerpt));
   }
   return Block(Label::kExcerpts, absl::StrJoin(entries, "\n"));
-}
-
-std::string ChangedNote(int64_t changed_in) {
-  return absl::StrCat("[file changed since, last in message ", changed_in, "]");
 }
 
 }  // namespace contextd

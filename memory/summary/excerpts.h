@@ -38,13 +38,13 @@ class Excerpts {
  private:
   std::vector<storage::Excerpt> all_;
   std::vector<int> sizes_;
-  std::vector<int> heading_sizes_;
+  int64_t last_change_ = 0;
 };
 
 // The <excerpts> block, or an empty string.
 std::string ExcerptsBlock(const storage::Digest& digest);
 
 // What is said of a file's text that a later message changed.
-std::string ChangedNote(int64_t changed_in);
+inline constexpr absl::string_view kChangedNote = "[file changed since]";
 
 }  // namespace contextd

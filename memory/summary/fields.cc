@@ -119,7 +119,7 @@ v1::Summary QuotedSummary(const storage::Record& record, absl::Span<const Line* 
     AddTodos(*line, record, speakers, summary);
     if (line->closing()) summary.add_conclusions(Spell({line}, speakers));
     if (line->changes() && !line->failed()) summary.add_decisions(Cite({line}));
-    if (!line->answers()) continue;
+    if (!line->answers() || IsCall(*line)) continue;
     summary.add_decisions(Cite(With(
         *line, record, [&](const Line& other) { return IsAssistant(other) || other.sequence() == line->sequence(); })));
   }

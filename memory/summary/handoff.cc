@@ -62,7 +62,7 @@ v1::Handoff HandoffOf(const storage::Digest& digest, const Session& session) {
   summary.clear_conclusions();
   for (const Line* line : lines) {
     const bool listed = line->sequence() == record.task() || line->standing() || line->answers();
-    if (IsSpeech(*line) && !listed) summary.add_conclusions(Cite({line}));
+    if (IsSpeech(*line) && !line->speaker().empty() && !listed) summary.add_conclusions(Cite({line}));
     for (const storage::Field& field : line->fields()) {
       if (!field.identifies() || line->failed()) continue;
       v1::Entity& entity = *handoff.add_entities();
@@ -75,8 +75,7 @@ v1::Handoff HandoffOf(const storage::Digest& digest, const Session& session) {
   summary.clear_rules();
   for (std::string& constraint : ConstraintsOf(digest)) handoff.add_constraints(std::move(constraint));
   const TranscriptOptions options{.zone = ZoneNamed(session.record.time_zone()),
-                                  .last_sequence = session.record.last_sequence(),
-                                  .names_originals = false};
+                                  .last_sequence = session.record.last_sequence()};
   for (std::string& entry : DigestEntries(digest, lines, options)) handoff.add_record(std::move(entry));
   handoff.set_fields_check(FieldsCheck(handoff));
   return handoff;

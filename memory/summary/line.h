@@ -32,6 +32,16 @@ inline bool IsCall(const Line& line) { return line.kind() == storage::LINE_KIND_
 inline bool IsResult(const Line& line) { return line.kind() == storage::LINE_KIND_RESULT; }
 inline bool IsSpeech(const Line& line) { return !IsCall(line) && !IsResult(line); }
 
+inline bool WorksOnFiles(const Line& line) { return line.command() || line.on_file(); }
+
+// It could not be had again: a person said it, or it is an instruction.
+inline bool IsGiven(const Line& line) {
+  return IsPerson(line) || line.kind() == storage::LINE_KIND_GIVEN || line.kind() == storage::LINE_KIND_INSTRUCTION;
+}
+
+// Whether nothing of its text comes before it.
+inline bool Opens(const Line& line) { return line.position() == 0 || line.opens(); }
+
 // Its text, without the white space that joins it to the line before.
 inline absl::string_view Said(const Line& line) { return absl::StripLeadingAsciiWhitespace(line.text()); }
 

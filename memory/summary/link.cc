@@ -197,7 +197,9 @@ class Linker {
       // A command that failed needs the newest run of the same program, which may have passed.
       if (line.command() && line.read_files().empty() && !line.changes()) {
         const auto [run, is_newest] = runs.try_emplace(ProgramOf(line), i);
-        if (!is_newest && !line.outcome().empty() && run->second >= first_new_) AddNeed(lines_[run->second], line);
+        if (!is_newest && (line.failed() || line.ends_in_failure() || !line.long_original()) &&
+            !line.outcome().empty() && run->second >= first_new_)
+          AddNeed(lines_[run->second], line);
       }
       // A call that was folded with no result needs the result that came late.
       const auto [result, is_last] = results.try_emplace(std::pair(line.call_sequence(), line.speaker()), i);
@@ -287,10 +289,13 @@ class Linker {
   // A person may amend anything, but the assistant only its own figures. A mere question neither amends nor is amended.
   bool MayAmend(size_t from, size_t to) const {
     const Line& later = lines_[to];
-    if (lines_[from].pasted() || (IsPerson(lines_[from]) && traits_[from].asks && !traits_[from].figure)) return false;
+    const bool is_text =
+        lines_[from].kind() == storage::LINE_KIND_GIVEN || lines_[from].kind() == storage::LINE_KIND_REPORT;
+    if (is_text || lines_[from].pasted() || (IsPerson(lines_[from]) && traits_[from].asks && !traits_[from].figure))
+      return false;
     if (later.sequence() == lines_[from].sequence() && !traits_[to].amends) return false;
     if (IsAssistant(later)) return IsAssistant(lines_[from]) && HasOtherFigures(from, to);
-    if (later.kind() == storage::LINE_KIND_NOTICE || later.pasted()) return false;
+    if ((!IsPerson(later) && later.kind() != storage::LINE_KIND_INSTRUCTION) || later.pasted()) return false;
     return traits_[to].amends || traits_[to].figure || !traits_[to].asks;
   }
 

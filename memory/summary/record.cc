@@ -34,6 +34,7 @@ LineList AllLines(const storage::Checkpoint& checkpoint, Entries window, const D
     if (line.sequence() > checkpoint.window().folded_through()) lines.push_back(std::move(line));
   }
   NoteUses(window, lines);
+  DropRepeatedNotices(lines);
   return lines;
 }
 
@@ -83,14 +84,25 @@ Recorder::Recorder(const storage::Checkpoint& checkpoint, Entries window, const 
 bool Recorder::QuotesOutcomeOf(int64_t sequence) const {
   const size_t at = LowerBound(lines_, sequence * kPositions);
   if (at == lines_.size() || lines_[at].sequence() != sequence) return false;
-  return (lines_[at].failed() && !lines_[at].long_original()) || lines_[at].has_parts() || lines_[at].todo_list() ||
+  const bool has_text = at + 1 < lines_.size() && lines_[at + 1].sequence() == sequence;
+  return has_text || lines_[at].kind() == storage::LINE_KIND_GIVEN || lines_[at].kind() == storage::LINE_KIND_REPORT ||
+         (lines_[at].failed() && !lines_[at].long_original()) || lines_[at].has_parts() || lines_[at].todo_list() ||
          lines_[at].outcome().starts_with("{");
 }
 
-int Recorder::TypedTokens(int long_messages) const {
-  int tokens = 0;
-  for (const size_t i : VitalLines(lines_, sizes_, long_messages)) tokens += IsPerson(lines_[i]) ? sizes_[i] : 0;
-  return tokens;
+Recorder::Wholes Recorder::FindSaid(const Allowances& allowances, absl::Span<const int> sizes) const {
+  if (!allowances.all_given && std::ranges::none_of(lines_, WorksOnFiles)) return {};
+  Wholes said{GivenLines(lines_, sizes, allowances.all_given ? Selection::kUnlimited : allowances.long_texts)};
+  said.concluded = ConcludedLines(lines_, sizes, std::min(allowances.concluded, allowances.most - said.given.tokens));
+  return said;
+}
+
+int Recorder::WholeTokens(const Allowances& allowances, absl::Span<const int64_t> standing) const {
+  std::vector<int> sizes = sizes_;
+  for (size_t i = 0; i < sizes.size(); ++i)
+    sizes[i] = std::ranges::binary_search(standing, lines_[i].sequence()) ? 0 : sizes[i];
+  const Wholes said = FindSaid(allowances, sizes);
+  return said.given.tokens + said.concluded.tokens;
 }
 
 void Recorder::KeepWhole(int64_t sequence, int tokens, Lead lead, std::vector<Score>& scores) const {
@@ -141,45 +153,73 @@ void Recorder::LeadNewest(const storage::Window& window, int room, std::vector<S
   KeepWhole(window.pinned(), Selection::kUnlimited, Lead::kNewestRequest, scores);
 }
 
-std::vector<Score> Recorder::Scores(size_t count, const RecordRoom& room, const v1::HistoryOptions& options,
-                                    const storage::Checkpoint& checkpoint) const {
+void Recorder::LeadTyped(int64_t pinned, int room, std::vector<Score>& scores) const {
+  std::vector<size_t> leading;
+  int typed = 0;
+  for (size_t i = 0; i < scores.size(); ++i) {
+    const Line& line = lines_[i];
+    const Reading& reading = subjects_.reading(i);
+    // A mere question is of no use without its answer.
+    const bool only_asks = (reading.Is(Sense::kQuestion) || line.form() == storage::FORM_ASIDE) &&
+                           OwnScore(line, reading).total() < bar::kMoreThanAsking;
+    if (!IsGiven(line) || (line.pasted() ? scores[i].total() < 0 : scores[i].total() < bar::kLeast || only_asks))
+      continue;
+    leading.push_back(i);
+    typed += line.sequence() != pinned && line.kind() != storage::LINE_KIND_INSTRUCTION ? sizes_[i] + 2 : 0;
+  }
+  if (typed > room) return;
+  for (const size_t i : leading)
+    AddLead(typed <= Share(room, kPeopleShare) ? Lead::kTypedAndFits : Lead::kTypedAndCompetes, 0, scores[i]);
+}
+
+Recorder::Scored Recorder::Scores(size_t count, const RecordRoom& room, const v1::HistoryOptions& options,
+                                  const storage::Checkpoint& checkpoint) const {
   std::vector<Score> scores(scores_.begin(), scores_.begin() + static_cast<std::ptrdiff_t>(count));
   const auto add = [&](Lead lead, size_t i) { AddLead(lead, scores_[i].total(), scores[i]); };
   const storage::Window& window = checkpoint.window();
-  std::vector<bool> retained(count);
-  // A mere question is of no use without its answer.
-  const auto leads = [&](size_t i) {
-    const Reading& reading = subjects_.reading(i);
-    const bool only_asks = (reading.Is(Sense::kQuestion) || lines_[i].form() == storage::FORM_ASIDE) &&
-                           OwnScore(lines_[i], reading).total() < bar::kTelling + 10;
-    return lines_[i].pasted() ? scores[i].total() >= 0 : scores[i].total() >= bar::kLeast && !only_asks;
+  // A standing message is sent itself, though its results may be masked. A person's keeps a line, to show its place.
+  const auto is_sent = [&](const Line& line) {
+    return IsSpeech(line) && !line.speaker().empty() && !(IsPerson(line) && Opens(line)) &&
+           std::ranges::binary_search(window.standing(), line.sequence());
   };
-  int typed = 0;
+  // 0 for a line that is not folded, or not retained.
+  std::vector<int> sizes(lines_.size());
   for (size_t i = 0; i < count; ++i) {
-    retained[i] = IsRetained(lines_[i], subjects_.reading(i), options, checkpoint.digest());
-    if (!retained[i]) add(Lead::kNotRetained, i);
-    typed += IsPerson(lines_[i]) && leads(i) && lines_[i].sequence() != window.pinned() ? sizes_[i] + 2 : 0;
+    const bool retained =
+        IsRetained(lines_[i], subjects_.reading(i), room.whole.all_given, options, checkpoint.digest());
+    sizes[i] = retained && !is_sent(lines_[i]) ? std::max(sizes_[i], 1) : 0;
+    if (!retained) add(Lead::kNotRetained, i);
   }
-  const std::vector<size_t> vital = VitalLines(lines_, sizes_, room.long_messages);
+  LeadTyped(window.pinned(), room.tokens, scores);
+  Wholes said = FindSaid(room.whole, sizes);
+  const std::vector<size_t> vital = VitalLines(lines_);
+  for (const auto& [lead, lines] :
+       {std::pair(Lead::kGiven, &std::as_const(said.given.lines)),
+        std::pair(Lead::kConcluded, &std::as_const(said.concluded.lines)), std::pair(Lead::kVital, &vital)}) {
+    for (const size_t i : *lines) {
+      if (sizes[i] > 0) add(lead, i);
+    }
+  }
+  const bool on_files = std::ranges::any_of(lines_, WorksOnFiles);
   for (size_t i = 0; i < count; ++i) {
     const Line& line = lines_[i];
-    const bool own = IsPerson(line) || line.kind() == storage::LINE_KIND_INSTRUCTION;
-    if (own && typed <= room.tokens && leads(i))
-      add(typed <= Share(room.tokens, kPeopleShare) ? Lead::kTypedAndFits : Lead::kTypedAndCompetes, i);
-    if (!vital.empty() && line.closing()) add(Lead::kReportOnWork, i);
-  }
-  for (const size_t i : vital) {
-    if (i < count && retained[i]) add(Lead::kVital, i);
+    if (scores[i].total() >= bar::kVital) continue;
+    // Where paragraphs stay whole, the rest leave no stray sentences.
+    const bool in_paragraphs = IsAssistant(line) || line.kind() == storage::LINE_KIND_REPORT;
+    if (room.whole.all_given && on_files && in_paragraphs) {
+      add(Lead::kNotRetained, i);
+    } else if (on_files && line.closing()) {
+      add(Lead::kReportOnWork, i);
+    }
   }
   LeadNewest(window, room.tokens, scores);
   KeepWhole(task_, Share(room.tokens, kTaskShare), Lead::kTask, scores);
   for (size_t i = 0; i < count; ++i) {
     const Line& line = lines_[i];
     if (room.for_handoff && (line.changes() || line.failed() || line.standing())) add(Lead::kOutcomeForHandoff, i);
-    // A standing message is sent itself, though its results may be masked.
-    if (IsSpeech(line) && std::ranges::binary_search(window.standing(), line.sequence())) add(Lead::kNotRetained, i);
+    if (is_sent(line)) add(Lead::kNotRetained, i);
   }
-  return scores;
+  return {std::move(scores), std::move(said)};
 }
 
 int Recorder::Write(const RecordRoom& room, const v1::HistoryOptions& options, storage::Checkpoint& checkpoint) const {
@@ -188,7 +228,9 @@ int Recorder::Write(const RecordRoom& room, const v1::HistoryOptions& options, s
   storage::Record& record = *digest.mutable_record();
   const int64_t end = (window.folded_through() + 1) * kPositions;
   const size_t count = LowerBound(lines_, end);
-  const std::vector<Score> scores = Scores(count, room, options, checkpoint);
+  const auto [scores, said] = Scores(count, room, options, checkpoint);
+  record.set_given_tokens(said.given.tokens);
+  record.set_concluded_tokens(said.concluded.tokens);
   std::vector<int> totals(count);
   std::ranges::transform(scores, totals.begin(), &Score::total);
   std::vector<int> sizes = sizes_;
@@ -221,6 +263,10 @@ int Recorder::Write(const RecordRoom& room, const v1::HistoryOptions& options, s
       left = more;
     } else {
       if (room.slot == 0) return tokens;
+      const auto is_hidden = [&](size_t i) { return totals[i] > 0 && !shown[i]; };
+      if (room.whole.all_given &&
+          std::ranges::any_of(said.given.lines, [&](size_t i) { return i < count && is_hidden(i); }))
+        record.set_lacks_given(true);
       selection.Fill({.tokens = selection.tokens() + std::max(room.slot, kLeastStored), .least_score = bar::kStored});
       std::vector<bool> kept = selection.Chosen();
       if (count > 0) kept.back() = true;  // The next fold reads what follows in its light.
@@ -267,8 +313,15 @@ void ForgetMessage(int64_t sequence, storage::Digest& digest) {
   };
   // The lines that such a summary stood for must come back from the log.
   if (EraseIf(*digest.mutable_summaries(), was_told)) record.set_incomplete(true);
-  // The message's lines stay as marks, so that nothing which it amended stands as the last word.
-  EraseIf(*record.mutable_lines(), [&](const Line& line) { return IsResult(line) && line.sequence() == sequence; });
+  // The text of a result may quote its call's arguments too.
+  std::set<int64_t> results = {sequence};
+  for (const Line& line : record.lines()) {
+    if (line.call_sequence() == sequence && line.answers()) results.insert(line.sequence());
+  }
+  EraseIf(*record.mutable_lines(), [&](const Line& line) {
+    return IsResult(line) ? line.sequence() == sequence : line.speaker().empty() && results.contains(line.sequence());
+  });
+  // The message's other lines stay as marks, so that nothing which it amended stands as the last word.
   for (Line& line : *record.mutable_lines()) {
     if (line.sequence() == sequence || line.call_sequence() == sequence) ForgetLine(sequence, line);
   }

@@ -4,9 +4,20 @@
 #include "contextd/storage/frame.pb.h"
 #include "memory/summary/link.h"
 #include "memory/summary/quote/quote.h"
+#include "memory/summary/said.h"
 #include "memory/summary/score.h"
 
 namespace contextd {
+
+// What stays whole, as far as there is room. See said.h.
+struct Allowances {
+  // Everything that was given does. Otherwise these two hold only in a session that works on files.
+  bool all_given = false;
+  int long_texts = 0;
+  int concluded = 0;
+  // For both together. What was concluded gives way.
+  int most = std::numeric_limits<int>::max();
+};
 
 // How much a fold may keep.
 struct RecordRoom {
@@ -20,8 +31,7 @@ struct RecordRoom {
   bool with_results = true;
   // The next agent must above all know the rules, what has been done, and what has not.
   bool for_handoff = false;
-  // In a session that works on files, people's long messages stay whole up to this many tokens in all, newest first.
-  int long_messages = 0;
+  Allowances whole;
 };
 
 // Carries the record through a fold. Its work depends on the window and the record, and not on the session's length.
@@ -40,13 +50,25 @@ class Recorder {
 
   // The record's lines and the window's.
   const LineList& lines() const { return lines_; }
-  // What people typed, of the tokens that the record will not go without. See RecordRoom::long_messages.
-  int TypedTokens(int long_messages) const;
+  // The tokens that stay whole if every line is folded. The `standing` messages are sent themselves.
+  int WholeTokens(const Allowances& allowances, absl::Span<const int64_t> standing) const;
 
  private:
-  // The score of each of the first `count` lines in this fold.
-  std::vector<Score> Scores(size_t count, const RecordRoom& room, const v1::HistoryOptions& options,
-                            const storage::Checkpoint& checkpoint) const;
+  struct Wholes {
+    Whole given;
+    Whole concluded;
+  };
+
+  // Among the lines that have a size.
+  Wholes FindSaid(const Allowances& allowances, absl::Span<const int> sizes) const;
+  struct Scored {
+    std::vector<Score> scores;
+    Wholes said;
+  };
+  // For the first `count` lines, in this fold.
+  Scored Scores(size_t count, const RecordRoom& room, const v1::HistoryOptions& options,
+                const storage::Checkpoint& checkpoint) const;
+  void LeadTyped(int64_t pinned, int room, std::vector<Score>& scores) const;
   void LeadNewest(const storage::Window& window, int room, std::vector<Score>& scores) const;
   // Gives a message's lines a lead, as far as `tokens` go from its start and its end.
   void KeepWhole(int64_t sequence, int tokens, Lead lead, std::vector<Score>& scores) const;

@@ -86,12 +86,14 @@ void MergeOldestSummaries(int most, storage::Digest& digest) {
 
 }  // namespace
 
-bool IsRetained(const Line& line, const Reading& reading, const v1::HistoryOptions& options,
+bool IsRetained(const Line& line, const Reading& reading, bool all_given, const v1::HistoryOptions& options,
                 const storage::Digest& digest) {
   if (line.kind() == storage::LINE_KIND_INSTRUCTION) return true;
   for (const storage::Summary& summary : digest.summaries()) {
     const bool covered = Spans(summary, line.sequence());
-    if (covered && !summary.partial() && !SurvivesSummary(line, summary)) return false;
+    // The caller's own summary is meant to replace even that.
+    const bool stays = all_given && IsGiven(line) && summary.writer() == storage::WRITER_MODEL;
+    if (covered && !stays && !summary.partial() && !SurvivesSummary(line, summary)) return false;
   }
   if (line.standing()) return true;
   if (line.sequence() <= digest.record().aged_through()) return IsOpen(line, reading);

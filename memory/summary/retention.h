@@ -8,7 +8,7 @@ namespace contextd {
 
 // Whether a line may be kept for its own sake. It may not if a written summary stands for it, if its plan step or its
 // segment is over, or if the agent keeps only decisions.
-bool IsRetained(const Line& line, const Reading& reading, const v1::HistoryOptions& options,
+bool IsRetained(const Line& line, const Reading& reading, bool all_given, const v1::HistoryOptions& options,
                 const storage::Digest& digest);
 
 // Notes that a fold has reached `folded_through`, and merges the oldest segments or lets them go, as `options` say.

@@ -29,6 +29,7 @@ int PointsOf(storage::Form form) {
                                                                                 {FORM_CLOSING, 25},
                                                                                 {FORM_BRIEF_REPLY, 22},
                                                                                 {FORM_PASTE_MIDDLE, 18},
+                                                                                {FORM_SEARCH, 18},
                                                                                 {FORM_LOOKUP, 16},
                                                                                 {FORM_REMARK, 6}});
   const auto* const found = std::ranges::find(kPoints, form, &std::pair<storage::Form, int>::first);
@@ -146,12 +147,16 @@ void AddLead(Lead lead, int usual, Score& score) {
       return score.Add(SCORE_TERM_NEWEST, bar::kEssential);
     case Lead::kVital:
       return score.RaiseTo(SCORE_TERM_STATE_OF_THE_WORK, bar::kVital + std::max(usual, 0));
+    case Lead::kConcluded:
+      return score.RaiseTo(SCORE_TERM_CONCLUDED, bar::kVital);
+    case Lead::kGiven:
+      return score.RaiseTo(SCORE_TERM_GIVEN, 150 + std::max(usual, 0));
     case Lead::kAnswered:
       return score.RaiseTo(SCORE_TERM_NEWEST, bar::kVital);
     case Lead::kNewestRequest:
-      return score.RaiseTo(SCORE_TERM_NEWEST, 200 + usual);
+      return score.RaiseTo(SCORE_TERM_NEWEST, 250 + usual);
     case Lead::kTask:
-      return score.RaiseTo(SCORE_TERM_TASK, 300 + usual);
+      return score.RaiseTo(SCORE_TERM_TASK, 350 + usual);
   }
 }
 

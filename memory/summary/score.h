@@ -21,6 +21,8 @@ inline constexpr int kLeast = 16;
 inline constexpr int kEssential = 30;
 // From here up, it says more than a bare answer does.
 inline constexpr int kTelling = 43;
+// From here up, a question also tells something.
+inline constexpr int kMoreThanAsking = 53;
 // It must not be lost while there is room for it.
 inline constexpr int kVital = 100;
 }  // namespace bar
@@ -60,6 +62,9 @@ enum class Lead : uint8_t {
   kNewestReply,
   // See VitalLines.
   kVital,
+  // See said.h.
+  kConcluded,
+  kGiven,
   // The first raw message answers it.
   kAnswered,
   kNewestRequest,

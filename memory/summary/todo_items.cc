@@ -43,7 +43,7 @@ std::vector<TodoItem> FindTodoItems(const LineList& lines) {
 
 void LinkTodoItems(LineList& lines) {
   // An agent whose work is tasks, and not files, must keep what it did to them.
-  if (std::ranges::none_of(lines, [](const Line& line) { return line.command() || line.on_file(); })) return;
+  if (std::ranges::none_of(lines, WorksOnFiles)) return;
   for (Line& line : lines) {
     std::string id;
     if (std::string state; ReadUpdate(line, id, state)) line.set_form(storage::FORM_REMARK);

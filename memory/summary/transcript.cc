@@ -17,21 +17,27 @@ constexpr absl::string_view kGap = "…";
 // The first lines that make one entry: those of one message's speech, or a call and the parts of its result.
 Group FirstGroup(Group lines) {
   size_t end = 1;
-  while (end < lines.size() && lines[end]->sequence() == lines[0]->sequence() && !IsCall(*lines[end])) ++end;
+  while (end < lines.size() && lines[end]->sequence() == lines[0]->sequence() && !IsCall(*lines[end]) &&
+         (lines[end]->speaker().empty() || (lines[end]->speaker() == lines[0]->speaker() && !lines[end]->opens())))
+    ++end;
   return lines.first(end);
 }
 
-std::string SpeechEntry(Group group) {
+std::string Quotation(Group group) {
   const std::string words =
-      absl::StrCat(group.front()->position() > 0 ? "… " : "", Words(group), group.back()->last() ? "" : " …");
-  return absl::StrCat(group.front()->speaker(), ": ", Fenced(words));
+      absl::StrCat(Opens(*group.front()) ? "" : "… ", Words(group), group.back()->last() ? "" : " …");
+  return Fenced(words);
 }
+
+std::string SpeechEntry(Group group) { return absl::StrCat(group.front()->speaker(), ": ", Quotation(group)); }
 
 bool HasAllParts(Group group) { return group.back()->last() && std::ssize(group) == group.back()->position() + 1; }
 
 std::string CallEntry(Group group) {
   const Line& call = *group.front();
   std::string entry = absl::StrCat(call.speaker(), "(", call.text(), ")");
+  if (group.size() > 1 && IsSpeech(*group[1]))
+    return absl::StrCat(entry, call.failed() ? " → failed: " : " → ", Quotation(group.subspan(1)));
   std::vector<absl::string_view> parts;
   if (!call.outcome().empty()) parts.push_back(call.outcome());
   for (const Line* part : group.subspan(1)) parts.push_back(part->text());
@@ -44,7 +50,7 @@ std::string CallEntry(Group group) {
 std::string Entry(Group group) { return IsSpeech(*group.front()) ? SpeechEntry(group) : CallEntry(group); }
 
 bool IsWhole(Group group) {
-  if (IsCall(*group.front())) return group.front()->has_parts() && HasAllParts(group);
+  if (IsCall(*group.front())) return group.size() > 1 && HasAllParts(group);
   return group.back()->last() && std::ssize(group) == group.back()->position() + 1;
 }
 
@@ -69,12 +75,14 @@ class Transcriber {
       gap_in_run_ |= gap;
       return;
     }
-    const bool marked_in_line = IsSpeech(first) && first.position() > 0 && first.sequence() != options_.pinned;
+    const bool marked_in_line = IsSpeech(first) && !Opens(first) && first.sequence() != options_.pinned;
     if ((gap && !marked_in_line) || gap_in_run_) MarkGap();
     gap_in_run_ = false;
     run_of_ = IsBare(group) ? first.speaker() : "";
     if (first.sequence() == options_.pinned) {
       entries_.push_back(absl::StrCat(first.speaker(), ": [the request that follows this summary]"));
+    } else if (IsPerson(first) && std::ranges::binary_search(options_.standing, first.sequence())) {
+      entries_.push_back(absl::StrCat(Entry(group), " [sent in full outside this summary]"));
     } else {
       entries_.push_back(Entry(group));
       if (first.long_original() && options_.names_originals && !IsWhole(group)) {
@@ -188,7 +196,9 @@ std::string DigestBlock(const storage::Digest& digest, const storage::Window& wi
   const std::vector<std::string> entries = DigestEntries(digest, shown,
                                                          {.zone = ZoneNamed(digest.record().time_zone()),
                                                           .pinned = window.pinned(),
-                                                          .last_sequence = window.folded_through()});
+                                                          .standing = window.standing(),
+                                                          .last_sequence = window.folded_through(),
+                                                          .names_originals = digest.record().names_originals()});
   return entries.empty() ? "" : Block(Label::kSummary, absl::StrJoin(entries, "\n"));
 }
 

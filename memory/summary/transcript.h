@@ -13,11 +13,13 @@ struct TranscriptOptions {
   absl::TimeZone zone;
   // This message is sent raw after the record, so only its place is marked.
   int64_t pinned = 0;
+  // So are these, in rising order.
+  absl::Span<const int64_t> standing;
   // The messages that the lines were taken from.
   int64_t first_sequence = 1;
   int64_t last_sequence = 0;
-  // Another session could not look a message up by its number.
-  bool names_originals = true;
+  // The model can fetch a message by its number.
+  bool names_originals = false;
 };
 
 // The entries of lines with no dates or gaps between them, on as many lines of text.

@@ -93,6 +93,7 @@ storage::Form FormOf(const Line& line) {
 void FromRelease2(Line& line) {
   line.set_form(FormOf(line));
   if (line.form() == storage::FORM_ROW) line.set_place(29 - line.worth());
+  line.set_ends_in_failure(line.command() && line.long_original() && !line.failed() && !line.outcome().empty());
   line.set_mentioned(line.use() > 0);
   line.set_passed_on(line.use() >= 14);
   line.clear_worth();

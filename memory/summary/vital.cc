@@ -1,7 +1,5 @@
 #include "memory/summary/vital.h"
 
-#include <numeric>
-
 #include "absl/container/flat_hash_set.h"
 #include "memory/summary/quote/outcome.h"
 #include "memory/summary/todo_items.h"
@@ -12,33 +10,17 @@ namespace {
 // Older failures have most often been mended, by a command that is not quite the same.
 constexpr int kNewestFailures = 3;
 
-bool WorksOnFiles(const Line& line) { return line.command() || line.on_file(); }
-
 // A search that finds nothing fails too, and prints nothing.
 bool ReportsFailure(const Line& line) {
   if (line.failed()) return line.outcome() != kEmptyOutcome;
-  return line.command() && line.long_original() && !line.outcome().empty();
-}
-
-void AddTyped(const LineList& lines, absl::Span<const int> sizes, int long_messages, std::vector<size_t>& vital) {
-  for (size_t end = lines.size(), start = 0; end > 0; end = start) {
-    start = LowerBound(lines, lines[end - 1].sequence() * kPositions);
-    if (!IsPerson(lines[start])) continue;
-    if (lines[start].long_original()) {
-      const int tokens = std::accumulate(&sizes[start], &sizes[end - 1] + 1, 0);
-      if (tokens > long_messages) continue;
-      long_messages -= tokens;
-    }
-    for (size_t i = start; i < end; ++i) vital.push_back(i);
-  }
+  return line.command() && line.ends_in_failure();
 }
 
 }  // namespace
 
-std::vector<size_t> VitalLines(const LineList& lines, absl::Span<const int> sizes, int long_messages) {
+std::vector<size_t> VitalLines(const LineList& lines) {
   std::vector<size_t> vital;
   if (std::ranges::none_of(lines, WorksOnFiles)) return vital;
-  AddTyped(lines, sizes, long_messages, vital);
   for (const TodoItem& item : FindTodoItems(lines)) {
     if (!item.finished) vital.insert(vital.end(), {item.created, item.updated});
   }

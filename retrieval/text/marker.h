@@ -7,9 +7,10 @@
 
 namespace contextd {
 
-// Stands where something was cut, and says what it was and which message GetOriginal has it under.
+// Stands where something was cut, and says what it was. `sequence` is the message that the model can fetch it from, or
+// 0 if it has no tool for that.
 inline std::string Marker(absl::string_view what, int64_t sequence) {
-  return absl::StrCat("[", what, " left out; original: message ", sequence, "]");
+  return absl::StrCat("[", what, " left out", sequence > 0 ? absl::StrCat("; original: message ", sequence) : "", "]");
 }
 
 }  // namespace contextd

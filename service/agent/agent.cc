@@ -79,6 +79,17 @@ absl::StatusOr<std::shared_ptr<const Agent>> Agent::Compile(const v1::Agent& def
   return agent;
 }
 
+bool Agent::names_originals() const {
+  const auto expands = [](const auto& tool) { return tool.second == v1::BUILT_IN_TOOL_EXPAND_RESULT; };
+  return settings_.history().name_originals() || std::ranges::any_of(built_in_, expands);
+}
+
+bool Agent::keeps_given() const {
+  const v1::HistoryOptions& history = settings_.history();
+  return settings_.automatic() && !definition_.budget().has_history() && !history.has_summaries_tokens() &&
+         history.retention() <= v1::RETENTION_ROLLING;
+}
+
 uint64_t Agent::ShapeFingerprint() const {
   v1::Agent shaping;
   shaping.set_system(definition_.system());
@@ -113,6 +124,7 @@ absl::Status Agent::CompileTools() {
   for (const auto& [tool, options] : definition_.tool_options()) {
     RETURN_IF_ERROR(CheckToolOptions(*this, tool, options));
     if (options.has_read_only()) declared[tool].set_read_only(options.read_only());
+    if (!options.fields().empty()) *declared[tool].mutable_fields() = options.fields();
     if (options.kind() == v1::TOOL_KIND_UNSPECIFIED) continue;
     declared[tool].set_kind(options.kind());
     declared[tool].set_argument(options.argument());

@@ -31,6 +31,10 @@ class Agent {
   const std::vector<v1::Tool>& tools() const { return tools_; }
   // Positions in tools(), in the order that they are offered. That is the caller's under an automatic profile.
   const std::vector<size_t>& offer_order() const { return offer_order_; }
+  // Whether the model can fetch a message by its number.
+  bool names_originals() const;
+  // Whether only the window limits its history, so that a fold keeps whatever was given.
+  bool keeps_given() const;
   const DeclaredTools& declared_tools() const { return declared_tools_; }
   const std::map<std::string, v1::BuiltInTool>& built_in() const { return built_in_; }
   // Unspecified for any other name.

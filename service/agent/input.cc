@@ -99,10 +99,11 @@ std::vector<std::string> InputShaper::Requests(const std::string& text) const {
   return {requests.begin(), requests.end()};
 }
 
-InputShaper::Shaped InputShaper::Shape(const storage::LogEntry& request, const TokenCounter& counter) const {
+InputShaper::Shaped InputShaper::Shape(const storage::LogEntry& request, int64_t original,
+                                       const TokenCounter& counter) const {
   Shaped shaped{TextOf(request.message())};
   if (IsPaste(request)) {
-    return {Condense(shaped.text, request.message().sequence(), task_budget_ - kFramingTokens, counter),
+    return {Condense(shaped.text, original, task_budget_ - kFramingTokens, counter),
             {v1::INPUT_CHANGE_DOCUMENT_INDEXED}};
   }
   const auto change = [&](const std::string& text, v1::InputChange kind) {

@@ -26,7 +26,7 @@ class InputShaper {
   // Whether only passages of it are sent.
   bool IsPaste(const storage::LogEntry& entry) const;
 
-  Shaped Shape(const storage::LogEntry& request, const TokenCounter& counter) const;
+  Shaped Shape(const storage::LogEntry& request, int64_t original, const TokenCounter& counter) const;
 
   // The requests in `text`, each to be searched for by itself. One, unless the agent splits them.
   std::vector<std::string> Requests(const std::string& text) const;

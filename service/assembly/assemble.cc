@@ -69,6 +69,7 @@ absl::StatusOr<Draft> BeginDraft(const AssemblyInput& input, ShownMemories memor
 
   Draft draft(input, std::move(memories), session);
   draft.Apply(DropDeletedMemories(draft));
+  draft.Apply(ChoosePassagesAgain(draft));
   FrameEdit retirement = RetireLastTurn(draft);
   draft.rewrote_last_turn = !retirement.removed_injections.empty();
   draft.Apply(std::move(retirement));
@@ -92,9 +93,10 @@ void FixPrefix(Offer offer, Draft& draft) {
 absl::StatusOr<std::optional<FoldRoom>> PlanFold(Draft& draft) {
   if (draft.input.client != nullptr) draft.Apply(FoldWhatIsDropped(draft.session(), draft.input));
   SettleReasoning(draft);
-  const int left = draft.Room() - draft.Tokens(v1::SLOT_RETRIEVED);
-  const int most = left + draft.Tokens(v1::SLOT_SYSTEM);
-  if ((draft.input.client != nullptr ? left : most) < 0) return TooLarge(draft);
+  const int with_documents = draft.Room() - draft.Tokens(v1::SLOT_RETRIEVED);
+  const int most = with_documents + draft.Tokens(v1::SLOT_SYSTEM);
+  if ((draft.input.client != nullptr ? with_documents : most) < 0) return TooLarge(draft);
+  const int left = with_documents - draft.conversation().document_tokens;
   FoldRoom room{.limit = std::min(draft.allowance().history(), most),
                 .prefix = draft.system.tokens + draft.offer.tokens,
                 .most = most};

@@ -45,7 +45,9 @@ int Draft::Room() const {
          Tokens(v1::SLOT_GUIDANCE);
 }
 
-int Draft::RoomBesideHistory() const { return Room() - std::min(Tokens(v1::SLOT_HISTORY), allowance().history()); }
+int Draft::RoomBesideHistory() const {
+  return Room() - std::min(Tokens(v1::SLOT_HISTORY), allowance().history() + conversation().document_tokens);
+}
 
 bool Draft::HasCause(v1::EpochCause cause) const { return std::ranges::count(frame().causes(), cause) > 0; }
 

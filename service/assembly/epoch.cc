@@ -19,6 +19,8 @@ storage::Setting SettingOf(const Draft& draft) {
   setting.set_session_context(Fingerprint(draft.session().record.session_context()));
   setting.set_in_place(draft.input.client != nullptr);
   setting.set_automatic(agent.settings().automatic());
+  setting.set_keeps_given(agent.keeps_given());
+  setting.set_names_originals(agent.names_originals());
   *setting.mutable_history() = agent.settings().history();
   if (draft.input.request.own_summaries()) setting.mutable_history()->set_own_summaries(true);
   const FoldRoom room{.limit = draft.allowance().history(),

@@ -39,6 +39,23 @@ int ReportInjections(const Session& session, v1::AssembleContextResponse& reply)
   return documents.spared_tokens() + guidance.spared_tokens();
 }
 
+void WarnOfGiven(const storage::Checkpoint& checkpoint, v1::AssembleContextResponse& reply) {
+  for (const storage::Cut& cut : checkpoint.window().cuts()) {
+    if (!cut.given()) continue;
+    Warn(v1::WARNING_CODE_GIVEN_CUT,
+         absl::StrCat("the window cannot hold message ", cut.sequence(), ", so the model sees ",
+                      cut.masked() ? "none of its attachments" : "only the passages that the request asks about",
+                      "; use a model with a larger window, or put the document into knowledge"),
+         reply);
+  }
+  if (checkpoint.digest().record().lacks_given()) {
+    Warn(v1::WARNING_CODE_GIVEN_CUT,
+         "the window cannot hold all that people have typed, so the model sees only the most telling sentences; use a "
+         "model with a larger window",
+         reply);
+  }
+}
+
 void ReportSlots(const v1::Budget& usage, const v1::Budget& allowance, const Model& model,
                  v1::AssembleContextResponse& reply) {
   const auto add = [&](v1::Slot slot, absl::string_view name, int tokens, int budget) {
@@ -182,6 +199,9 @@ Assembly Report(const Draft& draft) {
   const Agent& agent = draft.input.agent;
   if (agent.settings().automatic() && !agent.definition().budget().has_system())
     allowance.set_system(draft.Usage().system());
+  if (draft.conversation().document_tokens > 0)
+    allowance.set_history(std::max(allowance.history(), draft.Usage().history()));
+  WarnOfGiven(*draft.session().history.checkpoint, reply);
   ReportSlots(draft.calibration.Billed(draft.Usage()), draft.calibration.Billed(allowance), draft.input.model, reply);
   for (const std::string& lowered : draft.budget.lowered()) Warn(v1::WARNING_CODE_LIMIT_LOWERED, lowered, reply);
   if (const int64_t sequence = draft.conversation().last_reference; sequence > 0) {

@@ -6,6 +6,7 @@
 #include "service/assembly/slots/guidance.h"
 #include "service/audit/call.h"
 #include "service/engine/choose/documents.h"
+#include "service/engine/choose/earlier_reads.h"
 #include "service/engine/choose/guidance.h"
 #include "service/engine/choose/routing.h"
 
@@ -59,6 +60,7 @@ absl::StatusOr<Assembly> AssembleRequest(const Chooser& chooser, Retriever* retr
     ASSIGN_OR_RETURN(Meanings meanings, retriever != nullptr ? retriever->MeaningsToFold() : Meanings());
     FoldHistory(*room, std::move(meanings), draft);
   }
+  if (chooser.store != nullptr) RETURN_IF_ERROR(RestoreEarlierReads(chooser.call, *chooser.store, draft));
   // Recall comes after any fold, so that it can leave out what is still in view.
   RETURN_IF_ERROR(AddMemories(retriever, draft));
   ASSIGN_OR_RETURN(Assembly assembly, Finish(draft));

@@ -162,7 +162,8 @@ class Turns::Assembler {
 
   absl::StatusOr<Assembly> Assemble(const AssemblyInput& input, bool consults_answers, Session& session) {
     const Models& models = parts_.models;
-    const Chooser chooser{call_, input, parts_.texts, models.embedder.get(), models.reranker.get(), models.chat.get()};
+    const Chooser chooser{
+        call_, input, parts_.texts, models.embedder.get(), models.reranker.get(), models.chat.get(), &parts_.store};
     Retriever retriever(chooser, session, parts_.long_term, parts_.clock());
     RETURN_IF_ERROR(
         AnswerBuiltInCalls(chooser, {parts_.store, parts_.long_term, parts_.catalog.counter()}, session, shown_));

@@ -66,6 +66,7 @@ class Promise : public ::testing::TestWithParam<Trial> {
     Dialogue dice(GetParam().seed);
     constexpr auto kProfiles = std::to_array({"default", "code", "layered", "support", "auto"});
     Chat chat = ChatWith(absl::StrCat("system:'Be exact.' profile:'", kProfiles.at(GetParam().seed % 5), "'"));
+    chat.base.mutable_agent()->mutable_history()->set_name_originals(GetParam().seed % 2 == 1);
     if (!dice.OneIn(4)) chat.budget().set_history(dice.Below(dice.OneIn(3) ? 200 : 3000));
     if (dice.OneIn(2)) chat.budget().set_retrieved(dice.Below(400));
     if (dice.OneIn(3)) chat.budget().set_tools(dice.Below(100));
@@ -142,7 +143,9 @@ void ExpectReasonsAndOriginals(const Chat& chat, const Messages& log, const Cont
     });
     ASSERT_NE(omission, context.reply.omissions().end()) << sequence;
     if (omission->reason() == v1::OMISSION_REASON_FOLDED) continue;
-    EXPECT_THAT(context.text, HasSubstr(absl::StrCat("original: message ", sequence, "]")));
+    const bool names = chat.base.agent().history().name_originals();
+    EXPECT_THAT(context.text, HasSubstr(names ? absl::StrCat("original: message ", sequence, "]") : " left out]"));
+    EXPECT_EQ(absl::StrContains(context.text, "original: message"), names);
     EXPECT_EQ(chat.Call<v1::GetOriginalResponse>(absl::StrCat("sequence:", sequence)).text(), text);
   }
 }
@@ -242,7 +245,7 @@ TEST_P(Promise, TextStaysText) {
 
 // Whether it is all or part of a stored message, with only markers added.
 bool IsFromTheLog(std::string text, const Messages& log) {
-  RE2::GlobalReplace(&text, R"(\[[^\[\]]*original: message \d+\])", "\1");
+  RE2::GlobalReplace(&text, R"(\[[^\[\]]* left out(?:; original: message \d+)?\])", "\1");
   const std::vector<std::string> pieces = absl::StrSplit(text, '\1');
   return std::ranges::any_of(log, [&](const std::string& message) {
     const std::string said = Json::Parse(message).value()["content"].text;

@@ -96,8 +96,9 @@ TEST(Metrics, AgreeWithTheRepliesAndHoldNoIds) {
   chat.SetTools({Tool("lookup", "Looks.")});
   const Context first = chat.Assemble({User("Never guess.")});
   const Context second = chat.Assemble({Calls({{"c"}}), Result("c", Rows(300))});
-  chat.Append({Assistant("Done.")}, R"(usage_json:'{"prompt_tokens":1500,"completion_tokens":7,)"
-                                    R"("prompt_tokens_details":{"cached_tokens":1024}}')");
+  chat.Append({Assistant("Done.")},
+              absl::StrCat(R"(usage_json:'{"prompt_tokens":)", second.reply.input_tokens(),
+                           R"(,"completion_tokens":7,"prompt_tokens_details":{"cached_tokens":1024}}')"));
   EXPECT_FALSE(chat.TryAppend({}).ok());
 
   const std::string agent = R"({agent="inline")";

@@ -111,7 +111,7 @@ def test_the_keyboard_leads_from_the_overview_to_why_a_call_forgot_something(sta
     page.get_by_role("button", name="Copy as JSON").press("Enter")
     expect(page.get_by_role("button", name="Copied")).to_be_visible()
     assert page.evaluate("navigator.clipboard.readText()") == it.contexts[folded - 1].reply.request_json
-    page.get_by_role("searchbox").fill("holds a crate of kind 3")
+    page.get_by_role("searchbox").fill("Noted")
     page.get_by_role("searchbox").press("Enter")
     expect(page.get_by_role("status")).to_contain_text(re.compile(r"Its score: -?\d+ \(form: "))
     page.goto(view(server, "call", user=USER, session=SESSION, n=2))

@@ -162,3 +162,32 @@ def test_a_window_that_is_guessed_from_a_name_cuts_nothing(proxy, upstream):
         for headers in ({}, {"x_contextd_agent": "plain"}):
             assert post(server, body.path, body.json, **headers).status == 200
             assert upstream.seen[-1].body == body.json
+
+
+def play(server, upstream, body):
+    """Makes the call, and returns what the provider got."""
+    upstream.answer = lambda seen: Answer(type(body)().reply(len(seen.raw) // 4))
+    reply = post(server, body.path, body.json)
+    assert reply.headers["x-contextd-sent"] == "assembled", reply.headers["x-contextd-error"]
+    return json.dumps(upstream.seen[-1].body)
+
+
+@pytest.mark.parametrize("kind", BODIES)
+def test_a_read_that_a_fold_took_comes_back_when_the_client_points_to_it(proxy, upstream, kind):
+    server, body = proxy(), kind().say("user", "Why is it slow?")
+    body.items += body.exchange("first", {"path": "pool.ini"}, f"pool_size = 317\n{prose('pool', 400)}")
+    for n in range(24):
+        body.items += body.exchange(f"c{n}", {"path": f"{n}.txt"}, prose(n, 150))
+    assert "pool_size = 317" not in play(server, upstream, body)
+    body.items += body.exchange("again", {"path": "pool.ini"}, "Same as when you last read it.")
+    sent = play(server, upstream, body)
+    assert "pool_size = 317" in sent and "original: message" not in sent
+
+
+@pytest.mark.parametrize("kind", BODIES)
+def test_a_pasted_document_keeps_its_bytes_and_its_place_through_a_fold(proxy, upstream, kind):
+    body = kind().say("user", prose("lease", 500)).say("assistant", "Shall I check the shelves?").say("user", "Do.")
+    for n in range(24):
+        body.items += body.exchange(f"c{n}", {"path": f"{n}.txt"}, prose(n, 150))
+    sent = play(proxy(), upstream, body)
+    assert sent.index(prose("lease", 500)) < sent.index("<summary>") < sent.rindex("Do.")

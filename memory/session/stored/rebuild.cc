@@ -64,7 +64,11 @@ absl::StatusOr<storage::Checkpoint> RebuildRecord(const CallContext& call, Trans
     const Recorder recorder(rebuilt, EntriesOf(page), setting.declared_tools(), counter);
     rebuilt.mutable_window()->set_folded_through(done = last);
     if (done == end) *rebuilt.mutable_window() = checkpoint.window();
-    recorder.Write({.tokens = static_cast<int>(slot * kRecordShare), .slot = slot}, options, rebuilt);
+    const Allowances whole =
+        setting.keeps_given() ? Allowances{.all_given = true, .concluded = slot / 2} : Allowances{};
+    const int tokens = static_cast<int>(slot * kRecordShare) +
+                       (whole.all_given ? recorder.WholeTokens(whole, checkpoint.window().standing()) : 0);
+    recorder.Write({.tokens = tokens, .slot = slot, .whole = whole}, options, rebuilt);
     if (done == end) return rebuilt;
   }
 }

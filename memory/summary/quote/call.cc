@@ -4,12 +4,15 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
+#include "base/json_paths.h"
 #include "base/unicode.h"
 #include "memory/session/message.h"
 #include "memory/session/typed.h"
 #include "memory/summary/quote/compact.h"
+#include "memory/summary/quote/origin.h"
 #include "memory/summary/quote/outcome.h"
 #include "memory/summary/quote/result.h"
+#include "memory/summary/quote/speech.h"
 #include "retrieval/text/cues.h"
 #include "retrieval/text/sentences.h"
 
@@ -21,6 +24,7 @@ constexpr size_t kAllArgumentsBytes = 600;
 constexpr size_t kTodoListBytes = 4000;
 // A result up to this size is quoted whole in its call's line.
 constexpr size_t kShortResult = 200;
+constexpr int kBriefWords = 8;
 // No more is read at either end of a result that is not JSON.
 constexpr size_t kEndBytes = 32 << 10;
 
@@ -103,7 +107,9 @@ void QuoteArguments(const Json& arguments, const ToolUse& use, Line& line) {
   if (!line.on_file() && !line.command()) AddFields(arguments, line);
 }
 
-Line QuoteCall(const v1::ToolCall& call, const DeclaredTools& declared, CredentialFilter& credentials) {
+// `brief` gets what the call put into words at length, such as a plan or a sub-agent's task.
+Line QuoteCall(const v1::ToolCall& call, const DeclaredTools& declared, CredentialFilter& credentials,
+               std::string& brief) {
   Line line;
   line.set_kind(storage::LINE_KIND_CALL);
   line.set_speaker(call.name());
@@ -123,6 +129,12 @@ Line QuoteCall(const v1::ToolCall& call, const DeclaredTools& declared, Credenti
     // For these, the arguments tell.
     if (use.command != nullptr || !use.paths.empty()) line.set_changes(false);
     QuoteArguments(*arguments, use, line);
+    if (use.searches) line.set_form(storage::FORM_SEARCH);
+    for (const Json& argument : arguments->items) {
+      const bool in_words = std::ranges::count(argument.text, ' ') >= kBriefWords || IsBulky(argument);
+      if (in_words && line.changes() && !line.on_file() && !line.command() && argument.text.size() > brief.size())
+        brief = argument.text;
+    }
   }
   return line;
 }
@@ -143,7 +155,13 @@ void QuoteText(absl::string_view text, Line& line) {
   } else if (is_short && !routine) {
     line.set_outcome(std::string(text.empty() ? kEmptyOutcome : text));
   } else if (!routine && !line.on_file()) {
-    if (line.read_files().empty() && EndsInFailure(text)) line.set_outcome(ErrorLines(text));
+    const bool looks = !line.read_files().empty() || line.form() == storage::FORM_SEARCH;
+    if (!looks && EndsInFailure(text)) {
+      line.set_outcome(ErrorLines(text));
+      line.set_ends_in_failure(true);
+    } else if (!looks && (line.command() || line.changes())) {
+      line.set_outcome(EndLines(text));
+    }
     line.set_long_original(true);
   }
 }
@@ -170,15 +188,17 @@ std::optional<v1::ToolCall> CallOf(const storage::LogEntry& result, const v1::Me
 }
 
 LineList QuoteExchange(const v1::ToolCall& call, const v1::Message* reply, const storage::LogEntry& result,
-                       const DeclaredTools& declared, CredentialFilter& credentials) {
-  LineList lines = {QuoteCall(call, declared, credentials)};
+                       const DeclaredTools& declared, const TokenCounter& counter, CredentialFilter& credentials) {
+  std::string brief;
+  LineList lines = {QuoteCall(call, declared, credentials, brief)};
   Line& line = lines.front();
   line.set_sequence(result.message().sequence());
   line.set_call_sequence(CallSequence(result));
   line.set_after_speech(reply != nullptr && !IsBlank(TextOf(*reply)));
-  std::string whole = TextOf(result.message());
-  std::optional<ProgramOutput> output = UnwrapOutput(whole);
-  if (output) whole = std::move(output->text);
+  const std::string all = TextOf(result.message());
+  const absl::string_view own = WithoutTrailingNotices(all);
+  std::optional<ProgramOutput> output = UnwrapOutput(own);
+  const std::string whole = output ? std::move(output->text) : std::string(own);
   absl::StatusOr<Json> json = Json::Parse(whole);
   // The text of a file is not a record, even when it is JSON.
   const bool of_file = line.on_file() || !line.read_files().empty();
@@ -186,6 +206,7 @@ LineList QuoteExchange(const v1::ToolCall& call, const v1::Message* reply, const
   if (structured) WithholdCredentials(credentials, *json);
   const std::string text = structured ? "" : credentials.Filter(absl::StripAsciiWhitespace(Ends(whole)));
   const std::optional<std::string> error = structured ? FindFailure(*json) : FindFailure(text);
+  const bool from_user = !output && SpeaksForUser(text) && (!of_file || IsProse(text)) && whole.size() <= kEndBytes;
   if (result.message().is_error() || (output ? output->failed : error.has_value())) {
     line.set_failed(true);
     line.set_outcome(error.value_or(structured ? Compact(*json, kShortResult) : ErrorLines(text)));
@@ -196,16 +217,35 @@ LineList QuoteExchange(const v1::ToolCall& call, const v1::Message* reply, const
     // A command may well write its file and fail afterwards.
     if (!line.command()) line.clear_changed_files();
   } else if (structured) {
-    QuoteResult(*json, lines);
+    const auto& fields = Declaration(call.name(), declared).fields();
+    const Projection kept = Project(*json, std::vector(fields.begin(), fields.end()));
+    QuoteResult(kept.kept ? kept.json : *json, lines);
   } else {
     QuoteText(text, line);
   }
+
+  const Line& quoted = lines.front();
+  const bool concludes = !structured && !output && !quoted.failed() && quoted.changes() && quoted.long_original() &&
+                         !quoted.command() && (IsBulky(Json::String(brief)) || IsProse(text));
+  if (from_user || concludes) {
+    // What the user approved or refused is of no use without what was proposed.
+    const bool with_brief =
+        from_user && IsBulky(Json::String(brief)) && !absl::StrContains(text, Prefix(brief, kShortResult));
+    const bool given = from_user || brief.empty();
+    AddProse(with_brief ? absl::StrCat(text, "\n\n[what the call proposed:]\n", brief) : text,
+             given ? storage::LINE_KIND_GIVEN : storage::LINE_KIND_REPORT, "", counter, lines);
+    lines.front().clear_outcome();
+    lines.front().set_answers(from_user);
+    lines.front().set_changes(lines.front().changes() && !lines.front().changed_files().empty());
+  }
+  AddNotice(credentials.Filter(absl::string_view(all).substr(own.size())), counter, lines);
   return lines;
 }
 
 Line QuoteUnanswered(const v1::Message& reply, int index, const DeclaredTools& declared,
                      CredentialFilter& credentials) {
-  Line line = QuoteCall(reply.tool_calls(index), declared, credentials);
+  std::string brief;
+  Line line = QuoteCall(reply.tool_calls(index), declared, credentials, brief);
   line.set_sequence(reply.sequence());
   line.set_call_sequence(reply.sequence());
   line.set_after_speech(!IsBlank(TextOf(reply)));

@@ -4,6 +4,7 @@
 #include "memory/session/quotable.h"
 #include "memory/summary/line.h"
 #include "memory/summary/quote/tool_use.h"
+#include "retrieval/text/tokenizer.h"
 
 namespace contextd {
 
@@ -16,7 +17,7 @@ std::optional<v1::ToolCall> CallOf(const storage::LogEntry& result, const v1::Me
 
 // A line for that call, with its outcome, and then lines for the parts of a large JSON result.
 LineList QuoteExchange(const v1::ToolCall& call, const v1::Message* reply, const storage::LogEntry& result,
-                       const DeclaredTools& declared, CredentialFilter& credentials);
+                       const DeclaredTools& declared, const TokenCounter& counter, CredentialFilter& credentials);
 
 // A line for a call that has no result.
 Line QuoteUnanswered(const v1::Message& reply, int index, const DeclaredTools& declared, CredentialFilter& credentials);

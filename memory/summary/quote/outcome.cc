@@ -51,12 +51,13 @@ bool StatesError(absl::string_view line) {
 }
 
 // With a mark wherever there is more.
-std::string Excerpt(const std::vector<absl::string_view>& lines, const std::set<size_t>& chosen) {
+std::string Excerpt(const std::vector<absl::string_view>& lines, const std::set<size_t>& chosen,
+                    size_t bytes = kErrorBytes) {
   std::string text;
   size_t next = 0;
   for (const size_t at : chosen) {
     if (at > next || next > 0) text += absl::EndsWith(text, "…") ? " " : (next > 0 ? " … " : "… ");
-    text += FirstWords(lines[at], kErrorBytes);
+    text += FirstWords(lines[at], bytes);
     next = at + 1;
   }
   return next < lines.size() && !absl::EndsWith(text, "…") ? text + " …" : text;
@@ -123,6 +124,12 @@ std::string ErrorLines(absl::string_view result) {
   if (error != lines.end() || chosen.empty())
     chosen.insert(error != lines.end() ? error - lines.begin() : std::ssize(lines) - 1);
   return Excerpt(lines, chosen);
+}
+
+std::string EndLines(absl::string_view result) {
+  constexpr size_t kBytes = 90;
+  const std::vector<absl::string_view> lines = Lines(result);
+  return lines.empty() ? std::string(kEmptyOutcome) : Excerpt(lines, {0, lines.size() - 1}, kBytes);
 }
 
 bool EndsInFailure(absl::string_view result) {

@@ -20,6 +20,9 @@ std::optional<std::string> FindFailure(absl::string_view result);
 // The first line that reports an error, with the few that name failed tests. If none does, the last line of all.
 std::string ErrorLines(absl::string_view result);
 
+// Its first line and its last, where a program says how it went.
+std::string EndLines(absl::string_view result);
+
 // Whether one of the last few lines reports a failure, as a test run's total does.
 bool EndsInFailure(absl::string_view result);
 

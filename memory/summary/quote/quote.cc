@@ -11,7 +11,7 @@ namespace {
 
 // As much of its message as a line can tell.
 v1::Message MessageLike(const Line& line) {
-  if (!IsSpeech(line)) return TextMessage(v1::ROLE_TOOL, "");
+  if (!IsSpeech(line) || line.speaker().empty()) return TextMessage(v1::ROLE_TOOL, "");
   return TextMessage(IsAssistant(line) ? v1::ROLE_ASSISTANT : v1::ROLE_USER, line.text());
 }
 
@@ -34,10 +34,12 @@ LineList Quote(Entries entries, const Line* last_folded, const DeclaredTools& de
   for (const storage::LogEntry* entry : entries) {
     const v1::Message& message = entry->message();
     const int64_t sequence = message.sequence();
+    // The record has what it needs of these already.
+    if (last_folded != nullptr && sequence <= last_folded->sequence()) continue;
     LineList lines;
     const v1::Message* before = FindMessage(entries, CallSequence(*entry));
     if (const std::optional<v1::ToolCall> call = CallOf(*entry, before)) {
-      lines = QuoteExchange(*call, before, *entry, declared, credentials);
+      lines = QuoteExchange(*call, before, *entry, declared, counter, credentials);
     } else {
       if (last_folded != nullptr && last_folded->sequence() == sequence - 1) before = &folded;
       lines = QuoteSpeech(message, before, counter, credentials);

@@ -16,6 +16,10 @@ constexpr size_t kLongestPath = 300;
 
 constexpr auto kPrinters = std::to_array<absl::string_view>({"cat", "head", "tail", "nl", "sed", "awk", "bat", "less"});
 constexpr auto kChangers = std::to_array<absl::string_view>({"rm", "mv", "touch", "tee"});
+constexpr auto kLookers =
+    std::to_array<absl::string_view>({"cd", "cut", "echo", "fd", "find", "grep", "ls", "pwd", "rg", "sort", "tree",
+                                      "uniq", "wc", "which", "xargs", "true"});
+constexpr auto kGitLookers = std::to_array<absl::string_view>({"blame", "diff", "grep", "log", "ls-files", "show"});
 // The first operand of these is a script.
 constexpr auto kScripted = std::to_array<absl::string_view>({"sed", "awk", "perl"});
 
@@ -65,7 +69,12 @@ class Splitter {
     for (char quote = 0; !rest_.empty(); SkipTo(1)) {
       const char next = rest_.front();
       if (quote == 0 && absl::StrContains(" \t\r\n;|&()<>", next)) break;
-      if (next == '\\' && quote != '\'' && rest_.size() > 1) {
+      if (const size_t end = rest_.substr(0, kLongestPath).find(')');
+          quote == 0 && absl::StartsWith(rest_, "$(") && end != absl::string_view::npos) {
+        // What another command prints is not known, but a path may go on after it.
+        rest_.remove_prefix(end);
+        word += absl::StartsWith(rest_, ")/") ? "~" : "$";
+      } else if (next == '\\' && quote != '\'' && rest_.size() > 1) {
         rest_.remove_prefix(1);
         if (rest_.front() != '\n') word += rest_.front();
       } else if (next == quote || (quote == 0 && (next == '\'' || next == '"'))) {
@@ -122,6 +131,8 @@ void AddFiles(const SimpleCommand& command, ShellFiles& files) {
     in_place |= is_among(kScripted) && RE2::FullMatch(word, *kInPlace);
     if (!absl::StartsWith(word, "-")) operands.push_back(word);
   }
+  files.only_looks &= is_among(kPrinters) || is_among(kLookers) ||
+                      (program == "git" && !operands.empty() && std::ranges::count(kGitLookers, operands[0]) > 0);
   if (is_among(kScripted) && !operands.empty()) operands.erase(operands.begin());
   if (program == "cp" && !operands.empty()) AddIfPath(operands.back(), files.changed);
   for (const std::string& operand : operands) {

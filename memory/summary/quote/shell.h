@@ -10,6 +10,8 @@ namespace contextd {
 struct ShellFiles {
   std::vector<std::string> read;
   std::vector<std::string> changed;
+  // Each of its programs only lists, searches or prints.
+  bool only_looks = true;
 };
 
 // The files whose text a command line prints, and those that it changes, as far as redirections and the standard

@@ -4,6 +4,7 @@
 #include "base/matches.h"
 #include "base/unicode.h"
 #include "memory/session/message.h"
+#include "memory/summary/quote/origin.h"
 #include "re2/re2.h"
 #include "retrieval/meaning/reading.h"
 #include "retrieval/text/cues.h"
@@ -14,8 +15,10 @@
 namespace contextd {
 namespace {
 
-// Of a longer message only this much of the start, and a tenth as much of the end, is read.
-constexpr size_t kBytesRead = 64 << 10;
+// A message of more sentences than this is cut into as many longer lines.
+constexpr size_t kMostLines = 2000;
+// Of the message before a reply, this much is read for a question.
+constexpr size_t kAskedBytes = 4 << 10;
 // A longer sentence is cut into several lines, or if it is an assistant's block of code, left out.
 constexpr int kLongestLine = 100;
 constexpr int kNoticeTokens = 24;
@@ -40,15 +43,14 @@ bool IsListItem(const Line& line) {
   return StartsLine(line) && Matches(Said(line), kItem);
 }
 
-bool Introduces(const Line& line) {
-  static const LazyRE2 kLeadIn = {R"([:：]\**$|^#+ |^\*\*[^*]+\*\*$)"};
-  return Matches(Said(line), kLeadIn);
-}
-
 // Sentences, but for a fenced block, which is one piece if it is short.
 std::vector<absl::string_view> Pieces(absl::string_view text, const TokenCounter& counter) {
   std::vector<absl::string_view> pieces;
   const std::vector<absl::string_view> sentences = Sentences(text);
+  if (sentences.size() > kMostLines || text.size() > kMostLines * kLongestLine) {
+    const auto tokens = static_cast<int>(std::max<size_t>(kLongestLine, 2 * text.size() / kMostLines));
+    return Chunks(text, tokens, counter);
+  }
   for (auto at = sentences.begin(); at != sentences.end(); ++at) {
     if (absl::StartsWith(*at, "```")) {
       const auto end = std::find_if(at + 1, sentences.end(), [](auto each) { return absl::StartsWith(each, "```"); });
@@ -141,6 +143,7 @@ void TieNeighbours(int tokens, const Readings& readings, LineList& lines) {
   constexpr size_t kShortBytes = 60;
   const auto stands_apart = [&](size_t i) { return lines[i].pasted() || readings[i].Is(Sense::kSmallTalk); };
   for (size_t i = 1; i < lines.size(); ++i) {
+    if (IsPerson(lines[i]) && Introduces(lines[i - 1])) AddNeed(lines[i], lines[i - 1]);
     if (stands_apart(i) || stands_apart(i - 1)) continue;
     const bool whole = IsPerson(lines[i]) && tokens <= kShortMessage;
     if (whole || readings[i].TakesBack()) AddNeed(lines[i], lines[i - 1]);
@@ -152,6 +155,8 @@ void TieNeighbours(int tokens, const Readings& readings, LineList& lines) {
 void FormPerson(int tokens, const Readings& readings, LineList& lines) {
   const auto is_question = [](const Reading& reading) { return reading.Is(Sense::kQuestion); };
   const bool asks = tokens <= kShortMessage && std::ranges::any_of(readings, is_question);
+  lines.front().set_takes_up(!asks && (tokens <= kShortMessage || readings.front().MayBe(Sense::kAnswer) ||
+                                       readings.front().Is(Sense::kLeans)));
   for (size_t i = 0; i < lines.size(); ++i) {
     Line& line = lines[i];
     if (line.pasted() || (lines.size() > 2 * kPasteEnds && HasCue(Said(line), Cue::kCode))) {
@@ -171,7 +176,7 @@ void FormAssistant(const v1::Message& message, const v1::Message* before, int to
   const bool reports = ends_turn && before != nullptr && before->role() == v1::ROLE_TOOL;
   const bool brief = ends_turn && tokens <= kBriefReply;
   const bool asked = brief && !reports && before != nullptr &&
-                     Reading::OfMessage(Prefix(TextOf(*before), kBytesRead)).Is(Sense::kQuestion);
+                     Reading::OfMessage(Prefix(TextOf(*before), kAskedBytes)).Is(Sense::kQuestion);
   int prose = 0;
   for (size_t i = 0; i < lines.size(); ++i) {
     Line& line = lines[i];
@@ -194,6 +199,22 @@ void FormAssistant(const v1::Message& message, const v1::Message* before, int to
     }
     ++prose;
   }
+}
+
+// A notice of a few words says all in its first line.
+bool Instructs(absl::string_view notice) {
+  constexpr size_t kLeastBytes = 60;
+  return notice.size() >= kLeastBytes && !IsTaggedOutput(notice) && IsProse(notice);
+}
+
+storage::LineKind KindOfNotice(absl::string_view notice) {
+  return IsTaggedReport(notice) ? storage::LINE_KIND_REPORT : storage::LINE_KIND_GIVEN;
+}
+
+storage::Form FormOfProse(storage::LineKind kind) {
+  if (kind == storage::LINE_KIND_INSTRUCTION) return storage::FORM_INSTRUCTION;
+  if (kind == storage::LINE_KIND_NOTICE) return storage::FORM_REMARK;
+  return kind == storage::LINE_KIND_GIVEN ? storage::FORM_PASTE_END : storage::FORM_CLOSING;
 }
 
 std::string SpeakerOf(const v1::Message& message) {
@@ -223,24 +244,24 @@ LineList QuoteSpeech(const v1::Message& message, const v1::Message* before, cons
     like.set_kind(part.empty() && (!whole.empty() || message.author() == v1::AUTHOR_HARNESS)
                       ? storage::LINE_KIND_NOTICE
                       : storage::LINE_KIND_PERSON);
-    if (part.empty()) part = counter.Head(whole.substr(0, whole.find('\n')), kNoticeTokens);
+    if (part.empty() && Instructs(whole)) {
+      like.set_kind(KindOfNotice(whole));
+      part = whole;
+    } else if (part.empty()) {
+      part = counter.Head(whole.substr(0, whole.find('\n')), kNoticeTokens);
+    }
   }
-  const int tokens = counter.Count(Prefix(whole, kBytesRead));
+  const int tokens = counter.Count(Prefix(whole, kAskedBytes));
   like.set_long_original(tokens >= kLongMessage && message.role() != v1::ROLE_ASSISTANT);
 
   LineList lines;
-  const absl::string_view head = Prefix(part, kBytesRead);
-  AddLines(head, whole, like, counter, lines);
-  if (const size_t tail = std::max(head.size(), CharacterStart(part, part.size() - (head.size() / 10)));
-      tail < part.size()) {
-    AddLines(part.substr(tail), whole, like, counter, lines);
-  }
+  AddLines(part, whole, like, counter, lines);
   if (attached) {
     const int position = lines.empty() ? 0 : lines.back().position() + (lines.back().last() ? 1 : 2);
     if (!lines.empty()) lines.back().set_last(false);
     Line& marker = lines.emplace_back(like);
     marker.set_position(position);
-    marker.set_text(" " + Marker("attachment", message.sequence()));
+    marker.set_text(" " + Marker("attachment", 0));
     marker.set_last(true);
   }
   if (lines.empty()) return lines;
@@ -256,10 +277,44 @@ LineList QuoteSpeech(const v1::Message& message, const v1::Message* before, cons
   } else if (IsAssistant(like)) {
     FormAssistant(message, before, tokens, readings, lines);
   } else {
-    const bool instructs = like.kind() == storage::LINE_KIND_INSTRUCTION;
-    for (Line& line : lines) line.set_form(instructs ? storage::FORM_INSTRUCTION : storage::FORM_REMARK);
+    for (Line& line : lines) line.set_form(FormOfProse(like.kind()));
+  }
+  // What a harness opens a session with is an excerpt.
+  if (IsPerson(like) && before != nullptr) {
+    AddNotice(whole.substr(0, part.data() - whole.data()), counter, lines);
+    AddNotice(whole.substr(part.data() + part.size() - whole.data()), counter, lines);
   }
   return lines;
+}
+
+void AddProse(absl::string_view text, storage::LineKind kind, const std::string& speaker, const TokenCounter& counter,
+              LineList& lines) {
+  Line like;
+  like.set_sequence(lines.front().sequence());
+  like.set_kind(kind);
+  like.set_form(FormOfProse(kind));
+  like.set_speaker(speaker);
+  const size_t first = lines.size();
+  AddLines(text, text, like, counter, lines);
+  for (size_t i = first; i < lines.size(); ++i) {
+    lines[i].set_item(IsListItem(lines[i]));
+    lines[i].set_opens(i == first);
+    if (speaker.empty()) AddNeed(lines.front(), lines[i]);
+  }
+}
+
+void AddNotice(absl::string_view text, const TokenCounter& counter, LineList& lines) {
+  text = absl::StripAsciiWhitespace(text);
+  if (Instructs(text)) AddProse(text, KindOfNotice(text), "harness", counter, lines);
+}
+
+bool StartsParagraph(const Line& line) {
+  return Opens(line) || std::ranges::count(line.text().substr(0, line.text().size() - Said(line).size()), '\n') > 1;
+}
+
+bool Introduces(const Line& line) {
+  static const LazyRE2 kLeadIn = {R"([:：]\**$|^#+ |^\*\*[^*]+\*\*$)"};
+  return Matches(Said(line), kLeadIn);
 }
 
 }  // namespace contextd

@@ -81,6 +81,7 @@ const Json* FindArgument(const Json& arguments, absl::FunctionRef<bool(const Jso
 void AddCommand(const Json& command, ToolUse& use) {
   use.command = &command;
   ShellFiles files = FilesOfCommand(CommandLine(command));
+  use.searches = files.only_looks && files.read.empty() && files.changed.empty();
   use.read = std::move(files.read);
   use.changed = std::move(files.changed);
 }
@@ -106,12 +107,12 @@ ToolUse DeclaredUse(const storage::DeclaredTool& declared, const Json& arguments
   return use;
 }
 
+}  // namespace
+
 const storage::DeclaredTool& Declaration(const std::string& tool, const DeclaredTools& declared) {
   const auto said = std::ranges::lower_bound(declared, tool, {}, &storage::DeclaredTool::name);
   return said != declared.end() && said->name() == tool ? *said : storage::DeclaredTool::default_instance();
 }
-
-}  // namespace
 
 bool OnlyReads(const std::string& tool, const DeclaredTools& declared) {
   const storage::DeclaredTool& said = Declaration(tool, declared);
@@ -139,7 +140,9 @@ ToolUse FindToolUse(const std::string& tool, const Json& arguments, const Declar
   } else if (command != nullptr) {
     use.paths.clear();
     AddCommand(*command, use);
-  } else if (FindArgument(arguments, IsQuery) == nullptr) {
+  } else if (FindArgument(arguments, IsQuery) != nullptr) {
+    use.searches = OnlyReads(tool, declared);
+  } else {
     const storage::DeclaredTool& said = Declaration(tool, declared);
     const bool acts = said.has_read_only() ? !said.read_only() : EffectOfName(tool) == ToolEffect::kChanges;
     const bool changes = FindArgument(arguments, IsContent) != nullptr || (acts && arguments["command"].text != "view");

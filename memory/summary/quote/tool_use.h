@@ -21,7 +21,12 @@ struct ToolUse {
   // The files whose text its result holds, and those that it changes if it succeeds.
   std::vector<std::string> read;
   std::vector<std::string> changed;
+  // It has a pattern or a query, or is a command that only lists, searches or prints.
+  bool searches = false;
 };
+
+// What the agent says of a tool, which may be nothing.
+const storage::DeclaredTool& Declaration(const std::string& tool, const DeclaredTools& declared);
 
 // Whether it is known to change nothing: as it was declared, or else by its name.
 bool OnlyReads(const std::string& tool, const DeclaredTools& declared);

@@ -4,20 +4,11 @@
 #include "memory/session/remember.h"
 #include "memory/summary/retention.h"
 #include "memory/summary/written.h"
+#include "service/assembly/fold/payoff.h"
 #include "service/assembly/render/conversation.h"
 #include "service/formats/tokens.h"
 
 namespace contextd {
-
-namespace {
-
-// See RecordRoom::long_messages.
-int LongMessageTokens(const FoldSetting& setting) {
-  constexpr double kShare = 0.12;
-  return static_cast<int>(setting.slot * kShare);
-}
-
-}  // namespace
 
 CheckpointBuilder::CheckpointBuilder(const Session& session, int64_t pinned, const FoldSetting& setting)
     : session_(session),
@@ -25,7 +16,7 @@ CheckpointBuilder::CheckpointBuilder(const Session& session, int64_t pinned, con
       pinned_(pinned),
       recorder_(*session.history.checkpoint, EntriesOf(session.history.window),
                 session.frame().setting().declared_tools(), setting.model.counter, setting.meanings),
-      standing_(session, setting.model, setting.standing_room),
+      standing_(session, setting.model, setting.standing_room, setting.most),
       units_(SplitUnits(session.history.window)) {
   const bool in_place = session.frame().setting().in_place();
   const auto is_new = [](Unit unit) {
@@ -33,7 +24,8 @@ CheckpointBuilder::CheckpointBuilder(const Session& session, int64_t pinned, con
   };
   while (in_place && !units_.empty() && is_new(units_.back())) units_.pop_back();
   std::erase_if(units_, [&](Unit unit) {
-    return unit.front().sequence() == pinned_ || unit.back().sequence() <= standing_.opening() ||
+    return unit.front().sequence() == pinned_ || standing_.documents().contains(unit.front().sequence()) ||
+           unit.back().sequence() <= standing_.opening() ||
            (in_place && unit.front().message().role() == v1::ROLE_SYSTEM) ||
            std::ranges::binary_search(session.history.checkpoint->window().standing(), unit.front().sequence());
   });
@@ -44,6 +36,7 @@ CheckpointBuilder::Folded CheckpointBuilder::Begin(size_t count, const v1::Summa
   storage::Window& window = *folded.checkpoint.mutable_window();
   storage::Digest& digest = *folded.checkpoint.mutable_digest();
   digest.mutable_record()->set_time_zone(session_.record.time_zone());
+  digest.mutable_record()->set_names_originals(session_.frame().setting().names_originals());
   digest.clear_excerpts();
   window.clear_kept_tokens();
   const int64_t first = window.folded_through() + 1;
@@ -80,12 +73,33 @@ CheckpointBuilder::Folded CheckpointBuilder::Begin(size_t count, const v1::Summa
 int CheckpointBuilder::Write(RecordRoom room, storage::Checkpoint& checkpoint) const {
   const int framing = setting_.model.facts->overhead().message();
   room.tokens -= framing;
-  room.long_messages = LongMessageTokens(setting_);
+  room.whole = Allowed();
   const int tokens = recorder_.Write(room, setting_.options, checkpoint);
   return tokens == 0 ? 0 : framing + tokens;
 }
 
-int CheckpointBuilder::TypedTokens() const { return recorder_.TypedTokens(LongMessageTokens(setting_)); }
+Allowances CheckpointBuilder::Allowed() const {
+  // Shares of a fixed slot. In a small one, single sentences say more than a few whole paragraphs.
+  constexpr double kLongTexts = 0.12;
+  constexpr double kConcluded = 0.15;
+  constexpr int kSmallSlot = 8000;
+  // Of what the window leaves for history.
+  constexpr double kSaid = 0.3;
+  if (session_.frame().setting().keeps_given()) {
+    return {.all_given = true,
+            .concluded = ConcludedAllowance(session_, setting_.options, setting_.model),
+            .most = static_cast<int>(std::min(setting_.limit, setting_.most - standing_.tokens()) * kSaid)};
+  }
+  return {.long_texts = static_cast<int>(setting_.slot * kLongTexts),
+          .concluded = setting_.slot < kSmallSlot ? 0 : static_cast<int>(setting_.slot * kConcluded)};
+}
+
+int CheckpointBuilder::WholeTokens() const {
+  std::vector<int64_t> sent = {pinned_};
+  for (const auto& [sequence, cut] : standing_.documents()) sent.push_back(sequence);
+  std::ranges::sort(sent);
+  return recorder_.WholeTokens(Allowed(), sent);
+}
 
 int CheckpointBuilder::Measure(size_t count, const RecordRoom& room) const {
   Folded folded = Begin(count, nullptr);

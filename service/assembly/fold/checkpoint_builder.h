@@ -15,6 +15,9 @@ struct FoldSetting {
   const Model& model;
   // See Standing.
   int standing_room = std::numeric_limits<int>::max();
+  int most = std::numeric_limits<int>::max();
+  // The most that history may hold, where `slot` is only what a fold aims at.
+  int limit = std::numeric_limits<int>::max();
   Meanings meanings;
 };
 
@@ -39,8 +42,8 @@ class CheckpointBuilder {
   const std::vector<Unit>& units() const { return units_; }
   const Standing& standing() const { return standing_; }
   const Recorder& recorder() const { return recorder_; }
-  // See Recorder::TypedTokens.
-  int TypedTokens() const;
+  // See Recorder::WholeTokens.
+  int WholeTokens() const;
 
   // What the digest would take of `room`, if the first `count` units were folded.
   int Measure(size_t count, const RecordRoom& room) const;
@@ -52,6 +55,7 @@ class CheckpointBuilder {
  private:
   // All but the record's lines.
   Folded Begin(size_t count, const v1::Summary* given) const;
+  Allowances Allowed() const;
   int Write(RecordRoom room, storage::Checkpoint& checkpoint) const;
 
   const Session& session_;

@@ -77,8 +77,10 @@ class Folder {
         options_(input.agent.settings().history()),
         model_(input.model),
         live_sequence_(LiveSequence(session)),
+        keeps_given_(input.agent.keeps_given()),
         builder_(session, live_sequence_,
-                 {room.slot(), options_, model_, Share(room.most, kMostStanding), std::move(meanings)}),
+                 {room.slot(), options_, model_, Share(room.most, kMostStanding), room.most, room.limit,
+                  std::move(meanings)}),
         units_(builder_.units()),
         excerpts_(session.history.checkpoint->digest(), EntriesOf(session.history.window),
                   {builder_.standing().opening(), live_sequence_}, builder_.recorder().lines(),
@@ -129,6 +131,10 @@ class Folder {
           std::ranges::binary_search(window.standing(), item.sequence()))
         MaskMessage(item);
     }
+    for (const auto& [sequence, cut] : builder_.standing().documents()) {
+      renderer_.cuts.erase(sequence);
+      if (cut.given()) renderer_.cuts[sequence] = cut;
+    }
     window.clear_cuts();
     for (const auto& [sequence, cut] : renderer_.cuts) *window.add_cuts() = cut;
     const bool lost_exchange = in_loop && !kept_newest && IsExchange(units_.back());
@@ -140,14 +146,14 @@ class Folder {
   int LimitOf(const FoldRoom& room) const {
     if (!room.kept) return room.limit;
     const int newest = units_.empty() ? 0 : renderer_.Tokens(units_.back());
-    const int beside =
-        newest + std::min(builder_.TypedTokens(), *room.kept) + std::min(excerpts_.opening_tokens(), *room.kept);
+    const int beside = newest + builder_.WholeTokens() +
+                       (keeps_given_ ? excerpts_.opening_tokens() : std::min(excerpts_.opening_tokens(), *room.kept));
     return std::min(room.limit, 2 * (*room.kept + beside));
   }
 
   Excerpts::Choice ChooseExcerpts(int room) const {
     return excerpts_.Choose(first_kept_ == 0 ? 0 : units_[first_kept_ - 1].back().sequence(), room,
-                            Share(limit_, keep_) / 2);
+                            Share(limit_, keep_) / (keeps_given_ ? 1 : 2));
   }
 
   // The tokens for the record, which would take `core`, and for file text, which outranks all but its vital lines.
@@ -293,7 +299,8 @@ class Folder {
       for (const WindowMessage& item : unit) MaskMessage(item);
       if (Take(room)) continue;
       const bool bulky = unit.front().entry->tokens() > Share(limit_, kDigestReserve);
-      if (!recent || !bulky || !TakeShortened(used_ + ((room - used_) / 2), Mask::kEverything)) return;
+      // The record has such words whole.
+      if (keeps_given_ || !recent || !bulky || !TakeShortened(used_ + ((room - used_) / 2), Mask::kEverything)) return;
     }
   }
 
@@ -301,6 +308,7 @@ class Folder {
   const v1::HistoryOptions& options_;
   const Model& model_;
   const int64_t live_sequence_;
+  const bool keeps_given_;
   CheckpointBuilder builder_;
   const std::vector<Unit>& units_;
   const Excerpts excerpts_;
@@ -318,7 +326,7 @@ class Folder {
 
 double Fullness(const Conversation& conversation, int limit, const v1::HistoryOptions& options) {
   const auto share = [](int used, int most) { return most > 0 ? 1.0 * used / most : 0; };
-  const int tokens = conversation.Tokens(v1::SLOT_HISTORY);
+  const int tokens = conversation.Tokens(v1::SLOT_HISTORY) - conversation.document_tokens;
   return std::max({limit > 0 ? share(tokens, limit) : 2.0 * tokens, share(conversation.turns, options.max_raw_turns()),
                    share(conversation.raw_tokens, options.max_raw_tokens())});
 }

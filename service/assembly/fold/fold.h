@@ -16,7 +16,7 @@ struct FoldRoom {
   int limit = 0;
   // The tokens that come before it.
   int prefix = 0;
-  // What to keep beside the newest exchange and people's words, where that is not about half of `limit`.
+  // What to keep beside the newest exchange and what was given or concluded, where that is not about half of `limit`.
   std::optional<int> kept;
   // What max_input leaves for history and for the messages that outlast a fold. See Standing.
   int most = 0;

@@ -41,8 +41,9 @@ storage::Note LastReply(const Session& session, const TokenCounter& counter) {
   CredentialFilter credentials;
   const std::string text(absl::StripAsciiWhitespace(QuotableText(reply->message(), credentials)));
   note.set_sequence(reply->sequence());
-  note.set_text(
-      counter.Fits(text, kConclusionTokens) ? text : ShortenProse(text, {kConclusionTokens, note.sequence(), counter}));
+  const int64_t original = session.frame().setting().names_originals() ? note.sequence() : 0;
+  note.set_text(counter.Fits(text, kConclusionTokens) ? text
+                                                      : ShortenProse(text, {kConclusionTokens, original, counter}));
   return note;
 }
 
@@ -75,7 +76,8 @@ absl::StatusOr<v1::FoldSessionResponse> FoldMessages(Session& session, const v1:
   }
   reply.set_first_sequence(units.front().front().sequence());
   reply.set_last_sequence(units[count - 1].back().sequence());
-  session.Apply(builder.Finish(builder.Build(count, static_cast<int>(setting.slot * kDigestShare),
+  const int whole = session.frame().setting().keeps_given() ? builder.WholeTokens() : 0;
+  session.Apply(builder.Finish(builder.Build(count, whole + static_cast<int>(setting.slot * kDigestShare),
                                              request.has_summary() ? &request.summary() : nullptr)));
   if (!request.has_summary()) session.Apply(RequestSummaries(0, session));
   return reply;

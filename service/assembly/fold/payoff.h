@@ -16,8 +16,12 @@ struct Payoff {
   double ripeness = 0;
 };
 
-// What a fold under an automatic profile keeps. See FoldRoom::kept.
+// What a fold under an automatic profile keeps of what was fetched. See FoldRoom::kept. A session whose model keeps
+// reading again what folds took gets more.
 int TokensToKeep(const Draft& draft);
+
+// What it keeps whole of what was concluded.
+int ConcludedAllowance(const Session& session, const v1::HistoryOptions& options, const Model& model);
 
 // `cache_lost` is for a call whose history must be written to the cache again in any case.
 Payoff WeighFold(const Draft& draft, bool cache_lost);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "memory/session/message.h"
 #include "memory/session/typed.h"
 #include "service/assembly/render/units.h"
 #include "service/formats/blocks.h"
@@ -12,6 +13,10 @@ namespace {
 
 // For a block's tags, and a marker between it and its neighbour.
 constexpr int kTokensAround = 32;
+// Shares of the room. Documents that pass the first are cut to the second, which leaves the conversation room to go on.
+constexpr double kWholeUpTo = 0.94;
+constexpr double kCutTo = 0.6;
+constexpr int kLeastDocument = 200;
 
 bool IsPlainInstruction(const v1::Message& message) {
   return message.role() == v1::ROLE_SYSTEM && !message.has_extra() &&
@@ -57,7 +62,7 @@ struct Ties {
 
 }  // namespace
 
-Standing::Standing(const Session& session, const Model& model, int room) {
+Standing::Standing(const Session& session, const Model& model, int room, int most) {
   const storage::Setting& setting = session.frame().setting();
   const bool in_place = setting.in_place();
   if (in_place) opening_ = EndOfOpening(session);
@@ -81,6 +86,54 @@ Standing::Standing(const Session& session, const Model& model, int room) {
     if (!in_place && (!any || tokens > room - tokens_)) continue;
     tokens_ += tokens;
     for (const WindowMessage& item : group) until_[item.sequence()] = any ? kNewest : group.back().sequence();
+  }
+  if (setting.keeps_given()) AddDocuments(session, model, most - tokens_);
+}
+
+void Standing::AddDocuments(const Session& session, const Model& model, int most) {
+  struct Size {
+    int64_t sequence = 0;
+    int text = 0;
+    int attached = 0;
+  };
+  std::vector<Size> sizes;
+  int64_t total = 0;
+  const int64_t live = LiveSequence(session);
+  for (const WindowMessage& item : session.history.window) {
+    if (!IsDocument(item) || item.sequence() == live) continue;
+    const int text = model.counter.Count(TextOf(item.message()));
+    sizes.push_back({item.sequence(), text, std::max(MessageTokens(item.message(), model) - text, 0)});
+    total += text + sizes.back().attached + kTokensAround;
+  }
+  const bool fits = total <= static_cast<int64_t>(most * kWholeUpTo);
+  // Attachments cannot be cut, so the newest stay whole as far as they can. Then the longest texts are cut alike.
+  int left = fits ? most : static_cast<int>(most * kCutTo);
+  std::vector<int> texts;
+  for (auto size = sizes.rbegin(); size != sizes.rend() && (fits || left > kLeastDocument); ++size) {
+    storage::Cut& cut = documents_[size->sequence];
+    const int least = kTokensAround + std::min(size->text, kLeastDocument);
+    cut.set_masked(!fits && size->attached > kTokensAround && size->attached + least > left);
+    const int beside_text = kTokensAround + (cut.masked() ? kTokensAround : size->attached);
+    left -= beside_text + least - kTokensAround;
+    tokens_ += beside_text;
+    texts.push_back(size->text);
+    until_[size->sequence] = kNewest;
+  }
+  std::ranges::sort(texts);
+  int limit = std::numeric_limits<int>::max();
+  for (size_t at = 0; !fits && at < texts.size() && limit == std::numeric_limits<int>::max(); ++at) {
+    const int more = std::max(texts[at] - kLeastDocument, 0);
+    const int share = std::max(left, 0) / static_cast<int>(texts.size() - at);
+    if (more > share) limit = kLeastDocument + share;
+    left -= more;
+  }
+  for (const Size& size : sizes) {
+    const auto cut = documents_.find(size.sequence);
+    if (cut == documents_.end()) continue;
+    tokens_ += std::min(size.text, limit);
+    if (size.text > limit) cut->second.set_limit(limit);
+    cut->second.set_given(cut->second.masked() || size.text > limit);
+    cut->second.set_sequence(size.sequence);
   }
 }
 

@@ -123,10 +123,12 @@ class Composer {
     AddBlocksBefore(sequence, speech == units.begin() ? sequence : speech[-1].back().sequence() + 1);
     const size_t first = out_.messages.size();
     renderer.Render(unit, out_);
+    const bool document = input_.agent.keeps_given() && IsDocument(unit.front());
     const bool stands = instructs(unit) || std::ranges::binary_search(window_.standing(), sequence);
     for (size_t i = first; i < out_.messages.size() && sequence != live_sequence_; ++i) {
-      if (stands) out_.messages[i].slot = v1::SLOT_SYSTEM;
-      out_.raw_tokens += stands ? 0 : out_.messages[i].tokens;
+      if (stands && !document) out_.messages[i].slot = v1::SLOT_SYSTEM;
+      out_.document_tokens += document ? out_.messages[i].tokens : 0;
+      out_.raw_tokens += stands || document ? 0 : out_.messages[i].tokens;
     }
     if (sequence == live_sequence_) out_.messages.back().slot = v1::SLOT_TASK;
     out_.turns += IsFromPerson(unit.front().message()) && !stands ? 1 : 0;
@@ -162,7 +164,12 @@ class Composer {
   void Bridge(size_t start, size_t end) {
     std::vector<RenderedMessage>& messages = out_.messages;
     for (size_t at = std::min(end, messages.size()); at-- > std::max<size_t>(start, 1);) {
-      const std::optional<v1::Role> role = RoleBetween(messages[at - 1], messages[at], input_.model);
+      // A block goes inside a client's message, and so does not keep two of those apart.
+      size_t before = at - 1;
+      while (before > 0 && !messages[before].in_place && messages[before].message->role() == v1::ROLE_USER) --before;
+      const bool both_users = messages[before].message->role() == v1::ROLE_USER && messages[at].in_place;
+      const std::optional<v1::Role> role =
+          RoleBetween(messages[both_users ? before : at - 1], messages[at], input_.model);
       if (!role) continue;
       v1::Message marker = TextMessage(*role, kLeftOut);
       if (role == v1::ROLE_ASSISTANT) AddPlainReasoning({}, input_.model, marker);

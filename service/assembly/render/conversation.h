@@ -11,6 +11,8 @@ struct Conversation : Rendering {
   // The parts of the history slot.
   int summary_tokens = 0;
   int raw_tokens = 0;
+  // What no fold takes. See IsDocument.
+  int document_tokens = 0;
   // Recalled memory, and the rules and documents of earlier turns: what sending everything would not hold.
   int added_tokens = 0;
   // People's messages, the live one included.

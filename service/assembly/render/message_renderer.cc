@@ -23,6 +23,8 @@ namespace contextd {
 namespace {
 
 constexpr size_t kRequestBytes = 1000;
+// A marker would save next to nothing.
+constexpr int kNeverMasked = 28;
 constexpr size_t kSmallAttachmentBytes = 400;
 
 struct Memo {
@@ -78,6 +80,8 @@ class MessageRenderer {
         options_(options),
         agent_(agent),
         model_(model),
+        request_(Prefix(options.request != nullptr ? TextOf(*options.request) : "", kRequestBytes)),
+        pointer_(agent.names_originals() ? original_.sequence() : 0),
         masks_attachments_((options.cut_off && original_.role() == v1::ROLE_ASSISTANT) ||
                            (options.masked && HasBulkyAttachments(original_) && !SpansReplies(original_))) {}
 
@@ -117,7 +121,7 @@ class MessageRenderer {
   }
 
  private:
-  Shortening ToLimit() const { return {options_.limit, original_.sequence(), model_.counter}; }
+  Shortening ToLimit() const { return {options_.limit, pointer_, model_.counter, request_}; }
 
   // Otherwise an attachment goes in a user message after the results.
   bool StaysInResult(const v1::Part& part) const {
@@ -131,7 +135,7 @@ class MessageRenderer {
   std::optional<std::string> Changed() {
     std::optional<std::string> changed;
     if (IsFromPerson(original_) && agent_.input().enabled()) {
-      InputShaper::Shaped shaped = agent_.input().Shape(stored_, model_.counter);
+      InputShaper::Shaped shaped = agent_.input().Shape(stored_, pointer_, model_.counter);
       result_.changes = std::move(shaped.changes);
       if (!result_.changes.empty()) {
         changed = std::move(shaped.text);
@@ -142,7 +146,7 @@ class MessageRenderer {
     const std::string text = changed.value_or(TextOf(original_));
     if (model_.counter.Fits(text, options_.limit)) return changed;
     reason_ = v1::OMISSION_REASON_SHORTENED;
-    return ShortenProse(text, ToLimit());
+    return options_.request != nullptr ? ShortenDocument(text, ToLimit()) : ShortenProse(text, ToLimit());
   }
 
   void AddAttachment(const v1::Part& part, v1::Message& message) {
@@ -156,7 +160,7 @@ class MessageRenderer {
       reason_ = masks_attachments_ ? v1::OMISSION_REASON_MASKED : v1::OMISSION_REASON_OTHER_FORMAT;
       // A provider's own tool leaves a run of blocks.
       if (original_.role() == v1::ROLE_ASSISTANT && std::exchange(marked_, true)) return;
-      message.add_parts()->set_text(Marker(part.has_image() ? "image" : "attachment", original_.sequence()));
+      message.add_parts()->set_text(Marker(part.has_image() ? "image" : "attachment", pointer_));
     }
   }
 
@@ -180,8 +184,8 @@ class MessageRenderer {
 
   // A marker, with what failed if anything did. Unset if the text is hardly longer than that.
   std::optional<std::string> Masked(absl::string_view what, const std::string& whole) {
-    std::string marker = Marker(what, original_.sequence());
-    if (!masks_attachments_ && model_.counter.Fits(whole, 2 * model_.counter.Count(marker))) return std::nullopt;
+    std::string marker = Marker(what, pointer_);
+    if (!masks_attachments_ && model_.counter.Fits(whole, kNeverMasked)) return std::nullopt;
     reason_ = v1::OMISSION_REASON_MASKED;
     const std::string failure = FailureLines(whole, original_.is_error());
     return failure.empty() || options_.limit > 0 ? marker : absl::StrCat(marker, "\n", failure);
@@ -190,7 +194,7 @@ class MessageRenderer {
   std::string WithChangedNote(std::string text) {
     if (options_.changed_in == 0) return text;
     noted_ = true;
-    return absl::StrCat(ChangedNote(options_.changed_in), "\n", text);
+    return absl::StrCat(kChangedNote, "\n", text);
   }
 
   std::optional<std::string> MaskedHarnessText() {
@@ -269,7 +273,7 @@ class MessageRenderer {
   }
 
   void MaskCall(v1::ToolCall& call) {
-    std::string masked = MaskArguments(call.arguments_json(), original_.sequence(), model_.counter);
+    std::string masked = MaskArguments(call.arguments_json(), pointer_, model_.counter);
     if (masked != call.arguments_json()) reason_ = v1::OMISSION_REASON_MASKED;
     call.set_arguments_json(std::move(masked));
   }
@@ -281,10 +285,7 @@ class MessageRenderer {
       if (std::optional<std::string> marker = Masked(absl::StrCat("result of ", tool), whole)) return marker;
     }
     if (IsBlank(whole)) return std::nullopt;
-    const std::string request = options_.request != nullptr ? TextOf(*options_.request) : "";
-    Shortening to = ToLimit();
-    to.request = Prefix(request, kRequestBytes);
-    ShapedResult shaped = ShapeResult(whole, agent_.OptionsFor(tool), to);
+    ShapedResult shaped = ShapeResult(whole, agent_.OptionsFor(tool), ToLimit());
     result_.fields_unmatched = shaped.fields_unmatched;
     if (shaped.reason != v1::OMISSION_REASON_UNSPECIFIED) reason_ = shaped.reason;
     std::string text = WithChangedNote(std::move(shaped.text));
@@ -342,7 +343,7 @@ class MessageRenderer {
     if (options_.changed_in > 0) text = WithChangedNote(text.value_or(whole));
     if (!masks_attachments_ || original_.role() != v1::ROLE_USER) return text;
     reason_ = v1::OMISSION_REASON_MASKED;
-    return absl::StrCat(text.value_or(whole), whole.empty() ? "" : "\n", Marker("attachment", original_.sequence()));
+    return absl::StrCat(text.value_or(whole), whole.empty() ? "" : "\n", Marker("attachment", pointer_));
   }
 
   v1::Message InPlace() {
@@ -367,6 +368,9 @@ class MessageRenderer {
   const RenderOptions& options_;
   const Agent& agent_;
   const Model& model_;
+  const std::string request_;
+  // See Marker.
+  const int64_t pointer_;
   const bool masks_attachments_;
   RenderResult result_;
   bool marked_ = false;

@@ -17,7 +17,8 @@ struct RenderOptions {
   bool masked = false;
   int limit = 0;
   int64_t changed_in = 0;
-  // For a result: the person's message that it was fetched for, or null. It must outlive the call.
+  // For a result, the person's message that it was fetched for, and for a document the live one. It may be null, and
+  // must outlive the call.
   const v1::Message* request = nullptr;
   bool with_reasoning = false;
   // The client's copy will be sent, so nothing is repaired, and only text and arguments change.

@@ -85,6 +85,16 @@ bool IsExchange(Unit unit) {
   return std::ranges::any_of(unit, calls) || unit.front().entry->has_call() || IsFromHarness(unit.back().message());
 }
 
+bool IsDocument(const WindowMessage& item) {
+  constexpr int kLongTask = 300;
+  constexpr int kLongMessage = 2000;
+  const auto is_attached = [](const v1::Part& part) { return part.has_image() || part.has_opaque(); };
+  return IsFromPerson(item.message()) &&
+         (item.entry->tokens() >= (item.sequence() == 1 ? kLongTask : kLongMessage) ||
+          std::ranges::any_of(item.message().parts(), is_attached)) &&
+         IsConversation(item.message());
+}
+
 size_t StartOfTurns(const std::vector<Unit>& units, int turns) {
   size_t start = units.size();
   while (turns > 0 && start > 0) turns -= IsFromPerson(units[--start].front().message()) ? 1 : 0;
@@ -148,6 +158,7 @@ RenderOptions UnitRenderer::OptionsFor(Unit items) const {
     options.masked = cut->second.masked();
     options.limit = cut->second.limit();
     options.changed_in = cut->second.changed_in();
+    if (cut->second.given() && !requests_.empty()) options.request = requests_.back();
   }
   return options;
 }

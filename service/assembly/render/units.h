@@ -18,6 +18,10 @@ std::vector<Unit> SplitUnits(const std::vector<WindowMessage>& window);
 // Whether it holds calls, a result or a message from the harness.
 bool IsExchange(Unit unit);
 
+// Whether a person gave so much in it, or attached something, that a fold which keeps what was given sends the message
+// itself. So it does with a long task that opens the conversation, whose wrapper is then kept too.
+bool IsDocument(const WindowMessage& item);
+
 // The first unit of the newest `turns` turns, or of all if there are fewer.
 size_t StartOfTurns(const std::vector<Unit>& units, int turns);
 

@@ -8,6 +8,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
+#include "base/json_paths.h"
 #include "memory/summary/quote/tool_use.h"
 #include "retrieval/text/marker.h"
 #include "service/assembly/shape/rows.h"
@@ -165,32 +166,6 @@ class Masker {
   const TokenCounter& counter_;
 };
 
-struct Tally {
-  bool kept = false;
-  bool dropped = false;
-};
-
-Json Project(const Json& value, const std::vector<absl::string_view>& paths, Tally& tally) {
-  if (!value.is_array() && !value.is_object()) return value;
-  Json kept{.type = value.type, .key = value.key};
-  for (const Json& item : value.items) {
-    std::vector<absl::string_view> deeper;
-    for (absl::string_view path : paths) {
-      if (value.is_array() || (absl::ConsumePrefix(&path, item.key) && absl::ConsumePrefix(&path, ".")))
-        deeper.push_back(path);
-    }
-    if (value.is_object() && std::ranges::count(paths, item.key) > 0) {
-      tally.kept = true;
-      kept.items.push_back(item);
-    } else if (!deeper.empty()) {
-      kept.items.push_back(Project(item, deeper, tally));
-    } else {
-      tally.dropped = true;
-    }
-  }
-  return kept;
-}
-
 }  // namespace
 
 std::string ShortenJson(const Json& json, const Shortening& to) {
@@ -207,17 +182,15 @@ std::string ShortenJson(const Json& json, const Shortening& to) {
 }
 
 bool HasAnyField(const Json& json, const std::vector<std::string>& paths) {
-  Tally tally;
-  Project(json, {paths.begin(), paths.end()}, tally);
-  return tally.kept || !tally.dropped;
+  const Projection projection = Project(json, paths);
+  return projection.kept || !projection.dropped;
 }
 
 std::optional<Json> KeepFields(const Json& json, const std::vector<std::string>& paths, int64_t sequence) {
-  Tally tally;
-  Json kept = Project(json, {paths.begin(), paths.end()}, tally);
-  if (!tally.kept || !tally.dropped) return std::nullopt;
-  AddMarker(kept, "other fields", sequence);
-  return kept;
+  Projection projection = Project(json, paths);
+  if (!projection.kept || !projection.dropped) return std::nullopt;
+  AddMarker(projection.json, "other fields", sequence);
+  return std::move(projection.json);
 }
 
 std::string MaskArguments(const std::string& arguments, int64_t sequence, const TokenCounter& counter) {

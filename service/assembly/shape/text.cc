@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <set>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
+#include "absl/strings/ascii.h"
 #include "base/unicode.h"
 #include "retrieval/index/hit.h"
 #include "retrieval/text/cues.h"
@@ -116,6 +118,49 @@ std::string ShortenProse(absl::string_view text, const Shortening& to) {
     const absl::string_view tail = to.counter.Tail(text.substr(head.size()), room / 3);
     const size_t cut = CountCharacters(text.substr(head.size(), text.size() - head.size() - tail.size()));
     return absl::StrCat(head, Marker(absl::StrCat(cut, " characters"), to.sequence), tail);
+  });
+}
+
+std::string ShortenDocument(absl::string_view text, const Shortening& to) {
+  constexpr int kPassage = 90;
+  constexpr absl::string_view kNote =
+      "[This message is too long for the context window. Only its start, its end and the passages that the latest "
+      "request asks about are shown.]\n";
+  const std::vector<absl::string_view> passages = Chunks(text, kPassage, to.counter);
+  std::vector<size_t> order;
+  for (const size_t at : AskedAbout(passages, to.request)) order.insert(order.end(), {at, at + 1, at - 1});
+  // The best few come first, and then the ends have their turn.
+  constexpr size_t kBest = 15;
+  order.insert(order.begin() + static_cast<ptrdiff_t>(std::min(order.size(), kBest)), {0, passages.size() - 1});
+  for (size_t at = 0; at < passages.size(); ++at)
+    order.push_back(at % 3 == 2 ? passages.size() - 1 - (at / 3) : at - (at / 3));
+  return Refit(to, [&](int room) {
+    room -= to.counter.Count(kNote);
+    std::set<size_t> kept;
+    for (const size_t at : order) {
+      if (at >= passages.size() || kept.contains(at)) continue;
+      room -= to.counter.Count(passages[at]) + (kept.contains(at - 1) || kept.contains(at + 1) ? 1 : kMarkerTokens);
+      if (room < 0) break;
+      kept.insert(at);
+    }
+    if (kept.empty()) return ShortenProse(text, to);
+    std::string shown(kNote);
+    const char* from = text.data();
+    const auto skip_to = [&](const char* next) {
+      const absl::string_view gap(from, next - from);
+      const bool blank = absl::StripAsciiWhitespace(gap).empty();
+      absl::StrAppend(
+          &shown,
+          blank ? gap
+                : absl::StrCat("\n", Marker(absl::StrCat(CountCharacters(gap), " characters"), to.sequence), "\n"));
+    };
+    for (const size_t at : kept) {
+      skip_to(passages[at].data());
+      absl::StrAppend(&shown, passages[at]);
+      from = passages[at].data() + passages[at].size();
+    }
+    skip_to(text.data() + text.size());
+    return shown;
   });
 }
 

@@ -12,7 +12,7 @@ namespace contextd {
 
 struct Shortening {
   int limit = 0;
-  // The message that the text belongs to.
+  // See Marker.
   int64_t sequence = 0;
   TokenCounter counter;
   // The request that it was fetched for, or empty.
@@ -24,6 +24,9 @@ std::vector<size_t> AskedAbout(absl::Span<const absl::string_view> texts, absl::
 
 // Keeps the start and the end.
 std::string ShortenProse(absl::string_view text, const Shortening& to);
+
+// Keeps the passages that the request asks about, and then the start and the end. It opens by saying so.
+std::string ShortenDocument(absl::string_view text, const Shortening& to);
 
 // Keeps the first lines, the last lines and the lines that report errors or that the request asks about.
 std::string ShortenLog(absl::string_view text, const Shortening& to);

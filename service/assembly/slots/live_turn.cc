@@ -61,6 +61,14 @@ FrameEdit DropDeletedMemories(const Draft& draft) {
   return edit;
 }
 
+FrameEdit ChoosePassagesAgain(const Draft& draft) {
+  const auto follows_request = [](const storage::Cut& cut) { return cut.given() && cut.limit() > 0; };
+  if (draft.frame().request() == draft.live_sequence ||
+      std::ranges::none_of(draft.session().history.checkpoint->window().cuts(), follows_request))
+    return {};
+  return {.causes = {v1::EPOCH_CAUSE_CONTENT_REPLACED}};
+}
+
 FrameEdit RetireLastTurn(const Draft& draft) {
   const storage::Frame& frame = draft.frame();
   const Model& model = draft.input.model;

@@ -8,6 +8,9 @@ namespace contextd {
 // Takes memories that have been deleted out of the frame.
 FrameEdit DropDeletedMemories(const Draft& draft);
 
+// A document that the window cut shows other passages for each request, which starts an epoch.
+FrameEdit ChoosePassagesAgain(const Draft& draft);
+
 // On a new turn, takes out the retrieved blocks and task of the one before it, if they are larger than what would have
 // to be cached again.
 FrameEdit RetireLastTurn(const Draft& draft);

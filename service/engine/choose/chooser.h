@@ -20,6 +20,7 @@ struct Chooser {
   const Embedder* embedder = nullptr;
   const Reranker* reranker = nullptr;
   const ChatModel* chat = nullptr;
+  Store* store = nullptr;
 };
 
 }  // namespace contextd

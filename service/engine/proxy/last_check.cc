@@ -156,7 +156,8 @@ bool Alternates(absl::Span<const Json> items) {
          }) == items.end();
 }
 
-// What follows the model's last reply, and the user's last words before that, unless a harness has tagged them.
+// What follows the model's last reply, and the user's last words before that, unless a harness has tagged them or
+// may have put them beside a result.
 std::vector<Atom> Newest(absl::Span<const Atom> atoms) {
   const auto is_reply = [](const Atom& atom) {
     return atom.role == "assistant" || (atom.role.empty() && !CallOf(*atom.json).second);
@@ -165,7 +166,8 @@ std::vector<Atom> Newest(absl::Span<const Atom> atoms) {
   const auto reply = std::find_if(atoms.rbegin(), atoms.rend(), is_reply);
   const auto words = std::find_if(atoms.rbegin(), atoms.rend(), is_words);
   std::vector<Atom> newest;
-  if (words != atoms.rend() && words > reply) {
+  const bool beside_result = words != atoms.rend() && words + 1 != atoms.rend() && CallOf(*words[1].json).second;
+  if (words != atoms.rend() && words > reply && !beside_result) {
     const std::string& text = *PlainText(*words->json);
     const size_t start = text.find_first_not_of(" \t\r\n");
     if (start != std::string::npos && text.find('<') == std::string::npos && text[start] != '[')

@@ -69,7 +69,7 @@ TEST(PastedDocument, IsSentAsItsQuestionAndPassagesAndSearchedAgainLater) {
     const std::string pasted = absl::StrCat(question, "\n\n", Prose(1500, 1), " ", answer, " ", Prose(1500, 2), " ",
                                             later_answer, " ", Prose(1500, 3));
     const Context context = chat.Assemble({User(pasted)});
-    EXPECT_THAT(context.text, AllOf(HasSubstr(answer), Not(HasSubstr(later_answer)), HasSubstr("original: message 1]"),
+    EXPECT_THAT(context.text, AllOf(HasSubstr(answer), Not(HasSubstr(later_answer)), HasSubstr("tokens left out]"),
                                     testing::EndsWith(question)));
     EXPECT_GT(context.reply.input().original_tokens(), 4000);
     EXPECT_LE(context.slot(v1::SLOT_TASK).tokens(), 500);

@@ -45,7 +45,7 @@ TEST(Shaping, KeepsBigJsonValidWithWholeRowsAndACountOfTheRest) {
   const int kept = static_cast<int>(rows.items.size());
   EXPECT_GT(kept, 10);
   EXPECT_EQ(rows.Dump(), Rows(kept));
-  EXPECT_EQ(marker, absl::StrCat("[", 900 - kept, " of 900 rows left out; original: message 3]"));
+  EXPECT_EQ(marker, absl::StrCat("[", 900 - kept, " of 900 rows left out]"));
 }
 
 TEST(Shaping, KeepsSmallMembersBesideALongList) {
@@ -74,8 +74,7 @@ TEST(Shaping, TurnsLongHtmlIntoText) {
   const Service service;
   const std::string page = "<!DOCTYPE html><html><head><script>" + Repeat("track(1);", 500) +
                            "</script></head><body><h1>Tides &amp; times</h1><p>高潮 <b>06:42</b></p></body></html>";
-  EXPECT_EQ(Sent(service, Options("max_tokens:300"), page),
-            "[HTML markup left out; original: message 3]\n# Tides & times\n高潮 06:42\n");
+  EXPECT_EQ(Sent(service, Options("max_tokens:300"), page), "[HTML markup left out]\n# Tides & times\n高潮 06:42\n");
 }
 
 TEST(Shaping, PagesAVerbatimResultByLineAndNeverReformatsIt) {
@@ -88,8 +87,8 @@ TEST(Shaping, PagesAVerbatimResultByLineAndNeverReformatsIt) {
     const std::string page = sent.substr(0, sent.rfind('\n') + 1);
     EXPECT_GT(page.size(), 1000);
     EXPECT_TRUE(file.starts_with(page));
-    EXPECT_EQ(sent.substr(page.size()), absl::StrCat("[lines ", std::ranges::count(page, '\n') + 1,
-                                                     "-3003 of 3003 left out; original: message 3]"));
+    EXPECT_EQ(sent.substr(page.size()),
+              absl::StrCat("[lines ", std::ranges::count(page, '\n') + 1, "-3003 of 3003 left out]"));
   }
 }
 

@@ -82,7 +82,7 @@ TEST(Trimming, ShrinksAHugeResultSoThatThisTurnAndTheNextFit) {
   ASSERT_GT(log.size(), 2'000'000);
   const Context context = chat.Assemble({User("Why did it stop?"), Calls({{"c"}}), Result("c", log)});
   EXPECT_THAT(context.texts.back(), AllOf(HasSubstr("boot sequence"), HasSubstr("FATAL disk 7 is gone"),
-                                          HasSubstr("exit status 3"), HasSubstr("left out; original: message 3")));
+                                          HasSubstr("exit status 3"), HasSubstr("left out]")));
   EXPECT_TRUE(context.Omits(v1::OMISSION_REASON_SHORTENED));
   EXPECT_EQ(chat.Assemble({Assistant("A disk failed."), User("Which one?")}).texts.back(), "Which one?");
   EXPECT_EQ(chat.Call<v1::GetOriginalResponse>("sequence:3").text(), log);

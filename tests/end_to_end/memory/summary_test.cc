@@ -209,8 +209,8 @@ TEST(Fold, MasksOldResultsAndKeepsTheNewestExchangeWhole) {
   const Context context =
       chat.Assemble({User("First."), Calls({{"a"}}), Result("a", Prose(1200, 1)), Assistant("Done."), User("Second."),
                      Calls({{"b"}}), Result("b", Prose(500, 2))});
-  EXPECT_THAT(context.texts, AllOf(Contains("First."), Contains("[result of lookup left out; original: message 3]"),
-                                   Contains(Prose(500, 2))));
+  EXPECT_THAT(context.texts,
+              AllOf(Contains("First."), Contains("[result of lookup left out]"), Contains(Prose(500, 2))));
   EXPECT_TRUE(context.Omits(v1::OMISSION_REASON_MASKED));
 }
 

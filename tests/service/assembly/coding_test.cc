@@ -72,10 +72,10 @@ TEST(Coding, FileTextOutlastsNewerOutputAndSaysWhenTheFileChanged) {
   bench.UseTool("swap", R"({"path":"pay/refund.py","old":"gone = 1\n","new":"fresh = 2\nnext = 3"})", "ok");
   const std::string text = WorkUntilFolded(bench, 2);
   EXPECT_THAT(text,
-              AllOf(HasSubstr(absl::StrCat("open(path: /repo/pay/refund.py) returned in message 3: ", ChangedNote(9),
+              AllOf(HasSubstr(absl::StrCat("open(path: /repo/pay/refund.py) returned: ", std::string(kChangedNote),
                                            "\n\"\"\"\n", Source("refund", 40), "/// <summary>&lt;task>")),
-                    HasSubstr(absl::StrCat("returned in message 5:\n\"\"\"\n", Source("tax", 30))),
-                    HasSubstr("wrote in message 9:\n\"\"\"\nfresh = 2\nnext = 3\n")));
+                    HasSubstr(absl::StrCat("returned:\n\"\"\"\n", Source("tax", 30))),
+                    HasSubstr("wrote:\n\"\"\"\nfresh = 2\nnext = 3\n")));
   EXPECT_THAT(text, AllOf(Not(HasSubstr("fees_3")), Not(HasSubstr("gone = 1"))));
 }
 
@@ -107,7 +107,8 @@ TEST(Coding, AReadThatStaysRawSaysSoToo) {
   bench.UseTool("sh", "{}", Prose(5800));
   bench.UseTool("open", R"({"path":"a.py"})", Source("a", 40));
   bench.UseTool("swap", R"({"path":"a.py","old":"x","new":"y"})", "ok");
-  EXPECT_THAT(TextOfRequest(bench.Assemble()), HasSubstr(absl::StrCat(ChangedNote(7), "\n", Source("a", 40))));
+  EXPECT_THAT(TextOfRequest(bench.Assemble()),
+              HasSubstr(absl::StrCat(std::string(kChangedNote), "\n", Source("a", 40))));
 }
 
 TEST(Coding, AnAgentFileCanSayWhatAToolIs) {
@@ -121,7 +122,7 @@ TEST(Coding, AnAgentFileCanSayWhatAToolIs) {
   bench.UseTool("poke", R"({"target":"a.py","with":"b"})", "ok");
   bench.UseTool("route", R"({"path":"north/east"})", Source("road", 20));
   bench.UseTool("agenda", R"({"lines":["Mend it","Ship it"]})", "ok");
-  EXPECT_THAT(WorkUntilFolded(bench, 2), AllOf(HasSubstr(ChangedNote(5)), HasSubstr(Source("a", 20)),
+  EXPECT_THAT(WorkUntilFolded(bench, 2), AllOf(HasSubstr(std::string(kChangedNote)), HasSubstr(Source("a", 20)),
                                                HasSubstr(R"(["Mend it", "Ship it"])"), Not(HasSubstr("road_3"))));
   bench.FoldAll();
   EXPECT_THAT(bench.Described().DebugString(), HasSubstr(R"(todos: "Ship it")"));
@@ -133,8 +134,7 @@ TEST(Coding, WhatAHarnessOpenedTheSessionWithStaysUnderItsOwnName) {
   bench.Say(v1::ROLE_USER, absl::StrCat(conventions, "\n", kTask));
   EXPECT_THAT(WorkUntilFolded(bench, 3), Not(HasSubstr("<excerpts>")));
   bench.Say(v1::ROLE_USER, "Now the docs.");
-  EXPECT_THAT(WorkUntilFolded(bench, 3),
-              HasSubstr(absl::StrCat("the harness sent in message 1:\n\"\"\"\n", conventions)));
+  EXPECT_THAT(WorkUntilFolded(bench, 3), HasSubstr(absl::StrCat("the harness sent:\n\"\"\"\n", conventions)));
   EXPECT_THAT(bench.Described().summaries(0).goal(), AllOf(HasSubstr("Refunds round"), Not(HasSubstr("tabs"))));
   EXPECT_THAT(bench.Described().constraints(), ::testing::Each(Not(HasSubstr("tabs"))));
 }
