@@ -26,7 +26,8 @@ void Restore(const storage::LogEntry& entry, Session& session) {
 
 void ReviseRecord(const std::vector<Revision>& revisions, Session& session) {
   const storage::Window& window = session.history.checkpoint->window();
-  if (std::ranges::all_of(revisions, [&](const Revision& each) { return IsRaw(each.sequence, window); })) return;
+  if (std::ranges::all_of(revisions, [&](const Revision& each) { return each.sequence > window.folded_through(); }))
+    return;
   storage::Checkpoint checkpoint = *session.history.checkpoint;
   // A record that has lost a message's lines gets them again from the log.
   const bool returns = std::ranges::any_of(
@@ -55,7 +56,7 @@ void ReviseWindow(const Revision& revision, const TokenCounter& counter, std::ve
 bool ForgetRetracted(const std::vector<Revision>& revisions, storage::Checkpoint& checkpoint) {
   bool any = false;
   for (const Revision& revision : revisions) {
-    if (!revision.retracted || IsRaw(revision.sequence, checkpoint.window())) continue;
+    if (!revision.retracted || revision.sequence > checkpoint.window().folded_through()) continue;
     ForgetMessage(revision.sequence, *checkpoint.mutable_digest());
     EraseIf(*checkpoint.mutable_digest()->mutable_record()->mutable_lines(),
             [&](const storage::Line& line) { return line.sequence() == revision.sequence; });

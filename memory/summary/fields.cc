@@ -108,13 +108,17 @@ void AddEntity(const std::string& key, const std::string& value, int64_t sequenc
 }
 
 // The first thing that a person typed, as far as the record has it.
-std::string TaskOf(const storage::Record& record) { return Words(LinesOf(record, record.task(), record.task())); }
+std::vector<const Line*> TaskLines(const storage::Record& record) {
+  std::vector<const Line*> lines = LinesOf(record, record.task(), record.task());
+  std::erase_if(lines, [](const Line* line) { return !IsPerson(*line); });
+  return lines;
+}
 
 }  // namespace
 
 v1::Summary QuotedSummary(const storage::Record& record, absl::Span<const Line* const> lines, Speakers speakers) {
   v1::Summary summary;
-  summary.set_goal(Spell(LinesOf(record, record.task(), record.task()), speakers));
+  summary.set_goal(Spell(TaskLines(record), speakers));
   for (const Line* line : lines) {
     AddTodos(*line, record, speakers, summary);
     if (line->closing()) summary.add_conclusions(Spell({line}, speakers));
@@ -176,7 +180,7 @@ void Describe(const storage::Checkpoint& checkpoint, v1::GetSessionResponse& rep
 std::string CurrentGoal(const storage::Digest& digest) {
   v1::Summary written;
   for (const storage::Summary& summary : digest.summaries()) AddWritten(summary, written);
-  return written.goal().empty() ? TaskOf(digest.record()) : written.goal();
+  return written.goal().empty() ? Words(TaskLines(digest.record())) : written.goal();
 }
 
 }  // namespace contextd

@@ -78,6 +78,7 @@ class Linker {
     for (size_t start = first_new_, end = 0; start < lines_.size(); start = end) {
       end = LowerBound(lines_, (lines_[start].sequence() + 1) * kPositions);
       if (!IsPerson(lines_[start])) continue;
+      while (!IsPerson(lines_[end - 1])) --end;  // A harness's notices follow.
       const absl::Span<Line> message = absl::MakeSpan(lines_).subspan(start, end - start);
       int tokens = 0;
       for (const Line& line : message) tokens += tokens <= kShortReply ? counter.Count(line.text()) : 0;

@@ -191,13 +191,16 @@ Recorder::Scored Recorder::Scores(size_t count, const RecordRoom& room, const v1
     if (!retained) add(Lead::kNotRetained, i);
   }
   LeadTyped(window.pinned(), room.tokens, scores);
-  Wholes said = FindSaid(room.whole, sizes);
+  std::vector<int> unpinned = sizes;
+  for (size_t i = 0; i < count; ++i) unpinned[i] = lines_[i].sequence() == window.pinned() ? 0 : sizes[i];
+  Wholes said = FindSaid(room.whole, unpinned);
   const std::vector<size_t> vital = VitalLines(lines_);
   for (const auto& [lead, lines] :
        {std::pair(Lead::kGiven, &std::as_const(said.given.lines)),
         std::pair(Lead::kConcluded, &std::as_const(said.concluded.lines)), std::pair(Lead::kVital, &vital)}) {
     for (const size_t i : *lines) {
-      if (sizes[i] > 0) add(lead, i);
+      // That something still fails takes a few words, and must not give way to anything longer.
+      if (sizes[i] > 0) add(lead == Lead::kVital && lines_[i].failed() ? Lead::kGiven : lead, i);
     }
   }
   const bool on_files = std::ranges::any_of(lines_, WorksOnFiles);

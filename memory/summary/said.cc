@@ -5,7 +5,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/match.h"
-#include "base/unicode.h"
+#include "base/erase_if.h"
 #include "memory/summary/quote/speech.h"
 
 namespace contextd {
@@ -91,38 +91,38 @@ void Add(size_t start, size_t end, int tokens, Whole& whole) {
 }  // namespace
 
 void DropRepeatedNotices(LineList& lines) {
-  constexpr size_t kSameOpening = 160;
   // A harness that has sent a notice so often will send it again when it applies.
   constexpr size_t kRoutine = 3;
-  constexpr int kMostOfOneTool = 6;
-  constexpr int kMostNotices = 24;
+  // Past so many, what one tool or the harness gives counts as a report. A long text counts as several.
+  constexpr size_t kMostOfOneTool = 6;
+  constexpr size_t kMostNotices = 24;
+  constexpr size_t kUsualBytes = 8 << 10;
   absl::flat_hash_map<std::string, std::vector<std::pair<size_t, size_t>>> copies;
-  absl::flat_hash_map<std::string, int> given;
+  absl::flat_hash_map<std::string, size_t> given;
   for (size_t start = 0, end = 0; start < lines.size(); start = end) {
     end = EndOfText(lines, start);
     const bool of_call = start > 0 && lines[start].speaker().empty();
     if (lines[start].kind() != storage::LINE_KIND_GIVEN || (of_call && lines[start - 1].answers())) continue;
-    std::string opening;
-    for (size_t at = start; at < end && opening.size() < kSameOpening; ++at) opening += lines[at].text();
-    auto& same = copies[Prefix(opening, kSameOpening)];
+    std::string text;
+    for (size_t at = start; at < end; ++at) text += lines[at].text();
+    auto& same = copies[text];
     same.emplace_back(start, end);
-    if (same.size() == 1 &&
-        ++given[of_call ? lines[start - 1].speaker() : ""] > (of_call ? kMostOfOneTool : kMostNotices)) {
-      for (size_t at = start; at < end; ++at) lines[at].set_kind(storage::LINE_KIND_REPORT);
-    }
+    if (same.size() > 1) continue;
+    size_t& count = given[of_call ? lines[start - 1].speaker() : ""];
+    for (size_t at = start; at < end && count >= (of_call ? kMostOfOneTool : kMostNotices); ++at)
+      lines[at].set_kind(storage::LINE_KIND_REPORT);
+    count += 1 + (text.size() / kUsualBytes);
   }
-  std::vector<bool> goes(lines.size());
-  for (auto& [opening, same] : copies) {
+  absl::flat_hash_set<int64_t> gone;
+  for (auto& [text, same] : copies) {
     if (same.size() < kRoutine || lines[same.back().first].speaker().empty()) same.pop_back();
     for (const auto& [start, end] : same) {
-      for (size_t at = start; at < end; ++at) goes[at] = true;
+      for (size_t at = start; at < end; ++at) gone.insert(IdOf(lines[at]));
     }
   }
-  size_t kept = 0;
-  for (size_t at = 0; at < lines.size(); ++at) {
-    if (!goes[at]) lines[kept++].Swap(&lines[at]);
-  }
-  lines.resize(kept);
+  const auto is_gone = [&](int64_t id) { return gone.contains(id); };
+  std::erase_if(lines, [&](const Line& line) { return is_gone(IdOf(line)); });
+  for (Line& line : lines) EraseIf(*line.mutable_needs(), is_gone);
 }
 
 Whole GivenLines(const LineList& lines, absl::Span<const int> sizes, int long_texts) {

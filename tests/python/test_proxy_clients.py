@@ -4,7 +4,6 @@ import asyncio
 import itertools
 import json
 import os
-import re
 import subprocess
 
 import agents
@@ -189,7 +188,7 @@ def test_a_streamed_tool_loop_folds_and_ends_in_one_session(proxy, upstream, cli
     assert client(server.http_url) == DONE
     assert upstream.refusals == [] and server.metric("contextd_proxy_fallbacks_total") == 0
     last = upstream.seen[-1].raw
-    assert re.search(rb"message \d+]", last) and TASK.encode() in last and len(last) < 0.7 * STEPS * len(get_stock("1"))
+    assert TASK.encode() in last and len(last) < 0.7 * STEPS * len(get_stock("1"))
     assert upstream.seen[-1].body.get("instructions") == upstream.seen[0].body.get("instructions")
     assert len(server.client.call(ListSessionsRequest()).sessions) == 1
 

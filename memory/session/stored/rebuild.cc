@@ -43,6 +43,7 @@ absl::StatusOr<storage::Checkpoint> RebuildRecord(const CallContext& call, Trans
   storage::Checkpoint rebuilt;
   *rebuilt.mutable_digest() = WithoutLines(checkpoint.digest());
   rebuilt.mutable_digest()->mutable_record()->set_time_zone(session.record.time_zone());
+  *rebuilt.mutable_window()->mutable_standing() = checkpoint.window().standing();
   storage::Manner manner;
   for (int64_t done = 0;;) {
     RETURN_IF_ERROR(call.Check());

@@ -225,8 +225,9 @@ LineList QuoteExchange(const v1::ToolCall& call, const v1::Message* reply, const
   }
 
   const Line& quoted = lines.front();
-  const bool concludes = !structured && !output && !quoted.failed() && quoted.changes() && quoted.long_original() &&
-                         !quoted.command() && (IsBulky(Json::String(brief)) || IsProse(text));
+  const bool of_page = brief.empty() && absl::StrContains(quoted.text(), "://");
+  const bool concludes = !structured && !of_page && !output && !quoted.failed() && quoted.changes() &&
+                         quoted.long_original() && !quoted.command() && (IsBulky(Json::String(brief)) || IsProse(text));
   if (from_user || concludes) {
     // What the user approved or refused is of no use without what was proposed.
     const bool with_brief =

@@ -17,13 +17,18 @@ bool IsProse(absl::string_view text) {
   return sentences * kBytesPerSentence >= text.size() && !Matches(text, kListing);
 }
 
+bool IsOutlined(absl::string_view text) {
+  static const LazyRE2 kOutline = {R"(^#+ |\n#+ \pL|\n[-*•] \pL.*\n+[-*•] \pL)"};
+  return Matches(text, kOutline);
+}
+
 bool SpeaksForUser(absl::string_view result) {
   constexpr size_t kOpening = 80;
-  static const LazyRE2 kUser = {
-      R"(^(?:\pL[\pL ,'’:]*\b(?i:the user)[ :'’]|User (?:has |\pL+ed\b)|\p{Han}{0,6}用户\p{Han}))"};
-  static const LazyRE2 kOpens = {R"(^The user[ '’])"};
-  result = Prefix(result, kOpening);
-  return Matches(result, kOpens) || Matches(result, kUser);
+  static const LazyRE2 kVerdict = {
+      R"(^(?:\pL[\pL ,'’:.]*)?\b(?i:user (?:\pL+ ){0,2}(?:answer|respon|repl|sa[iy]|wrote|chose|select|approv|accept|)"
+      R"(confirm|refus|reject|den[iy]|declin|cancel|interrupt|want|does|did))|^\pL+ (?:from|of) the user\b|^\p{Han}{0,6}用户\p{Han}{0,2})"
+      R"((?:回答|回复|答复|说|选择|同意|批准|确认|拒绝|取消|不))"};
+  return Matches(Prefix(result, kOpening), kVerdict);
 }
 
 }  // namespace contextd

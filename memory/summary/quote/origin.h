@@ -8,6 +8,9 @@ namespace contextd {
 // Whether it is written in sentences, and not as code, a listing or a log.
 bool IsProse(absl::string_view text);
 
+// Whether it has headings or bullets.
+bool IsOutlined(absl::string_view text);
+
 // Whether a result opens by saying what the user answered, approved or refused.
 bool SpeaksForUser(absl::string_view result);
 

@@ -34,8 +34,11 @@ LineList Quote(Entries entries, const Line* last_folded, const DeclaredTools& de
   for (const storage::LogEntry* entry : entries) {
     const v1::Message& message = entry->message();
     const int64_t sequence = message.sequence();
-    // The record has what it needs of these already.
-    if (last_folded != nullptr && sequence <= last_folded->sequence()) continue;
+    // The record has what it needs of these already, but their credentials may recur.
+    if (last_folded != nullptr && sequence <= last_folded->sequence()) {
+      QuotableText(message, credentials);
+      continue;
+    }
     LineList lines;
     const v1::Message* before = FindMessage(entries, CallSequence(*entry));
     if (const std::optional<v1::ToolCall> call = CallOf(*entry, before)) {

@@ -204,7 +204,7 @@ void FormAssistant(const v1::Message& message, const v1::Message* before, int to
 // A notice of a few words says all in its first line.
 bool Instructs(absl::string_view notice) {
   constexpr size_t kLeastBytes = 60;
-  return notice.size() >= kLeastBytes && !IsTaggedOutput(notice) && IsProse(notice);
+  return notice.size() >= kLeastBytes && !IsTaggedOutput(notice) && (IsProse(notice) || IsOutlined(notice));
 }
 
 storage::LineKind KindOfNotice(absl::string_view notice) {

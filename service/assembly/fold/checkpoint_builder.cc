@@ -16,7 +16,7 @@ CheckpointBuilder::CheckpointBuilder(const Session& session, int64_t pinned, con
       pinned_(pinned),
       recorder_(*session.history.checkpoint, EntriesOf(session.history.window),
                 session.frame().setting().declared_tools(), setting.model.counter, setting.meanings),
-      standing_(session, setting.model, setting.standing_room, setting.most),
+      standing_(session, setting.model, setting.standing_room, setting.most, setting.first),
       units_(SplitUnits(session.history.window)) {
   const bool in_place = session.frame().setting().in_place();
   const auto is_new = [](Unit unit) {
@@ -37,6 +37,7 @@ CheckpointBuilder::Folded CheckpointBuilder::Begin(size_t count, const v1::Summa
   storage::Digest& digest = *folded.checkpoint.mutable_digest();
   digest.mutable_record()->set_time_zone(session_.record.time_zone());
   digest.mutable_record()->set_names_originals(session_.frame().setting().names_originals());
+  if (standing_.lacks_documents()) digest.mutable_record()->set_lacks_given(true);
   digest.clear_excerpts();
   window.clear_kept_tokens();
   const int64_t first = window.folded_through() + 1;

@@ -19,6 +19,8 @@ struct FoldSetting {
   // The most that history may hold, where `slot` is only what a fold aims at.
   int limit = std::numeric_limits<int>::max();
   Meanings meanings;
+  // The first message that a proxy's client still sends.
+  int64_t first = 1;
 };
 
 // What the two kinds of fold share: given how many units go, it makes the checkpoint that results.

@@ -80,7 +80,7 @@ class Folder {
         keeps_given_(input.agent.keeps_given()),
         builder_(session, live_sequence_,
                  {room.slot(), options_, model_, Share(room.most, kMostStanding), room.most, room.limit,
-                  std::move(meanings)}),
+                  std::move(meanings), input.client != nullptr ? input.client->sequences.front() : 1}),
         units_(builder_.units()),
         excerpts_(session.history.checkpoint->digest(), EntriesOf(session.history.window),
                   {builder_.standing().opening(), live_sequence_}, builder_.recorder().lines(),

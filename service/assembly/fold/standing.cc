@@ -62,7 +62,7 @@ struct Ties {
 
 }  // namespace
 
-Standing::Standing(const Session& session, const Model& model, int room, int most) {
+Standing::Standing(const Session& session, const Model& model, int room, int most, int64_t first) {
   const storage::Setting& setting = session.frame().setting();
   const bool in_place = setting.in_place();
   if (in_place) opening_ = EndOfOpening(session);
@@ -87,10 +87,10 @@ Standing::Standing(const Session& session, const Model& model, int room, int mos
     tokens_ += tokens;
     for (const WindowMessage& item : group) until_[item.sequence()] = any ? kNewest : group.back().sequence();
   }
-  if (setting.keeps_given()) AddDocuments(session, model, most - tokens_);
+  if (setting.keeps_given()) AddDocuments(session, model, most - tokens_, first);
 }
 
-void Standing::AddDocuments(const Session& session, const Model& model, int most) {
+void Standing::AddDocuments(const Session& session, const Model& model, int most, int64_t first) {
   struct Size {
     int64_t sequence = 0;
     int text = 0;
@@ -100,22 +100,28 @@ void Standing::AddDocuments(const Session& session, const Model& model, int most
   int64_t total = 0;
   const int64_t live = LiveSequence(session);
   for (const WindowMessage& item : session.history.window) {
-    if (!IsDocument(item) || item.sequence() == live) continue;
+    if (!IsDocument(item) || item.sequence() == live || item.sequence() < first) continue;
     const int text = model.counter.Count(TextOf(item.message()));
     sizes.push_back({item.sequence(), text, std::max(MessageTokens(item.message(), model) - text, 0)});
     total += text + sizes.back().attached + kTokensAround;
   }
   const bool fits = total <= static_cast<int64_t>(most * kWholeUpTo);
-  // Attachments cannot be cut, so the newest stay whole as far as they can. Then the longest texts are cut alike.
+  // Each gets its least first. Attachments cannot be cut, so the newest stay whole as far as they can. Then the longest
+  // texts are cut alike.
   int left = fits ? most : static_cast<int>(most * kCutTo);
+  const auto masked = [](const Size& size) { return std::min(size.attached, kTokensAround); };
+  auto oldest = sizes.end();
+  for (; oldest != sizes.begin() && (fits || left > kLeastDocument); --oldest)
+    left -= kTokensAround + std::min(oldest[-1].text, kLeastDocument) + masked(oldest[-1]);
+  lacks_documents_ = oldest != sizes.begin();
+  sizes.erase(sizes.begin(), oldest);
   std::vector<int> texts;
-  for (auto size = sizes.rbegin(); size != sizes.rend() && (fits || left > kLeastDocument); ++size) {
+  for (auto size = sizes.rbegin(); size != sizes.rend(); ++size) {
     storage::Cut& cut = documents_[size->sequence];
-    const int least = kTokensAround + std::min(size->text, kLeastDocument);
-    cut.set_masked(!fits && size->attached > kTokensAround && size->attached + least > left);
-    const int beside_text = kTokensAround + (cut.masked() ? kTokensAround : size->attached);
-    left -= beside_text + least - kTokensAround;
-    tokens_ += beside_text;
+    cut.set_masked(!fits && size->attached - masked(*size) > std::max(left, 0));
+    const int attached = cut.masked() ? masked(*size) : size->attached;
+    left -= attached - masked(*size);
+    tokens_ += kTokensAround + attached;
     texts.push_back(size->text);
     until_[size->sequence] = kNewest;
   }
@@ -128,12 +134,11 @@ void Standing::AddDocuments(const Session& session, const Model& model, int most
     left -= more;
   }
   for (const Size& size : sizes) {
-    const auto cut = documents_.find(size.sequence);
-    if (cut == documents_.end()) continue;
+    storage::Cut& cut = documents_[size.sequence];
     tokens_ += std::min(size.text, limit);
-    if (size.text > limit) cut->second.set_limit(limit);
-    cut->second.set_given(cut->second.masked() || size.text > limit);
-    cut->second.set_sequence(size.sequence);
+    if (size.text > limit) cut.set_limit(limit);
+    cut.set_given(cut.masked() || size.text > limit);
+    cut.set_sequence(size.sequence);
   }
 }
 

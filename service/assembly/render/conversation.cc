@@ -131,7 +131,7 @@ class Composer {
       out_.raw_tokens += stands || document ? 0 : out_.messages[i].tokens;
     }
     if (sequence == live_sequence_) out_.messages.back().slot = v1::SLOT_TASK;
-    out_.turns += IsFromPerson(unit.front().message()) && !stands ? 1 : 0;
+    out_.turns += IsFromPerson(unit.front().message()) && !stands && !document ? 1 : 0;
     const bool skips = input_.client != nullptr ? input_.client->HasBetween(last_, sequence)
                                                 : sequence > last_ + 1 && !window_.standing().empty();
     if (skips) Bridge(start, first + 1);

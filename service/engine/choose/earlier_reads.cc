@@ -1,11 +1,13 @@
 #include "service/engine/choose/earlier_reads.h"
 
 #include "base/erase_if.h"
+#include "base/matches.h"
 #include "base/status.h"
 #include "memory/session/message.h"
-#include "memory/store/tables/sessions.h"
+#include "memory/store/tables/revisions.h"
 #include "memory/summary/excerpts.h"
 #include "memory/summary/quote/call.h"
+#include "re2/re2.h"
 
 namespace contextd {
 namespace {
@@ -14,6 +16,14 @@ constexpr int kLongestStub = 80;
 // So many messages are searched, a page at a time.
 constexpr int64_t kMostSearched = 4000;
 constexpr int64_t kPage = 200;
+
+int64_t SequenceOf(const storage::LogEntry& entry) { return entry.message().sequence(); }
+
+bool SaysUnchanged(const storage::LogEntry& result) {
+  static const LazyRE2 kUnchanged = {
+      "(?i)unchanged|unmodified|not (?:been )?(?:changed|modified)|no change|already read|未[改变更修]|没有[改变]"};
+  return result.tokens() <= kLongestStub && Matches(TextOf(result.message()), kUnchanged);
+}
 
 // A result's call, if that reads one file.
 std::string ReadOf(const storage::LogEntry& result, Entries entries, const DeclaredTools& declared) {
@@ -31,8 +41,8 @@ absl::StatusOr<std::vector<storage::LogEntry>> ReadPage(Transaction& txn, const 
   const std::vector<StoredMessage>& appended = session.changes.appended;
   const int64_t stored = appended.empty() ? last : std::min(last, appended.front().entry.message().sequence() - 1);
   std::vector<storage::LogEntry> page;
-  RETURN_IF_ERROR(
-      ReadEntries(txn, session.key, first, stored, [&](storage::LogEntry entry) { page.push_back(std::move(entry)); }));
+  RETURN_IF_ERROR(ReadRevisedEntries(txn, session.key, first, stored,
+                                     [&](storage::LogEntry entry) { page.push_back(std::move(entry)); }));
   for (const StoredMessage& row : appended) {
     const int64_t sequence = row.entry.message().sequence();
     if (sequence >= first && sequence <= last) page.push_back(row.entry);
@@ -53,7 +63,7 @@ absl::StatusOr<std::vector<storage::LogEntry>> FindRead(Transaction& txn, const 
       if (result->tokens() <= kLongestStub ||
           ReadOf(*result, entries, session.frame().setting().declared_tools()) != read)
         continue;
-      return std::vector{page[result->call().sequence() - page.front().message().sequence()], *result};
+      return std::vector{*std::ranges::find(page, result->call().sequence(), SequenceOf), *result};
     }
   }
   return std::vector<storage::LogEntry>();
@@ -91,7 +101,7 @@ absl::Status RestoreEarlierReads(const CallContext& call, Store& store, Draft& d
   for (auto entry = entries.rbegin(); entry != entries.rend() && (*entry)->message().role() != v1::ROLE_ASSISTANT;
        ++entry) {
     const int64_t sequence = (*entry)->message().sequence();
-    if (sequence <= draft.frame().sent_through() || (*entry)->tokens() > kLongestStub) continue;
+    if (sequence <= draft.frame().sent_through() || !SaysUnchanged(**entry)) continue;
     if (std::string read = ReadOf(**entry, entries, draft.frame().setting().declared_tools()); !read.empty())
       stubs.emplace_back(std::move(read), sequence);
   }

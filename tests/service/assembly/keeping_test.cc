@@ -99,6 +99,52 @@ TEST(Given, WhatCameThroughAToolOrAHarnessStaysAndARoutineReminderGoes) {
                                      HasSubstr("must name its schema"), Not(HasSubstr("task list"))));
 }
 
+TEST(Given, WordsBeforeANoticeThatRecursStay) {
+  const std::string nag =
+      "\n<system-reminder>Consider whether the list needs an update before you go on.</system-reminder>";
+  Workbench bench("profile:'auto'");
+  bench.Say(v1::ROLE_USER, "Port the parser to the new grammar.");
+  for (int n = 0; n < 3; ++n) {
+    bench.Say(v1::ROLE_ASSISTANT, "Started.");
+    bench.Say(v1::ROLE_USER, "continue" + nag);
+    ReadOn(bench, 1);
+  }
+  EXPECT_THAT(bench.Summary(), HasSubstr("Port the parser to the new grammar."));
+}
+
+TEST(Given, RulesAsBulletsBehindOnePreambleAllStay) {
+  Workbench bench("profile:'auto'");
+  bench.Say(v1::ROLE_USER, "Tidy up.");
+  for (const char* folder : {"web", "api", "ops"}) {
+    const std::string rules = absl::StrCat("\n<system-reminder>", Repeat("rules of a folder ", 30), "\n- lint ", folder,
+                                           " first\n- no tabs</system-reminder>");
+    bench.UseTool("read", absl::StrCat(R"({"path":")", folder, "\"}"), Prose(4000) + rules);
+  }
+  ReadOn(bench);
+  EXPECT_THAT(bench.Summary(), AllOf(HasSubstr("lint web"), HasSubstr("lint api"), HasSubstr("lint ops")));
+}
+
+TEST(Given, PicturesThatPassTheWindowLeaveRoomForTheTask) {
+  Workbench bench("profile:'auto' budget{max_input:9000}");
+  bench.Say(v1::ROLE_USER, Contract(30));
+  for (int n = 0; n < 30; ++n) {
+    bench.Say(v1::ROLE_ASSISTANT, "Seen.");
+    v1::Message picture;
+    picture.set_role(v1::ROLE_USER);
+    picture.add_parts()->mutable_image()->set_url("https://example.com/a.png");
+    bench.Append(picture);
+    EXPECT_THAT(TextOfRequest(bench.Assemble()), HasSubstr("Clause 1: ")) << n;
+  }
+}
+
+TEST(Fetched, APageOrARecordThatNamesAUserIsNotGiven) {
+  Workbench bench("profile:'auto'");
+  bench.Say(v1::ROLE_USER, "Look around.");
+  bench.UseTool("navigate", R"({"url":"https://example.com"})", Prose(900, 1));
+  bench.UseTool("get_guide", "{}", "This guide shows the user how. " + Prose(900, 2));
+  EXPECT_THAT(TextOfRequest(ReadOn(bench, 3)), AllOf(Not(HasSubstr(Prose(900, 1))), Not(HasSubstr(Prose(900, 2)))));
+}
+
 TEST(Concluded, PastTheAllowanceTheOldestGoByParagraphsAndWhatWasTakenUpGoesLast) {
   Workbench bench("profile:'auto' history{detail:0}");
   const std::string review = "Here is what I found:\n\n1. The lock leaks.\n\n2. The clock drifts.";

@@ -19,6 +19,7 @@ class Workbench {
   explicit Workbench(const std::string& agent_fields, const std::string& model_name = "gpt-4o",
                      v1::Format format = v1::FORMAT_OPENAI_CHAT);
 
+  void Append(v1::Message message);
   void Say(v1::Role role, const std::string& text);
   // An assistant message with one call, and its result.
   void UseTool(const std::string& name, const std::string& arguments, const std::string& result);
@@ -35,9 +36,6 @@ class Workbench {
   Session session;
   // The time of the next message.
   int64_t seconds = 1'700'000'000;
-
- private:
-  void Append(v1::Message message);
 };
 
 bool Folded(const v1::AssembleContextResponse& reply);
