@@ -29,7 +29,7 @@ add_dependencies(messages generated)
 
 # `#include "retrieval/text/cues.yaml.inc"` gives that file's text as a literal.
 foreach(file retrieval/text/cues.yaml retrieval/meaning/weights.tsv retrieval/meaning/tool_words.yaml
-             retrieval/models/landmarks.yaml
+             retrieval/models/landmarks.yaml memory/session/secret_shapes.txt
              service/agent/catalog.yaml service/agent/built_in_tools.yaml retrieval/models/chat_tasks.yaml
              service/agent/model_table.json service/http/mcp_tools.yaml service/cli/replay/ledger_page.html)
   file(READ ${PROJECT_SOURCE_DIR}/${file} text)

@@ -103,7 +103,8 @@ bool IsFollowUp(absl::string_view request) {
 
 bool IsOpen(v1::GateDecision decision) {
   return decision == v1::GATE_DECISION_OPEN_CUE || decision == v1::GATE_DECISION_OPEN_EVIDENCE ||
-         decision == v1::GATE_DECISION_OPEN_FORCED || decision == v1::GATE_DECISION_OPEN_PROFILE;
+         decision == v1::GATE_DECISION_OPEN_FORCED || decision == v1::GATE_DECISION_OPEN_PROFILE ||
+         decision == v1::GATE_DECISION_OPEN_PERSONAL;
 }
 
 }  // namespace contextd

@@ -126,6 +126,7 @@ absl::Status ChatWorker::FindFacts(Job& job) {
     Scope scope{job.key};
     v1::Message request;
     std::string asked;
+    std::string project;
     CredentialFilter credentials;
     std::vector<storage::Memory> known;
     RETURN_IF_ERROR(store_.Read(call_, [&](Transaction& txn) -> absl::Status {
@@ -139,7 +140,9 @@ absl::Status ChatWorker::FindFacts(Job& job) {
       if (request.parts().empty()) return absl::OkStatus();
       ASSIGN_OR_RETURN(const SessionRow session, ReadSession(txn, job.key));
       scope.memory_namespace = session.record.memory_namespace();
+      project = session.record.scope();
       ASSIGN_OR_RETURN(known, ReadKeyedMemories(txn, scope, clock_(), kFactsShown));
+      std::erase_if(known, std::mem_fn(&storage::Memory::has_withheld));
       return absl::OkStatus();
     }));
     const std::string said(TypedPart(QuotableText(request, credentials), request));
@@ -150,6 +153,7 @@ absl::Status ChatWorker::FindFacts(Job& job) {
     ASSIGN_OR_RETURN(std::vector<storage::Memory> facts, ExtractFacts(call_, chat_, asked, said, known));
     for (storage::Memory& fact : facts) {
       fact.set_memory_namespace(scope.memory_namespace);
+      fact.set_scope(project);
       fact.set_source(job.key.session);
       fact.set_sequence(request.sequence());
       fact.set_time(google::protobuf::util::TimeUtil::TimestampToMicroseconds(request.time()));

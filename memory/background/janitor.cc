@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "memory/background/upgrade_memories.h"
 #include "memory/calls/expiry.h"
 #include "memory/store/tables/answers.h"
 #include "memory/store/tables/erasure.h"
@@ -31,7 +32,8 @@ Janitor::Janitor(Store& store, ShortTerm& short_term, LongTerm& long_term, Purge
 // One kind of work that keeps failing must not stop the others.
 Background::Result Janitor::Step() {
   Background::Result result = Background::Result::kIdle;
-  for (const absl::StatusOr<bool>& worked : {ContinueErasure(call_, store_), Tidy(), DeleteExpired(), ExpireCalls()})
+  for (const absl::StatusOr<bool>& worked :
+       {ContinueErasure(call_, store_), Tidy(), DeleteExpired(), ExpireCalls(), UpgradeMemories(call_, store_)})
     result = std::max(result, Background::ResultOf(worked));
   return result;
 }

@@ -9,7 +9,8 @@
 
 namespace contextd {
 
-// The thread that finishes erasures, purges, and drops what has expired or lies idle. It never waits for a model.
+// The thread that finishes erasures and upgrades, purges, and drops what has expired or lies idle. It never waits for a
+// model.
 class Janitor {
  public:
   // The arguments must outlive it. Past calls and idle transient sessions are kept for `calls_retention`, which may be

@@ -2,6 +2,7 @@
 
 #include "absl/time/clock.h"
 #include "memory/background/give_way.h"
+#include "memory/store/tables/sessions.h"
 
 namespace contextd {
 namespace {
@@ -30,12 +31,13 @@ std::string Worker::Leader() {
 }
 
 absl::StatusOr<int64_t> Worker::Backlog(const CallContext& call) {
-  if (embedder_ == nullptr) return 0;
+  ASSIGN_OR_RETURN(const int64_t unpaged, store_.Fetch(call, CountUnpagedSessions));
+  if (embedder_ == nullptr) return unpaged;
   const std::string leader = Leader();
   ASSIGN_OR_RETURN(const int64_t backlog, store_.Fetch(call, [&](Transaction& txn) {
     return CountUnembedded(txn, leader.empty() ? embedder_->identity() : leader);
   }));
-  return backlog + texts_.Backlog();
+  return unpaged + backlog + texts_.Backlog();
 }
 
 void Worker::Embed(const std::shared_ptr<TextIndex>& index) {

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "memory/long_term/recalled.h"
+#include "memory/long_term/rulings.h"
 #include "memory/store/tables/memories.h"
 
 namespace contextd {
@@ -61,7 +63,8 @@ absl::StatusOr<v1::PutMemoryResponse> PutFact(Transaction& txn, const UserKey& k
   const storage::Memory* const outdated = current && current->time() <= memory.time() ? &*current : nullptr;
   if (earlier) {
     memory = *earlier;
-  } else if (outdated != nullptr && memory.name().empty() && SaysTheSame(*outdated, memory)) {
+  } else if (outdated != nullptr && !outdated->has_withheld() && memory.name().empty() &&
+             SaysTheSame(*outdated, memory)) {
     memory.set_id(outdated->id());
     memory.set_name(outdated->name());
     memory.set_time(outdated->time());
@@ -84,7 +87,7 @@ absl::Status PutExtractedFacts(Transaction& txn, const UserKey& key, std::vector
     fact.set_kind(storage::MEMORY_KIND_FACT);
     fact.set_speaker(fact.key());
     ASSIGN_OR_RETURN(const std::optional<storage::Memory> current, ReadCurrent(txn, key, fact, now));
-    if (!current || current->text() != fact.text()) RETURN_IF_ERROR(InsertMemories(txn, key, {&fact, 1}));
+    if (!current || current->text() != fact.text()) RETURN_IF_ERROR(InsertDerived(txn, key, {fact}, /*resent=*/false));
   }
   return absl::OkStatus();
 }
@@ -99,7 +102,7 @@ absl::StatusOr<storage::Memory> FindMemory(Transaction& txn, const UserKey& key,
 absl::StatusOr<std::optional<storage::Memory>> ReadIfCurrent(Transaction& txn, const UserKey& key, int64_t id,
                                                              absl::Time now) {
   ASSIGN_OR_RETURN(std::optional<storage::Memory> memory, ReadMemory(txn, key, id));
-  if (!memory || HasExpired(*memory, now)) return std::nullopt;
+  if (!memory || HasExpired(*memory, now) || memory->has_withheld()) return std::nullopt;
   ASSIGN_OR_RETURN(const std::optional<storage::Memory> successor, ReadSuccessor(txn, key, *memory, now));
   if (successor) memory.reset();
   return memory;
@@ -107,11 +110,11 @@ absl::StatusOr<std::optional<storage::Memory>> ReadIfCurrent(Transaction& txn, c
 
 absl::Status ReplaceMemory(Transaction& txn, const UserKey& key, storage::Memory& memory) {
   RETURN_IF_ERROR(DeleteMemory(txn, key, memory.id()));
+  memory.set_place(PlaceOf(memory));
   return InsertMemories(txn, key, {&memory, 1});
 }
 
-absl::StatusOr<v1::Memory> DescribeMemory(Transaction& txn, const UserKey& key, const storage::Memory& memory,
-                                          absl::Time now) {
+v1::Memory Described(const storage::Memory& memory) {
   v1::Memory described;
   described.set_memory_id(memory.name());
   described.set_kind(static_cast<v1::MemoryKind>(memory.kind()));
@@ -121,9 +124,18 @@ absl::StatusOr<v1::Memory> DescribeMemory(Transaction& txn, const UserKey& key, 
   *described.mutable_time() = TimeUtil::MicrosecondsToTimestamp(memory.time());
   *described.mutable_metadata() = memory.metadata();
   if (memory.expires() > 0) *described.mutable_expire_time() = TimeUtil::MicrosecondsToTimestamp(memory.expires());
-  if (memory.kind() == storage::MEMORY_KIND_TURN) described.set_speaker(memory.speaker());
+  if (IsTurn(memory)) described.set_speaker(memory.speaker());
+  described.set_scope(memory.scope());
+  described.set_shared(memory.shared());
+  if (memory.has_withheld()) *described.mutable_withheld() = memory.withheld();
   described.set_session_id(memory.source());
   described.set_sequence(memory.sequence());
+  return described;
+}
+
+absl::StatusOr<v1::Memory> DescribeMemory(Transaction& txn, const UserKey& key, const storage::Memory& memory,
+                                          absl::Time now) {
+  v1::Memory described = Described(memory);
   ASSIGN_OR_RETURN(const std::optional<storage::Memory> successor, ReadSuccessor(txn, key, memory, now));
   if (successor) described.set_superseded_by(successor->name());
   return described;
@@ -142,6 +154,7 @@ bool Passes(const storage::Memory& memory, const v1::MemoryFilter& filter) {
          (filter.session_id().empty() || filter.session_id() == memory.source()) &&
          (!filter.has_start_time() || memory.time() >= TimeUtil::TimestampToMicroseconds(filter.start_time())) &&
          (!filter.has_end_time() || memory.time() < TimeUtil::TimestampToMicroseconds(filter.end_time())) &&
+         (!filter.has_withheld() || filter.withheld() == memory.has_withheld()) &&
          HasAll(memory.metadata(), filter.metadata());
 }
 

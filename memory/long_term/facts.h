@@ -33,6 +33,8 @@ absl::Status ReplaceMemory(Transaction& txn, const UserKey& key, storage::Memory
 // For a time to live, where zero is for ever.
 int64_t ExpiryAfter(const google::protobuf::Duration& ttl, absl::Time now);
 
+// All but `superseded_by`.
+v1::Memory Described(const storage::Memory& memory);
 absl::StatusOr<v1::Memory> DescribeMemory(Transaction& txn, const UserKey& key, const storage::Memory& memory,
                                           absl::Time now);
 

@@ -110,6 +110,12 @@ IndexCache::IndexCache(Store& store, std::function<std::string()> embedder, Opti
         return Step();
       }) {}
 
+IndexCache::Ptr IndexCache::Peek(const Scope& scope) {
+  const std::string key = scope.Joined();
+  const Ptr cached = usual_.Get(key);
+  return cached ? cached : held_.Get(key);
+}
+
 IndexCache::Ptr IndexCache::Find(const Scope& scope) {
   const std::string key = scope.Joined();
   const absl::MutexLock lock(&mutex_);

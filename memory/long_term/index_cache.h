@@ -52,6 +52,8 @@ class IndexCache {
   // The index, with every commit before this call. If a load takes too long it sets `call.missed_index`, and returns
   // what there is of a collection, or null: part of a user's memories could lack a correction.
   absl::StatusOr<Ptr> Current(CallContext& call, const Scope& scope);
+  // The index as it is, or null. It does not ask the store.
+  Ptr Peek(const Scope& scope);
   // Says that an index has grown or shrunk.
   void Account(const Ptr& cached);
 

@@ -63,18 +63,19 @@ Vector LongTerm::Embed(CallContext& call, const UserKey& user, absl::string_view
   return vector;
 }
 
-void LongTerm::EmbedOwnTurns(CallContext& call, ScopeIndex& cached, const MemoryQuery& query) {
+bool LongTerm::EmbedWaiting(CallContext& call, ScopeIndex& cached, const MemoryQuery& query) {
   std::vector<MemoryPtr> waiting;
   {
     const absl::ReaderMutexLock lock(&cached.mutex);
     waiting = cached.index.Unembedded(query, kEmbeddedOnTheSpot);
   }
-  if (waiting.empty()) return;
+  if (waiting.empty() || waiting.size() > kEmbeddedOnTheSpot) return waiting.empty();
   std::vector<std::string> texts(waiting.size());
   std::ranges::transform(waiting, texts.begin(), [](const MemoryPtr& memory) { return SearchText(*memory); });
   const std::vector<Vector> vectors = embedder_->EmbedAll(call, texts).value_or(std::vector<Vector>());
   const absl::MutexLock lock(&cached.mutex);
   for (size_t i = 0; i < vectors.size(); ++i) cached.index.SetVector(waiting[i], vectors[i]);
+  return true;
 }
 
 void LongTerm::LeanToContext(CallContext& call, const UserKey& user, ScopeIndex& cached, MemoryQuery& query) {
@@ -103,7 +104,7 @@ void LongTerm::LeanToContext(CallContext& call, const UserKey& user, ScopeIndex&
 }
 
 absl::StatusOr<std::vector<Recalled>> LongTerm::Search(CallContext& call, const Scope& scope, MemoryQuery& query) {
-  ASSIGN_OR_RETURN(const IndexCache::Ptr cached, indexes_.Current(call, scope));
+  ASSIGN_OR_RETURN(const IndexCache::Ptr cached, Settled(call, scope));
   if (!cached) return std::vector<Recalled>();
   graphs_.Consider(cached);
   if (embedder_ != nullptr && !query.vector) {
@@ -113,8 +114,8 @@ absl::StatusOr<std::vector<Recalled>> LongTerm::Search(CallContext& call, const 
     }
     query.vector = Embed(call, scope, query.question.Joined());
   }
-  if (embedder_ != nullptr && !query.session.empty()) EmbedOwnTurns(call, *cached, query);
   const bool by_meaning = embedder_ != nullptr && query.vector && !query.vector->empty();
+  if (by_meaning && !query.session.empty()) EmbedWaiting(call, *cached, query);
   const std::string asked = query.question.Joined();
   // Only the gate needs the landmarks.
   const Landmarks* landmarks = by_meaning && query.gated ? embedder_->landmarks(call, asked) : nullptr;
@@ -128,10 +129,59 @@ absl::StatusOr<std::vector<MemoryPtr>> LongTerm::FindKeys(CallContext& call, con
                                                           absl::Span<const std::string> keys, absl::Time now) {
   std::vector<MemoryPtr> found;
   if (keys.empty()) return found;
-  ASSIGN_OR_RETURN(const IndexCache::Ptr cached, indexes_.Current(call, scope));
+  ASSIGN_OR_RETURN(const IndexCache::Ptr cached, Settled(call, scope));
   if (!cached) return std::vector<MemoryPtr>(keys.size());
   const absl::ReaderMutexLock lock(&cached->mutex);
-  for (const std::string& key : keys) found.push_back(cached->index.Current(key, now));
+  for (const std::string& key : keys) {
+    const MemoryPtr current = cached->index.Current(key, now);
+    found.push_back(current && !current->has_withheld() ? current : nullptr);
+  }
+  return found;
+}
+
+absl::StatusOr<PageLines> LongTerm::NewestOfPage(CallContext& call, const Scope& scope, const MemoryQuery& query,
+                                                 int tokens) {
+  ASSIGN_OR_RETURN(const IndexCache::Ptr cached, Settled(call, scope));
+  if (!cached) return PageLines();
+  const absl::ReaderMutexLock lock(&cached->mutex);
+  return cached->index.page().Newest(query, tokens, cached->index);
+}
+
+absl::StatusOr<std::vector<Recalled>> LongTerm::SelectFromPage(CallContext& call, const Scope& scope,
+                                                               MemoryQuery& query, int tokens) {
+  ASSIGN_OR_RETURN(const IndexCache::Ptr cached, Settled(call, scope));
+  if (!cached) return std::vector<Recalled>();
+  const std::string asked = query.question.Joined();
+  if (embedder_ != nullptr && !query.vector) query.vector = Embed(call, scope, asked);
+  const float unrelated = embedder_ != nullptr ? embedder_->Unrelated(asked) : 0;
+  const absl::ReaderMutexLock lock(&cached->mutex);
+  const MemoryIndex& index = cached->index;
+  return index.page().Select(query, tokens, index.PageSubjects(query, unrelated), index);
+}
+
+absl::StatusOr<std::vector<MemoryPtr>> LongTerm::ReadCurrent(Transaction& txn, const Scope& scope,
+                                                             std::vector<int64_t> ids, absl::Time now) {
+  std::vector<MemoryPtr> found;
+  if (const IndexCache::Ptr cached = ids.empty() ? nullptr : indexes_.Peek(scope)) {
+    ASSIGN_OR_RETURN(const UserRow user, ReadUser(txn, scope));
+    const absl::ReaderMutexLock lock(&cached->mutex);
+    // What the index holds is still stored, unless something has been deleted since it last looked.
+    const bool good = cached->origin.generation == user.generation && cached->origin.lineage == txn.lineage() &&
+                      cached->revision >= user.last_deletion;
+    std::erase_if(ids, [&](int64_t id) {
+      const MemoryPtr memory = good ? cached->index.Find(id) : nullptr;
+      if (memory) found.push_back(memory);
+      return memory != nullptr;
+    });
+  }
+  RETURN_IF_ERROR(ReadMemories(txn, scope, ids, "", [&](storage::Memory memory, const std::optional<Vector>&) {
+    found.push_back(std::make_shared<storage::Memory>(std::move(memory)));
+  }));
+  for (MemoryPtr& memory : found) {
+    ASSIGN_OR_RETURN(const std::optional<storage::Memory> successor, ReadSuccessor(txn, scope, *memory, now));
+    if (successor || HasExpired(*memory, now) || memory->has_withheld()) memory = nullptr;
+  }
+  std::erase(found, nullptr);
   return found;
 }
 

@@ -6,6 +6,7 @@
 #include "base/lru_cache.h"
 #include "memory/long_term/graph_keeper.h"
 #include "memory/long_term/index_cache.h"
+#include "memory/long_term/withholding.h"
 #include "memory/session/session.h"
 #include "memory/summary/link.h"
 #include "retrieval/models/embedder.h"
@@ -29,6 +30,23 @@ class LongTerm {
   absl::StatusOr<std::vector<MemoryPtr>> FindKeys(CallContext& call, const Scope& scope,
                                                   absl::Span<const std::string> keys, absl::Time now);
 
+  // The newest lines of the page that take about `tokens`. It asks no model.
+  absl::StatusOr<PageLines> NewestOfPage(CallContext& call, const Scope& scope, const MemoryQuery& query, int tokens);
+  // See PersonsPage::Select. It embeds the question as Search does.
+  absl::StatusOr<std::vector<Recalled>> SelectFromPage(CallContext& call, const Scope& scope, MemoryQuery& query,
+                                                       int tokens);
+  // Those that still exist and may be sent.
+  absl::StatusOr<std::vector<MemoryPtr>> ReadCurrent(Transaction& txn, const Scope& scope, std::vector<int64_t> ids,
+                                                     absl::Time now);
+
+  // Acts on the user's requests to forget. Every search does that first, so calling it only makes it happen sooner.
+  absl::Status Settle(CallContext& call, const Scope& scope) {
+    return Settled(call, scope, /*may_wait=*/true).status();
+  }
+  // Returns what it withheld or, for a preview, would withhold.
+  absl::StatusOr<std::vector<storage::Memory>> Withhold(CallContext& call, const Scope& scope,
+                                                        const v1::ForgetSubjectRequest& request, absl::Time now);
+
   // The vectors that the worker has made of a loaded session's rules and newest requests. It asks no model.
   absl::StatusOr<Meanings> MeaningsOf(const CallContext& call, const Session& session);
 
@@ -45,8 +63,15 @@ class LongTerm {
  private:
   static constexpr size_t kLatelyEmbeddedBytes = 1 << 20;
 
+  // As IndexCache::Current, with nothing unsettled. If it `may_wait`, it leaves a user with many memories that have no
+  // vector yet.
+  absl::StatusOr<IndexCache::Ptr> Settled(CallContext& call, const Scope& scope, bool may_wait = false);
+  Withholder::Subject SubjectOf(CallContext& call, const UserKey& user, const std::string& text);
+  absl::Status StoreChanged(const CallContext& call, const Scope& scope, ScopeIndex& cached,
+                            const std::vector<storage::Memory>& changed);
+  // False if there are too many.
+  bool EmbedWaiting(CallContext& call, ScopeIndex& cached, const MemoryQuery& query);
   Vector Embed(CallContext& call, const UserKey& user, absl::string_view text);
-  void EmbedOwnTurns(CallContext& call, ScopeIndex& cached, const MemoryQuery& query);
   // Leans the query toward the messages before the request, as far as the request goes on from them.
   void LeanToContext(CallContext& call, const UserKey& user, ScopeIndex& cached, MemoryQuery& query);
 

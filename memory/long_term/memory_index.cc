@@ -9,6 +9,7 @@
 #include "memory/long_term/facts.h"
 #include "memory/long_term/ranking.h"
 #include "memory/store/tables/memories.h"
+#include "retrieval/meaning/forget.h"
 
 namespace contextd {
 namespace {
@@ -39,8 +40,8 @@ std::string SearchText(const storage::Memory& memory) {
 }
 
 MemoryIndex::Position MemoryIndex::PositionOf(const storage::Memory& memory) {
-  const bool turn = memory.kind() == storage::MEMORY_KIND_TURN;
-  return {Fingerprint(memory.source(), turn ? 0 : memory.id()), memory.sequence(), memory.id()};
+  return {Fingerprint(memory.source(), IsTurn(memory) ? 0 : memory.id()), memory.sequence(), PlaceOf(memory),
+          memory.id()};
 }
 
 void MemoryIndex::AddChunk(const storage::Memory& chunk) {
@@ -74,6 +75,16 @@ void MemoryIndex::Add(Incoming incoming) {
   const MemoryPtr shared = std::make_shared<storage::Memory>(std::move(memory));
   memories_[id] = order_[PositionOf(*shared)] = shared;
   if (!shared->key().empty()) versions_[{shared->key(), shared->time(), id}] = shared;
+  const Position position = PositionOf(*shared);
+  const auto withheld = withheld_.lower_bound({position.thread});
+  const bool may_follow = withheld != withheld_.end() && withheld->first < position && !shared->has_withheld();
+  if (may_follow || (IsPersons(*shared) && !shared->settled() && ReadForgetting(shared->text()))) unsettled_.insert(id);
+  if (shared->has_withheld()) {
+    withheld_[position] = shared;
+    if (const MemoryPtr next = After(*shared); next && !next->has_withheld()) unsettled_.insert(next->id());
+  } else {
+    page_.Add(shared, *this);
+  }
   statements_.Add(shared);
   if (shared->kind() == storage::MEMORY_KIND_TURN) {
     if (HasOwnName(*shared))
@@ -92,11 +103,10 @@ void MemoryIndex::SetVector(const MemoryPtr& memory, const Vector& vector) {
 
 std::vector<MemoryPtr> MemoryIndex::Unembedded(const MemoryQuery& query, size_t most) const {
   std::vector<MemoryPtr> waiting;
-  const uint64_t thread = Fingerprint(query.session);
-  for (auto turn = unembedded_.lower_bound({thread}); turn != unembedded_.end() && turn->first.thread == thread;
-       ++turn) {
+  const uint64_t thread = query.session.empty() ? 0 : Fingerprint(query.session);
+  for (auto turn = unembedded_.lower_bound({thread});
+       turn != unembedded_.end() && (thread == 0 || turn->first.thread == thread) && waiting.size() <= most; ++turn) {
     if (Admits(query, *turn->second)) waiting.push_back(turn->second);
-    if (waiting.size() > most) return {};
   }
   return waiting;
 }
@@ -112,6 +122,9 @@ void MemoryIndex::Remove(absl::Span<const int64_t> ids) {
       text_bytes_ -= kBytesPerChunk;
       continue;
     }
+    withheld_.erase(PositionOf(*memory));
+    unsettled_.erase(id);
+    page_.Remove(*memory);
     statements_.Remove(id);
     corrections_.Remove(*memory);
     text_bytes_ -= SizeOf(*memory);
@@ -131,7 +144,9 @@ MemoryPtr MemoryIndex::Current(const std::string& key, absl::Time now) const {
 }
 
 bool MemoryIndex::Admits(const MemoryQuery& query, const storage::Memory& memory) const {
-  return !HasExpired(memory, query.now) &&
+  const bool in_scope =
+      !query.scope || memory.scope().empty() || memory.scope() == *query.scope || page_.Travels(memory.id());
+  return in_scope && !HasExpired(memory, query.now) && (!memory.has_withheld() || query.include_withheld) &&
          (memory.key().empty() || query.include_superseded || Current(memory.key(), query.now).get() == &memory) &&
          query.accepts(memory);
 }
@@ -161,8 +176,7 @@ std::vector<int64_t> MemoryIndex::LatestSession(const MemoryQuery& query) const 
   const storage::Memory* latest = nullptr;
   for (const auto& [id, memory] : memories_) {
     const bool later = latest == nullptr || std::pair(memory->time(), id) > std::pair(latest->time(), latest->id());
-    if (later && memory->kind() == storage::MEMORY_KIND_TURN && memory->source() != query.session)
-      latest = memory.get();
+    if (later && IsTurn(*memory) && memory->source() != query.session && Admits(query, *memory)) latest = memory.get();
   }
   std::vector<int64_t> ids;
   if (latest == nullptr) return ids;
@@ -204,7 +218,7 @@ bool MemoryIndex::IsNamed(const std::string& speaker, absl::Span<const WeightedT
          std::ranges::find_first_of(terms, found->second.name, {}, &WeightedTerm::term) != terms.end();
 }
 
-std::vector<Recalled> MemoryIndex::RankChunks(const Query& search, std::vector<int64_t> ids) const {
+std::vector<Recalled> MemoryIndex::RankAlone(const Query& search, std::vector<int64_t> ids) const {
   std::ranges::sort(ids);
   ids.erase(std::ranges::unique(ids).begin(), ids.end());
   std::vector<Hit> hits = index_.Measure(search, ids, index_.keywords.Explain(search.terms, ids));
@@ -216,10 +230,11 @@ std::vector<Recalled> MemoryIndex::RankChunks(const Query& search, std::vector<i
 }
 
 std::vector<Recalled> MemoryIndex::Search(const MemoryQuery& query, float unrelated, const Landmarks* landmarks) const {
+  if (query.lists) return Narrowed(query, List(query));
   const Query search{query.question.Terms(), query.leaning.value_or(query.vector.value_or(Vector())), unrelated};
   const auto admits = [&](int64_t id) { return Admits(query, *memories_.at(id)); };
   std::vector<int64_t> seeds = index_.Candidates(search, query.gated ? kGatedCandidates : kCandidates, admits);
-  if (last_chunk_) return RankChunks(search, std::move(seeds));
+  if (last_chunk_) return RankAlone(search, std::move(seeds));
   const float usual = std::max(unrelated, landmarks != nullptr && !search.vector.empty() ? Usual(*landmarks) : 0);
   const std::vector<int64_t> bearing =
       statements_.Bearing(query.question.text, search, index_, landmarks, usual, admits);
@@ -261,17 +276,64 @@ std::vector<Recalled> MemoryIndex::Search(const MemoryQuery& query, float unrela
   for (size_t i = 0; i < hits.size(); ++i) {
     ranked[i] = {hits[i], turns[i]->second, IsNamed(turns[i]->second->speaker(), named)};
     Boost(query.period, ranked[i]);
-    if (std::ranges::count(latest, hits[i].id) > 0) BoostLatest(ranked[i]);
+    if (std::ranges::count(latest, hits[i].id) > 0 || (query.period_first && ranked[i].in_period))
+      BoostLatest(ranked[i]);
+    ranked[i].on_page = page_.Has(hits[i].id);
     ranked[i].bears = std::ranges::count(bearing, hits[i].id) > 0;
     if (const std::optional<float> similarity = hits[i].similarity)
       ranked[i].margin = Above(usual, (*similarity * (1 - unrelated)) + unrelated);
     if (const std::optional<float> cosine = unleaned[i]) ranked[i].similarity = Above(unrelated, *cosine);
   }
   KeepBest(ranked, ranked.size());
+  return Narrowed(query, std::move(ranked));
+}
+
+std::vector<Recalled> MemoryIndex::List(const MemoryQuery& query) const {
+  std::vector<Recalled> listed;
+  for (const auto& [id, memory] : memories_) {
+    if (Admits(query, *memory)) listed.push_back({{id, 1}, memory});
+  }
+  std::ranges::sort(listed, std::greater(), [](const Recalled& each) { return OrderOf(*each.memory); });
+  return listed;
+}
+
+std::vector<Recalled> MemoryIndex::Narrowed(const MemoryQuery& query, std::vector<Recalled> ranked) const {
   if (!query.narrow) return ranked;
   query.narrow(ranked);
-  for (Recalled& found : ranked) found.corrections = corrections_.Of(*found.memory, index_.keywords, admits);
+  for (Recalled& found : ranked) {
+    const MemoryPtr frame = page_.FrameOf(*found.memory);
+    if (frame && Admits(query, *frame)) found.companions = {frame};
+    AddCorrections(query, found);
+  }
   return ranked;
+}
+
+void MemoryIndex::AddCorrections(const MemoryQuery& query, Recalled& found) const {
+  const auto admits = [&](int64_t id) { return Admits(query, *memories_.at(id)); };
+  std::ranges::copy(corrections_.Of(*found.memory, index_.keywords, admits), std::back_inserter(found.companions));
+}
+
+std::vector<Recalled> MemoryIndex::Match(const MemoryQuery& query, float unrelated) const {
+  const Query search{query.question.Terms(), query.vector.value_or(Vector()), unrelated};
+  return RankAlone(
+      search, index_.Candidates(search, kCandidates, [&](int64_t id) { return Admits(query, *memories_.at(id)); }));
+}
+
+std::vector<Recalled> MemoryIndex::PageSubjects(const MemoryQuery& query, float unrelated) const {
+  // What is said of a subject later resembles what was said of it first more than it does the request.
+  constexpr size_t kExamples = 4;
+  constexpr float kOfExamples = 0.7F;
+  MemoryQuery on_page = query;
+  on_page.accepts = [&](const storage::Memory& memory) { return page_.Has(memory.id()) && query.accepts(memory); };
+  const std::vector<Recalled> best = Match(on_page, unrelated);
+  Vector examples;
+  for (size_t i = 0; i < std::min(best.size(), kExamples); ++i) {
+    absl::StrAppend(&on_page.question.background, best[i].memory->text(), "\n");
+    examples = Blend(examples, index_.vectors.Find(best[i].id), 1 / std::max(static_cast<float>(i), 1.0F));
+  }
+  on_page.question.background_weight = 1;
+  if (query.vector && !query.vector->empty()) on_page.vector = Blend(*query.vector, examples, kOfExamples);
+  return Match(on_page, unrelated);
 }
 
 }  // namespace contextd

@@ -7,10 +7,12 @@
 #include <vector>
 
 #include "absl/container/btree_map.h"
+#include "absl/container/btree_set.h"
 #include "absl/synchronization/mutex.h"
 #include "absl/time/time.h"
 #include "contextd/storage/memory.pb.h"
 #include "memory/long_term/corrections.h"
+#include "memory/long_term/page.h"
 #include "memory/long_term/recalled.h"
 #include "memory/long_term/statements.h"
 #include "retrieval/index/fusion.h"
@@ -31,16 +33,23 @@ struct MemoryQuery {
   // What was said in it ranks higher, and so does the latest other session if that is asked for.
   std::optional<Period> period;
   bool latest_session = false;
+  // The request asks what was said in the period, so that comes before any match of words.
+  bool period_first = false;
+  // There is no question: it finds all that it accepts, newest first.
+  bool lists = false;
   // What has expired by then is never found.
   absl::Time now;
   bool include_superseded = false;
+  bool include_withheld = false;
+  // That of the session that asks. Unset: any.
+  std::optional<std::string> scope;
   // Whether hits need their Recalled::margin.
   bool gated = false;
   // The session that asks, if any.
   std::string session;
   MemoryFilter accepts = [](const storage::Memory&) { return true; };
-  // Cuts the hits down to those that may be sent to a model, which then get their corrections. It runs under the
-  // index's lock. Without it, no corrections are looked for.
+  // Cuts the hits down to those that may be sent to a model, which then get their companions. It runs under the
+  // index's lock. Without it, none are looked for.
   std::function<void(std::vector<Recalled>&)> narrow;
 };
 
@@ -69,7 +78,7 @@ class MemoryIndex {
   size_t size() const { return memories_.size(); }
   // Whether the query could find anything at all.
   bool Any(const MemoryQuery& query) const;
-  // What the query could find in its own session that still awaits a vector. None if there are more than `most`.
+  // What the query could find that still awaits a vector: in its own session, if it has one. It stops after `most` + 1.
   std::vector<MemoryPtr> Unembedded(const MemoryQuery& query, size_t most) const;
   // The latest memory with this key that has not expired, or null.
   MemoryPtr Current(const std::string& key, absl::Time now) const;
@@ -77,6 +86,34 @@ class MemoryIndex {
   // The best matches and the turns around them, best first. `unrelated` and `landmarks`, which may be null, are the
   // embedder's.
   std::vector<Recalled> Search(const MemoryQuery& query, float unrelated, const Landmarks* landmarks) const;
+
+  // The best matches by themselves, best first, without regard to the turns around them.
+  std::vector<Recalled> Match(const MemoryQuery& query, float unrelated) const;
+  // The lines of the page on the query's subject, and those that resemble the best of them, best first.
+  std::vector<Recalled> PageSubjects(const MemoryQuery& query, float unrelated) const;
+  const PersonsPage& page() const { return page_; }
+
+  bool Admits(const MemoryQuery& query, const storage::Memory& memory) const;
+  void AddCorrections(const MemoryQuery& query, Recalled& found) const;
+
+  // These see what is withheld too. The first is null if it has gone.
+  MemoryPtr Find(int64_t id) const;
+  std::vector<MemoryPtr> All() const;
+  // Its neighbours in its session, or null.
+  MemoryPtr Before(const storage::Memory& memory) const;
+  MemoryPtr After(const storage::Memory& memory) const;
+  // The first `most` pieces of its message. There is at least one.
+  std::vector<MemoryPtr> PiecesOf(const storage::Memory& memory, size_t most) const;
+  // The facts that were taken from its message, and the summaries that may quote it.
+  std::vector<MemoryPtr> DerivedFrom(const storage::Memory& memory) const;
+  // None if there are more than `most`.
+  std::vector<MemoryPtr> Holders(Term term, size_t most) const;
+  std::vector<MemoryPtr> WithheldIn(const std::string& session) const;
+
+  // Requests to forget that nobody has acted on, and what has been said since in a session with something withheld.
+  // Nothing may be recalled while there are any.
+  std::vector<MemoryPtr> Unsettled() const;
+  void MarkSettled(absl::Span<const MemoryPtr> memories);
 
   // That of the first piece of a session's message, or an empty one.
   Vector VectorOf(const std::string& session, int64_t sequence) const;
@@ -92,6 +129,7 @@ class MemoryIndex {
 
     uint64_t thread = 0;
     int64_t sequence = 0;
+    int64_t place = 0;
     int64_t id = 0;
   };
   struct Speaker {
@@ -102,8 +140,9 @@ class MemoryIndex {
 
   static Position PositionOf(const storage::Memory& memory);
   void AddChunk(const storage::Memory& chunk);
-  std::vector<Recalled> RankChunks(const Query& search, std::vector<int64_t> ids) const;
-  bool Admits(const MemoryQuery& query, const storage::Memory& memory) const;
+  std::vector<Recalled> RankAlone(const Query& search, std::vector<int64_t> ids) const;
+  std::vector<Recalled> List(const MemoryQuery& query) const;
+  std::vector<Recalled> Narrowed(const MemoryQuery& query, std::vector<Recalled> ranked) const;
   std::vector<int64_t> NewestIn(const Period& period, const MemoryQuery& query) const;
   // Those of the latest session but the one that asks.
   std::vector<int64_t> LatestSession(const MemoryQuery& query) const;
@@ -117,6 +156,9 @@ class MemoryIndex {
   absl::btree_map<Position, MemoryPtr> unembedded_;
   absl::btree_map<Version, MemoryPtr, std::greater<>> versions_;
   absl::flat_hash_map<std::string, Speaker> speakers_;
+  absl::btree_map<Position, MemoryPtr> withheld_;
+  absl::btree_set<int64_t> unsettled_;
+  PersonsPage page_;
   Statements statements_;
   Corrections corrections_;
   size_t text_bytes_ = 0;

@@ -115,10 +115,10 @@ std::vector<int> FindInjections(const storage::Frame& frame,
 }
 
 int InjectionOrder(storage::InjectionKind kind) {
-  static constexpr std::array kOrder = {storage::INJECTION_KIND_GUIDANCE,  storage::INJECTION_KIND_MEMORY,
-                                        storage::INJECTION_KIND_DOCUMENTS, storage::INJECTION_KIND_TURN_CONTEXT,
-                                        storage::INJECTION_KIND_OUTPUT,    storage::INJECTION_KIND_TASK,
-                                        storage::INJECTION_KIND_RESUME};
+  static constexpr std::array kOrder = {storage::INJECTION_KIND_PAGE,         storage::INJECTION_KIND_GUIDANCE,
+                                        storage::INJECTION_KIND_MEMORY,       storage::INJECTION_KIND_DOCUMENTS,
+                                        storage::INJECTION_KIND_TURN_CONTEXT, storage::INJECTION_KIND_OUTPUT,
+                                        storage::INJECTION_KIND_TASK,         storage::INJECTION_KIND_RESUME};
   return static_cast<int>(std::ranges::find(kOrder, kind) - kOrder.begin());
 }
 

@@ -3,7 +3,9 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
 #include "base/matches.h"
 #include "memory/session/message.h"
 #include "re2/re2.h"
@@ -33,6 +35,24 @@ bool LooksAssigned(absl::string_view name, absl::string_view separator, absl::st
 bool IsVariable(absl::string_view separator, absl::string_view value, absl::string_view after) {
   return separator.find_first_of("\"'") == absl::string_view::npos && !separator.empty() &&
          std::ranges::none_of(value, absl::ascii_isdigit) && after.find_first_of(",;)}") == 0;
+}
+
+constexpr absl::string_view kShapes =
+#include "memory/session/secret_shapes.txt.inc"
+    ;
+
+// Any of them, with the rest of its word.
+const RE2& KnownShapes() {
+  static const RE2* const kAny = [] {
+    std::vector<absl::string_view> shapes = absl::StrSplit(kShapes, '\n', absl::SkipEmpty());
+    std::erase_if(shapes, [](absl::string_view line) { return line.front() == '#'; });
+    RE2::Options options(RE2::Latin1);
+    options.set_never_capture(true);
+    options.set_longest_match(true);
+    options.set_max_mem(32 << 20);
+    return new RE2(absl::StrCat("(?:(?:", absl::StrJoin(shapes, ")|(?:"), R"())[\w-]*)"), options);
+  }();
+  return *kAny;
 }
 
 }  // namespace
@@ -79,6 +99,7 @@ std::string CredentialFilter::FilterAs(absl::string_view text, Source source) {
     text.remove_prefix(start + value.size());
   }
   absl::StrAppend(&filtered, text);
+  RE2::GlobalReplace(&filtered, KnownShapes(), {kWithheld.data(), kWithheld.size()});
   for (const std::string& value : values_) absl::StrReplaceAll({{value, kWithheld}}, &filtered);
   return filtered;
 }

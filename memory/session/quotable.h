@@ -20,7 +20,7 @@ bool NamesCredential(absl::string_view name);
 class CredentialFilter {
  public:
   void Remember(absl::string_view value);
-  // For text such as "API_KEY=…", "Authorization: Bearer …" or JSON.
+  // For text such as "API_KEY=…", "Authorization: Bearer …" or JSON, and for a key of a well-known shape.
   std::string Filter(absl::string_view text) { return FilterAs(text, Source::kProse); }
   // The same for a file, in which a bare word such as `Password: cfg.password` is a variable's name.
   std::string FilterFile(absl::string_view text) { return FilterAs(text, Source::kFile); }

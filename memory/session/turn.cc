@@ -85,7 +85,8 @@ absl::Status AppendMessages(const CallContext& call, const Turn& turn, size_t fi
       made.set_name(message.tool_calls(i).name());
       open.Add(made);
     }
-    record.set_do_not_remember(turn.do_not_remember || (record.do_not_remember() && !IsFromPerson(message)));
+    record.set_do_not_remember(turn.do_not_remember || IsAboutCompaction(message) ||
+                               (record.do_not_remember() && !IsFromPerson(message)));
     entry.set_do_not_remember(record.do_not_remember());
     entry.set_tokens(LoggedTokens(message, counter));
     record.set_log_tokens(record.log_tokens() + entry.tokens());

@@ -31,6 +31,9 @@ struct Turn {
   // A proxy's client may send a result for which no call is waiting, such as a call's second. It is stored as late.
   bool takes_any_result = false;
   std::string time_zone;
+  // Its scope, or its space, which is shared.
+  std::string scope;
+  bool shared = false;
   // Of the last whole response among the messages.
   std::optional<v1::Usage> usage;
   // The longest lifetime that a cache marker among them names, or 0.

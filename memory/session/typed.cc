@@ -4,9 +4,11 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/matches.h"
+#include "base/unicode.h"
 #include "memory/session/message.h"
 #include "re2/re2.h"
 #include "retrieval/meaning/reading.h"
+#include "retrieval/text/blocks.h"
 #include "retrieval/text/cues.h"
 
 namespace contextd {
@@ -147,6 +149,29 @@ absl::string_view WithoutTrailingNotices(absl::string_view result) {
   const absl::string_view trimmed = absl::StripTrailingAsciiWhitespace(result);
   const absl::string_view own = WithoutLastTags(trimmed, NamesNotice);
   return own.size() == trimmed.size() ? result : own;
+}
+
+bool IsAboutCompaction(const v1::Message& message) {
+  constexpr size_t kLeastBytes = 300;
+  constexpr size_t kOpening = 800;
+  static const LazyRE2 kSummary = {"(?i)summar|compact|hand-?off|continu|总结|摘要"};
+  static const LazyRE2 kItself = {
+      "(?i)(?:this|previous) conversation|conversation (?:so far|above)|context checkpoint|another language model|"
+      "(?:本次|这段|上述|以上)对话"};
+  if (message.role() != v1::ROLE_USER || message.author() == v1::AUTHOR_PERSON) return false;
+  const std::string text = TextOf(message);
+  const absl::string_view opening = Prefix(WithoutOuterTags(text, NamesHarness), kOpening);
+  return opening.size() >= kLeastBytes && Matches(opening, kItself) && Matches(opening, kSummary);
+}
+
+std::string WorkingDirectoryIn(const v1::Message& message) {
+  static const LazyRE2 kNamed = {
+      R"((?i)(?:<cwd>|work(?:ing|space) (?:in the )?director(?:y|ies)[*: (]*\s*(?:- )?)((?:/|[a-z]:[\\/])[^\n\r\t<)]{1,200}))"};
+  const std::string text = TextOf(message);
+  std::string folder;
+  if (message.role() == v1::ROLE_SYSTEM || (message.role() == v1::ROLE_USER && !OpeningTag(text).empty()))
+    RE2::PartialMatch(text, *kNamed, &folder);
+  return OneLine(folder);
 }
 
 bool IsTaggedOutput(absl::string_view text) { return HasCue(OpeningTag(text), Cue::kOutputLabel); }

@@ -35,4 +35,11 @@ bool IsTaggedReport(absl::string_view text);
 // The command in a reply's shell block, which is how an agent without tools runs one. Empty unless there is just one.
 std::string CommandIn(const v1::Message& reply);
 
+// Whether it is a harness's order to summarise the conversation, or the summary with which it goes on. Both are long,
+// and have the conversation itself for their subject.
+bool IsAboutCompaction(const v1::Message& message);
+
+// The folder that a harness says it works in, or "".
+std::string WorkingDirectoryIn(const v1::Message& message);
+
 }  // namespace contextd

@@ -120,7 +120,20 @@ CREATE TABLE texts (
 CREATE TABLE text_uses (
   tenant TEXT NOT NULL, user_id TEXT NOT NULL, session_id TEXT NOT NULL, kind BIGINT NOT NULL, digest BIGINT NOT NULL,
   PRIMARY KEY (tenant, user_id, session_id, kind, digest));
-CREATE INDEX text_uses_by_digest ON text_uses (tenant, user_id, digest))"});
+CREATE INDEX text_uses_by_digest ON text_uses (tenant, user_id, digest))",
+                                                               R"(
+CREATE TABLE rulings (
+  tenant TEXT NOT NULL, user_id TEXT NOT NULL, subject BIGINT NOT NULL, session_id TEXT NOT NULL,
+  sequence BIGINT NOT NULL, body BYTEA NOT NULL,
+  PRIMARY KEY (tenant, user_id, subject, session_id));
+CREATE INDEX rulings_by_session ON rulings (tenant, user_id, session_id, sequence);
+CREATE TABLE members (
+  tenant TEXT NOT NULL, user_id TEXT NOT NULL, space TEXT NOT NULL, number BIGINT NOT NULL,
+  PRIMARY KEY (tenant, user_id, space));
+CREATE INDEX members_by_space ON members (tenant, space);
+CREATE UNIQUE INDEX members_by_number ON members (tenant, number);
+ALTER TABLE sessions ADD COLUMN paged BIGINT NOT NULL DEFAULT 0;
+CREATE INDEX sessions_to_page ON sessions (updated) WHERE paged = 0)"});
 
 // Has the database add a row to `charges` for each change of size in a table of a tenant that has a row in `quotas`.
 absl::Status AddChargeTriggers(Transaction& txn, Dialect dialect, const MeteredTable& table) {

@@ -55,6 +55,20 @@ patterns:
     - 如果|要是|假如|除非|否则|不然|的话|或者
   earlier_time:
     - \b(?:last time|the other day|previously)\b|上次|上回|之前|以前|那次|那天|来着
+  # These read a sentence that is known to be a request to forget. The first leaves only its subject.
+  forget_wording:
+    - \b(?:forg[eo]t\w*|remem\w+|memor\w+|delet\w+|eras\w+|wip\w+|scrub|remov\w+|drop|clear|discard|sav(?:e|ed|ing)|stor(?:e|ed|ing)|keep\w*|kept|retain\w*|log|records?|notes?|files?|profile|history)\b
+    - \b(?:told|tell\w*|sa(?:id|y|ying)|mention\w*|shared|gave|wrote|talk\w*|know|stuff|things?|bit|part|business|earlier|ago|back|last|while|ever\w*|anything|whatever|conversation|chat|message|pl[sz]|u|ur|dont|like|want|rather|prefer|need|take|actually|oh|ok\w*|sorry|thanks)\b
+    - 忘[了掉记]?|记[住着录下忆]?|删[了掉除]?|清[空除掉]|抹[去掉]|[拿去]掉|保[存留]|存[档下]|留着|[别不][要用]?[存留]|别|不[要用]|当我?没[说讲]过?|[跟和]你|告诉过?|[说提讲聊]过?的?|之前|以前|上[次回]|前[阵些][子天]|刚[才刚]?|关于|[这那][件个段些句条]?[事话]?[儿情]?|的事[儿情]?|内容|麻烦|帮我|全部|所有|一切|对话|聊天|[请把都吧]
+  what_comes_next:
+    - \b(?:about to|going to|gonna|i'll) (?:say|tell|ask|share|type|write)|\b(?:next|following) (?:thing|bit|part|message|question|one)|\bwhat (?:follows|comes next)|接下来|下面|[等待][下会]
+  this_conversation:
+    - \b(?:this|today's|whole) (?:\w+ )?(?:conversation|convo|chat|session)|(?:这[次段个]|本次|今天的?)(?:对话|聊)
+  all_about_me:
+    - \b(?:everything|all) (?:\w+ ){0,3}about me\b|关于我的(?:所有|全部|一切)
+  # It makes a sentence one about the work in hand, and not about its speaker.
+  this_project:
+    - \b(?:we|our|us|here|this|project|repo\w*|codebase|branch)\b|我们|咱|这[个里边]|项目|仓库|分支
   first_person:
     - \b(?:i|me|my|mine|we|our|us)\b|我|咱
   modal:

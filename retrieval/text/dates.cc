@@ -51,6 +51,14 @@ std::string Normalise(absl::string_view text) {
   // 前 ends these words, so 当前天气 does not hold 前天.
   static const LazyRE2 kEndsInQian = {"[当目以之提从此先眼]前"};
   RE2::GlobalReplace(&plain, *kEndsInQian, R"(\0 )");
+  static const LazyRE2 kRecent = {R"((?:最近|过去的?|近|这)(\d+|几|半)(天|周|个月|年))"};
+  for (std::string count, unit; RE2::PartialMatch(plain, *kRecent, &count, &unit);) {
+    const char* english = unit == "天" ? " days " : unit == "周" ? " weeks " : unit == "年" ? " years " : " months ";
+    RE2::Replace(&plain, *kRecent,
+                 count != "半"  ? absl::StrCat(" past ", count == "几" ? "few" : count, english)
+                 : unit == "年" ? " past 6 months "
+                                : " past 15 days ");
+  }
   absl::StrReplaceAll({{"今天", " today "},          {"昨天", " yesterday "},        {"昨晚", " yesterday "},
                        {"前天", " 2 days ago "},     {"大前天", " 3 days ago "},     {"上上周", " 2 weeks ago "},
                        {"上周", " last week "},      {"这周", " this week "},        {"本周", " this week "},
@@ -74,16 +82,46 @@ Period Before(CivilDay today, const std::string& unit, int back) {
   return {CivilDay(today.year() - back, 1, 1), CivilDay(today.year() - back, 12, 31)};
 }
 
+// `count` is digits or a word.
+int CountOf(std::string count) {
+  absl::StrReplaceAll({{"two", "2"},
+                       {"three", "3"},
+                       {"four", "4"},
+                       {"five", "5"},
+                       {"six", "6"},
+                       {"seven", "7"},
+                       {"eight", "8"},
+                       {"nine", "9"},
+                       {"ten", "10"},
+                       {"couple of", "3"},
+                       {"few", "5"},
+                       {"several", "7"}},
+                      &count);
+  return Number(count, 1);
+}
+
+// So many days, weeks, months or years that end today.
+Period Latest(CivilDay today, const std::string& unit, int count) {
+  if (unit == "day" || unit == "week") return {today - (count * (unit == "day" ? 1 : 7)), today};
+  return {CivilDay(today.year(), today.month() - (count * (unit == "month" ? 1 : 12)), today.day()), today};
+}
+
 std::optional<Period> Relative(const std::string& text, CivilDay today) {
-  static const LazyRE2 kAgo = {R"((\d{1,3}|\b(?:a|one|two|three|four|five|six)) +(day|week|month|year)s? ago\b)"};
+  constexpr absl::string_view kCount =
+      R"((\d{1,3}|\b(?:a|one|two|three|four|five|six|seven|eight|nine|ten|couple of|few|several)))";
+  static const RE2 kAgo(absl::StrCat(kCount, R"( +(day|week|month|year)s? ago\b)"));
+  static const RE2 kSpan(absl::StrCat("(?:(?:past|last|previous) ", kCount,
+                                      R"(|\bpast|\b(?:in|over) the last) (day|week|month|year)s?\b)"));
   static const LazyRE2 kLast = {R"(\b(last|this) (week|month|year)(?:end)?\b)"};
   static const LazyRE2 kWeekday = {R"(\b(?:last|on) (mon|tue|wed|thu|fri|sat|sun)[a-z]{0,3}day\b)"};
   static const LazyRE2 kDay = {R"(\b(today|day before yesterday|yesterday|last night)\b)"};
   std::string count;
   std::string unit;
-  if (RE2::PartialMatch(text, *kAgo, &count, &unit)) {
-    absl::StrReplaceAll({{"two", "2"}, {"three", "3"}, {"four", "4"}, {"five", "5"}, {"six", "6"}}, &count);
-    return Before(today, unit, Number(count, 1));
+  if (RE2::PartialMatch(text, kSpan, &count, &unit)) return Latest(today, unit, CountOf(count));
+  if (RE2::PartialMatch(text, kAgo, &count, &unit)) {
+    // "A few days ago" names no one day.
+    const bool rough = count == "couple of" || count == "few" || count == "several";
+    return rough ? Latest(today, unit, CountOf(count)) : Before(today, unit, CountOf(count));
   }
   if (RE2::PartialMatch(text, *kLast, &count, &unit)) return Before(today, unit, count == "last" ? 1 : 0);
   if (RE2::PartialMatch(text, *kWeekday, &unit)) {
@@ -137,7 +175,8 @@ std::optional<Period> FindPeriod(absl::string_view text, CivilDay today) {
   const std::string plain = Normalise(text);
   const std::optional<Period> relative = Relative(plain, today);
   // As in "March last year" and 去年三月.
-  const bool is_year = relative && relative->last - relative->first > 31;
+  const bool is_year =
+      relative && relative->last - relative->first > 31 && relative->last == CivilDay(relative->first.year(), 12, 31);
   const int year_in_words = is_year ? static_cast<int>(relative->first.year()) : 0;
 
   std::string year;

@@ -21,7 +21,7 @@ struct Period {
   absl::TimeZone zone;
 };
 
-// The first date or period that `text` names, in English or Chinese: "7 May 2023", "last March", "上周", "三天前".
+// The first date or period that `text` names, in English or Chinese: "7 May 2023", "the past 7 days", "上周", "三天前".
 // Dates with slashes are ambiguous and are not read. Weeks start on Monday.
 std::optional<Period> FindPeriod(absl::string_view text, absl::CivilDay today);
 

@@ -17,9 +17,19 @@
       json_path: {type: string}
       find: {type: string}
 - name: search_memory
-  description: Search earlier conversations with this user.
+  description: Search earlier conversations with this user, by subject, exact words or dates.
   parameters:
     type: object
     properties:
       query: {type: string}
-    required: [query]
+      words: {type: string, description: Must occur exactly.}
+      from: {type: string, description: YYYY-MM-DD}
+      to: {type: string}
+      page: {type: integer}
+- name: forget_memory
+  description: When the user asks, keep something out of all later conversations. Give exact words from it, or its subject.
+  parameters:
+    type: object
+    properties:
+      words: {type: string}
+      subject: {type: string}

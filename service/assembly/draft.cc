@@ -49,6 +49,10 @@ int Draft::RoomBesideHistory() const {
   return Room() - std::min(Tokens(v1::SLOT_HISTORY), allowance().history() + conversation().document_tokens);
 }
 
+bool Draft::HasRoomForPage() const {
+  return input.agent.settings().automatic() && !input.agent.definition().budget().has_retrieved();
+}
+
 bool Draft::HasCause(v1::EpochCause cause) const { return std::ranges::count(frame().causes(), cause) > 0; }
 
 std::string Draft::Schema() const {

@@ -39,6 +39,10 @@ class Draft {
   int Room() const;
   // The same, less what history will hold once it has been fitted.
   int RoomBesideHistory() const;
+  // Whether the person's page has room of its own, beside the retrieved slot's allowance.
+  bool HasRoomForPage() const;
+  // The most that the retrieved slot may hold, with the page that it has.
+  int RetrievedLimit() const { return allowance().retrieved() + (HasRoomForPage() ? conversation().page_tokens : 0); }
   // Whether the request will start an epoch for this reason.
   bool HasCause(v1::EpochCause cause) const;
 

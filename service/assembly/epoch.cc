@@ -21,6 +21,8 @@ storage::Setting SettingOf(const Draft& draft) {
   setting.set_automatic(agent.settings().automatic());
   setting.set_keeps_given(agent.keeps_given());
   setting.set_names_originals(agent.names_originals());
+  const v1::RetrievalOptions& retrieval = agent.settings().retrieval();
+  setting.set_drops_outcomes(retrieval.has_remember_outcomes() && !retrieval.remember_outcomes());
   *setting.mutable_history() = agent.settings().history();
   if (draft.input.request.own_summaries()) setting.mutable_history()->set_own_summaries(true);
   const FoldRoom room{.limit = draft.allowance().history(),

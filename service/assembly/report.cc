@@ -201,6 +201,8 @@ Assembly Report(const Draft& draft) {
     allowance.set_system(draft.Usage().system());
   if (draft.conversation().document_tokens > 0)
     allowance.set_history(std::max(allowance.history(), draft.Usage().history()));
+  allowance.set_retrieved(draft.RetrievedLimit());
+  reply.set_page_tokens(draft.calibration.Billed(draft.conversation().page_tokens));
   WarnOfGiven(*draft.session().history.checkpoint, reply);
   ReportSlots(draft.calibration.Billed(draft.Usage()), draft.calibration.Billed(allowance), draft.input.model, reply);
   for (const std::string& lowered : draft.budget.lowered()) Warn(v1::WARNING_CODE_LIMIT_LOWERED, lowered, reply);

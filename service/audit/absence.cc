@@ -110,13 +110,20 @@ Absence NotSent(const v1::GetCallResponse& call) {
   return {"it is in the model's reasoning, which is sent back only as the provider's rules allow"};
 }
 
-Absence NotRecalled(const storage::Memory& memory, const std::string& memory_namespace,
-                    const v1::GetCallResponse& call) {
+Absence NotRecalled(const storage::Memory& memory, const storage::Session& session, const v1::GetCallResponse& call) {
+  const std::string& memory_namespace = session.memory_namespace();
   if (memory.time() > google::protobuf::util::TimeUtil::TimestampToMicroseconds(call.call().time())) return SaidLater();
   if (memory.memory_namespace() != memory_namespace) {
     return {absl::StrCat("it is in the memory namespace ", Quoted(memory.memory_namespace()),
                          ", and this session is in ", Quoted(memory_namespace)),
             "give both sessions one memory_namespace; through the proxy, name the user in x-contextd-user"};
+  }
+  if (memory.has_withheld())
+    return {"it is withheld, since it was to be forgotten", "UpdateMemory with `withheld: false` restores it"};
+  if (!memory.scope().empty() && memory.scope() != session.scope()) {
+    return {absl::StrCat("it was said in the scope ", Quoted(memory.scope()), ", and this session is in ",
+                         Quoted(session.scope())),
+            "give both sessions one `scope`; through the proxy, x-contextd-scope"};
   }
   if (WasOriginal(call.call())) return {"the client's own request went out, which has no recall"};
   Absence absence = ByTheGate(call);

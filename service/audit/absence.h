@@ -34,8 +34,7 @@ Absence Changed(const v1::Omission& omission, const v1::GetCallResponse& call);
 // For one that no step of contextd's touched.
 Absence NotSent(const v1::GetCallResponse& call);
 
-// For a memory from outside the session, whose own namespace is `memory_namespace`.
-Absence NotRecalled(const storage::Memory& memory, const std::string& memory_namespace,
-                    const v1::GetCallResponse& call);
+// For a memory from outside the session.
+Absence NotRecalled(const storage::Memory& memory, const storage::Session& session, const v1::GetCallResponse& call);
 
 }  // namespace contextd

@@ -38,11 +38,10 @@ absl::Status AddDocuments(const Chooser& chooser, Retriever* retriever, Draft& d
 
 absl::Status AddMemories(Retriever* retriever, Draft& draft) {
   if (!NeedsRecall(draft)) return absl::OkStatus();
-  const int room = RoomForMemories(draft);
-  const bool searches = retriever != nullptr && room > 0;
+  const bool searches = retriever != nullptr && RoomForMemories(draft) > 0;
   ASSIGN_OR_RETURN(const Recall recall,
-                   searches ? retriever->Remember(QuestionOf(draft.input.request, draft.session()), room) : Recall{});
-  draft.Apply(PlaceMemories(recall, draft));
+                   searches ? retriever->Remember(QuestionOf(draft.input.request, draft.session()), draft) : Recall{});
+  PlaceMemories(recall, draft);
   return absl::OkStatus();
 }
 

@@ -10,6 +10,9 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "base/status.h"
+#include "base/time_zone.h"
+#include "base/unicode.h"
+#include "memory/session/message.h"
 #include "service/formats/format.h"
 
 namespace contextd {
@@ -55,6 +58,21 @@ absl::Status CheckTime(const google::protobuf::Timestamp& time, absl::string_vie
 absl::Status CheckTarget(const std::string& model, v1::Format format) {
   RETURN_IF_ERROR(CheckFormat(format, "format"));
   return format == v1::FORMAT_UNSPECIFIED ? CheckOptionalId(model, "model") : CheckId(model, "model");
+}
+
+absl::Status CheckZone(const std::string& name, absl::string_view field) {
+  if (name.empty() || FindZone(name)) return absl::OkStatus();
+  return Invalid(field, R"(: must be a name such as "Asia/Shanghai", or an offset such as "+08:00")");
+}
+
+absl::Status CheckForgetting(const v1::ForgetSubjectRequest& request) {
+  // One letter would take nearly everything.
+  constexpr size_t kLeastWords = 2;
+  if (IsBlank(request.subject()) == request.words().empty()) return Invalid("set subject or words, and not both");
+  if (!request.words().empty() && CountCharacters(absl::StripAsciiWhitespace(request.words())) < kLeastWords)
+    return Invalid("words: must have at least 2 characters");
+  return CheckSize(request.subject().size() + request.words().size(), kLongestLabel,
+                   request.words().empty() ? "subject" : "words");
 }
 
 absl::Status CheckAssembleRequest(const v1::AssembleContextRequest& request) {

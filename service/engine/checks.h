@@ -6,6 +6,7 @@
 
 #include "absl/status/statusor.h"
 #include "contextd/v1/assemble.pb.h"
+#include "contextd/v1/memory.pb.h"
 #include "memory/keys.h"
 
 // The API's limits, and the checks that several calls share.
@@ -35,8 +36,14 @@ absl::Status CheckSize(size_t bytes, size_t most, absl::string_view field);
 absl::Status CheckMetadata(const google::protobuf::Map<std::string, std::string>& metadata, absl::string_view field);
 absl::Status CheckTime(const google::protobuf::Timestamp& time, absl::string_view field);
 
+// It may be empty.
+absl::Status CheckZone(const std::string& name, absl::string_view field);
+
 // The model and format that a request is to be written for.
 absl::Status CheckTarget(const std::string& model, v1::Format format);
+
+// Its subject or its words.
+absl::Status CheckForgetting(const v1::ForgetSubjectRequest& request);
 
 // The fields that only AssembleContext has.
 absl::Status CheckAssembleRequest(const v1::AssembleContextRequest& request);

@@ -3,7 +3,6 @@
 #include <google/protobuf/util/time_util.h>
 
 #include "base/fingerprint.h"
-#include "base/time_zone.h"
 #include "memory/session/message.h"
 #include "service/engine/checks.h"
 #include "service/formats/dialects/dialect.h"
@@ -197,9 +196,13 @@ absl::StatusOr<Turn> ReadTurn(const v1::Turn& given, absl::Time now) {
             .whole_history = given.whole_history(),
             .do_not_remember = given.do_not_remember(),
             .cache_answer = given.cache_answer(),
-            .time_zone = given.time_zone()};
-  if (!given.time_zone().empty() && !FindZone(given.time_zone()))
-    return Invalid(R"(turn.time_zone: must be a name such as "Asia/Shanghai", or an offset such as "+08:00")");
+            .time_zone = given.time_zone(),
+            .scope = given.scope() + given.space(),
+            .shared = !given.space().empty()};
+  RETURN_IF_ERROR(CheckOptionalId(given.scope(), "turn.scope"));
+  RETURN_IF_ERROR(CheckOptionalId(given.space(), "turn.space"));
+  if (turn.shared && !given.scope().empty()) return Invalid("turn: set scope or space, not both");
+  RETURN_IF_ERROR(CheckZone(given.time_zone(), "turn.time_zone"));
   if (!v1::Author_IsValid(given.author())) return Invalid("turn.author: ", given.author(), " is not an author");
   if (given.has_expected_sequence()) turn.expected_sequence = given.expected_sequence();
   if (given.has_rewind_to()) turn.rewind_to = given.rewind_to();

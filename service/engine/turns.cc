@@ -114,6 +114,11 @@ absl::StatusOr<bool> Turns::Commit(const CallContext& call, Session& session, co
   ASSIGN_OR_RETURN(const bool committed, parts_.short_term.Commit(call, session, first));
   if (!committed) return false;
   if (!session.changes.memories.empty()) parts_.worker.Wake();
+  if (session.record.forgets() && !session.changes.memories.empty()) {
+    // The turn is stored, and the next search makes up for a failure.
+    CallContext settling = CallContext::InBackground();
+    parts_.long_term.Settle(settling, {session.key, session.record.memory_namespace()}).IgnoreError();
+  }
   if (!session.changes.new_jobs.empty() && parts_.chat_worker != nullptr) parts_.chat_worker->Wake();
   for (const v1::Savings& savings : session.changes.booked) {
     parts_.ledger.Post(session.key.tenant, savings);
@@ -148,7 +153,7 @@ class Turns::Assembler {
     RETURN_IF_ERROR(ApplyTurn(call_, txn, turn_, parts_.catalog.counter(), session).status());
     usage = TakeUsage(std::nullopt, turn_, parts_.catalog, session);
     if (usage) cost = turns_.CostOf(*usage, session.frame().setting());
-    ASSIGN_OR_RETURN(shown_, ReadShownMemories(txn, session, parts_.clock()));
+    ASSIGN_OR_RETURN(shown_, ReadShownMemories(txn, parts_.long_term, session, parts_.clock()));
     ASSIGN_OR_RETURN(FrameEdit outdated, DropOutdatedKnowledge(txn, session));
     session.Apply(std::move(outdated));
     RETURN_IF_ERROR(turns_.LoadHistory(call_, txn, session));

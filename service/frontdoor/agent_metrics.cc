@@ -44,6 +44,7 @@ class Families {
       warnings_.Add({{"agent", agent}, {"code", EnumWord(v1::WarningCode_Name(warning.code()), "WARNING_CODE_")}})
           .Increment();
     }
+    if (reply.page_tokens() > 0) page_.Add({{"agent", agent}}).Increment(reply.page_tokens());
     if (assembly.gated) BeganTurn(agent, assembly);
     if (reply.answer_cache() != v1::ANSWER_CACHE_RESULT_UNSPECIFIED) {
       const std::string result = EnumWord(v1::AnswerCacheResult_Name(reply.answer_cache()), "ANSWER_CACHE_RESULT_");
@@ -162,6 +163,7 @@ class Families {
   Counters& folds_ = Counter("contextd_folds_total", "Requests that followed a fold.");
   Counters& epochs_ = Counter("contextd_epoch_causes_total", "Causes of new epochs.");
   Counters& warnings_ = Counter("contextd_warnings_total", "Warnings in replies.");
+  Counters& page_ = Counter("contextd_page_tokens_total", "The retrieved slot's tokens that were a person's page.");
   Counters& gate_ = Counter("contextd_gate_decisions_total", "The intent gate's decisions, one a turn.");
   Counters& answers_ = Counter("contextd_answer_cache_lookups_total", "Turns of agents with an answer cache.");
   Counters& routed_ = Counter("contextd_routed_requests_total", "Requests that offered only part of a catalogue.");

@@ -13,6 +13,7 @@ namespace contextd {
 namespace {
 
 constexpr absl::string_view kTools =
+#include "contextd/v1/memory.pb.h"
 #include "service/http/mcp_tools.yaml.inc"
     ;
 
@@ -31,14 +32,16 @@ const Json& Tools() {
 // The RPC behind a tool, and its request.
 std::pair<const char*, Json> RequestFor(const Mcp& mcp, const std::string& tool, Json arguments) {
   if (tool == "search_knowledge") return {"SearchKnowledge", std::move(arguments)};
-  if (tool == "remember" || tool == "search_memory")
+  if (tool == "remember" || tool == "search_memory" || tool == "forget_subject" || tool == "read_page")
     arguments.Add("memory_namespace", Json::String(mcp.memory_namespace));
   if (tool == "remember") arguments = Wrapped("memory", std::move(arguments));
   arguments.Add("user_id", Json::String(mcp.user));
-  return {tool == "remember"        ? "PutMemory"
-          : tool == "search_memory" ? "SearchMemories"
-          : tool == "forget"        ? "DeleteMemory"
-                                    : "GetOriginal",
+  return {tool == "remember"         ? "PutMemory"
+          : tool == "search_memory"  ? "SearchMemories"
+          : tool == "forget"         ? "DeleteMemory"
+          : tool == "forget_subject" ? "ForgetSubject"
+          : tool == "read_page"      ? "GetPage"
+                                     : "GetOriginal",
           std::move(arguments)};
 }
 
@@ -54,6 +57,7 @@ absl::StatusOr<std::string> Run(const Mcp& mcp, const Json& tool, const Json& gi
   const std::unique_ptr<Method::Message> reply(method.reply_prototype->New());
   RETURN_IF_ERROR(JsonToProto(json, *request));
   RETURN_IF_ERROR(mcp.call(method, *request, *reply));
+  if (auto* page = dynamic_cast<v1::GetPageResponse*>(reply.get())) return page->text();
   google::protobuf::util::JsonPrintOptions names;
   names.preserve_proto_field_names = true;
   std::string text;

@@ -22,6 +22,19 @@
     properties: {memory_id: {type: string, description: As search_memory or remember gave it.}}
     required: [memory_id]
   annotations: {destructiveHint: true}
+- name: forget_subject
+  description: When the user asks, keep what they said of something, and the replies that repeat it, out of all later recall.
+  inputSchema:
+    type: object
+    properties:
+      subject: {type: string, description: 'Such as "my debts". Give this or words.'}
+      words: {type: string, description: Exact words. Every memory that holds them is taken.}
+      preview: {type: boolean, description: Only list what would be taken.}
+  annotations: {destructiveHint: false}
+- name: read_page
+  description: Read all that the user has said of themselves and what was done for them, oldest first.
+  inputSchema: {type: object, properties: {}}
+  annotations: {readOnlyHint: true}
 - name: search_knowledge
   description: Search the knowledge documents. Best passages first.
   inputSchema:

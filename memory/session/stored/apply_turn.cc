@@ -52,6 +52,18 @@ absl::Status Rewind(Transaction& txn, int64_t sequence, Session& session) {
   return absl::OkStatus();
 }
 
+void TakeScope(const Turn& turn, storage::Session& record) {
+  if (!turn.scope.empty()) {
+    record.set_scope(turn.scope);
+    record.set_shared(turn.shared);
+  }
+  for (const StoredMessage& row : turn.messages) {
+    if (record.last_sequence() > 0 || !record.scope().empty() || row.entry.message().role() == v1::ROLE_ASSISTANT)
+      break;
+    record.set_scope(WorkingDirectoryIn(row.entry.message()));
+  }
+}
+
 }  // namespace
 
 absl::StatusOr<bool> ApplyTurn(const CallContext& call, Transaction& txn, const Turn& turn, const TokenCounter& counter,
@@ -78,6 +90,7 @@ absl::StatusOr<bool> ApplyTurn(const CallContext& call, Transaction& txn, const 
   RETURN_IF_ERROR(Rewind(txn, keep, session));
 
   if (!turn.time_zone.empty()) session.record.set_time_zone(turn.time_zone);
+  TakeScope(turn, session.record);
   size_t skipped = TakePreamble(turn, session.record);
   if (turn.match) {
     skipped += turn.match->kept;

@@ -3,7 +3,9 @@
 #include "base/fingerprint.h"
 #include "base/status.h"
 #include "memory/calls/chain.h"
+#include "memory/long_term/rulings.h"
 #include "memory/session/remember.h"
+#include "memory/session/stored/outcomes.h"
 #include "memory/store/tables/calls.h"
 #include "memory/store/tables/links.h"
 #include "memory/store/tables/memories.h"
@@ -51,10 +53,13 @@ absl::Status TakeCalls(Transaction& txn, const SessionKey& key, int64_t sequence
 // Makes the memories of the session's messages after `sequence`, in its namespace.
 absl::Status Remember(Transaction& txn, const SessionKey& from, int64_t sequence, const TokenCounter& counter,
                       Session& session) {
-  RETURN_IF_ERROR(ReadRevisedEntries(txn, from, sequence + 1, kNewest, [&](const storage::LogEntry& entry) {
+  std::vector<WindowMessage> end;
+  RETURN_IF_ERROR(ReadRevisedEntries(txn, from, sequence + 1, kNewest, [&](storage::LogEntry entry) {
     RememberMessage(entry, counter, session);
+    end.emplace_back(std::move(entry));
   }));
-  return InsertMemories(txn, session.key, absl::MakeSpan(session.changes.memories));
+  RETURN_IF_ERROR(RememberOutcomes(txn, from, EntriesOf(end), session));
+  return InsertDerived(txn, session.key, std::move(session.changes.memories), /*resent=*/true);
 }
 
 }  // namespace

@@ -20,6 +20,7 @@
 #include "memory/store/tables/jobs.h"
 #include "memory/store/tables/memories.h"
 #include "memory/store/tables/revisions.h"
+#include "memory/store/tables/rulings.h"
 #include "memory/store/tables/sessions.h"
 #include "memory/summary/excerpts.h"
 #include "memory/summary/record.h"
@@ -179,6 +180,7 @@ absl::Status Replace(Transaction& txn, int64_t sequence, const Redaction& redact
   RETURN_IF_ERROR(DeleteRevisedText(txn, key, sequence));
   RETURN_IF_ERROR(RestartJobsOf(txn, key, sequence));
   RETURN_IF_ERROR(DeleteMemoriesOf(txn, key, sequence));
+  RETURN_IF_ERROR(RedactRulings(txn, {key, std::string(StemOf(key.session))}, sequence));
   return DeleteAnswersAfter(txn, key, sequence - 1);
 }
 

@@ -2,17 +2,23 @@
 
 #include "base/fingerprint.h"
 #include "memory/calls/chain.h"
+#include "memory/long_term/rulings.h"
+#include "memory/session/remember.h"
 #include "memory/session/revise.h"
 #include "memory/session/stored/branches.h"
 #include "memory/session/stored/forks.h"
+#include "memory/session/stored/outcomes.h"
 #include "memory/session/stored/redact.h"
+#include "memory/session/typed.h"
 #include "memory/store/tables/answers.h"
 #include "memory/store/tables/calls.h"
 #include "memory/store/tables/erasure.h"
 #include "memory/store/tables/jobs.h"
 #include "memory/store/tables/links.h"
+#include "memory/store/tables/members.h"
 #include "memory/store/tables/memories.h"
 #include "memory/store/tables/revisions.h"
+#include "memory/store/tables/rulings.h"
 #include "memory/store/tables/sessions.h"
 #include "memory/store/tables/texts.h"
 #include "memory/store/tables/users.h"
@@ -57,7 +63,12 @@ absl::Status WriteChanges(Transaction& txn, Session& session) {
   for (const Job& job : changes.spent_jobs) RETURN_IF_ERROR(DeleteJob(txn, job));
   for (const Job& job : changes.new_jobs) RETURN_IF_ERROR(InsertJob(txn, job));
   if (changes.folded) RETURN_IF_ERROR(WriteCheckpoint(txn, session.key, *session.history.checkpoint));
-  return InsertMemories(txn, session.key, absl::MakeSpan(changes.memories));
+  if (session.record.shared() && !changes.memories.empty())
+    RETURN_IF_ERROR(JoinSpace(txn, session.key, session.record.scope()));
+  const auto asks = [](const StoredMessage& row) { return IsFromPerson(row.entry.message()); };
+  const bool resent = changes.rewound_to || (session.version == 0 && session.record.has_parent()) ||
+                      std::ranges::count_if(changes.appended, asks) > 1;
+  return InsertDerived(txn, session.key, changes.memories, resent);
 }
 
 // Corrects the checkpoint to which a rewind has returned by what has happened since.
@@ -79,6 +90,7 @@ absl::Status AfterRewind(Transaction& txn, Session& session, storage::Checkpoint
 absl::Status DeleteWithDerived(Transaction& txn, const SessionKey& key) {
   RETURN_IF_ERROR(DeleteMemoriesAfter(txn, key, 0));
   RETURN_IF_ERROR(DeleteAnswersAfter(txn, key, 0));
+  RETURN_IF_ERROR(DeleteRulings(txn, key));
   return DeleteSessionRows(txn, key);
 }
 
@@ -184,6 +196,14 @@ size_t ShortTerm::AddedBytes(const SessionChanges& changes) {
 
 absl::StatusOr<bool> ShortTerm::Commit(const CallContext& call, Session& session, const Step& first) {
   if (session.changes.request_id.empty() && session.record.SerializeAsString() == session.stored_record) return true;
+  std::vector<const storage::LogEntry*> appended;
+  for (const StoredMessage& row : session.changes.appended) appended.push_back(&row.entry);
+  if (std::ranges::any_of(appended, [&](const auto* entry) { return MayBeOutcome(*entry, session); })) {
+    // A new branch is not stored yet.
+    const SessionKey from{session.key, session.version == 0 ? session.record.parent().session() : session.key.session};
+    RETURN_IF_ERROR(
+        store_.Read(call, [&](Transaction& txn) { return RememberOutcomes(txn, from, appended, session); }));
+  }
   RETURN_IF_ERROR(call.Charge(AddedBytes(session.changes)));
   bool lost = false;
   const auto write = [&](Transaction& txn, const UserRow& user) -> absl::Status {

@@ -32,7 +32,8 @@ inline constexpr auto kMeteredTables = std::to_array<MeteredTable>({{"agents"},
                                                                     {"answers", "question"},
                                                                     {"calls", "billed", 6},
                                                                     {"revisions", "", 8},
-                                                                    {"texts", "", 8}});
+                                                                    {"texts", "", 8},
+                                                                    {"rulings", "", 9}});
 
 // The first time for a tenant, it reads all of its rows.
 absl::StatusOr<int64_t> ReadStoredBytes(const CallContext& call, Store& store, absl::string_view tenant);

@@ -112,7 +112,7 @@ absl::StatusOr<bool> WriteSession(Transaction& txn, const SessionRow& row) {
   const storage::Parent& parent = row.record.parent();
   if (row.version == 0) {
     return txn.Number(
-        "INSERT INTO sessions VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) ON CONFLICT DO NOTHING RETURNING 1",
+        "INSERT INTO sessions VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, 1) ON CONFLICT DO NOTHING RETURNING 1",
         {key.tenant, key.user, key.session, RandomStamp(), row.record.updated(), Blob{body},
          int64_t{row.record.transient() ? 1 : 0}, parent.session(), parent.sequence()});
   }
@@ -183,6 +183,18 @@ absl::Status CopyMessages(Transaction& txn, const SessionKey& key, int64_t first
         values));
   }
   return absl::OkStatus();
+}
+
+absl::StatusOr<std::vector<SessionKey>> ReadUnpagedSessions(Transaction& txn, int64_t limit) {
+  return QueryKeys(txn, SESSION_KEYS " WHERE paged = 0 ORDER BY updated DESC LIMIT $1", {limit});
+}
+
+absl::StatusOr<int64_t> CountUnpagedSessions(Transaction& txn) {
+  return txn.Number("SELECT COUNT(*) FROM sessions WHERE paged = 0", {});
+}
+
+absl::Status MarkPaged(Transaction& txn, const SessionKey& key) {
+  return txn.Run("UPDATE sessions SET paged = 1" IN_SESSION, {key.tenant, key.user, key.session});
 }
 
 absl::Status DeleteSessionRows(Transaction& txn, const SessionKey& key) {

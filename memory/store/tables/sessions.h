@@ -38,6 +38,10 @@ absl::StatusOr<std::vector<SessionKey>> ReadIdleSessions(Transaction& txn, const
                                                          int64_t limit);
 // The same of any tenant's transient ones. See storage::Session.
 absl::StatusOr<std::vector<SessionKey>> ReadIdleTransientSessions(Transaction& txn, int64_t before, int64_t limit);
+// Those that an earlier release began, and whose memories are yet to be brought up to date. The newest come first.
+absl::StatusOr<std::vector<SessionKey>> ReadUnpagedSessions(Transaction& txn, int64_t limit);
+absl::StatusOr<int64_t> CountUnpagedSessions(Transaction& txn);
+absl::Status MarkPaged(Transaction& txn, const SessionKey& key);
 // The user's sessions whose ids go on from that of `prefix`.
 absl::StatusOr<std::vector<SessionKey>> ReadSessionsUnder(Transaction& txn, const SessionKey& prefix);
 // The branches that share messages after `sequence` with it.

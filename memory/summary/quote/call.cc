@@ -13,6 +13,7 @@
 #include "memory/summary/quote/outcome.h"
 #include "memory/summary/quote/result.h"
 #include "memory/summary/quote/speech.h"
+#include "retrieval/text/blocks.h"
 #include "retrieval/text/cues.h"
 #include "retrieval/text/sentences.h"
 
@@ -241,6 +242,30 @@ LineList QuoteExchange(const v1::ToolCall& call, const v1::Message* reply, const
   }
   AddNotice(credentials.Filter(absl::string_view(all).substr(own.size())), counter, lines);
   return lines;
+}
+
+std::string QuoteOutcome(const v1::ToolCall& call, const v1::Message& result, const DeclaredTools& declared) {
+  constexpr size_t kResultBytes = 500;
+  CredentialFilter credentials;
+  std::string brief;
+  const Line line = QuoteCall(call, declared, credentials, brief);
+  // Work on files shows in the files.
+  if (!line.changes() || line.on_file() || line.command() || line.form() != storage::FORM_CALL) return "";
+  const std::string all = TextOf(result);
+  const absl::string_view own = absl::StripAsciiWhitespace(WithoutTrailingNotices(all));
+  absl::StatusOr<Json> json = Json::Parse(own);
+  std::string outcome;
+  if (json.ok() && json->is_object()) {
+    if (FindFailure(*json) || UnwrapOutput(own)) return "";
+    WithholdCredentials(credentials, *json);
+    const auto& fields = Declaration(call.name(), declared).fields();
+    const Projection kept = Project(*json, std::vector(fields.begin(), fields.end()));
+    outcome = Compact(kept.kept ? kept.json : *json, kResultBytes);
+  } else if (own.size() <= kResultBytes && !FindFailure(own) && !SpeaksForUser(own) &&
+             !(json.ok() && json->is_array())) {
+    outcome = OneLine(credentials.Filter(own));
+  }
+  return outcome.empty() ? "" : absl::StrCat(call.name(), "(", line.text(), ") → ", outcome);
 }
 
 Line QuoteUnanswered(const v1::Message& reply, int index, const DeclaredTools& declared,

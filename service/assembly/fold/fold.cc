@@ -347,8 +347,9 @@ SessionEdit FoldWhatIsDropped(const Session& session, const AssemblyInput& input
   const size_t count =
       std::ranges::count_if(builder.units(), [&](Unit unit) { return unit.back().sequence() < first; });
   SessionEdit edit = builder.Finish(builder.Build(count, kMostDropped / 4));
-  edit.frame = {.removed_injections =
-                    FindInjections(session.frame(), [&](const auto& old) { return old.request() < first; })};
+  edit.frame = {.removed_injections = FindInjections(session.frame(), [&](const auto& old) {
+                  return old.request() < first && old.kind() != storage::INJECTION_KIND_PAGE;
+                })};
   return edit;
 }
 

@@ -147,12 +147,14 @@ class Composer {
     }
     for (; injection_ != frame_.injections().end() && injection_->after() < end; ++injection_) {
       const storage::Injection& injection = *injection_;
-      if (injection.request() > 0 && injection.request() < first_) continue;
+      const bool page = injection.kind() == storage::INJECTION_KIND_PAGE;
+      if (!page && injection.request() > 0 && injection.request() < first_) continue;
       if (!injection.text().empty() || !injection.memories().empty()) {
         const RenderedMessage& added =
             out_.messages.emplace_back(RenderInjection(injection, frame_, live_sequence_, memories_, input_.model));
         const bool chosen = IsRetrieved(injection.kind()) || injection.kind() == storage::INJECTION_KIND_GUIDANCE;
-        if (!injection.memories().empty() || (chosen && added.slot == v1::SLOT_HISTORY))
+        out_.page_tokens += page ? added.tokens : 0;
+        if (!injection.memories().empty() || injection.today() != 0 || (chosen && added.slot == v1::SLOT_HISTORY))
           out_.added_tokens += added.tokens;
       }
       if (!IsCurrent(injection, frame_, live_sequence_)) continue;

@@ -15,6 +15,8 @@ struct Conversation : Rendering {
   int document_tokens = 0;
   // Recalled memory, and the rules and documents of earlier turns: what sending everything would not hold.
   int added_tokens = 0;
+  // Of the retrieved slot.
+  int page_tokens = 0;
   // People's messages, the live one included.
   int turns = 0;
 };

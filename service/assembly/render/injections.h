@@ -5,6 +5,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "memory/long_term/recalled.h"
+#include "service/assembly/render/memory_block.h"
 #include "service/assembly/render/message_renderer.h"
 
 // The blocks that are sent among a session's messages without being in its log.
@@ -24,7 +25,8 @@ bool IsRetrieved(storage::InjectionKind kind);
 bool IsPassing(storage::InjectionKind kind);
 
 // Whether it is the newest of its kind in the turn of `live_sequence`. Memory and documents are one kind here. Any
-// other injection is only carried along for the cache's sake: it counts as history, and goes at the next fold.
+// other injection is only carried along for the cache's sake: it counts as history, and goes at the next fold. The
+// person's page is always current.
 bool IsCurrent(const storage::Injection& injection, const storage::Frame& frame, int64_t live_sequence);
 
 // The current injection of a kind, or null.
@@ -39,6 +41,10 @@ RenderedMessage RenderInjection(const storage::Injection& injection, const stora
 void Inject(storage::Injection injection, const Session& session, FrameEdit& edit);
 
 // Injects these memories, unless there are none, and adds them to `shown`.
-FrameEdit InjectMemories(const std::vector<MemoryPtr>& memories, const Session& session, ShownMemories& shown);
+void InjectMemories(storage::InjectionKind kind, const std::vector<MemoryPtr>& memories, const MemoryHeading& heading,
+                    const Session& session, ShownMemories& shown, FrameEdit& edit);
+
+// It has today's date, unless a block in view gives that.
+MemoryHeading HeadingFor(const Session& session);
 
 }  // namespace contextd

@@ -12,9 +12,11 @@ namespace {
 
 // Without a mark, a question could read as answered by the reply to another.
 bool HasGap(const storage::Memory& before, const storage::Memory& memory) {
-  if (before.kind() != storage::MEMORY_KIND_TURN || memory.kind() != storage::MEMORY_KIND_TURN) return false;
-  return memory.source() != before.source() || memory.sequence() > before.sequence() + 1 ||
-         memory.id() != before.id() + 1;
+  if (!IsTurn(before) || !IsTurn(memory)) return false;
+  // An outcome's call lies between it and the request.
+  const int64_t first = memory.call() > 0 ? memory.call() : memory.sequence();
+  return memory.source() != before.source() || first > before.sequence() + 1 ||
+         OrderOf(memory).second != OrderOf(before).second + 1;
 }
 
 }  // namespace
@@ -27,8 +29,8 @@ std::string MemoryLine(const storage::Memory& memory) {
   return absl::StrCat(memory.speaker(), ": ", Fenced(memory.text()));
 }
 
-std::string MemoryBlock(std::vector<MemoryPtr> memories, absl::TimeZone zone) {
-  std::ranges::sort(memories, {}, [](const MemoryPtr& memory) { return std::pair(memory->time(), memory->id()); });
+std::string MemoryLines(std::vector<MemoryPtr> memories, absl::TimeZone zone) {
+  std::ranges::sort(memories, {}, [](const MemoryPtr& memory) { return OrderOf(*memory); });
   std::vector<std::string> lines;
   std::string date;
   const storage::Memory* before = &storage::Memory::default_instance();
@@ -41,7 +43,16 @@ std::string MemoryBlock(std::vector<MemoryPtr> memories, absl::TimeZone zone) {
     lines.push_back(MemoryLine(*memory));
     before = memory.get();
   }
-  return Block(Label::kMemory, absl::StrJoin(lines, "\n"));
+  return absl::StrJoin(lines, "\n");
+}
+
+std::string MemoryBlock(std::vector<MemoryPtr> memories, const MemoryHeading& heading) {
+  std::vector<std::string> parts;
+  if (heading.today != 0)
+    parts.push_back(absl::FormatTime("Today is %A %Y-%m-%d.", absl::FromUnixSeconds(heading.today), heading.zone));
+  if (heading.chosen_from > 0) parts.push_back(absl::StrCat("A selection from ", heading.chosen_from, " lines."));
+  if (!memories.empty()) parts.push_back(MemoryLines(std::move(memories), heading.zone));
+  return Block(Label::kMemory, absl::StrJoin(parts, "\n"));
 }
 
 }  // namespace contextd

@@ -83,6 +83,7 @@ void OfferBuilder::Survey() {
   most_ = agent_.settings().max_tools() > 0 ? std::min<size_t>(agent_.settings().max_tools(), room) : room;
   AddBuiltIn(v1::BUILT_IN_TOOL_EXPAND_RESULT);
   AddBuiltIn(v1::BUILT_IN_TOOL_SEARCH_MEMORY);
+  AddBuiltIn(v1::BUILT_IN_TOOL_FORGET_MEMORY);
   const Model& model = draft_.input.model;
   defers_ = agent_.definition().defer_tools() && model.facts->searches_tools() &&
             (model.format == v1::FORMAT_ANTHROPIC || model.format == v1::FORMAT_OPENAI_RESPONSES);

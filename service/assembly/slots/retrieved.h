@@ -31,6 +31,10 @@ struct Recall {
   v1::GateDecision gate = v1::GATE_DECISION_CLOSED_DISABLED;
   // Best first.
   std::vector<Recalled> memories;
+  // Lines of the person's page that are not yet in view, and that fit. They were chosen from `page_lines`, unless that
+  // is 0.
+  std::vector<MemoryPtr> page;
+  int page_lines = 0;
   std::vector<std::string> missing_profile_fields;
   // What the evidence is good for.
   int most_tokens = std::numeric_limits<int>::max();
@@ -42,11 +46,14 @@ bool NeedsRecall(const Draft& draft);
 // Searching is of no use unless this is above 0.
 int RoomForMemories(const Draft& draft);
 
+// For more lines of the page. Under a fixed budget they take that from the room for memories.
+int RoomForPage(const Draft& draft);
+
 // Records the gate's decision, and injects the memories that fit. They join the draft's own.
-FrameEdit PlaceMemories(const Recall& recall, Draft& draft);
+void PlaceMemories(const Recall& recall, Draft& draft);
 
 // The best of `ranked` whose block fits `room`.
 std::vector<MemoryPtr> FitMemories(const std::vector<Recalled>& ranked, const v1::RetrievalOptions& options, int room,
-                                   absl::TimeZone zone, const Model& model);
+                                   const MemoryHeading& heading, const Model& model);
 
 }  // namespace contextd

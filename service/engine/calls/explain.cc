@@ -296,7 +296,7 @@ class Explainer {
         source.set_excerpt(*excerpt);
         source.set_presence(v1::PRESENCE_RECALLED);
         if (!recalled || !seen_.contains(v1::PRESENCE_RECALLED))
-          Leave(NotRecalled(memory, past_.session.record.memory_namespace(), report_), source);
+          Leave(NotRecalled(memory, past_.session.record, report_), source);
       }
     }
   }

@@ -2,15 +2,14 @@
 
 #include "absl/strings/numbers.h"
 #include "base/json.h"
-#include "base/time_zone.h"
 #include "base/unicode.h"
-#include "memory/long_term/ranking.h"
 #include "memory/session/message.h"
 #include "memory/session/turn.h"
 #include "memory/store/tables/sessions.h"
 #include "service/assembly/render/conversation.h"
 #include "service/assembly/slots/offer.h"
 #include "service/assembly/slots/retrieved.h"
+#include "service/engine/choose/memory_tools.h"
 #include "service/engine/choose/result_search.h"
 #include "service/engine/choose/routing.h"
 #include "service/engine/manage/original.h"
@@ -19,7 +18,6 @@ namespace contextd {
 namespace {
 
 constexpr size_t kToolsFound = 3;
-constexpr size_t kMemoriesFound = 12;
 constexpr size_t kQueryBytes = 1000;
 // Each may cost an embedding or a copy of a large message.
 constexpr int kMostCalls = 16;
@@ -46,11 +44,13 @@ class Answerer {
     ASSIGN_OR_RETURN(const Json arguments, Json::Parse(made.arguments_json()));
     const v1::BuiltInTool tool = input_.agent.FindBuiltIn(made.name());
     if (tool == v1::BUILT_IN_TOOL_EXPAND_RESULT) return Expand(arguments);
+    if (tool == v1::BUILT_IN_TOOL_SEARCH_MEMORY) return memory_.Search(arguments);
+    if (tool == v1::BUILT_IN_TOOL_FORGET_MEMORY) return memory_.Forget(arguments);
     ASSIGN_OR_RETURN(const Question question, QueryOf(arguments));
-    return tool == v1::BUILT_IN_TOOL_FIND_TOOLS ? FindTools(question) : SearchMemory(question);
+    return FindTools(question);
   }
 
-  const std::vector<Recalled>& recalled() const { return recalled_; }
+  const MemoryTools& memory() const { return memory_; }
 
  private:
   absl::StatusOr<std::string> FindTools(const Question& question) const {
@@ -97,32 +97,12 @@ class Answerer {
     return absl::StrCat(text, text.size() < found.text().size() ? "\n[more follows; ask for less]" : "");
   }
 
-  absl::StatusOr<std::string> SearchMemory(const Question& question) {
-    if (input_.request.recall() == v1::RECALL_MODE_NEVER) return Invalid("memory is turned off");
-    const absl::Time now = absl::FromUnixMicros(session_.record.updated());
-    MemoryQuery query{.question = question,
-                      .period = FindPeriod(question.text, now, ZoneNamed(session_.record.time_zone())),
-                      .now = now,
-                      .accepts = NotYetShown(session_, input_.agent)};
-    query.narrow = [](std::vector<Recalled>& ranked) {
-      std::erase_if(ranked, [](const Recalled& each) { return each.score <= 0; });
-      KeepAboveFloor(ranked);
-      KeepBest(ranked, kMemoriesFound);
-    };
-    ASSIGN_OR_RETURN(const std::vector<Recalled> found,
-                     parts_.long_term.Search(chooser_.call, {session_.key, session_.record.memory_namespace()}, query));
-    if (chooser_.call.missed_index) return Invalid("memory is still loading; try again later");
-    recalled_.insert(recalled_.end(), found.begin(), found.end());
-    return found.empty() ? "Nothing was found beyond what is already shown."
-                         : "What there is room for is in the next <memory> block.";
-  }
-
   const Chooser& chooser_;
   const AssemblyInput& input_;
   const BuiltInParts& parts_;
   const Session& session_;
   int calls_ = 0;
-  std::vector<Recalled> recalled_;
+  MemoryTools memory_{chooser_, parts_.long_term, session_};
 };
 
 std::vector<v1::ToolCall> OpenBuiltInCalls(const Agent& agent, const Session& session) {
@@ -158,10 +138,13 @@ absl::Status AnswerBuiltInCalls(const Chooser& chooser, const BuiltInParts& part
   }
 
   const v1::Profile& settings = agent.settings();
-  const std::vector<MemoryPtr> found =
-      FitMemories(answerer.recalled(), settings.retrieval(), settings.budget().retrieved(),
-                  ZoneNamed(session.record.time_zone()), chooser.input.model);
-  session.Apply(InjectMemories(found, session, shown));
+  const MemoryHeading heading = HeadingFor(session);
+  const std::vector<MemoryPtr> found = FitMemories(answerer.memory().found(), settings.retrieval(),
+                                                   settings.budget().retrieved(), heading, chooser.input.model);
+  FrameEdit edit;
+  InjectMemories(storage::INJECTION_KIND_MEMORY, found, heading, session, shown, edit);
+  session.Apply(std::move(edit));
+  for (const int64_t id : answerer.memory().withheld()) shown.erase(id);
   return absl::OkStatus();
 }
 

@@ -11,8 +11,11 @@
 #include "memory/store/tables/memories.h"
 #include "memory/summary/transcript.h"
 #include "retrieval/gate.h"
+#include "retrieval/meaning/personal.h"
 #include "retrieval/meaning/reading.h"
+#include "retrieval/text/cues.h"
 #include "service/assembly/render/units.h"
+#include "service/engine/choose/page.h"
 
 namespace contextd {
 namespace {
@@ -63,8 +66,6 @@ void PutStatementsFirst(std::vector<Recalled>& ranked) {
 // Finding corrections and counting tokens take time, so the ranking ends where it would fill the room one and a half
 // times. A repetition takes no room, and stays only if it is the latest so far, since it may have been taken back.
 void KeepWhatMayFit(std::vector<Recalled>& ranked, int room) {
-  constexpr int64_t kBytesPerToken = 4;
-  constexpr int64_t kSpeakerTokens = 3;
   int64_t left = int64_t{room} * 3 / 2;
   absl::flat_hash_map<std::pair<absl::string_view, absl::string_view>, std::pair<int64_t, int64_t>> latest;
   std::erase_if(ranked, [&](const Recalled& found) {
@@ -74,7 +75,7 @@ void KeepWhatMayFit(std::vector<Recalled>& ranked, int room) {
     const auto [known, is_new] = latest.try_emplace({memory.speaker(), memory.text()}, said);
     if (memory.kind() == storage::MEMORY_KIND_TURN && said < known->second) return true;
     known->second = said;
-    const int64_t tokens = kSpeakerTokens + (std::ssize(memory.text()) / kBytesPerToken);
+    const int64_t tokens = RoughTokens(memory);
     if (is_new && tokens <= room) left -= tokens;
     return false;
   });
@@ -102,25 +103,6 @@ void AddWeighed(const std::vector<Recalled>& found, std::vector<Recalled>& chunk
   float strength = 0;
   for (const Recalled& chunk : found) strength = std::max(strength, Strength(chunk));
   for (const Recalled& chunk : found) chunks.emplace_back(chunk).score *= strength;
-}
-
-MemoryFilter NotYetShown(const Session& session, const Agent& agent) {
-  absl::flat_hash_set<int64_t> on_show;
-  for (const storage::Injection& injection : session.frame().injections()) {
-    on_show.insert(injection.memories().begin(), injection.memories().end());
-  }
-  // Of a pasted document the window shows only some passages.
-  absl::flat_hash_set<int64_t> pasted;
-  for (const WindowMessage& item : session.history.window) {
-    if (agent.input().IsPaste(*item.entry) && &item != LiveMessage(session.history.window))
-      pasted.insert(item.sequence());
-  }
-  return [&session, on_show = std::move(on_show), pasted = std::move(pasted)](const storage::Memory& memory) {
-    const storage::Window& window = session.history.checkpoint->window();
-    const bool raw = session.Has(memory.source(), memory.sequence()) && !pasted.contains(memory.sequence()) &&
-                     IsRaw(memory.sequence(), window);
-    return !raw && !on_show.contains(memory.id()) && !session.HasRetracted(memory.source(), memory.sequence());
-  };
 }
 
 absl::StatusOr<std::vector<Recalled>> Retriever::Search(const Scope& scope, MemoryQuery query) {
@@ -156,29 +138,54 @@ void Retriever::Gate(const Question& question, std::vector<Recalled>& ranked, Re
   });
 }
 
-absl::StatusOr<Recall> Retriever::Remember(const Question& question, int room) {
+absl::Status Retriever::SearchEpisodes(MemoryQuery query, int room, Recall& recall) {
+  query.narrow = [&, question = query.question](std::vector<Recalled>& ranked) {
+    Gate(question, ranked, recall);
+    KeepWhatMayFit(ranked, std::min(room, recall.most_tokens));
+  };
+  ASSIGN_OR_RETURN(recall.memories, Search({session_.key, session_.record.memory_namespace()}, std::move(query)));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Recall> Retriever::Remember(const Question& question, const Draft& draft) {
   const MemoryFilter unseen = NotYetShown(session_, agent_);
   const Scope scope{session_.key, session_.record.memory_namespace()};
-
   Recall recall;
   if (const std::optional<v1::GateDecision> closed = CloseWithoutSearch(question.text, request_.recall())) {
     recall.gate = *closed;
-  } else {
-    recall.gate = JudgeEvidence(question.text, request_.recall(), {});  // It stands if there is nothing to search.
-    MemoryQuery query{.question = question,
-                      .recent = RecentTalk(session_),
-                      .period = PeriodOf(question.text, session_, now_),
-                      .latest_session = Reading::OfMessage(question.text).Is(Sense::kRecap),
-                      .gated = true,
-                      .session = session_.key.session,
-                      .accepts = unseen};
-    query.narrow = [&](std::vector<Recalled>& ranked) {
-      Gate(question, ranked, recall);
-      KeepWhatMayFit(ranked, std::min(room, recall.most_tokens));
-    };
-    ASSIGN_OR_RETURN(recall.memories, Search(scope, std::move(query)));
+    if (request_.recall() != v1::RECALL_MODE_NEVER) RETURN_IF_ERROR(AddProfile(scope, unseen, recall));
+    return recall;
   }
-  if (request_.recall() != v1::RECALL_MODE_NEVER) RETURN_IF_ERROR(AddProfile(scope, unseen, recall));
+  recall.gate = JudgeEvidence(question.text, request_.recall(), {});  // It stands if there is nothing to search.
+  const Reading reading = Reading::OfMessage(question.text);
+  const bool looks_back = reading.Is(Sense::kRecall) || reading.Is(Sense::kRecap);
+  const std::optional<Period> period = PeriodOf(question.text, session_, now_);
+  const MemoryQuery query{.question = question,
+                          .recent = RecentTalk(session_),
+                          .period = period,
+                          .latest_session = reading.Is(Sense::kRecap) && !period,
+                          .period_first = looks_back,
+                          .now = now_,
+                          .scope = session_.record.scope(),
+                          .gated = true,
+                          .session = session_.key.session,
+                          .accepts = unseen};
+  ASSIGN_OR_RETURN(const PageChooser page, PageChooser::Create(call_, *store_, long_term_, draft, query));
+  // With all of the page in view only episodes are left to find, and their words will do unless they are asked for.
+  const bool by_words = page.in_place() && page.whole() && !looks_back && !HasCue(question.text, Cue::kEarlierTime) &&
+                        request_.recall() != v1::RECALL_MODE_ALWAYS &&
+                        session_.history.checkpoint->window().folded_through() == 0;
+  const std::optional<Vector> known = by_words ? std::exchange(vector_, Vector()) : std::nullopt;
+  RETURN_IF_ERROR(SearchEpisodes(query, RoomForMemories(draft), recall));
+  if (!page.whole() || !page.in_place()) RETURN_IF_ERROR(page.SearchTeam(vector_, recall.memories));
+  if (by_words) vector_ = known;
+  if (!recall.memories.empty() && !IsOpen(recall.gate)) recall.gate = v1::GATE_DECISION_OPEN_EVIDENCE;
+  RETURN_IF_ERROR(AddProfile(scope, unseen, recall));
+  // One line of the page may have been overturned by any other.
+  if (page.in_place() || request_.recall() == v1::RECALL_MODE_ALWAYS || IsPersonal(question.text) ||
+      std::ranges::any_of(recall.memories, &Recalled::on_page))
+    RETURN_IF_ERROR(page.Place(vector_, recall));
+  if (!recall.page.empty() && !IsOpen(recall.gate)) recall.gate = v1::GATE_DECISION_OPEN_PERSONAL;
   return recall;
 }
 
@@ -192,10 +199,11 @@ absl::Status Retriever::AddProfile(const Scope& scope, const MemoryFilter& unsee
       continue;
     }
     recall.missing_profile_fields.push_back(fields[i]);
-    MemoryQuery query{
-        .question = {fields[i]}, .vector = Vector(), .now = now_, .accepts = [](const storage::Memory& memory) {
-          return memory.speaker() != "assistant";
-        }};
+    MemoryQuery query{.question = {fields[i]},
+                      .vector = Vector(),
+                      .now = now_,
+                      .scope = session_.record.scope(),
+                      .accepts = [](const storage::Memory& memory) { return memory.speaker() != "assistant"; }};
     query.narrow = KeepNewestWithAllWords;
     ASSIGN_OR_RETURN(const std::vector<Recalled> said, long_term_.Search(call_, scope, query));
     wanted.insert(wanted.end(), said.begin(), said.end());
@@ -225,17 +233,6 @@ absl::StatusOr<std::vector<Recalled>> Retriever::LookUp(const Question& question
   KeepBest(chunks, kChunks);
   RETURN_IF_ERROR(long_term_.ReadChunks(call_, session_.key.tenant, chunks));
   return chunks;
-}
-
-absl::StatusOr<ShownMemories> ReadShownMemories(Transaction& txn, const Session& session, absl::Time now) {
-  ShownMemories shown;
-  for (const storage::Injection& injection : session.frame().injections()) {
-    for (const int64_t id : injection.memories()) {
-      ASSIGN_OR_RETURN(std::optional<storage::Memory> memory, ReadIfCurrent(txn, session.key, id, now));
-      if (memory) shown[id] = std::make_shared<storage::Memory>(*std::move(memory));
-    }
-  }
-  return shown;
 }
 
 absl::StatusOr<FrameEdit> DropOutdatedKnowledge(Transaction& txn, const Session& session) {

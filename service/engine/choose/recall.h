@@ -3,6 +3,7 @@
 #include "memory/long_term/long_term.h"
 #include "service/assembly/slots/retrieved.h"
 #include "service/engine/choose/chooser.h"
+#include "service/engine/choose/shown.h"
 
 namespace contextd {
 
@@ -16,10 +17,11 @@ class Retriever {
         options_(agent_.settings().retrieval()),
         session_(session),
         long_term_(long_term),
+        store_(chooser.store),
         now_(now) {}
 
   // Runs the question through the intent gate and the user's memories, leaving out what the request already shows.
-  absl::StatusOr<Recall> Remember(const Question& question, int room);
+  absl::StatusOr<Recall> Remember(const Question& question, const Draft& draft);
   // The best chunks of the agent's collections that are on topic, best first.
   absl::StatusOr<std::vector<Recalled>> LookUp(const Question& question);
   absl::StatusOr<Meanings> MeaningsToFold() { return long_term_.MeaningsOf(call_, session_); }
@@ -28,6 +30,7 @@ class Retriever {
   absl::StatusOr<std::vector<Recalled>> Search(const Scope& scope, MemoryQuery query);
   // Decides `recall`'s gate and tokens, and leaves in `ranked` what that lets through.
   void Gate(const Question& question, std::vector<Recalled>& ranked, Recall& recall) const;
+  absl::Status SearchEpisodes(MemoryQuery query, int room, Recall& recall);
   absl::Status AddProfile(const Scope& scope, const MemoryFilter& unseen, Recall& recall);
 
   CallContext& call_;
@@ -36,16 +39,10 @@ class Retriever {
   const v1::RetrievalOptions& options_;
   const Session& session_;
   LongTerm& long_term_;
+  Store* const store_;
   const absl::Time now_;
   std::optional<Vector> vector_;
 };
-
-// Accepts the memories that neither the session's window nor its frame shows, and that it has not just retracted.
-// `session` must outlive it.
-MemoryFilter NotYetShown(const Session& session, const Agent& agent);
-
-// The memories that the session's frame names and that are still current.
-absl::StatusOr<ShownMemories> ReadShownMemories(Transaction& txn, const Session& session, absl::Time now);
 
 // Takes out of the frame each block that quotes knowledge which has since been replaced or deleted.
 absl::StatusOr<FrameEdit> DropOutdatedKnowledge(Transaction& txn, const Session& session);

@@ -3,10 +3,13 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "memory/long_term/facts.h"
+#include "memory/long_term/rulings.h"
 #include "memory/session/message.h"
 #include "memory/store/tables/erasure.h"
 #include "memory/store/tables/memories.h"
+#include "service/assembly/render/memory_block.h"
 #include "service/engine/checks.h"
+#include "service/engine/manage/user_export.h"
 
 namespace contextd {
 namespace {
@@ -92,13 +95,22 @@ absl::StatusOr<v1::UpdateMemoryResponse> Memories::Update(CallContext& call, con
   v1::UpdateMemoryResponse reply;
   RETURN_IF_ERROR(WriteAsUser(call, parts_.store, key, [&](Transaction& txn, const UserRow&) -> absl::Status {
     ASSIGN_OR_RETURN(storage::Memory memory, FindMemory(txn, key, request.memory_id(), now));
-    if (request.has_text()) memory.set_text(request.text());
+    if (request.has_text() && request.text() != memory.text()) {
+      RETURN_IF_ERROR(BeginCorrection(txn, key, memory));
+      memory.set_text(request.text());
+    }
+    if (request.has_withheld() && request.withheld() != memory.has_withheld()) {
+      request.withheld() ? memory.mutable_withheld()->Clear() : memory.clear_withheld();
+      memory.set_restored(!request.withheld());
+      memory.clear_reach();
+    }
     if (request.has_ttl()) memory.set_expires(ExpiryAfter(request.ttl(), now));
     for (const auto& [name, value] : request.metadata()) {
       (*memory.mutable_metadata())[name] = value;
       if (value.empty()) memory.mutable_metadata()->erase(name);
     }
     RETURN_IF_ERROR(CheckMetadata(memory.metadata(), "metadata"));
+    RETURN_IF_ERROR(RuleChanged(txn, key, memory));
     RETURN_IF_ERROR(ReplaceMemory(txn, key, memory));
     ASSIGN_OR_RETURN(*reply.mutable_memory(), DescribeMemory(txn, key, memory, now));
     return absl::OkStatus();
@@ -175,9 +187,51 @@ absl::StatusOr<v1::DeleteMemoryResponse> Memories::Delete(CallContext& call, con
   ASSIGN_OR_RETURN(const UserKey key, UserKeyOf(call.tenant(), request));
   RETURN_IF_ERROR(WriteAsUser(call, parts_.store, key, [&](Transaction& txn, const UserRow&) -> absl::Status {
     ASSIGN_OR_RETURN(const storage::Memory memory, FindMemory(txn, key, request.memory_id(), parts_.clock()));
-    return DeleteMemory(txn, key, memory.id());
+    return RuleDeleted(txn, key, memory);
   }));
   return v1::DeleteMemoryResponse();
+}
+
+absl::StatusOr<v1::ForgetSubjectResponse> Memories::Forget(CallContext& call, const v1::ForgetSubjectRequest& request) {
+  ASSIGN_OR_RETURN(const UserKey key, UserKeyOf(call.tenant(), request));
+  RETURN_IF_ERROR(CheckOptionalId(request.memory_namespace(), "memory_namespace"));
+  RETURN_IF_ERROR(CheckForgetting(request));
+  ASSIGN_OR_RETURN(const std::vector<storage::Memory> taken,
+                   parts_.long_term.Withhold(call, {key, request.memory_namespace()}, request, parts_.clock()));
+  v1::ForgetSubjectResponse reply;
+  reply.set_count(static_cast<int>(taken.size()));
+  size_t bytes = 0;
+  for (auto memory = taken.begin(); memory != taken.end() && bytes < kPageBytes; ++memory)
+    bytes += (*reply.add_memories() = Described(*memory)).ByteSizeLong();
+  return reply;
+}
+
+absl::StatusOr<v1::GetPageResponse> Memories::GetPage(CallContext& call, const v1::GetPageRequest& request) {
+  constexpr int kMostTokens = 125'000;
+  ASSIGN_OR_RETURN(const UserKey key, UserKeyOf(call.tenant(), request));
+  RETURN_IF_ERROR(CheckOptionalId(request.memory_namespace(), "memory_namespace"));
+  RETURN_IF_ERROR(CheckZone(request.time_zone(), "time_zone"));
+  MemoryQuery query{.now = parts_.clock()};
+  if (request.has_scope()) query.scope = request.scope();
+  ASSIGN_OR_RETURN(const PageLines page,
+                   parts_.long_term.NewestOfPage(call, {key, request.memory_namespace()}, query, kMostTokens));
+  RETURN_IF_ERROR(CheckIndexesLoaded(call));
+  std::map<std::pair<int64_t, int64_t>, MemoryPtr> in_order;
+  for (const Recalled& line : page.lines) {
+    in_order[OrderOf(*line.memory)] = line.memory;
+    for (const MemoryPtr& companion : line.companions) in_order[OrderOf(*companion)] = companion;
+  }
+  v1::GetPageResponse reply;
+  std::vector<MemoryPtr> lines;
+  for (const auto& [order, memory] : in_order) *reply.add_lines() = Described(*lines.emplace_back(memory));
+  reply.set_text(MemoryLines(std::move(lines), ZoneNamed(request.time_zone())));
+  reply.set_omitted(page.whole ? 0 : static_cast<int>(page.total - page.lines.size()));
+  return reply;
+}
+
+absl::StatusOr<v1::ExportUserResponse> Memories::Export(CallContext& call, const v1::ExportUserRequest& request) {
+  ASSIGN_OR_RETURN(const UserKey key, UserKeyOf(call.tenant(), request));
+  return parts_.store.Fetch(call, [&](Transaction& txn) { return ExportUser(txn, key, request.page_token()); });
 }
 
 absl::StatusOr<v1::EraseUserResponse> Memories::Erase(CallContext& call, const v1::EraseUserRequest& request) {

@@ -29,6 +29,9 @@ class Memories {
   absl::StatusOr<v1::ListMemoriesResponse> List(CallContext& call, const v1::ListMemoriesRequest& request);
   absl::StatusOr<v1::SearchMemoriesResponse> Search(CallContext& call, const v1::SearchMemoriesRequest& request);
   absl::StatusOr<v1::DeleteMemoryResponse> Delete(CallContext& call, const v1::DeleteMemoryRequest& request);
+  absl::StatusOr<v1::ForgetSubjectResponse> Forget(CallContext& call, const v1::ForgetSubjectRequest& request);
+  absl::StatusOr<v1::GetPageResponse> GetPage(CallContext& call, const v1::GetPageRequest& request);
+  absl::StatusOr<v1::ExportUserResponse> Export(CallContext& call, const v1::ExportUserRequest& request);
   absl::StatusOr<v1::EraseUserResponse> Erase(CallContext& call, const v1::EraseUserRequest& request);
 
  private:

@@ -29,9 +29,14 @@ struct ClientCall {
   };
   std::string user;
   Known known = Known::kByKey;
-  // Either may be empty.
+  // Any of these may be empty.
   std::string session;
   std::string agent_id;
+  std::string scope;
+  std::string space;
+  std::string time_zone;
+  // An agent makes it for itself, for a sub-agent or a title, so no person is speaking.
+  bool aside = false;
 };
 
 }  // namespace contextd

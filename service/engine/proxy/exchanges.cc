@@ -138,7 +138,10 @@ absl::StatusOr<v1::AssembleContextRequest> Exchanges::RequestFor(CallContext& ca
                                                                  ClientBody& body) {
   RETURN_IF_ERROR(CheckId(given.user, "the user"));
   RETURN_IF_ERROR(CheckOptionalId(given.session, "x-contextd-session"));
+  RETURN_IF_ERROR(CheckOptionalId(given.scope, "x-contextd-scope"));
+  RETURN_IF_ERROR(CheckOptionalId(given.space, "x-contextd-space"));
   RETURN_IF_ERROR(CheckTarget(given.model, given.format));
+  RETURN_IF_ERROR(CheckZone(given.time_zone, "x-contextd-time-zone"));
   v1::AssembleContextRequest request;
   request.set_user_id(given.user);
   request.set_model(given.model);
@@ -164,7 +167,10 @@ absl::StatusOr<v1::AssembleContextRequest> Exchanges::RequestFor(CallContext& ca
                          (given.known == ClientCall::Known::kByBody && agent.retrieval().remember_body_user());
   if (!remembers) request.set_recall(v1::RECALL_MODE_NEVER);
   // A built-in tool may still search the session itself.
-  body.turn.do_not_remember = !remembers && agent.built_in_tools().empty();
+  body.turn.do_not_remember = remembers ? given.aside : agent.built_in_tools().empty();
+  body.turn.shared = remembers && !given.space.empty();
+  body.turn.scope = body.turn.shared ? given.space : given.scope;
+  body.turn.time_zone = given.time_zone;
   body.request.lacks_rounds = !agent.built_in_tools().empty();
   return request;
 }
@@ -181,6 +187,7 @@ absl::StatusOr<std::shared_ptr<Exchange::Pending>> Exchanges::Prepare(CallContex
   const bool transient = request.recall() == v1::RECALL_MODE_NEVER && branch.row.version == 0;
   request.set_session_id(branch.row.key.session);
   if (transient) request.set_memory_namespace(branch.row.key.session);
+  if (given.aside) request.set_recall(v1::RECALL_MODE_NEVER);
   Turn& turn = body.turn;
   turn.links = LinksOf(given.session, body.messages());
   turn.expected_sequence = branch.row.record.last_sequence();

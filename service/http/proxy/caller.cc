@@ -6,6 +6,7 @@
 #include <array>
 
 #include "absl/strings/escaping.h"
+#include "base/matches.h"
 #include "base/status.h"
 #include "base/unicode.h"
 #include "re2/re2.h"
@@ -50,6 +51,15 @@ std::string SessionIn(const HttpRequest& head) {
   return "";
 }
 
+// Coding agents mark a sub-agent's calls, and offer tools in every call that answers a person.
+bool IsAside(const HttpRequest& head, const Json& body) {
+  const auto has = [&](const char* name) { return !head.Header(name).empty(); };
+  if (std::ranges::any_of(std::array{"x-claude-code-agent-id", "x-openai-subagent", "x-parent-session-id"}, has))
+    return true;
+  static const LazyRE2 kCodingAgent = {"^(?:claude-cli|opencode|GeminiCLI)/"};
+  return body["tools"].items.empty() && Matches(head.Header("User-Agent"), kCodingAgent);
+}
+
 bool IsId(const std::string& text) { return IsUtf8(text) && CheckId(text, "").ok(); }
 
 }  // namespace
@@ -78,6 +88,10 @@ absl::Status Callers::Identify(const CallContext& call, Exchanges& exchanges, co
   for (const std::string& session : {SessionIn(head), named.session}) {
     if (given.session.empty() && IsId(session)) given.session = session;
   }
+  given.scope = std::string(head.Header("x-contextd-scope"));
+  given.space = std::string(head.Header("x-contextd-space"));
+  given.time_zone = std::string(head.Header("x-contextd-time-zone"));
+  given.aside = IsAside(head, body);
   given.user = std::string(head.Header("x-contextd-user"));
   given.known = !given.user.empty()  ? ClientCall::Known::kByName
                 : named.user.empty() ? ClientCall::Known::kByKey

@@ -1,0 +1,97 @@
+#include "memory/long_term/long_term.h"
+#include "memory/long_term/rulings.h"
+#include "memory/store/tables/memories.h"
+
+// The parts of LongTerm that withhold memories.
+namespace contextd {
+
+Withholder::Subject LongTerm::SubjectOf(CallContext& call, const UserKey& user, const std::string& text) {
+  if (embedder_ == nullptr || text.empty()) return {text};
+  return {text, Embed(call, user, text), embedder_->Unrelated(text)};
+}
+
+absl::Status LongTerm::StoreChanged(const CallContext& call, const Scope& scope, ScopeIndex& cached,
+                                    const std::vector<storage::Memory>& changed) {
+  if (changed.empty()) return absl::OkStatus();
+  int64_t generation = 0;
+  {
+    const absl::ReaderMutexLock lock(&cached.mutex);
+    generation = cached.origin.generation;
+  }
+  return store_.Write(call, [&](Transaction& txn) -> absl::Status {
+    ASSIGN_OR_RETURN(const UserRow user, ContinueUserWrite(txn, scope));
+    std::vector<storage::Memory> stored;
+    for (const storage::Memory& memory : changed) {
+      // Another call may have got there first.
+      ASSIGN_OR_RETURN(const std::optional<storage::Memory> now, ReadMemory(txn, scope, memory.id()));
+      if (!now || user.generation != generation) continue;
+      if (memory.has_withheld()) RETURN_IF_ERROR(RuleChanged(txn, scope, memory));
+      stored.push_back(memory);
+    }
+    return RewriteMemories(txn, scope, absl::MakeSpan(stored));
+  });
+}
+
+absl::StatusOr<IndexCache::Ptr> LongTerm::Settled(CallContext& call, const Scope& scope, bool may_wait) {
+  while (true) {
+    RETURN_IF_ERROR(call.Check());
+    ASSIGN_OR_RETURN(IndexCache::Ptr cached, indexes_.Current(call, scope));
+    if (!cached) return cached;
+    std::vector<MemoryPtr> unsettled;
+    {
+      const absl::ReaderMutexLock lock(&cached->mutex);
+      unsettled = cached->index.Unsettled();
+    }
+    if (unsettled.empty()) return cached;
+    std::ranges::sort(unsettled, {}, [](const MemoryPtr& memory) { return OrderOf(*memory); });
+    std::map<int64_t, std::pair<Forgetting, Withholder::Subject>> requests;
+    for (const MemoryPtr& memory : unsettled) {
+      std::optional<Forgetting> asked =
+          IsPersons(*memory) && !memory->settled() ? ReadForgetting(memory->text()) : std::nullopt;
+      if (asked) requests[memory->id()] = {*asked, SubjectOf(call, scope, asked->subject)};
+    }
+    const auto searches = [](const auto& request) { return !request.second.second.vector.empty(); };
+    if (std::ranges::any_of(requests, searches) && !EmbedWaiting(call, *cached, {}) && may_wait) return cached;
+    std::vector<storage::Memory> changed;
+    {
+      const absl::ReaderMutexLock lock(&cached->mutex);
+      Withholder withholder(cached->index, absl::InfinitePast());
+      for (const MemoryPtr& memory : unsettled) {
+        if (cached->index.Find(memory->id()) != memory) continue;
+        withholder.Consider(memory);
+        if (const auto request = requests.find(memory->id()); request != requests.end())
+          withholder.Obey(memory, request->second.first, request->second.second);
+      }
+      changed = withholder.Changed();
+    }
+    RETURN_IF_ERROR(StoreChanged(call, scope, *cached, changed));
+    // Those that have changed leave the index when it next follows the store.
+    std::erase_if(unsettled, [&](const MemoryPtr& memory) {
+      return std::ranges::count(changed, memory->id(), &storage::Memory::id) > 0;
+    });
+    const absl::MutexLock lock(&cached->mutex);
+    cached->index.MarkSettled(unsettled);
+  }
+}
+
+absl::StatusOr<std::vector<storage::Memory>> LongTerm::Withhold(CallContext& call, const Scope& scope,
+                                                                const v1::ForgetSubjectRequest& request,
+                                                                absl::Time now) {
+  ASSIGN_OR_RETURN(const IndexCache::Ptr cached, Settled(call, scope));
+  RETURN_IF_ERROR(CheckIndexesLoaded(call));
+  const Withholder::Subject subject = SubjectOf(call, scope, request.subject());
+  if (!subject.vector.empty()) EmbedWaiting(call, *cached, {});
+  v1::Withholding why;
+  why.set_subject(request.subject());
+  std::vector<storage::Memory> changed;
+  {
+    const absl::ReaderMutexLock lock(&cached->mutex);
+    Withholder withholder(cached->index, now);
+    request.words().empty() ? withholder.TakeSubject(subject, why) : withholder.TakeWords(request.words(), why);
+    changed = withholder.Changed();
+  }
+  if (!request.preview()) RETURN_IF_ERROR(StoreChanged(call, scope, *cached, changed));
+  return changed;
+}
+
+}  // namespace contextd

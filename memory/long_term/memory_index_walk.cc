@@ -1,0 +1,79 @@
+#include "base/fingerprint.h"
+#include "memory/long_term/memory_index.h"
+
+// The parts of a MemoryIndex that walk through its memories without ranking them.
+namespace contextd {
+
+MemoryPtr MemoryIndex::Find(int64_t id) const {
+  const auto found = memories_.find(id);
+  return found != memories_.end() ? found->second : nullptr;
+}
+
+std::vector<MemoryPtr> MemoryIndex::All() const {
+  std::vector<MemoryPtr> all;
+  for (const auto& [position, memory] : order_) all.push_back(memory);
+  return all;
+}
+
+MemoryPtr MemoryIndex::Before(const storage::Memory& memory) const {
+  const Position position = PositionOf(memory);
+  auto before = order_.lower_bound(position);
+  return before != order_.begin() && (--before)->first.thread == position.thread ? before->second : nullptr;
+}
+
+MemoryPtr MemoryIndex::After(const storage::Memory& memory) const {
+  const Position position = PositionOf(memory);
+  const auto after = order_.upper_bound(position);
+  return after != order_.end() && after->first.thread == position.thread ? after->second : nullptr;
+}
+
+std::vector<MemoryPtr> MemoryIndex::PiecesOf(const storage::Memory& memory, size_t most) const {
+  const Position first{PositionOf(memory).thread, memory.sequence()};
+  std::vector<MemoryPtr> pieces;
+  for (auto piece = order_.lower_bound(first);
+       piece != order_.end() && pieces.size() < most && piece->first.thread == first.thread &&
+       piece->first.sequence == first.sequence;
+       ++piece)
+    pieces.push_back(piece->second);
+  return pieces;
+}
+
+std::vector<MemoryPtr> MemoryIndex::DerivedFrom(const storage::Memory& memory) const {
+  std::vector<MemoryPtr> derived;
+  for (const auto& [id, other] : memories_) {
+    if (!IsTurn(memory) || IsTurn(*other) || other->source() != memory.source()) continue;
+    const bool summary = other->kind() == storage::MEMORY_KIND_SUMMARY;
+    if (other->sequence() == memory.sequence() || (summary && other->sequence() > memory.sequence()))
+      derived.push_back(other);
+  }
+  return derived;
+}
+
+std::vector<MemoryPtr> MemoryIndex::Holders(Term term, size_t most) const {
+  const std::vector<Scored> found = index_.keywords.Search({{term}});
+  std::vector<MemoryPtr> holders(found.size() > most ? 0 : found.size());
+  for (size_t i = 0; i < holders.size(); ++i) holders[i] = memories_.at(found[i].id);
+  return holders;
+}
+
+std::vector<MemoryPtr> MemoryIndex::WithheldIn(const std::string& session) const {
+  const uint64_t thread = Fingerprint(session);
+  std::vector<MemoryPtr> found;
+  for (auto each = withheld_.lower_bound({thread}); each != withheld_.end() && each->first.thread == thread; ++each)
+    found.push_back(each->second);
+  return found;
+}
+
+std::vector<MemoryPtr> MemoryIndex::Unsettled() const {
+  std::vector<MemoryPtr> found;
+  for (const int64_t id : unsettled_) found.push_back(memories_.at(id));
+  return found;
+}
+
+void MemoryIndex::MarkSettled(absl::Span<const MemoryPtr> memories) {
+  for (const MemoryPtr& memory : memories) {
+    if (Find(memory->id()) == memory) unsettled_.erase(memory->id());
+  }
+}
+
+}  // namespace contextd

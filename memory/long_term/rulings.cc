@@ -1,0 +1,83 @@
+#include "memory/long_term/rulings.h"
+
+#include "base/fingerprint.h"
+#include "memory/long_term/recalled.h"
+#include "memory/session/stored/branches.h"
+#include "memory/store/tables/memories.h"
+#include "memory/store/tables/rulings.h"
+
+namespace contextd {
+namespace {
+
+// A message that is sent again may have another number, or be in another session, so it is known by its words.
+uint64_t SubjectOf(const storage::Memory& memory) {
+  return memory.origin() != 0 ? memory.origin() : Fingerprint(memory.text(), Fingerprint(memory.speaker()));
+}
+
+SessionKey StemFor(const UserKey& key, const storage::Memory& memory) {
+  return {key, std::string(StemOf(memory.source()))};
+}
+
+absl::Status Write(Transaction& txn, const UserKey& key, const storage::Memory& memory, const storage::Ruling& ruling) {
+  if (memory.source().empty()) return absl::OkStatus();
+  return WriteRuling(txn, StemFor(key, memory), IsTurn(memory) ? memory.sequence() : 0, SubjectOf(memory), ruling);
+}
+
+absl::Status DeleteSummariesOf(Transaction& txn, const UserKey& key, const storage::Memory& memory) {
+  return IsTurn(memory) ? DeleteSummariesFrom(txn, {key, memory.source()}, memory.sequence()) : absl::OkStatus();
+}
+
+// False if it is not to be stored.
+absl::StatusOr<bool> Obey(Transaction& txn, const UserKey& key, storage::Memory& memory) {
+  const SessionKey stem = StemFor(key, memory);
+  if (!IsTurn(memory)) {
+    // A summary or a fact may tell of a message in other words. The other turns are remembered anyway.
+    const int64_t first = memory.kind() == storage::MEMORY_KIND_SUMMARY ? 1 : memory.sequence();
+    ASSIGN_OR_RETURN(const bool ruled, HasRulingOn(txn, stem, first, memory.sequence()));
+    if (ruled) return false;
+  }
+  ASSIGN_OR_RETURN(const std::optional<storage::Ruling> ruling, ReadRuling(txn, stem, SubjectOf(memory)));
+  if (ruling) memory.MergeFrom(ruling->changed());
+  return !ruling || !ruling->deleted();
+}
+
+}  // namespace
+
+absl::Status RuleDeleted(Transaction& txn, const UserKey& key, const storage::Memory& memory) {
+  storage::Ruling ruling;
+  ruling.set_deleted(true);
+  RETURN_IF_ERROR(Write(txn, key, memory, ruling));
+  RETURN_IF_ERROR(DeleteSummariesOf(txn, key, memory));
+  return DeleteMemory(txn, key, memory.id());
+}
+
+absl::Status BeginCorrection(Transaction& txn, const UserKey& key, storage::Memory& memory) {
+  memory.set_origin(SubjectOf(memory));
+  return DeleteSummariesOf(txn, key, memory);
+}
+
+absl::Status RuleChanged(Transaction& txn, const UserKey& key, const storage::Memory& memory) {
+  storage::Ruling ruling;
+  storage::Memory& changed = *ruling.mutable_changed();
+  changed.set_origin(memory.origin());
+  if (memory.origin() != 0) changed.set_text(memory.text());
+  *changed.mutable_metadata() = memory.metadata();
+  changed.set_expires(memory.expires());
+  if (memory.has_withheld()) *changed.mutable_withheld() = memory.withheld();
+  changed.set_reach(memory.reach());
+  changed.set_restored(memory.restored());
+  return Write(txn, key, memory, ruling);
+}
+
+absl::Status InsertDerived(Transaction& txn, const UserKey& key, std::vector<storage::Memory> memories, bool resent) {
+  const auto is_new = [&](const storage::Memory& memory) { return !resent && IsTurn(memory); };
+  ASSIGN_OR_RETURN(const bool any, std::ranges::all_of(memories, is_new) ? false : HasRulings(txn, key));
+  std::vector<storage::Memory> kept;
+  for (storage::Memory& memory : memories) {
+    ASSIGN_OR_RETURN(const bool stays, any && !is_new(memory) ? Obey(txn, key, memory) : true);
+    if (stays) kept.push_back(std::move(memory));
+  }
+  return InsertMemories(txn, key, absl::MakeSpan(kept));
+}
+
+}  // namespace contextd

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <vector>
+
+#include "contextd/storage/memory.pb.h"
+#include "memory/keys.h"
+#include "memory/store/store.h"
+
+// A deletion, a correction or a withholding is a fact about the message that a memory was made from, and whatever is
+// made from that message later obeys it. These come after BeginUserWrite.
+namespace contextd {
+
+// Deletes the memory, and the summaries that may quote it.
+absl::Status RuleDeleted(Transaction& txn, const UserKey& key, const storage::Memory& memory);
+
+// Call it before giving a memory another text.
+absl::Status BeginCorrection(Transaction& txn, const UserKey& key, storage::Memory& memory);
+
+// Notes how a memory now stands.
+absl::Status RuleChanged(Transaction& txn, const UserKey& key, const storage::Memory& memory);
+
+// Stores memories that were made from a session's messages, as the rulings have them. `resent` says that those messages
+// may have been stored before. Otherwise they are new, whatever their words.
+absl::Status InsertDerived(Transaction& txn, const UserKey& key, std::vector<storage::Memory> memories, bool resent);
+
+}  // namespace contextd

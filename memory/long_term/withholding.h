@@ -1,0 +1,56 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "memory/long_term/memory_index.h"
+#include "retrieval/meaning/forget.h"
+
+namespace contextd {
+
+// Works out what is to be withheld. It changes nothing, and is used under the index's lock.
+class Withholder {
+ public:
+  Withholder(const MemoryIndex& index, absl::Time now) : index_(index), now_(now) {}
+
+  // What to search for.
+  struct Subject {
+    std::string text;
+    Vector vector;
+    float unrelated = 0;
+    // The strength from which a statement is on it.
+    float least = 0.2F;
+  };
+
+  // Acts on a user's own request. If nothing shows what it means, it stays on the page.
+  void Obey(const MemoryPtr& request, const Forgetting& forgetting, Subject subject);
+  // These two are for a caller's.
+  void TakeSubject(const Subject& subject, const v1::Withholding& why) { TakeSubject(subject, nullptr, why); }
+  void TakeWords(absl::string_view words, const v1::Withholding& why);
+  // For a memory that was added to a session in which something is withheld.
+  void Consider(const MemoryPtr& memory);
+
+  // The memories that have changed, in the order they were said.
+  std::vector<storage::Memory> Changed() const;
+
+ private:
+  // As it now stands.
+  const storage::Memory& Now(const MemoryPtr& memory) const;
+  void Mark(const MemoryPtr& memory, v1::Withholding why, bool echo, storage::Reach reach);
+  // With the rest of its message, the replies, and what repeats it.
+  void Take(const MemoryPtr& memory, const v1::Withholding& why, storage::Reach reach);
+  // False if nothing is found.
+  bool TakeSubject(const Subject& subject, const MemoryPtr& request, const v1::Withholding& why);
+  // Withholds it if it goes on from one that is withheld. Returns whether it is withheld.
+  bool Follow(const MemoryPtr& memory);
+  // What repeats the words that a statement was the first to use.
+  std::vector<MemoryPtr> EchoesOf(const storage::Memory& statement) const;
+
+  const MemoryIndex& index_;
+  const absl::Time now_;
+  std::map<int64_t, storage::Memory> changed_;
+};
+
+}  // namespace contextd
