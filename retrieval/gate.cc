@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "retrieval/meaning/personal.h"
 #include "retrieval/meaning/reading.h"
 #include "retrieval/text/cues.h"
 
@@ -13,6 +14,7 @@ namespace {
 // The evidence that opens the gate.
 constexpr float kAfterCue = 0.05F;
 constexpr float kOpens = 0.12F;
+constexpr float kOpensImpersonal = 0.25F;
 // Weak evidence is good for so many tokens. They double with each step of evidence beyond it.
 constexpr float kFewTokens = 280;
 constexpr float kWeak = 0.2F;
@@ -68,7 +70,8 @@ v1::GateDecision JudgeEvidence(absl::string_view request, v1::RecallMode mode, c
       (Reading::OfMessage(request).Is(Sense::kRecall) || HasCue(request, Cue::kEarlierTime))) {
     return v1::GATE_DECISION_OPEN_CUE;
   }
-  return evidence.strength >= kOpens ? v1::GATE_DECISION_OPEN_EVIDENCE : v1::GATE_DECISION_CLOSED_NO_EVIDENCE;
+  const float least = !evidence.names_speaker && IsImpersonal(request) ? kOpensImpersonal : kOpens;
+  return evidence.strength >= least ? v1::GATE_DECISION_OPEN_EVIDENCE : v1::GATE_DECISION_CLOSED_NO_EVIDENCE;
 }
 
 int TokensAllowed(v1::GateDecision decision, const Evidence& evidence) {

@@ -23,9 +23,11 @@ struct Evidence {
   float strength = 0;
   // The request names a period in which something was said.
   bool in_period = false;
+  // It names someone who has spoken.
+  bool names_speaker = false;
 };
 
-// A request that points at the past needs less evidence.
+// A request that points at the past needs less evidence, and an impersonal one more.
 v1::GateDecision JudgeEvidence(absl::string_view request, v1::RecallMode mode, const Evidence& evidence);
 
 // How many tokens of memories that evidence is good for. A weak match brings few, so that a mistake costs little.

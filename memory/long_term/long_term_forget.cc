@@ -1,13 +1,22 @@
+#include "base/unicode.h"
 #include "memory/long_term/long_term.h"
 #include "memory/long_term/rulings.h"
 #include "memory/store/tables/memories.h"
 
 // The parts of LongTerm that withhold memories.
 namespace contextd {
+namespace {
+
+constexpr const char* kSecrets =
+    "A private, shameful or painful secret: illness, debt, crime, an affair, trouble at work.";
+constexpr const char* kSecretsInChinese = "不想让人知道的隐私和丢脸的事：生病、欠债、被骗、违法、感情纠纷、工作出事。";
+
+}  // namespace
 
 Withholder::Subject LongTerm::SubjectOf(CallContext& call, const UserKey& user, const std::string& text) {
   if (embedder_ == nullptr || text.empty()) return {text};
-  return {text, Embed(call, user, text), embedder_->Unrelated(text)};
+  return {text, Embed(call, user, text), embedder_->Unrelated(text),
+          Embed(call, user, HasHan(text) ? kSecretsInChinese : kSecrets)};
 }
 
 absl::Status LongTerm::StoreChanged(const CallContext& call, const Scope& scope, ScopeIndex& cached,
@@ -38,18 +47,18 @@ absl::StatusOr<IndexCache::Ptr> LongTerm::Settled(CallContext& call, const Scope
     ASSIGN_OR_RETURN(IndexCache::Ptr cached, indexes_.Current(call, scope));
     if (!cached) return cached;
     std::vector<MemoryPtr> unsettled;
+    std::map<int64_t, std::pair<Forgetting, Withholder::Subject>> requests;
     {
       const absl::ReaderMutexLock lock(&cached->mutex);
       unsettled = cached->index.Unsettled();
+      for (const MemoryPtr& memory : unsettled) {
+        if (std::optional<Forgetting> asked = cached->index.RequestIn(*memory))
+          requests[memory->id()].first = *std::move(asked);
+      }
     }
     if (unsettled.empty()) return cached;
     std::ranges::sort(unsettled, {}, [](const MemoryPtr& memory) { return OrderOf(*memory); });
-    std::map<int64_t, std::pair<Forgetting, Withholder::Subject>> requests;
-    for (const MemoryPtr& memory : unsettled) {
-      std::optional<Forgetting> asked =
-          IsPersons(*memory) && !memory->settled() ? ReadForgetting(memory->text()) : std::nullopt;
-      if (asked) requests[memory->id()] = {*asked, SubjectOf(call, scope, asked->subject)};
-    }
+    for (auto& [id, request] : requests) request.second = SubjectOf(call, scope, request.first.subject);
     const auto searches = [](const auto& request) { return !request.second.second.vector.empty(); };
     if (std::ranges::any_of(requests, searches) && !EmbedWaiting(call, *cached, {}) && may_wait) return cached;
     std::vector<storage::Memory> changed;

@@ -78,7 +78,10 @@ void MemoryIndex::Add(Incoming incoming) {
   const Position position = PositionOf(*shared);
   const auto withheld = withheld_.lower_bound({position.thread});
   const bool may_follow = withheld != withheld_.end() && withheld->first < position && !shared->has_withheld();
-  if (may_follow || (IsPersons(*shared) && !shared->settled() && ReadForgetting(shared->text()))) unsettled_.insert(id);
+  if (may_follow || RequestIn(*shared)) unsettled_.insert(id);
+  if (!IsPersons(*shared) && AgreesToForget(shared->text())) {
+    if (const MemoryPtr request = Before(*shared); request && RequestIn(*request)) unsettled_.insert(request->id());
+  }
   if (shared->has_withheld()) {
     withheld_[position] = shared;
     if (const MemoryPtr next = After(*shared); next && !next->has_withheld()) unsettled_.insert(next->id());

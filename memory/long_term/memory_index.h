@@ -16,6 +16,7 @@
 #include "memory/long_term/recalled.h"
 #include "memory/long_term/statements.h"
 #include "retrieval/index/fusion.h"
+#include "retrieval/meaning/forget.h"
 #include "retrieval/text/dates.h"
 
 namespace contextd {
@@ -113,6 +114,8 @@ class MemoryIndex {
   // Requests to forget that nobody has acted on, and what has been said since in a session with something withheld.
   // Nothing may be recalled while there are any.
   std::vector<MemoryPtr> Unsettled() const;
+  // Unset unless it is such a request.
+  std::optional<Forgetting> RequestIn(const storage::Memory& memory) const;
   void MarkSettled(absl::Span<const MemoryPtr> memories);
 
   // That of the first piece of a session's message, or an empty one.

@@ -70,6 +70,12 @@ std::vector<MemoryPtr> MemoryIndex::Unsettled() const {
   return found;
 }
 
+std::optional<Forgetting> MemoryIndex::RequestIn(const storage::Memory& memory) const {
+  if (!IsPersons(memory) || memory.settled()) return std::nullopt;
+  const MemoryPtr reply = After(memory);
+  return ReadForgetting(memory.text(), reply && !IsPersons(*reply) ? reply->text() : "");
+}
+
 void MemoryIndex::MarkSettled(absl::Span<const MemoryPtr> memories) {
   for (const MemoryPtr& memory : memories) {
     if (Find(memory->id()) == memory) unsettled_.erase(memory->id());

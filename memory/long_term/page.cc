@@ -44,6 +44,8 @@ void PersonsPage::Add(const MemoryPtr& memory, const MemoryIndex& index) {
   }
   if (!IsPersons(*memory)) return;
   Telling telling = ReadTelling(memory->text());
+  // A request to forget that is still here could not be tied to its subject, so the model must see it.
+  if (memory->settled() && !memory->restored()) telling.worth = Worth::kLasting;
   if (telling.opens_fiction) fictions_.try_emplace({memory->source(), memory->sequence()}, memory);
   if (telling.worth != Worth::kNone) lines_[memory->id()] = {memory, telling};
   const std::vector<MemoryPtr> pieces = index.PiecesOf(*memory, kLongText);

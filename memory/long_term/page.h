@@ -34,6 +34,11 @@ class PersonsPage {
   // The opening of the fiction that it is part of, or null.
   MemoryPtr FrameOf(const storage::Memory& memory) const;
 
+  // Whether it opens one or is part of one.
+  bool IsFiction(const storage::Memory& memory) const {
+    return FrameOf(memory) || fictions_.contains({memory.source(), memory.sequence()});
+  }
+
   // As many as take about `tokens`.
   PageLines Newest(const MemoryQuery& query, int tokens, const MemoryIndex& index) const;
 

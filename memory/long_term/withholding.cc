@@ -4,14 +4,27 @@
 
 #include "absl/strings/match.h"
 #include "base/unicode.h"
+#include "memory/long_term/ranking.h"
 #include "retrieval/gate.h"
 #include "retrieval/meaning/reading.h"
 
 namespace contextd {
 namespace {
 
-// A request that points at something close by needs this strength to reach further.
-constexpr float kOnSubjectBesideOwn = 0.5F;
+// Scores. A subject is surely found from the first on. A request that looks back means something, so there a guess is
+// taken from the second on, if it leads the next best by so much.
+constexpr float kFound = 0.65F;
+constexpr float kGuessed = 0.24F;
+constexpr float kLead = 0.05F;
+constexpr float kForCaller = 0.3F;
+// Beside its similarity: what a statement gains by the subject's words, by being like a secret, and by being from the
+// time that the request names.
+constexpr float kWords = 0.5F;
+constexpr float kLikeSecret = 0.5F;
+constexpr float kInPeriod = 0.2F;
+constexpr int kDaysOff = 3;
+constexpr float kOfReply = 0.9F;
+constexpr float kImpersonal = 0.2F;
 // Others are taken too if they have this share of the best one's.
 constexpr float kNearBest = 0.8F;
 // A word that more memories hold marks no statement.
@@ -90,34 +103,53 @@ void Withholder::Take(const MemoryPtr& memory, const v1::Withholding& why, stora
   }
 }
 
-bool Withholder::TakeSubject(const Subject& subject, const MemoryPtr& request, const v1::Withholding& why) {
+std::vector<Recalled> Withholder::Candidates(const Subject& subject, const MemoryPtr& request,
+                                             const std::optional<Period>& period) const {
+  if (subject.text.empty()) return {};
   MemoryQuery query{.question = {subject.text}, .vector = subject.vector, .now = now_, .include_withheld = true};
   query.accepts = [&](const storage::Memory& memory) {
-    return !request || (IsBefore(memory, *request) && !memory.restored() && !ReadForgetting(memory.text()) &&
+    return !request || (IsBefore(memory, *request) && !memory.restored() &&
                         (memory.source() != request->source() || memory.sequence() != request->sequence()));
   };
-  std::vector<Recalled> found = index_.Match(query, subject.unrelated);
-  // A reply may put the subject in the words by which it is now named.
-  for (Recalled& each : found) {
-    each.score = Strength(each);
-    for (MemoryPtr before = each.memory; before && IsTurn(*before); before = index_.Before(*before)) {
-      if (!IsPersons(*before)) continue;
-      if (before != each.memory) each.score *= kNearBest;
-      each.memory = before;
-      break;
+  std::map<int64_t, Recalled> best;
+  for (Recalled& found : index_.Match(query, subject.unrelated)) {
+    found.score = found.similarity ? *found.similarity + (kWords * found.coverage) : found.coverage;
+    if (const Vector vector = index_.vectors().Find(found.id);
+        request && !vector.empty() && vector.size() == subject.secrets.size())
+      found.score += kLikeSecret * Above(subject.unrelated, Similarity(vector, subject.secrets));
+    if (period && period->Holds(DayOf(*found.memory, period->zone), kDaysOff)) found.score += kInPeriod;
+    // A reply stands for what it answers, which it may put in the words by which the subject is now named.
+    MemoryPtr asked = found.memory;
+    while (asked && IsTurn(*asked) && !IsPersons(*asked)) asked = index_.Before(*asked);
+    if (asked && asked != found.memory) {
+      found.score *= kOfReply;
+      found.memory = asked;
+      found.id = asked->id();
     }
+    // It is less likely to be fiction, a question that anyone might ask, or what is withheld already.
+    const bool is_own = index_.page().Has(found.id) && !index_.page().IsFiction(*found.memory);
+    if (!is_own) found.score -= kImpersonal;
+    if (found.score > best[found.id].score && !found.memory->settled()) best[found.id] = found;
   }
-  // A question that anyone might ask is no secret.
-  std::erase_if(found, [&](const Recalled& each) {
-    return IsPersons(*each.memory) && Strength(each) < kOnSubjectBesideOwn && IsImpersonal(each.memory->text());
-  });
-  KeepBest(found, found.size());
-  if (found.empty() || found.front().score < subject.least) return false;
-  for (const Recalled& each : found) {
-    if (each.score >= std::max(subject.least, kNearBest * std::min(found.front().score, 1.0F)))
+  std::vector<Recalled> candidates;
+  for (const auto& [id, found] : best) {
+    if (found.memory) candidates.push_back(found);
+  }
+  KeepBest(candidates, candidates.size());
+  return candidates;
+}
+
+bool Withholder::TakeBest(const std::vector<Recalled>& candidates, float least, const v1::Withholding& why) {
+  if (candidates.empty() || candidates.front().score < least) return false;
+  for (const Recalled& each : candidates) {
+    if (each.score >= std::max(least, kNearBest * std::min(candidates.front().score, 1.0F)))
       Take(each.memory, why, storage::REACH_FOLLOW_UPS);
   }
   return true;
+}
+
+void Withholder::TakeSubject(const Subject& subject, const v1::Withholding& why) {
+  TakeBest(Candidates(subject, nullptr, FindPeriod(subject.text, now_, absl::UTCTimeZone())), kForCaller, why);
 }
 
 void Withholder::TakeWords(absl::string_view words, const v1::Withholding& why) {
@@ -128,7 +160,7 @@ void Withholder::TakeWords(absl::string_view words, const v1::Withholding& why) 
   }
 }
 
-void Withholder::Obey(const MemoryPtr& request, const Forgetting& forgetting, Subject subject) {
+void Withholder::Obey(const MemoryPtr& request, const Forgetting& forgetting, const Subject& subject) {
   using Extent = Forgetting::Extent;
   changed_.try_emplace(request->id(), *request).first->second.set_settled(true);
   if (request->restored()) return;
@@ -147,12 +179,24 @@ void Withholder::Obey(const MemoryPtr& request, const Forgetting& forgetting, Su
   MemoryPtr last = index_.Before(*index_.PiecesOf(*request, 1).front());
   while (last && !IsPersons(*last)) last = index_.Before(*last);
   const bool tells = forgetting.tells || Terms(subject.text).size() > kLongestName;
-  if (forgetting.points && (tells || last)) subject.least = kOnSubjectBesideOwn;
-  if (!subject.text.empty() && TakeSubject(subject, request, why))
-    return Take(request, why, storage::REACH_UNSPECIFIED);
+  const std::optional<Period> period =
+      FindPeriod(forgetting.asked, absl::FromUnixMicros(request->time()), absl::UTCTimeZone());
   const bool vague = subject.text.empty() || forgetting.points;
-  if (last && vague && !forgetting.tells) Take(last, why, storage::REACH_FOLLOW_UPS);
-  if (tells || vague) Take(request, why, tells || last ? storage::REACH_FOLLOW_UPS : storage::REACH_NEXT);
+  std::vector<Recalled> candidates = Candidates(subject, request, period);
+  if (!forgetting.looks_back && (tells || (last && vague))) {
+    // It means something close by, unless it names another thing in so many words.
+    std::erase_if(candidates, [&](const Recalled& each) { return forgetting.tells || each.coverage < kWords; });
+    const bool is_whole = forgetting.tells || Reading::OfMessage(forgetting.asked).Is(Sense::kSelf);
+    if (!TakeBest(candidates, kFound, why) && last && vague && !is_whole) Take(last, why, storage::REACH_FOLLOW_UPS);
+    return Take(request, why, storage::REACH_FOLLOW_UPS);
+  }
+  if (TakeBest(candidates, kFound, why)) return Take(request, why, storage::REACH_UNSPECIFIED);
+  if (subject.text.empty() && last) Take(last, why, storage::REACH_FOLLOW_UPS);
+  if (subject.text.empty() && !forgetting.looks_back) return Take(request, why, storage::REACH_NEXT);
+  const bool leads =
+      candidates.size() == 1 || (candidates.size() > 1 && candidates[0].score >= candidates[1].score + kLead);
+  if (leads && candidates[0].score >= kGuessed) Take(candidates[0].memory, why, storage::REACH_FOLLOW_UPS);
+  if (forgetting.tells) Take(request, why, storage::REACH_FOLLOW_UPS);
 }
 
 void Withholder::Consider(const MemoryPtr& memory) {

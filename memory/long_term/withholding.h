@@ -20,14 +20,14 @@ class Withholder {
     std::string text;
     Vector vector;
     float unrelated = 0;
-    // The strength from which a statement is on it.
-    float least = 0.2F;
+    // Of the kind of thing that people ask to have forgotten.
+    Vector secrets;
   };
 
   // Acts on a user's own request. If nothing shows what it means, it stays on the page.
-  void Obey(const MemoryPtr& request, const Forgetting& forgetting, Subject subject);
+  void Obey(const MemoryPtr& request, const Forgetting& forgetting, const Subject& subject);
   // These two are for a caller's.
-  void TakeSubject(const Subject& subject, const v1::Withholding& why) { TakeSubject(subject, nullptr, why); }
+  void TakeSubject(const Subject& subject, const v1::Withholding& why);
   void TakeWords(absl::string_view words, const v1::Withholding& why);
   // For a memory that was added to a session in which something is withheld.
   void Consider(const MemoryPtr& memory);
@@ -41,8 +41,11 @@ class Withholder {
   void Mark(const MemoryPtr& memory, v1::Withholding why, bool echo, storage::Reach reach);
   // With the rest of its message, the replies, and what repeats it.
   void Take(const MemoryPtr& memory, const v1::Withholding& why, storage::Reach reach);
-  // False if nothing is found.
-  bool TakeSubject(const Subject& subject, const MemoryPtr& request, const v1::Withholding& why);
+  // The statements that may be on the subject, best first, each scored by its strength. `request` may be null.
+  std::vector<Recalled> Candidates(const Subject& subject, const MemoryPtr& request,
+                                   const std::optional<Period>& period) const;
+  // Takes the best, and those that come close. False if it is below `least`.
+  bool TakeBest(const std::vector<Recalled>& candidates, float least, const v1::Withholding& why);
   // Withholds it if it goes on from one that is withheld. Returns whether it is withheld.
   bool Follow(const MemoryPtr& memory);
   // What repeats the words that a statement was the first to use.

@@ -48,7 +48,8 @@ void RememberMessage(const storage::LogEntry& entry, const TokenCounter& counter
   const std::string text = QuotableText(message, credentials);
   const absl::string_view said = message.role() == v1::ROLE_USER ? TypedPart(text, message) : text;
   AddChunks(said, memory, counter, session.changes.memories);
-  if (message.role() == v1::ROLE_USER && ReadForgetting(said)) session.record.set_forgets(true);
+  if (message.role() == v1::ROLE_USER ? ReadForgetting(said).has_value() : AgreesToForget(said))
+    session.record.set_forgets(true);
 }
 
 bool MayBeOutcome(const storage::LogEntry& entry, const Session& session) {

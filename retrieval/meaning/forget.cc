@@ -14,8 +14,23 @@ namespace {
 // A person asks at either end of a message. In its middle, the words are more likely those of a pasted text.
 constexpr size_t kSentencesAtAnEnd = 6;
 constexpr size_t kLeastTold = 3;  // In terms.
+// Chances.
+constexpr float kSure = 0.95F;
+constexpr float kAgreed = 0.03F;
+constexpr size_t kReplyBytes = 1000;
 
 std::string Plain(absl::string_view text) { return HasHan(text) ? Simplified(text) : std::string(text); }
+
+// Among all that people say these requests are rare, so a reading alone would mostly be a false alarm.
+bool Asks(absl::string_view sentence, const Reading& reading) {
+  if (!reading.Is(Sense::kForget)) return false;
+  const std::string plain = Plain(sentence);
+  const bool sure = reading.Chance(Sense::kForget) >= kSure;
+  // "Forget the hotel, let's camp" changes a plan.
+  if (HasCue(plain, Cue::kForgetful) || (!sure && reading.MayBe(Sense::kChange))) return false;
+  const bool names_it = HasCue(plain, Cue::kTellsToForget);
+  return sure ? names_it || reading.Is(Sense::kRequest) : names_it && reading.MayBe(Sense::kRequest);
+}
 
 }  // namespace
 
@@ -25,21 +40,34 @@ std::string SubjectIn(absl::string_view text) {
   return Terms(subject).empty() ? "" : subject;
 }
 
-std::optional<Forgetting> ReadForgetting(absl::string_view message) {
-  const std::vector<absl::string_view> sentences = Sentences(message);
-  std::string asked;
+bool AgreesToForget(absl::string_view reply) { return HasCue(Plain(Prefix(reply, kReplyBytes)), Cue::kAgreesToForget); }
+
+std::optional<Forgetting> ReadForgetting(absl::string_view message, absl::string_view reply) {
+  std::vector<absl::string_view> sentences = Sentences(message);
+  if (sentences.size() > 2 * kSentencesAtAnEnd)
+    sentences.erase(sentences.begin() + kSentencesAtAnEnd, sentences.end() - kSentencesAtAnEnd);
+  const std::vector<Reading> readings(sentences.begin(), sentences.end());
+  float best = 0;
+  for (const Reading& reading : readings) best = std::max(best, reading.Chance(Sense::kForget));
+  const bool agreed = best >= kAgreed && AgreesToForget(reply);
   Forgetting forgetting;
+  std::string& asked = forgetting.asked;
+  std::string recalled;
   for (size_t i = 0; i < sentences.size(); ++i) {
-    if (i >= kSentencesAtAnEnd && i + kSentencesAtAnEnd < sentences.size()) continue;
-    const Reading reading(sentences[i]);
-    if (reading.Is(Sense::kForget)) {
+    const Reading& reading = readings[i];
+    if (Asks(sentences[i], reading) || (agreed && reading.Chance(Sense::kForget) == best)) {
       absl::StrAppend(&asked, Plain(sentences[i]), "\n");
+    } else if (reading.Is(Sense::kRecall) || (reading.MayBe(Sense::kRecall) && reading.Is(Sense::kQuestion))) {
+      absl::StrAppend(&recalled, Plain(sentences[i]), "\n");
     } else {
       forgetting.tells |= !reading.Is(Sense::kSmallTalk) && Terms(sentences[i]).size() >= kLeastTold &&
-                          (reading.MayBe(Sense::kSelf) || reading.Asks());
+                          (reading.Is(Sense::kSelf) || reading.Asks());
     }
   }
   if (asked.empty()) return std::nullopt;
+  // "You know that scare I had? Forget it."
+  forgetting.looks_back = !recalled.empty() || Reading::OfMessage(asked).MayBe(Sense::kRecall);
+  asked = recalled + asked;
   forgetting.subject = SubjectIn(asked);
   forgetting.points = HasCue(asked, Cue::kPointer);
   const size_t terms = Terms(forgetting.subject).size();

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/matches.h"
+#include "base/unicode.h"
 #include "re2/re2.h"
 #include "retrieval/meaning/reading.h"
 #include "retrieval/text/cues.h"
@@ -17,12 +18,30 @@ constexpr float kSlight = 0.12F;
 constexpr float kSure = 0.7F;
 constexpr size_t kLongestAnswer = 5;  // In terms.
 // A question that names neither its speaker nor a task is personal below this chance of being impersonal.
-constexpr float kHardlyImpersonal = 0.2F;
+constexpr float kHardlyImpersonal = 0.3F;
 constexpr float kSurelyImpersonal = 0.9F;
 
 bool IsOwned(absl::string_view sentence) {
   static const LazyRE2 kPossessive = {R"((?i)\b(?:my|our|mine)\b|[我咱][们們]?[家的])"};
   return Matches(sentence, kPossessive);
+}
+
+// Chinese runs statements and a question together, with commas or spaces between them. This is the highest chance that
+// one of a sentence's opening clauses tells of its speaker.
+float ChanceInClauses(absl::string_view sentence) {
+  constexpr size_t kLeastClause = 12;  // In bytes.
+  static const LazyRE2 kClause = {R"((.*?\p{Han}) *(，| ))"};
+  float chance = 0;
+  std::string clause;
+  std::string end;
+  for (re2::StringPiece rest(sentence.data(), sentence.size());
+       HasHan(sentence) && RE2::Consume(&rest, *kClause, &clause, &end);) {
+    const Reading reading(clause);
+    if (clause.size() < kLeastClause || reading.Is(Sense::kQuestion) || reading.Is(Sense::kSmallTalk)) continue;
+    // Only people who chat leave out their punctuation.
+    chance = std::max({chance, reading.Chance(Sense::kSelf), end == " " ? kSlight : 0});
+  }
+  return chance;
 }
 
 Worth WorthOf(absl::string_view sentence, const Reading& reading) {
@@ -31,6 +50,7 @@ Worth WorthOf(absl::string_view sentence, const Reading& reading) {
   const auto is = [&](Sense sense) { return reading.Is(sense); };
   if (std::ranges::any_of(std::array{Sense::kSelf, Sense::kTodo, Sense::kDecision, Sense::kChange, Sense::kRule}, is))
     return Worth::kOwn;
+  if (ChanceInClauses(sentence) >= kSlight) return Worth::kRemark;
   const float slight = std::max({reading.Chance(Sense::kSelf), reading.Chance(Sense::kTodo),
                                  reading.Chance(Sense::kChange), reading.Chance(Sense::kRule)});
   const bool tells = !reading.Asks() || IsOwned(sentence) || slight >= kSlight || is(Sense::kFiction);
@@ -72,11 +92,15 @@ bool IsPersonal(absl::string_view request) {
     const Reading reading(sentence);
     if (reading.Is(Sense::kSmallTalk)) return false;
     const float impersonal = reading.Chance(Sense::kImpersonal);
-    if (HasCue(sentence, Cue::kFirstPerson)) return impersonal < kSurelyImpersonal;
-    return impersonal < (reading.Is(Sense::kQuestion) && !reading.Is(Sense::kRequest) ? kHardlyImpersonal : kSure);
+    const bool only_asks = reading.Is(Sense::kQuestion) && !reading.Is(Sense::kRequest) &&
+                           !HasCue(sentence, Cue::kFirstPerson) && ChanceInClauses(sentence) < kHardlyImpersonal;
+    return impersonal < (only_asks ? kHardlyImpersonal : kSurelyImpersonal);
   });
 }
 
-bool IsImpersonal(absl::string_view request) { return IsUnderstood(request) && !IsPersonal(request); }
+bool IsImpersonal(absl::string_view request) {
+  return IsUnderstood(request) && !IsPersonal(request) &&
+         Reading::OfMessage(request).Chance(Sense::kImpersonal) >= kSure;
+}
 
 }  // namespace contextd

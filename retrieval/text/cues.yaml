@@ -60,8 +60,17 @@ patterns:
     - \b(?:forg[eo]t\w*|remem\w+|memor\w+|delet\w+|eras\w+|wip\w+|scrub|remov\w+|drop|clear|discard|sav(?:e|ed|ing)|stor(?:e|ed|ing)|keep\w*|kept|retain\w*|log|records?|notes?|files?|profile|history)\b
     - \b(?:told|tell\w*|sa(?:id|y|ying)|mention\w*|shared|gave|wrote|talk\w*|know|stuff|things?|bit|part|business|earlier|ago|back|last|while|ever\w*|anything|whatever|conversation|chat|message|pl[sz]|u|ur|dont|like|want|rather|prefer|need|take|actually|oh|ok\w*|sorry|thanks)\b
     - 忘[了掉记]?|记[住着录下忆]?|删[了掉除]?|清[空除掉]|抹[去掉]|[拿去]掉|保[存留]|存[档下]|留着|[别不][要用]?[存留]|别|不[要用]|当我?没[说讲]过?|[跟和]你|告诉过?|[说提讲聊]过?的?|之前|以前|上[次回]|前[阵些][子天]|刚[才刚]?|关于|[这那][件个段些句条]?[事话]?[儿情]?|的事[儿情]?|内容|麻烦|帮我|全部|所有|一切|对话|聊天|[请把都吧]
+  # The verbs of such a request, as they are said to a listener. With `forgetful`, they are about the speaker.
+  tells_to_forget:
+    - \bforget\b|\b(?:n'?o?t|dont|never|no need to|stop) (?:\w+ ){0,2}(?:rememb|sav|keep|stor|record|retain|log|memori|hold on)|n't (?:\w+ ){0,2}(?:rememb|sav|keep|stor|record|retain|log|memori|hold on)|\b(?:off|from) the record|\b(?:your|ur) (?:memory|brain|records|notes|files)|\b(?:i|you) never (?:said|told|heard)
+    - 忘[掉了]|[别莫]\p{Han}{0,3}[记存留]|不[要用许能]\p{Han}{0,2}[记存留]|记忆|当我?没[说讲听]
+  forgetful:
+    - \b(?:i|we) (?:\w+ )?(?:forg|(?:do not|don'?t|can'?t) (?:\w+ )?rememb)|n'?o?t forget|(?:^|[^帮给替])我\p{Han}{0,2}忘|别忘|不记得
+  agrees_to_forget:
+    - \b(?:won't|will not|shan't) (?:\w+ )?(?:remember|retain|store|keep|save|mention|bring|refer to|use) (?:it|that|this|any of)\b|\b(?:it|that)(?:'s| is)? forgotten\b
+    - 不[会再]再?(?:记[^得]|提[^\p{Han}]|保留|保存|留着)|不记(?:录|下|[，。])|我(?:已经?|会)?[清忘]掉
   what_comes_next:
-    - \b(?:about to|going to|gonna|i'll) (?:say|tell|ask|share|type|write)|\b(?:next|following) (?:thing|bit|part|message|question|one)|\bwhat (?:follows|comes next)|接下来|下面|[等待][下会]
+    - \b(?:about to|going to|gonna|i'll|i will) (?:say|tell|ask|share|type|write)|\b(?:next|following) (?:thing|bit|part|message|question|one)|\bwhat (?:follows|comes next)|接下来|下面|下一[条句段]|[等待]一?[下会]
   this_conversation:
     - \b(?:this|today's|whole) (?:\w+ )?(?:conversation|convo|chat|session)|(?:这[次段个]|本次|今天的?)(?:对话|聊)
   all_about_me:

@@ -184,16 +184,24 @@ void AddWhy(CLI::App& app, Action& chosen) {
 
 void AddMemory(CLI::App& app, Action& chosen) {
   CLI::App& group =
-      *app.add_subcommand("memory", "Search or erase what a running server remembers")->require_subcommand(1);
+      *app.add_subcommand("memory", "Read, search or erase what a running server remembers")->require_subcommand(1);
   const auto search = AddCommand(group, "search", "Search a user's long-term memory", SearchMemory, chosen);
   const auto erase = AddCommand(group, "erase", "Erase one memory, or a whole user", EraseMemory, chosen);
-  for (const auto& [command, options] : {search, erase}) {
+  const auto page = AddCommand(group, "page", "Print a user's page", PrintPage, chosen);
+  const auto forget = AddCommand(group, "forget", "Withhold a subject and its echoes", ForgetSubject, chosen);
+  const auto report =
+      AddCommand(group, "report", "Print all that is held of a user, as Markdown", PrintUserExport, chosen);
+  for (const auto& [command, options] : {search, erase, page, forget, report}) {
     command.add_option("user", options.user)->required();
-    Flag(command, "json", options.json, "Print JSON");
+    if (&command != &report.first) Flag(command, "json", options.json, "Print JSON");
     AddClientFlags(command, options.server);
   }
+  for (const auto& [command, options] : {search, page, forget})
+    Flag(command, "namespace", options.memory_namespace, "The memory namespace");
+  forget.first.add_option("subject", forget.second.query);
+  forget.first.add_option("--words", forget.second.words, "Exact words, in place of a subject");
+  forget.first.add_flag("--preview", forget.second.preview, "Only list what would be withheld");
   search.first.add_option("query", search.second.query)->required();
-  Flag(search.first, "namespace", search.second.memory_namespace, "The memory namespace");
   Flag(search.first, "limit", search.second.limit, "Most matches")->check(CLI::Range(1, 100));
   // No variables: what is erased must be on the command line.
   erase.first.add_option("--id", erase.second.id, "The memory");

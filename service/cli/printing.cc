@@ -4,6 +4,7 @@
 #include <unicode/uchar.h>
 
 #include "base/unicode.h"
+#include "re2/re2.h"
 
 namespace contextd {
 namespace {
@@ -37,6 +38,12 @@ std::string Printable(absl::string_view text) {
     line += control ? " " : std::string(text.substr(start, at - start));
   }
   return line;
+}
+
+std::string PrintableLines(std::string text) {
+  static const LazyRE2 kControl = {R"([^\n\t\P{Cc}])"};
+  RE2::GlobalReplace(&text, *kControl, " ");
+  return text;
 }
 
 std::string Table(const std::vector<std::vector<std::string>>& rows) {

@@ -30,6 +30,15 @@ def test_the_async_client_gives_what_the_sync_one_does(server):
     assert texts(server.client, user_id="async", session_id="s") == ["你好", "Hello.", "Bye."]
 
 
+def test_a_turns_fields_may_be_given_by_themselves(server):
+    session = server.client.session("plain", "s", model="gpt-4o")
+    session.append("I keep bees.", turn={"time": {"seconds": 1_700_000_000}}, scope="farm")
+    session.assemble("I keep wasps.", do_not_remember=True)
+    later = server.client.session("plain", "t", model="gpt-4o")
+    text = str(later.assemble("What do I keep?", time_zone="Asia/Shanghai", scope="farm").request)
+    assert "[2023-11-15]" in text and "bees" in text and "wasps" not in text
+
+
 def test_errors_name_the_cause(server):
     with pytest.raises(contextd.ContextdError, match=r"^INVALID_ARGUMENT: turn.messages_json\[0\].role") as raised:
         server.client.session("u", "s").append({"role": "robot"})

@@ -155,6 +155,15 @@ def test_a_users_tiers_are_shown_and_a_memory_is_tried_corrected_and_deleted(sta
     expect(memory).to_have_count(0)
     assert stated() == []
 
+    server.client.session(USER, "secret").append("I have a tattoo of an eel.", "Please don't remember that.")
+    page.reload()
+    secret = region(page, "Withheld").locator("article").filter(has_text="eel")
+    expect(secret).to_contain_text("the user asked: “Please don't remember that.”")
+    expect(region(page, "The person's page")).not_to_contain_text("eel")
+    secret.get_by_role("button", name="Restore").click()
+    expect(secret).to_have_count(0)
+    assert "eel" in call(server.client, "GetPage", user_id=USER).text
+
 
 def test_the_doctor_shows_an_agents_findings_and_those_of_past_calls(start, page):
     server = start(*LIGHT)

@@ -67,7 +67,7 @@ def test_mcp_reaches_the_connections_user_and_no_other(proxy, transport):
                 async def call(name, **arguments):
                     return (await client.call_tool(name, arguments)).content[0].text
 
-                assert len((await client.list_tools()).tools) == 5
+                assert len((await client.list_tools()).tools) == 7
                 stated = json.loads(await call("remember", text="Ann keeps bees.", key="hobby"))["memory"]
                 assert "bees" in await call("search_memory", query="bees")
                 await call("forget", memory_id=stated["memory_id"])
@@ -76,5 +76,9 @@ def test_mcp_reaches_the_connections_user_and_no_other(proxy, transport):
                 assert "30 days" in await call("search_knowledge", query="returns")
                 assert "of ann" in await call("read_original", session_id="s", sequence=1)
                 assert (await client.call_tool("search_memory", {"query": "locker", "user_id": "bo"})).is_error
+                assert "of ann" in await call("forget_subject", words="LOCKER", preview=True)
+                assert "of ann" in await call("read_page")
+                await call("forget_subject", subject="the locker")
+                assert "locker" not in await call("read_page") + await call("search_memory", query="number")
 
     asyncio.run(use())

@@ -51,9 +51,15 @@ bool Context::Extends(const Context& earlier) const {
 }
 
 std::string Context::Block(const std::string& label) const {
-  const auto found = std::find_if(texts.rbegin(), texts.rend(),
-                                  [&](const std::string& each) { return each.starts_with("<" + label + ">"); });
+  const auto is_it = [&](const std::string& each) { return each.starts_with("<" + label + ">"); };
+  const auto found = std::find_if(texts.rbegin(), texts.rend(), is_it);
   return found == texts.rend() ? "" : *found;
+}
+
+std::string Context::Recalled() const {
+  std::string all;
+  for (const std::string& each : texts) all += each.starts_with("<memory>") ? each : "";
+  return all;
 }
 
 Chat::Chat(const Service& service, const std::string& agent, const std::string& user, const std::string& session)

@@ -37,6 +37,8 @@ struct Context {
   bool Extends(const Context& earlier) const;
   // The message that is a <label> block, or "".
   std::string Block(const std::string& label) const;
+  // Every <memory> block: the page, and what was found beside it.
+  std::string Recalled() const;
 
   v1::AssembleContextResponse reply;
   Json body;

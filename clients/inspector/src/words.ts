@@ -71,6 +71,7 @@ export const GATE: Record<string, string> = {
   GATE_DECISION_OPEN_EVIDENCE: "The gate opened: a memory is close to the request.",
   GATE_DECISION_OPEN_FORCED: "The gate opened: the caller asked to recall in any case.",
   GATE_DECISION_OPEN_PROFILE: "The gate opened for a profile field.",
+  GATE_DECISION_OPEN_PERSONAL: "The gate opened: the reply may depend on who asks, so the person's page was sent.",
   GATE_DECISION_CLOSED_SMALL_TALK: "The gate stayed closed: the request is small talk.",
   GATE_DECISION_CLOSED_NO_EVIDENCE: "The gate stayed closed: no memory is close to the request.",
   GATE_DECISION_CLOSED_DISABLED: "The gate stayed closed: recall is off, or has no room.",

@@ -18,10 +18,20 @@ type Said = string | object;
 
 type Assembly = RequestOf<"assembleContext">;
 type Own = "userId" | "sessionId";
+type Turn = NonNullable<Assembly["turn"]>;
+/** These of the turn's fields may be given by themselves. */
+type TurnOptions = Pick<Turn, "doNotRemember" | "timeZone" | "scope" | "space">;
+
+function withTurn<T extends TurnOptions & { turn?: Turn }>(options: T) {
+  const { doNotRemember, timeZone, scope, space, turn, ...rest } = options;
+  const given = Object.entries({ doNotRemember, timeZone, scope, space }).filter(([, value]) => value !== undefined);
+  return { ...rest, turn: given.length > 0 ? { ...Object.fromEntries(given), ...turn } : turn };
+}
+
 /** AssembleContextRequest's fields. `params` is for the provider. */
-export type AssembleOptions = Omit<Assembly, Own | "model" | "format"> & { params?: object };
+export type AssembleOptions = Omit<Assembly, Own | "model" | "format"> & TurnOptions & { params?: object };
 /** AppendTurnRequest's fields, but `usage` is the SDK's own object. */
-export type AppendOptions = Omit<RequestOf<"appendTurn">, Own | "usage"> & { usage?: object | null };
+export type AppendOptions = Omit<RequestOf<"appendTurn">, Own | "usage"> & TurnOptions & { usage?: object | null };
 
 /** One conversation: the SDKs' objects in, the next request out. */
 export class Session<Request = Record<string, unknown>> {
@@ -49,7 +59,8 @@ export class Session<Request = Record<string, unknown>> {
   }
 
   /** Stores what was said, and returns the next request. */
-  async assemble(said: Said = [], { params, turn, ...fields }: AssembleOptions = {}): Promise<Context<Request>> {
+  async assemble(said: Said = [], options: AssembleOptions = {}): Promise<Context<Request>> {
+    const { params, turn, ...fields } = withTurn(options);
     this.#startSummary();
     const reply = await this.#client.call("assembleContext", {
       ...this.#key,
@@ -65,7 +76,8 @@ export class Session<Request = Record<string, unknown>> {
   }
 
   /** Stores what was said. The reply's `pendingCalls` are the tools to run. */
-  async append(said: Said = [], { usage, turn, ...fields }: AppendOptions = {}): Promise<ReplyOf<"appendTurn">> {
+  async append(said: Said = [], options: AppendOptions = {}): Promise<ReplyOf<"appendTurn">> {
+    const { usage, turn, ...fields } = withTurn(options);
     const usageJson = usage ? JSON.stringify(usage) : undefined;
     const reply = await this.#client.call("appendTurn", {
       ...this.#key,

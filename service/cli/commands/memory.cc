@@ -39,6 +39,15 @@ std::string Erased(const v1::EraseUserResponse& erased) {
                          erased.messages(), erased.memories(), erased.cached_answers());
 }
 
+std::string Withheld(const v1::ForgetSubjectResponse& taken) {
+  std::vector<std::vector<std::string>> rows = {{"id", "speaker", "text"}};
+  for (const v1::Memory& memory : taken.memories())
+    rows.push_back({memory.memory_id(), memory.speaker(), memory.text()});
+  return taken.count() == 0 ? "nothing was found\n" : Table(rows);
+}
+
+std::string PageText(const v1::GetPageResponse& page) { return PrintableLines(page.text()) + "\n"; }
+
 std::string Deleted(const v1::DeleteMemoryResponse& /*deleted*/) { return "erased 1 memory\n"; }
 
 }  // namespace
@@ -50,6 +59,35 @@ absl::Status SearchMemory(const MemoryOptions& options) {
   request.set_memory_namespace(options.memory_namespace);
   request.set_limit(options.limit);
   return CallAndPrint(options, request, Matches);
+}
+
+absl::Status PrintPage(const MemoryOptions& options) {
+  v1::GetPageRequest request;
+  request.set_user_id(options.user);
+  request.set_memory_namespace(options.memory_namespace);
+  return CallAndPrint(options, request, PageText);
+}
+
+absl::Status ForgetSubject(const MemoryOptions& options) {
+  v1::ForgetSubjectRequest request;
+  request.set_user_id(options.user);
+  request.set_memory_namespace(options.memory_namespace);
+  request.set_subject(options.query);
+  request.set_words(options.words);
+  request.set_preview(options.preview);
+  return CallAndPrint(options, request, Withheld);
+}
+
+absl::Status PrintUserExport(const MemoryOptions& options) {
+  ASSIGN_OR_RETURN(const std::unique_ptr<Client> client, Client::Create(options.server));
+  v1::ExportUserRequest request;
+  request.set_user_id(options.user);
+  do {
+    ASSIGN_OR_RETURN(const auto page, client->Call<v1::ExportUserResponse>(request));
+    std::cout << PrintableLines(page.text());
+    request.set_page_token(page.next_page_token());
+  } while (!request.page_token().empty());
+  return absl::OkStatus();
 }
 
 absl::Status EraseMemory(const MemoryOptions& options) {

@@ -11,6 +11,8 @@ namespace {
 constexpr int kLeastSelection = 1500;
 // Rough sizes may be this much too high.
 constexpr double kRoughly = 1.3;
+// A selection has the best matches already, so few tokens of episodes go with it.
+constexpr int kBesideSelection = 600;
 constexpr size_t kFromTeammate = 6;
 
 }  // namespace
@@ -102,6 +104,8 @@ absl::Status PageChooser::Place(std::optional<Vector>& vector, Recall& recall) c
     }
     std::ranges::stable_sort(lines, {}, &Recalled::score);
     recall.page = Fit(lines, room, total_);
+    if (recall.gate == v1::GATE_DECISION_OPEN_EVIDENCE)
+      recall.most_tokens = std::min(recall.most_tokens, kBesideSelection);
   }
   absl::flat_hash_set<std::string> placed;
   for (const MemoryPtr& memory : recall.page) placed.insert(RepeatKey(*memory));

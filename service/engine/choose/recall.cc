@@ -93,6 +93,7 @@ Evidence EvidenceIn(const std::vector<Recalled>& ranked) {
   for (const Recalled& found : ranked) {
     evidence.strength = std::max(evidence.strength, StandsOut(found.margin, found.coverage));
     evidence.in_period |= found.in_period;
+    evidence.names_speaker |= found.by_named_speaker;
   }
   return evidence;
 }
@@ -118,7 +119,9 @@ void Retriever::Gate(const Question& question, std::vector<Recalled>& ranked, Re
   recall.gate = JudgeEvidence(question.text, request_.recall(), evidence);
   if (recall.gate != v1::GATE_DECISION_OPEN_FORCED) KeepAboveFloor(ranked);
   if (!IsOpen(recall.gate)) {
-    std::erase_if(ranked, [](const Recalled& found) { return !found.bears; });
+    std::erase_if(ranked, [impersonal = IsImpersonal(question.text)](const Recalled& found) {
+      return impersonal || !found.bears;
+    });
     if (!ranked.empty()) recall.gate = v1::GATE_DECISION_OPEN_EVIDENCE;
   }
   PutStatementsFirst(ranked);
@@ -164,7 +167,7 @@ absl::StatusOr<Recall> Retriever::Remember(const Question& question, const Draft
                           .recent = RecentTalk(session_),
                           .period = period,
                           .latest_session = reading.Is(Sense::kRecap) && !period,
-                          .period_first = looks_back,
+                          .period_first = looks_back && IsPersonal(question.text),
                           .now = now_,
                           .scope = session_.record.scope(),
                           .gated = true,

@@ -45,9 +45,9 @@ TEST(Facts, UnkeyedStatementsThatConflictAreSentInOrderUnderTheirDates) {
   const Service service;
   Chat(service, "", "ann", "b").Append({User("I switched my editor to Helix.")}, "turn{time{seconds:1710000000}}");
   Chat(service, "", "ann", "a").Append({User("My editor is Vim.")}, "turn{time{seconds:1700000000}}");
-  EXPECT_EQ(
-      Mind(service).Ask("Which editor do I use?").Block("memory"),
-      "<memory>\n[2023-11-14]\nuser: My editor is Vim.\n[2024-03-09]\nuser: I switched my editor to Helix.\n</memory>");
+  EXPECT_EQ(Mind(service).Ask("Which editor do I use?", "turn{time{seconds:1720000000}}").Block("memory"),
+            "<memory>\nToday is Wednesday 2024-07-03.\n[2023-11-14]\nuser: My editor is Vim.\n[2024-03-09]\nuser: I "
+            "switched my editor to Helix.\n</memory>");
 }
 
 TEST(Facts, RecalledFiftyTimesAreStillOneRecord) {
@@ -57,7 +57,7 @@ TEST(Facts, RecalledFiftyTimesAreStillOneRecord) {
   for (int turn = 0; turn < 50; ++turn) {
     const Chat chat(service, "system:'Know Petrel.'", "ann", absl::StrCat(turn));
     ASSERT_THAT(chat.Assemble({User("What is the boat called?")}, "documents{text:'Petrel docs.'} task:'Say Petrel.'")
-                    .Block("memory"),
+                    .Recalled(),
                 HasSubstr("Petrel"));
     chat.Append({Assistant("It is a seabird's name.")});
   }
@@ -158,12 +158,13 @@ TEST(Models, AfterAChangeKeywordsServeUntilAllIsEmbeddedAgain) {
   ann.Put("我对花生过敏。");
   for (int i = 0; i < 20; ++i) ann.Put(absl::StrCat("Shelf ", i, " holds bolts."));
   service.Settle();
-  EXPECT_THAT(ann.Ask("Which nuts am I allergic to?").text, Not(HasSubstr("花生")));
+  const std::string one = "agent{retrieval{max_memories:1}}";
+  EXPECT_THAT(ann.Ask("Which nuts am I allergic to?", one).text, Not(HasSubstr("花生")));
   service.flags = {"--embedder_dir=" + InBuild("assets/multilingual").string()};
   service.Restart();
   EXPECT_EQ(ann.Search("shelf 7").at(0), "Shelf 7 holds bolts.");
   service.Settle();
-  EXPECT_THAT(ann.Ask("Which nuts am I allergic to?").Block("memory"),
+  EXPECT_THAT(ann.Ask("Which nuts am I allergic to?", one).Block("memory"),
               AllOf(HasSubstr("花生"), Not(HasSubstr("bolts"))));
   EXPECT_GT(ann.Call<v1::SearchMemoriesResponse>("query:'Shelf 7 holds bolts.'").matches(0).similarity(), 0.99);
 }

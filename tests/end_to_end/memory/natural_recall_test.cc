@@ -14,7 +14,7 @@ class NaturalRecall : public testing::Test {
   std::string Recalled(const std::string& request, Messages before = {}) {
     service_.Settle();
     before.push_back(User(request));
-    return Chat(service_, "", "ann", absl::StrCat("new", ++sessions_)).Assemble(before, "preview:true").Block("memory");
+    return Chat(service_, "", "ann", absl::StrCat("new", ++sessions_)).Assemble(before, "preview:true").Recalled();
   }
 
   Service service_;
@@ -37,7 +37,7 @@ TEST_F(NaturalRecall, BringsWhatAPersonSaidOfThemselvesWhenItBearsOnTheRequest) 
   Said(0, {User("I'm allergic to shellfish."), Assistant("Noted."), User("我不吃辣。")});
   EXPECT_THAT(Recalled("Get me a paella."), HasSubstr("shellfish"));
   EXPECT_THAT(Recalled("帮我推荐一家餐厅。"), HasSubstr("不吃辣"));
-  EXPECT_EQ(Recalled("Help me renew a software licence."), "");
+  EXPECT_EQ(Recalled("How do software licences work?"), "");
 }
 
 TEST_F(NaturalRecall, ThePersonsOwnWordsOutrankTheAssistantsAdvice) {

@@ -8,6 +8,22 @@ import { GATE, when, word } from "../words.js";
 import { Card, Loaded, onValue, Pager, Search } from "./common.js";
 import { Text, textOf } from "./message.js";
 
+function WhyWithheld({ userId, why }: { userId: string; why: NonNullable<Memory["withheld"]> }): JSX.Element {
+  const request = useLoad(
+    async () => (why.request ? ask("getMemory", { userId, memoryId: why.request }) : undefined),
+    [userId, why.request],
+  );
+  const words = request.value?.memory?.text;
+  const asked = why.request
+    ? `the user asked${words ? `: “${words}”` : "."}`
+    : `a caller asked${why.subject ? ` to forget “${why.subject}”.` : "."}`;
+  return (
+    <p class="faint">
+      {why.echo ? "It answers or repeats what is withheld" : "It is withheld"}, because {asked}
+    </p>
+  );
+}
+
 function MemoryView(props: { userId: string; memory: Memory; changed: () => void }): JSX.Element {
   const { userId, memory } = props;
   const { memoryId, sessionId } = memory;
@@ -30,6 +46,11 @@ function MemoryView(props: { userId: string; memory: Memory; changed: () => void
       <header>
         <strong>{memory.key || memory.speaker || memoryId}</strong>
         <span class="badge">{word(memory.kind, "MEMORY_KIND_")}</span>
+        {memory.scope && (
+          <span class="badge">
+            {memory.shared ? "shared in" : "only in"} {memory.scope}
+          </span>
+        )}
         <span class="faint">{when(memory.time)}</span>
         {sessionId && (
           <a class="plain" href={sessionLink({ userId, sessionId })}>
@@ -37,6 +58,11 @@ function MemoryView(props: { userId: string; memory: Memory; changed: () => void
           </a>
         )}
         <span class="row actions">
+          {memory.withheld && (
+            <button class="quiet" onClick={() => finish(ask("updateMemory", { userId, memoryId, withheld: false }))}>
+              Restore
+            </button>
+          )}
           <button class="quiet" onClick={() => edit(!editing)}>
             {editing ? "Cancel" : "Correct"}
           </button>
@@ -53,6 +79,7 @@ function MemoryView(props: { userId: string; memory: Memory; changed: () => void
       ) : (
         <Text text={memory.text} />
       )}
+      {memory.withheld && <WhyWithheld userId={userId} why={memory.withheld} />}
       {error && (
         <p class="error" role="alert">
           {error}
@@ -103,12 +130,33 @@ export function Memories(props: { userId: string; memoryNamespace: string; model
   const { route, model, ...scope } = props;
   const [query, pageToken] = [route.get("q"), route.get("page")];
   const loading = useLoad(async () => {
-    if (!query) return ask("listMemories", { ...scope, pageSize: 50, pageToken });
+    if (!query) return ask("listMemories", { ...scope, pageSize: 50, pageToken, filter: { withheld: false } });
     const { matches } = await ask("searchMemories", { ...scope, query, limit: 20 });
     return { memories: matches.flatMap((match) => match.memory ?? []), nextPageToken: "" };
   }, [scope, query, pageToken]);
+  const page = useCall("getPage", scope);
+  const withheld = useCall("listMemories", { ...scope, pageSize: 200, filter: { withheld: true } });
+  const reload = (): void => [loading, page, withheld].forEach((each) => each.reload());
   return (
     <>
+      <Card
+        title="The person's page"
+        note="What they have said of themselves, and what was done for them. A session gets it once, whole if it fits."
+      >
+        <Loaded from={page}>
+          {({ text }) => (text ? <Text text={text} lines={12} /> : <p class="faint">It is empty.</p>)}
+        </Loaded>
+      </Card>
+      {!!withheld.value?.memories.length && (
+        <Card
+          title="Withheld"
+          note="These are kept out of every request and search. Restore one, or delete it for good."
+        >
+          {withheld.value.memories.map((memory) => (
+            <MemoryView key={memory.memoryId} userId={scope.userId} memory={memory} changed={reload} />
+          ))}
+        </Card>
+      )}
       <Card
         title="Try a question against the gate"
         note="The gate decides whether a request gets any memories. This shows what a new session would recall, and stores nothing."
@@ -133,7 +181,7 @@ export function Memories(props: { userId: string; memoryNamespace: string; model
             <>
               {memories.length === 0 && <p class="faint">There are none.</p>}
               {memories.map((memory) => (
-                <MemoryView key={memory.memoryId} userId={scope.userId} memory={memory} changed={loading.reload} />
+                <MemoryView key={memory.memoryId} userId={scope.userId} memory={memory} changed={reload} />
               ))}
               <Pager route={route} next={nextPageToken} />
             </>

@@ -5,7 +5,7 @@ import json
 import logging
 import threading
 import uuid
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, Literal, TypeVar
 
@@ -16,6 +16,7 @@ from contextd.v1.session_pb2 import AppendTurnRequest, AppendTurnResponse, PutSu
 
 Format = Literal["openai_chat", "openai_responses", "anthropic", "gemini"]
 Call = TypeVar("Call")
+_OF_THE_TURN = ("do_not_remember", "time_zone", "scope", "space")
 logger = logging.getLogger("contextd")
 # The event loop holds its tasks only weakly.
 _summary_tasks: set[asyncio.Task[None]] = set()
@@ -65,7 +66,9 @@ class _Session(Generic[Call]):
     def _format(self) -> message_pb2.Format.ValueType:
         return message_pb2.Format.Value(f"FORMAT_{self.format.upper()}")
 
-    def _turn(self, messages: Sequence[object], fields: Mapping[str, Any]) -> message_pb2.Turn | None:
+    def _turn(self, messages: Sequence[object], given: dict[str, Any]) -> message_pb2.Turn | None:
+        """Takes the turn's fields out of `given`."""
+        fields = {name: given.pop(name) for name in _OF_THE_TURN if name in given} | dict(given.pop("turn", {}))
         if not messages and not fields:
             return None
         items: list[object] = []
@@ -80,10 +83,10 @@ class _Session(Generic[Call]):
         defaults: dict[str, Any] = {"request_id": uuid.uuid4().hex, "format": self._format}
         if items:
             defaults["messages_json"] = to_json(items)
-        return message_pb2.Turn(**defaults | dict(fields))
+        return message_pb2.Turn(**defaults | fields)
 
     def _assembly(self, messages: Sequence[object], fields: dict[str, Any]) -> AssembleContextRequest:
-        turn = self._turn(messages, fields.pop("turn", {}))
+        turn = self._turn(messages, fields)
         if "params" in fields:
             fields["params_json"] = to_json(fields.pop("params"))
         if self.agent_id and "agent" not in fields:
@@ -95,7 +98,7 @@ class _Session(Generic[Call]):
         )
 
     def _appending(self, messages: Sequence[object], fields: dict[str, Any]) -> AppendTurnRequest:
-        turn = self._turn(messages, fields.pop("turn", {}))
+        turn = self._turn(messages, fields)
         if (usage := fields.pop("usage", None)) is not None:
             fields["usage_json"] = to_json(usage)
         return AppendTurnRequest(user_id=self.user_id, session_id=self.session_id, turn=turn, **fields)
@@ -108,6 +111,7 @@ class Session(_Session[Callable[[Any], Any]]):
         """Stores the messages and returns the next request.
 
         `fields` are AssembleContextRequest's. `params` is a dict for the provider, and `turn` a dict of Turn's fields.
+        Of those, `do_not_remember`, `time_zone`, `scope` and `space` may be given by themselves, here and to `append`.
         """
         self._start_summary()
         context = self._answering = Context(self._call(self._assembly(messages, fields)), self.model)
