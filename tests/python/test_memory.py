@@ -13,9 +13,8 @@ TOOLS = [{"type": "function", "function": {"name": "look", "parameters": {"type"
 def say(server, upstream, words, user="ann", tools=TOOLS, **headers):
     """Returns what the provider got."""
     body = Chat(model="gpt-5").json | {"messages": [{"role": "user", "content": words}], "tools": tools}
-    billed = server.metric("contextd_ledger_billed_calls_total")
-    assert post(server, CHAT, body, x_contextd_user=user, **headers).status == 200
-    wait_for(lambda: server.metric("contextd_ledger_billed_calls_total") > billed)
+    session = post(server, CHAT, body, x_contextd_user=user, **headers).headers["x-contextd-session"]
+    wait_for(lambda: any(each.session_id == session for each in call(server.client, "ListSessions").sessions))
     return json.dumps(upstream.seen[-1].body["messages"])
 
 

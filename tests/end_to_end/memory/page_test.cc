@@ -7,7 +7,8 @@ namespace {
 class Page : public testing::Test {
  protected:
   void Said(const Messages& messages, const std::string& turn = "", const std::string& user = "ann") {
-    Chat(service_, "", user, absl::StrCat("old", ++sessions_))
+    ++sessions_;
+    Chat(service_, "", user, absl::StrCat("old", sessions_))
         .Append(messages, absl::StrCat("turn{time{seconds:", 1'700'000'000 + (sessions_ * 86'400), "} ", turn, "}"));
   }
 
@@ -32,7 +33,7 @@ TEST_F(Page, HoldsWhatAPersonSaidOfThemselvesInOrderAndNothingElse) {
 
 TEST_F(Page, GoesInOnceAndHoldsStillThroughNewLinesNewDaysAndFolds) {
   Said({User("My daughter is called Pia.")});
-  const Chat chat(service_);
+  const Chat chat(service_, "profile:'auto'");
   const Context first = chat.Assemble({User("Plan my weekend.")}, "turn{time{seconds:1720000000}}");
   EXPECT_EQ(first.reply.gate(), v1::GATE_DECISION_OPEN_PERSONAL);
   EXPECT_EQ(first.reply.page_tokens(), first.slot(v1::SLOT_RETRIEVED).tokens());
@@ -57,7 +58,7 @@ TEST_F(Page, WhenTooLargeHasWhatLastsAndTheSubjectAndSaysSo) {
   Messages errands;
   for (int n = 0; n < 900; ++n) errands.push_back(User(absl::StrCat("I posted parcel ", n, " this morning.")));
   Said(errands);
-  const Context context = ann_.Ask("Where is my trombone?");
+  const Context context = ann_.Ask("Where is my trombone?", "agent{profile:'auto'}");
   EXPECT_THAT(context.Recalled(), AllOf(HasSubstr("penicillin"), HasSubstr("Aster Hall"), HasSubstr("parcel 899 "),
                                         HasSubstr("A selection from 902 lines.")));
   EXPECT_LE(context.reply.page_tokens(), 4000);
@@ -129,7 +130,7 @@ TEST_F(Page, TheBuiltInSearchTakesWordsDatesAndPages) {
   EXPECT_THAT(search(R"({"words":"the hinge"})"),
               AllOf(HasSubstr("page 1 of 2"), HasSubstr("Tip 15:"), Not(HasSubstr("Tip 3:"))));
   EXPECT_THAT(search(R"({"words":"the hinge","page":2})"), AllOf(HasSubstr("Tip 3:"), Not(HasSubstr("Tip 4:"))));
-  EXPECT_THAT(search(R"({"from":"2023-11-17","to":"2023-11-17"})"),
+  EXPECT_THAT(search(R"({"from":"2023-11-16","to":"2023-11-16"})"),
               AllOf(HasSubstr("Tip 2:"), Not(HasSubstr("Tip 3:"))));
   EXPECT_THAT(search(R"({"from":"Tuesday"})"), HasSubstr("from: must be a date"));
 }
