@@ -81,14 +81,14 @@ set_source_files_properties(${service_source} PROPERTIES COMPILE_OPTIONS -O0 SKI
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS service/cli/*.cc)
 # Nothing refers to the service's descriptor, so the linker would drop it, and it would not be found by its name.
 add_executable(contextd ${cli_sources} ${generated_dir}/contextd/v1/service.pb.cc)
-target_link_libraries(contextd PRIVATE allocator rpc PkgConfig::text LibXml2::LibXml2 ${CSV_LIBRARY} ${ZIP_LIBRARY})
+target_link_libraries(contextd PRIVATE allocator rpc CURL::libcurl PkgConfig::text LibXml2::LibXml2 ${CSV_LIBRARY} ${ZIP_LIBRARY})
 target_precompile_headers(contextd PRIVATE cmake/precompiled.h)
 foreach(target session memory assembly engine frontdoor http rpc contextd)
   target_precompile_headers(${target} PRIVATE cmake/precompiled_messages.h)
 endforeach()
 set_source_files_properties(service/cli/main.cc service/http/mcp.cc PROPERTIES COMPILE_DEFINITIONS CONTEXTD_VERSION="${PROJECT_VERSION}")
-# CLI11 is slow to optimise.
-set_source_files_properties(service/cli/main.cc service/cli/flags.cc PROPERTIES
+# CLI11 and toml++ are slow to optimise.
+set_source_files_properties(service/cli/main.cc service/cli/flags.cc service/cli/run/settings.cc PROPERTIES
   COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
 
 include(cmake/package.cmake)

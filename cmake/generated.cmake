@@ -31,7 +31,8 @@ add_dependencies(messages generated)
 foreach(file retrieval/text/cues.yaml retrieval/meaning/weights.tsv retrieval/meaning/tool_words.yaml
              retrieval/models/landmarks.yaml memory/session/secret_shapes.txt
              service/agent/catalog.yaml service/agent/built_in_tools.yaml retrieval/models/chat_tasks.yaml
-             service/agent/model_table.json service/http/mcp_tools.yaml service/cli/replay/ledger_page.html)
+             service/agent/model_table.json service/http/mcp_tools.yaml service/cli/replay/ledger_page.html
+             service/cli/run/launchers.yaml)
   file(READ ${PROJECT_SOURCE_DIR}/${file} text)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
   file(CONFIGURE OUTPUT ${generated_dir}/${file}.inc CONTENT "R\"embedded(@text@)embedded\"\n" @ONLY)

@@ -125,7 +125,7 @@ case ${2:-build} in
     debian_packages ca-certificates ccache cmake curl g++ mold ninja-build pkg-config \
       libabsl-dev libcivetweb-dev libcli11-dev libcsv-dev libcurl4-openssl-dev libgmock-dev libgrpc++-dev libgtest-dev \
       libhnswlib-dev libicu-dev libjemalloc-dev libpcre2-dev libpq-dev libprotobuf-dev libre2-dev libspdlog-dev \
-      libsqlite3-dev libssl-dev libstb-dev libstemmer-dev libxml2-dev libxxhash-dev libyaml-cpp-dev \
+      libsqlite3-dev libssl-dev libstb-dev libstemmer-dev libtomlplusplus-dev libxml2-dev libxxhash-dev libyaml-cpp-dev \
       "$(by_system libboost-dev libboost1.81-dev)" libzip-dev libzstd-dev poppler-utils prometheus-cpp-dev protobuf-compiler \
       protobuf-compiler-grpc rapidjson-dev zlib1g-dev
     have npm || debian_packages npm

@@ -74,12 +74,12 @@ absl::Status Write(Transaction& txn, Findings found) {
     if (rescoped) memory.set_scope(found.scope);
     const bool named = memory.kind() == storage::MEMORY_KIND_TURN && found.named_replies.contains(memory.sequence());
     memory.set_by_assistant(named);
-    if (found.unwanted.contains(memory.sequence())) {
-      RETURN_IF_ERROR(DeleteMemory(txn, session.key, memory.id()));
-    } else if (std::string text = CredentialFilter().Filter(memory.text()); text != memory.text()) {
+    const bool unwanted = found.unwanted.contains(memory.sequence());
+    if (unwanted) memory.mutable_withheld()->set_subject("a harness's order to compact the conversation");
+    if (std::string text = CredentialFilter().Filter(memory.text()); text != memory.text()) {
       memory.set_text(std::move(text));
       RETURN_IF_ERROR(ReplaceMemory(txn, session.key, memory));
-    } else if (rescoped || named) {
+    } else if (rescoped || named || unwanted) {
       RETURN_IF_ERROR(RewriteMemories(txn, session.key, {&memory, 1}));
     }
   }

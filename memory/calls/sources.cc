@@ -183,6 +183,12 @@ absl::StatusOr<FilledBody> FillHoles(Transaction& txn, const SessionKey& key, co
   RETURN_IF_ERROR(
       ReadMemories(txn, key, std::vector(memories.begin(), memories.end()), "",
                    [&](const storage::Memory& memory, const std::optional<Vector>& /*vector*/) { offer(memory); }));
+  // One that was given another id keeps the name that it had from its first.
+  for (const int64_t id : memories) {
+    if (std::ranges::all_of(from_memory, [](const auto& filling) { return filling.second.has_value(); })) break;
+    ASSIGN_OR_RETURN(const auto renamed, ReadNamedMemory(txn, key, absl::StrCat(kGeneratedNamePrefix, id)));
+    if (renamed && !renamed->has_withheld()) offer(*renamed);
+  }
   // A fork gives its memories new ids.
   if (std::ranges::any_of(from_memory, [](const auto& filling) { return !filling.second; }))
     RETURN_IF_ERROR(ReadMemoriesOfForks(txn, key, offer));

@@ -43,7 +43,7 @@ class LongTerm {
   absl::Status Settle(CallContext& call, const Scope& scope) {
     return Settled(call, scope, /*may_wait=*/true).status();
   }
-  // Returns what it withheld or, for a preview, would withhold.
+  // Returns what is now withheld of the subject or, for a preview, would be.
   absl::StatusOr<std::vector<storage::Memory>> Withhold(CallContext& call, const Scope& scope,
                                                         const v1::ForgetSubjectRequest& request, absl::Time now);
 
@@ -67,8 +67,9 @@ class LongTerm {
   // vector yet.
   absl::StatusOr<IndexCache::Ptr> Settled(CallContext& call, const Scope& scope, bool may_wait = false);
   Withholder::Subject SubjectOf(CallContext& call, const UserKey& user, const std::string& text);
-  absl::Status StoreChanged(const CallContext& call, const Scope& scope, ScopeIndex& cached,
-                            const std::vector<storage::Memory>& changed);
+  // False, and nothing stored, if one of them has changed meanwhile.
+  absl::StatusOr<bool> StoreChanged(const CallContext& call, const Scope& scope, ScopeIndex& cached,
+                                    const std::vector<storage::Memory>& changed);
   // False if there are too many.
   bool EmbedWaiting(CallContext& call, ScopeIndex& cached, const MemoryQuery& query);
   Vector Embed(CallContext& call, const UserKey& user, absl::string_view text);

@@ -19,25 +19,24 @@ Withholder::Subject LongTerm::SubjectOf(CallContext& call, const UserKey& user, 
           Embed(call, user, HasHan(text) ? kSecretsInChinese : kSecrets)};
 }
 
-absl::Status LongTerm::StoreChanged(const CallContext& call, const Scope& scope, ScopeIndex& cached,
-                                    const std::vector<storage::Memory>& changed) {
-  if (changed.empty()) return absl::OkStatus();
+absl::StatusOr<bool> LongTerm::StoreChanged(const CallContext& call, const Scope& scope, ScopeIndex& cached,
+                                            const std::vector<storage::Memory>& changed) {
+  if (changed.empty()) return true;
   int64_t generation = 0;
   {
     const absl::ReaderMutexLock lock(&cached.mutex);
     generation = cached.origin.generation;
   }
-  return store_.Write(call, [&](Transaction& txn) -> absl::Status {
+  return store_.Change(call, [&](Transaction& txn) -> absl::StatusOr<bool> {
     ASSIGN_OR_RETURN(const UserRow user, ContinueUserWrite(txn, scope));
-    std::vector<storage::Memory> stored;
     for (const storage::Memory& memory : changed) {
-      // Another call may have got there first.
       ASSIGN_OR_RETURN(const std::optional<storage::Memory> now, ReadMemory(txn, scope, memory.id()));
-      if (!now || user.generation != generation) continue;
-      if (memory.has_withheld()) RETURN_IF_ERROR(RuleChanged(txn, scope, memory));
-      stored.push_back(memory);
+      if (!now || user.generation != generation) return false;
     }
-    return RewriteMemories(txn, scope, absl::MakeSpan(stored));
+    for (const storage::Memory& memory : changed) RETURN_IF_ERROR(RuleChanged(txn, scope, memory));
+    std::vector<storage::Memory> stored = changed;
+    RETURN_IF_ERROR(RewriteMemories(txn, scope, absl::MakeSpan(stored)));
+    return true;
   });
 }
 
@@ -71,9 +70,10 @@ absl::StatusOr<IndexCache::Ptr> LongTerm::Settled(CallContext& call, const Scope
         if (const auto request = requests.find(memory->id()); request != requests.end())
           withholder.Obey(memory, request->second.first, request->second.second);
       }
-      changed = withholder.Changed();
+      changed = withholder.Finish();
     }
-    RETURN_IF_ERROR(StoreChanged(call, scope, *cached, changed));
+    ASSIGN_OR_RETURN(const bool stored, StoreChanged(call, scope, *cached, changed));
+    if (!stored) continue;
     // Those that have changed leave the index when it next follows the store.
     std::erase_if(unsettled, [&](const MemoryPtr& memory) {
       return std::ranges::count(changed, memory->id(), &storage::Memory::id) > 0;
@@ -86,21 +86,25 @@ absl::StatusOr<IndexCache::Ptr> LongTerm::Settled(CallContext& call, const Scope
 absl::StatusOr<std::vector<storage::Memory>> LongTerm::Withhold(CallContext& call, const Scope& scope,
                                                                 const v1::ForgetSubjectRequest& request,
                                                                 absl::Time now) {
-  ASSIGN_OR_RETURN(const IndexCache::Ptr cached, Settled(call, scope));
-  RETURN_IF_ERROR(CheckIndexesLoaded(call));
   const Withholder::Subject subject = SubjectOf(call, scope, request.subject());
-  if (!subject.vector.empty()) EmbedWaiting(call, *cached, {});
   v1::Withholding why;
   why.set_subject(request.subject());
-  std::vector<storage::Memory> changed;
-  {
-    const absl::ReaderMutexLock lock(&cached->mutex);
-    Withholder withholder(cached->index, now);
-    request.words().empty() ? withholder.TakeSubject(subject, why) : withholder.TakeWords(request.words(), why);
-    changed = withholder.Changed();
+  while (true) {
+    ASSIGN_OR_RETURN(const IndexCache::Ptr cached, Settled(call, scope));
+    RETURN_IF_ERROR(CheckIndexesLoaded(call));
+    if (!subject.vector.empty()) EmbedWaiting(call, *cached, {});
+    std::vector<storage::Memory> changed;
+    std::vector<storage::Memory> taken;
+    {
+      const absl::ReaderMutexLock lock(&cached->mutex);
+      Withholder withholder(cached->index, now);
+      request.words().empty() ? withholder.TakeSubject(subject, why) : withholder.TakeWords(request.words(), why);
+      changed = withholder.Finish();
+      taken = withholder.Taken();
+    }
+    ASSIGN_OR_RETURN(const bool done, request.preview() ? true : StoreChanged(call, scope, *cached, changed));
+    if (done) return taken;
   }
-  if (!request.preview()) RETURN_IF_ERROR(StoreChanged(call, scope, *cached, changed));
-  return changed;
 }
 
 }  // namespace contextd

@@ -49,6 +49,8 @@ struct MemoryQuery {
   // The session that asks, if any.
   std::string session;
   MemoryFilter accepts = [](const storage::Memory&) { return true; };
+  // For the page: the lines that are in view. An older repeat of one is not sent again.
+  MemoryFilter shown = [](const storage::Memory&) { return false; };
   // Cuts the hits down to those that may be sent to a model, which then get their companions. It runs under the
   // index's lock. Without it, none are looked for.
   std::function<void(std::vector<Recalled>&)> narrow;
@@ -105,8 +107,6 @@ class MemoryIndex {
   MemoryPtr After(const storage::Memory& memory) const;
   // The first `most` pieces of its message. There is at least one.
   std::vector<MemoryPtr> PiecesOf(const storage::Memory& memory, size_t most) const;
-  // The facts that were taken from its message, and the summaries that may quote it.
-  std::vector<MemoryPtr> DerivedFrom(const storage::Memory& memory) const;
   // None if there are more than `most`.
   std::vector<MemoryPtr> Holders(Term term, size_t most) const;
   std::vector<MemoryPtr> WithheldIn(const std::string& session) const;

@@ -38,21 +38,9 @@ std::vector<MemoryPtr> MemoryIndex::PiecesOf(const storage::Memory& memory, size
   return pieces;
 }
 
-std::vector<MemoryPtr> MemoryIndex::DerivedFrom(const storage::Memory& memory) const {
-  std::vector<MemoryPtr> derived;
-  for (const auto& [id, other] : memories_) {
-    if (!IsTurn(memory) || IsTurn(*other) || other->source() != memory.source()) continue;
-    const bool summary = other->kind() == storage::MEMORY_KIND_SUMMARY;
-    if (other->sequence() == memory.sequence() || (summary && other->sequence() > memory.sequence()))
-      derived.push_back(other);
-  }
-  return derived;
-}
-
 std::vector<MemoryPtr> MemoryIndex::Holders(Term term, size_t most) const {
-  const std::vector<Scored> found = index_.keywords.Search({{term}});
-  std::vector<MemoryPtr> holders(found.size() > most ? 0 : found.size());
-  for (size_t i = 0; i < holders.size(); ++i) holders[i] = memories_.at(found[i].id);
+  std::vector<MemoryPtr> holders;
+  for (const int64_t id : index_.keywords.Holders(term, most)) holders.push_back(memories_.at(id));
   return holders;
 }
 
@@ -72,7 +60,11 @@ std::vector<MemoryPtr> MemoryIndex::Unsettled() const {
 
 std::optional<Forgetting> MemoryIndex::RequestIn(const storage::Memory& memory) const {
   if (!IsPersons(memory) || memory.settled()) return std::nullopt;
+  const MemoryPtr before = Before(memory);
   const MemoryPtr reply = After(memory);
+  // The middle of a long message is most likely pasted.
+  if (before && reply && before->sequence() == memory.sequence() && reply->sequence() == memory.sequence())
+    return std::nullopt;
   return ReadForgetting(memory.text(), reply && !IsPersons(*reply) ? reply->text() : "");
 }
 

@@ -40,26 +40,35 @@ void PersonsPage::Add(const MemoryPtr& memory, const MemoryIndex& index) {
   if (memory->kind() != storage::MEMORY_KIND_TURN) {
     const bool stated = !IsTurn(*memory);
     const bool travels = stated && ReadTelling(memory->text()).travels;
-    lines_[memory->id()] = {memory, {.worth = stated ? Worth::kLasting : Worth::kOwn, .travels = travels}};
+    Put(memory, {.worth = stated ? Worth::kLasting : Worth::kOwn, .travels = travels});
   }
   if (!IsPersons(*memory)) return;
   Telling telling = ReadTelling(memory->text());
   // A request to forget that is still here could not be tied to its subject, so the model must see it.
   if (memory->settled() && !memory->restored()) telling.worth = Worth::kLasting;
   if (telling.opens_fiction) fictions_.try_emplace({memory->source(), memory->sequence()}, memory);
-  if (telling.worth != Worth::kNone) lines_[memory->id()] = {memory, telling};
+  if (telling.worth != Worth::kNone) Put(memory, telling);
   const std::vector<MemoryPtr> pieces = index.PiecesOf(*memory, kLongText);
   if (pieces.size() < kLongText) return;
   const auto demote = [&](const MemoryPtr& piece) {
-    if (const auto line = lines_.find(piece->id()); line != lines_.end() && !line->second.telling.sure)
-      lines_.erase(line);
+    if (const auto line = lines_.find(piece->id()); line != lines_.end() && !line->second.telling.sure) Erase(*piece);
   };
   std::ranges::for_each(pieces, demote);
   demote(memory);
 }
 
-void PersonsPage::Remove(const storage::Memory& memory) {
+void PersonsPage::Put(const MemoryPtr& memory, Telling telling) {
+  lines_[memory->id()] = {memory, telling};
+  order_.emplace(OrderOf(*memory), memory->id());
+}
+
+void PersonsPage::Erase(const storage::Memory& memory) {
   lines_.erase(memory.id());
+  order_.erase(std::pair(OrderOf(memory), memory.id()));
+}
+
+void PersonsPage::Remove(const storage::Memory& memory) {
+  Erase(memory);
   const auto fiction = fictions_.find({memory.source(), memory.sequence()});
   if (fiction != fictions_.end() && fiction->second->id() == memory.id()) fictions_.erase(fiction);
 }
@@ -91,8 +100,10 @@ bool PersonsPage::Gather(const MemoryQuery& query, Worth least, int tokens, cons
                          std::vector<Recalled>& lines) const {
   int looked_at = 0;
   absl::flat_hash_set<std::string> said;
-  for (const auto& [id, entry] : lines_) {
+  for (const auto& [order, id] : order_) {
     if (++looked_at > kMostLookedAt) return false;
+    const Entry& entry = lines_.at(id);
+    if (query.shown(*entry.memory)) said.insert(RepeatKey(*entry.memory));
     if (entry.telling.worth < least || !index.Admits(query, *entry.memory)) continue;
     if ((least > Worth::kRemark && FrameOf(*entry.memory)) || !said.insert(RepeatKey(*entry.memory)).second) continue;
     Recalled line = LineOf(entry, query, index);

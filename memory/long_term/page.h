@@ -3,6 +3,8 @@
 #include <vector>
 
 #include "absl/container/btree_map.h"
+#include "absl/container/btree_set.h"
+#include "absl/container/flat_hash_map.h"
 #include "memory/long_term/recalled.h"
 #include "retrieval/meaning/personal.h"
 
@@ -58,7 +60,12 @@ class PersonsPage {
   bool Gather(const MemoryQuery& query, Worth least, int tokens, const MemoryIndex& index,
               std::vector<Recalled>& lines) const;
 
-  absl::btree_map<int64_t, Entry, std::greater<>> lines_;
+  void Put(const MemoryPtr& memory, Telling telling);
+  void Erase(const storage::Memory& memory);
+
+  absl::flat_hash_map<int64_t, Entry> lines_;
+  // Their ids, newest first.
+  absl::btree_set<std::pair<std::pair<int64_t, int64_t>, int64_t>, std::greater<>> order_;
   // By session and message.
   absl::btree_map<std::pair<std::string, int64_t>, MemoryPtr> fictions_;
 };

@@ -1,10 +1,12 @@
 #include "memory/long_term/rulings.h"
 
 #include "base/fingerprint.h"
+#include "memory/long_term/facts.h"
 #include "memory/long_term/recalled.h"
 #include "memory/session/stored/branches.h"
 #include "memory/store/tables/memories.h"
 #include "memory/store/tables/rulings.h"
+#include "retrieval/text/terms.h"
 
 namespace contextd {
 namespace {
@@ -36,7 +38,9 @@ absl::StatusOr<bool> Obey(Transaction& txn, const UserKey& key, storage::Memory&
     ASSIGN_OR_RETURN(const bool ruled, HasRulingOn(txn, stem, first, memory.sequence()));
     if (ruled) return false;
   }
-  ASSIGN_OR_RETURN(const std::optional<storage::Ruling> ruling, ReadRuling(txn, stem, SubjectOf(memory)));
+  // "Yes" in one session is not "yes" in another.
+  const bool distinctive = Terms(memory.text()).size() > 1;
+  ASSIGN_OR_RETURN(const std::optional<storage::Ruling> ruling, ReadRuling(txn, stem, SubjectOf(memory), distinctive));
   if (ruling) memory.MergeFrom(ruling->changed());
   return !ruling || !ruling->deleted();
 }
@@ -65,8 +69,26 @@ absl::Status RuleChanged(Transaction& txn, const UserKey& key, const storage::Me
   changed.set_expires(memory.expires());
   if (memory.has_withheld()) *changed.mutable_withheld() = memory.withheld();
   changed.set_reach(memory.reach());
+  changed.set_settled(memory.settled());
   changed.set_restored(memory.restored());
   return Write(txn, key, memory, ruling);
+}
+
+absl::Status ApplyRulings(Transaction& txn, const SessionKey& key) {
+  ASSIGN_OR_RETURN(const bool any, HasRulings(txn, key));
+  ASSIGN_OR_RETURN(const std::vector<storage::Memory> memories,
+                   any ? ReadMemoriesFrom(txn, key, 1) : std::vector<storage::Memory>());
+  for (const storage::Memory& was : memories) {
+    storage::Memory memory = was;
+    ASSIGN_OR_RETURN(const bool stays, Obey(txn, key, memory));
+    if (!stays) {
+      RETURN_IF_ERROR(DeleteMemory(txn, key, was.id()));
+    } else if (memory.text() != was.text() || memory.has_withheld() != was.has_withheld() ||
+               memory.expires() != was.expires()) {
+      RETURN_IF_ERROR(ReplaceMemory(txn, key, memory));
+    }
+  }
+  return absl::OkStatus();
 }
 
 absl::Status InsertDerived(Transaction& txn, const UserKey& key, std::vector<storage::Memory> memories, bool resent) {

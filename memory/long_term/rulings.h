@@ -19,6 +19,9 @@ absl::Status BeginCorrection(Transaction& txn, const UserKey& key, storage::Memo
 // Notes how a memory now stands.
 absl::Status RuleChanged(Transaction& txn, const UserKey& key, const storage::Memory& memory);
 
+// For a branch that is taken up again, since its messages may have been ruled on in another.
+absl::Status ApplyRulings(Transaction& txn, const SessionKey& key);
+
 // Stores memories that were made from a session's messages, as the rulings have them. `resent` says that those messages
 // may have been stored before. Otherwise they are new, whatever their words.
 absl::Status InsertDerived(Transaction& txn, const UserKey& key, std::vector<storage::Memory> memories, bool resent);

@@ -29,6 +29,8 @@ constexpr float kImpersonal = 0.2F;
 constexpr float kNearBest = 0.8F;
 // A word that more memories hold marks no statement.
 constexpr size_t kMostHolders = 24;
+// A reply is compared with so many of the newest that are withheld in its session.
+constexpr size_t kMostStatements = 64;
 // An echo has so many of the statement's own words. A person's also has this share of them.
 constexpr int kEchoed = 2;
 constexpr float kRetold = 0.3F;
@@ -45,10 +47,12 @@ const storage::Memory& Withholder::Now(const MemoryPtr& memory) const {
 }
 
 void Withholder::Mark(const MemoryPtr& memory, v1::Withholding why, bool echo, storage::Reach reach) {
-  if (Now(memory).has_withheld() || (echo && memory->restored())) return;
+  if (echo && memory->restored()) return;
+  taken_.insert(memory);
+  if (Now(memory).has_withheld() && Now(memory).reach() >= reach) return;
   storage::Memory& changed = changed_.try_emplace(memory->id(), *memory).first->second;
   why.set_echo(echo);
-  *changed.mutable_withheld() = std::move(why);
+  if (!changed.has_withheld()) *changed.mutable_withheld() = std::move(why);
   changed.set_reach(reach);
   changed.clear_restored();
 }
@@ -67,7 +71,10 @@ bool Withholder::Follow(const MemoryPtr& memory) {
   return Now(memory).has_withheld();
 }
 
-std::vector<MemoryPtr> Withholder::EchoesOf(const storage::Memory& statement) const {
+const std::vector<MemoryPtr>& Withholder::EchoesOf(const storage::Memory& statement) {
+  const auto [known, is_new] = echoes_.try_emplace(statement.id());
+  std::vector<MemoryPtr>& echoes = known->second;
+  if (!is_new) return echoes;
   std::map<MemoryPtr, int> shared;
   int own = 0;
   for (const Term term : Distinct(Terms(SubjectIn(statement.text())))) {
@@ -77,7 +84,6 @@ std::vector<MemoryPtr> Withholder::EchoesOf(const storage::Memory& statement) co
     ++own;
     for (const MemoryPtr& holder : holders) shared[holder] += IsBefore(statement, *holder) ? 1 : 0;
   }
-  std::vector<MemoryPtr> echoes;
   for (const auto& [memory, count] : shared) {
     const bool retold = count >= kEchoed && static_cast<float>(count) >= kRetold * static_cast<float>(own);
     const bool close = !IsPersons(*memory) && memory->source() == statement.source();
@@ -94,8 +100,6 @@ void Withholder::Take(const MemoryPtr& memory, const v1::Withholding& why, stora
   const MemoryPtr first = index_.PiecesOf(*memory, 1).front();
   Mark(first, why, /*echo=*/false, reach);
   go_on(first);
-  for (const MemoryPtr& derived : index_.DerivedFrom(*memory))
-    Mark(derived, why, /*echo=*/true, storage::REACH_UNSPECIFIED);
   if (reach != storage::REACH_FOLLOW_UPS) return;
   for (const MemoryPtr& echo : EchoesOf(*memory)) {
     Mark(echo, why, /*echo=*/true, storage::REACH_UNSPECIFIED);
@@ -128,7 +132,7 @@ std::vector<Recalled> Withholder::Candidates(const Subject& subject, const Memor
     }
     // It is less likely to be fiction, a question that anyone might ask, or what is withheld already.
     const bool is_own = index_.page().Has(found.id) && !index_.page().IsFiction(*found.memory);
-    if (!is_own) found.score -= kImpersonal;
+    if (!is_own && (request || !found.memory->has_withheld())) found.score -= kImpersonal;
     if (found.score > best[found.id].score && !found.memory->settled()) best[found.id] = found;
   }
   std::vector<Recalled> candidates;
@@ -169,7 +173,8 @@ void Withholder::Obey(const MemoryPtr& request, const Forgetting& forgetting, co
   if (forgetting.extent == Extent::kConversation || forgetting.extent == Extent::kEverything) {
     for (const MemoryPtr& memory : index_.All()) {
       const bool within = forgetting.extent == Extent::kEverything || memory->source() == request->source();
-      if (within && IsBefore(*memory, *request)) Mark(memory, why, /*echo=*/false, storage::REACH_UNSPECIFIED);
+      if (within && IsBefore(*memory, *request) && !memory->restored())
+        Mark(memory, why, /*echo=*/false, storage::REACH_UNSPECIFIED);
     }
     return Take(request, why,
                 forgetting.extent == Extent::kConversation ? storage::REACH_SESSION : storage::REACH_UNSPECIFIED);
@@ -202,17 +207,37 @@ void Withholder::Obey(const MemoryPtr& request, const Forgetting& forgetting, co
 void Withholder::Consider(const MemoryPtr& memory) {
   if (Follow(memory) || IsPersons(*memory)) return;
   // The model still sees the statement in its session, and may repeat it at any time.
-  for (const MemoryPtr& statement : index_.WithheldIn(memory->source())) {
+  const std::vector<MemoryPtr> withheld = index_.WithheldIn(memory->source());
+  for (const MemoryPtr& statement : absl::MakeConstSpan(withheld).last(std::min(withheld.size(), kMostStatements))) {
     if (IsPersons(*statement) && std::ranges::count(EchoesOf(*statement), memory) > 0)
       Mark(memory, statement->withheld(), /*echo=*/true, storage::REACH_UNSPECIFIED);
   }
 }
 
-std::vector<storage::Memory> Withholder::Changed() const {
+std::vector<storage::Memory> Withholder::Finish() {
+  std::map<std::pair<std::string, int64_t>, v1::Withholding> messages;
+  for (const auto& [id, memory] : changed_) {
+    if (IsTurn(memory) && memory.has_withheld()) messages[{memory.source(), memory.sequence()}] = memory.withheld();
+  }
+  for (const MemoryPtr& memory : messages.empty() ? std::vector<MemoryPtr>() : index_.All()) {
+    if (IsTurn(*memory)) continue;
+    // A summary may quote any message before it.
+    const auto from = messages.lower_bound(
+        {memory->source(), memory->kind() == storage::MEMORY_KIND_SUMMARY ? 0 : memory->sequence()});
+    if (from != messages.end() && from->first.first == memory->source() && from->first.second <= memory->sequence())
+      Mark(memory, from->second, /*echo=*/true, storage::REACH_UNSPECIFIED);
+  }
   std::vector<storage::Memory> changed;
   for (const auto& [id, memory] : changed_) changed.push_back(memory);
   std::ranges::sort(changed, IsBefore);
   return changed;
+}
+
+std::vector<storage::Memory> Withholder::Taken() const {
+  std::vector<storage::Memory> taken;
+  for (const MemoryPtr& memory : taken_) taken.push_back(Now(memory));
+  std::ranges::sort(taken, IsBefore);
+  return taken;
 }
 
 }  // namespace contextd

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -32,8 +33,11 @@ class Withholder {
   // For a memory that was added to a session in which something is withheld.
   void Consider(const MemoryPtr& memory);
 
-  // The memories that have changed, in the order they were said.
-  std::vector<storage::Memory> Changed() const;
+  // Withholds the facts and summaries that were made from what it has taken. Returns the memories that have changed,
+  // in the order they were said.
+  std::vector<storage::Memory> Finish();
+  // The same with those that it found to be withheld already.
+  std::vector<storage::Memory> Taken() const;
 
  private:
   // As it now stands.
@@ -49,11 +53,13 @@ class Withholder {
   // Withholds it if it goes on from one that is withheld. Returns whether it is withheld.
   bool Follow(const MemoryPtr& memory);
   // What repeats the words that a statement was the first to use.
-  std::vector<MemoryPtr> EchoesOf(const storage::Memory& statement) const;
+  const std::vector<MemoryPtr>& EchoesOf(const storage::Memory& statement);
 
   const MemoryIndex& index_;
   const absl::Time now_;
   std::map<int64_t, storage::Memory> changed_;
+  std::set<MemoryPtr> taken_;
+  std::map<int64_t, std::vector<MemoryPtr>> echoes_;
 };
 
 }  // namespace contextd

@@ -154,14 +154,16 @@ absl::string_view WithoutTrailingNotices(absl::string_view result) {
 bool IsAboutCompaction(const v1::Message& message) {
   constexpr size_t kLeastBytes = 300;
   constexpr size_t kOpening = 800;
-  static const LazyRE2 kSummary = {"(?i)summar|compact|hand-?off|continu|总结|摘要"};
+  static const LazyRE2 kSummary = {"(?i)summar|compact|hand-?off|prompt for continuing|总结|摘要"};
   static const LazyRE2 kItself = {
       "(?i)(?:this|previous) conversation|conversation (?:so far|above)|context checkpoint|another language model|"
       "(?:本次|这段|上述|以上)对话"};
   if (message.role() != v1::ROLE_USER || message.author() == v1::AUTHOR_PERSON) return false;
   const std::string text = TextOf(message);
   const absl::string_view opening = Prefix(WithoutOuterTags(text, NamesHarness), kOpening);
-  return opening.size() >= kLeastBytes && Matches(opening, kItself) && Matches(opening, kSummary);
+  static const LazyRE2 kSpeaker = {R"(\bI\b|(?i)\b(?:my|me)\b|我)"};
+  return opening.size() >= kLeastBytes && Matches(opening, kItself) && Matches(opening, kSummary) &&
+         !Matches(Prefix(opening, kLeastBytes), kSpeaker);
 }
 
 std::string WorkingDirectoryIn(const v1::Message& message) {

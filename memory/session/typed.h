@@ -36,7 +36,7 @@ bool IsTaggedReport(absl::string_view text);
 std::string CommandIn(const v1::Message& reply);
 
 // Whether it is a harness's order to summarise the conversation, or the summary with which it goes on. Both are long,
-// and have the conversation itself for their subject.
+// have the conversation itself for their subject, and have no speaker.
 bool IsAboutCompaction(const v1::Message& message);
 
 // The folder that a harness says it works in, or "".

@@ -116,6 +116,16 @@ inline KeywordIndex::Match KeywordIndex::MatchOf(const Weighed& term, Posting po
   return {term.rarity * count * (kSaturation + 1) / (count + kSaturation * length), term.coverage};
 }
 
+std::vector<int64_t> KeywordIndex::Holders(Term term, size_t most) const {
+  std::vector<int64_t> ids;
+  const auto found = postings_.find(term);
+  if (found == postings_.end() || found->second.size() > most) return ids;
+  for (const Posting posting : found->second) {
+    if (const Item& item = slots_[posting >> kCountBits]; !item.removed) ids.push_back(item.id);
+  }
+  return ids;
+}
+
 std::vector<Scored> KeywordIndex::Search(absl::Span<const WeightedTerm> query) const {
   std::vector<float> scores(slots_.size());
   for (const Weighed& term : Weigh(query)) {

@@ -52,6 +52,8 @@ class KeywordIndex {
 
   // Every item that shares a term with `query`, in order of id.
   std::vector<Scored> Search(absl::Span<const WeightedTerm> query) const;
+  // The items that hold a term, or none if there are more than `most`.
+  std::vector<int64_t> Holders(Term term, size_t most) const;
   // The `count` best eligible items, best first. In a large index the work is bounded, so it looks only among the items
   // that hold the query's rarest terms.
   std::vector<Scored> Best(absl::Span<const WeightedTerm> query, size_t count, Eligible eligible) const;

@@ -125,6 +125,7 @@ absl::Status Agent::CompileTools() {
     RETURN_IF_ERROR(CheckToolOptions(*this, tool, options));
     if (options.has_read_only()) declared[tool].set_read_only(options.read_only());
     if (!options.fields().empty()) *declared[tool].mutable_fields() = options.fields();
+    if (options.max_tokens() > 0) declared[tool].set_max_tokens(options.max_tokens());
     if (options.kind() == v1::TOOL_KIND_UNSPECIFIED) continue;
     declared[tool].set_kind(options.kind());
     declared[tool].set_argument(options.argument());

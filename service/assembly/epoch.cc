@@ -23,6 +23,8 @@ storage::Setting SettingOf(const Draft& draft) {
   setting.set_names_originals(agent.names_originals());
   const v1::RetrievalOptions& retrieval = agent.settings().retrieval();
   setting.set_drops_outcomes(retrieval.has_remember_outcomes() && !retrieval.remember_outcomes());
+  setting.set_shapes_input(agent.definition().has_input());
+  setting.set_max_input(agent.settings().budget().max_input());
   *setting.mutable_history() = agent.settings().history();
   if (draft.input.request.own_summaries()) setting.mutable_history()->set_own_summaries(true);
   const FoldRoom room{.limit = draft.allowance().history(),

@@ -6,7 +6,10 @@
 
 #include "base/json.h"
 #include "base/status.h"
+#include "memory/session/message.h"
 #include "memory/session/typed.h"
+#include "memory/summary/quote/tool_use.h"
+#include "service/assembly/shape/result.h"
 
 namespace contextd {
 namespace {
@@ -16,11 +19,29 @@ bool WasOriginal(const v1::Call& call) {
          call.sent() != v1::SENT_CACHED_ANSWER;
 }
 
-// The budget under which nothing would have been folded or cut.
-std::string MoreHistory(const v1::GetCallResponse& call) {
+// Objects are merged, and anything else is replaced.
+void Merge(const Json& more, Json& patch) {
+  for (const Json& member : more.items) {
+    Json* held = patch.Find(member.key);
+    held != nullptr && held->is_object() && member.is_object() ? Merge(member, *held)
+                                                               : (void)patch.Set(member.key, member);
+  }
+}
+
+Json Nested(std::initializer_list<absl::string_view> keys, Json value) {
+  for (auto key = std::rbegin(keys); key != std::rend(keys); ++key)
+    value = std::move(Json::Object().Add(*key, std::move(value)));
+  return value;
+}
+
+int64_t WithMargin(int64_t tokens) {
   constexpr int64_t kStep = 100;
   constexpr int64_t kMarginDivisor = 5;
-  if (call.automatic()) return "a higher history.detail folds later and keeps more";
+  return (tokens + (tokens / kMarginDivisor) + kStep) / kStep * kStep;
+}
+
+// The settings under which nothing would have been cut for want of room, and with `folded`, nothing folded either.
+Absence MoreHistory(const storage::Setting& setting, const v1::GetCallResponse& call, bool folded = true) {
   const v1::Call& info = call.call();
   int64_t needed = info.full_history_tokens();
   int budget = 0;
@@ -29,11 +50,29 @@ std::string MoreHistory(const v1::GetCallResponse& call) {
     if (slot.slot() == v1::SLOT_HISTORY) budget = slot.budget();
   }
   // The whole conversation is counted without the reasoning that folds drop.
-  needed += needed / kMarginDivisor;
-  if (needed <= budget)
-    return "the history slot had room, so look for a FoldSession call, history.max_raw_turns or history.max_raw_tokens";
-  return absl::StrCat("a budget.history of about ", Grouped((needed + kStep - 1) / kStep * kStep), ", in place of ",
-                      Grouped(budget), ", holds the whole conversation up to this call");
+  needed = WithMargin(needed);
+  Absence absence;
+  if (folded && call.automatic() && needed <= budget) {
+    absence.Add(
+        {"",
+         absl::StrCat("a higher history.detail folds later and keeps more; with no profile and a budget.history of ",
+                      Grouped(needed), ", nothing is folded up to this call"),
+         Nested({"budget", "history"}, Json::Number(needed)).Add("profile", {})});
+  } else if (needed > budget) {
+    absence.Add({"",
+                 absl::StrCat("a budget.history of about ", Grouped(needed), ", in place of ", Grouped(budget),
+                              ", holds the whole conversation up to this call, if the model's window does"),
+                 Nested({"budget", "history"}, Json::Number(needed))});
+    if (call.automatic()) absence.patch.Add("profile", {});
+  }
+  const auto lift = [&](bool binds, absl::string_view group, absl::string_view name) {
+    if (binds) absence.Add({"", absl::StrCat("remove ", group, ".", name), Nested({group, name}, {})});
+  };
+  lift(setting.max_input() > 0 && setting.max_input() < WithMargin(info.full_history_tokens()), "budget", "max_input");
+  lift(setting.history().max_raw_turns() > 0, "history", "max_raw_turns");
+  lift(setting.history().max_raw_tokens() > 0, "history", "max_raw_tokens");
+  if (absence.setting.empty()) absence.setting = "the history slot had room, so look for a FoldSession call";
+  return absence;
 }
 
 Absence ByTheGate(const v1::GetCallResponse& call) {
@@ -54,52 +93,87 @@ Absence ByTheGate(const v1::GetCallResponse& call) {
 
 }  // namespace
 
+void Absence::Add(const Absence& more) {
+  absl::StrAppend(&reason, reason.empty() || more.reason.empty() ? "" : "; ", more.reason);
+  absl::StrAppend(&setting, setting.empty() || more.setting.empty() ? "" : "; ", more.setting);
+  Merge(more.patch, patch);
+}
+
+void Leave(const Absence& absence, v1::Source& source) {
+  source.set_presence(v1::PRESENCE_ABSENT);
+  source.set_reason(absence.reason);
+  source.set_setting(absence.setting);
+  if (!absence.patch.items.empty()) source.set_agent_patch_json(absence.patch.Dump());
+}
+
+Absence ByOptions(const storage::LogEntry& entry, const Phrase& phrase, const storage::Setting& setting,
+                  const TokenCounter& counter) {
+  Absence absence;
+  if (setting.shapes_input() && IsFromPerson(entry.message()))
+    absence.Add({"the agent's input options may change the message",
+                 "without `input`, the message is sent as it was typed", Nested({"input"}, {})});
+  if (!entry.has_call()) return absence;
+  const std::string& tool = entry.call().name();
+  const storage::DeclaredTool& declared = Declaration(tool, setting.declared_tools());
+  v1::ToolOptions options;
+  *options.mutable_fields() = declared.fields();
+  const std::string whole = TextOf(entry.message());
+  std::string kept = ShapeResult(whole, options, {.counter = counter}).text;
+  if (!phrase.Find(kept)) {
+    const std::string path = phrase.PathIn(Json::Parse(whole).value_or(Json{}));
+    options.add_fields(path);
+    Json fields = Json::Array();
+    for (const std::string& field : options.fields()) fields.items.push_back(Json::String(field));
+    kept = path.empty() ? whole : ShapeResult(whole, options, {.counter = counter}).text;
+    absence.Add(
+        {"the result was reduced to its tool's fields",
+         absl::StrCat(path.empty() ? "remove" : absl::StrCat("add ", path, " to"), " tool_options.", tool, ".fields"),
+         Nested({"tool_options", tool, "fields"}, path.empty() ? Json() : fields)});
+  }
+  if (const int tokens = counter.Count(kept); declared.max_tokens() > 0 && tokens > declared.max_tokens()) {
+    absence.Add({absl::StrCat("its tool's max_tokens shortens its ", Grouped(tokens), " tokens to ",
+                              Grouped(declared.max_tokens())),
+                 absl::StrCat("raise tool_options.", tool, ".max_tokens to ", Grouped(WithMargin(tokens))),
+                 Nested({"tool_options", tool, "max_tokens"}, Json::Number(WithMargin(tokens)))});
+  }
+  return absence;
+}
+
 Absence SaidLater() { return {"it was said after this call"}; }
 
-Absence FoldedAway(const storage::LogEntry& entry, FoldFate fate, const v1::GetCallResponse& call) {
+Absence FoldedAway(const storage::LogEntry& entry, FoldFate fate, const storage::Setting& setting,
+                   const v1::GetCallResponse& call) {
   Absence absence{
       absl::StrCat(fate.call > 0 ? absl::StrCat("the fold at call ", fate.call) : "a fold", " took the message, and ",
-                   fate.had_line ? "the record had no room for this line" : "the record does not quote this part"),
-      MoreHistory(call)};
+                   fate.had_line ? "the record had no room for this line" : "the record does not quote this part")};
+  absence.Add(MoreHistory(setting, call));
   if (entry.has_call()) {
-    absence.reason += "; tool results are not recalled";
+    absence.reason += "; a session does not recall its own tool results";
     absence.setting += "; the built-in tool expand_result lets the model read it again";
   } else if (IsFromHarness(entry.message()) || entry.message().role() == v1::ROLE_SYSTEM) {
     absence.reason += "; only what a person or the assistant said is recalled";
   } else if (entry.do_not_remember()) {
     absence.reason += "; do_not_remember kept it out of long-term memory";
   } else {
-    const Absence gate = ByTheGate(call);
-    absl::StrAppend(&absence.reason, "; ", gate.reason);
-    absl::StrAppend(&absence.setting, "; ", gate.setting);
+    absence.Add(ByTheGate(call));
   }
   return absence;
 }
 
-Absence Changed(const v1::Omission& omission, const v1::GetCallResponse& call) {
-  const std::string sizes =
-      absl::StrCat(" from ", Grouped(omission.original_tokens()), " tokens to ", Grouped(omission.sent_tokens()));
-  const std::string options = absl::StrCat("tool_options.", omission.names().empty() ? "" : omission.names(0));
-  switch (omission.reason()) {
-    case v1::OMISSION_REASON_MASKED:
-      return {"a fold replaced it with a marker", MoreHistory(call)};
-    case v1::OMISSION_REASON_FIELDS_FILTERED:
-      return {"the result was reduced to its tool's fields," + sizes,
-              absl::StrCat("add its field to ", options, ".fields")};
-    case v1::OMISSION_REASON_INPUT_SHAPED:
-      return {"the agent's input options changed the message," + sizes,
-              "without `input`, the message is sent as it was typed"};
-    case v1::OMISSION_REASON_OTHER_FORMAT:
-      return {"only the provider that made this part can read it", "send the session in the format that it came in"};
-    default:
-      break;
-  }
-  Absence absence{"the message was shortened" + sizes, MoreHistory(call)};
-  if (!omission.names().empty()) {
-    const std::string own = absl::StrCat("raise ", options, ".max_tokens if it is set");
-    absence.setting = call.call().folded_through() == 0 && call.call().epoch() == 1 && !call.call().folded()
-                          ? own
-                          : absl::StrCat(absence.setting, "; ", own);
+Absence Changed(const v1::Omission& omission, Absence by_options, const storage::Setting& setting,
+                const v1::GetCallResponse& call) {
+  if (omission.reason() == v1::OMISSION_REASON_OTHER_FORMAT)
+    return {"only the provider that made this part can read it", "send the session in the format that it came in"};
+  Absence absence = std::move(by_options);
+  const bool masked = omission.reason() == v1::OMISSION_REASON_MASKED;
+  if (masked || absence.reason.empty()) {
+    absence.Add({masked ? "a fold replaced it with a marker"
+                        : absl::StrCat("the message was shortened from ", Grouped(omission.original_tokens()),
+                                       " tokens to ", Grouped(omission.sent_tokens()))});
+    absence.Add(MoreHistory(setting, call));
+  } else if (const Absence room = MoreHistory(setting, call, false); !room.patch.items.empty()) {
+    // What the options no longer cut needs room.
+    absence.Add(room);
   }
   return absence;
 }

@@ -5,16 +5,25 @@
 #include "contextd/storage/log.pb.h"
 #include "contextd/storage/memory.pb.h"
 #include "contextd/v1/calls.pb.h"
+#include "retrieval/text/tokenizer.h"
+#include "service/audit/phrase.h"
 
 // Puts into words why a past call did not show something. `call` is that call's report.
 namespace contextd {
 
 struct Absence {
-  // The step that left it out.
+  // A further step.
+  void Add(const Absence& more);
+
+  // The steps that leave it out.
   std::string reason;
   // What would have kept it. Empty if nothing would.
   std::string setting;
+  // That, as far as it is a change to the agent.
+  Json patch = Json::Object();
 };
+
+void Leave(const Absence& absence, v1::Source& source);
 
 Absence SaidLater();
 
@@ -26,10 +35,16 @@ struct FoldFate {
   bool had_line = false;
 };
 
-Absence FoldedAway(const storage::LogEntry& entry, FoldFate fate, const v1::GetCallResponse& call);
+// What the agent's options do to the phrase in a message before any budget does. Its reason is empty if nothing.
+Absence ByOptions(const storage::LogEntry& entry, const Phrase& phrase, const storage::Setting& setting,
+                  const TokenCounter& counter);
+
+Absence FoldedAway(const storage::LogEntry& entry, FoldFate fate, const storage::Setting& setting,
+                   const v1::GetCallResponse& call);
 
 // For a message that was sent in another form.
-Absence Changed(const v1::Omission& omission, const v1::GetCallResponse& call);
+Absence Changed(const v1::Omission& omission, Absence by_options, const storage::Setting& setting,
+                const v1::GetCallResponse& call);
 
 // For one that no step of contextd's touched.
 Absence NotSent(const v1::GetCallResponse& call);

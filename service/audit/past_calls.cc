@@ -1,9 +1,12 @@
 #include "service/audit/past_calls.h"
 
 #include <algorithm>
+#include <set>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "base/erase_if.h"
 #include "base/fingerprint.h"
 #include "base/status.h"
 #include "base/unicode.h"
@@ -134,8 +137,30 @@ void PastCallsAudit::AddCacheBreak(const v1::Call& call, const v1::Model& model)
 void PastCallsAudit::AddCall(const v1::GetCallResponse& report, const v1::Model& model) {
   const v1::Call& call = report.call();
   ++calls_;
-  // Its report is of a request that the model never got.
-  if (call.sent() != v1::SENT_ASSEMBLED && call.sent() != v1::SENT_UNCHANGED) return previous_.Clear();
+  std::set<v1::WarningCode> codes;
+  for (const v1::Warning& warning : report.warnings()) {
+    if (codes.insert(warning.code()).second)
+      warnings_[warning.code()] = {warnings_[warning.code()].first + 1, warning.message()};
+  }
+  if (call.sent() == v1::SENT_CACHED_ANSWER) return previous_.Clear();
+  // Its report is of a request that the model never got. The one that it got had every message whole.
+  if (call.sent() != v1::SENT_ASSEMBLED && call.sent() != v1::SENT_UNCHANGED) {
+    v1::GetCallResponse own;
+    v1::Call& whole = *own.mutable_call() = call;
+    const bool follows = previous_.sent() == call.sent() && !call.cache_expired();
+    whole.set_input_tokens(static_cast<int>(call.full_history_tokens()));
+    whole.set_expected_cached_tokens(follows ? previous_.input_tokens() : 0);
+    whole.clear_folded_through();
+    EraseIf(*whole.mutable_epoch_causes(),
+            [](int cause) { return cause != v1::EPOCH_CAUSE_AGENT_CHANGED && cause != v1::EPOCH_CAUSE_MODEL_CHANGED; });
+    if (!whole.epoch_causes().empty()) whole.clear_expected_cached_tokens();
+    return AddSent(own, model);
+  }
+  AddSent(report, model);
+}
+
+void PastCallsAudit::AddSent(const v1::GetCallResponse& report, const v1::Model& model) {
+  const v1::Call& call = report.call();
   automatic_ |= report.automatic();
   AddCacheBreak(call, model);
   absl::flat_hash_map<int64_t, const v1::Omission*> changed;
@@ -173,6 +198,13 @@ std::vector<v1::Finding> PastCallsAudit::Findings() const {
                    absl::StrCat(remedy.cause, " broke the cache ", Times(tally.times), " in ", Grouped(calls_),
                                 " calls, and ", Grouped(tally.tokens), " tokens were billed afresh"),
                    tally.tokens / calls_, remedy.fix));
+  }
+  for (const auto& [code, warned] : warnings_) {
+    // A warning says what is wrong, and then what to do.
+    const std::pair<std::string, std::string> parts = absl::StrSplit(warned.second, absl::MaxSplits("; ", 1));
+    findings.push_back(
+        NewFinding(code, absl::StrCat(parts.first, ", in ", Grouped(warned.first), " of ", Grouped(calls_), " calls"),
+                   0, parts.second));
   }
   if (!read_again_.empty()) {
     Tally all;

@@ -50,6 +50,7 @@ class PastCallsAudit {
   };
 
   void AddResult(const storage::LogEntry& entry, const v1::ToolCall& made);
+  void AddSent(const v1::GetCallResponse& report, const v1::Model& model);
   void AddCacheBreak(const v1::Call& call, const v1::Model& model);
 
   // Of the session in hand.
@@ -65,6 +66,8 @@ class PastCallsAudit {
   bool automatic_ = false;
   // By v1::EpochCause. An unspecified one is a miss that the provider reported.
   std::map<int, Tally> breaks_;
+  // The calls that had each, and its newest words.
+  std::map<v1::WarningCode, std::pair<int64_t, std::string>> warnings_;
   std::map<std::string, Tally> read_again_;
   std::map<std::string, ToolCost> tools_;
 };

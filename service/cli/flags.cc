@@ -51,10 +51,9 @@ void AddStoreFlags(CLI::App& command, StoreOptions& options) {
   Flag(command, "store", options.url, "postgresql://USER:PASSWORD@HOST/DATABASE, in place of SQLite");
 }
 
-void AddClientFlags(CLI::App& command, ClientOptions& options) {
+void AddClientFlags(CLI::App& command, ClientOptions& options, const char* otherwise) {
   Flag(command, "server", options.address,
-       options.address.empty() ? "HOST:PORT of a running server. Default: a temporary one"
-                               : "HOST:PORT of a running server");
+       std::string("HOST:PORT of a running server. ") + (options.address.empty() ? otherwise : ""));
   Flag(command, "api_key", options.api_key, "Prefer the variable: any process can read a command line");
   Flag(command, "ca_file", options.ca_file, "For TLS: the authority that signed the server's certificate");
   Flag(command, "cert_file", options.cert_file, "For mutual TLS: this client's certificate");

@@ -22,6 +22,7 @@ void Repeatable(CLI::App& command, const std::string& name, std::vector<std::str
 
 void AddEngineFlags(CLI::App& command, EngineOptions& options);
 void AddStoreFlags(CLI::App& command, StoreOptions& options);
-void AddClientFlags(CLI::App& command, ClientOptions& options);
+// `otherwise` says what is used if `options` has no address.
+void AddClientFlags(CLI::App& command, ClientOptions& options, const char* otherwise = "Default: a temporary one");
 
 }  // namespace contextd

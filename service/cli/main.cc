@@ -14,6 +14,7 @@
 #include "service/cli/flags.h"
 #include "service/cli/logging.h"
 #include "service/cli/replay/replay.h"
+#include "service/cli/run/run.h"
 
 namespace contextd {
 namespace {
@@ -21,6 +22,8 @@ namespace {
 constexpr const char* kTranscriptsHelp =
     "Files or folders: Claude Code or Codex sessions, mini-swe-agent trajectories, ShareGPT, request bodies or "
     "messages";
+
+constexpr const char* kLocal = "Default: the local one, or else the private store of `contextd run`";
 
 using Action = std::function<absl::Status()>;
 
@@ -32,6 +35,29 @@ std::pair<CLI::App&, Options&> AddCommand(CLI::App& parent, const char* name, co
   CLI::App* command = parent.add_subcommand(name, help);
   command->callback([=, &chosen] { chosen = [=] { return run(*options); }; });
   return {*command, *options};
+}
+
+void AddTrialFlags(CLI::App& command, HttpOptions& options) {
+  Flag(command, "proxy_shadow", options.shadow, "Always send the original, and record what would have been saved");
+  Flag(command, "proxy_holdout", options.holdout,
+       "Leave this share of sessions untouched, to compare their bills with the others'")
+      ->check(CLI::Range(0.0, 1.0));
+}
+
+void AddRun(CLI::App& app, Action& chosen) {
+  auto [command, options] =
+      AddCommand(app, "run", "Run an agent through the proxy, as in `contextd run -- claude`", RunCommand, chosen);
+  command.add_option("command", options.command, "After --")->required();
+  Flag(command, "server", options.server.address,
+       "HOST:PORT of a running server. Default: the local one, or one of its own");
+  Flag(command, "private", options.own_server, "Always start a server of its own");
+  AddTrialFlags(command, options.own.http);
+  Flag(command, "catalog_file", options.own.door.engine.catalog_file, "YAML file of further profiles and models");
+
+  auto [inspect, given] = AddCommand(app, "inspect", "Open the last session in the inspector", Inspect, chosen);
+  AddClientFlags(inspect, given.server, kLocal);
+  inspect.add_option("--http_listen", given.http_listen,
+                     "HOST:PORT, for the private store. Default: a free port on loopback");
 }
 
 void AddHttpFlags(CLI::App& command, HttpOptions& options) {
@@ -50,7 +76,7 @@ void AddHttpFlags(CLI::App& command, HttpOptions& options) {
       ->check(CLI::Range(0, 86'400));
   Flag(command, "proxy_wait_ms", options.wait_ms, "If assembly takes longer, the original goes out")
       ->check(CLI::Range(1, 30'000));
-  Flag(command, "proxy_shadow", options.shadow, "Always send the original, and record what would have been saved");
+  AddTrialFlags(command, options);
 }
 
 void AddServe(CLI::App& app, Action& chosen) {
@@ -99,6 +125,7 @@ void AddReplay(CLI::App& app, Action& chosen) {
   Repeatable(command, "must_survive", options.must_survive, "Fail unless the last request holds this string");
   Flag(command, "documents", options.documents_dir, "Folder of documents to send as candidates with every call");
   Flag(command, "html", options.html_file, "Also write a page of charts to this file");
+  Flag(command, "keep", options.keep, "Leave the sessions on --server, for its inspector");
   Flag(command, "serve", options.serve, "Then open the inspector on the replay, until Ctrl-C");
   command.add_option("--http_listen", options.http_listen, "HOST:PORT for --serve. Default: a free port on loopback");
   Flag(command, "profile", options.profile, "Replaces the agent's profile");
@@ -118,11 +145,12 @@ void AddReplay(CLI::App& app, Action& chosen) {
 void AddDoctor(CLI::App& app, Action& chosen) {
   auto [command, options] =
       AddCommand(app, "doctor", "Find where an agent wastes tokens, and how to fix it", Doctor, chosen);
-  command.add_option("agent", options.agent,
-                     "Agent file, or the id of an agent on --server, or transcripts. With none: the past calls on "
-                     "--server that name no agent");
+  command.add_option(
+      "agent", options.agent,
+      "Agent file, or the id of an agent on --server, or transcripts. With none: the last session, or with "
+      "--server its calls that name no agent");
   command.add_option("transcripts", options.transcripts, kTranscriptsHelp);
-  Flag(command, "model", options.model, "Default: the transcripts', or gpt-4o");
+  Flag(command, "model", options.model, "Default: that of the transcripts or the past calls, or gpt-4o");
   AddClientFlags(command, options.server);
   Flag(command, "json", options.json, "Print JSON");
   Flag(command, "strict", options.strict, "Fail if there is a finding that the agent has not accepted");
@@ -167,19 +195,17 @@ void AddSessions(CLI::App& app, Action& chosen) {
   Flag(show.first, "agent", show.second.agent_file, "Agent file, in place of the session's stored agent");
   for (const auto& [command, options] : {list, show}) {
     Flag(command, "json", options.json, "Print JSON");
-    AddClientFlags(command, options.server);
+    AddClientFlags(command, options.server, kLocal);
   }
 }
 
 void AddWhy(CLI::App& app, Action& chosen) {
   auto [command, options] =
       AddCommand(app, "why", "Say whether a call showed a phrase to the model, and if not, why", Why, chosen);
-  command.add_option("user", options.user)->required();
-  command.add_option("session", options.session)->required();
-  command.add_option("phrase", options.phrase)->required();
+  command.add_option("words", options.words, "PHRASE, for the last session, or USER SESSION PHRASE")->required();
   Flag(command, "call", options.call, "Its number, from 1. Default: the newest")->check(CLI::NonNegativeNumber);
   Flag(command, "json", options.json, "Print JSON");
-  AddClientFlags(command, options.server);
+  AddClientFlags(command, options.server, kLocal);
 }
 
 void AddMemory(CLI::App& app, Action& chosen) {
@@ -213,7 +239,7 @@ void AddSavings(CLI::App& app, Action& chosen) {
       AddCommand(app, "savings", "Print what a running server's proxy has saved", PrintSavings, chosen);
   Flag(command, "days", options.days, "Today and the days before it")->check(CLI::Range(1, 3660));
   Flag(command, "json", options.json, "Print JSON");
-  AddClientFlags(command, options.server);
+  AddClientFlags(command, options.server, kLocal);
 }
 
 void AddMcp(CLI::App& app, Action& chosen) {
@@ -225,19 +251,20 @@ void AddMcp(CLI::App& app, Action& chosen) {
 }
 
 int Main(int argc, char** argv) {
-  FindSystemData();
   CLI::App app("Builds the context for an LLM agent's every model call.", "contextd");
   app.set_version_flag("--version", "contextd " CONTEXTD_VERSION);
   app.require_subcommand(1);
   Action chosen;
-  for (const auto add :
-       {AddServe, AddReplay, AddDoctor, AddIngest, AddSessions, AddWhy, AddMemory, AddSavings, AddMcp, AddArchives})
+  for (const auto add : {AddRun, AddServe, AddReplay, AddDoctor, AddIngest, AddSessions, AddWhy, AddMemory, AddSavings,
+                         AddMcp, AddArchives})
     add(app, chosen);
   std::string log_level = "info";
   Flag(*app.get_subcommand("serve"), "log_level", log_level, "debug logs every call")
       ->check(CLI::IsMember({"debug", "info", "warning", "error"}));
   CLI11_PARSE(app, argc, argv);
 
+  // A program that is run gets the environment as it came.
+  if (!app.got_subcommand("run")) FindSystemData();
   StartLogging(log_level);
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);  // Debian's build checks every lock.
   const absl::Status status = chosen();

@@ -40,7 +40,7 @@ Engine::Engine(Resources resources, const EngineOptions& options, Observer obser
       memories_({*resources_.store, short_term_, long_term_, purger_, worker_, clock}),
       documents_(*resources_.store, long_term_, worker_, resources_.catalog->counter()),
       audits_(*resources_.catalog, agents_, texts_, models().embedder.get(), models().reranker.get()),
-      calls_(*resources_.store, *resources_.catalog),
+      calls_(*resources_.store, *resources_.catalog, agents_),
       overview_(*resources_.store, options.keep_calls, clock),
       ledger_(*resources_.store, *resources_.catalog, clock),
       turns_({*resources_.store, *resources_.catalog, agents_, short_term_, long_term_, texts_, worker_,

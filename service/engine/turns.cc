@@ -116,7 +116,7 @@ absl::StatusOr<bool> Turns::Commit(const CallContext& call, Session& session, co
   if (!session.changes.memories.empty()) parts_.worker.Wake();
   if (session.record.forgets() && !session.changes.memories.empty()) {
     // The turn is stored, and the next search makes up for a failure.
-    CallContext settling = CallContext::InBackground();
+    CallContext settling(call.tenant(), call.deadline());
     parts_.long_term.Settle(settling, {session.key, session.record.memory_namespace()}).IgnoreError();
   }
   if (!session.changes.new_jobs.empty() && parts_.chat_worker != nullptr) parts_.chat_worker->Wake();
@@ -323,6 +323,11 @@ absl::StatusOr<v1::AppendTurnResponse> Turns::AppendTurn(CallContext& call, cons
             applied ? TakeUsage(reported, turn, parts_.catalog, session) : std::nullopt) {
       *reply.mutable_usage() = *usage;
       reply.set_input_cost(CostOf(*usage, session.frame().setting()));
+    }
+    if (const v1::TaskResult result = request.outcome().result(); applied && result != v1::TASK_RESULT_UNSPECIFIED) {
+      v1::CallTotals& totals = *session.record.mutable_totals();
+      totals.set_outcomes(totals.outcomes() + 1);
+      totals.set_completed(totals.completed() + (result == v1::TASK_RESULT_COMPLETED ? 1 : 0));
     }
     reply.set_last_sequence(session.record.last_sequence());
     reply.mutable_pending_calls()->Assign(pending.begin(), pending.end());

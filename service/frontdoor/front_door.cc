@@ -47,6 +47,10 @@ absl::Status FrontDoor::Run(const Tenant& tenant, absl::Time deadline,
 
 const Exchanges& FrontDoor::exchanges() const { return engine_->exchanges(); }
 
+void FrontDoor::SetAddresses(const std::string& grpc_address, const std::string& http_url) {
+  engine_->overview().SetAddresses(grpc_address, http_url);
+}
+
 void FrontDoor::RecordFallback(const Tenant& tenant, const char* reason) {
   metrics_.RecordFallback(reason);
   if (absl::string_view(reason) == "failed") engine_->overview().CountFailedAssembly(tenant.name);

@@ -52,6 +52,8 @@ class FrontDoor {
   const Exchanges& exchanges() const;
   Metrics& metrics() { return metrics_; }
 
+  void SetAddresses(const std::string& grpc_address, const std::string& http_url);
+
   // Serves /metrics on "host:port", and returns the port.
   absl::StatusOr<int> ServeMetrics(const std::string& address) { return metrics_.Serve(address, *engine_); }
 

@@ -50,6 +50,7 @@ const std::vector<Method>& Methods() {
       Bind(&Engine::calls, &Calls::Explain),
       Bind(&Engine::calls, &Calls::Audit),
       Bind(&Engine::overview, &Overview::Get),
+      Bind(&Engine::overview, &Overview::Describe),
       Bind(&Engine::sessions, &Sessions::ListUsers),
       Bind(&Engine::sessions, &Sessions::Get),
       Bind(&Engine::sessions, &Sessions::List),

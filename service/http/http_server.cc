@@ -93,6 +93,7 @@ class Port : public HttpServer, public HttpHandler {
     if (!head.Header("Origin").empty() && !IsAllowed(head))
       return Refusal(head, 403, "a page of another origin may call only if --http_allow_origin names it");
     if (std::ranges::any_of(head.headers, is_garbled)) return Refusal(head, 400, "an x-contextd- header is not UTF-8");
+    if (options_.only_proxy && !routes_.Has(head)) return Refusal(head, 404, "only the proxy is served here");
     if (IsPreflight(head) || IsForInspector(head)) return std::nullopt;
     if (const absl::Status status = door_.Authenticate(AuthorizationOf(head)).status(); !status.ok())
       return Refusal(head, 401,

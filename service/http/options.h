@@ -21,6 +21,10 @@ struct HttpOptions {
   int drain_seconds = 20;
   // The original always goes out.
   bool shadow = false;
+  // The share of new sessions for which it does.
+  double holdout = 0;
+  // Nothing but the proxy is served.
+  bool only_proxy = false;
 
   // These follow from the server's other options.
   int max_request_mb = 32;

@@ -50,6 +50,10 @@ absl::StatusOr<std::unique_ptr<Client>> Client::Create(const ClientOptions& opti
       Channel{options.address, key, grpc::CreateCustomChannel(options.address, credentials, arguments)})));
 }
 
+std::unique_ptr<Client> Client::Over(std::shared_ptr<grpc::Channel> channel) {
+  return std::unique_ptr<Client>(new Client(std::make_unique<Channel>(Channel{.channel = std::move(channel)})));
+}
+
 Client::Client(std::unique_ptr<Channel> channel) : channel_(std::move(channel)) {}
 Client::~Client() = default;
 
@@ -60,7 +64,7 @@ absl::Status Client::Call(const google::protobuf::Message& request, google::prot
   context.set_deadline(std::chrono::system_clock::now() + kDeadline);
   if (!channel_->api_key.empty()) context.AddMetadata("authorization", "Bearer " + channel_->api_key);
   const grpc::Status status = CallAndWait(channel_->channel, method, context, request, reply);
-  if (status.error_code() == grpc::UNAVAILABLE &&
+  if (status.error_code() == grpc::UNAVAILABLE && !channel_->address.empty() &&
       channel_->channel->GetState(/*try_to_connect=*/false) != GRPC_CHANNEL_READY) {
     return absl::UnavailableError(
         absl::StrCat("no server answers at ", channel_->address,

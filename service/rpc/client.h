@@ -9,10 +9,16 @@ namespace google::protobuf {
 class Message;
 }
 
+namespace grpc {
+class Channel;
+}
+
 namespace contextd {
 
+inline constexpr const char* kUsualServer = "127.0.0.1:50051";
+
 struct ClientOptions {
-  std::string address = "127.0.0.1:50051";
+  std::string address = kUsualServer;
   std::string api_key;
   // PEM files. The first turns TLS on, and the other two are for a server that asks for a certificate.
   std::string ca_file;
@@ -24,6 +30,7 @@ struct ClientOptions {
 class Client {
  public:
   static absl::StatusOr<std::unique_ptr<Client>> Create(const ClientOptions& options);
+  static std::unique_ptr<Client> Over(std::shared_ptr<grpc::Channel> channel);
   ~Client();
 
   // The method is the one named by the request's type.

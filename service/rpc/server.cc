@@ -134,13 +134,25 @@ absl::Status Server::Listen(const ServerOptions& options) {
       .AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0)
       .AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, kClientPingMilliseconds);
   parts_->handlers = std::make_unique<Handlers>(*parts_->door, builder);
-  ASSIGN_OR_RETURN(parts_->server, Bind(builder, "--listen", std::move(credentials), address_ = options.listen));
+  if (options.only_in_process) {
+    parts_->server = builder.BuildAndStart();
+  } else {
+    ASSIGN_OR_RETURN(parts_->server, Bind(builder, "--listen", std::move(credentials), address_ = options.listen));
+  }
+  if (!http_address_.empty()) http_url_ = (options.tls.cert_file.empty() ? "http://" : "https://") + http_address_;
+  parts_->door->SetAddresses(address_, http_url_);
   parts_->handlers->Start();
   if (std::string address = options.health_listen; !address.empty()) {
     grpc::ServerBuilder plain;
     ASSIGN_OR_RETURN(parts_->health, Bind(plain, "--health_listen", grpc::InsecureServerCredentials(), address));
   }
   return absl::OkStatus();
+}
+
+std::shared_ptr<grpc::Channel> Server::InProcessChannel() const {
+  grpc::ChannelArguments arguments;
+  arguments.SetMaxReceiveMessageSize(-1);
+  return parts_->server->InProcessChannel(arguments);
 }
 
 absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& options) {

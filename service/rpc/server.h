@@ -8,6 +8,10 @@
 #include "service/http/options.h"
 #include "service/rpc/tls.h"
 
+namespace grpc {
+class Channel;
+}
+
 namespace contextd {
 
 struct ServerOptions {
@@ -25,6 +29,8 @@ struct ServerOptions {
   bool allow_unauthenticated = false;
   // From going unready to refusing new calls: the time that load balancers need to notice.
   int drain_delay_ms = 0;
+  // gRPC has no port. See InProcessChannel.
+  bool only_in_process = false;
 };
 
 // A running gRPC server with health, reflection, metrics and the HTTP port. Destroying it goes unready, and lets calls
@@ -38,6 +44,8 @@ class Server {
   const std::string& address() const { return address_; }
   const std::string& metrics_address() const { return metrics_address_; }
   const std::string& http_address() const { return http_address_; }
+  const std::string& http_url() const { return http_url_; }
+  std::shared_ptr<grpc::Channel> InProcessChannel() const;
 
  private:
   struct Parts;
@@ -49,6 +57,7 @@ class Server {
   std::string address_;
   std::string metrics_address_;
   std::string http_address_;
+  std::string http_url_;
 };
 
 }  // namespace contextd

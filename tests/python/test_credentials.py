@@ -46,7 +46,11 @@ REQUESTS = {
     "ListMemories": USER,
     "SearchMemories": USER | {"query": "order number 成都"},
     "DeleteMemory": MEMORY,
+    "GetPage": USER,
+    "ExportUser": USER,
+    "ForgetSubject": USER | {"words": "order number"},
     "EraseUser": USER,
+    "DescribeServer": {},
     "GetDocument": DOCUMENT,
     "ListDocuments": {},
     "SearchKnowledge": {"query": "returns"},
@@ -93,7 +97,9 @@ def test_every_rpc_needs_a_key_and_another_tenants_key_reaches_nothing(tenants, 
             assert error.code == grpc.StatusCode.NOT_FOUND, (method, error)
             continue
         assert not any(secret in str(reply) for secret in ("48213", "30 days", "Oslo", "shop", "faq")), method
-        assert method.startswith(("A", "Put", "GetModel")) or reply.ByteSize() <= len("..[]"), method
+        assert method.startswith(("A", "Put", "GetModel", "Export", "Describe")) or reply.ByteSize() <= len("..[]"), (
+            method
+        )
     assert contents(it.acme) == before and call(it.acme, "ClearAnswerCache").answers == 1
     assert ACME not in it.server.log()
     assert "Theirs" not in run("export", store, "--tenant=acme", f"--user={KEY['user_id']}", check=True).stdout
@@ -141,9 +147,6 @@ def test_a_full_tenant_can_read_and_delete_and_then_store_again(tenants, store):
     def is_full():
         return it.server.metric("contextd_tenant_storage_bytes", tenant="acme") > 90_000
 
-    # On PostgreSQL, a tenant's very first measurement may miss part of a write that is under way.
-    call(it.acme, "PutMemory", user_id="first", memory={"text": "Hi."})
-    wait_for(lambda: it.server.metric("contextd_tenant_storage_bytes", tenant="acme") > 0)
     codes = [append(it.acme) for _ in range(10)]
     assert codes[0] == "OK" and codes[-1] == "RESOURCE_EXHAUSTED" and append(it.other) == "OK"
     # A write that overlaps a measurement counts twice until the next one, so a refusal may come early.

@@ -141,11 +141,11 @@ def test_the_first_schema_is_migrated_with_all_it_holds(start, store, request):
     before = contents(server.client)
     server.stop()
     metered = ("agents", "sessions", "messages", "checkpoints", "memories", "documents", "answers")
-    later = [f"FUNCTION charge_{name} CASCADE" for name in (*metered, "calls", "revisions", "texts")]
+    later = [f"FUNCTION charge_{name} CASCADE" for name in (*metered, "calls", "revisions", "texts", "rulings")]
     if store.startswith("--data_dir"):
         later = [f"TRIGGER charge_{name}_{event}" for name in metered for event in ("INSERT", "UPDATE", "DELETE")]
     tables = ("jobs", "text_vectors", "links", "savings", "secrets", "embedders", "quotas", "charges", "calls")
-    later += [f"TABLE {name}" for name in (*tables, "revisions", "texts", "text_uses")]
+    later += [f"TABLE {name}" for name in (*tables, "revisions", "texts", "text_uses", "rulings", "members")]
     later += [
         f"INDEX {name}"
         for name in (
@@ -154,10 +154,11 @@ def test_the_first_schema_is_migrated_with_all_it_holds(start, store, request):
             "users_to_erase",
             "sessions_to_expire",
             "sessions_by_parent",
+            "sessions_to_page",
         )
     ]
     undo = "".join(f"DROP {each}; " for each in later)
-    undo += "".join(f"ALTER TABLE sessions DROP COLUMN {name}; " for name in ("transient", "parent", "shared"))
+    undo += "".join(f"ALTER TABLE sessions DROP COLUMN {name}; " for name in ("transient", "parent", "shared", "paged"))
     undo += "CREATE INDEX memories_by_embedder ON memories (embedder)"
     change(request, store, f"{undo}; DELETE FROM migrations WHERE version > 1")
     server.start()

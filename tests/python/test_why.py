@@ -1,6 +1,7 @@
 """`contextd why`, and `doctor` on past calls."""
 
 import json
+import random
 import re
 
 from contextd.v1 import calls_pb2
@@ -57,7 +58,7 @@ def test_why_names_the_tool_option_that_cut_a_result(server):
     it.turn("How many?", calls=1, result=json.dumps({"count": "twelve", "aisle": "seventeen", "note": prose(1)}))
     assert explain(server, it, "twelve")[1] == ["RAW"]
     found, fates = explain(server, it, "seventeen")
-    assert fates == ["ABSENT"] and found.sources[0].setting == "add its field to tool_options.get_stock.fields"
+    assert fates == ["ABSENT"] and found.sources[0].setting == "add aisle to tool_options.get_stock.fields"
 
 
 def test_why_tells_what_the_gate_did_with_another_sessions_words(start):
@@ -101,3 +102,48 @@ def test_why_tells_results_of_one_message_apart_and_takes_no_persons_tag_for_con
     assert explain(server, it, "pallet is mauve")[1] == ["ABSENT", "RAW"]
     assert explain(server, it, '"item"')[1] == ["RAW"]
     assert [each.presence for each in explain(server, it, "own words")[0].sightings] == [calls_pb2.PRESENCE_RAW]
+
+
+def merged(value, patch):
+    if not isinstance(patch, dict):
+        return patch
+    value = value if isinstance(value, dict) else {}
+    return {key: merged(value.get(key), patch[key]) if key in patch else value[key]
+            for key in value | patch if patch.get(key, 0) is not None}  # fmt: skip
+
+
+def test_following_the_advice_brings_a_value_back_however_many_steps_cut_it(start):
+    server, draw, lost = start(LIGHT), random.Random(1), 0
+
+    def converse(definition, size, turns):
+        it = Talk(server, OpenAiChat(), definition)
+        result = {"count": 3, "notes": {"long": f"{prose(1, size)} The pallet is mauve. {prose(2, size)}"}}
+        it.turn("How many?", calls=1, result=json.dumps(result, indent=2))
+        for n in range(turns):
+            it.turn(prose(n))
+        return explain(server, it, "pallet is mauve")[0]
+
+    for _ in range(40):
+        definition = agent()
+        for choices in (
+            [{"tool_options": {"get_stock": {"fields": ["count"]}}}, {}],
+            [{"tool_options": {"get_stock": {"max_tokens": 60}}}, {}],
+            [{"budget": {"history": 700}}, {"budget": {"max_input": 1500}}, {"history": {"max_raw_turns": 2}}, {}],
+            [{"profile": "auto"}, {}],
+        ):
+            definition = merged(definition, draw.choice(choices))
+        shape = draw.choice([10, 60, 400]), draw.choice([0, 3, 10])
+        if not (found := converse(definition, *shape)).sightings:
+            lost += 1
+            advised = merged(definition, json.loads(found.sources[0].agent_patch_json))
+            assert converse(advised, *shape).sightings, (definition, shape, found.sources[0])
+    assert lost > 25
+
+
+def test_why_finds_a_phrase_as_it_was_copied(server):
+    it = Talk(server, OpenAiChat())
+    it.turn("Look.", calls=1, result=json.dumps({"order": {"id": 17, "city": "成都"}}, indent=2))
+    it.turn("Read.", calls=1, result="     1\tdef total(crates):\n     2\t    return sum(crates)")
+    for phrase in ('"id": 17,\n    "city": "成都"', "def total(crates):\n    return sum(crates)"):
+        assert explain(server, it, phrase)[1] == ["RAW"], phrase
+    assert explain(server, it, '"id": 1, 7')[1] == []

@@ -1,8 +1,9 @@
 import { type JSX, render } from "preact";
 import { useEffect, useRef } from "preact/hooks";
 
+import { Glossary } from "./parts/glossary.js";
 import { link, type Route, useRoute } from "./route.js";
-import { hasKey, setKey } from "./server.js";
+import { hasKey, setKey, useCall } from "./server.js";
 import { CallView } from "./views/call.js";
 import { Doctor } from "./views/doctor.js";
 import { Sessions, Users } from "./views/lists.js";
@@ -28,6 +29,7 @@ const MENU = { "": "Overview", sessions: "Sessions", users: "Users", doctor: "Do
 
 function App(): JSX.Element {
   const route = useRoute();
+  const tenant = useCall("describeServer", {}).value?.tenant;
   const main = useRef<HTMLElement>(null);
   const [View, section] = VIEWS.get(route.view) ?? [() => <p class="error">There is no such view.</p>];
   // As on a new page, the keyboard starts at the top of a new view.
@@ -49,14 +51,18 @@ function App(): JSX.Element {
             </a>
           ))}
         </nav>
-        {hasKey() && (
-          <button class="quiet actions" onClick={() => setKey(null)}>
-            Forget the key
-          </button>
-        )}
+        <span class="row actions">
+          {tenant && <span class="badge">tenant: {tenant}</span>}
+          {hasKey() && (
+            <button class="quiet" onClick={() => setKey(null)}>
+              Forget the key
+            </button>
+          )}
+        </span>
       </header>
       <main ref={main} tabIndex={-1}>
         <View route={route} />
+        <Glossary />
       </main>
     </>
   );

@@ -20,6 +20,10 @@ export function link(view: string, query: Query = {}): string {
 
 export const userLink = (user: string, query: Query = {}): string => link("user", { user, ...query });
 export const sessionLink = (key: SessionKey): string => link("session", { user: key.userId, session: key.sessionId });
+/** The parameters that show one message of a conversation. */
+export const atMessage = (sequence: number): Query => ({ from: Math.max(sequence - 2, 1), m: sequence });
+export const messageLink = (key: SessionKey, sequence: number): string =>
+  userLink(key.userId, { session: key.sessionId, ...atMessage(sequence) });
 export const callLink = (key: SessionKey, n: number, query: Query = {}): string =>
   link("call", { user: key.userId, session: key.sessionId, n, ...query });
 

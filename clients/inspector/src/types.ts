@@ -1,5 +1,5 @@
 export type { Omission } from "../../typescript/src/gen/contextd/v1/assemble.js";
-export type { Finding } from "../../typescript/src/gen/contextd/v1/audit.js";
+export type { Finding, Holdout } from "../../typescript/src/gen/contextd/v1/audit.js";
 export type { Call, GetCallResponse, Source } from "../../typescript/src/gen/contextd/v1/calls.js";
 export type { Memory } from "../../typescript/src/gen/contextd/v1/memory.js";
 export type { Message } from "../../typescript/src/gen/contextd/v1/message.js";

@@ -32,6 +32,7 @@ export function tokensIn(call: Call, name: SlotName): number {
 }
 
 const CAUSES: Record<string, string> = {
+  EPOCH_CAUSE_FOLD: "a fold",
   EPOCH_CAUSE_TOOL_NEEDED: "a tool was added",
   EPOCH_CAUSE_TOOL_REVOKED: "a tool was withdrawn",
   EPOCH_CAUSE_MEMORY_DELETED: "a memory on show was deleted",
@@ -39,11 +40,11 @@ const CAUSES: Record<string, string> = {
   EPOCH_CAUSE_CONTENT_REPLACED: "something already sent was replaced",
 };
 
-/** Why the provider's cache of the call before could not be used, a fold aside. */
+/** Why the provider's cache of the call before could not be used. */
 export function cacheBreaks(call: Call): string[] {
-  const others = ["EPOCH_CAUSE_FIRST_CALL", "EPOCH_CAUSE_FOLD", "EPOCH_CAUSE_CACHE_EXPIRED"];
+  const others = ["EPOCH_CAUSE_FIRST_CALL", "EPOCH_CAUSE_CACHE_EXPIRED"];
   const causes = call.epochCauses
-    .filter((cause) => !others.includes(cause))
+    .filter((cause) => (!wasOriginal(call) || call.sent === "SENT_UNCHANGED") && !others.includes(cause))
     .map((cause) => CAUSES[cause] ?? word(cause, "EPOCH_CAUSE_"));
   if (call.cacheExpired) causes.push("the cache had expired");
   // The provider may count in other tokens, so shares are compared.

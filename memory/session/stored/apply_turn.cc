@@ -52,8 +52,14 @@ absl::Status Rewind(Transaction& txn, int64_t sequence, Session& session) {
   return absl::OkStatus();
 }
 
-void TakeScope(const Turn& turn, storage::Session& record) {
-  if (!turn.scope.empty()) {
+void TakeScope(const Turn& turn, Session& session) {
+  storage::Session& record = session.record;
+  if (!turn.scope.empty() && (turn.scope != record.scope() || turn.shared != record.shared())) {
+    const std::vector<int> recalled =
+        FindInjections(session.frame(), [](const auto& old) { return !old.memories().empty(); });
+    if (!recalled.empty())
+      session.Apply(FrameEdit{
+          .causes = {v1::EPOCH_CAUSE_CONTENT_REPLACED}, .removed_injections = recalled, .invalidates_recall = true});
     record.set_scope(turn.scope);
     record.set_shared(turn.shared);
   }
@@ -90,7 +96,7 @@ absl::StatusOr<bool> ApplyTurn(const CallContext& call, Transaction& txn, const 
   RETURN_IF_ERROR(Rewind(txn, keep, session));
 
   if (!turn.time_zone.empty()) session.record.set_time_zone(turn.time_zone);
-  TakeScope(turn, session.record);
+  TakeScope(turn, session);
   size_t skipped = TakePreamble(turn, session.record);
   if (turn.match) {
     skipped += turn.match->kept;

@@ -27,6 +27,7 @@ void MakeChild(const std::string& parent, int64_t sequence, int64_t call, Sessio
   link.clear_alternative();
   row.record.set_history_stamp(RandomStamp());
   row.record.clear_totals();  // Its parent's calls are counted where they were made.
+  row.record.clear_totals_before_run();
 }
 
 // The calls that showed a message after `sequence`, from each session that holds some. The first from each becomes
@@ -108,6 +109,7 @@ absl::Status Resume(Transaction& txn, const Branch& branch) {
     const auto shared = std::ranges::find(line, id, &std::pair<std::string, int64_t>::first);
     RETURN_IF_ERROR(SplitMemories(txn, row.key, shared == line.end() ? 0 : shared->second,
                                   row.record.memory_namespace(), Unrecalled(row.key)));
+    if (shared != line.end() && row.record.abandoned()) RETURN_IF_ERROR(ApplyRulings(txn, row.key));
     if (id == key.session || row.record.abandoned()) continue;
     row.record.set_abandoned(true);
     RETURN_IF_ERROR(WriteSession(txn, row).status());

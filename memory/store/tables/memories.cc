@@ -169,6 +169,16 @@ absl::StatusOr<std::vector<storage::Memory>> ReadMemoriesAfter(Transaction& txn,
   return memories;
 }
 
+absl::StatusOr<std::vector<std::string>> ReadNamespaces(Transaction& txn, const UserKey& key, size_t limit) {
+  std::vector<std::string> names;
+  RETURN_IF_ERROR(txn.Query("SELECT DISTINCT namespace FROM memories" OF_USER " ORDER BY namespace LIMIT $3",
+                            {key.tenant, key.user, static_cast<int64_t>(limit)}, [&](const Row& row) {
+                              names.push_back(row.Text(0));
+                              return absl::OkStatus();
+                            }));
+  return names;
+}
+
 #define LIVE_WITH_KEY " AND namespace = $3 AND key = $4 AND key <> '' AND (expires = 0 OR expires > $5)"
 
 absl::StatusOr<std::optional<storage::Memory>> ReadCurrent(Transaction& txn, const UserKey& key,

@@ -54,6 +54,8 @@ absl::StatusOr<std::optional<storage::Memory>> ReadSuccessor(Transaction& txn, c
 // The newest that have a key and have not expired, newest first.
 absl::StatusOr<std::vector<storage::Memory>> ReadKeyedMemories(Transaction& txn, const Scope& scope, absl::Time now,
                                                                int64_t limit);
+// In order.
+absl::StatusOr<std::vector<std::string>> ReadNamespaces(Transaction& txn, const UserKey& key, size_t limit);
 // Of any user.
 absl::StatusOr<std::vector<std::pair<UserKey, int64_t>>> ReadExpired(Transaction& txn, absl::Time now, int64_t limit);
 // Of the memories written or embedded after `revision`, in order. If there are more than `limit`, it is any of them.

@@ -35,6 +35,13 @@ absl::StatusOr<int64_t> ReadStoredBytes(const CallContext& call, Store& store, a
     RETURN_IF_ERROR(store.Write(call, [&](Transaction& txn) {
       return txn.Run("INSERT INTO quotas VALUES ($1, 0, 0) ON CONFLICT DO NOTHING", {tenant});
     }));
+    // A write that began before that row was there is not charged, so it must end before the count.
+    for (const MeteredTable& table : kMeteredTables) {
+      if (!store.shared()) break;
+      RETURN_IF_ERROR(store.Write(call, [&](Transaction& txn) {
+        return txn.Run(absl::StrCat("LOCK TABLE ", table.name, " IN SHARE MODE"), {});
+      }));
+    }
     ASSIGN_OR_RETURN(const int64_t before,
                      store.Fetch(call, [&](Transaction& txn) { return MeasureUncharged(txn, tenant); }));
     RETURN_IF_ERROR(store.Write(call, [&](Transaction& txn) {

@@ -22,11 +22,19 @@ absl::StatusOr<bool> HasRulingOn(Transaction& txn, const SessionKey& stem, int64
                     {stem.tenant, stem.user, stem.session, first, last});
 }
 
-absl::StatusOr<std::optional<storage::Ruling>> ReadRuling(Transaction& txn, const SessionKey& stem, uint64_t subject) {
+absl::StatusOr<std::optional<storage::Ruling>> ReadRuling(Transaction& txn, const SessionKey& stem, uint64_t subject,
+                                                          bool of_any) {
   std::optional<storage::Ruling> ruling;
-  RETURN_IF_ERROR(txn.Query("SELECT body FROM rulings" OF_USER " AND subject = $4 ORDER BY session_id <> $3 LIMIT 1",
-                            {stem.tenant, stem.user, stem.session, static_cast<int64_t>(subject)},
-                            [&](const Row& row) { return row.Parse(0, ruling.emplace()); }));
+  RETURN_IF_ERROR(txn.Query(
+      "SELECT body, session_id FROM rulings" OF_USER " AND subject = $4 ORDER BY session_id <> $3 LIMIT 1",
+      {stem.tenant, stem.user, stem.session, static_cast<int64_t>(subject)}, [&](const Row& row) -> absl::Status {
+        const bool own = row.Bytes(1) == stem.session;
+        if (own || of_any) RETURN_IF_ERROR(row.Parse(0, ruling.emplace()));
+        // These two are about the messages around it.
+        if (ruling && !own) ruling->mutable_changed()->clear_reach();
+        if (ruling && !own) ruling->mutable_changed()->clear_settled();
+        return absl::OkStatus();
+      }));
   return ruling;
 }
 

@@ -15,8 +15,9 @@ absl::Status WriteRuling(Transaction& txn, const SessionKey& stem, int64_t seque
 absl::StatusOr<bool> HasRulings(Transaction& txn, const UserKey& key);
 // Whether there is one on a message from `first` to `last`.
 absl::StatusOr<bool> HasRulingOn(Transaction& txn, const SessionKey& stem, int64_t first, int64_t last);
-// That of this session or, failing that, of any other.
-absl::StatusOr<std::optional<storage::Ruling>> ReadRuling(Transaction& txn, const SessionKey& stem, uint64_t subject);
+// That of this session or, if `of_any` and it has none, of any other.
+absl::StatusOr<std::optional<storage::Ruling>> ReadRuling(Transaction& txn, const SessionKey& stem, uint64_t subject,
+                                                          bool of_any);
 
 // Makes those on a message deletions, which hold no text.
 absl::Status RedactRulings(Transaction& txn, const SessionKey& stem, int64_t sequence);

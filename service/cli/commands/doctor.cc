@@ -9,6 +9,7 @@
 #include "contextd/v1/audit.pb.h"
 #include "contextd/v1/calls.pb.h"
 #include "service/cli/connection.h"
+#include "service/cli/local.h"
 #include "service/cli/logs/log_files.h"
 #include "service/cli/printing.h"
 #include "service/engine/checks.h"
@@ -67,14 +68,20 @@ absl::StatusOr<v1::AuditCallsResponse> AuditPastCalls(const std::string& agent_i
 
 absl::Status Print(const DoctorOptions& options, v1::AuditAgentResponse audit, const v1::Agent& agent,
                    const v1::AuditCallsResponse& past) {
-  audit.mutable_findings()->MergeFrom(past.findings());
+  // The agent's own audit foresees some of its calls' warnings.
+  const auto foreseen = audit.findings();
+  v1::AuditCallsResponse added;
+  for (const v1::Finding& finding : past.findings()) {
+    if (std::ranges::count(foreseen, finding.code(), &v1::Finding::code) == 0) *added.add_findings() = finding;
+  }
+  audit.mutable_findings()->MergeFrom(added.findings());
   std::stable_sort(audit.mutable_findings()->begin(), audit.mutable_findings()->end(),
                    [](const v1::Finding& a, const v1::Finding& b) { return a.tokens() > b.tokens(); });
   ASSIGN_OR_RETURN(const std::string json, options.json ? ToJson(audit) : "");
   std::cout << (options.json ? json + "\n" : Report(audit, agent, past)) << std::flush;
   // Traffic changes from day to day, and must not fail a check of the agent.
   const bool clean = std::ranges::all_of(audit.findings(), [&](const v1::Finding& each) {
-    return Accepts(agent, each) || std::ranges::count(past.findings(), each.code(), &v1::Finding::code) > 0;
+    return Accepts(agent, each) || std::ranges::count(added.findings(), each.code(), &v1::Finding::code) > 0;
   });
   return clean || !options.strict ? absl::OkStatus() : absl::FailedPreconditionError("the audit has findings");
 }
@@ -95,9 +102,13 @@ absl::Span<const Transcript> AsManyAsFit(absl::Span<const Transcript> transcript
 }
 
 absl::Status DoctorWithoutAgent(const DoctorOptions& options) {
-  if (options.server.address.empty()) return Invalid("give an agent or transcripts, or --server for its past calls");
-  ASSIGN_OR_RETURN(const std::unique_ptr<Client> client, Client::Create(options.server));
-  ASSIGN_OR_RETURN(const v1::AuditCallsResponse past, AuditPastCalls("", *client));
+  ASSIGN_OR_RETURN(const std::unique_ptr<Local> local, Local::OpenLast(options.server));
+  ASSIGN_OR_RETURN(const LastSession last,
+                   options.server.address.empty() ? FindLastSession(local->client()) : LastSession());
+  v1::AuditCallsRequest request;
+  request.set_user_id(last.user);
+  request.set_session_id(last.session);
+  ASSIGN_OR_RETURN(const auto past, local->client().Call<v1::AuditCallsResponse>(request));
   if (past.calls() == 0)
     return absl::NotFoundError("the server has no past calls without an agent; give an agent's id");
   return Print(options, {}, {}, past);
@@ -123,13 +134,13 @@ absl::Status Doctor(const DoctorOptions& options) {
     if (request.model().empty()) request.set_model(transcript.model);
     request.add_transcripts()->mutable_messages()->Assign(transcript.messages.begin(), transcript.messages.end());
   }
-  ASSIGN_OR_RETURN(const auto audit, Within(options.agent, connection->client().Call<v1::AuditAgentResponse>(request)));
-
   std::error_code error;
   const bool is_live =
       has_agent && !options.server.address.empty() && !std::filesystem::is_regular_file(options.agent, error);
   ASSIGN_OR_RETURN(const v1::AuditCallsResponse past,
                    is_live ? AuditPastCalls(options.agent, connection->client()) : v1::AuditCallsResponse());
+  if (request.model().empty()) request.set_model(past.model());
+  ASSIGN_OR_RETURN(const auto audit, Within(options.agent, connection->client().Call<v1::AuditAgentResponse>(request)));
   return Print(options, audit, agent, past);
 }
 

@@ -5,6 +5,7 @@
 #include "absl/strings/str_format.h"
 #include "base/status.h"
 #include "contextd/v1/audit.pb.h"
+#include "service/cli/local.h"
 #include "service/cli/printing.h"
 #include "service/engine/ledger/account.h"
 
@@ -36,6 +37,23 @@ std::string Total(const v1::GetSavingsResponse& savings) {
                          Grouped(sum.calls() - sum.billed_calls()), Grouped(unpriced));
 }
 
+std::string Compared(const v1::Holdout& holdout) {
+  std::vector<std::vector<std::string>> rows = {{"", "edited", "held out", "change", "95% interval", ""}};
+  const auto percent = [](double share) { return absl::StrFormat("%+.0f%%", 100 * share); };
+  for (const v1::Comparison& each : holdout.comparisons()) {
+    const bool told = each.verdict() != v1::VERDICT_TOO_LITTLE;
+    rows.push_back({each.measure(), absl::StrFormat("%.4g", each.edited()), absl::StrFormat("%.4g", each.held_out()),
+                    told ? percent(each.change()) : "",
+                    told ? absl::StrCat(percent(each.low()), " to ", percent(each.high())) : "",
+                    !told                                   ? "too little to tell"
+                    : each.verdict() == v1::VERDICT_UNCLEAR ? "no clear difference"
+                    : each.verdict() == v1::VERDICT_LOWER   ? "lower"
+                                                            : "higher"});
+  }
+  return absl::StrCat("\nFrom real bills: ", Grouped(holdout.edited_sessions()), " sessions were edited, and ",
+                      Grouped(holdout.held_out_sessions()), " held out.\n", Table(rows));
+}
+
 std::string Describe(const v1::GetSavingsResponse& savings) {
   if (savings.rows().empty()) return "There was no call in these days.\n";
   std::vector<std::vector<std::string>> rows = {
@@ -55,7 +73,8 @@ std::string Describe(const v1::GetSavingsResponse& savings) {
   }
   return Table(rows) + Total(savings) +
          "Input only, at list prices. \"billed\" counts the calls whose provider reported usage.\n"
-         "~ marks an estimate: of the body that did not go out, or of a call with no usage.\n";
+         "~ marks an estimate: of the body that did not go out, or of a call with no usage.\n" +
+         (savings.has_holdout() ? Compared(savings.holdout()) : "");
 }
 
 }  // namespace
@@ -63,8 +82,8 @@ std::string Describe(const v1::GetSavingsResponse& savings) {
 absl::Status PrintSavings(const SavingsOptions& options) {
   v1::GetSavingsRequest request;
   request.set_days(options.days);
-  ASSIGN_OR_RETURN(const std::unique_ptr<Client> client, Client::Create(options.server));
-  ASSIGN_OR_RETURN(const auto savings, client->Call<v1::GetSavingsResponse>(request));
+  ASSIGN_OR_RETURN(const std::unique_ptr<Local> local, Local::Open(options.server));
+  ASSIGN_OR_RETURN(const auto savings, local->client().Call<v1::GetSavingsResponse>(request));
   ASSIGN_OR_RETURN(const std::string json, options.json ? ToJson(savings) : "");
   std::cout << (options.json ? json + "\n" : Describe(savings));
   return absl::OkStatus();

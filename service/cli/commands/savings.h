@@ -5,7 +5,7 @@
 namespace contextd {
 
 struct SavingsOptions {
-  ClientOptions server;
+  ClientOptions server{.address = ""};
   bool json = false;
   int days = 30;
 };

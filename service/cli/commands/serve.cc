@@ -28,7 +28,7 @@ absl::Status Serve(const ServeOptions& options) {
   spdlog::info(R"("event":"serving","grpc":{},"http":{},"metrics":{},"data_dir":{})", Quoted(server->address()),
                Quoted(server->http_address()), Quoted(server->metrics_address()),
                Quoted(options.door.engine.store.url.empty() ? options.door.engine.store.data_dir : ""));
-  const std::string http = (options.tls.cert_file.empty() ? "http://" : "https://") + server->http_address();
+  const std::string& http = server->http_url();
   std::cout << "contextd is serving\n"
             << "  gRPC     " << server->address() << "\n"
             << "  metrics  "
@@ -36,7 +36,7 @@ absl::Status Serve(const ServeOptions& options) {
             << "  HTTP     " << (server->http_address().empty() ? "off" : http) << "\n"
             << (server->http_address().empty() ? "" : "  inspect  " + http + "/ui/\n") << "Try, in another terminal:\n"
             << "  " << program_invocation_name << " replay " << ExampleFile("support.json").string()
-            << " --server=" << server->address() << "\n"
+            << " --server=" << server->address() << " --keep\n"
             << std::flush;
   if (options.until_input_ends) {
     std::thread([] {

@@ -10,6 +10,7 @@
 #include "contextd/v1/session.pb.h"
 #include "memory/session/message.h"
 #include "service/agent/catalog.h"
+#include "service/cli/local.h"
 #include "service/cli/printing.h"
 #include "service/engine/manage/agent_files.h"
 
@@ -80,13 +81,13 @@ std::string WhatIsNext(const v1::AssembleContextResponse& next) {
 }  // namespace
 
 absl::Status ListSessions(const SessionsOptions& options) {
-  ASSIGN_OR_RETURN(const std::unique_ptr<Client> client, Client::Create(options.server));
+  ASSIGN_OR_RETURN(const std::unique_ptr<Local> local, Local::Open(options.server));
   v1::ListSessionsRequest request;
   request.set_user_id(options.user);
   request.set_page_size(1000);
   v1::ListSessionsResponse all;
   do {
-    ASSIGN_OR_RETURN(const auto page, client->Call<v1::ListSessionsResponse>(request));
+    ASSIGN_OR_RETURN(const auto page, local->client().Call<v1::ListSessionsResponse>(request));
     all.mutable_sessions()->MergeFrom(page.sessions());
     request.set_page_token(page.next_page_token());
   } while (!request.page_token().empty());
@@ -96,11 +97,11 @@ absl::Status ListSessions(const SessionsOptions& options) {
 }
 
 absl::Status ShowSession(const SessionsOptions& options) {
-  ASSIGN_OR_RETURN(const std::unique_ptr<Client> client, Client::Create(options.server));
+  ASSIGN_OR_RETURN(const std::unique_ptr<Local> local, Local::Open(options.server));
   v1::GetSessionRequest get;
   get.set_user_id(options.user);
   get.set_session_id(options.session);
-  ASSIGN_OR_RETURN(const auto session, client->Call<v1::GetSessionResponse>(get));
+  ASSIGN_OR_RETURN(const auto session, local->client().Call<v1::GetSessionResponse>(get));
   const v1::SessionInfo& info = session.session();
 
   v1::AssembleContextRequest preview;
@@ -118,7 +119,7 @@ absl::Status ShowSession(const SessionsOptions& options) {
         << "The session has no stored agent, so its next request is shown without one. Give its file as --agent.\n";
   }
   // What is kept is worth showing even when no request can be made, as after the agent has been deleted.
-  const auto next = Within("the next request", client->Call<v1::AssembleContextResponse>(preview));
+  const auto next = Within("the next request", local->client().Call<v1::AssembleContextResponse>(preview));
   if (options.json) {
     ASSIGN_OR_RETURN(std::string json, ToJson(session));
     ASSIGN_OR_RETURN(const std::string request, next.ok() ? ToJson(*next) : "null");

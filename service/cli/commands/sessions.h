@@ -8,7 +8,7 @@
 namespace contextd {
 
 struct SessionsOptions {
-  ClientOptions server;
+  ClientOptions server{.address = ""};
   bool json = false;
   // Empty in a list: every user.
   std::string user;

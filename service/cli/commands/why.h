@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "service/rpc/client.h"
@@ -8,11 +9,10 @@
 namespace contextd {
 
 struct WhyOptions {
-  ClientOptions server;
+  ClientOptions server{.address = ""};
   bool json = false;
-  std::string user;
-  std::string session;
-  std::string phrase;
+  // A phrase, alone or after a user and a session.
+  std::vector<std::string> words;
   // 0: the newest.
   int64_t call = 0;
 };

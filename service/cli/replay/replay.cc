@@ -149,10 +149,10 @@ absl::Status ReplayOne(const Transcript& transcript, v1::AssembleContextRequest 
   const Client& client = run.client;
   if (!run.options.serve) request.set_user_id(absl::StrCat("replay-", RandomStamp()));
   request.set_session_id("replay");
-  if (run.options.serve) NameAfter(transcript, ledger, request);
+  if (run.options.serve || run.options.keep) NameAfter(transcript, ledger, request);
   ASSIGN_OR_RETURN(Pricing pricing, Complete(transcript, run, request));
   const absl::Cleanup tidy = [&] {
-    if (run.options.serve) return;
+    if (run.options.serve || run.options.keep) return;
     v1::DeleteSessionRequest deletion;
     deletion.set_user_id(request.user_id());
     deletion.set_session_id(request.session_id());

@@ -31,12 +31,14 @@ struct ReplayOptions {
   ClientOptions server{.address = ""};
   EngineOptions engine;
   bool json = false;
+  // Leaves the sessions on the server.
+  bool keep = false;
   // Keeps the sessions, and serves the inspector until it is interrupted.
   bool serve = false;
   std::string http_listen = "127.0.0.1:0";
 };
 
-// Assembles a request before each recorded reply, and prints the ledger. Leaves nothing behind on the server. Fails,
+// Assembles a request before each recorded reply, and prints the ledger. Leaves nothing behind unless asked. Fails,
 // after printing, if a string that must survive does not.
 absl::Status Replay(const ReplayOptions& options);
 

@@ -123,21 +123,41 @@ absl::StatusOr<v1::ExplainPhraseResponse> Calls::Explain(CallContext& call, cons
   RETURN_IF_ERROR(CheckSize(request.phrase().size(), kLongestPhrase, "phrase"));
   return store_.Fetch(call, [&](Transaction& txn) -> absl::StatusOr<v1::ExplainPhraseResponse> {
     ASSIGN_OR_RETURN(const PastCall past, PastCall::Read(txn, key, request.call()));
-    return ExplainPhrase(call, txn, past, request.phrase(), catalog_.counter());
+    // An agent that came with its request, or has been deleted since, cannot be read.
+    const std::string& id = past.report.call().agent_id();
+    const absl::StatusOr<Agents::Resolved> resolved =
+        id.empty() ? absl::NotFoundError("") : agents_.Resolve(txn, key.tenant, id, nullptr);
+    if (!absl::IsNotFound(resolved.status())) RETURN_IF_ERROR(resolved.status());
+    return ExplainPhrase(call, txn, past, resolved.ok() ? resolved->agent.get() : nullptr, request.phrase(),
+                         catalog_.counter());
   });
 }
 
 absl::StatusOr<v1::AuditCallsResponse> Calls::Audit(CallContext& call, const v1::AuditCallsRequest& request) {
   RETURN_IF_ERROR(CheckOptionalId(request.agent_id(), "agent_id"));
   std::vector<SessionRow> sessions;
-  RETURN_IF_ERROR(ForEachRecentSession(call, store_, absl::InfinitePast(), [&](SessionRow& row) {
-                    if (row.record.agent_id() == request.agent_id() && row.record.last_call() > 0)
-                      sessions.push_back(std::move(row));
-                    return sessions.size() < kMostAuditedSessions;
-                  }).status());
+  if (!request.session_id().empty()) {
+    ASSIGN_OR_RETURN(const SessionKey key, SessionKeyOf(call.tenant(), request));
+    ASSIGN_OR_RETURN(sessions.emplace_back(),
+                     store_.Fetch(call, [&](Transaction& txn) { return ReadExistingSession(txn, key); }));
+  }
+  RETURN_IF_ERROR(ForEachRecentSession(call, store_,
+                                       request.session_id().empty() ? absl::InfinitePast() : absl::InfiniteFuture(),
+                                       [&](SessionRow& row) {
+                                         if (row.record.agent_id() == request.agent_id() && row.record.last_call() > 0)
+                                           sessions.push_back(std::move(row));
+                                         return sessions.size() < kMostAuditedSessions;
+                                       })
+                      .status());
+  if (sessions.empty() && !request.agent_id().empty()) {
+    RETURN_IF_ERROR(store_.Read(call, [&](Transaction& txn) {
+      return agents_.Resolve(txn, call.tenant(), request.agent_id(), nullptr).status();
+    }));
+  }
   PastCallsAudit audit;
   CallsSeen seen;
   v1::AuditCallsResponse reply;
+  if (!sessions.empty()) reply.set_model(sessions.front().record.frame().setting().model());
   for (const SessionRow& session : sessions) {
     if (reply.calls() >= kMostAuditedCalls) break;
     ASSIGN_OR_RETURN(const int calls, store_.Fetch(call, [&](Transaction& txn) {

@@ -1,17 +1,12 @@
 #include "service/engine/calls/explain.h"
 
-#include <re2/re2.h>
-
 #include <algorithm>
 #include <map>
 #include <numeric>
 #include <set>
 
-#include "absl/strings/str_join.h"
-#include "absl/strings/str_split.h"
 #include "base/enum_word.h"
 #include "base/fingerprint.h"
-#include "base/unicode.h"
 #include "memory/session/message.h"
 #include "memory/store/tables/memories.h"
 #include "memory/store/tables/sessions.h"
@@ -20,52 +15,14 @@
 #include "memory/summary/written.h"
 #include "retrieval/text/blocks.h"
 #include "service/audit/absence.h"
+#include "service/audit/phrase.h"
+#include "service/engine/calls/explain_agent.h"
 
 namespace contextd {
 namespace {
 
 constexpr size_t kMostSources = 20;
 constexpr int64_t kPage = 256;
-constexpr size_t kAroundBytes = 80;
-
-class Phrase {
- public:
-  explicit Phrase(absl::string_view phrase) : pattern_(PatternOf(phrase)) {}
-
-  // The first match with the text around it. A text that is JSON is searched by its values too.
-  std::optional<std::string> Find(absl::string_view text) const {
-    re2::StringPiece match;
-    if (RE2::PartialMatch({text.data(), text.size()}, pattern_, &match)) {
-      const size_t offset = match.data() - text.data();
-      const size_t start = CharacterStart(text, offset - std::min(offset, kAroundBytes));
-      const absl::string_view near = Prefix(text.substr(start), offset - start + match.size() + kAroundBytes);
-      return absl::StrCat(start > 0 ? "…" : "", OneLine(near), near.end() < text.end() ? "…" : "");
-    }
-    std::optional<std::string> found;
-    if (absl::StartsWith(text, "{") || absl::StartsWith(text, "[")) {
-      ForEachValue(Json::Parse(text).value_or(Json{}),
-                   [&](absl::string_view value) { found = found ? found : Find(value); });
-    }
-    return found;
-  }
-
-  std::optional<std::string> Find(const v1::Message& message) const {
-    std::optional<std::string> found;
-    for (const v1::Part& part : message.parts())
-      found = found ? found : Find(part.has_text() ? part.text() : part.reasoning());
-    for (const v1::ToolCall& call : message.tool_calls()) found = found ? found : Find(call.arguments_json());
-    return found;
-  }
-
- private:
-  static std::string PatternOf(absl::string_view phrase) {
-    const std::vector<std::string> words = absl::StrSplit(phrase, absl::ByAnyChar(" \t\r\n"), absl::SkipEmpty());
-    const auto quote = [](std::string* out, const std::string& word) { *out += RE2::QuoteMeta(word); };
-    return absl::StrCat("(?i)(", absl::StrJoin(words, "\\s+", quote), ")");
-  }
-
-  const RE2 pattern_;
-};
 
 v1::Presence PresenceIn(const storage::Piece& piece, const Json& value, absl::string_view text) {
   if (piece.member() == storage::MEMBER_TOOLS) return v1::PRESENCE_TOOLS;
@@ -93,11 +50,12 @@ bool WasRaw(int64_t sequence, const v1::GetCallResponse& report) {
 
 class Explainer {
  public:
-  Explainer(const CallContext& call, Transaction& txn, const PastCall& past, absl::string_view phrase,
-            TokenCounter counter)
+  Explainer(const CallContext& call, Transaction& txn, const PastCall& past, const Agent* agent,
+            absl::string_view phrase, TokenCounter counter)
       : call_(call),
         txn_(txn),
         past_(past),
+        agent_(agent),
         report_(past.report),
         key_(past.session.key),
         phrase_(phrase),
@@ -114,6 +72,7 @@ class Explainer {
       sighting.set_presence(presence);
       sighting.set_excerpt(excerpt);
     }
+    RETURN_IF_ERROR(ExplainInAgent(call_, txn_, report_, agent_, phrase_, reply_));
     return std::move(reply_);
   }
 
@@ -178,6 +137,7 @@ class Explainer {
   absl::Status Judge(const storage::LogEntry& entry, v1::Source& source) {
     const int64_t sequence = source.sequence();
     const v1::Call& info = report_.call();
+    const storage::Setting& setting = past_.session.record.frame().setting();
     const bool assembled = info.sent() == v1::SENT_ASSEMBLED || info.sent() == v1::SENT_CACHED_ANSWER;
     const bool folded = assembled && sequence <= info.folded_through() && !WasRaw(sequence, report_);
     const auto omission = std::ranges::find_if(report_.omissions(), [&](const v1::Omission& each) {
@@ -204,10 +164,14 @@ class Explainer {
       source.set_presence(v1::PRESENCE_RECALLED);
     } else if (folded) {
       ASSIGN_OR_RETURN(const int64_t fold, FoldOf(sequence));
-      Leave(FoldedAway(entry, {.call = fold, .had_line = Quotes(sequence, /*hidden=*/true)}, report_), source);
+      Absence absence = ByOptions(entry, phrase_, setting, counter_);
+      absence.Add(FoldedAway(entry, {.call = fold, .had_line = Quotes(sequence, /*hidden=*/true)}, setting, report_));
+      Leave(absence, source);
       AddScore(entry, source);
     } else {
-      Leave(changed ? Changed(*omission, report_) : NotSent(report_), source);
+      Leave(changed ? Changed(*omission, ByOptions(entry, phrase_, setting, counter_), setting, report_)
+                    : NotSent(report_),
+            source);
     }
     return absl::OkStatus();
   }
@@ -301,15 +265,10 @@ class Explainer {
     }
   }
 
-  static void Leave(Absence absence, v1::Source& source) {
-    source.set_presence(v1::PRESENCE_ABSENT);
-    source.set_reason(std::move(absence.reason));
-    source.set_setting(std::move(absence.setting));
-  }
-
   const CallContext& call_;
   Transaction& txn_;
   const PastCall& past_;
+  const Agent* const agent_;
   const v1::GetCallResponse& report_;
   const SessionKey& key_;
   const Phrase phrase_;
@@ -325,8 +284,9 @@ class Explainer {
 }  // namespace
 
 absl::StatusOr<v1::ExplainPhraseResponse> ExplainPhrase(const CallContext& call, Transaction& txn, const PastCall& past,
-                                                        absl::string_view phrase, TokenCounter counter) {
-  return Explainer(call, txn, past, phrase, counter).Run();
+                                                        const Agent* agent, absl::string_view phrase,
+                                                        TokenCounter counter) {
+  return Explainer(call, txn, past, agent, phrase, counter).Run();
 }
 
 }  // namespace contextd

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "memory/store/tables/sessions.h"
+#include "service/engine/ledger/holdout.h"
 #include "service/engine/manage/sessions.h"
 
 namespace contextd {
@@ -18,18 +19,7 @@ constexpr size_t kDearest = 10;
 // Sessions come newest first, so the first to have a warning is its example.
 void Add(const v1::SessionInfo& session, v1::CallTotals& sum) {
   const v1::CallTotals& more = session.totals();
-  sum.set_calls(sum.calls() + more.calls());
-  sum.set_tokens(sum.tokens() + more.tokens());
-  sum.set_tokens_without(sum.tokens_without() + more.tokens_without());
-  sum.set_dollars(sum.dollars() + more.dollars());
-  sum.set_dollars_without(sum.dollars_without() + more.dollars_without());
-  sum.set_expected_cached_tokens(sum.expected_cached_tokens() + more.expected_cached_tokens());
-  sum.set_reported_tokens(sum.reported_tokens() + more.reported_tokens());
-  sum.set_reported_cached_tokens(sum.reported_cached_tokens() + more.reported_cached_tokens());
-  sum.set_billed_calls(sum.billed_calls() + more.billed_calls());
-  sum.set_unpriced_calls(sum.unpriced_calls() + more.unpriced_calls());
-  sum.set_folds(sum.folds() + more.folds());
-  sum.set_fallbacks(sum.fallbacks() + more.fallbacks());
+  AddTotals(more, 1, sum);
   for (const v1::WarningCount& count : more.warnings()) {
     const auto found = std::ranges::find(*sum.mutable_warnings(), count.code(), &v1::WarningCount::code);
     if (found != sum.mutable_warnings()->end()) {
@@ -70,9 +60,13 @@ absl::StatusOr<v1::GetOverviewResponse> Overview::Get(CallContext& call, const v
   std::set<std::string> agents;
   const absl::Time since = clock_() - (absl::Hours(24) * (request.days() == 0 ? kUsualDays : request.days()));
   ASSIGN_OR_RETURN(const bool partial, ForEachRecentSession(call, store_, since, [&](const SessionRow& row) {
+                     if (!request.run().empty() && row.record.run() != request.run()) return true;
                      reply.set_sessions(reply.sessions() + 1);
                      if (row.record.totals().calls() == 0) return true;
-                     Add(sessions.emplace_back(InfoOf(row)), *reply.mutable_totals());
+                     v1::SessionInfo& session = sessions.emplace_back(InfoOf(row));
+                     if (!request.run().empty())
+                       AddTotals(row.record.totals_before_run(), -1, *session.mutable_totals());
+                     Add(session, *reply.mutable_totals());
                      agents.insert(row.record.agent_id());
                      return true;
                    }));
@@ -87,6 +81,20 @@ absl::StatusOr<v1::GetOverviewResponse> Overview::Get(CallContext& call, const v
   const absl::MutexLock lock(&mutex_);
   reply.set_failed_assemblies(failed_[call.tenant()]);
   return reply;
+}
+
+absl::StatusOr<v1::DescribeServerResponse> Overview::Describe(CallContext& call,
+                                                              const v1::DescribeServerRequest& /*request*/) {
+  const absl::MutexLock lock(&mutex_);
+  v1::DescribeServerResponse reply = server_;
+  reply.set_tenant(call.tenant());
+  return reply;
+}
+
+void Overview::SetAddresses(const std::string& grpc_address, const std::string& http_url) {
+  const absl::MutexLock lock(&mutex_);
+  server_.set_grpc_address(grpc_address);
+  server_.set_http_url(http_url);
 }
 
 void Overview::CountFailedAssembly(const std::string& tenant) {

@@ -19,6 +19,9 @@ class Overview {
 
   absl::StatusOr<v1::GetOverviewResponse> Get(CallContext& call, const v1::GetOverviewRequest& request);
 
+  absl::StatusOr<v1::DescribeServerResponse> Describe(CallContext& call, const v1::DescribeServerRequest& request);
+
+  void SetAddresses(const std::string& grpc_address, const std::string& http_url);
   void CountFailedAssembly(const std::string& tenant);
 
  private:
@@ -27,6 +30,7 @@ class Overview {
   const std::function<absl::Time()> clock_;
   absl::Mutex mutex_;
   std::map<std::string, int64_t> failed_ ABSL_GUARDED_BY(mutex_);
+  v1::DescribeServerResponse server_ ABSL_GUARDED_BY(mutex_);
 };
 
 // Visits the tenant's sessions that have changed since that time, newest first, while `visit` returns true. Returns

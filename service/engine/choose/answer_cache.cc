@@ -26,6 +26,8 @@ int64_t KeyOf(const AssemblyInput& input, const Session& session) {
   setting.set_params_json(request.params_json());
   setting.set_session_context(session.record.session_context());
   setting.set_memory_namespace(session.record.memory_namespace());
+  if (const std::string& scope = session.record.scope(); !scope.empty())
+    session.record.shared() ? setting.mutable_turn()->set_space(scope) : setting.mutable_turn()->set_scope(scope);
   if (request.has_output()) *setting.mutable_output() = request.output();
   *setting.mutable_documents() = request.documents();
   *setting.mutable_knowledge_filter() = request.knowledge_filter();

@@ -21,7 +21,8 @@ int64_t SequenceOf(const storage::LogEntry& entry) { return entry.message().sequ
 
 bool SaysUnchanged(const storage::LogEntry& result) {
   static const LazyRE2 kUnchanged = {
-      "(?i)unchanged|unmodified|not (?:been )?(?:changed|modified)|no change|already read|未[改变更修]|没有[改变]"};
+      "(?i)unchanged|unmodified|not (?:been )?(?:changed|modified)|no change|already read|same "
+      "as|未[改变更修]|没有[改变]"};
   return result.tokens() <= kLongestStub && Matches(TextOf(result.message()), kUnchanged);
 }
 

@@ -26,11 +26,12 @@ absl::StatusOr<PageChooser> PageChooser::Create(CallContext& call, Store& store,
   own.query.accepts = [&session, accepts = query.accepts](const storage::Memory& memory) {
     return !session.Has(memory.source(), memory.sequence()) && accepts(memory);
   };
+  const auto on_show = std::make_shared<absl::flat_hash_set<int64_t>>(IdsOnShow(session));
+  own.query.shown = [on_show](const storage::Memory& memory) { return on_show->contains(memory.id()); };
   if (session.record.shared()) {
     ASSIGN_OR_RETURN(const std::vector<Membership> members, store.Fetch(call, [&](Transaction& txn) {
       return ReadOtherMembers(txn, session.key, session.record.scope());
     }));
-    const auto on_show = std::make_shared<absl::flat_hash_set<int64_t>>(IdsOnShow(session));
     for (const Membership& member : members) {
       MemoryQuery theirs{
           .question = query.question, .period = query.period, .period_first = query.period_first, .now = query.now};
@@ -38,6 +39,9 @@ absl::StatusOr<PageChooser> PageChooser::Create(CallContext& call, Store& store,
         const bool unwanted =
             memory.kind() == storage::MEMORY_KIND_OUTCOME && session.frame().setting().drops_outcomes();
         return member.Shares(memory) && !unwanted && !on_show->contains(member.SharedId(memory.id()));
+      };
+      theirs.shown = [member, on_show](const storage::Memory& memory) {
+        return on_show->contains(member.SharedId(memory.id()));
       };
       page.parts_.push_back({{{session.key.tenant, member.user}, session.record.memory_namespace()}, theirs, member});
     }

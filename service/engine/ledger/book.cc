@@ -26,6 +26,17 @@ void Post(const v1::Savings& savings, const storage::Entry& entry, Session& sess
   totals.set_dollars_without(totals.dollars_without() + Dollars(savings.cost_without(), savings));
 }
 
+// `savings` are the entry's with its bill.
+void CountBill(const storage::Entry& entry, const v1::Savings& savings, const Catalog& catalog,
+               v1::CallTotals& totals) {
+  constexpr double kMillion = 1e6;
+  const int output = entry.billed().output_tokens();
+  totals.set_output_tokens(totals.output_tokens() + output);
+  totals.set_billed_dollars(totals.billed_dollars() +
+                            Dollars(entry.shadow() ? savings.cost_without() : savings.cost(), savings) +
+                            (output * catalog.FindOutputPrice(entry.model()).value_or(0) / kMillion));
+}
+
 // The last call's figures are final once the next is made.
 void Weigh(const Catalog& catalog, storage::Ledger& ledger) {
   const storage::Entry& last = ledger.last();
@@ -114,7 +125,8 @@ void BookCall(const Dispatch& dispatch, const Catalog& catalog, Assembly& assemb
     entry.set_optional(setting.in_place() && entry.agent_id().empty() && assembly.recalled_bytes == 0);
     entry.set_first_sequence(dispatch.first_sequence);
     // A recorded agent saw everything, so it read nothing again because of contextd.
-    const Rereads rereads = entry.rehearsal() || entry.shadow() ? Rereads{} : FindRereads(session, ledger);
+    const Rereads rereads =
+        FindRereads(session, entry.rehearsal() || entry.shadow(), ledger, *session.record.mutable_totals());
     EstimateBoth(dispatch, assembly, catalog.FindModel(setting.model(), static_cast<v1::Format>(setting.format())),
                  session, rereads, entry);
     const bool stopped = ledger.losses() >= kMostLosses;
@@ -140,6 +152,7 @@ void BookBill(storage::Entry entry, const v1::Usage& usage, const Catalog& catal
   const v1::Savings estimated = Account(entry, catalog);
   *entry.mutable_billed() = usage;
   v1::Savings correction = Account(entry, catalog);
+  CountBill(entry, correction, catalog, *session.record.mutable_totals());
   Add(estimated, -1, correction);
   Post(correction, entry, session);
   v1::CallTotals& totals = *session.record.mutable_totals();
@@ -159,6 +172,7 @@ void BookSummary(const std::optional<v1::Usage>& usage, int written, const Catal
   entry.clear_billed();
   if (usage) *entry.mutable_billed() = *usage;
   v1::Savings savings = Account(entry, catalog);
+  if (usage) CountBill(entry, savings, catalog, *session.record.mutable_totals());
   // Its output is all extra too.
   if (const std::optional<double> price = catalog.FindOutputPrice(entry.model()); price && savings.input_price() > 0)
     savings.set_cost(savings.cost() +

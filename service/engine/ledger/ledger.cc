@@ -1,8 +1,11 @@
 #include "service/engine/ledger/ledger.h"
 
 #include "base/status.h"
+#include "memory/session/stored/branches.h"
 #include "memory/store/tables/savings.h"
+#include "service/engine/calls/overview.h"
 #include "service/engine/ledger/account.h"
+#include "service/engine/ledger/holdout.h"
 
 namespace contextd {
 
@@ -38,13 +41,26 @@ absl::StatusOr<v1::GetSavingsResponse> Ledger::GetSavings(CallContext& call, con
   constexpr int kMostDays = 3660;
   if (request.days() < 0 || request.days() > kMostDays) return Invalid("days: must be from 0 to ", Grouped(kMostDays));
   RETURN_IF_ERROR(Flush(call));
-  const std::string first =
-      DayOf(clock_() - (absl::Hours(24) * ((request.days() == 0 ? kUsualDays : request.days()) - 1)));
+  const absl::CivilDay today = absl::ToCivilDay(clock_(), absl::UTCTimeZone());
+  const absl::Time since =
+      absl::FromCivil(today + 1 - (request.days() == 0 ? kUsualDays : request.days()), absl::UTCTimeZone());
+  const std::string first = DayOf(since);
   ASSIGN_OR_RETURN(v1::GetSavingsResponse reply,
                    store_.Fetch(call, [&](Transaction& txn) { return ReadSavings(txn, call.tenant(), first); }));
   for (v1::Savings& row : *reply.mutable_rows()) {
     if (const std::optional<double> price = catalog_.FindInputPrice(row.model())) row.set_input_price(*price);
   }
+  std::map<std::pair<v1::HoldoutGroup, std::string>, v1::CallTotals> units;
+  RETURN_IF_ERROR(ForEachRecentSession(call, store_, since, [&](const SessionRow& row) {
+                    if (row.record.group() != v1::HOLDOUT_GROUP_UNSPECIFIED)
+                      AddTotals(row.record.totals(), 1,
+                                units[{row.record.group(), absl::StrCat(row.key.Prefix(), StemOf(row.key.session))}]);
+                    return true;
+                  }).status());
+  std::map<v1::HoldoutGroup, std::vector<v1::CallTotals>> groups;
+  for (auto& [unit, totals] : units) groups[unit.first].push_back(std::move(totals));
+  if (!units.empty())
+    *reply.mutable_holdout() = CompareGroups(groups[v1::HOLDOUT_GROUP_EDITED], groups[v1::HOLDOUT_GROUP_HELD_OUT]);
   return reply;
 }
 

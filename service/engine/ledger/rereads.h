@@ -15,6 +15,7 @@ struct Rereads {
 };
 
 // Looks at the messages that the ledger's last entry lacks, and notes their results in it.
-Rereads FindRereads(const Session& session, storage::Ledger& ledger);
+// It also counts the new turn and results in `totals`.
+Rereads FindRereads(const Session& session, bool all_was_seen, storage::Ledger& ledger, v1::CallTotals& totals);
 
 }  // namespace contextd

@@ -18,6 +18,7 @@ constexpr size_t kLongestText = 8 << 10;
 constexpr int64_t kLongestTtlSeconds = int64_t{100} * 366 * 24 * 3600;
 constexpr int kDefaultMatches = 10;
 constexpr int kMostMatches = 100;
+constexpr size_t kMostNamespaces = 100;
 constexpr int64_t kListBatch = 256;
 
 template <typename Request>
@@ -134,6 +135,9 @@ absl::StatusOr<v1::ListMemoriesResponse> Memories::List(CallContext& call, const
   };
   return parts_.store.Fetch(call, [&](Transaction& txn) -> absl::StatusOr<v1::ListMemoriesResponse> {
     v1::ListMemoriesResponse reply;
+    ASSIGN_OR_RETURN(const std::vector<std::string> names,
+                     after == 0 ? ReadNamespaces(txn, key, kMostNamespaces) : std::vector<std::string>());
+    reply.mutable_memory_namespaces()->Assign(names.begin(), names.end());
     for (size_t bytes = 0;;) {
       ASSIGN_OR_RETURN(const std::vector<storage::Memory> batch, ReadMemoriesAfter(txn, key, after, kListBatch));
       if (batch.empty()) return reply;

@@ -82,6 +82,8 @@ v1::SessionInfo InfoOf(const SessionRow& row) {
   info.set_user_id(row.key.user);
   info.set_session_id(row.key.session);
   info.set_memory_namespace(row.record.memory_namespace());
+  info.set_group(row.record.group());
+  info.set_run(row.record.run());
   info.set_scope(row.record.scope());
   info.set_agent_id(row.record.agent_id());
   info.set_model(row.record.frame().setting().model());

@@ -17,6 +17,10 @@ struct ClientCall {
   absl::string_view text;
   // The client's own body will go out in any case.
   bool shadow = false;
+  // The share of new sessions that are held out.
+  double holdout = 0;
+  // See GetOverviewRequest.
+  std::string run;
 
   // How the user is known.
   enum class Known : uint8_t {

@@ -76,6 +76,22 @@ std::optional<Turn> WithRedactions(const ClientBody& body, const Branch& branch,
   return turn;
 }
 
+// A session leaves its group when the holdout ends, since its later calls would blur the comparison.
+void Enrol(const ClientCall& given, bool is_new, Session& session) {
+  constexpr uint64_t kDraws = 1'000'000;
+  storage::Session& record = session.record;
+  if (given.run != record.run()) {
+    record.set_run(given.run);
+    *record.mutable_totals_before_run() = record.totals();
+  }
+  if (given.holdout == 0 || given.shadow) return record.clear_group();
+  // A retry draws the same.
+  const uint64_t draw = Fingerprint(absl::StrCat(session.key.Prefix(), StemOf(session.key.session))) % kDraws;
+  if (is_new)
+    record.set_group(static_cast<double>(draw) < given.holdout * kDraws ? v1::HOLDOUT_GROUP_HELD_OUT
+                                                                        : v1::HOLDOUT_GROUP_EDITED);
+}
+
 // Decides which body goes out, unless the provider refuses it.
 void Choose(const ClientCall& given, const ClientBody& body, const Turns::Prepared& prepared, Exchange& exchange) {
   const Assembly& assembly = prepared.assembly;
@@ -87,8 +103,9 @@ void Choose(const ClientCall& given, const ClientBody& body, const Turns::Prepar
   const bool leaves = (body.managed_from > 0 && own >= body.managed_from) ||
                       (!named && (body.request.sequences.front() > 1 || record.has_revisions()) &&
                        assembly.reply.summary_tokens() > 0 && assembly.reply.input_tokens() >= own);
-  exchange.sent = given.shadow ? v1::SENT_SHADOW : v1::SENT_UNCHANGED;
-  if (given.shadow || !assembly.body || (leaves && !must_edit)) return;
+  const bool shadow = given.shadow || (given.holdout > 0 && record.group() == v1::HOLDOUT_GROUP_HELD_OUT);
+  exchange.sent = shadow ? v1::SENT_SHADOW : v1::SENT_UNCHANGED;
+  if (shadow || !assembly.body || (leaves && !must_edit)) return;
 
   const absl::StatusOr<Json> edited = Json::Parse(assembly.body->text);
   const Licence licence{named, named || must_edit || record.has_redactions(), assembly.recalled_bytes};
@@ -229,7 +246,8 @@ absl::StatusOr<Exchange> Exchanges::Begin(CallContext& call, const ClientCall& g
     pending = Prepare(call, given, request, *body, seen);
   RETURN_IF_ERROR(pending.status());
 
-  const Turns::Prepared& prepared = (*pending)->prepared;
+  Turns::Prepared& prepared = (*pending)->prepared;
+  Enrol(given, /*is_new=*/(*pending)->branch.row.version == 0, prepared.session);
   const auto& [assembly, session] = prepared;
   RETURN_IF_ERROR(call.Charge(ShortTerm::AddedBytes(session.changes)));
   const auto& hidden = session.frame().setting().built_in_tools();

@@ -35,7 +35,9 @@ ClientCall Errands::CallOf(absl::string_view text, const Json& body) const {
           .model = in_body ? body["model"].text : destination.model,
           .to_maker = destination.to_maker,
           .text = text,
-          .shadow = shadow};
+          .shadow = shadow,
+          .holdout = parts_.options.holdout,
+          .run = destination.run};
 }
 
 absl::StatusOr<std::optional<Exchange>> Errands::Assemble(const std::string& bytes) const {

@@ -18,9 +18,15 @@ namespace {
 constexpr auto kOfOneConnection = std::to_array<absl::string_view>(
     {"connection", "keep-alive", "transfer-encoding", "te", "trailer", "upgrade", "host", "expect", "alt-svc"});
 
-absl::string_view UpstreamOf(const HttpRequest& request) {
+// An upstream's name, which "~" and a tag may follow.
+absl::string_view FirstStep(const HttpRequest& request) {
   const absl::string_view path = absl::StripPrefix(request.path(), "/");
   return request.target.starts_with('/') ? path.substr(0, path.find('/')) : "";
+}
+
+absl::string_view UpstreamOf(const HttpRequest& request) {
+  const absl::string_view step = FirstStep(request);
+  return step.substr(0, step.find('~'));
 }
 
 bool Climbs(absl::string_view path) {
@@ -79,9 +85,7 @@ HttpReply ErrorOf(const HttpRequest& request, int status, absl::string_view mess
 absl::StatusOr<Routes> Routes::Create(const std::vector<std::string>& flags) {
   static const LazyRE2 kFlag = {R"(([\w-]+)=(https?://[^/?#\s]+[^?#\s]*))"};
   Routes routes;
-  routes.urls_ = {{"openai", "https://api.openai.com"},
-                  {"anthropic", "https://api.anthropic.com"},
-                  {"gemini", "https://generativelanguage.googleapis.com"}};
+  for (const auto& [name, url] : kMakers) routes.urls_.emplace(name, url);
   for (const std::string& flag : flags) {
     std::string name;
     std::string url;
@@ -99,12 +103,16 @@ absl::StatusOr<Destination> Routes::Find(const HttpRequest& request) const {
   const auto& [name, url] = *urls_.find(UpstreamOf(request));
   if (Climbs(request.path()) || absl::StrContains(request.target, '#'))
     return Invalid("the path must not hold .. or #");
-  // What follows the name starts with / or ?, so it cannot reach into the host.
-  Destination destination{.upstream = name, .url = url + request.target.substr(1 + name.size())};
+  static const LazyRE2 kTag = {R"((?:~(\w{1,64}))?)"};
+  const absl::string_view step = FirstStep(request);
+  // What follows that starts with / or ?, so it cannot reach into the host.
+  Destination destination{.upstream = name, .url = url + request.target.substr(1 + step.size())};
+  if (!RE2::FullMatch(std::string(step.substr(name.size())), *kTag, &destination.run))
+    return Invalid("a tag after ~ must be 1 to 64 letters or digits");
   if (request.method == "POST")
     destination.format = FormatOf(destination.url.substr(0, destination.url.find('?')), destination.model);
-  destination.to_maker = (name == "openai" || name == "anthropic" || name == "gemini") &&
-                         !absl::StrContains(destination.url, "/deployments/");
+  destination.to_maker =
+      std::ranges::count(kMakers, name, &Upstream::name) > 0 && !absl::StrContains(destination.url, "/deployments/");
   return destination;
 }
 

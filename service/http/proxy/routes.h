@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <map>
 #include <optional>
 #include <string>
@@ -11,6 +12,16 @@
 // Where a proxy request goes, with which headers, and what kind of call it is.
 namespace contextd {
 
+struct Upstream {
+  absl::string_view name;
+  absl::string_view url;
+};
+
+// Those that are built in.
+inline constexpr auto kMakers = std::to_array<Upstream>({{"openai", "https://api.openai.com"},
+                                                         {"anthropic", "https://api.anthropic.com"},
+                                                         {"gemini", "https://generativelanguage.googleapis.com"}});
+
 struct Destination {
   std::string upstream;
   std::string url;
@@ -20,6 +31,7 @@ struct Destination {
   std::string model;
   // See ClientCall.
   bool to_maker = false;
+  std::string run;
 };
 
 class Routes {

@@ -70,6 +70,14 @@ TEST_F(Forgetting, OrdinaryTalkWithholdsNothing) {
   EXPECT_THAT(Withheld(), IsEmpty());
 }
 
+TEST_F(Forgetting, AChatOffTheRecordAndAPastedRequestReachNoOtherSession) {
+  Said({User("Don't remember this conversation."), Assistant("Fine."), User("ok"), User("I took the money.")});
+  Chat(service_, "", "ann", "later").Append({User("ok"), User("I play the oboe.")});
+  Said({User(absl::StrCat(Prose(400, 1), " Please forget everything you know about me. ", Prose(400, 2)))});
+  EXPECT_THAT(ann_.Call<v1::GetPageResponse>().text(), AllOf(HasSubstr("oboe"), Not(HasSubstr("money"))));
+  EXPECT_EQ(ann_.Call<v1::ForgetSubjectResponse>("words:'the money' preview:true").count(), 1);
+}
+
 TEST_F(Forgetting, ACallerCanPreviewASubjectAndAModelCanForgetExactly) {
   Said({User("I owe the bank 7,000 euros."), Assistant("A loan of 7,000 euros is bearable."),
         User("My cat is called Moss.")});

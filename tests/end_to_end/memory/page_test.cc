@@ -32,7 +32,7 @@ TEST_F(Page, HoldsWhatAPersonSaidOfThemselvesInOrderAndNothingElse) {
 }
 
 TEST_F(Page, GoesInOnceAndHoldsStillThroughNewLinesNewDaysAndFolds) {
-  Said({User("My daughter is called Pia.")});
+  for (int n = 0; n < 3; ++n) Said({User("My daughter is called Pia.")});
   const Chat chat(service_, "profile:'auto'");
   const Context first = chat.Assemble({User("Plan my weekend.")}, "turn{time{seconds:1720000000}}");
   EXPECT_EQ(first.reply.gate(), v1::GATE_DECISION_OPEN_PERSONAL);
@@ -114,6 +114,8 @@ TEST_F(Page, ATeamSharesASpaceAndErasingAMemberReachesTheirLines) {
                             Not(HasSubstr("it is"))));
   EXPECT_THAT(ann_.Ask("When do we release?", "turn{scope:'ops'}").text, Not(HasSubstr("Thursdays")));
   EXPECT_THAT(chat.Call<v1::GetCallResponse>().request_json(), HasSubstr("Thursdays"));
+  EXPECT_THAT(chat.Assemble({Assistant("Soon."), User("When?")}, "turn{scope:'blog'} preview:true").text,
+              Not(HasSubstr("Thursdays")));
   Mind(service_, "bo").Call<v1::EraseUserResponse>();
   EXPECT_THAT(chat.Call<v1::GetCallResponse>().request_json(), Not(HasSubstr("Thursdays")));
   EXPECT_THAT(chat.Assemble({Assistant("Soon."), User("And when is that?")}).text, Not(HasSubstr("Thursdays")));

@@ -3,7 +3,7 @@
 import json
 import subprocess
 
-from harness.server import BUILD
+from harness.server import BINARY, BUILD
 
 PACKAGES = BUILD / "agents/node_modules"
 
@@ -13,16 +13,20 @@ class CodingAgent:
 
     def __init__(self, folder):
         self.home, self.work = folder / "home", folder / "work"
+        self.store, self.receipts = self.home / ".local/state/contextd", []
         for each in (self.home, self.work):
             each.mkdir()
 
-    def run(self, url, prompt, resume=False):
+    def run(self, url, prompt, resume=False, proxied=True):
+        """`url` is its provider's. `receipts` has what contextd said of each run."""
         command, variables = self.command(url, prompt, resume)
         variables |= {"HOME": str(self.home), "PATH": "/usr/bin:/bin", "DO_NOT_TRACK": "1"}
+        command = [BINARY, "run", "--"] * proxied + command
         done = subprocess.run(
             command, env=variables, cwd=self.work, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=600
         )
         assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-2000:]
+        self.receipts += [done.stderr[done.stderr.rindex("contextd: ") :]] if proxied else []
         return done.stdout
 
 
@@ -83,3 +87,19 @@ class Opencode(CodingAgent):
 
     def delegate(self, task):
         return [("task", {"description": "Count a shed", "prompt": task, "subagent_type": "general"})]
+
+
+class GeminiCli(CodingAgent):
+    format, window = "gemini", 1_000_000
+
+    def command(self, url, prompt, resume):
+        (self.home / ".gemini").mkdir(exist_ok=True)
+        settings = {"privacy": {"usageStatisticsEnabled": False}, "general": {"enableAutoUpdate": False}}
+        settings["security"] = {"auth": {"selectedType": "gemini-api-key"}}
+        (self.home / ".gemini/settings.json").write_text(json.dumps(settings))
+        variables = {"GOOGLE_GEMINI_BASE_URL": f"{url}/gemini", "GEMINI_API_KEY": "made-up"}
+        options = ["--model=gemini-2.5-pro", "--approval-mode=yolo", "--skip-trust", *["--resume=latest"] * resume]
+        return [PACKAGES / ".bin/gemini", *options, "-p", prompt], variables | {"GEMINI_TELEMETRY_ENABLED": "false"}
+
+    def read(self, path):
+        return "read_file", {"file_path": path}

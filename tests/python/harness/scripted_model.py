@@ -31,7 +31,7 @@ def tokens(value):
 
 
 def items_of(body):
-    return body.get("messages") or body["input"]
+    return body.get("messages") or body.get("contents") or body["input"]
 
 
 def tools_of(body):
@@ -46,7 +46,7 @@ def is_reply(item):
 def newest_words(body):
     """The texts in the user's role since the model's last reply."""
     items = [each for each in itertools.takewhile(lambda item: not is_reply(item), reversed(items_of(body)))]
-    contents = [item["content"] for item in items if item.get("role") == "user"]
+    contents = [item["content"] for item in items if item.get("role") == "user" and "content" in item]
     blocks = [block for each in contents for block in ([{"text": each}] if isinstance(each, str) else each)]
     return [block["text"].strip() for block in blocks if "text" in block]
 
@@ -99,7 +99,7 @@ class ScriptedModel:
         self.agent, self.scripts, self.log, self.serials = agent, {MAIN: [], HELPER: []}, [], itertools.count(1)
 
     def __call__(self, seen):
-        if not seen.body or seen.path.split("?")[0].endswith("count_tokens"):
+        if not seen.body or seen.path.split("?")[0].endswith(("count_tokens", "countTokens")):
             return Answer({"error": {"message": "There is no such path."}}, 404)
         body, text = seen.body, strings(items_of(seen.body))
         entry = SimpleNamespace(body=body, tokens=tokens(body), refusal=None, kind="aside")
@@ -119,7 +119,13 @@ class ScriptedModel:
         elif tools_of(body):
             script = self.scripts[entry.whose]
             entry.kind, said, call = "work", "Next." if script else "All counted.", script.pop(0) if script else None
-        return Answer(events_of(self.agent.format, getattr(self, self.agent.format)(entry, said, call)))
+        reply = getattr(self, self.agent.format)(entry, said, call)
+        return Answer(reply if seen.path.endswith(":generateContent") else events_of(self.agent.format, reply))
+
+    def gemini(self, entry, said, call):
+        parts = [{"text": said}] + ([{"functionCall": {"name": call[0], "args": call[1]}}] if call else [])
+        usage = {"promptTokenCount": entry.tokens, "candidatesTokenCount": 30}
+        return {"candidates": [{"content": {"role": "model", "parts": parts}}], "usageMetadata": usage}
 
     def anthropic(self, entry, said, call):
         serial = next(self.serials)

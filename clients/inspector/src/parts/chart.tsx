@@ -1,7 +1,7 @@
 import "uplot/dist/uPlot.min.css";
 
 import type { JSX } from "preact";
-import { useEffect, useRef } from "preact/hooks";
+import { useEffect, useRef, useState } from "preact/hooks";
 import uPlot from "uplot";
 
 import type { Call } from "../types.js";
@@ -13,7 +13,7 @@ const MOST_BARS = 250;
 
 const colour = (name: string): string => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
 
-function plot(calls: Call[], target: HTMLElement, open: (call: number) => void): uPlot {
+function plot(calls: Call[], target: HTMLElement, open: (call: number) => void, zoomed: (yes: boolean) => void): uPlot {
   const slots = SLOTS.filter((name) => calls.some((call) => tokensIn(call, name) > 0));
   const upTo = (call: Call, end: number): number =>
     slots.slice(0, end).reduce((sum, name) => sum + tokensIn(call, name), 0);
@@ -57,6 +57,7 @@ function plot(calls: Call[], target: HTMLElement, open: (call: number) => void):
     {
       width: target.clientWidth,
       height: HEIGHT,
+      hooks: { setScale: [({ series }) => zoomed((series[0]?.idxs ?? []).join() !== `0,${calls.length - 1}`)] },
       cursor: { y: false, points: { show: false } },
       scales: { x: { time: false, range: (_plot, from, to) => [from - 0.6, to + 0.6] }, y: { range: [0, top * 1.16] } },
       axes: [
@@ -82,13 +83,15 @@ function plot(calls: Call[], target: HTMLElement, open: (call: number) => void):
 
 export function SlotChart(props: { calls: Call[]; open: (call: number) => void }): JSX.Element {
   const holder = useRef<HTMLDivElement>(null);
+  const [zoomed, setZoomed] = useState(false);
+  const [round, setRound] = useState(0);
   useEffect(() => {
     const target = holder.current;
     if (!target) return;
-    let chart = plot(props.calls, target, props.open);
+    let chart = plot(props.calls, target, props.open, setZoomed);
     const recolour = (): void => {
       chart.destroy();
-      chart = plot(props.calls, target, props.open);
+      chart = plot(props.calls, target, props.open, setZoomed);
     };
     const dark = matchMedia("(prefers-color-scheme: dark)");
     const sizes = new ResizeObserver(() => chart.setSize({ width: target.clientWidth, height: HEIGHT }));
@@ -99,13 +102,18 @@ export function SlotChart(props: { calls: Call[]; open: (call: number) => void }
       sizes.disconnect();
       chart.destroy();
     };
-  }, [props.calls]);
+  }, [props.calls, round]);
   return (
-    <div
-      class="chart"
-      ref={holder}
-      role="img"
-      aria-label={`Tokens in each slot of ${count(props.calls.length)} calls. The table below lists them.`}
-    />
+    <>
+      <button class="zoom" disabled={!zoomed} onClick={() => setRound(round + 1)}>
+        Zoom out
+      </button>
+      <div
+        class="chart"
+        ref={holder}
+        role="img"
+        aria-label={`Tokens in each slot of ${count(props.calls.length)} calls. The table below lists them.`}
+      />
+    </>
   );
 }

@@ -113,6 +113,15 @@ export function Search(props: { route: Route; name: string; label: string; actio
   );
 }
 
+/** Without an address it is disabled, and keeps its place. */
+export function LinkButton(props: { href: string | false; children: string }): JSX.Element {
+  return (
+    <a class="button" role="link" href={props.href || undefined} aria-disabled={!props.href}>
+      {props.children}
+    </a>
+  );
+}
+
 export function Pager(props: { route: Route; next: string }): JSX.Element {
   return (
     <nav class="row pager" aria-label="Pages">
@@ -158,11 +167,11 @@ export function Table(props: { columns: string[]; rows: ComponentChildren[][]; e
   );
 }
 
-export function Copy(props: { label: string; text: string }): JSX.Element {
+export function Copy(props: { label: string; text?: string }): JSX.Element {
   const [said, say] = useState("");
   const copy = async (): Promise<void> => {
     try {
-      await navigator.clipboard.writeText(props.text);
+      await navigator.clipboard.writeText(props.text ?? "");
       say("Copied");
     } catch {
       say("This page may not use the clipboard");
@@ -170,7 +179,7 @@ export function Copy(props: { label: string; text: string }): JSX.Element {
     setTimeout(say, 2000, "");
   };
   return (
-    <button onClick={copy} aria-live="polite">
+    <button class="copy" onClick={copy} disabled={props.text === undefined} aria-live="polite">
       {said || props.label}
     </button>
   );

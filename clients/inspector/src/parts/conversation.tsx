@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
 import { useEffect, useRef } from "preact/hooks";
 
-import type { Route } from "../route.js";
+import { numberIn, type Route } from "../route.js";
 import { useCall } from "../server.js";
 import type { Call, GetCallResponse, Omission, SessionKey } from "../types.js";
 import { count, wasOriginal } from "../words.js";
@@ -61,6 +61,8 @@ export function fatesIn(report: GetCallResponse, call: Call, sessionId: string):
   };
 }
 
+export const showSought = (): void => document.querySelector(".sought")?.scrollIntoView({ block: "center" });
+
 /** One page of a session's log. With `from` 0, it is the one that ends at `last`. */
 export function Conversation(props: {
   of: SessionKey;
@@ -77,19 +79,27 @@ export function Conversation(props: {
   useEffect(() => {
     if (!props.from && from > 1) end.current?.closest(".pane")?.scrollTo(0, Number.MAX_SAFE_INTEGER);
   }, [page.value]);
+  const sought = numberIn(props.route, "m");
+  useEffect(showSought, [page.value, sought]);
   return (
     <Loaded from={page}>
       {({ messages, nextPageToken }) => (
         <>
           {from > 1 && (
-            <a class="button" href={props.route.with({ from: Math.max(from - PAGE, 1) })}>
+            <a class="button" href={props.route.with({ from: Math.max(from - PAGE, 1), m: "" })}>
               Earlier messages
             </a>
           )}
           {messages.map((message) => {
             const { badge, tone, why } = props.fateOf(message.sequence);
             return (
-              <MessageView key={message.sequence} message={message} tone={tone} phrase={props.phrase} lines={4}>
+              <MessageView
+                key={message.sequence}
+                message={message}
+                tone={sought > 0 && message.sequence === sought ? `${tone} sought` : tone}
+                phrase={props.phrase}
+                lines={4}
+              >
                 {message.sequence > 0 && <span class="faint">#{message.sequence}</span>}
                 <span class={`badge ${tone}`}>{badge}</span>
                 <span class="faint">{why}</span>
@@ -98,7 +108,7 @@ export function Conversation(props: {
           })}
           <div ref={end} />
           {nextPageToken && (
-            <a class="button" href={props.route.with({ from: (messages.at(-1)?.sequence ?? 0) + 1 })}>
+            <a class="button" href={props.route.with({ from: (messages.at(-1)?.sequence ?? 0) + 1, m: "" })}>
               Later messages
             </a>
           )}

@@ -1,8 +1,9 @@
 import type { JSX } from "preact";
-import { useState } from "preact/hooks";
+import { useMemo, useState } from "preact/hooks";
 
 import type { GetCallResponse, Message } from "../types.js";
 import { count, plural, SLOTS, tokensIn } from "../words.js";
+import { envelopeChanges, envelopeOf, EnvelopeView } from "./envelope.js";
 import { MessageView, Text, textOf } from "./message.js";
 
 const AT_ONCE = 300;
@@ -55,19 +56,11 @@ export function RequestMessages(props: {
 }): JSX.Element {
   const { report, messages } = props;
   const [shown, show] = useState(AT_ONCE);
-  const tools = report.routing?.offeredTools ?? [];
+  const envelope = useMemo(() => envelopeOf(report.requestJson), [report]);
   if (messages.length === 0) return <Text text={report.requestJson} code />;
   return (
     <>
-      {tools.length > 0 && (
-        <article class="message tools">
-          <header>
-            <strong>{plural(tools.length, "tool")}</strong>
-            {report.routing?.routed && <span class="faint">picked from a larger catalogue</span>}
-          </header>
-          <Text text={tools.join(", ")} phrase={props.phrase} code />
-        </article>
-      )}
+      <EnvelopeView of={envelope} routed={report.routing?.routed ?? false} phrase={props.phrase} />
       {messages.slice(0, shown).map((message) => {
         const [speaker, tone] = blockOf(message) ?? [undefined, message.role === "ROLE_SYSTEM" ? "system" : "history"];
         return (
@@ -96,9 +89,7 @@ export function Changes(props: {
   gone: Set<Message>;
 }): JSX.Element {
   const { now, before, added, gone } = props;
-  const toolsOf = (report: GetCallResponse): string[] => report.routing?.offeredTools ?? [];
-  const only = (one: string[], other: string[]): string => one.filter((name) => !other.includes(name)).join(", ");
-  const [gained, lost] = [only(toolsOf(now), toolsOf(before)), only(toolsOf(before), toolsOf(now))];
+  const others = useMemo(() => envelopeChanges(envelopeOf(now.requestJson), envelopeOf(before.requestJson)), [now]);
   const slots = SLOTS.flatMap((name) => {
     const change = now.call && before.call ? tokensIn(now.call, name) - tokensIn(before.call, name) : 0;
     return change === 0 ? [] : `${name} ${change > 0 ? "+" : "−"}${count(Math.abs(change))}`;
@@ -110,12 +101,14 @@ export function Changes(props: {
           {plural(added.size, "message is", "messages are")} new
           {gone.size > 0
             ? `, and ${plural(gone.size, "is", "are")} gone or changed.`
-            : ". All that was sent before is sent again."}
+            : others.length > 0
+              ? ", and the earlier ones are sent again."
+              : ". All that was sent before is sent again."}
         </li>
         {slots.length > 0 && <li>Tokens: {slots.join(", ")}.</li>}
-        {gained && <li>Tools added: {gained}.</li>}
-        {lost && <li>Tools withdrawn: {lost}.</li>}
-        {now.call?.model !== before.call?.model && <li>The model was {before.call?.model}.</li>}
+        {others.map((change) => (
+          <li>{change}</li>
+        ))}
       </ul>
       {gone.size > 0 && (
         <details>

@@ -1,10 +1,11 @@
 import type { JSX } from "preact";
 
-import { type Route, sessionLink } from "../route.js";
+import { atMessage, messageLink, type Route } from "../route.js";
 import { useCall } from "../server.js";
 import type { SessionKey, Source } from "../types.js";
 import { count, plural } from "../words.js";
 import { Loaded } from "./common.js";
+import { showSought } from "./conversation.js";
 import { Text } from "./message.js";
 
 const PRESENCE: Record<string, [words: string, tone: string]> = {
@@ -22,11 +23,17 @@ function Presence(props: { of: string }): JSX.Element {
 }
 
 function Place(props: { source: Source; of: SessionKey; route: Route }): JSX.Element {
-  const { sequence, sessionId, memoryId } = props.source;
-  if (!memoryId) return <a href={props.route.with({ from: sequence })}>Message {count(sequence)}</a>;
+  const { sequence, sessionId, memoryId, place } = props.source;
+  if (place) return <strong>{place}</strong>;
+  if (!memoryId)
+    return (
+      <a href={props.route.with(atMessage(sequence))} onClick={showSought}>
+        Message {count(sequence)}
+      </a>
+    );
   if (!sessionId) return <strong>Memory {memoryId}</strong>;
   return (
-    <a href={sessionLink({ ...props.of, sessionId })}>
+    <a href={messageLink({ ...props.of, sessionId }, sequence)}>
       Message {count(sequence)} of {sessionId}
     </a>
   );
@@ -44,7 +51,12 @@ export function Why(props: { of: SessionKey; call: number; phrase: string; route
               <Presence of={each.presence} />
             ))}
           </p>
-          {found.sources.length === 0 && <p>No message of this session, and no memory of this user, holds it.</p>}
+          {found.sources.length + found.sightings.length === 0 && (
+            <p>It is in no message of this session, no memory of this user and nothing that the agent has stored.</p>
+          )}
+          {found.unsearched.map((each) => (
+            <p class="faint">Not searched: {each}.</p>
+          ))}
           {found.sources.map((source) => (
             <article class="message">
               <header>
@@ -70,6 +82,7 @@ export function Why(props: { of: SessionKey; call: number; phrase: string; route
                   <b>To keep it:</b> {source.setting}.
                 </p>
               )}
+              {source.agentPatchJson && <Text text={`Merge into the agent: ${source.agentPatchJson}`} code />}
             </article>
           ))}
           {found.moreSources > 0 && <p class="faint">It was said in {plural(found.moreSources, "more place")}.</p>}

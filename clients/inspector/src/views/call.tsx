@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
 import { useMemo } from "preact/hooks";
 
-import { Card, Copy, Heading, Loaded, Search } from "../parts/common.js";
+import { Card, Copy, Heading, LinkButton, Loaded, Search } from "../parts/common.js";
 import { Conversation, fatesIn } from "../parts/conversation.js";
 import { Changes, messagesIn, notIn, RequestMessages } from "../parts/request.js";
 import { Why } from "../parts/why.js";
@@ -144,17 +144,9 @@ export function CallView({ route }: { route: Route }): JSX.Element {
           [key.sessionId, sessionLink(key)],
         ]}
       >
-        {number > 1 && (
-          <a key="previous" class="button" href={step(-1)}>
-            Previous call
-          </a>
-        )}
-        {!loading.value?.isLast && !loading.error && (
-          <a key="next" class="button" href={step(1)}>
-            Next call
-          </a>
-        )}
-        {loading.value && <Copy label="Copy as JSON" text={loading.value.report.requestJson} />}
+        <LinkButton href={number > 1 && step(-1)}>Previous call</LinkButton>
+        <LinkButton href={number > 0 && !loading.value?.isLast && !loading.error && step(1)}>Next call</LinkButton>
+        <Copy label="Copy as JSON" text={loading.value?.report.requestJson} />
       </Heading>
       <Loaded from={loading}>{(loaded) => <Details {...loaded} route={route} />}</Loaded>
     </>

@@ -22,24 +22,33 @@ function Findings({ findings }: { findings: Finding[] }): JSX.Element {
   );
 }
 
-function Definition({ agentId }: { agentId: string }): JSX.Element {
+function Definition(props: { agentId: string; model: string }): JSX.Element {
   return (
-    <Card title="In its prompt, tools and budgets">
-      <Loaded from={useCall("auditAgent", { agentId })}>{(audit) => <Findings findings={audit.findings} />}</Loaded>
+    <Card
+      title="In its prompt, tools and budgets"
+      note={
+        props.model
+          ? `Judged for ${props.model}, the model of its newest call.`
+          : "Judged for gpt-4o, since it has made no call."
+      }
+    >
+      <Loaded from={useCall("auditAgent", props)}>{(audit) => <Findings findings={audit.findings} />}</Loaded>
     </Card>
   );
 }
 
-function PastCalls({ agentId }: { agentId: string }): JSX.Element {
-  const loading = useCall("auditCalls", { agentId });
-  const read = loading.value;
+function Audit({ agentId, stored }: { agentId: string; stored: boolean }): JSX.Element {
   return (
-    <Card
-      title="In its past calls"
-      note={read && `${plural(read.calls, "call")} of ${plural(read.sessions, "session")}`}
-    >
-      <Loaded from={loading}>{(audit) => <Findings findings={audit.findings} />}</Loaded>
-    </Card>
+    <Loaded from={useCall("auditCalls", { agentId })}>
+      {({ calls, sessions, findings, model }) => (
+        <>
+          <Card title="In its past calls" note={`${plural(calls, "call")} of ${plural(sessions, "session")}`}>
+            {calls > 0 ? <Findings findings={findings} /> : <p class="faint">There are no calls to read.</p>}
+          </Card>
+          {stored && <Definition agentId={agentId} model={model} />}
+        </>
+      )}
+    </Loaded>
   );
 }
 
@@ -67,14 +76,7 @@ export function Doctor({ route }: { route: Route }): JSX.Element {
           </select>
         )}
       </Heading>
-      <Loaded from={loading}>
-        {({ stored }) => (
-          <>
-            <PastCalls agentId={agentId} />
-            {stored.includes(agentId) && <Definition agentId={agentId} />}
-          </>
-        )}
-      </Loaded>
+      <Loaded from={loading}>{({ stored }) => <Audit agentId={agentId} stored={stored.includes(agentId)} />}</Loaded>
     </>
   );
 }

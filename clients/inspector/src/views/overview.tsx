@@ -1,9 +1,10 @@
 import type { JSX } from "preact";
 
 import { Card, Copy, Heading, Loaded, Table } from "../parts/common.js";
+import { HoldoutCard } from "../parts/holdout.js";
 import { SessionTable, Totals } from "../parts/totals.js";
 import { callLink, numberIn, type Route } from "../route.js";
-import { ask, hasKey, serverUrl, useLoad } from "../server.js";
+import { ask, hasKey, serverUrl, useCall, useLoad } from "../server.js";
 import { compact, count, percent, plural, word } from "../words.js";
 
 function Snippet(props: { title: string; text: string }): JSX.Element {
@@ -22,20 +23,27 @@ function FirstCall(): JSX.Element {
   const turn = { messagesJson: JSON.stringify({ role: "user", content: "Hello" }) };
   const body = { userId: "me", sessionId: "first", model: "gpt-4o", format: "FORMAT_OPENAI_CHAT", turn };
   const key = hasKey() ? ` -H "Authorization: Bearer $CONTEXTD_API_KEY"` : "";
+  const bound = useCall("describeServer", {}).value?.grpcAddress ?? "";
+  const server = `--server=${bound.replace(/^(?:0\.0\.0\.0|\[::\])/, location.hostname)}`;
   return (
     <Card title="No calls yet" note="Send one in any of these ways, and reload this page.">
+      {bound && !hasKey() && (
+        <Snippet title="Run a coding agent through this server" text={`contextd run ${server} -- claude`} />
+      )}
       <Snippet
-        title={`Point your agent at the proxy${hasKey() ? ", with your key in the header x-contextd-key" : ""}`}
+        title={`Point an agent at the proxy${hasKey() ? ", with your key in the header x-contextd-key" : ""}`}
         text={`export OPENAI_BASE_URL=${serverUrl}/openai/v1\nexport ANTHROPIC_BASE_URL=${serverUrl}/anthropic`}
       />
       <Snippet
-        title="Or assemble one request, which needs no provider"
+        title="Assemble one request, which needs no provider"
         text={`curl ${serverUrl}/contextd.v1.ContextService/AssembleContext${key} \\\n  -H 'Content-Type: application/json' \\\n  -d '${JSON.stringify(body)}'`}
       />
-      <Snippet
-        title="Or look at a log that your coding agent has written"
-        text="contextd replay ~/.claude/projects --serve"
-      />
+      {bound && (
+        <Snippet
+          title="Load the logs that your coding agent has written"
+          text={`contextd replay ${server} --keep ~/.claude/projects`}
+        />
+      )}
     </Card>
   );
 }
@@ -82,8 +90,8 @@ export function Overview({ route }: { route: Route }): JSX.Element {
                     note={`in ${overview.partial ? "the newest " : ""}${plural(overview.sessions, "session")}`}
                   />
                   <p class="faint">
-                    Savings are estimates of input, at the model's cache prices, against sending the whole conversation
-                    on every call.
+                    Savings are of input, at the model's cache prices, against the requests that the client would have
+                    sent.
                   </p>
                   {shadow.length > 0 && (
                     <p class="notice">
@@ -91,6 +99,7 @@ export function Overview({ route }: { route: Route }): JSX.Element {
                       {percent(sum("cost"), sum("costWithout"))} of what they did.
                     </p>
                   )}
+                  {savings.holdout && <HoldoutCard holdout={savings.holdout} />}
                   <Card title="Costliest sessions">
                     <SessionTable sessions={overview.dearest} empty="None." />
                   </Card>

@@ -2,6 +2,7 @@ import type { JSX } from "preact";
 
 import { SlotChart } from "../parts/chart.js";
 import { Card, Heading, Loaded, Pager, Table } from "../parts/common.js";
+import { TERMS } from "../parts/glossary.js";
 import { Totals } from "../parts/totals.js";
 import { callLink, keyOf, link, numberIn, type Route, userLink } from "../route.js";
 import { ask, useLoad } from "../server.js";
@@ -24,8 +25,18 @@ async function allCalls(key: SessionKey): Promise<Call[]> {
 export function eventsOf(call: Call): JSX.Element[] {
   const usual = ["SENT_ASSEMBLED", "SENT_UNCHANGED"].includes(call.sent);
   return [
-    ...(call.folded ? [<span class="badge fold">fold through message {count(call.foldedThrough)}</span>] : []),
-    ...cacheBreaks(call).map((cause) => <span class="badge break">cache break: {cause}</span>),
+    ...(call.folded
+      ? [
+          <span class="badge fold" title={TERMS.Fold}>
+            fold through message {count(call.foldedThrough)}
+          </span>,
+        ]
+      : []),
+    ...cacheBreaks(call).map((cause) => (
+      <span class="badge break" title={TERMS["Cache break"]}>
+        cache break: {cause}
+      </span>
+    )),
     ...(usual ? [] : [<span class="badge changed">{word(call.sent, "SENT_")}</span>]),
   ];
 }
@@ -105,8 +116,13 @@ export function Session({ route }: { route: Route }): JSX.Element {
             {session?.totals && (
               <Totals
                 totals={session.totals}
-                note={`${plural(session.lastSequence, "message")}, ${plural(session.totals.folds, "fold")}`}
+                note={`${plural(session.lastSequence, "message")}, ${plural(session.totals.folds, "fold")}, ${plural(session.totals.secondReads, "second read")}`}
               />
+            )}
+            {session?.group === "HOLDOUT_GROUP_HELD_OUT" && (
+              <p class="notice">
+                This session is held out, for comparison: its requests go out as the client made them.
+              </p>
             )}
             {calls.length === 0 ? (
               <p class="notice">This session has no kept calls. It has made none, or they have expired.</p>
@@ -114,7 +130,7 @@ export function Session({ route }: { route: Route }): JSX.Element {
               <>
                 <Card
                   title="Tokens in each call"
-                  note="Point at a call for its figures, click to open it, or drag to zoom."
+                  note="At a fold, a record of quotations takes the place of older messages. Point at a call for its figures, click to open it, or drag to zoom."
                 >
                   <SlotChart calls={calls} open={(call) => (location.hash = callLink(key, call))} />
                 </Card>

@@ -1,11 +1,13 @@
 import type { JSX } from "preact";
+import { useState } from "preact/hooks";
 
 import { Card, Heading, Loaded } from "../parts/common.js";
 import { Conversation } from "../parts/conversation.js";
 import { Memories } from "../parts/memories.js";
+import { Text } from "../parts/message.js";
 import { link, numberIn, type Route, sessionLink, userLink } from "../route.js";
 import { ask, useLoad } from "../server.js";
-import { count } from "../words.js";
+import { count, plural } from "../words.js";
 
 const TIERS = { turns: "Raw turns", summaries: "Summaries", memories: "Memories" };
 
@@ -17,6 +19,28 @@ async function load(userId: string, sessionId: string) {
 
 type Kept = NonNullable<Awaited<ReturnType<typeof load>>["kept"]>;
 
+const FIRST_LINES = 12;
+
+function List({ lines }: { lines: string[] }): JSX.Element {
+  const [whole, open] = useState(false);
+  return (
+    <>
+      <ul>
+        {lines.slice(0, whole ? undefined : FIRST_LINES).map((line) => (
+          <li>
+            <Text text={line} lines={4} />
+          </li>
+        ))}
+      </ul>
+      {lines.length > FIRST_LINES && (
+        <button class="quiet" aria-expanded={whole} onClick={() => open(!whole)}>
+          {whole ? "Show fewer" : `Show all ${count(lines.length)}`}
+        </button>
+      )}
+    </>
+  );
+}
+
 function Lines(props: { of: Record<string, string[]> }): JSX.Element {
   return (
     <dl>
@@ -26,11 +50,7 @@ function Lines(props: { of: Record<string, string[]> }): JSX.Element {
           <>
             <dt>{name}</dt>
             <dd>
-              <ul>
-                {lines.map((line) => (
-                  <li class="text">{line}</li>
-                ))}
-              </ul>
+              <List lines={lines} />
             </dd>
           </>
         ))}
@@ -41,7 +61,6 @@ function Lines(props: { of: Record<string, string[]> }): JSX.Element {
 function Summaries({ kept }: { kept: Kept }): JSX.Element {
   const standing = {
     Rules: kept.constraints,
-    Values: kept.entities.map(({ key, value }) => (key ? `${key}: ${value}` : value)),
     Plan: kept.plan?.steps.map(({ text, conclusion }) => (conclusion ? `${text} → ${conclusion}` : text)) ?? [],
   };
   return (
@@ -72,6 +91,14 @@ function Summaries({ kept }: { kept: Kept }): JSX.Element {
         <Card title="For the whole session">
           <Lines of={standing} />
         </Card>
+      )}
+      {kept.entities.length > 0 && (
+        <details class="card">
+          <summary>
+            {plural(kept.entities.length, "identifier or figure", "identifiers and figures")} from folded messages
+          </summary>
+          <List lines={kept.entities.map(({ key, value }) => (key ? `${key}: ${value}` : value))} />
+        </details>
       )}
     </>
   );
@@ -112,15 +139,7 @@ export function User({ route }: { route: Route }): JSX.Element {
       </nav>
       <Loaded from={loading}>
         {({ kept }) => {
-          if (tier === "memories")
-            return (
-              <Memories
-                userId={userId}
-                memoryNamespace={route.get("ns") ? "" : (session?.memoryNamespace ?? "")}
-                model={session?.model || "gpt-4o"}
-                route={route}
-              />
-            );
+          if (tier === "memories") return <Memories userId={userId} session={session} route={route} />;
           if (!kept || !session) return <p class="notice">This user has no session.</p>;
           if (tier === "summaries") return <Summaries kept={kept} />;
           const fateOf = (sequence: number) =>
@@ -130,7 +149,7 @@ export function User({ route }: { route: Route }): JSX.Element {
           return (
             <Card
               title="Raw turns"
-              note="Every message is stored whole. The next request sends those marked raw, and a summary in place of the others."
+              note="Every message is stored whole. The next request sends those marked raw, and the record in place of the others."
             >
               <Conversation
                 of={{ userId, sessionId: session.sessionId }}
