@@ -3,6 +3,7 @@
 #include <functional>
 #include <map>
 #include <string>
+#include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/status.h"
@@ -39,14 +40,35 @@ class CallContext {
   bool cancelled() const { return cancelled_ && cancelled_(); }
   bool in_background() const { return in_background_; }
 
+  // Tells the call's trace, if it has one, how long the rest of a block takes.
+  class Step {
+   public:
+    Step(const CallContext& call, const char* name)
+        : call_(call), name_(name), start_(call.on_step ? absl::Now() : absl::Time()) {}
+    ~Step() {
+      if (call_.on_step) call_.on_step(name_, start_);
+    }
+
+   private:
+    const CallContext& call_;
+    const char* name_;
+    absl::Time start_;
+  };
+
   std::function<absl::Status(size_t bytes)> quota;
+  // Told as each step ends.
+  std::function<void(const char* name, absl::Time start)> on_step;
+  // Those that the caller's key is in. See Audiences.
+  std::vector<std::string> audiences;
+  std::vector<std::string> missing_collections;
   // A search did without an index that was still loading.
   bool missed_index = false;
   // Why the call did without a model server, by the server's name. The reply passes these on.
   std::map<std::string, std::string> warnings;
   // How long the call has waited for each model server.
   std::map<std::string, absl::Duration> waited;
-  // The texts that the call has embedded. Routing, rules, knowledge and memory all embed the same message.
+  // The texts that the call has embedded, after their model's identity. Routing, rules, knowledge and memory all embed
+  // the same message.
   absl::flat_hash_map<std::string, std::string> vectors;
 
  private:

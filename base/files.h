@@ -9,7 +9,10 @@ namespace contextd {
 
 absl::StatusOr<std::string> ReadFile(const std::filesystem::path& path);
 
-// Reads UTF-8, without any byte-order mark and with "\n" for every line ending. Any other encoding is an error.
+// The text of a file's bytes as UTF-8, with "\n" for every line ending. A byte-order mark decides their encoding.
+// Otherwise they are UTF-8 if they are valid as that, and if not `label` names it, with the web's meaning.
+absl::StatusOr<std::string> Decode(absl::string_view bytes, const std::string& label = "");
+
 absl::StatusOr<std::string> ReadTextFile(const std::filesystem::path& path);
 
 // The extension in lower case, with its dot.

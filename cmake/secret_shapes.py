@@ -4,8 +4,9 @@ Usage: python3 cmake/secret_shapes.py GITLEAKS_FOLDER VERSION
 """
 
 import sys
-import tomllib
 from pathlib import Path
+
+import tomllib
 
 # These rules need a name beside the secret, or also match what is no secret, such as a commit's hash.
 NEEDS_A_NAME = r"[ \t\w.-]{0,20}"

@@ -94,22 +94,28 @@ python_tools() {
 
 # exported_model FOLDER REPOSITORY/resolve/COMMIT CONFIG_SHA256 WEIGHTS_SHA256 TOKENIZER_SHA256
 exported_model() {
-  [ ! -f "$assets/$1/model.onnx" ] || return 0
+  ! grep -qsx "$4" "$assets/$1/weights.sha256" || return 0
   fetch "$hub/$2/config.json" "$3" "$scratch/config.json" &&
     python_tools --requirement "$here/export_requirements.txt" &&
     fetch "$hub/$2/model.safetensors" "$4" "$scratch/model.safetensors" &&
-    fetch "$hub/$2/tokenizer.json" "$5" "$assets/$1/tokenizer.json" &&
+    fetch "$hub/$2/tokenizer.json" "$5" "$scratch/tokenizer.json" &&
     say "exporting $assets/$1" &&
-    "$build/venv/bin/python" "$here/export_model.py" "$scratch"/{config.json,model.safetensors,model.onnx} &&
-    mv "$scratch/model.onnx" "$assets/$1"
+    "$build/venv/bin/python" "$here/export_model.py" "$scratch" "$scratch/$1" &&
+    echo "$4" >"$scratch/$1/weights.sha256" && rm -rf "${assets:?}/$1" && mv "$scratch/$1" "$assets"
 }
 
 multilingual_model() {
   exported_model multilingual \
-    sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2/resolve/e8f8c211226b894fcb81acc59f3b34ba3efd5f42 \
-    6300193cb75e01cf80c96decef7187dfb33094d97cc1490b7ead6ff134476e4e \
-    eaa086f0ffee582aeb45b36e34cdd1fe2d6de2bef61f8a559a1bbc9bd955917b \
-    2c3387be76557bd40970cec13153b3bbf80407865484b209e655e5e4729076b8
+    ibm-granite/granite-embedding-97m-multilingual-r2/resolve/d0638e6c9b1f30388df3fd3187951b547c422883 \
+    de948b0bdc6f356afad7a84b276d8dd7e7fe10fb9add1bb5e610621c28e41ebc \
+    f3ea88b230492811046145513710e76b4cc8c2ad49e8708da0e7247e548903be \
+    4f2842d568e2724370aec203652a42ac783c7937f8347a1a2cc7506d71f1582f
+}
+
+# from_conda FOLDER PACKAGE...
+from_conda() {
+  have micromamba || { say "install micromamba, then run this again"; return 1; }
+  [ -d "$build/tools/$1" ] || micromamba create --yes --quiet --prefix "$build/tools/$1" -c conda-forge "${@:2}"
 }
 
 # unpacked PACKAGE: for one that would start a service if it were installed.
@@ -168,6 +174,7 @@ case ${2:-build} in
     if [ -x "$build/tools/prometheus/usr/bin/promtool" ]; then ln -sfn prometheus "$build/tools/promtool"; fi
     unpacked promtool
     unpacked pgbouncer
+    from_conda pgvector pgvector=0.8.1 postgresql=18
     ;;
   agents)
     debian_packages iproute2
@@ -176,11 +183,11 @@ case ${2:-build} in
     ;;
   proof)
     debian_packages debootstrap iproute2 systemd zstd
-    [ -d "$build/tools/kubernetes" ] || micromamba create --yes --quiet --prefix "$build/tools/kubernetes" \
-      -c conda-forge kubernetes-server=1.34 kubernetes-client=1.34 etcd kustomize
+    from_conda kubernetes kubernetes-server=1.34 kubernetes-client=1.34 etcd kustomize
     ;;
   bench)
     debian_packages postgresql
+    from_conda pgvector pgvector=0.8.1 postgresql=18
     venv=$build/bench python_tools --requirement "$here/../tests/bench/requirements.txt" "$here/../clients/python"
     ;;
   sanitizers) debian_packages clang-22 libclang-rt-22-dev llvm-22 ;;

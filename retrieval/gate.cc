@@ -29,6 +29,9 @@ constexpr float kOnTopic = 0.3F;
 constexpr float kOnTopicByKeywords = 0.2F;
 constexpr float kSlightlySimilar = 0.12F;
 constexpr float kMostWords = 0.6F;
+constexpr ptrdiff_t kPassagesJudged = 3;
+constexpr float kOnSubject = 0.17F;
+constexpr float kBesideBest = 0.5F;
 constexpr float kSuggestsTool = 0.15F;
 constexpr float kBearsOn = 0.22F;
 constexpr float kBearsOnByKeywords = 0.1F;
@@ -94,6 +97,16 @@ bool IsOnTopic(const Hit& hit) {
   if (!hit.similarity) return hit.coverage >= kOnTopicByKeywords;
   // A long text holds some of any request's words, so those need the meaning to agree a little, or to be most of them.
   return Strength(hit) >= kOnTopic && (*hit.similarity >= kSlightlySimilar || hit.coverage >= kMostWords);
+}
+
+void KeepPassages(std::vector<Hit>& hits) {
+  const auto best = hits.begin() + std::min<ptrdiff_t>(std::ssize(hits), kPassagesJudged);
+  const bool on_subject = std::any_of(hits.begin(), best, [](const Hit& hit) {
+    if (!hit.similarity) return hit.coverage >= kOnTopicByKeywords;
+    return *hit.similarity + (kWordsBesideMeaning * hit.coverage) >= kOnSubject || hit.coverage >= kMostWords;
+  });
+  const float floor = on_subject ? kBesideBest * hits.front().score : 0;
+  std::erase_if(hits, [&](const Hit& hit) { return !on_subject || hit.score < floor; });
 }
 
 bool SuggestsTool(const Hit& hit) { return Strength(hit) >= kSuggestsTool; }

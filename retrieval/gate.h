@@ -46,7 +46,11 @@ bool IsOwnTurnWanted(absl::string_view request, v1::GateDecision decision, const
 // Whether a hit has enough to do with the request on its own, whatever else was found.
 bool IsOnTopic(const Hit& hit);
 
-// The same for a tool, on less evidence: one that is missing costs more than one that is offered in vain.
+// Leaves those of a collection's hits that are worth sending: none, unless the request is on its subject. They are best
+// first.
+void KeepPassages(std::vector<Hit>& hits);
+
+// The same as IsOnTopic for a tool, on less evidence: one that is missing costs more than one that is offered in vain.
 bool SuggestsTool(const Hit& hit);
 
 // The same for a rule or an example, which is short and so holds few of any request's words.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "re2/re2.h"
 #include "retrieval/index/hit.h"
@@ -22,6 +23,7 @@ constexpr double kDuplicateOverlap = 0.9;
 constexpr float kPriorWeight = 0.5F;
 constexpr float kRerankerWeight = 3;
 constexpr float kSentenceWeight = 0.5F;
+constexpr float kChunksSentenceWeight = 0.05F;
 // A sentence that matches nothing inherits this share of its neighbour's match.
 constexpr float kNeighbourShare = 0.6F;
 // Every sentence gains this share of the match of its headings, or of its table's header.
@@ -37,6 +39,7 @@ struct Candidate {
   int64_t id = 0;  // Minus its position, so that ties keep the caller's order.
   float score = 0;
   const v1::Document* document = nullptr;
+  bool is_chunk = false;
   std::vector<OutlinePiece> sentences;
   std::vector<std::vector<Term>> sentence_terms;
   std::vector<float> sentence_scores;
@@ -58,10 +61,11 @@ std::vector<Candidate> Shortlist(const std::vector<WeightedTerm>& query, absl::S
                                  int sentence_tokens, const TokenCounter& counter) {
   std::vector<Candidate> candidates;
   KeywordIndex index;
-  for (const auto& [document, prior] : sources) {
+  for (const auto& [document, prior, is_chunk] : sources) {
     Candidate candidate{.id = -std::ssize(candidates),
-                        .score = kPriorWeight * prior,
+                        .score = (is_chunk ? 1 + kPriorWeight : kPriorWeight) * prior,
                         .document = document,
+                        .is_chunk = is_chunk,
                         .terms = Terms(document->title(), Grain::kCharacters)};
     candidate.sentences = Outline(document->text(), sentence_tokens, counter);
     for (const OutlinePiece& piece : candidate.sentences) {
@@ -72,7 +76,7 @@ std::vector<Candidate> Shortlist(const std::vector<WeightedTerm>& query, absl::S
     candidates.push_back(std::move(candidate));
   }
   const std::vector<float> scores = RelativeScores(index, candidates.size(), query);
-  for (Candidate& candidate : candidates) candidate.score += scores[-candidate.id];
+  for (Candidate& candidate : candidates) candidate.score += candidate.is_chunk ? 0 : scores[-candidate.id];
   KeepBest(candidates, kShortlist);
   return candidates;
 }
@@ -165,9 +169,10 @@ std::vector<RankedSentence> RankSentences(std::vector<Candidate>& candidates) {
       const float match = std::max(scores[i], kNeighbourShare * beside) + (kHeadingShare * above);
       // A heading is sent only with something that lies under it.
       if (candidate.sentences[i].heading && scores.size() > 1) continue;
-      if (match > 0 || !any) {
-        ranked.push_back(
-            {-static_cast<int64_t>(offset + i), candidate.score + (kSentenceWeight * match), &candidate, i});
+      if (match > 0 || !any || candidate.is_chunk) {
+        ranked.push_back({-static_cast<int64_t>(offset + i),
+                          candidate.score + ((candidate.is_chunk ? kChunksSentenceWeight : kSentenceWeight) * match),
+                          &candidate, i});
       }
     }
     offset += scores.size();
@@ -194,8 +199,22 @@ std::vector<RankedSentence> AskForSentences(const PassageOptions& options, std::
   return picked;
 }
 
+std::string HeadingOf(const Candidate& candidate) {
+  const size_t best = std::ranges::max(candidate.kept, {}, [&](size_t at) {
+    return std::pair(!candidate.sentences[at].heading, candidate.sentence_scores[at]);
+  });
+  absl::string_view heading;
+  for (const size_t above : candidate.sentences[best].context) {
+    if (candidate.sentences[above].heading) heading = candidate.sentences[above].text;
+  }
+  return std::string(
+      absl::StripAsciiWhitespace(heading.substr(std::min(heading.find_first_not_of('#'), heading.size()))));
+}
+
 Passage Excerpt(const Candidate& candidate) {
-  Passage passage{.document = candidate.document, .whole = candidate.kept.size() == candidate.sentences.size()};
+  Passage passage{.document = candidate.document,
+                  .whole = candidate.kept.size() == candidate.sentences.size(),
+                  .heading = HeadingOf(candidate)};
   size_t next = 0;
   const std::vector<OutlinePiece>& pieces = candidate.sentences;
   const auto gap = [](bool own_line) { return own_line ? "\n" : " "; };
@@ -237,7 +256,9 @@ std::vector<Passage> Fill(const std::vector<RankedSentence>& ranked, int room, c
       int tokens = 0;
       for (const size_t at : wanted)
         tokens += counter.Count(candidate.sentences[at].text) + 1;  // Each may bring a "…".
-      if (label + tokens > room || candidate.tokens + tokens > options.passage_tokens) return false;
+      if (label + tokens > room ||
+          candidate.tokens + tokens > (candidate.is_chunk ? options.chunk_tokens : options.passage_tokens))
+        return false;
       if (opens) chosen.push_back(&candidate);
       candidate.kept.merge(wanted);
       candidate.tokens += tokens;

@@ -15,6 +15,8 @@ namespace contextd {
 struct PassageOptions {
   int max_passages = 3;
   int passage_tokens = 300;
+  // In its place, for a chunk.
+  int chunk_tokens = 600;
   // For all passages, with their labels.
   int budget = 0;
   // Gives a logit for each text, or none at all if it fails. Without it, keywords and the sources' own scores decide.
@@ -27,6 +29,9 @@ struct Source {
   const v1::Document* document = nullptr;
   // What the search that found it thought of it, from 0 to 1.
   float prior = 0;
+  // It is a chunk of knowledge. The search's rank stands, and all of it is sent that there is room for, since what
+  // answers a question may share no word with it.
+  bool is_chunk = false;
 };
 
 struct Passage {
@@ -34,6 +39,8 @@ struct Passage {
   // Its sentences in their own order, with "…" wherever others were left out.
   std::string text;
   bool whole = false;
+  // The innermost above its best sentence, without its marks.
+  std::string heading;
 };
 
 struct Passages {

@@ -3,7 +3,11 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdint>
+#include <ctime>
+
+#include "absl/time/clock.h"
 
 namespace contextd {
 namespace {
@@ -22,7 +26,26 @@ struct Scheduling {
   uint64_t slice, deadline, period;
 };
 
+absl::Duration ThreadTime() {
+  timespec time{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+  return absl::DurationFromTimespec(time);
+}
+
 }  // namespace
+
+void Courtesy::Run(const std::function<void()>& work) {
+  constexpr int kFloorDivisor = 4;
+  constexpr absl::Duration kMostOwed = absl::Seconds(30);
+  const auto timed = [&] {
+    const absl::Duration before = ThreadTime();
+    work();
+    return ThreadTime() - before;
+  };
+  const absl::Time start = absl::Now();
+  const absl::Duration used = owed_ > absl::ZeroDuration() ? timed() : GivingWay(timed);
+  owed_ = std::clamp(owed_ + ((absl::Now() - start) / kFloorDivisor) - used, absl::ZeroDuration(), kMostOwed);
+}
 
 void GiveWay() {
   const Scheduling wanted{.size = sizeof(Scheduling), .niceness = kNiceness, .slice = kSliceNanoseconds};

@@ -2,6 +2,8 @@
 
 #include <future>
 
+#include "absl/time/time.h"
+
 namespace contextd {
 
 // Makes the calling thread give way to requests, for the rest of its life.
@@ -17,5 +19,15 @@ auto GivingWay(Work work) {
   };
   return std::async(std::launch::async, run).get();
 }
+
+// GivingWay, but on a busy machine as much of the work as it takes runs at the usual priority, so that it gets a
+// quarter of a processor. For one thread.
+class Courtesy {
+ public:
+  void Run(const std::function<void()>& work);
+
+ private:
+  absl::Duration owed_;
+};
 
 }  // namespace contextd

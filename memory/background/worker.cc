@@ -1,7 +1,6 @@
 #include "memory/background/worker.h"
 
 #include "absl/time/clock.h"
-#include "memory/background/give_way.h"
 #include "memory/store/tables/sessions.h"
 
 namespace contextd {
@@ -16,14 +15,19 @@ constexpr absl::Duration kLongestPause = absl::Seconds(30);
 
 }  // namespace
 
-Worker::Worker(Store& store, const Embedder* embedder, LongTerm& long_term, TextSearch& texts)
+Worker::Worker(Store& store, const Embedder* embedder, LongTerm& long_term, TextSearch& texts, int64_t pgvector_from)
     : store_(store),
       embedder_(embedder),
       long_term_(long_term),
       texts_(texts),
+      mirrors_(store, embedder, pgvector_from),
       embedding_([this] { return Background::ResultOf(EmbedInTurn()); }),
       linking_([this] { return Background::ResultOf(long_term_.Maintain(CallContext::InBackground())); }),
-      announcing_([this] { return Background::ResultOf(Announce()); }) {}
+      announcing_([this] { return Background::ResultOf(Announce()); }),
+      mirroring_([this] {
+        return Background::ResultOf(embedder_ == nullptr || Leader() == embedder_->identity() ? mirrors_.Advance()
+                                                                                              : false);
+      }) {}
 
 std::string Worker::Leader() {
   const absl::MutexLock lock(&mutex_);
@@ -96,17 +100,29 @@ absl::StatusOr<bool> Worker::EmbedLane(Lane lane) {
     return fresh.ok() && fresh->empty() ? ReadUnembedded(txn, embedder_->identity(), lane, kBatch) : fresh;
   }));
   if (batch.empty()) return false;
+  // A blank is not embedded. A question in any language is to find a chunk.
   std::vector<std::string> texts(batch.size());
-  std::vector<std::shared_ptr<const Vector>> known(batch.size());
+  std::vector<std::string> chunks(batch.size());
+  std::vector<Vector> vectors(batch.size());
   for (size_t i = 0; i < batch.size(); ++i) {
-    texts[i] = SearchText(batch[i].memory);
-    known[i] = long_term_.LatelyEmbedded(batch[i].key, texts[i]);
-    if (known[i]) texts[i].clear();  // A blank is not embedded.
+    std::string text = SearchText(batch[i].memory);
+    if (const auto known = long_term_.LatelyEmbedded(batch[i].key, text)) {
+      vectors[i] = *known;
+    } else {
+      (batch[i].memory.kind() == storage::MEMORY_KIND_CHUNK ? chunks : texts)[i] = std::move(text);
+    }
   }
-  ASSIGN_OR_RETURN(const std::vector<Vector> vectors, GivingWay([&] { return embedder_->EmbedAll(call_, texts); }));
+  for (const std::vector<std::string>* group : {&texts, &chunks}) {
+    if (std::ranges::all_of(*group, &std::string::empty)) continue;
+    const Embedder& model = group == &chunks ? embedder_->ForAll() : *embedder_;
+    absl::StatusOr<std::vector<Vector>> made;
+    courtesy_.Run([&] { made = model.EmbedAll(call_, *group); });
+    RETURN_IF_ERROR(made.status());
+    for (size_t i = 0; i < batch.size(); ++i) vectors[i] += (*made)[i];
+  }
   RETURN_IF_ERROR(store_.Write(call_, [&](Transaction& txn) {
     for (size_t i = 0; i < batch.size(); ++i)
-      RETURN_IF_ERROR(WriteVector(txn, batch[i], embedder_->identity(), known[i] ? *known[i] : vectors[i]));
+      RETURN_IF_ERROR(WriteVector(txn, batch[i], embedder_->identity(), vectors[i]));
     return absl::OkStatus();
   }));
   return true;

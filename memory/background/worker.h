@@ -1,6 +1,8 @@
 #pragma once
 
 #include "memory/background/background.h"
+#include "memory/background/give_way.h"
+#include "memory/background/mirror_keeper.h"
 #include "memory/long_term/long_term.h"
 #include "memory/long_term/text_search.h"
 #include "memory/store/tables/embedding.h"
@@ -8,12 +10,12 @@
 
 namespace contextd {
 
-// The threads that embed, and link graphs. Their work is whatever the store says is not yet derived, so a crash loses
-// none of it.
+// The threads that embed, link graphs and keep mirrors. Their work is whatever the store says is not yet derived, so a
+// crash loses none of it.
 class Worker {
  public:
   // The arguments must outlive it. `embedder` may be null.
-  Worker(Store& store, const Embedder* embedder, LongTerm& long_term, TextSearch& texts);
+  Worker(Store& store, const Embedder* embedder, LongTerm& long_term, TextSearch& texts, int64_t pgvector_from);
 
   // Says that there may be work. Without it, the worker looks once a second.
   void Wake() { embedding_.Wake(); }
@@ -35,6 +37,8 @@ class Worker {
   const Embedder* const embedder_;
   LongTerm& long_term_;
   TextSearch& texts_;
+  MirrorKeeper mirrors_;
+  Courtesy courtesy_;
   CallContext call_ = CallContext::InBackground();
   // An embeddings server that fails is asked less and less often.
   absl::Time next_embedding_ = absl::InfinitePast();
@@ -47,6 +51,7 @@ class Worker {
   Background embedding_;
   Background linking_;
   Background announcing_;
+  Background mirroring_;
 };
 
 }  // namespace contextd

@@ -52,6 +52,15 @@ absl::Status ReadFromLog(Transaction& txn, const SessionKey& key, const std::set
   return absl::OkStatus();
 }
 
+absl::Status ReadFromChunk(Transaction& txn, const std::string& tenant, const storage::TextSource& hole,
+                           Fillings& fillings) {
+  fillings.try_emplace(hole.fingerprint());
+  ASSIGN_OR_RETURN(const auto chunk, ReadMemory(txn, Scope::OfKnowledge(tenant, ""), hole.chunk()));
+  if (chunk)
+    Offer(Disarmed(Label::kDocuments, absl::ClippedSubstr(chunk->text(), hole.offset(), hole.size())), fillings);
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 PieceRef::PieceRef(const storage::Piece& stored)
@@ -59,7 +68,7 @@ PieceRef::PieceRef(const storage::Piece& stored)
       fingerprint(stored.fingerprint()),
       member(stored.member()),
       in_array(stored.in_array()),
-      settled(!stored.redacted() && std::ranges::none_of(stored.holes(), &storage::TextSource::has_memory)) {}
+      settled(!stored.redacted() && std::ranges::all_of(stored.holes(), &storage::TextSource::has_sequence)) {}
 
 void Sources::AddStored(const v1::Message& message) {
   ForEachText(message, results_, [&](absl::string_view text) {
@@ -72,6 +81,10 @@ void Sources::AddChanged(const v1::Message& message) {
               [&](absl::string_view text) { changed_[Fingerprint(Escaped(text))] = message.sequence(); });
 }
 
+void Sources::AddQuoted(const storage::Injection& injection) {
+  if (!injection.quotations().empty()) quoting_.push_back(&injection);
+}
+
 void Sources::AddFrom(const storage::Piece& piece) {
   for (const storage::TextSource& hole : piece.holes()) {
     if (hole.has_sequence()) stored_.try_emplace(hole.fingerprint(), hole.sequence());
@@ -82,6 +95,10 @@ void Sources::AddFrom(const storage::Piece& piece) {
 
 bool Sources::IsIntact(const storage::Piece& piece) const {
   return !piece.redacted() && std::ranges::all_of(piece.holes(), [&](const storage::TextSource& hole) {
+    if (hole.has_chunk())
+      return std::ranges::any_of(quoting_, [&](const storage::Injection* each) {
+        return std::ranges::count(each->chunks(), hole.chunk()) > 0;
+      });
     return !hole.has_memory() || std::ranges::count(memories_, hole.memory(), &storage::Memory::id) > 0;
   });
 }
@@ -120,7 +137,28 @@ void Sources::HollowString(absl::string_view text, storage::Piece& piece) const 
   if (const auto changed = changed_.find(fingerprint); changed != changed_.end())
     name(changed->second, *piece.add_origins());
   if (LabelOf(text) == Label::kMemory) return HollowMemories(text, piece);
+  if (LabelOf(text) == Label::kDocuments) return HollowPassages(text, piece);
   absl::StrAppend(piece.mutable_value(), text);
+}
+
+void Sources::HollowPassages(absl::string_view block, storage::Piece& piece) const {
+  const auto found = std::ranges::find_if(
+      quoting_, [&](const storage::Injection* each) { return absl::StartsWith(block, Escaped(each->text())); });
+  std::string& kept = *piece.mutable_value();
+  if (found == quoting_.end()) return absl::StrAppend(&kept, block);
+  const absl::string_view text = (*found)->text();
+  size_t done = 0;
+  for (const storage::Quotation& quotation : (*found)->quotations()) {
+    absl::StrAppend(&kept, Escaped(text.substr(done, quotation.at() - done)));
+    kept.push_back(kHole);
+    storage::TextSource& hole = *piece.add_holes();
+    hole.set_chunk(quotation.chunk());
+    hole.set_offset(quotation.offset());
+    hole.set_size(quotation.size());
+    hole.set_fingerprint(Fingerprint(Escaped(text.substr(quotation.at(), quotation.sent_size()))));
+    done = quotation.at() + quotation.sent_size();
+  }
+  absl::StrAppend(&kept, block.substr(Escaped(text.substr(0, done)).size()));
 }
 
 // Each follows its speaker's name and a colon.
@@ -168,10 +206,15 @@ std::string Filled(const storage::Piece& piece, absl::FunctionRef<absl::string_v
 absl::StatusOr<FilledBody> FillHoles(Transaction& txn, const SessionKey& key, const Pieces& pieces) {
   Fillings from_log;
   Fillings from_memory;
+  Fillings from_knowledge;
   std::set<int64_t> sequences;
   std::set<int64_t> memories;
   for (const PieceRef& each : pieces) {
     for (const storage::TextSource& hole : each.piece->holes()) {
+      if (hole.has_chunk()) {
+        RETURN_IF_ERROR(ReadFromChunk(txn, key.tenant, hole, from_knowledge));
+        continue;
+      }
       (hole.has_memory() ? from_memory : from_log).try_emplace(hole.fingerprint());
       hole.has_memory() ? memories.insert(hole.memory()) : sequences.insert(hole.sequence());
     }
@@ -203,7 +246,9 @@ absl::StatusOr<FilledBody> FillHoles(Transaction& txn, const SessionKey& key, co
     }
     body.values.push_back(Filled(*piece, [&](int at) -> absl::string_view {
       const storage::TextSource& hole = piece->holes(at);
-      const std::optional<std::string>& text = (hole.has_memory() ? from_memory : from_log)[hole.fingerprint()];
+      const std::optional<std::string>& text = (hole.has_memory()  ? from_memory
+                                                : hole.has_chunk() ? from_knowledge
+                                                                   : from_log)[hole.fingerprint()];
       if (text) return *text;
       body.redacted = true;
       return "[deleted]";

@@ -5,6 +5,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "contextd/storage/call.pb.h"
+#include "contextd/storage/frame.pb.h"
 #include "memory/calls/texts.h"
 #include "memory/keys.h"
 #include "memory/long_term/recalled.h"
@@ -22,7 +23,7 @@ struct PieceRef {
   uint64_t fingerprint;
   storage::Member member;
   bool in_array;
-  // It is not redacted and shows no memory, so it reads as it was sent.
+  // It is not redacted and shows no memory or knowledge, so it reads as it was sent.
   bool settled;
 };
 
@@ -40,6 +41,8 @@ class Sources {
   void AddStored(const v1::Message& message);
   // A stored message as it was changed for sending.
   void AddChanged(const v1::Message& message);
+  // Its passages of knowledge.
+  void AddQuoted(const storage::Injection& injection);
   // The texts that an earlier piece names.
   void AddFrom(const storage::Piece& piece);
 
@@ -52,9 +55,12 @@ class Sources {
  private:
   void HollowString(absl::string_view text, storage::Piece& piece) const;
   void HollowMemories(absl::string_view block, storage::Piece& piece) const;
+  void HollowPassages(absl::string_view block, storage::Piece& piece) const;
 
   const Results results_;
   const std::vector<MemoryPtr> memories_;
+  // They borrow the session's.
+  std::vector<const storage::Injection*> quoting_;
   // The number of the message that has each fingerprint.
   absl::flat_hash_map<uint64_t, int64_t> stored_;
   absl::flat_hash_map<uint64_t, int64_t> changed_;

@@ -12,7 +12,7 @@ constexpr int64_t kAll = std::numeric_limits<int64_t>::max();
 // A call reads so many rows itself. The loader reads so many in one turn.
 constexpr int64_t kOnTheSpot = 128;
 constexpr size_t kPage = 32;
-// The deleted chunks of a larger collection are looked for by the loader. Meanwhile ReadChunks leaves them out.
+// The deleted chunks of a larger collection are looked for by the loader. Meanwhile a search leaves them out.
 constexpr size_t kPrunedOnTheSpot = 20'000;
 // A user's index is held apart once it is over this, and over a quarter of the cache.
 constexpr size_t kLeastHeld = 4 << 20;

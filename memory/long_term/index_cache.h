@@ -60,6 +60,8 @@ class IndexCache {
   // Drops the indexes that no search has used since the last time, but for collections while they fit the cache.
   void EvictIdle();
   void Forget(const UserKey& key);
+  // For a collection that is searched elsewhere now.
+  void Drop(const Scope& collection) { held_.Erase(collection.Joined()); }
   size_t bytes() { return usual_.bytes() + held_.bytes(); }
 
  private:

@@ -185,21 +185,12 @@ absl::StatusOr<std::vector<MemoryPtr>> LongTerm::ReadCurrent(Transaction& txn, c
   return found;
 }
 
-absl::Status LongTerm::ReadChunks(const CallContext& call, const std::string& tenant, std::vector<Recalled>& chunks) {
-  if (chunks.empty()) return absl::OkStatus();
-  std::vector<int64_t> ids(chunks.size());
-  std::ranges::transform(chunks, ids.begin(), &Recalled::id);
-  absl::flat_hash_map<int64_t, MemoryPtr> whole;
-  RETURN_IF_ERROR(store_.Read(call, [&](Transaction& txn) {
-    return ReadMemories(txn, Scope::OfKnowledge(tenant, ""), ids, "",
-                        [&](storage::Memory chunk, const std::optional<Vector>&) {
-                          const int64_t id = chunk.id();
-                          whole[id] = std::make_shared<storage::Memory>(std::move(chunk));
-                        });
-  }));
-  for (Recalled& chunk : chunks) chunk.memory = whole[chunk.id];
-  std::erase_if(chunks, [](const Recalled& chunk) { return !chunk.memory; });
-  return absl::OkStatus();
+absl::StatusOr<std::vector<Hit>> LongTerm::SearchCollection(CallContext& call, const Scope& collection,
+                                                            const Query& query, const MemoryFilter& admits) {
+  ASSIGN_OR_RETURN(const IndexCache::Ptr cached, indexes_.Current(call, collection));
+  graphs_.Consider(cached);
+  const absl::ReaderMutexLock lock(&cached->mutex);
+  return cached->index.Measure(query, admits);
 }
 
 absl::Status CheckIndexesLoaded(const CallContext& call) {

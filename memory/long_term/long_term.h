@@ -24,8 +24,9 @@ class LongTerm {
 
   // Best first. Embeds the question, unless `query` already has a vector or there is nothing to find.
   absl::StatusOr<std::vector<Recalled>> Search(CallContext& call, const Scope& scope, MemoryQuery& query);
-  // Gives the chunks that searches of the tenant's collections found their text, and drops those that have gone.
-  absl::Status ReadChunks(const CallContext& call, const std::string& tenant, std::vector<Recalled>& chunks);
+  // Hits scored by BM25, in no order. `admits` sees only a chunk's metadata.
+  absl::StatusOr<std::vector<Hit>> SearchCollection(CallContext& call, const Scope& collection, const Query& query,
+                                                    const MemoryFilter& admits);
   // For each key, the memory that is current, or null.
   absl::StatusOr<std::vector<MemoryPtr>> FindKeys(CallContext& call, const Scope& scope,
                                                   absl::Span<const std::string> keys, absl::Time now);
@@ -58,6 +59,9 @@ class LongTerm {
   absl::StatusOr<bool> Maintain(const CallContext& call) { return graphs_.Maintain(call); }
   void EvictIdle() { indexes_.EvictIdle(); }
   void Forget(const UserKey& key) { indexes_.Forget(key); }
+  void Drop(const Scope& scope) { indexes_.Drop(scope); }
+  // It may be null.
+  const Embedder* embedder() const { return embedder_; }
   size_t bytes() { return indexes_.bytes(); }
 
  private:

@@ -221,15 +221,12 @@ bool MemoryIndex::IsNamed(const std::string& speaker, absl::Span<const WeightedT
          std::ranges::find_first_of(terms, found->second.name, {}, &WeightedTerm::term) != terms.end();
 }
 
-std::vector<Recalled> MemoryIndex::RankAlone(const Query& search, std::vector<int64_t> ids) const {
+std::vector<Hit> MemoryIndex::Measure(const Query& search, const MemoryFilter& admits) const {
+  std::vector<int64_t> ids =
+      index_.Candidates(search, kCandidates, [&](int64_t id) { return admits(*memories_.at(id)); });
   std::ranges::sort(ids);
   ids.erase(std::ranges::unique(ids).begin(), ids.end());
-  std::vector<Hit> hits = index_.Measure(search, ids, index_.keywords.Explain(search.terms, ids));
-  Fuse(absl::MakeSpan(hits));
-  std::vector<Recalled> ranked(hits.size());
-  std::ranges::transform(hits, ranked.begin(), [&](const Hit& hit) { return Recalled{hit, memories_.at(hit.id)}; });
-  KeepBest(ranked, ranked.size());
-  return ranked;
+  return index_.Measure(search, ids, index_.keywords.Explain(search.terms, ids));
 }
 
 std::vector<Recalled> MemoryIndex::Search(const MemoryQuery& query, float unrelated, const Landmarks* landmarks) const {
@@ -237,7 +234,6 @@ std::vector<Recalled> MemoryIndex::Search(const MemoryQuery& query, float unrela
   const Query search{query.question.Terms(), query.leaning.value_or(query.vector.value_or(Vector())), unrelated};
   const auto admits = [&](int64_t id) { return Admits(query, *memories_.at(id)); };
   std::vector<int64_t> seeds = index_.Candidates(search, query.gated ? kGatedCandidates : kCandidates, admits);
-  if (last_chunk_) return RankAlone(search, std::move(seeds));
   const float usual = std::max(unrelated, landmarks != nullptr && !search.vector.empty() ? Usual(*landmarks) : 0);
   const std::vector<int64_t> bearing =
       statements_.Bearing(query.question.text, search, index_, landmarks, usual, admits);
@@ -318,8 +314,12 @@ void MemoryIndex::AddCorrections(const MemoryQuery& query, Recalled& found) cons
 
 std::vector<Recalled> MemoryIndex::Match(const MemoryQuery& query, float unrelated) const {
   const Query search{query.question.Terms(), query.vector.value_or(Vector()), unrelated};
-  return RankAlone(
-      search, index_.Candidates(search, kCandidates, [&](int64_t id) { return Admits(query, *memories_.at(id)); }));
+  std::vector<Hit> hits = Measure(search, [&](const storage::Memory& memory) { return Admits(query, memory); });
+  Fuse(absl::MakeSpan(hits));
+  std::vector<Recalled> ranked(hits.size());
+  std::ranges::transform(hits, ranked.begin(), [&](const Hit& hit) { return Recalled{hit, memories_.at(hit.id)}; });
+  KeepBest(ranked, ranked.size());
+  return ranked;
 }
 
 std::vector<Recalled> MemoryIndex::PageSubjects(const MemoryQuery& query, float unrelated) const {

@@ -92,6 +92,8 @@ class MemoryIndex {
 
   // The best matches by themselves, best first, without regard to the turns around them.
   std::vector<Recalled> Match(const MemoryQuery& query, float unrelated) const;
+  // The same, scored by BM25 and in no order.
+  std::vector<Hit> Measure(const Query& search, const MemoryFilter& admits) const;
   // The lines of the page on the query's subject, and those that resemble the best of them, best first.
   std::vector<Recalled> PageSubjects(const MemoryQuery& query, float unrelated) const;
   const PersonsPage& page() const { return page_; }
@@ -143,7 +145,6 @@ class MemoryIndex {
 
   static Position PositionOf(const storage::Memory& memory);
   void AddChunk(const storage::Memory& chunk);
-  std::vector<Recalled> RankAlone(const Query& search, std::vector<int64_t> ids) const;
   std::vector<Recalled> List(const MemoryQuery& query) const;
   std::vector<Recalled> Narrowed(const MemoryQuery& query, std::vector<Recalled> ranked) const;
   std::vector<int64_t> NewestIn(const Period& period, const MemoryQuery& query) const;

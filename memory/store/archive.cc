@@ -148,6 +148,7 @@ const std::vector<Table>& Tables() {
        4,
        {{"tenant"}, {"user_id"}, {"subject", kNumber}, {"session_id"}, {"sequence", kNumber}, {"body", kBody}}},
       {"members", nullptr, 3, {{"tenant"}, {"user_id"}, {"space"}, {"number", kNumber}}},
+      {"collections", nullptr, 2, {{"tenant"}, {"collection"}, {"audiences"}}},
       {"documents",
        &v1::KnowledgeDocument::default_instance(),
        3,

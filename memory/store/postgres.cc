@@ -6,6 +6,7 @@
 #include "absl/synchronization/mutex.h"
 #include "memory/store/postgres_connection.h"
 #include "memory/store/schema.h"
+#include "memory/store/tables/sql.h"
 
 namespace contextd {
 namespace {
@@ -13,9 +14,6 @@ namespace {
 constexpr absl::Duration kPatience = absl::Seconds(30);
 constexpr absl::Duration kLongestWaitForPool = absl::Seconds(5);
 constexpr absl::Duration kBetweenChecks = absl::Milliseconds(20);
-
-// Advisory locks belong to the database, which stores in several schemas may share.
-#define LOCK_NAMED "(hashtextextended('contextd ' || current_schema() || ' ' || $1, 0))"
 
 class PostgresStore : public Store {
  public:
@@ -26,6 +24,10 @@ class PostgresStore : public Store {
   }
   absl::Status Write(const CallContext& call, Work work) override {
     return Transact(call, kBeginWrite, kPatience, work);
+  }
+
+  absl::Status WriteAtLength(const CallContext& call, Work work) override {
+    return Transact(call, kBeginWrite, absl::InfiniteDuration(), work);
   }
 
   bool shared() const override { return true; }

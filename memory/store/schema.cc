@@ -133,7 +133,15 @@ CREATE TABLE members (
 CREATE INDEX members_by_space ON members (tenant, space);
 CREATE UNIQUE INDEX members_by_number ON members (tenant, number);
 ALTER TABLE sessions ADD COLUMN paged BIGINT NOT NULL DEFAULT 0;
-CREATE INDEX sessions_to_page ON sessions (updated) WHERE paged = 0)"});
+CREATE INDEX sessions_to_page ON sessions (updated) WHERE paged = 0)",
+                                                               R"(
+CREATE TABLE collections (
+  tenant TEXT NOT NULL, collection TEXT NOT NULL, audiences TEXT NOT NULL,
+  PRIMARY KEY (tenant, collection));
+CREATE TABLE mirrors (
+  tenant TEXT NOT NULL, collection TEXT NOT NULL, stamp BIGINT NOT NULL, origin TEXT NOT NULL,
+  revision BIGINT NOT NULL, id BIGINT NOT NULL, pruned BIGINT NOT NULL, ready BIGINT NOT NULL,
+  PRIMARY KEY (tenant, collection)))"});
 
 // Has the database add a row to `charges` for each change of size in a table of a tenant that has a row in `quotas`.
 absl::Status AddChargeTriggers(Transaction& txn, Dialect dialect, const MeteredTable& table) {

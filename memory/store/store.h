@@ -104,6 +104,9 @@ class Store {
     return result;
   }
 
+  // Write, for background work that may take hours, such as building an index.
+  virtual absl::Status WriteAtLength(const CallContext& call, Work work) { return Write(call, work); }
+
   // Whether other processes do background work on it too.
   virtual bool shared() const = 0;
   // Runs `work`, unless another process is running work of this name. A claim ends with the process that holds it.

@@ -98,9 +98,12 @@ std::vector<KeywordIndex::Weighed> KeywordIndex::Weigh(absl::Span<const Weighted
   for (size_t i = 0; i < query.size(); ++i) {
     if (const auto found = postings_.find(query[i].term); found != postings_.end()) terms[i].postings = found->second;
     // A term that nothing holds counts as one that a single item does, or it would swamp coverage in a small index.
-    const float holders = std::max(static_cast<float>(terms[i].postings.size()), 1.0F);
+    const auto counted = census.holders.find(query[i].term);
+    const auto holders = static_cast<float>(
+        std::max({terms[i].postings.size(), counted != census.holders.end() ? counted->second : 0, size_t{1}}));
     terms[i].rarity =
-        query[i].weight * std::log(static_cast<float>(slots_.size() + unseen_items_ + 1) / (holders + 0.5F));
+        query[i].weight *
+        std::log(static_cast<float>(std::max(slots_.size(), census.items) + unseen_items_ + 1) / (holders + 0.5F));
     query_rarity += query[i].weight >= kContextWeight ? terms[i].rarity : 0;
   }
   for (size_t i = 0; i < query.size(); ++i)

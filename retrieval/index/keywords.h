@@ -62,6 +62,12 @@ class KeywordIndex {
   // For each of `ids` in turn, what each term of `query` adds to its match.
   std::vector<Match> Explain(absl::Span<const WeightedTerm> query, absl::Span<const int64_t> ids) const;
 
+  // For an index of a few items out of many: the counts of all of them, by which rarity is judged.
+  struct Census {
+    size_t items = 0;
+    absl::flat_hash_map<Term, size_t> holders;
+  } census;
+
   size_t bytes() const {
     return (postings_.capacity() * 40) + (posting_count_ * 5) + (slots_.capacity() * sizeof(Item));
   }

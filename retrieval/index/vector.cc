@@ -41,6 +41,13 @@ Vector Quantize(absl::Span<const float> values) {
   return vector;
 }
 
+std::vector<float> Dequantize(const Vector& vector) {
+  std::vector<float> values;
+  for (size_t i = 0; i + sizeof(float) < vector.size(); ++i)
+    values.push_back(Scale(vector) * static_cast<float>(Values(vector)[i]));
+  return values;
+}
+
 Vector Blend(const Vector& a, const Vector& b, float weight) {
   if (a.empty() || a.size() != b.size()) return a.empty() ? b : a;
   std::vector<float> sum(a.size() - sizeof(float));

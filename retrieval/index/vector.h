@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
@@ -12,6 +13,9 @@ namespace contextd {
 using Vector = std::string;
 
 Vector Quantize(absl::Span<const float> values);
+
+// Of length 1, or none.
+std::vector<float> Dequantize(const Vector& vector);
 
 // The direction of `a` plus `weight` times `b`. Either may be empty.
 Vector Blend(const Vector& a, const Vector& b, float weight);

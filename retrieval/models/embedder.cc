@@ -34,6 +34,16 @@ float HighCosine(absl::Span<const Vector> vectors) {
 
 }  // namespace
 
+bool Embedder::IsInOtherScript(absl::string_view text) {
+  size_t bytes = 0;
+  for (size_t at = 0; at < text.size();) {
+    const size_t start = at;
+    const char32_t character = NextCharacter(text, at);
+    if ((character >= 0x370 && character < 0x1E00) || (character >= 0x3040 && character < 0xD7B0)) bytes += at - start;
+  }
+  return bytes > 0 && bytes * 5 >= text.size();
+}
+
 absl::Status Embedder::Prepare(CallContext& call) const {
   const absl::MutexLock lock(&preparing_);
   if (traits().bytes > 0) return absl::OkStatus();
@@ -104,9 +114,10 @@ Vector Embedder::Embed(CallContext& call, absl::string_view text) const {
   const std::string key(Prefix(text, kMaxBytes));
   const auto embed = [&] { return EmbedAll(call, {key}).value_or(std::vector<Vector>(1)).front(); };
   if (call.in_background()) return embed();  // Its context lives too long to remember texts.
-  const auto [known, added] = call.vectors.try_emplace(key);
-  if (added) known->second = embed();
-  return known->second;
+  const std::string name = For(text).identity() + key;
+  if (const auto known = call.vectors.find(name); known != call.vectors.end()) return known->second;
+  Vector vector = embed();  // It may embed with other models, and so add to the map.
+  return call.vectors[name] = std::move(vector);
 }
 
 std::optional<float> Embedder::Compare(CallContext& call, absl::string_view a, absl::string_view b) const {

@@ -21,10 +21,10 @@ class ModelServer;
 // an English model. Thread-safe.
 class Embedder {
  public:
-  // A sentence-transformer model, mean-pooled, and prepared. See Encoder::Load.
+  // A sentence-transformer model, prepared. It is mean-pooled unless it pools itself. See Encoder::Load.
   static absl::StatusOr<std::unique_ptr<Embedder>> Load(const std::filesystem::path& folder);
   // `english` reads English, and the model in `folder` every other script. That one is loaded when it is first needed.
-  // The two models' vectors share an index. They are of one family, so that a translation is still a little alike.
+  // The two models' vectors share an index, in which one's are unlike all of the other's.
   static absl::StatusOr<std::unique_ptr<Embedder>> WithMultilingual(std::unique_ptr<Embedder> english,
                                                                     const std::filesystem::path& folder);
   // An OpenAI-compatible endpoint, which must outlive it.
@@ -35,8 +35,12 @@ class Embedder {
   virtual const Embedder& For(absl::string_view /*text*/) const { return *this; }
   // Whether that is the one which reads English.
   virtual bool IsForMainModel(absl::string_view /*text*/) const { return true; }
+  // The one for knowledge, which finds a text by a question in any language. Its vectors are of a size of their own.
+  virtual const Embedder& ForAll() const { return *this; }
   // The one that reads both.
-  virtual const Embedder& ForBoth(absl::string_view /*a*/, absl::string_view /*b*/) const { return *this; }
+  const Embedder& ForBoth(absl::string_view a, absl::string_view b) const {
+    return IsForMainModel(a) ? For(b) : For(a);
+  }
 
   // Learns the model's identity and thresholds, unless it has. Until then nothing is embedded.
   absl::Status Prepare(CallContext& call) const;
@@ -53,7 +57,7 @@ class Embedder {
   const std::string& identity() const { return traits().identity; }
   // The cosine that this model seldom passes for sentences with nothing in common, in the language of `text`.
   // Thresholds are measured from it.
-  float Unrelated(absl::string_view text) const;
+  virtual float Unrelated(absl::string_view text) const;
 
   // In the language of `text`. They are embedded on first use. Null if that fails.
   const Landmarks* landmarks(CallContext& call, absl::string_view text) const;
@@ -63,6 +67,12 @@ class Embedder {
     std::vector<Vector> vectors;
     std::string identity;
   };
+
+  // Whether a fifth of its bytes are letters of a script other than the Latin. Punctuation and emoji are not.
+  static bool IsInOtherScript(absl::string_view text);
+  // Both models' vectors, end to end: the English one is far better at a paraphrase, and the other crosses languages.
+  // They must outlive it.
+  static absl::StatusOr<std::unique_ptr<Embedder>> Joined(const Embedder& english, const Embedder& multilingual);
 
   // In place of Prepare, for one that only passes texts on.
   void PrepareLike(const Embedder& other, std::string identity);

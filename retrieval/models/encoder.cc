@@ -24,6 +24,7 @@ bool MostlyHan(absl::string_view text) {
 
 absl::StatusOr<std::unique_ptr<Vocabulary>> ReadVocabulary(absl::string_view file) {
   ASSIGN_OR_RETURN(const Json tokenizer, Json::Parse(file));
+  if (tokenizer["model"]["type"].text == "BPE") return ReadRankedBytes(tokenizer);
   return tokenizer["model"]["vocab"].is_array() ? ReadSentencePiece(tokenizer) : ReadWordPiece(tokenizer);
 }
 
@@ -52,6 +53,7 @@ struct Encoder::Parts {
   std::string output;
   uint64_t fingerprint = 0;
   bool reads_chinese = false;
+  bool pools = false;
 };
 
 Encoder::Encoder(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
@@ -59,6 +61,7 @@ Encoder::~Encoder() = default;
 
 const Vocabulary& Encoder::vocabulary() const { return *parts_->vocabulary; }
 uint64_t Encoder::fingerprint() const { return parts_->fingerprint; }
+bool Encoder::pools() const { return parts_->pools; }
 bool Encoder::CanRead(absl::string_view text) const { return parts_->reads_chinese || !MostlyHan(text); }
 
 absl::StatusOr<std::unique_ptr<Encoder>> Encoder::Load(const std::filesystem::path& folder) {
@@ -77,6 +80,7 @@ absl::StatusOr<std::unique_ptr<Encoder>> Encoder::Load(const std::filesystem::pa
     for (size_t i = 0; i < parts->session.GetInputCount(); ++i) {
       parts->inputs.emplace_back(parts->session.GetInputNameAllocated(i, allocator).get());
     }
+    parts->pools = parts->session.GetOutputTypeInfo(0).GetTensorTypeAndShapeInfo().GetShape().size() == 2;
     parts->output = parts->session.GetOutputNameAllocated(0, allocator).get();
   } catch (const Ort::Exception& error) {
     return Invalid("model.onnx: ", error.what());

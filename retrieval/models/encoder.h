@@ -23,6 +23,8 @@ class Encoder {
   // False for mostly Chinese text when the vocabulary is not made for it. The model's output would only be noise.
   bool CanRead(absl::string_view text) const;
   const Vocabulary& vocabulary() const;
+  // Its output is one row, and not one for each token.
+  bool pools() const;
   // Of the model and its vocabulary.
   uint64_t fingerprint() const;
 

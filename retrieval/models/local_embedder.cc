@@ -11,6 +11,8 @@ namespace {
 
 // These models are trained on short texts, so a longer one is read in windows that are pooled together.
 constexpr size_t kWindowTokens = 254;
+// Those that pool their own output are of a later kind.
+constexpr size_t kLongWindowTokens = 1022;
 
 class LocalEmbedder : public Embedder {
  public:
@@ -32,8 +34,9 @@ class LocalEmbedder : public Embedder {
     if (!encoder_->CanRead(text)) return Vector();
     const std::vector<int64_t> ids = encoder_->vocabulary().Encode(text);
     std::vector<float> sum;
-    for (size_t at = 0; at < ids.size(); at += kWindowTokens) {
-      ASSIGN_OR_RETURN(const std::vector<float> window, encoder_->Run(absl::MakeSpan(ids).subspan(at, kWindowTokens)));
+    const size_t tokens = encoder_->pools() ? kLongWindowTokens : kWindowTokens;
+    for (size_t at = 0; at < ids.size(); at += tokens) {
+      ASSIGN_OR_RETURN(const std::vector<float> window, encoder_->Run(absl::MakeSpan(ids).subspan(at, tokens)));
       sum.resize(window.size());
       std::ranges::transform(sum, window, sum.begin(), std::plus());
     }

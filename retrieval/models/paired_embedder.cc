@@ -5,24 +5,12 @@
 #include "base/fingerprint.h"
 #include "base/json.h"
 #include "base/status.h"
-#include "base/unicode.h"
 #include "retrieval/models/embedder.h"
 #include "spdlog/spdlog.h"
 
 // English goes to a small model, so that it does not wait for a multilingual one, or hold it in memory.
 namespace contextd {
 namespace {
-
-// Whether a fifth of its bytes are letters of a script other than the Latin. Punctuation, symbols and emoji are not.
-bool IsInOtherScript(absl::string_view text) {
-  size_t bytes = 0;
-  for (size_t at = 0; at < text.size();) {
-    const size_t start = at;
-    const char32_t character = NextCharacter(text, at);
-    if ((character >= 0x370 && character < 0x1E00) || (character >= 0x3040 && character < 0xD7B0)) bytes += at - start;
-  }
-  return bytes > 0 && bytes * 5 >= text.size();
-}
 
 // Reading all of a large model would slow every start, so its size and its last bytes stand for it.
 absl::StatusOr<uint64_t> QuickFingerprint(const std::filesystem::path& file) {
@@ -48,8 +36,13 @@ class PairedEmbedder : public Embedder {
 
   bool IsForMainModel(absl::string_view text) const override { return !IsInOtherScript(text); }
 
-  const Embedder& ForBoth(absl::string_view a, absl::string_view b) const override {
-    return IsInOtherScript(a) ? Multilingual() : For(b);
+  const Embedder& ForAll() const override {
+    std::call_once(joining_, [&] {
+      if (&Multilingual() != english_.get()) {
+        if (auto joined = Joined(*english_, *multilingual_); joined.ok()) joined_ = *std::move(joined);
+      }
+    });
+    return joined_ ? *joined_ : *english_;
   }
 
  protected:
@@ -80,6 +73,8 @@ class PairedEmbedder : public Embedder {
   const std::filesystem::path folder_;
   mutable std::once_flag loading_;
   mutable std::unique_ptr<Embedder> multilingual_;
+  mutable std::once_flag joining_;
+  mutable std::unique_ptr<Embedder> joined_;
 };
 
 }  // namespace

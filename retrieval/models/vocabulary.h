@@ -25,8 +25,10 @@ class Vocabulary {
   int64_t second_segment = 1;
 };
 
-// Each from a Hugging Face tokenizer.json: BERT's, and the SentencePiece unigram model that multilingual models share.
+// Each from a Hugging Face tokenizer.json: BERT's, a SentencePiece unigram model, and a byte-level BPE whose ids are
+// its ranks, as in one made from tiktoken's.
 absl::StatusOr<std::unique_ptr<Vocabulary>> ReadWordPiece(const Json& tokenizer);
 absl::StatusOr<std::unique_ptr<Vocabulary>> ReadSentencePiece(const Json& tokenizer);
+absl::StatusOr<std::unique_ptr<Vocabulary>> ReadRankedBytes(const Json& tokenizer);
 
 }  // namespace contextd

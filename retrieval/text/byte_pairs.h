@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -46,5 +47,9 @@ class BytePairs {
   std::vector<uint64_t> seams_ = std::vector<uint64_t>((1 << kSeamBits) / 64);
   bool has_merges_ = false;
 };
+
+// A tokenizer.json writes a printable Latin-1 byte as itself, and the others as the characters from U+0100 on. Empty
+// for a token that is not spelled so.
+std::string BytesOf(absl::string_view token);
 
 }  // namespace contextd

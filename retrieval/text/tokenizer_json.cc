@@ -35,8 +35,8 @@ absl::Span<const Json> Steps(const Json& step, const char* list) {
 
 std::string Literally(absl::string_view text) { return RE2::QuoteMeta({text.data(), text.size()}); }
 
-// The file writes a printable Latin-1 byte as itself, and the others as the characters from U+0100 on. Empty for a
-// token that is not spelled so.
+}  // namespace
+
 std::string BytesOf(absl::string_view token) {
   static const auto kBytes = [] {
     std::array<int, 0x144> bytes{};
@@ -53,8 +53,6 @@ std::string BytesOf(absl::string_view token) {
   }
   return bytes;
 }
-
-}  // namespace
 
 class Tokenizer::JsonReader {
  public:

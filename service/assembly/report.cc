@@ -225,11 +225,20 @@ void ReportFindings(const std::vector<v1::Finding>& findings, const Agent& agent
   }
 }
 
+v1::Warning NoSuchCollection(const std::string& name) {
+  v1::Warning warning;
+  warning.set_code(v1::WARNING_CODE_NO_SUCH_COLLECTION);
+  warning.set_message(
+      absl::StrCat("the collection ", Quoted(name), " has no documents; check its name, or ingest some"));
+  return warning;
+}
+
 void ReportModelServers(const CallContext& call, const Session& session, v1::AssembleContextResponse& reply) {
   for (const auto& [server, warning] : call.warnings)
     Warn(v1::WARNING_CODE_MODEL_SERVER, absl::StrCat("the call did without the ", server, " server: ", warning), reply);
   if (call.missed_index)
     Warn(v1::WARNING_CODE_INDEX_LOADING, "an index is still loading, so recall or knowledge may be incomplete", reply);
+  for (const std::string& name : call.missing_collections) *reply.add_warnings() = NoSuchCollection(name);
   const auto failing = std::ranges::find_if(session.summary_jobs, [](const Job& job) { return !job.error.empty(); });
   if (failing == session.summary_jobs.end() || !session.frame().setting().drafts_summaries()) return;
   Warn(v1::WARNING_CODE_MODEL_SERVER,

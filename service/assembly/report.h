@@ -66,4 +66,6 @@ void ReportFindings(const std::vector<v1::Finding>& findings, const Agent& agent
 // Adds a warning for each model server that the call did without, and for a summary that is failing.
 void ReportModelServers(const CallContext& call, const Session& session, v1::AssembleContextResponse& reply);
 
+v1::Warning NoSuchCollection(const std::string& name);
+
 }  // namespace contextd

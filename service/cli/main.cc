@@ -88,6 +88,9 @@ void AddServe(CLI::App& app, Action& chosen) {
   AddStoreFlags(command, options.door.engine.store);
   Flag(command, "store_connections", options.door.engine.store.connections, "Most connections to PostgreSQL")
       ->check(CLI::Range(4, 1000));
+  Flag(command, "pgvector_from", options.door.engine.pgvector_from,
+       "With pgvector, a collection of so many chunks is searched in the database")
+      ->check(CLI::PositiveNumber);
   Flag(command, "cache_mb", options.door.engine.cache_mb, "Memory for cached sessions, indexes and agents")
       ->check(CLI::Range(0, 1 << 20));
   Flag(command, "max_request_mb", options.max_request_mb, "Largest request accepted")->check(CLI::Range(1, 1024));
@@ -164,6 +167,9 @@ void AddIngest(CLI::App& app, Action& chosen) {
       ->required();
   Flag(command, "collection", options.collection, "Default: the folder's name");
   AddClientFlags(command, options.server);
+  Flag(command, "audience", options.audience, "Serve the collection only to these groups, as in staff,partners");
+  Flag(command, "encoding", options.encoding, "For files that are not UTF-8 and do not say what they are, such as gbk");
+  Flag(command, "wait", options.wait, "Return only when every chunk has its vector");
   Flag(command, "prune", options.prune, "Delete the collection's documents that the folder does not have");
 }
 

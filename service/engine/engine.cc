@@ -28,7 +28,7 @@ Engine::Engine(Resources resources, const EngineOptions& options, Observer obser
       long_term_(*resources_.store, models().embedder.get(), {.cache_bytes = CacheBytes(options) / 2}),
       texts_(*resources_.store, models().embedder.get()),
       purger_(*resources_.store),
-      worker_(*resources_.store, models().embedder.get(), long_term_, texts_),
+      worker_(*resources_.store, models().embedder.get(), long_term_, texts_, options.pgvector_from),
       janitor_(
           *resources_.store, short_term_, long_term_, purger_,
           options.calls_retention_days > 0 ? absl::Hours(24) * options.calls_retention_days : absl::InfiniteDuration(),

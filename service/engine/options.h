@@ -26,6 +26,9 @@ struct EngineOptions {
   std::string catalog_file;
   // Shared by session windows, memory indexes and agents. Less means more reads from the store, never other results.
   int cache_mb = 512;
+  // With pgvector, a collection of so many chunks is searched in the database. A smaller one loads within seconds,
+  // and is searched sooner in memory.
+  int pgvector_from = 20'000;
   bool keep_calls = true;
   // With 0, past calls stay as long as their sessions.
   double calls_retention_days = 30;

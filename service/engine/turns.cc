@@ -154,7 +154,7 @@ class Turns::Assembler {
     usage = TakeUsage(std::nullopt, turn_, parts_.catalog, session);
     if (usage) cost = turns_.CostOf(*usage, session.frame().setting());
     ASSIGN_OR_RETURN(shown_, ReadShownMemories(txn, parts_.long_term, session, parts_.clock()));
-    ASSIGN_OR_RETURN(FrameEdit outdated, DropOutdatedKnowledge(txn, session));
+    ASSIGN_OR_RETURN(FrameEdit outdated, DropOutdatedKnowledge(txn, session, AudiencesOf(call_, request_)));
     session.Apply(std::move(outdated));
     RETURN_IF_ERROR(turns_.LoadHistory(call_, txn, session));
     return parts_.keeps_calls && !request_.preview() ? ShortTerm::LoadLastCall(txn, session) : absl::OkStatus();
@@ -217,7 +217,7 @@ absl::StatusOr<v1::AssembleContextResponse> Turns::Assemble(CallContext& call,
   const auto assemble = [&](Session& session) -> absl::Status {
     session.record.set_agent_id(request.agent_id());
     const AssemblyInput input = assembler.InputFor(model, params);
-    retried_answer = TakeBackCachedReply(input, session);
+    retried_answer = TakeBackCachedReply(call, input, session);
     ASSIGN_OR_RETURN(assembly, assembler.Assemble(input, /*consults_answers=*/!retried_answer, session));
     if (!retried_answer) {
       const Dispatch dispatch{.sent = assembly.reply.has_cached_answer() ? v1::SENT_CACHED_ANSWER : v1::SENT_ASSEMBLED,

@@ -73,6 +73,8 @@ const std::vector<Method>& Methods() {
       Bind(&Engine::documents, &Documents::List),
       Bind(&Engine::documents, &Documents::Search),
       Bind(&Engine::documents, &Documents::Delete),
+      Bind(&Engine::documents, &Documents::PutCollection, kWholeRequest),
+      Bind(&Engine::documents, &Documents::GetCollection),
       Bind(&Engine::ledger, &Ledger::GetSavings),
   };
   return *kAll;

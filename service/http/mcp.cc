@@ -7,13 +7,13 @@
 
 #include "base/status.h"
 #include "base/yaml.h"
+#include "contextd/v1/memory.pb.h"
 #include "service/formats/dialects/dialect.h"
 
 namespace contextd {
 namespace {
 
 constexpr absl::string_view kTools =
-#include "contextd/v1/memory.pb.h"
 #include "service/http/mcp_tools.yaml.inc"
     ;
 

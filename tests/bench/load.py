@@ -1,106 +1,20 @@
-"""Ten times the usual size, and bad neighbours."""
+"""Ordinary calls beside bad neighbours."""
 
 import collections
 import itertools
 import json
 import random
 import threading
-import time
-import zlib
 from concurrent.futures import ThreadPoolExecutor
 
-import numpy as np
-from contextd.v1.warning_pb2 import WARNING_CODE_INDEX_LOADING
 from harness.api import call
 from harness.mock import Mock, Raw
 from harness.postgres import Postgres
-from harness.server import wait_for
 from harness.streams import events_of
 from harness.upstream import CHAT, Answer, Upstream, completion, post
-from rig import append, assemble, compare, in_turns, mebibytes, note, percentile, to
+from rig import Language, append, assemble, compare, mebibytes, note, percentile, timed
 
 MINUTES = 15
-
-
-class Language:
-    """Made-up words, as uneven in frequency as real ones."""
-
-    def __init__(self):
-        syllables = ["".join(each) for each in itertools.product("bdfgklmnprstv", "aeiou")]
-        self.words = np.array(["".join(each) for each in itertools.product(syllables, repeat=3)][::2], dtype=object)
-        self.rng = np.random.default_rng(1)
-
-    def sentences(self, count):
-        ranks = (len(self.words) ** self.rng.random((count, 12))).astype(int)
-        return [" ".join(row).capitalize() + "." for row in self.words[ranks]]
-
-    def text(self, size):
-        return " ".join(self.sentences(size // 85))
-
-
-def collection(rig):
-    """A mock makes the vectors, each a mix of two of 2,000 subjects. A real model would take hours."""
-
-    def embed(body):
-        picks = np.array([divmod(zlib.crc32(text.encode()) % 2000**2, 2000) for text in body["input"]])
-        rows = (2 * subjects[picks[:, 0]] + subjects[picks[:, 1]]).tolist()
-        return {"data": [{"embedding": row} for row in rows]}
-
-    def fill(server, chunks):
-        made = 0
-        for number in itertools.count():
-            text = "\n\n".join(" ".join(language.sentences(13)) for _ in range(500))
-            document = {"collection": "c", "document_id": str(number), "text": text}
-            made += call(server.client, "PutDocument", document=document).chunks
-            model.bodies.clear()
-            if made >= chunks:
-                return made
-
-    def question(server):
-        said = [{"role": "user", "content": language.sentences(1)[0]}]
-        return to(server, assemble(next(rig.serials), turn=rig.turn(said, do_not_remember=True)))
-
-    def load(server):
-        def is_ready():
-            model.bodies.clear()
-            reply = server.client.call(
-                assemble("probe", turn=rig.turn([{"role": "user", "content": language.sentences(1)[0]}]), preview=True)
-            )
-            return WARNING_CODE_INDEX_LOADING not in [each.code for each in reply.warnings]
-
-        wait_for(is_ready, 1800)
-        start = time.monotonic()
-        wait_for(lambda: all(server.is_idle() for _ in range(4)), 3600)
-        return time.monotonic() - start
-
-    language, subjects = Language(), np.random.default_rng(2).integers(-9, 10, (2000, 384))
-    rig.callback((model := Mock(embed)).close)
-    servers = [rig.server(f"--embeddings_url={model.url}") for _ in range(2)]
-    for server, chunks in zip(servers, (5000, 500_000), strict=True):
-        call(server.client, "PutAgent", agent_id="a", agent={"retrieval": {"collections": ["c"]}})
-        made = fill(server, chunks)
-        wait_for(lambda each=server: model.bodies.clear() or each.metric("contextd_index_backlog") == 0, 3600)
-        note(f"{made:,} chunks: the graph took {load(server):.0f} s")
-    large = servers[1]
-    times = in_turns(*([question(server) for _ in range(550)] for server in servers))
-    compare(f"a turn with {made:,} chunks", times[1], "5,000", times[0], at_most=3)
-    note(f"{mebibytes(large)} MiB, and {mebibytes(large, 'VmHWM')} MiB at most (at most 2,048)")
-    large.restart()
-    start, others = time.monotonic(), []
-    with ThreadPoolExecutor() as pool:
-        loading = pool.submit(load, large)
-        while not loading.done():
-            others.append(timed(large.client.call, append("other", rig.said(do_not_remember=True))))
-            time.sleep(3)
-    loaded = time.monotonic() - start - loading.result()
-    note(f"after a restart: loaded in {loaded:.0f} s, with {mebibytes(large, 'VmHWM')} MiB at most")
-    note(f"meanwhile other calls took {max(others) * 1000:.0f} ms at most")
-
-
-def timed(work, *arguments, **options):
-    start = time.perf_counter()
-    work(*arguments, **options)
-    return time.perf_counter() - start
 
 
 class Mixed:
@@ -211,4 +125,4 @@ def mixed_postgres(rig):
     mixed(rig, f"--store={rig.enter_context(Postgres()).new_database()}")
 
 
-ROWS = [collection, mixed_sqlite, mixed_postgres]
+ROWS = [mixed_sqlite, mixed_postgres]

@@ -6,9 +6,11 @@ import random
 import re
 import subprocess
 import tempfile
+import time
 from contextlib import ExitStack
 from pathlib import Path
 
+import numpy as np
 from contextd.v1 import assemble_pb2, memory_pb2, session_pb2
 from harness.messages import text_of
 from harness.server import BUILD, Server
@@ -71,6 +73,22 @@ class Rig(ExitStack):
         return self.turn([{"role": "user", "content": self.question()}], **fields)
 
 
+class Language:
+    """Made-up words, as uneven in frequency as real ones."""
+
+    def __init__(self):
+        syllables = ["".join(each) for each in itertools.product("bdfgklmnprstv", "aeiou")]
+        self.words = np.array(["".join(each) for each in itertools.product(syllables, repeat=3)][::2], dtype=object)
+        self.rng = np.random.default_rng(1)
+
+    def sentences(self, count):
+        ranks = (len(self.words) ** self.rng.random((count, 12))).astype(int)
+        return [" ".join(row).capitalize() + "." for row in self.words[ranks]]
+
+    def text(self, size):
+        return " ".join(self.sentences(size // 85))
+
+
 def assemble(user, **fields):
     usual = {
         "session_id": "s",
@@ -121,6 +139,12 @@ def in_turns(*sides, batch=50):
         [result[0] for (whose, _), result in zip(order, results, strict=False) if whose == side][batch:]
         for side in range(len(sides))
     ]
+
+
+def timed(work, *arguments, **options):
+    start = time.perf_counter()
+    work(*arguments, **options)
+    return time.perf_counter() - start
 
 
 def mebibytes(server, field="VmRSS"):

@@ -6,13 +6,14 @@ from pathlib import Path
 
 sys.path.append(str(Path(__file__).parents[1] / "python"))
 
+import knowledge
 import latency
 import load
 import proxy
 import scale
 from rig import Rig
 
-ROWS = {row.__name__: row for row in latency.ROWS + proxy.ROWS + scale.ROWS + load.ROWS}
+ROWS = {row.__name__: row for row in latency.ROWS + proxy.ROWS + scale.ROWS + knowledge.ROWS + load.ROWS}
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--rows", default=",".join(ROWS), help="default: %(default)s")
 parser.add_argument("--minutes", type=int, default=load.MINUTES, help="of each mixed load")

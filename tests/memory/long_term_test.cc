@@ -33,7 +33,7 @@ class LongTermTest : public ::testing::Test {
     janitor_.reset();
     long_term_ = std::make_unique<LongTerm>(*store_, embedder_.get(), LongTerm::Options{cache_bytes, 16});
     texts_ = std::make_unique<TextSearch>(*store_, embedder_.get());
-    worker_ = std::make_unique<Worker>(*store_, embedder_.get(), *long_term_, *texts_);
+    worker_ = std::make_unique<Worker>(*store_, embedder_.get(), *long_term_, *texts_, /*pgvector_from=*/1);
     janitor_ = std::make_unique<Janitor>(*store_, short_term_, *long_term_, purger_, absl::InfiniteDuration(),
                                          [this] { return Now(); });
   }

@@ -54,6 +54,8 @@ REQUESTS = {
     "GetDocument": DOCUMENT,
     "ListDocuments": {},
     "SearchKnowledge": {"query": "returns"},
+    "GetCollection": {"collection": "help"},
+    "PutCollection": {"collection": "help", "audiences": ["theirs"]},
     "GetSavings": {},
     "DeleteDocument": DOCUMENT,
     "AssembleContext": KEY | {"model": "gpt-4o", "turn": SAID, "agent": {"retrieval": {"collections": ["help"]}}},

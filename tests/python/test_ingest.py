@@ -3,10 +3,11 @@
 import docx
 import pytest
 from contextd.v1.knowledge_pb2 import GetDocumentRequest
-from docx.oxml import OxmlElement
+from docx.oxml import OxmlElement, parse_xml
+from docx.oxml.ns import nsdecls
 from harness.server import run
 from reportlab.lib.styles import getSampleStyleSheet
-from reportlab.platypus import Paragraph, SimpleDocTemplate, Table
+from reportlab.platypus import BalancedColumns, Paragraph, SimpleDocTemplate, Table
 
 RATES = [["Zone", "Days", "Fee"], ["North", "2", "4,50"], ["South", "5", "9,00"]]
 
@@ -84,13 +85,13 @@ def test_what_is_skipped_is_listed_with_its_cause_and_is_not_pruned(ingest, tmp_
     (tmp_path / "a.txt").write_text("Open daily.")
     (tmp_path / "b.csv").write_text("Zone,Fee\nNorth,4")
     ingest("b.csv")
-    (tmp_path / "b.csv").write_text("Zone,Fee\nNörd,4", encoding="utf-16")
+    (tmp_path / "b.csv").write_text("Zone,Fee\nNörd,4", encoding="cp1252")
     for name in ("c.docx", "d.pdf", "e.png", "~$c.docx"):
         (tmp_path / name).write_text("not what it seems")
     assert "North" in ingest("b.csv", "--prune").text
     lines = ingest.output.splitlines()
     for line, words in zip(
-        lines, [("b.csv", "UTF-8"), ("c.docx", "not a Word"), ("d.pdf", "damaged"), ("e.png",)], strict=False
+        lines, [("b.csv", "--encoding"), ("c.docx", "not a Word"), ("d.pdf", "damaged"), ("e.png",)], strict=False
     ):
         assert all(word in line for word in words), line
     assert len(lines) == 5
@@ -101,3 +102,52 @@ def test_a_sheet_has_its_header_under_any_title(ingest, tmp_path, opening):
     (tmp_path / "a.csv").write_text(opening + "\n".join(map(";".join, RATES)), newline="\r\n")
     table = "| Zone | Days | Fee |\n|---|---|---|\n| North | 2 | 4,50 |\n| South | 5 | 9,00 |"
     assert ingest("a.csv").text.strip().removeprefix("Rates, 2026\n\n") == table
+
+
+@pytest.mark.parametrize(
+    ("text", "label", "encoding"),
+    [("王喆和朱镕基的退货。", "gb2312", "gb18030"), ("“Café” costs €4.", "iso-8859-1", "cp1252")],
+)
+def test_a_label_has_the_meaning_that_the_web_gives_it(ingest, tmp_path, text, label, encoding):
+    (tmp_path / "a.html").write_text(f'<meta charset="{label}"><p>{text}</p>', encoding=encoding)
+    assert ingest("a.html").text == text
+    (tmp_path / "b.txt").write_text(text, encoding=encoding)
+    (tmp_path / "c.txt").write_text(text, encoding="utf-16")
+    refused = run("ingest", tmp_path, "--collection=c", "--server=127.0.0.1:1")
+    assert refused.returncode != 0 and "b.txt" in refused.stderr and "--encoding" in refused.stderr
+    assert [ingest(name, f"--encoding={label}").text for name in ("b.txt", "c.txt")] == [text, text]
+
+
+def test_word_keeps_its_numbers_merged_cells_struck_styles_and_marks_an_equation(ingest, tmp_path):
+    word = docx.Document()
+    word.add_paragraph("Pack it.", style="List Number")
+    word.add_paragraph("Then wait.")
+    word.add_paragraph("Post it.", style="List Number")
+    word.styles.add_style("Old", docx.enum.style.WD_STYLE_TYPE.CHARACTER).font.strike = True
+    word.add_paragraph("It costs ").add_run("9", "Old")
+    half = "<m:f><m:num><m:r><m:t>1</m:t></m:r></m:num><m:den><m:r><m:t>2</m:t></m:r></m:den></m:f>"
+    word.add_paragraph("Pay ")._p.append(parse_xml(f"<m:oMath {nsdecls('m')}>{half}</m:oMath>"))
+    table = word.add_table(2, 2)
+    table.cell(0, 0).merge(table.cell(1, 0)).text = "North"
+    table.cell(0, 1).text, table.cell(1, 1).text = "Air", "Road"
+    word.save(tmp_path / "a.docx")
+    lines = ingest("a.docx").text.splitlines()
+    assert lines[:4] == ["1. Pack it.", "Then wait.", "2. Post it.", "It costs ~~9~~"]
+    assert "equation" in lines[4] and "12" not in lines[4]
+    assert lines[5:] == ["| North | Air |", "| North | Road |"]
+
+
+def test_a_pdf_in_two_columns_is_read_down_each(ingest, tmp_path):
+    rules = [
+        f"Rule {number} says that parcels of class {number} travel by road and may take longer." for number in range(16)
+    ]
+    style = getSampleStyleSheet()["Normal"]
+    columns = BalancedColumns([Paragraph(" ".join(rules[at : at + 8]), style) for at in (0, 8)], innerPadding=24)
+    SimpleDocTemplate(str(tmp_path / "a.pdf")).build([columns])
+    assert " ".join(ingest("a.pdf").text.split()) == " ".join(rules)
+
+
+def test_what_a_style_strikes_out_of_a_page_is_marked(ingest, tmp_path):
+    page = '<style>.was { text-decoration: line-through }</style><p>Now 5, <span class="was">9</span> <del>12</del>'
+    (tmp_path / "a.html").write_text(page)
+    assert ingest("a.html").text == "Now 5, ~~9~~ ~~12~~"

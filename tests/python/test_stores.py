@@ -145,7 +145,10 @@ def test_the_first_schema_is_migrated_with_all_it_holds(start, store, request):
     if store.startswith("--data_dir"):
         later = [f"TRIGGER charge_{name}_{event}" for name in metered for event in ("INSERT", "UPDATE", "DELETE")]
     tables = ("jobs", "text_vectors", "links", "savings", "secrets", "embedders", "quotas", "charges", "calls")
-    later += [f"TABLE {name}" for name in (*tables, "revisions", "texts", "text_uses", "rulings", "members")]
+    later += [
+        f"TABLE {name}"
+        for name in (*tables, "revisions", "texts", "text_uses", "rulings", "members", "collections", "mirrors")
+    ]
     later += [
         f"INDEX {name}"
         for name in (

@@ -52,7 +52,7 @@ absl::Status WriteChanges(Transaction& txn, Session& session) {
     RETURN_IF_ERROR(WriteRevision(txn, session.key, revision));
     if (revision.retracted) RETURN_IF_ERROR(DeleteMemoriesOfTurn(txn, session.key, revision.sequence));
   }
-  if (changes.call) RETURN_IF_ERROR(WriteCall(txn, session.key, *changes.call));
+  if (changes.call) RETURN_IF_ERROR(WriteCall(txn, session.key, *changes.call, session.record.updated()));
   if (changes.answer) RETURN_IF_ERROR(InsertAnswer(txn, *changes.answer, changes.most_answers));
   for (const StoredMessage& row : changes.appended) RETURN_IF_ERROR(InsertMessage(txn, session.key, row));
   for (const int64_t link : changes.links)

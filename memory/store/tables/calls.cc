@@ -6,14 +6,15 @@
 
 namespace contextd {
 
-absl::Status WriteCall(Transaction& txn, const SessionKey& key, const CallRow& row) {
+absl::Status WriteCall(Transaction& txn, const SessionKey& key, const CallRow& row, int64_t stored) {
   const v1::Call& info = row.call.info();
   return txn.Run(
       "INSERT INTO calls VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) "
-      "ON CONFLICT (tenant, user_id, session_id, number) DO UPDATE SET sequence = $5, time = $6, whole = $7, body = $9",
+      "ON CONFLICT (tenant, user_id, session_id, number) DO UPDATE SET sequence = $5, "
+      "time = CASE WHEN calls.time > $6 THEN calls.time ELSE $6 END, whole = $7, body = $9",
       {key.tenant, key.user, key.session, info.call(), info.last_sequence(),
-       google::protobuf::util::TimeUtil::TimestampToMicroseconds(info.time()), int64_t{row.whole ? 1 : 0}, Blob{},
-       Blob{row.call.SerializeAsString()}});
+       std::max(stored, google::protobuf::util::TimeUtil::TimestampToMicroseconds(info.time())),
+       int64_t{row.whole ? 1 : 0}, Blob{}, Blob{row.call.SerializeAsString()}});
 }
 
 absl::Status WriteUsage(Transaction& txn, const SessionKey& key, const CallUsage& billed) {

@@ -8,8 +8,8 @@
 // The rows of past calls. A session's own calls have consecutive numbers, and the oldest is whole.
 namespace contextd {
 
-// Inserts it, or replaces all of it but its usage.
-absl::Status WriteCall(Transaction& txn, const SessionKey& key, const CallRow& row);
+// Inserts it, or replaces all of it but its usage. A replayed call has an old date, so its age counts from `stored`.
+absl::Status WriteCall(Transaction& txn, const SessionKey& key, const CallRow& row, int64_t stored = 0);
 
 absl::Status WriteUsage(Transaction& txn, const SessionKey& key, const CallUsage& billed);
 

@@ -1,9 +1,11 @@
 #include "memory/store/tables/documents.h"
 
+#include "memory/store/tables/sql.h"
+
 namespace contextd {
 namespace {
 
-#define OF_DOCUMENT " WHERE tenant = $1 AND collection = $2 AND document_id = $3"
+#define OF_DOCUMENT OF_COLLECTION " AND document_id = $3"
 
 absl::Status Missing(const DocumentKey& key) {
   return absl::NotFoundError(absl::StrCat("collection \"", key.collection, "\" has no document \"", key.id, "\""));
@@ -48,6 +50,45 @@ absl::StatusOr<std::vector<std::string>> ReadCollections(Transaction& txn, const
                   }));
   }
   return names;
+}
+
+absl::StatusOr<std::vector<Scope>> ReadAllCollections(Transaction& txn) {
+  std::vector<Scope> found;
+  for (size_t before = 1; std::exchange(before, found.size()) != found.size();) {
+    const Scope last = found.empty() ? Scope() : found.back();
+    RETURN_IF_ERROR(
+        txn.Query("SELECT tenant, collection FROM documents WHERE (tenant, collection) > ($1, $2) ORDER BY tenant, "
+                  "collection LIMIT 1",
+                  {last.tenant, last.memory_namespace}, [&](const Row& row) {
+                    found.push_back(Scope::OfKnowledge(row.Text(0), row.Text(1)));
+                    return absl::OkStatus();
+                  }));
+  }
+  return found;
+}
+
+absl::StatusOr<bool> HasDocuments(Transaction& txn, const Scope& collection) {
+  ASSIGN_OR_RETURN(const int64_t any, txn.Number("SELECT 1 FROM documents" OF_COLLECTION " LIMIT 1",
+                                                 {collection.tenant, collection.memory_namespace}));
+  return any != 0;
+}
+
+absl::StatusOr<std::string> ReadAudiences(Transaction& txn, const Scope& collection) {
+  std::string audiences;
+  RETURN_IF_ERROR(txn.Query("SELECT audiences FROM collections" OF_COLLECTION,
+                            {collection.tenant, collection.memory_namespace}, [&](const Row& row) {
+                              audiences = row.Text(0);
+                              return absl::OkStatus();
+                            }));
+  return audiences;
+}
+
+absl::Status WriteAudiences(Transaction& txn, const Scope& collection, absl::string_view audiences) {
+  if (audiences.empty())
+    return txn.Run("DELETE FROM collections" OF_COLLECTION, {collection.tenant, collection.memory_namespace});
+  return txn.Run(
+      "INSERT INTO collections VALUES ($1, $2, $3) ON CONFLICT (tenant, collection) DO UPDATE SET audiences = $3",
+      {collection.tenant, collection.memory_namespace, audiences});
 }
 
 absl::Status DeleteDocumentRow(Transaction& txn, const DocumentKey& key) {

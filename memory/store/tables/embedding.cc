@@ -61,6 +61,12 @@ absl::StatusOr<int64_t> CountUnembedded(Transaction& txn, absl::string_view embe
       {embedder});
 }
 
+absl::StatusOr<int64_t> CountUnembedded(Transaction& txn, const Scope& scope, absl::string_view embedder) {
+  return txn.Number("SELECT COUNT(*) FROM memories" OF_USER
+                    " AND namespace || '' = $3 AND (embedder < $4 OR embedder > $4)",
+                    {scope.tenant, scope.user, scope.memory_namespace, embedder});
+}
+
 absl::Status WriteVector(Transaction& txn, const Unembedded& source, absl::string_view embedder, const Vector& vector) {
   const UserKey& key = source.key;
   ASSIGN_OR_RETURN(const UserRow user, ContinueUserWrite(txn, key));

@@ -30,6 +30,7 @@ absl::StatusOr<std::vector<Unembedded>> ReadNewMemories(Transaction& txn, Rota& 
 absl::StatusOr<std::vector<Unembedded>> ReadUnembedded(Transaction& txn, absl::string_view embedder, Lane lane,
                                                        int64_t limit);
 absl::StatusOr<int64_t> CountUnembedded(Transaction& txn, absl::string_view embedder);
+absl::StatusOr<int64_t> CountUnembedded(Transaction& txn, const Scope& scope, absl::string_view embedder);
 // Begins its own user write. Does nothing if the memory or its user has gone meanwhile.
 absl::Status WriteVector(Transaction& txn, const Unembedded& source, absl::string_view embedder, const Vector& vector);
 

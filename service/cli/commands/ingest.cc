@@ -32,7 +32,7 @@ absl::StatusOr<Survey> CheckAll(const IngestOptions& options, const DocumentFile
   Survey survey;
   Progress progress("files checked", found.files.size());
   for (const std::filesystem::path& file : found.files) {
-    const auto documents = ReadDocumentFile(options.folder, file, options.collection);
+    const auto documents = ReadDocumentFile(options.folder, file, options.collection, options.encoding);
     progress.Advance();
     if (!documents.ok() && MustBeRead(file)) return documents.status();
     if (!documents.ok()) survey.unread.insert(file.string());
@@ -81,6 +81,21 @@ absl::StatusOr<int> Prune(const Client& client, const std::string& collection, c
   return deleted;
 }
 
+absl::Status FollowEmbedding(const Client& client, const IngestOptions& options) {
+  v1::GetCollectionRequest request;
+  request.set_collection(options.collection);
+  ASSIGN_OR_RETURN(const auto first, client.Call<v1::GetCollectionResponse>(request));
+  int64_t left = first.unembedded_chunks();
+  if (left > 0 && !options.wait)
+    std::cerr << left << " chunks await their vectors, and only their words find them until then; --wait waits\n";
+  for (Progress progress("chunks embedded", left, absl::ZeroDuration()); options.wait && left > 0;) {
+    absl::SleepFor(absl::Milliseconds(500));
+    ASSIGN_OR_RETURN(const auto now, client.Call<v1::GetCollectionResponse>(request));
+    for (; left > now.unembedded_chunks(); --left) progress.Advance();
+  }
+  return absl::OkStatus();
+}
+
 absl::Status IngestInto(const IngestOptions& options) {
   ASSIGN_OR_RETURN(const DocumentFiles found, FindDocumentFiles(options.folder));
   ASSIGN_OR_RETURN(const Survey survey, CheckAll(options, found));
@@ -89,14 +104,21 @@ absl::Status IngestInto(const IngestOptions& options) {
     return Invalid(options.folder, " holds no documents in text, Markdown, HTML, CSV, docx, PDF or JSON Lines files");
 
   ASSIGN_OR_RETURN(const std::unique_ptr<Client> client, Client::Create(options.server));
+  if (!options.audience.empty()) {
+    v1::PutCollectionRequest restriction;
+    restriction.set_collection(options.collection);
+    restriction.add_audiences(options.audience);
+    RETURN_IF_ERROR(client->Call<v1::PutCollectionResponse>(restriction).status());
+  }
   Progress progress("documents sent", survey.origins.size(), absl::ZeroDuration());
   int written = 0;
   int unchanged = 0;
   int chunks = 0;
   for (const std::filesystem::path& file : survey.files) {
-    ASSIGN_OR_RETURN(auto documents, ReadDocumentFile(options.folder, file, options.collection));
+    ASSIGN_OR_RETURN(auto documents, ReadDocumentFile(options.folder, file, options.collection, options.encoding));
     for (v1::KnowledgeDocument& document : documents) {
       v1::PutDocumentRequest request;
+      request.set_keep_metadata(true);
       *request.mutable_document() = std::move(document);
       ASSIGN_OR_RETURN(const auto reply, Within(file.string(), client->Call<v1::PutDocumentResponse>(request)));
       ++(reply.unchanged() ? unchanged : written);
@@ -106,8 +128,9 @@ absl::Status IngestInto(const IngestOptions& options) {
   }
   ASSIGN_OR_RETURN(const int deleted, options.prune ? Prune(*client, options.collection, survey) : 0);
   std::cout << absl::StrFormat("%s: %d written, %d unchanged, %d deleted; %d chunks\n", options.collection, written,
-                               unchanged, deleted, chunks);
-  return absl::OkStatus();
+                               unchanged, deleted, chunks)
+            << std::flush;
+  return FollowEmbedding(*client, options);
 }
 
 }  // namespace

@@ -11,7 +11,11 @@ struct IngestOptions {
   std::string folder;
   // Empty: the folder's name.
   std::string collection;
+  // Empty: the collection stays as restricted as it was.
+  std::string audience;
+  std::string encoding;
   ClientOptions server;
+  bool wait = false;
   // Also deletes the collection's documents that the folder does not have.
   bool prune = false;
 };

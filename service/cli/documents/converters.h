@@ -1,9 +1,11 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "base/json.h"
 
 namespace contextd {
 
@@ -13,17 +15,31 @@ struct Converted {
   std::string title;
   std::string text;
   std::string url;
+  std::map<std::string, std::string> metadata;
 };
 
-// Without its front matter, which may give the title and the URL. MDX also loses its imports and its components' tags.
-absl::StatusOr<Converted> ConvertMarkdown(const std::filesystem::path& file);
-absl::StatusOr<Converted> ConvertHtml(const std::filesystem::path& file);
+struct DocumentFile {
+  // By Decode. The file's `declared` encoding comes before the one that was given.
+  absl::StatusOr<std::string> Text(const std::string& bytes, const std::string& declared = "") const;
+  absl::StatusOr<std::string> Text() const;
+
+  std::filesystem::path path;
+  std::string encoding;
+};
+
+// Without its front matter, which gives the title, the URL and metadata. MDX also loses its imports and its components'
+// tags.
+absl::StatusOr<Converted> ConvertMarkdown(const DocumentFile& file);
+absl::StatusOr<Converted> ConvertHtml(const DocumentFile& file);
 // As one table. Commas, semicolons or tabs may part its fields.
-absl::StatusOr<Converted> ConvertCsv(const std::filesystem::path& file);
+absl::StatusOr<Converted> ConvertCsv(const DocumentFile& file);
 // With tracked changes accepted.
-absl::StatusOr<Converted> ConvertDocx(const std::filesystem::path& file);
+absl::StatusOr<Converted> ConvertDocx(const DocumentFile& file);
 // It runs Poppler's pdftotext.
-absl::StatusOr<Converted> ConvertPdf(const std::filesystem::path& file);
+absl::StatusOr<Converted> ConvertPdf(const DocumentFile& file);
+
+// A value as metadata: a list has commas between its items.
+std::string Listed(const Json& value);
 
 // The most text that a packed file may unpack to.
 inline constexpr size_t kMostUnpacked = 64 << 20;

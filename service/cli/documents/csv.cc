@@ -3,12 +3,11 @@
 #include <algorithm>
 
 #include "absl/cleanup/cleanup.h"
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
-#include "base/files.h"
 #include "base/status.h"
+#include "re2/re2.h"
 #include "retrieval/text/blocks.h"
 #include "service/cli/documents/converters.h"
 
@@ -61,12 +60,14 @@ char DelimiterOf(absl::string_view text) {
 
 }  // namespace
 
-absl::StatusOr<Converted> ConvertCsv(const std::filesystem::path& file) {
-  ASSIGN_OR_RETURN(const std::string text, ReadTextFile(file));
+absl::StatusOr<Converted> ConvertCsv(const DocumentFile& file) {
   // Excel may open the file with a line that names the delimiter.
-  absl::string_view body = text;
-  if (absl::StartsWith(body, "sep=")) body.remove_prefix(body.find('\n') + 1);
-  ASSIGN_OR_RETURN(const std::vector<Row> rows, ReadRows(body, DelimiterOf(body)));
+  static const LazyRE2 kNamed = {R"re((?i)"?sep=([\t -~])"?[^\n]*\n)re"};
+  ASSIGN_OR_RETURN(const std::string text, file.Text());
+  re2::StringPiece body(text);
+  char delimiter = 0;
+  if (!RE2::Consume(&body, *kNamed, &delimiter)) delimiter = DelimiterOf(text);
+  ASSIGN_OR_RETURN(const std::vector<Row> rows, ReadRows({body.data(), body.size()}, delimiter));
   const size_t header = HeaderOf(rows);
   std::string table;
   for (size_t at = 0; at < rows.size(); ++at) {
@@ -79,7 +80,7 @@ absl::StatusOr<Converted> ConvertCsv(const std::filesystem::path& file) {
     table += "|\n";
     for (size_t i = 0; at == header && i < rows[at].size(); ++i) table += i + 1 < rows[at].size() ? "|---" : "|---|\n";
   }
-  return Converted{.title = file.stem().string(), .text = std::move(table)};
+  return Converted{.title = file.path.stem().string(), .text = std::move(table)};
 }
 
 }  // namespace contextd

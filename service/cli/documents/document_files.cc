@@ -15,10 +15,10 @@
 namespace contextd {
 namespace {
 
-using Converter = absl::StatusOr<Converted> (*)(const std::filesystem::path&);
+using Converter = absl::StatusOr<Converted> (*)(const DocumentFile&);
 
-absl::StatusOr<Converted> ConvertText(const std::filesystem::path& file) {
-  ASSIGN_OR_RETURN(std::string text, ReadTextFile(file));
+absl::StatusOr<Converted> ConvertText(const DocumentFile& file) {
+  ASSIGN_OR_RETURN(std::string text, file.Text());
   return Converted{.text = std::move(text)};
 }
 
@@ -48,12 +48,26 @@ absl::Status ReadLine(absl::string_view line, v1::KnowledgeDocument& document) {
   document.set_title(json["title"].text);
   document.set_url(json["url"].text);
   for (const Json& value : json["metadata"].items) {
-    if (!value.is_null()) (*document.mutable_metadata())[value.key] = value.is_string() ? value.text : value.Dump();
+    if (!value.is_null())
+      (*document.mutable_metadata())[value.key] = value.key == "audience" ? Listed(value)
+                                                  : value.is_string()     ? value.text
+                                                                          : value.Dump();
   }
   return absl::OkStatus();
 }
 
 }  // namespace
+
+absl::StatusOr<std::string> DocumentFile::Text(const std::string& bytes, const std::string& declared) const {
+  absl::StatusOr<std::string> text = Decode(bytes, declared.empty() ? encoding : declared);
+  if (text.ok() || !declared.empty()) return text;
+  return Invalid(text.status().message(), "; name its encoding with --encoding, as in --encoding=gbk");
+}
+
+absl::StatusOr<std::string> DocumentFile::Text() const {
+  ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path));
+  return Text(bytes);
+}
 
 bool MustBeRead(const std::filesystem::path& file) {
   const Converter converter = ConverterOf(file);
@@ -80,9 +94,10 @@ absl::StatusOr<DocumentFiles> FindDocumentFiles(const std::filesystem::path& fol
 
 absl::StatusOr<std::vector<v1::KnowledgeDocument>> ReadDocumentFile(const std::filesystem::path& folder,
                                                                     const std::filesystem::path& file,
-                                                                    const std::string& collection) {
+                                                                    const std::string& collection,
+                                                                    const std::string& encoding) {
   if (!IsUtf8(file.string())) return Invalid(file.string(), ": its name is not UTF-8; rename it");
-  const absl::StatusOr<Converted> converted = ConverterOf(file)(folder / file);
+  const absl::StatusOr<Converted> converted = ConverterOf(file)({folder / file, encoding});
   // An error from reading the file names it already.
   if (!converted.ok())
     return absl::StrContains(converted.status().message(), file.string()) ? converted.status()
@@ -108,6 +123,7 @@ absl::StatusOr<std::vector<v1::KnowledgeDocument>> ReadDocumentFile(const std::f
     v1::KnowledgeDocument& document = add(file.string());
     document.set_title(page.title);
     document.set_url(page.url);
+    document.mutable_metadata()->insert(page.metadata.begin(), page.metadata.end());
     document.set_text(std::string(absl::StripAsciiWhitespace(text)));
     RETURN_IF_ERROR(Within(file.string(), CheckDocument(document)));
   }

@@ -26,6 +26,7 @@ bool MustBeRead(const std::filesystem::path& file);
 // an object with "text" and, if it likes, "id", "title", "url" and "metadata". The documents have been checked.
 absl::StatusOr<std::vector<v1::KnowledgeDocument>> ReadDocumentFile(const std::filesystem::path& folder,
                                                                     const std::filesystem::path& file,
-                                                                    const std::string& collection);
+                                                                    const std::string& collection,
+                                                                    const std::string& encoding = "");
 
 }  // namespace contextd

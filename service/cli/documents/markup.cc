@@ -1,7 +1,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/strip.h"
+#include "absl/strings/str_join.h"
 #include "base/files.h"
 #include "base/status.h"
 #include "base/yaml.h"
@@ -14,11 +14,29 @@
 namespace contextd {
 namespace {
 
+// Every chunk carries its document's metadata, and nobody filters by a long description.
+constexpr size_t kLongestField = 256;
+constexpr size_t kMostFieldBytes = 3000;
+
+// TOML, and YAML with a mistake in it, are read field by field, so that no restriction is lost.
+Json FieldsOf(const std::string& matter) {
+  static const LazyRE2 kField = {R"((?m)^([\w-]+) *[:=] *(\[[^\]]*\]|.*(?:\n *- .*)*))"};
+  Json fields = ParseYaml(matter).value_or(Json{});
+  if (fields.is_object()) return fields;
+  fields = Json::Object();
+  std::string key;
+  std::string value;
+  for (re2::StringPiece rest(matter); RE2::FindAndConsume(&rest, *kField, &key, &value);) {
+    const Json read = ParseYaml(value).value_or(Json{});
+    fields.Set(key, read.is_object() || read.is_null() ? Json::String(value) : read);
+  }
+  return fields;
+}
+
 // Front matter is YAML between lines of dashes, or TOML between lines of plus signs.
 void TakeFrontMatter(Converted& page) {
   static const LazyRE2 kYaml = {R"((?s)\s*--- *\n(.*?\n)??(?:---|\.\.\.) *(?:\n|$))"};
   static const LazyRE2 kToml = {R"((?s)\s*\+\+\+ *\n(.*?\n)??\+\+\+ *(?:\n|$))"};
-  static const LazyRE2 kTitle = {R"((?m)^title *[:=] *["']?(.*?)["']? *$)"};
   static const LazyRE2 kField = {R"(^\s*(?:#.*\s*)*[\w-]+ *[:=]|^\s*$)"};
   re2::StringPiece rest(page.text);
   std::string matter;
@@ -26,10 +44,19 @@ void TakeFrontMatter(Converted& page) {
   if ((!RE2::Consume(&rest, *kYaml, &matter) && !RE2::Consume(&rest, *kToml, &matter)) ||
       !RE2::PartialMatch(matter, *kField))
     return;
-  const Json fields = ParseYaml(matter).value_or(Json{});
-  page.title = fields["title"].text;
-  if (page.title.empty()) RE2::PartialMatch(matter, *kTitle, &page.title);
-  if (absl::StartsWith(fields["url"].text, "http")) page.url = fields["url"].text;
+  const Json fields = FieldsOf(matter);
+  size_t bytes = 0;
+  for (const Json& field : fields.items) {
+    const std::string value = Listed(field);
+    if (field.key == "title") {
+      page.title = value;
+    } else if (field.key == "url" && absl::StartsWith(value, "http")) {
+      page.url = value;
+    } else if (absl::StartsWithIgnoreCase(field.key, "audience") ||
+               (value.size() <= kLongestField && (bytes += field.key.size() + value.size()) <= kMostFieldBytes)) {
+      if (!value.empty() && !field.key.empty()) page.metadata[field.key] = value;
+    }
+  }
   page.text = std::string(rest.data(), rest.size());
 }
 
@@ -62,20 +89,31 @@ std::string WithoutMdx(absl::string_view text) {
 
 }  // namespace
 
-absl::StatusOr<Converted> ConvertMarkdown(const std::filesystem::path& file) {
+std::string Listed(const Json& value) {
+  return absl::StrJoin(value.values(), ", ", [](std::string* out, const Json& each) {
+    *out += each.is_object() || each.is_array() ? each.Dump() : each.text;
+  });
+}
+
+absl::StatusOr<Converted> ConvertMarkdown(const DocumentFile& file) {
   static const LazyRE2 kHeading = {R"(^\s*# +([^\n]*[^\s#]))"};
   Converted page;
-  ASSIGN_OR_RETURN(page.text, ReadTextFile(file));
+  ASSIGN_OR_RETURN(page.text, file.Text());
   TakeFrontMatter(page);
-  if (EndingOf(file) == ".mdx") page.text = WithoutMdx(page.text);
+  if (EndingOf(file.path) == ".mdx") page.text = WithoutMdx(page.text);
   if (page.title.empty()) RE2::PartialMatch(page.text, *kHeading, &page.title);
   return page;
 }
 
-absl::StatusOr<Converted> ConvertHtml(const std::filesystem::path& file) {
-  ASSIGN_OR_RETURN(const std::string bytes, ReadFile(file));
+absl::StatusOr<Converted> ConvertHtml(const DocumentFile& file) {
+  static const RE2 kDeclared(R"((?i)<(?:meta\s[^>]*charset|\?xml\s[^>]*encoding)\s*=\s*["']?\s*([\w:.-]+))",
+                             RE2::Latin1);
+  ASSIGN_OR_RETURN(const std::string bytes, ReadFile(file.path));
   if (bytes.size() > kMostUnpacked) return Invalid("it is larger than 64 MB");
-  HtmlPage page = ReadHtml(absl::StripPrefix(bytes, "\xEF\xBB\xBF"), HtmlPart::kContent);
+  std::string declared;
+  RE2::PartialMatch(bytes, kDeclared, &declared);
+  ASSIGN_OR_RETURN(const std::string html, file.Text(bytes, declared));
+  HtmlPage page = ReadHtml(html, HtmlPart::kContent);
   return Converted{OneLine(page.title), std::move(page.text)};
 }
 

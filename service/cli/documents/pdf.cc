@@ -8,7 +8,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
 #include "base/status.h"
 #include "base/unicode.h"
 #include "re2/re2.h"
@@ -21,15 +21,16 @@ namespace {
 
 // A line of prose that is shorter than this ended its paragraph.
 constexpr size_t kFullLine = 45;
+constexpr size_t kFullColumn = 20;
 
-absl::StatusOr<std::string> RunPdfToText(const std::filesystem::path& file) {
+absl::StatusOr<std::string> RunPdfToText(const std::filesystem::path& file, const char* order) {
   std::array<int, 2> ends = {};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) return absl::ErrnoToStatus(errno, "cannot run pdftotext");
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
   std::array<std::string, 7> words = {
-      "pdftotext", "-q", "-layout", "-enc", "UTF-8", std::filesystem::absolute(file).string(), "-"};
+      "pdftotext", "-q", order, "-enc", "UTF-8", std::filesystem::absolute(file).string(), "-"};
   std::array<char*, words.size() + 1> arguments = {};
   std::ranges::transform(words, arguments.begin(), [](std::string& word) { return word.data(); });
   pid_t child = 0;
@@ -48,14 +49,27 @@ absl::StatusOr<std::string> RunPdfToText(const std::filesystem::path& file) {
   return text;
 }
 
+// Whether wide spaces mostly part long runs of words that go on in the next line. In a table they part short cells.
+bool IsInColumns(absl::string_view page) {
+  static const LazyRE2 kGap = {R"(\S {2,}\S)"};
+  static const LazyRE2 kProse = {
+      R"(\s*(?:\S+ ){3,}\S*[^\s.?!:] {2,}(?:\S+ ){2}.*|\s*\p{Han}\S{10,}[^\s。？！：] {2,}\S{8}.*)"};
+  int prose = 0;
+  int parted = 0;
+  for (const absl::string_view line : Lines(page)) {
+    parted += RE2::PartialMatch({line.data(), line.size()}, *kGap) ? 1 : 0;
+    prose += RE2::FullMatch({line.data(), line.size()}, *kProse) ? 1 : 0;
+  }
+  return prose >= 3 && 2 * prose > parted;
+}
+
 // A page's lines are joined into paragraphs again. Where wide spaces part a line, it is a table's row.
-std::string Reflowed(const std::string& laid_out) {
+std::string Reflowed(absl::string_view page, size_t full_line) {
   static const LazyRE2 kColumns = {R"((\S) {3,}(\S))"};
   static const LazyRE2 kItem = {R"(^(\d{1,2}[.)、]|[-•●▪◦]) +)"};
-  const std::string pages = absl::StrReplaceAll(laid_out, {{"\f", "\n"}});
   std::string text;
   bool open = false;
-  for (const absl::string_view spaced : Lines(pages)) {
+  for (const absl::string_view spaced : Lines(page)) {
     std::string line(absl::StripAsciiWhitespace(spaced));
     const bool item = RE2::Replace(&line, *kItem, R"(\1 )");
     // Twice, since a cell of one character ends one match and starts the next.
@@ -70,16 +84,24 @@ std::string Reflowed(const std::string& laid_out) {
       if (size_t at = 0; !IsHan(NextCharacter(line, at)) && !absl::EndsWith(text, "-")) text += ' ';
     }
     absl::StrAppend(&text, line, "\n");
-    open = !row && line.size() >= kFullLine;
+    open = !row && line.size() >= full_line;
   }
   return text;
 }
 
 }  // namespace
 
-absl::StatusOr<Converted> ConvertPdf(const std::filesystem::path& file) {
-  ASSIGN_OR_RETURN(const std::string laid_out, RunPdfToText(file));
-  std::string text = Reflowed(laid_out);
+absl::StatusOr<Converted> ConvertPdf(const DocumentFile& file) {
+  ASSIGN_OR_RETURN(const std::string laid_out, RunPdfToText(file.path, "-layout"));
+  const std::vector<absl::string_view> pages = absl::StrSplit(laid_out, '\f');
+  // Left to itself it follows the columns, and takes a table apart.
+  ASSIGN_OR_RETURN(const std::string as_read,
+                   std::ranges::any_of(pages, IsInColumns) ? RunPdfToText(file.path, "-q") : "");
+  const std::vector<absl::string_view> in_order = absl::StrSplit(as_read, '\f');
+  std::string text;
+  for (size_t at = 0; at < pages.size(); ++at)
+    text += at < in_order.size() && IsInColumns(pages[at]) ? Reflowed(in_order[at], kFullColumn)
+                                                           : Reflowed(pages[at], kFullLine);
   if (text.empty()) return Invalid("it has no text; a scan needs OCR first");
   return Converted{.text = std::move(text)};
 }

@@ -20,6 +20,7 @@ bool IsOriginal(v1::Sent sent) { return sent != v1::SENT_ASSEMBLED && sent != v1
 // The earlier call's pieces name the texts of the messages that it showed.
 Sources SourcesOf(const Assembly& assembly, const Session& session, const v1::Call& earlier, v1::Format format) {
   Sources sources(ResultsIn(format), assembly.memories);
+  for (const storage::Injection& injection : session.frame().injections()) sources.AddQuoted(injection);
   const int64_t last = session.frame().sent_through();
   const int64_t first_new = session.record.last_sequence() - std::ssize(session.changes.appended) + 1;
   for (auto item = session.history.window.rbegin();

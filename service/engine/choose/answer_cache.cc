@@ -8,6 +8,7 @@
 #include "retrieval/meaning/reading.h"
 #include "retrieval/same_question.h"
 #include "service/assembly/render/units.h"
+#include "service/engine/choose/recall.h"
 
 namespace contextd {
 namespace {
@@ -16,7 +17,7 @@ constexpr size_t kLongestQuestion = 2048;
 
 // Everything but the question that an answer depends on. The turn's context is left out, or a clock would void them
 // all.
-int64_t KeyOf(const AssemblyInput& input, const Session& session) {
+int64_t KeyOf(const CallContext& call, const AssemblyInput& input, const Session& session) {
   const v1::AssembleContextRequest& request = input.request;
   v1::AssembleContextRequest setting;
   setting.set_agent_id(request.agent_id());
@@ -31,6 +32,9 @@ int64_t KeyOf(const AssemblyInput& input, const Session& session) {
   if (request.has_output()) *setting.mutable_output() = request.output();
   *setting.mutable_documents() = request.documents();
   *setting.mutable_knowledge_filter() = request.knowledge_filter();
+  const Audiences audiences = AudiencesOf(call, request);
+  if (audiences.names().size() > 1)
+    setting.mutable_audiences()->Assign(audiences.names().begin(), audiences.names().end());
   if (request.has_allowed_tools()) {
     *setting.mutable_allowed_tools() = request.allowed_tools();
     std::sort(setting.mutable_allowed_tools()->mutable_names()->begin(),
@@ -73,7 +77,7 @@ absl::Status ConsultAnswerCache(const Chooser& chooser, Store& store, const Toke
     // What a tool loop adds is not in the key.
     const bool added = !input.request.documents().empty() || !input.request.task().empty() ||
                        input.request.has_output() || !assembly.reply.epoch_causes().empty();
-    if (frame.has_cacheable() && added && frame.cacheable().key() != KeyOf(input, session))
+    if (frame.has_cacheable() && added && frame.cacheable().key() != KeyOf(chooser.call, input, session))
       session.Apply(FrameEdit{.drops_cacheable = true});
     return absl::OkStatus();
   }
@@ -92,7 +96,7 @@ absl::Status ConsultAnswerCache(const Chooser& chooser, Store& store, const Toke
   if (past == Past::kRules || (!opens && !StandsAlone(question))) return absl::OkStatus();
 
   storage::Cacheable cacheable;
-  cacheable.set_key(KeyOf(input, session));
+  cacheable.set_key(KeyOf(chooser.call, input, session));
   cacheable.set_impersonal(live->sequence() == 1 && session.record.session_context().empty());
   *cacheable.mutable_options() = options;
   session.Apply(FrameEdit{.cacheable = cacheable});
@@ -112,7 +116,7 @@ absl::Status ConsultAnswerCache(const Chooser& chooser, Store& store, const Toke
   return absl::OkStatus();
 }
 
-std::optional<std::string> TakeBackCachedReply(const AssemblyInput& input, Session& session) {
+std::optional<std::string> TakeBackCachedReply(const CallContext& call, const AssemblyInput& input, Session& session) {
   storage::Session& record = session.record;
   std::vector<WindowMessage>& window = session.history.window;
   if (window.empty() || window.back().sequence() != record.last_sequence() ||
@@ -122,7 +126,7 @@ std::optional<std::string> TakeBackCachedReply(const AssemblyInput& input, Sessi
   }
   const bool other_context =
       input.request.has_session_context() && input.request.session_context() != record.session_context();
-  if (other_context || record.frame().cacheable().key() != KeyOf(input, session)) return std::nullopt;
+  if (other_context || record.frame().cacheable().key() != KeyOf(call, input, session)) return std::nullopt;
   std::string answer = TextOf(window.back().message());
   record.set_log_tokens(record.log_tokens() - window.back().entry->tokens());
   record.set_last_sequence(record.last_sequence() - 1);

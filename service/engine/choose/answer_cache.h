@@ -15,6 +15,6 @@ absl::Status ConsultAnswerCache(const Chooser& chooser, Store& store, const Toke
 
 // If the session's last call was answered from the cache and this one changes nothing, it is a retry. Then this takes
 // the answer off the session, which must not be committed, so that the same request is assembled. Returns the answer.
-std::optional<std::string> TakeBackCachedReply(const AssemblyInput& input, Session& session);
+std::optional<std::string> TakeBackCachedReply(const CallContext& call, const AssemblyInput& input, Session& session);
 
 }  // namespace contextd

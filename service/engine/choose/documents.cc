@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "retrieval/passages.h"
 #include "service/assembly/slots/retrieved.h"
 
@@ -47,9 +48,52 @@ v1::Document AsDocument(const storage::Memory& chunk) {
   return document;
 }
 
+// So that a reader can tell it from an older reply in memory.
+std::string DatedLine(const v1::Document& document, const storage::Memory* chunk) {
+  std::string line = SourceLine(document);
+  if (chunk != nullptr && chunk->time() > 0)
+    line.insert(line.size() - 1,
+                absl::FormatTime(" (updated %F)", absl::FromUnixMicros(chunk->time()), absl::UTCTimeZone()));
+  return line;
+}
+
+void Cite(const v1::Document& document, const std::string& collection, const std::string& heading,
+          storage::Injection& injection) {
+  if (!collection.empty() && std::ranges::any_of(injection.citations(), [&](const v1::Citation& each) {
+        return each.collection() == collection && each.document_id() == document.id();
+      }))
+    return;
+  v1::Citation& citation = *injection.add_citations();
+  citation.set_collection(collection);
+  citation.set_document_id(document.id());
+  citation.set_title(document.title());
+  citation.set_url(document.url());
+  if (heading != document.title()) citation.set_heading(heading);
+}
+
+// A past call keeps where the words came from, and not the words, so that they go with their document.
+void NoteQuotations(const Passage& passage, const storage::Memory& chunk, storage::Injection& injection) {
+  for (const absl::string_view spaced : absl::StrSplit(passage.text, "…", absl::SkipWhitespace())) {
+    const std::string part(absl::StripAsciiWhitespace(spaced));
+    const std::string sent = Disarmed(Label::kDocuments, part);
+    const size_t from = injection.quotations().empty()
+                            ? 0
+                            : injection.quotations().rbegin()->at() + injection.quotations().rbegin()->sent_size();
+    const size_t offset = chunk.text().find(part);
+    const size_t at = injection.text().find(sent, from);
+    if (offset == std::string::npos || at == std::string::npos) continue;
+    storage::Quotation& quotation = *injection.add_quotations();
+    quotation.set_chunk(chunk.id());
+    quotation.set_offset(static_cast<int>(offset));
+    quotation.set_size(static_cast<int>(part.size()));
+    quotation.set_at(static_cast<int>(at));
+    quotation.set_sent_size(static_cast<int>(sent.size()));
+  }
+}
+
 void NoteOmissions(absl::Span<const Source> candidates, const Passages& passages, storage::Injection& injection) {
   std::map<v1::OmissionReason, v1::Omission> omissions;
-  for (const auto& [document, prior] : candidates) {
+  for (const auto& [document, prior, is_chunk] : candidates) {
     const auto sent = std::ranges::find(passages.chosen, document, &Passage::document);
     if (sent != passages.chosen.end() && sent->whole) continue;
     const v1::OmissionReason reason = sent != passages.chosen.end() ? v1::OMISSION_REASON_DOCUMENT_EXCERPTED
@@ -65,6 +109,8 @@ void NoteOmissions(absl::Span<const Source> candidates, const Passages& passages
 PassageOptions OptionsFor(const Chooser& chooser, const Question& question) {
   const v1::RetrievalOptions& given = chooser.input.agent.settings().retrieval();
   PassageOptions options{.max_passages = given.max_passages(), .passage_tokens = given.passage_tokens()};
+  options.chunk_tokens =
+      (chooser.input.agent.definition().retrieval().has_passage_tokens() ? 1 : 2) * options.passage_tokens;
   if (chooser.reranker != nullptr && (!given.has_rerank() || given.rerank())) {
     options.rerank = [&](absl::Span<const absl::string_view> texts) {
       return chooser.reranker->Score(chooser.call, question.Joined(), texts).value_or(std::vector<float>());
@@ -93,37 +139,44 @@ storage::Injection ChooseDocuments(const Chooser& chooser, const std::vector<Rec
   for (const v1::Document& document : documents) {
     if (!document.pinned()) continue;
     options.budget -= model.counter.Count(pinned.emplace_back(SourceLine(document) + document.text())) + 1;
-    injection.add_citations()->set_document_id(document.id());
+    Cite(document, "", "", injection);
   }
 
   std::vector<Source> sources = CallersSources(documents);
   std::deque<v1::Document> known;
   absl::flat_hash_map<const v1::Document*, const storage::Memory*> chunk_of;
   for (const Recalled& chunk : chunks) {
-    sources.push_back({&known.emplace_back(AsDocument(*chunk.memory)), chunk.score / chunks.front().score});
+    sources.push_back({&known.emplace_back(AsDocument(*chunk.memory)),
+                       chunks.front().score > 0 ? chunk.score / chunks.front().score : 0, /*is_chunk=*/true});
     chunk_of[&known.back()] = chunk.memory.get();
   }
 
   const auto block = [&](const std::vector<Passage>& passages) {
     std::vector<std::string> texts = pinned;
-    for (const Passage& passage : passages) texts.push_back(SourceLine(*passage.document) + passage.text);
+    std::string last;
+    for (const Passage& passage : passages) {
+      const storage::Memory* chunk = chunk_of[passage.document];
+      const std::string line = DatedLine(*passage.document, chunk);
+      texts.push_back((std::exchange(last, line) == line && chunk != nullptr ? "…\n" : line) + passage.text);
+    }
     return texts.empty() ? "" : Block(Label::kDocuments, absl::StrJoin(texts, "\n"));
   };
   const Passages passages = SelectPassages(
       question, sources, options, model.counter,
-      [&](const v1::Document& document) { return model.counter.Count(SourceLine(document)); },
+      [&](const v1::Document& document) { return model.counter.Count(DatedLine(document, chunk_of[&document])); },
       [&](const std::vector<Passage>& chosen) { return MessageFits(block(chosen), room, model); });
   injection.set_text(block(passages.chosen));
   NoteOmissions(absl::MakeSpan(sources).first(sources.size() - chunks.size()), passages, injection);
   int spared = 0;
   for (const v1::Document& document : documents) spared += document.pinned() ? 0 : model.counter.Count(document.text());
   for (const Passage& passage : passages.chosen) {
-    if (!chunk_of.contains(passage.document)) spared -= model.counter.Count(passage.text);
-    v1::Citation& citation = *injection.add_citations();
-    citation.set_document_id(passage.document->id());
-    if (const auto chunk = chunk_of.find(passage.document); chunk != chunk_of.end()) {
-      citation.set_collection(chunk->second->memory_namespace());
-      injection.add_chunks(chunk->second->id());
+    const storage::Memory* chunk = chunk_of[passage.document];
+    Cite(*passage.document, chunk != nullptr ? chunk->memory_namespace() : "", passage.heading, injection);
+    if (chunk == nullptr) {
+      spared -= model.counter.Count(passage.text);
+    } else {
+      injection.add_chunks(chunk->id());
+      NoteQuotations(passage, *chunk, injection);
     }
   }
   injection.set_spared_tokens(std::max(spared, 0));

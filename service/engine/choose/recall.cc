@@ -5,6 +5,7 @@
 #include "base/time_zone.h"
 #include "base/unicode.h"
 #include "memory/long_term/facts.h"
+#include "memory/long_term/knowledge_search.h"
 #include "memory/long_term/ranking.h"
 #include "memory/session/message.h"
 #include "memory/session/typed.h"
@@ -98,13 +99,20 @@ Evidence EvidenceIn(const std::vector<Recalled>& ranked) {
   return evidence;
 }
 
-}  // namespace
-
-void AddWeighed(const std::vector<Recalled>& found, std::vector<Recalled>& chunks) {
-  float strength = 0;
-  for (const Recalled& chunk : found) strength = std::max(strength, Strength(chunk));
-  for (const Recalled& chunk : found) chunks.emplace_back(chunk).score *= strength;
+// An earlier reply on a passage's subject was drawn from what its document said then.
+void DropOutdatedReplies(const std::vector<Recalled>& chunks, std::vector<Recalled>& memories) {
+  constexpr double kSameSubject = 0.5;
+  for (const Recalled& chunk : chunks) {
+    const std::vector<Term> passage = Distinct(Terms(SearchText(*chunk.memory)));
+    std::erase_if(memories, [&](const Recalled& found) {
+      if (found.memory->speaker() != "assistant" || found.memory->time() >= chunk.memory->time()) return false;
+      const std::vector<Term> reply = Distinct(Terms(found.memory->text()));
+      return Shared(reply, passage) >= kSameSubject * static_cast<double>(reply.size());
+    });
+  }
 }
+
+}  // namespace
 
 absl::StatusOr<std::vector<Recalled>> Retriever::Search(const Scope& scope, MemoryQuery query) {
   query.now = now_;
@@ -182,6 +190,7 @@ absl::StatusOr<Recall> Retriever::Remember(const Question& question, const Draft
   RETURN_IF_ERROR(SearchEpisodes(query, RoomForMemories(draft), recall));
   if (!page.whole() || !page.in_place()) RETURN_IF_ERROR(page.SearchTeam(vector_, recall.memories));
   if (by_words) vector_ = known;
+  if (!looks_back) DropOutdatedReplies(chunks_, recall.memories);
   if (!recall.memories.empty() && !IsOpen(recall.gate)) recall.gate = v1::GATE_DECISION_OPEN_EVIDENCE;
   RETURN_IF_ERROR(AddProfile(scope, unseen, recall));
   // One line of the page may have been overturned by any other.
@@ -218,32 +227,26 @@ absl::Status Retriever::AddProfile(const Scope& scope, const MemoryFilter& unsee
 }
 
 absl::StatusOr<std::vector<Recalled>> Retriever::LookUp(const Question& question) {
-  std::vector<Recalled> chunks;
-  if (IsSmallTalk(question.text)) return chunks;
-  const MemoryFilter filter = [&](const storage::Memory& chunk) {
-    return HasAll(chunk.metadata(), request_.knowledge_filter());
-  };
-  // The multilingual model misses some everyday Chinese terms, so there the words alone may decide.
-  const bool chinese = HasHan(question.text);
-  for (const std::string& collection : options_.collections()) {
-    ASSIGN_OR_RETURN(std::vector<Recalled> found, Search(Scope::OfKnowledge(session_.key.tenant, collection),
-                                                         {.question = question, .accepts = filter}));
-    std::erase_if(found, [&](const Recalled& chunk) {
-      return !(IsOnTopic(chunk) || (chinese && IsOnTopic({.coverage = chunk.coverage}))) || chunk.score <= 0;
-    });
-    AddWeighed(found, chunks);
-  }
-  KeepBest(chunks, kChunks);
-  RETURN_IF_ERROR(long_term_.ReadChunks(call_, session_.key.tenant, chunks));
-  return chunks;
+  if (IsSmallTalk(question.text)) return std::vector<Recalled>();
+  const std::vector<std::string> collections(options_.collections().begin(), options_.collections().end());
+  ASSIGN_OR_RETURN(chunks_, SearchKnowledge(call_, *store_, long_term_, collections,
+                                            {question, request_.knowledge_filter(), AudiencesOf(call_, request_),
+                                             kChunks, /*gated=*/true}));
+  return chunks_;
 }
 
-absl::StatusOr<FrameEdit> DropOutdatedKnowledge(Transaction& txn, const Session& session) {
+Audiences AudiencesOf(const CallContext& call, const v1::AssembleContextRequest& request) {
+  const auto filtered = request.knowledge_filter().find("audience");
+  return Audiences::OfCaller(call.audiences, request.audiences(),
+                             std::array{filtered != request.knowledge_filter().end() ? filtered->second : ""});
+}
+
+absl::StatusOr<FrameEdit> DropOutdatedKnowledge(Transaction& txn, const Session& session, const Audiences& audiences) {
   absl::flat_hash_set<const storage::Injection*> outdated;
   for (const storage::Injection& injection : session.frame().injections()) {
     for (const int64_t id : injection.chunks()) {
-      ASSIGN_OR_RETURN(const auto chunk, ReadMemory(txn, Scope::OfKnowledge(session.key.tenant, ""), id));
-      if (!chunk) outdated.insert(&injection);
+      ASSIGN_OR_RETURN(const bool served, MayServe(txn, session.key.tenant, id, audiences));
+      if (!served) outdated.insert(&injection);
     }
   }
   if (outdated.empty()) return FrameEdit{};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "memory/long_term/audiences.h"
 #include "memory/long_term/long_term.h"
 #include "service/assembly/slots/retrieved.h"
 #include "service/engine/choose/chooser.h"
@@ -7,7 +8,7 @@
 
 namespace contextd {
 
-// One assembly's searches of the long-term tier. They share one embedding of the question.
+// One assembly's searches of the long-term tier.
 class Retriever {
  public:
   Retriever(const Chooser& chooser, const Session& session, LongTerm& long_term, absl::Time now)
@@ -42,12 +43,14 @@ class Retriever {
   Store* const store_;
   const absl::Time now_;
   std::optional<Vector> vector_;
+  // What LookUp found.
+  std::vector<Recalled> chunks_;
 };
 
-// Takes out of the frame each block that quotes knowledge which has since been replaced or deleted.
-absl::StatusOr<FrameEdit> DropOutdatedKnowledge(Transaction& txn, const Session& session);
+// Those of the key and of the request. To filter by an audience is to be in it.
+Audiences AudiencesOf(const CallContext& call, const v1::AssembleContextRequest& request);
 
-// Adds what one collection's search found. Scores are relative to its best, so each is weighed by how good that is.
-void AddWeighed(const std::vector<Recalled>& found, std::vector<Recalled>& chunks);
+// Takes out of the frame each block that quotes knowledge which has since changed, or is not for those audiences.
+absl::StatusOr<FrameEdit> DropOutdatedKnowledge(Transaction& txn, const Session& session, const Audiences& audiences);
 
 }  // namespace contextd

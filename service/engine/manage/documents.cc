@@ -1,9 +1,15 @@
 #include "service/engine/manage/documents.h"
 
+#include <google/protobuf/util/time_util.h>
+
+#include "absl/strings/str_join.h"
 #include "memory/long_term/knowledge.h"
+#include "memory/long_term/knowledge_search.h"
+#include "memory/long_term/mirrored.h"
 #include "memory/session/message.h"
+#include "memory/store/tables/answers.h"
+#include "service/assembly/report.h"
 #include "service/engine/checks.h"
-#include "service/engine/choose/recall.h"
 
 namespace contextd {
 namespace {
@@ -29,7 +35,7 @@ absl::Status CheckDocument(const v1::KnowledgeDocument& document) {
 
 absl::StatusOr<v1::PutDocumentResponse> Documents::Put(CallContext& call, const v1::PutDocumentRequest& request) {
   RETURN_IF_ERROR(CheckDocument(request.document()));
-  auto reply = PutKnowledge(call, store_, request.document(), counter_);
+  auto reply = PutKnowledge(call, store_, request, counter_);
   worker_.Wake();
   return reply;
 }
@@ -79,17 +85,14 @@ absl::StatusOr<v1::SearchKnowledgeResponse> Documents::Search(CallContext& call,
       return ReadCollections(txn, call.tenant(), kMostCollections);
     }));
   }
-  std::vector<Recalled> chunks;
-  MemoryQuery query{.question = {request.query()}, .now = absl::Now()};
-  for (const std::string& collection : collections) {
-    ASSIGN_OR_RETURN(const std::vector<Recalled> found,
-                     long_term_.Search(call, Scope::OfKnowledge(call.tenant(), collection), query));
-    AddWeighed(found, chunks);
-  }
-  KeepBest(chunks, request.limit() == 0 ? kUsualPassages : std::min(request.limit(), kMostPassages));
+  const KnowledgeQuery query{
+      .question = {request.query()},
+      .audiences = Audiences::OfCaller(call.audiences, request.audiences()),
+      .limit = static_cast<size_t>(request.limit() == 0 ? kUsualPassages : std::min(request.limit(), kMostPassages))};
+  ASSIGN_OR_RETURN(const std::vector<Recalled> chunks, SearchKnowledge(call, store_, long_term_, collections, query));
   RETURN_IF_ERROR(CheckIndexesLoaded(call));
-  RETURN_IF_ERROR(long_term_.ReadChunks(call, call.tenant(), chunks));
   v1::SearchKnowledgeResponse reply;
+  for (const std::string& name : call.missing_collections) *reply.add_warnings() = NoSuchCollection(name);
   for (const Recalled& chunk : chunks) {
     v1::KnowledgeDocument& passage = *reply.add_passages();
     passage.set_collection(chunk.memory->memory_namespace());
@@ -98,6 +101,10 @@ absl::StatusOr<v1::SearchKnowledgeResponse> Documents::Search(CallContext& call,
     passage.set_title(chunk.memory->title());
     passage.set_url(chunk.memory->url());
     *passage.mutable_metadata() = chunk.memory->metadata();
+    if (chunk.memory->time() > 0)
+      *passage.mutable_update_time() = google::protobuf::util::TimeUtil::MicrosecondsToTimestamp(chunk.memory->time());
+    passage.set_coverage(chunk.coverage);
+    if (chunk.similarity) passage.set_similarity(*chunk.similarity);
   }
   return reply;
 }
@@ -107,6 +114,47 @@ absl::StatusOr<v1::DeleteDocumentResponse> Documents::Delete(CallContext& call,
   ASSIGN_OR_RETURN(const DocumentKey key, DocumentKeyOf(call.tenant(), request));
   RETURN_IF_ERROR(DeleteKnowledge(call, store_, key));
   return v1::DeleteDocumentResponse();
+}
+
+absl::StatusOr<v1::PutCollectionResponse> Documents::PutCollection(CallContext& call,
+                                                                   const v1::PutCollectionRequest& request) {
+  RETURN_IF_ERROR(CheckId(request.collection(), "collection"));
+  for (const std::string& audience : request.audiences()) {
+    RETURN_IF_ERROR(CheckId(audience, "audiences"));
+    if (audience.find_first_not_of(", ") == std::string::npos) return Invalid("audiences: one has no name");
+  }
+  const std::string audiences = absl::StrJoin(request.audiences(), ",");
+  RETURN_IF_ERROR(CheckSize(audiences.size(), kLongestLabel, "audiences"));
+  const Scope collection = Scope::OfKnowledge(call.tenant(), request.collection());
+  RETURN_IF_ERROR(store_.Write(call, [&](Transaction& txn) -> absl::Status {
+    ASSIGN_OR_RETURN(const std::string before, ReadAudiences(txn, collection));
+    // A cached answer may have drawn on it.
+    if (before != audiences) RETURN_IF_ERROR(DeleteAnswers(txn, collection, "").status());
+    return WriteAudiences(txn, collection, audiences);
+  }));
+  return v1::PutCollectionResponse();
+}
+
+absl::StatusOr<v1::GetCollectionResponse> Documents::GetCollection(CallContext& call,
+                                                                   const v1::GetCollectionRequest& request) {
+  RETURN_IF_ERROR(CheckId(request.collection(), "collection"));
+  const Scope collection = Scope::OfKnowledge(call.tenant(), request.collection());
+  const Embedder* embedder = long_term_.embedder();
+  return store_.Fetch(call, [&](Transaction& txn) -> absl::StatusOr<v1::GetCollectionResponse> {
+    ASSIGN_OR_RETURN(const bool exists, HasDocuments(txn, collection));
+    ASSIGN_OR_RETURN(const std::string list, ReadAudiences(txn, collection));
+    if (!exists && list.empty()) return absl::NotFoundError(NoSuchCollection(request.collection()).message());
+    v1::GetCollectionResponse reply;
+    const Audiences audiences(list);
+    if (!list.empty()) reply.mutable_audiences()->Assign(audiences.names().begin(), audiences.names().end());
+    ASSIGN_OR_RETURN(const int64_t waiting,
+                     embedder != nullptr ? CountUnembedded(txn, collection, embedder->identity()) : 0);
+    reply.set_unembedded_chunks(waiting);
+    ASSIGN_OR_RETURN(const auto mirror,
+                     ReadyMirror(txn, collection, embedder != nullptr ? embedder->identity() : "none"));
+    reply.set_in_database(mirror.has_value());
+    return reply;
+  });
 }
 
 }  // namespace contextd

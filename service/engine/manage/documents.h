@@ -18,6 +18,8 @@ class Documents {
   absl::StatusOr<v1::ListDocumentsResponse> List(CallContext& call, const v1::ListDocumentsRequest& request);
   absl::StatusOr<v1::SearchKnowledgeResponse> Search(CallContext& call, const v1::SearchKnowledgeRequest& request);
   absl::StatusOr<v1::DeleteDocumentResponse> Delete(CallContext& call, const v1::DeleteDocumentRequest& request);
+  absl::StatusOr<v1::PutCollectionResponse> PutCollection(CallContext& call, const v1::PutCollectionRequest& request);
+  absl::StatusOr<v1::GetCollectionResponse> GetCollection(CallContext& call, const v1::GetCollectionRequest& request);
 
  private:
   Store& store_;

@@ -85,6 +85,7 @@ v1::SessionInfo InfoOf(const SessionRow& row) {
   info.set_group(row.record.group());
   info.set_run(row.record.run());
   info.set_scope(row.record.scope());
+  info.set_shared(row.record.shared());
   info.set_agent_id(row.record.agent_id());
   info.set_model(row.record.frame().setting().model());
   info.set_format(static_cast<v1::Format>(row.record.frame().setting().format()));

@@ -13,8 +13,14 @@ from harness.server import BUILD, free_port, wait_for
 
 
 class Postgres:
-    def __init__(self, parent=None):
+    def __init__(self, parent=None, pgvector=False):
         self.bin = max(Path("/usr/lib/postgresql").glob("*/bin"), key=lambda path: float(path.parent.name))
+        self.pgvector = pgvector
+        if pgvector:
+            # The build folder may be closed to the user that it runs as.
+            self.bin = Path(tempfile.mkdtemp(prefix="contextd-pgvector-")) / "bin"
+            self.bin.parent.chmod(0o755)
+            subprocess.check_call(["cp", "-a", "bin", "lib", "share", self.bin.parent], cwd=BUILD / "tools/pgvector")
         self.folder = tempfile.mkdtemp(prefix="contextd-pg-", dir=parent)
         self.port = free_port()
         # It refuses to run as root. Popen's `user` would fork this process, and gRPC's fork handlers can crash.
@@ -55,6 +61,8 @@ class Postgres:
     def new_database(self):
         name = f"d{uuid.uuid4().hex}"
         self.sql(self.url("postgres"), f"CREATE DATABASE {name}")
+        if self.pgvector:
+            self.sql(self.url(name), "CREATE EXTENSION vector")
         return self.url(name)
 
     @contextlib.contextmanager
@@ -82,3 +90,5 @@ class Postgres:
     def __exit__(self, *error):
         self.stop(signal.SIGQUIT)
         shutil.rmtree(self.folder)
+        if self.pgvector:
+            shutil.rmtree(self.bin.parent)

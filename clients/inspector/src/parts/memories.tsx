@@ -22,14 +22,17 @@ interface Owner {
 
 /** A preview in a session that does not exist, so nothing is stored. */
 function GateTrial(props: { of: Owner; like?: SessionInfo; question: string; edits: number }): JSX.Element {
-  const { model, agentId, scope } = props.like ?? {};
+  const { model, agentId, scope, shared } = props.like ?? {};
   const request = {
     ...props.of,
     sessionId: "inspector: a trial of the gate",
     model: model || "gpt-4o",
     agentId: agentId || undefined,
     preview: true,
-    turn: { messagesJson: JSON.stringify({ role: "user", content: props.question }), scope },
+    turn: {
+      messagesJson: JSON.stringify({ role: "user", content: props.question }),
+      [shared ? "space" : "scope"]: scope,
+    },
   };
   return (
     <Loaded from={useLoad(() => ask("assembleContext", request), [request, props.edits])}>

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <set>
+#include <string>
+
+#include "absl/strings/string_view.h"
+#include "contextd/storage/memory.pb.h"
+
+namespace contextd {
+
+// The groups that a caller is in, or that some knowledge is for. Case and spacing make no difference.
+class Audiences {
+ public:
+  static constexpr const char* kEverybody = "public";
+
+  // From a list with commas. An empty one is everybody.
+  explicit Audiences(absl::string_view list = "");
+  // By its document's `audience`.
+  static Audiences Of(const storage::Memory& chunk);
+
+  // Everybody is in "public".
+  template <typename... Lists>
+  static Audiences OfCaller(const Lists&... lists) {
+    Audiences all;
+    (std::ranges::for_each(lists, [&](const std::string& each) { all.names_.merge(Audiences(each).names_); }), ...);
+    return all;
+  }
+
+  bool Overlaps(const Audiences& others) const;
+  const std::set<std::string>& names() const { return names_; }
+
+ private:
+  std::set<std::string> names_;
+};
+
+}  // namespace contextd
