@@ -1,6 +1,5 @@
 """A collection of 500,000 chunks, in a replica's memory and on pgvector."""
 
-import itertools
 import time
 import zlib
 
@@ -41,9 +40,9 @@ class Library:
         self.seen.clear()
         server, made = self.server(*flags), 0
         call(server.client, "PutAgent", agent_id="a", agent={"retrieval": {"collections": ["c"]}})
-        for number in itertools.takewhile(lambda _: made < chunks, itertools.count()):
+        while made < chunks:
             text = "\n\n".join(" ".join(self.language.sentences(13)) for _ in range(500))
-            document = {"collection": "c", "document_id": str(number), "text": text}
+            document = {"collection": "c", "document_id": str(made), "text": text}
             made += call(server.client, "PutDocument", document=document).chunks
         wait_for(lambda: time.sleep(5) or server.metric("contextd_index_backlog") == 0, 3600)
         return server

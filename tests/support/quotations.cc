@@ -81,6 +81,7 @@ std::vector<std::string> MadeUp(const std::string& block, const Messages& log) {
     if (RE2::FullMatch(entry,
                        R"(Abridged transcript:|…|\[\d{4}-\d\d-\d\d\]|user: \[the request that follows this summary\])"))
       continue;
+    if (RE2::FullMatch(entry, R"(Today is \w+day \d{4}-\d\d-\d\d\.)")) continue;
     // A memory of a folded segment holds entries of its own, under a fixed label.
     if (std::string inner;
         RE2::FullMatch(entry, R"((?s)summary: "*(?:Goal|Conclusion|Decision|Todo): "*(.*?)[" ]*)", &inner)) {

@@ -85,9 +85,10 @@ TEST(Knowledge, ReachesOnlySubscribersAndOnlyWhenOnTopic) {
   Put(service, "secret", "Refunds cost us dearly.", "collection:'internal'");
   const Mind ann(service);
   const Context context = ann.Ask("How long do refunds take?", kSubscribed);
-  EXPECT_THAT(context.Block("documents"), AllOf(HasSubstr("[returns] Returns https://shop.example/r\n"),
+  EXPECT_THAT(context.Block("documents"), AllOf(HasSubstr("[returns] Returns https://shop.example/r (updated "),
                                                 HasSubstr("five working days"), Not(HasSubstr("dearly"))));
-  EXPECT_EQ(context.reply.citations(0).ShortDebugString(), R"(collection: "help" document_id: "returns")");
+  EXPECT_EQ(context.reply.citations(0).ShortDebugString(),
+            R"(collection: "help" document_id: "returns" title: "Returns" url: "https://shop.example/r")");
   EXPECT_THAT(ann.Ask("运费怎么算？", kSubscribed).text, HasSubstr("九十九元"));
   service.Settle();
   EXPECT_THAT(ann.Ask("Can I bring my puppy to the shop?", kSubscribed).text, HasSubstr("Dogs are welcome"));
@@ -145,7 +146,8 @@ TEST(Ingest, LoadsTextMarkdownAndLinesAndASecondRunChangesNothing) {
   const Outcome first = Ingest(service, folder);
   EXPECT_THAT(first.out, AllOf(HasSubstr("help: 4 written, 0 unchanged"), HasSubstr("passed over 1")));
   EXPECT_THAT(first.err, HasSubstr("####] 4/4"));
-  EXPECT_THAT(Mind(service).Ask("How long do refunds take?", kSubscribed).text, HasSubstr("[政策/退货.MD] Returns\n"));
+  EXPECT_THAT(Mind(service).Ask("How long do refunds take?", kSubscribed).text,
+              HasSubstr("[政策/退货.MD] Returns (updated "));
   EXPECT_EQ(
       service.Call<v1::GetDocumentResponse>("collection:'help' document_id:'7'").document().metadata().at("floor"),
       "2");
