@@ -86,7 +86,8 @@ target_precompile_headers(contextd PRIVATE cmake/precompiled.h)
 foreach(target session memory assembly engine frontdoor http rpc contextd)
   target_precompile_headers(${target} PRIVATE cmake/precompiled_messages.h)
 endforeach()
-set_source_files_properties(service/cli/main.cc service/http/mcp.cc PROPERTIES COMPILE_DEFINITIONS CONTEXTD_VERSION="${PROJECT_VERSION}")
+set_source_files_properties(service/cli/main.cc service/frontdoor/tracer.cc service/http/mcp.cc PROPERTIES
+  COMPILE_DEFINITIONS CONTEXTD_VERSION="${PROJECT_VERSION}")
 # CLI11 and toml++ are slow to optimise.
 set_source_files_properties(service/cli/main.cc service/cli/flags.cc service/cli/run/settings.cc PROPERTIES
   COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)

@@ -4,12 +4,14 @@ FLAGS ?=
 SOURCES = $(shell find base retrieval memory service tests -name '*.cc' -o -name '*.h')
 PYTEST = BUILD_DIR=$(BUILD) $(BUILD)/venv/bin/pytest -q tests/python
 TRANSCRIPTS ?= $(wildcard examples/support.json examples/*.zh.json examples/scenarios/*/transcripts/*)
+# The last release, which upgrades and benchmarks start from.
+PREVIOUS ?= 1bb0607
 FUZZ_SECONDS ?= 600
 LANGUAGES = python go typescript java
 export PATH := $(PATH):$(abspath $(BUILD))/tools/go/bin
 
 .PHONY: build run models meanings package dist quality stubs docs check test test-tools test-agents proof bench asan tsan fuzz
-.PHONY: lint lint-quick lint-tools format setup configure clean
+.PHONY: manifests previous test-cluster lint lint-quick lint-tools format setup configure clean
 
 build: configure
 	cmake --build $(BUILD) --target contextd --parallel $$(nproc)
@@ -40,6 +42,14 @@ example-%: $(BUILD)/%.stubs
 docs: $(BUILD)/python.stubs
 	$(BUILD)/venv/bin/python cmake/api_reference.py > docs/api.md
 
+manifests:
+	cmake/setup.sh $(BUILD) helm
+	cmake/manifests.sh $(BUILD) k8s
+
+previous:
+	[ -d $(BUILD)/previous ] || git archive --prefix=previous/ $(PREVIOUS) | tar -xC $(BUILD)
+	$(MAKE) -C $(BUILD)/previous build BUILD=build CMAKE_FLAGS=
+
 package: build
 	cmake/setup.sh $(BUILD) package
 	cd $(BUILD) && cpack
@@ -64,6 +74,10 @@ test-agents: build test-tools
 	cmake/setup.sh $(BUILD) agents
 	unshare --net --map-root-user sh -c 'ip link set lo up && $(PYTEST) -m agents $(FLAGS)'
 
+test-cluster: build previous test-tools
+	cmake/setup.sh $(BUILD) cluster
+	tests/cluster/node.sh $(BUILD) env $(PYTEST) -m cluster -s $(FLAGS)
+
 proof: build test-tools dist
 	cmake/setup.sh $(BUILD) proof
 	$(PYTEST) -m proof -s
@@ -71,7 +85,7 @@ proof: build test-tools dist
 quality: build $(BUILD)/python.stubs
 	BUILD_DIR=$(BUILD) $(BUILD)/venv/bin/python tests/quality/run.py $(FLAGS)
 
-bench: build
+bench: build previous
 	cmake/setup.sh $(BUILD) bench
 	cmake --build $(BUILD) --target probe count_syncs
 	BUILD_DIR=$(BUILD) $(BUILD)/bench/bin/python tests/bench/run.py $(FLAGS) $(TRANSCRIPTS)
@@ -89,7 +103,8 @@ asan: export LSAN_OPTIONS = suppressions=$(CURDIR)/tests/known_leaks.txt:print_s
 asan: models test-tools
 	$(call sanitized,asan,address undefined fuzzer-no-link,all)
 	ctest --test-dir $(BUILD)-asan --output-on-failure --parallel $$(nproc)
-	$(subst =$(BUILD),=$(BUILD)-asan,$(PYTEST)) -n 4 --ignore=tests/python/test_limits.py --ignore=tests/python/test_examples.py
+	$(subst =$(BUILD),=$(BUILD)-asan,$(PYTEST)) -n 4 --ignore=tests/python/test_limits.py --ignore=tests/python/test_examples.py \
+	  --ignore=tests/python/test_manual.py
 
 fuzz: setup test-tools
 	$(call sanitized,asan,address undefined fuzzer-no-link,fuzzer)

@@ -10,6 +10,7 @@
 #include "absl/synchronization/mutex.h"
 #include "absl/time/clock.h"
 #include "absl/time/time.h"
+#include "base/trace.h"
 
 namespace contextd {
 
@@ -44,9 +45,9 @@ class CallContext {
   class Step {
    public:
     Step(const CallContext& call, const char* name)
-        : call_(call), name_(name), start_(call.on_step ? absl::Now() : absl::Time()) {}
+        : call_(call), name_(name), start_(call.trace != nullptr ? absl::Now() : absl::Time()) {}
     ~Step() {
-      if (call_.on_step) call_.on_step(name_, start_);
+      if (call_.trace != nullptr) call_.trace->EndStep(name_, start_);
     }
 
    private:
@@ -55,9 +56,14 @@ class CallContext {
     absl::Time start_;
   };
 
+  // Gives the call's trace an attribute. It must hold nothing that a user wrote.
+  void Note(const char* name, Trace::Value value) const {
+    if (trace != nullptr) trace->Note(name, value);
+  }
+
   std::function<absl::Status(size_t bytes)> quota;
-  // Told as each step ends.
-  std::function<void(const char* name, absl::Time start)> on_step;
+  // Null unless the call is traced.
+  Trace* trace = nullptr;
   // Those that the caller's key is in. See Audiences.
   std::vector<std::string> audiences;
   std::vector<std::string> missing_collections;

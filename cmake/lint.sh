@@ -8,13 +8,13 @@ PATH=$build/venv/bin:$build/tools/bin:$PATH
 
 buf lint proto
 for release in tests/fixtures/release-*; do buf breaking proto --against "$release/api.binpb.gz"; done
-shellcheck cmake/*.sh clients/*.sh examples/*.sh .ci/run
+shellcheck cmake/*.sh clients/*.sh examples/*.sh tests/cluster/*.sh .ci/run
 actionlint
 ruff check clients cmake examples retrieval tests
 ruff format --check --quiet clients cmake examples retrieval tests
 mypy --strict --ignore-missing-imports --cache-dir="$build/mypy" cmake retrieval examples/*.py examples/scenarios examples/python/*.py clients/python/*.py
 mypy --strict --cache-dir="$build/mypy" --package contextd
-for module in examples/go tests/dashboard; do (cd $module && go vet . && gofmt -d ./*.go | (! grep .)); done
+for module in examples/go tests/dashboard tests/traces; do (cd $module && go vet . && gofmt -d ./*.go | (! grep .)); done
 for package in clients examples/typescript; do (cd $package && npx eslint && npx tsc); done
 (cd clients && npx prettier --check --log-level=warn .)
 (cd examples/java && mvn --quiet --batch-mode checkstyle:check compile)

@@ -174,7 +174,15 @@ case ${2:-build} in
     if [ -x "$build/tools/prometheus/usr/bin/promtool" ]; then ln -sfn prometheus "$build/tools/promtool"; fi
     unpacked promtool
     unpacked pgbouncer
+    "$0" "$1" helm
     from_conda pgvector pgvector=0.8.1 postgresql=18
+    ;;
+  helm) from_conda helm kubernetes-helm=4.2 ;;
+  kubernetes) from_conda kubernetes kubernetes-server=1.34 kubernetes-client=1.34 etcd kustomize ;;
+  cluster)
+    "$0" "$1" kubernetes
+    debian_packages iproute2 libnftables1
+    for package in busybox-static containerd containernetworking-plugins nftables runc; do unpacked $package; done
     ;;
   agents)
     debian_packages iproute2
@@ -183,7 +191,7 @@ case ${2:-build} in
     ;;
   proof)
     debian_packages debootstrap iproute2 systemd zstd
-    from_conda kubernetes kubernetes-server=1.34 kubernetes-client=1.34 etcd kustomize
+    "$0" "$1" kubernetes
     ;;
   bench)
     debian_packages postgresql

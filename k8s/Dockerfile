@@ -13,7 +13,8 @@ RUN apt-get update \
  && useradd --uid 10001 --create-home --home-dir /var/lib/contextd --skel /dev/null contextd
 USER 10001:10001
 WORKDIR /var/lib/contextd
-ENV CONTEXTD_LISTEN=0.0.0.0:50051 CONTEXTD_METRICS_LISTEN=0.0.0.0:9464 CONTEXTD_DATA_DIR=/var/lib/contextd/data
+ENV CONTEXTD_LISTEN=0.0.0.0:50051 CONTEXTD_METRICS_LISTEN=0.0.0.0:9464 CONTEXTD_DATA_DIR=/var/lib/contextd/data \
+    CONTEXTD_BANNER=false
 EXPOSE 50051 8787 9464
 ENTRYPOINT ["contextd"]
 CMD ["serve"]

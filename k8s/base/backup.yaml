@@ -1,6 +1,15 @@
-# A nightly backup of the SQLite store, kept for a week on a volume of its own. To schedule it, name your image
-# below and run `kubectl apply -f k8s/base/backup.yaml`. It is not in the kustomization, whose labels would put its pod
-# behind the Service. It runs on the server's node, because the two share the store's volume.
+# Written from k8s/chart by `make manifests`. Change the chart.
+---
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata:
+  name: contextd-backups
+  annotations: {helm.sh/resource-policy: keep}
+spec:
+  accessModes: [ReadWriteOnce]
+  resources:
+    requests: {storage: 70Gi}
+---
 apiVersion: batch/v1
 kind: CronJob
 metadata:
@@ -13,39 +22,35 @@ spec:
       template:
         spec:
           restartPolicy: OnFailure
-          automountServiceAccountToken: false
-          enableServiceLinks: false
           affinity:
             podAffinity:
               requiredDuringSchedulingIgnoredDuringExecution:
                 - topologyKey: kubernetes.io/hostname
                   labelSelector: {matchLabels: {app.kubernetes.io/name: contextd}}
-          securityContext:
-            runAsNonRoot: true
-            runAsUser: 10001
-            runAsGroup: 10001
-            fsGroup: 10001
-            seccompProfile: {type: RuntimeDefault}
           containers:
             - name: backup
+              command: [sh, -c, 'file=$(date +%a).db && contextd backup "/backups/$file" && echo "$file"']
               image: contextd:2.0.0
-              command: [sh, -c, 'contextd backup "/backups/$(date +%a).db"']
               securityContext:
                 allowPrivilegeEscalation: false
                 readOnlyRootFilesystem: true
                 capabilities: {drop: [ALL]}
+              resources:
+                requests: {cpu: 100m, memory: 128Mi}
+                limits: {memory: 1Gi}
               volumeMounts:
                 - {name: data, mountPath: /var/lib/contextd}
                 - {name: backups, mountPath: /backups}
           volumes:
             - {name: data, persistentVolumeClaim: {claimName: contextd}}
             - {name: backups, persistentVolumeClaim: {claimName: contextd-backups}}
----
-apiVersion: v1
-kind: PersistentVolumeClaim
-metadata:
-  name: contextd-backups
-spec:
-  accessModes: [ReadWriteOnce]
-  resources:
-    requests: {storage: 70Gi}
+          automountServiceAccountToken: false
+          # Kubernetes would set CONTEXTD_… variables of its own for the Service.
+          enableServiceLinks: false
+          securityContext:
+            runAsNonRoot: true
+            runAsUser: 10001
+            runAsGroup: 10001
+            fsGroup: 10001
+            fsGroupChangePolicy: OnRootMismatch
+            seccompProfile: {type: RuntimeDefault}

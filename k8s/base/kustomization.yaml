@@ -1,7 +1,4 @@
-# One node, on SQLite. It needs the Secret contextd-keys, with the file keys.yaml. See backup.yaml for backups.
+# One node, on SQLite. It needs the Secret contextd-keys, with the file keys.yaml. Apply backup.yaml for nightly backups.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
-resources: [deployment.yaml, service.yaml, volume.yaml]
-labels:
-  - pairs: {app.kubernetes.io/name: contextd}
-    includeSelectors: true
+resources: [resources.yaml]

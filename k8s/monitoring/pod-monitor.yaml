@@ -1,3 +1,5 @@
+# Written from k8s/chart by `make manifests`. Change the chart.
+---
 apiVersion: monitoring.coreos.com/v1
 kind: PodMonitor
 metadata:

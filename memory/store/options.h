@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 
 namespace contextd {
@@ -10,6 +11,13 @@ struct StoreOptions {
   std::string data_dir = "data";
   // To PostgreSQL. Background work holds up to three.
   int connections = 16;
+  enum class Migration : uint8_t {
+    kAtOnce,
+    // If PostgreSQL is away, the store opens all the same, and is UNAVAILABLE until it is back and migrated.
+    kWhenReached,
+    kNever,
+  };
+  Migration migration = Migration::kAtOnce;
 };
 
 }  // namespace contextd

@@ -1,5 +1,6 @@
 #include "memory/store/postgres.h"
 
+#include <thread>
 #include <vector>
 
 #include "absl/cleanup/cleanup.h"
@@ -13,11 +14,13 @@ namespace {
 
 constexpr absl::Duration kPatience = absl::Seconds(30);
 constexpr absl::Duration kLongestWaitForPool = absl::Seconds(5);
+constexpr absl::Duration kBetweenUpgrades = absl::Milliseconds(500);
 constexpr absl::Duration kBetweenChecks = absl::Milliseconds(20);
 
 class PostgresStore : public Store {
  public:
   PostgresStore(std::string url, int connections) : url_(std::move(url)), free_(connections) {}
+  ~PostgresStore() override { stopped_ = true; }
 
   absl::Status Read(const CallContext& call, Work work) override {
     return Transact(call, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", kPatience, work);
@@ -56,24 +59,41 @@ class PostgresStore : public Store {
 
   // Replicas that start together take turns.
   absl::Status Upgrade() {
-    return Transact(CallContext::InBackground(), kBeginWrite, absl::InfiniteDuration(),
-                    [](Transaction& txn) -> absl::Status {
-                      RETURN_IF_ERROR(txn.Run("SET LOCAL lock_timeout = 0", {}));
-                      RETURN_IF_ERROR(txn.Run("SELECT pg_advisory_xact_lock" LOCK_NAMED, {"migrate"}));
-                      return Migrate(txn, Dialect::kPostgres);
-                    });
+    const auto migrate = [](Transaction& txn) -> absl::Status {
+      RETURN_IF_ERROR(txn.Run("SET LOCAL lock_timeout = 0", {}));
+      RETURN_IF_ERROR(txn.Run("SELECT pg_advisory_xact_lock" LOCK_NAMED, {"migrate"}));
+      return Migrate(txn, Dialect::kPostgres);
+    };
+    return Borrow(CallContext::InBackground(), absl::InfiniteDuration(),
+                  [&](PostgresConnection& txn) { return Commit(txn, kBeginWrite, migrate); });
+  }
+
+  // Until it succeeds, every transaction fails with the latest cause.
+  void KeepUpgrading(const absl::Status& cause) {
+    const auto set = [this](const absl::Status& status) {
+      const absl::MutexLock lock(&mutex_);
+      unmigrated_ = status.ok() ? status : absl::UnavailableError(status.message());
+      return status.ok();
+    };
+    set(cause);
+    upgrader_ = std::jthread([this, set] {
+      while (!stopped_ && !set(Upgrade())) absl::SleepFor(kBetweenUpgrades);
+    });
   }
 
  private:
   static constexpr absl::string_view kBeginWrite = "BEGIN ISOLATION LEVEL READ COMMITTED";
 
+  static absl::Status Commit(PostgresConnection& txn, absl::string_view begin, Work work) {
+    RETURN_IF_ERROR(txn.Begin(begin));
+    absl::Status status = work(txn);
+    status.Update(txn.Number(status.ok() ? "COMMIT" : "ROLLBACK", {}).status());
+    return status;
+  }
+
   absl::Status Transact(const CallContext& call, absl::string_view begin, absl::Duration patience, Work work) {
-    return Borrow(call, patience, [&](PostgresConnection& txn) -> absl::Status {
-      RETURN_IF_ERROR(txn.Begin(begin));
-      absl::Status status = work(txn);
-      status.Update(txn.Number(status.ok() ? "COMMIT" : "ROLLBACK", {}).status());
-      return status;
-    });
+    if (const absl::MutexLock lock(&mutex_); !unmigrated_.ok()) return unmigrated_;
+    return Borrow(call, patience, [&](PostgresConnection& txn) { return Commit(txn, begin, work); });
   }
 
   absl::Status Borrow(const CallContext& call, absl::Duration patience,
@@ -119,13 +139,22 @@ class PostgresStore : public Store {
   absl::Mutex mutex_;
   int free_ ABSL_GUARDED_BY(mutex_);
   std::vector<std::unique_ptr<PostgresConnection>> idle_ ABSL_GUARDED_BY(mutex_);
+  absl::Status unmigrated_ ABSL_GUARDED_BY(mutex_);
+  std::jthread upgrader_;
 };
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Store>> OpenPostgres(const std::string& url, int connections) {
-  auto store = std::make_unique<PostgresStore>(url, connections);
-  RETURN_IF_ERROR(store->Upgrade());
+absl::StatusOr<std::unique_ptr<Store>> OpenPostgres(const StoreOptions& options) {
+  using enum StoreOptions::Migration;
+  auto store = std::make_unique<PostgresStore>(options.url, options.connections);
+  const absl::Status status = options.migration == kNever ? absl::OkStatus() : store->Upgrade();
+  if (status.ok()) return store;
+  // A wrong password or a newer schema will not pass by itself.
+  const bool away = (absl::IsUnavailable(status) || absl::IsDeadlineExceeded(status)) &&
+                    options.migration == kWhenReached && !PostgresConnection::IsRefused(options.url);
+  if (!away) return status;
+  store->KeepUpgrading(status);
   return store;
 }
 

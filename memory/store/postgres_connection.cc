@@ -61,6 +61,17 @@ absl::Status Unreachable(const PGconn* connection) {
   return absl::UnavailableError("PostgreSQL: " + message);
 }
 
+template <typename Connector>
+auto Connect(const std::string& url, Connector connector) {
+  // What comes before the URL is a default that it may replace.
+  const std::array<const char*, 8> names = {
+      "connect_timeout",      "tcp_user_timeout", "keepalives_idle", "application_name",
+      "target_session_attrs", "dbname",           "client_encoding", nullptr};
+  const std::array<const char*, 8> values = {"3",          "10000",     "10",   "contextd",
+                                             "read-write", url.c_str(), "UTF8", nullptr};
+  return connector(names.data(), values.data(), 1);
+}
+
 // The detail is left out: it may quote a row.
 absl::Status ErrorIn(const PGresult* result, const PGconn* connection) {
   const char* code = PQresultErrorField(result, PG_DIAG_SQLSTATE);
@@ -99,14 +110,7 @@ absl::StatusOr<std::unique_ptr<PostgresConnection>> PostgresConnection::Open(con
   if (parsed == nullptr)
     return Invalid("not a URL such as postgresql://USER:PASSWORD@HOST:5432/DATABASE; percent-encode the password");
   PQconninfoFree(parsed);
-  // What comes before the URL is a default that it may replace.
-  const std::array<const char*, 8> names = {
-      "connect_timeout",      "tcp_user_timeout", "keepalives_idle", "application_name",
-      "target_session_attrs", "dbname",           "client_encoding", nullptr};
-  const std::array<const char*, 8> values = {"3",          "10000",     "10",   "contextd",
-                                             "read-write", url.c_str(), "UTF8", nullptr};
-  std::unique_ptr<PostgresConnection> opened(
-      new PostgresConnection(PQconnectdbParams(names.data(), values.data(), 1), stopped));
+  std::unique_ptr<PostgresConnection> opened(new PostgresConnection(Connect(url, PQconnectdbParams), stopped));
   PGconn* connection = opened->connection_.get();
   if (PQstatus(connection) != CONNECTION_OK || PQenterPipelineMode(connection) == 0 ||
       PQsetnonblocking(connection, 1) != 0)
@@ -121,6 +125,12 @@ absl::StatusOr<std::unique_ptr<PostgresConnection>> PostgresConnection::Open(con
   ASSIGN_OR_RETURN(const int64_t process, opened->Number("SELECT pg_backend_pid()", {}));
   opened->pooled_ = process != PQbackendPID(connection);
   return opened;
+}
+
+bool PostgresConnection::IsRefused(const std::string& url) {
+  if (Connect(url, PQpingParams) != PQPING_OK) return false;
+  const std::unique_ptr<PGconn, void (*)(PGconn*)> connection(Connect(url, PQconnectdbParams), PQfinish);
+  return PQstatus(connection.get()) != CONNECTION_OK;
 }
 
 absl::Status PostgresConnection::Begin(absl::string_view begin) {

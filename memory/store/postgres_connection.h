@@ -23,6 +23,9 @@ class PostgresConnection : public Transaction {
                                                                   const std::atomic<bool>& stopped,
                                                                   const CallContext& opener);
 
+  // Whether the server takes connections, but not this one.
+  static bool IsRefused(const std::string& url);
+
   // Queues `begin`, and the settings of a transaction.
   absl::Status Begin(absl::string_view begin);
   absl::Status Run(absl::string_view sql, absl::Span<const Value> parameters) override;

@@ -173,17 +173,22 @@ absl::Status AddChargeTriggers(Transaction& txn, Dialect dialect, const MeteredT
 
 }  // namespace
 
-absl::Status Migrate(Transaction& txn, Dialect dialect) {
-  // The collation that orders text by its bytes.
-  const absl::string_view by_bytes = dialect == Dialect::kSqlite ? "BINARY" : "\"C\"";
+absl::StatusOr<Migrations> CountMigrations(Transaction& txn) {
   RETURN_IF_ERROR(txn.Run("CREATE TABLE IF NOT EXISTS migrations (version BIGINT PRIMARY KEY)", {}));
-  ASSIGN_OR_RETURN(int64_t version, txn.Number("SELECT version FROM migrations ORDER BY version", {}));
+  ASSIGN_OR_RETURN(const int64_t version, txn.Number("SELECT version FROM migrations ORDER BY version", {}));
   if (version > std::ssize(kMigrations)) {
     return absl::FailedPreconditionError(absl::StrCat("the store has format version ", version,
                                                       " and this release reads ", kMigrations.size(),
                                                       " at most; run a newer contextd"));
   }
-  while (version < std::ssize(kMigrations)) {
+  return Migrations{version, std::ssize(kMigrations)};
+}
+
+absl::Status Migrate(Transaction& txn, Dialect dialect) {
+  // The collation that orders text by its bytes.
+  const absl::string_view by_bytes = dialect == Dialect::kSqlite ? "BINARY" : "\"C\"";
+  ASSIGN_OR_RETURN(const Migrations migrations, CountMigrations(txn));
+  for (int64_t version = migrations.applied; version < migrations.known;) {
     const std::string statements =
         absl::StrReplaceAll(kMigrations[version], {{" TEXT ", absl::StrCat(" TEXT COLLATE ", by_bytes, " ")}});
     for (const absl::string_view statement : absl::StrSplit(statements, ';')) RETURN_IF_ERROR(txn.Run(statement, {}));

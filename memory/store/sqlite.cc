@@ -26,9 +26,11 @@ using Connection = SqliteConnection;
 
 class SqliteStore : public Store {
  public:
-  SqliteStore(std::filesystem::path file, std::unique_ptr<Connection> writer,
-              std::unique_ptr<Connection> for_checkpoints)
-      : file_(std::move(file)), writer_(std::move(writer)), checkpointer_(*writer_, std::move(for_checkpoints)) {}
+  SqliteStore(std::filesystem::path file, std::unique_ptr<Connection> writer, std::unique_ptr<Connection> mover,
+              std::unique_ptr<Connection> holder)
+      : file_(std::move(file)),
+        writer_(std::move(writer)),
+        checkpointer_(*writer_, std::move(mover), std::move(holder)) {}
 
   absl::Status Read(const CallContext& call, Work work) override {
     RETURN_IF_ERROR(call.Check());
@@ -83,6 +85,8 @@ class SqliteStore : public Store {
   absl::Status Scrub(const CallContext& call) override {
     ASSIGN_OR_RETURN(const std::unique_ptr<Connection> own, Connection::Open(file_));
     RETURN_IF_ERROR(WipeOnce(call, *own));
+    ASSIGN_OR_RETURN(const std::unique_ptr<Connection> holder, TakeReader());
+    // This kind of checkpoint holds the writer's lock, so no log is reset beside it.
     const auto truncate = [&](Transaction& txn) -> absl::Status {
       sqlite3_busy_timeout(writer_->handle(), kTruncateMilliseconds);
       const absl::StatusOr<int64_t> blocked = txn.Number("PRAGMA wal_checkpoint(TRUNCATE)", {});
@@ -93,7 +97,7 @@ class SqliteStore : public Store {
     };
     for (int tried = 0; tried < kMostTruncations; ++tried, absl::SleepFor(kBetweenTruncations)) {
       RETURN_IF_ERROR(GoesOn(call));
-      RETURN_IF_ERROR(own->Run("PRAGMA wal_checkpoint(PASSIVE)", {}));
+      RETURN_IF_ERROR(MoveLog(*own, *holder).status());
       if (absl::Status status = Alone(call, truncate); !absl::IsAborted(status)) return status;
     }
     return absl::UnavailableError("SQLite: a long read, such as a backup's, keeps the log from being emptied");
@@ -200,7 +204,8 @@ absl::Status CopySqlite(const std::filesystem::path& folder, const std::filesyst
 
 bool HasSqlite(const std::filesystem::path& folder) { return std::filesystem::exists(folder / kFileName); }
 
-absl::StatusOr<std::unique_ptr<Store>> OpenSqlite(const std::filesystem::path& folder) {
+absl::StatusOr<std::unique_ptr<Store>> OpenSqlite(const std::filesystem::path& folder,
+                                                  StoreOptions::Migration migration) {
   std::error_code error;
   if (std::filesystem::create_directories(folder, error)) {
     std::filesystem::permissions(folder, std::filesystem::perms::owner_all, error);
@@ -214,10 +219,12 @@ absl::StatusOr<std::unique_ptr<Store>> OpenSqlite(const std::filesystem::path& f
     RETURN_IF_ERROR(Within(file.string(), writer->Run(pragma, {})));
   }
   ASSIGN_OR_RETURN(std::unique_ptr<Connection> second, Connection::Open(file));
+  ASSIGN_OR_RETURN(std::unique_ptr<Connection> third, Connection::Open(file));
   // A connection can make checkpoints only once it has read the file's mode.
   for (const char* pragma : {"PRAGMA journal_mode", "PRAGMA synchronous = FULL"})
     RETURN_IF_ERROR(second->Run(pragma, {}));
-  auto store = std::make_unique<SqliteStore>(file, std::move(writer), std::move(second));
+  auto store = std::make_unique<SqliteStore>(file, std::move(writer), std::move(second), std::move(third));
+  if (migration == StoreOptions::Migration::kNever) return store;
   RETURN_IF_ERROR(Within(file.string(), store->Write(CallContext::InBackground(),
                                                      [](Transaction& txn) { return Migrate(txn, Dialect::kSqlite); })));
   return store;

@@ -13,16 +13,21 @@ constexpr int kLongLog = 1000;
 constexpr int kShortRest = 100;
 constexpr int kLongestLog = 32'000;
 
-int Checkpoint(const SqliteConnection& connection) {
+}  // namespace
+
+absl::StatusOr<int> MoveLog(SqliteConnection& mover, SqliteConnection& holder) {
+  RETURN_IF_ERROR(holder.Run("BEGIN", {}));
+  absl::Status status = holder.Run("PRAGMA schema_version", {});
   int moved = 0;
-  sqlite3_wal_checkpoint_v2(connection.handle(), "main", SQLITE_CHECKPOINT_PASSIVE, nullptr, &moved);
+  if (status.ok()) sqlite3_wal_checkpoint_v2(mover.handle(), "main", SQLITE_CHECKPOINT_PASSIVE, nullptr, &moved);
+  status.Update(holder.Run("ROLLBACK", {}));
+  RETURN_IF_ERROR(status);
   return std::max(moved, 0);
 }
 
-}  // namespace
-
-SqliteCheckpointer::SqliteCheckpointer(SqliteConnection& writer, std::unique_ptr<SqliteConnection> own)
-    : writer_(writer), own_(std::move(own)), thread_([this] { Run(); }) {
+SqliteCheckpointer::SqliteCheckpointer(SqliteConnection& writer, std::unique_ptr<SqliteConnection> own,
+                                       std::unique_ptr<SqliteConnection> holder)
+    : writer_(writer), own_(std::move(own)), holder_(std::move(holder)), thread_([this] { Run(); }) {
   const auto hook = [](void* self, sqlite3* /*db*/, const char* /*name*/, int pages) {
     static_cast<SqliteCheckpointer*>(self)->OnCommit(pages);
     return SQLITE_OK;
@@ -47,7 +52,7 @@ void SqliteCheckpointer::OnCommit(int pages) {
     due_ = pages - std::exchange(moved_, 0) > kShortRest && pages < kLongestLog;
     if (due_) return;
   }
-  Checkpoint(writer_);
+  MoveLog(writer_, *holder_).IgnoreError();
 }
 
 void SqliteCheckpointer::Run() {
@@ -56,7 +61,7 @@ void SqliteCheckpointer::Run() {
       const absl::MutexLock lock(&mutex_, absl::Condition(&due_));
       if (stopping_) return;
     }
-    const int moved = Checkpoint(*own_);
+    const int moved = MoveLog(*own_, *holder_).value_or(0);
     const absl::MutexLock lock(&mutex_);
     moved_ = moved;
     due_ = stopping_;

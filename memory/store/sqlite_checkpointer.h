@@ -8,12 +8,19 @@
 
 namespace contextd {
 
+// Moves what it can of the log into the file, and returns how many of its pages are there. `holder` is another
+// connection, which reads meanwhile. Before 3.51.3, SQLite loses commits if a writer resets the log just as a
+// checkpoint begins. A reader prevents that: if it uses the log none can reset it, and if not, no checkpoint can write
+// the file.
+absl::StatusOr<int> MoveLog(SqliteConnection& mover, SqliteConnection& holder);
+
 // Moves SQLite's write-ahead log into the database file on a thread of its own. Left to itself, SQLite does that
 // inside a commit, and every other writer waits.
 class SqliteCheckpointer {
  public:
-  // `writer` must outlive it. `own` is another connection to the same file.
-  SqliteCheckpointer(SqliteConnection& writer, std::unique_ptr<SqliteConnection> own);
+  // `writer` must outlive it. `own` and `holder` are other connections to the same file.
+  SqliteCheckpointer(SqliteConnection& writer, std::unique_ptr<SqliteConnection> own,
+                     std::unique_ptr<SqliteConnection> holder);
   ~SqliteCheckpointer();
 
  private:
@@ -23,6 +30,8 @@ class SqliteCheckpointer {
 
   SqliteConnection& writer_;
   const std::unique_ptr<SqliteConnection> own_;
+  // The thread's while it has work, and otherwise the writer's.
+  const std::unique_ptr<SqliteConnection> holder_;
   absl::Mutex mutex_;
   // The thread has work, or is to stop.
   bool due_ ABSL_GUARDED_BY(mutex_) = false;

@@ -3,6 +3,7 @@
 #include <hnswlib/hnswlib.h>
 
 #include "absl/strings/str_format.h"
+#include "absl/types/span.h"
 #include "base/fingerprint.h"
 #include "base/status.h"
 
@@ -109,7 +110,20 @@ absl::Status Graph::Add(int64_t id, const Vector& vector) {
 }
 
 void Graph::Remove(int64_t id) {
-  if (Contains(id)) parts_->graph.markDelete(id);
+  if (!Contains(id)) return;
+  auto& graph = parts_->graph;
+  graph.markDelete(id);
+  // Searches still pass through its node, so that takes a neighbour's vector. Its own is then in no saved graph.
+  const hnswlib::tableint node = graph.label_lookup_.at(id);
+  hnswlib::linklistsizeint* links = graph.get_linklist0(node);
+  if (graph.getListCount(links) == 0) return;
+  const auto distance = [&](hnswlib::tableint other) {
+    return graph.fstdistfunc_(graph.getDataByInternalId(node), graph.getDataByInternalId(other),
+                              graph.dist_func_param_);
+  };
+  const hnswlib::tableint nearest =
+      std::ranges::min(absl::MakeSpan(links + 1, graph.getListCount(links)), {}, distance);
+  std::memcpy(graph.getDataByInternalId(node), graph.getDataByInternalId(nearest), graph.data_size_);
 }
 
 bool Graph::Contains(int64_t id) const {

@@ -43,6 +43,7 @@ absl::StatusOr<std::unique_ptr<Connection>> Connection::Open(ClientOptions serve
     if (mkdtemp(folder.data()) == nullptr) return absl::ErrnoToStatus(errno, "cannot make a temporary folder");
     ServerOptions temporary{.door = {.engine = engine}, .listen = "127.0.0.1:0", .metrics_listen = ""};
     temporary.http.listen = http_listen;
+    temporary.http.only_own_user = true;
     temporary.door.engine.keep_calls = !http_listen.empty();
     temporary.door.engine.calls_retention_days = 0;  // A log's calls keep their own dates.
     temporary.door.engine.store.data_dir = connection->folder_ = folder;

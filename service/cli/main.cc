@@ -2,6 +2,7 @@
 
 #include "absl/synchronization/mutex.h"
 #include "service/cli/bundle.h"
+#include "service/cli/commands/agents.h"
 #include "service/cli/commands/archive.h"
 #include "service/cli/commands/doctor.h"
 #include "service/cli/commands/ingest.h"
@@ -81,9 +82,11 @@ void AddHttpFlags(CLI::App& command, HttpOptions& options) {
 
 void AddServe(CLI::App& app, Action& chosen) {
   auto [command, options] = AddCommand(app, "serve", "Run the server", Serve, chosen);
+  options.door.engine.store.migration = StoreOptions::Migration::kWhenReached;
   Flag(command, "listen", options.listen, "HOST:PORT for gRPC");
   Flag(command, "metrics_listen", options.metrics_listen, "HOST:PORT for Prometheus");
-  Flag(command, "health_listen", options.health_listen, "HOST:PORT for health checks alone, without TLS");
+  Flag(command, "health_listen", options.health_listen,
+       "HOST:PORT for probes, without TLS. With it, a server is ready once its models and collections are loaded");
   AddHttpFlags(command, options.http);
   AddStoreFlags(command, options.door.engine.store);
   Flag(command, "store_connections", options.door.engine.store.connections, "Most connections to PostgreSQL")
@@ -109,6 +112,11 @@ void AddServe(CLI::App& app, Action& chosen) {
       ->check(CLI::Range(0, 600'000));
   Flag(command, "until_input_ends", options.until_input_ends,
        "Stop when standard input closes, as it does when a parent dies");
+  Flag(command, "only_own_user", options.http.only_own_user, "On 127.0.0.1, serve no other user of the machine");
+  Flag(command, "banner", options.banner, "Print the addresses on standard output. On unless =false");
+  Flag(command, "otlp_endpoint", options.door.otlp_endpoint,
+       "Send traces to this OTLP/HTTP receiver, such as http://collector:4318");
+  Flag(command, "otlp_key", options.door.otlp_key, "Its bearer token");
   Flag(command, "keys_file", options.door.keys_file, "YAML file of tenants, with their API keys and limits");
   Flag(command, "tls_cert_file", options.tls.cert_file, "PEM certificate chain; turns TLS on");
   Flag(command, "tls_key_file", options.tls.key_file, "Its key");
@@ -186,9 +194,21 @@ void AddArchives(CLI::App& app, Action& chosen) {
   backup.first.add_option("file", backup.second.file, "To restore, make it the contextd.db of an empty data folder")
       ->required();
   AddStoreFlags(backup.first, backup.second.store);
+  const auto migrate = AddCommand(app, "migrate", "Bring a store to this release's tables", MigrateStore, chosen);
+  migrate.first.add_flag("--check", migrate.second.check, "Change nothing, and fail if there is anything to do");
+  AddStoreFlags(migrate.first, migrate.second.store);
   Flag(exporting.first, "tenant", exporting.second.tenant,
        "Only this tenant's. With --user, the default is \"default\"");
   Flag(exporting.first, "user", exporting.second.user, "Only this user's sessions and memories");
+}
+
+void AddAgents(CLI::App& app, Action& chosen) {
+  CLI::App& group = *app.add_subcommand("agents", "Manage a running server's agents")->require_subcommand(1);
+  auto [command, options] = AddCommand(group, "apply", "Store a folder's agent files", ApplyAgents, chosen);
+  command.add_option("dir", options.folder, "Each file's name is its agent's id")->required();
+  command.add_flag("--diff", options.diff, "Only show what would change");
+  command.add_flag("--prune", options.prune, "Delete the stored agents that the folder does not have");
+  AddClientFlags(command, options.server);
 }
 
 void AddSessions(CLI::App& app, Action& chosen) {
@@ -261,8 +281,8 @@ int Main(int argc, char** argv) {
   app.set_version_flag("--version", "contextd " CONTEXTD_VERSION);
   app.require_subcommand(1);
   Action chosen;
-  for (const auto add : {AddRun, AddServe, AddReplay, AddDoctor, AddIngest, AddSessions, AddWhy, AddMemory, AddSavings,
-                         AddMcp, AddArchives})
+  for (const auto add : {AddRun, AddServe, AddReplay, AddDoctor, AddIngest, AddAgents, AddSessions, AddWhy, AddMemory,
+                         AddSavings, AddMcp, AddArchives})
     add(app, chosen);
   std::string log_level = "info";
   Flag(*app.get_subcommand("serve"), "log_level", log_level, "debug logs every call")

@@ -14,6 +14,7 @@ namespace contextd {
 namespace {
 
 absl::StatusOr<Offer> ChooseTools(const Chooser& chooser, const Draft& draft) {
+  const CallContext::Step step(chooser.call, "choose tools");
   ASSIGN_OR_RETURN(OfferBuilder builder, OfferBuilder::Create(draft));
   const Route route = builder.needs_route() ? FindRoute(chooser, draft.session(), builder) : Route{};
   return std::move(builder).Finish(route);
@@ -21,12 +22,15 @@ absl::StatusOr<Offer> ChooseTools(const Chooser& chooser, const Draft& draft) {
 
 void AddGuidance(const Chooser& chooser, Draft& draft) {
   draft.Apply(DropOutdatedGuidance(draft));
-  if (NeedsGuidance(draft)) draft.Apply(PlaceGuidance(FindGuidance(chooser, draft.session()), draft));
+  if (!NeedsGuidance(draft)) return;
+  const CallContext::Step step(chooser.call, "choose guidance");
+  draft.Apply(PlaceGuidance(FindGuidance(chooser, draft.session()), draft));
 }
 
 absl::Status AddDocuments(const Chooser& chooser, Retriever* retriever, Draft& draft) {
   draft.Apply(DropOversizedRetrieval(draft));
   if (!NeedsDocuments(draft)) return absl::OkStatus();
+  const CallContext::Step step(chooser.call, "choose passages");
   draft.Apply(MakeWayForDocuments(draft));
   const int room = RoomForDocuments(draft);
   const Question question = QuestionOf(draft.input.request, draft.session());
@@ -36,8 +40,9 @@ absl::Status AddDocuments(const Chooser& chooser, Retriever* retriever, Draft& d
   return absl::OkStatus();
 }
 
-absl::Status AddMemories(Retriever* retriever, Draft& draft) {
+absl::Status AddMemories(const CallContext& call, Retriever* retriever, Draft& draft) {
   if (!NeedsRecall(draft)) return absl::OkStatus();
+  const CallContext::Step step(call, "recall");
   const bool searches = retriever != nullptr && RoomForMemories(draft) > 0;
   ASSIGN_OR_RETURN(const Recall recall,
                    searches ? retriever->Remember(QuestionOf(draft.input.request, draft.session()), draft) : Recall{});
@@ -56,12 +61,14 @@ absl::StatusOr<Assembly> AssembleRequest(const Chooser& chooser, Retriever* retr
   RETURN_IF_ERROR(AddDocuments(chooser, retriever, draft));
   ASSIGN_OR_RETURN(const std::optional<FoldRoom> room, PlanFold(draft));
   if (room) {
+    const CallContext::Step step(chooser.call, "fold");
     ASSIGN_OR_RETURN(Meanings meanings, retriever != nullptr ? retriever->MeaningsToFold() : Meanings());
     FoldHistory(*room, std::move(meanings), draft);
   }
   if (chooser.store != nullptr) RETURN_IF_ERROR(RestoreEarlierReads(chooser.call, *chooser.store, draft));
   // Recall comes after any fold, so that it can leave out what is still in view.
-  RETURN_IF_ERROR(AddMemories(retriever, draft));
+  RETURN_IF_ERROR(AddMemories(chooser.call, retriever, draft));
+  const CallContext::Step step(chooser.call, "write request");
   ASSIGN_OR_RETURN(Assembly assembly, Finish(draft));
 
   assembly.findings = AuditCall(draft, /*has_reranker=*/chooser.reranker != nullptr);

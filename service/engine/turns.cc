@@ -98,6 +98,7 @@ absl::StatusOr<Session> Turns::Update(const CallContext& call, const SessionKey&
   for (int attempt = 0; attempt < kAttempts || absl::Now() < until; ++attempt) {
     RETURN_IF_ERROR(call.Check());
     ASSIGN_OR_RETURN(Session session, parts_.store.Fetch(call, [&](Transaction& txn) -> absl::StatusOr<Session> {
+      const CallContext::Step step(call, "load session");
       ASSIGN_OR_RETURN(Session opened, ShortTerm::Open(txn, key, parts_.clock()));
       RETURN_IF_ERROR(load(txn, opened));
       return opened;
@@ -111,6 +112,7 @@ absl::StatusOr<Session> Turns::Update(const CallContext& call, const SessionKey&
 }
 
 absl::StatusOr<bool> Turns::Commit(const CallContext& call, Session& session, const ShortTerm::Step& first) {
+  const CallContext::Step step(call, "store");
   ASSIGN_OR_RETURN(const bool committed, parts_.short_term.Commit(call, session, first));
   if (!committed) return false;
   if (!session.changes.memories.empty()) parts_.worker.Wake();
@@ -122,7 +124,7 @@ absl::StatusOr<bool> Turns::Commit(const CallContext& call, Session& session, co
   if (!session.changes.new_jobs.empty() && parts_.chat_worker != nullptr) parts_.chat_worker->Wake();
   for (const v1::Savings& savings : session.changes.booked) {
     parts_.ledger.Post(session.key.tenant, savings);
-    parts_.observer.booked(savings);
+    parts_.observer.booked(call, savings);
   }
   return true;
 }
@@ -178,6 +180,10 @@ class Turns::Assembler {
     // The reply may be worse than it would have been.
     if (call_.missed_index) session.Apply(FrameEdit{.drops_cacheable = true});
     ReportModelServers(call_, session, assembly.reply);
+    call_.Note("gen_ai.request.model", request_.model());
+    call_.Note("gen_ai.conversation.id", session.key.session);
+    if (!session.record.agent_id().empty()) call_.Note("gen_ai.agent.id", session.record.agent_id());
+    call_.Note("contextd.input_tokens", assembly.reply.input_tokens());
     return assembly;
   }
 
@@ -236,8 +242,8 @@ absl::StatusOr<v1::AssembleContextResponse> Turns::Assemble(CallContext& call,
                                            std::bind_front(&Assembler::Load, &assembler), assemble));
   if (!request.preview() && !retried_answer) {
     parts_.short_term.Cache(std::move(session));
-    parts_.observer.assembled(request.agent_id(), assembly);
-    if (assembler.usage) parts_.observer.billed(request.agent_id(), *assembler.usage, assembler.cost);
+    parts_.observer.assembled(call, request.agent_id(), assembly);
+    if (assembler.usage) parts_.observer.billed(call, request.agent_id(), *assembler.usage, assembler.cost);
   }
   return ReplyOf(std::move(assembly));
 }
@@ -277,7 +283,7 @@ absl::StatusOr<storage::Entry> Turns::Keep(const CallContext& call, Prepared& pr
   ASSIGN_OR_RETURN(const NamedLocks::Hold hold, locks_.Lock(call, session.key.Joined()));
   ASSIGN_OR_RETURN(const bool committed, Commit(call, session, first));
   if (!committed) return absl::AbortedError("the session changed");
-  parts_.observer.assembled(session.record.agent_id(), prepared.assembly);
+  parts_.observer.assembled(call, session.record.agent_id(), prepared.assembly);
   storage::Entry entry = session.record.ledger().last();
   parts_.short_term.Cache(std::move(session));
   return entry;
@@ -293,7 +299,7 @@ absl::Status Turns::Settle(const CallContext& call, const SessionKey& key, const
   };
   RETURN_IF_ERROR(Update(call, key, Outcome::kCommit, load, settle).status());
   const v1::CacheRules& prices = parts_.catalog.FindModel(entry.model(), v1::FORMAT_UNSPECIFIED).facts->cache();
-  if (usage) parts_.observer.billed(entry.agent_id(), *usage, InputCost(*usage, prices));
+  if (usage) parts_.observer.billed(call, entry.agent_id(), *usage, InputCost(*usage, prices));
   return absl::OkStatus();
 }
 
@@ -336,8 +342,8 @@ absl::StatusOr<v1::AppendTurnResponse> Turns::AppendTurn(CallContext& call, cons
   ASSIGN_OR_RETURN(const Session session,
                    Update(call, key, Outcome::kCommit, load, [](Session&) { return absl::OkStatus(); }));
   if (reply.already_stored()) return reply;
-  if (reply.has_usage()) parts_.observer.billed(session.record.agent_id(), reply.usage(), reply.input_cost());
-  if (request.has_outcome()) parts_.observer.concluded(session.record.agent_id(), request.outcome());
+  if (reply.has_usage()) parts_.observer.billed(call, session.record.agent_id(), reply.usage(), reply.input_cost());
+  if (request.has_outcome()) parts_.observer.concluded(call, session.record.agent_id(), request.outcome());
   return reply;
 }
 
@@ -350,7 +356,7 @@ absl::StatusOr<v1::PackTasksResponse> Turns::Pack(CallContext& call, const v1::P
   ASSIGN_OR_RETURN(const Agents::Resolved resolved, parts_.agents.Resolve(call, request));
   ASSIGN_OR_RETURN(v1::PackTasksResponse reply,
                    PackTasks(request, *resolved.agent, resolved.background(), params, model));
-  parts_.observer.packed(request.agent_id(), reply);
+  parts_.observer.packed(call, request.agent_id(), reply);
   return reply;
 }
 

@@ -14,22 +14,28 @@
 namespace contextd {
 namespace {
 
+using prometheus::Labels;
 using Counters = prometheus::Family<prometheus::Counter>;
 
 // Metrics split the history slot in two, and keep its summaries under the number that no slot has.
 constexpr int kSummaries = v1::SLOT_UNSPECIFIED;
 
+Labels With(const Labels& labels, Labels more) {
+  more.insert(labels.begin(), labels.end());
+  return more;
+}
+
 class Families {
  public:
   explicit Families(prometheus::Registry& registry) : registry_(registry) {}
 
-  void Assembled(const std::string& agent_id, const Assembly& assembly) {
+  void Assembled(const CallContext& call, const std::string& agent_id, const Assembly& assembly) {
     const v1::AssembleContextResponse& reply = assembly.reply;
-    const std::string agent = AgentLabel(agent_id);
+    const Labels agent = LabelsOf(call, agent_id);
     const Series& series = SeriesOf(agent);
     const auto add_slot = [&](int slot, int tokens) {
       series.slots.at(slot).first->Increment(tokens);
-      series.slots.at(slot).second->Set(1.0 * tokens / (reply.input_tokens() + reply.output_reserve()));
+      if (slot != v1::SLOT_OUTPUT) series.slots.at(slot).second->Set(1.0 * tokens / std::max(reply.input_tokens(), 1));
     };
     for (const v1::SlotUsage& slot : reply.slots())
       add_slot(slot.slot(), slot.tokens() - (slot.slot() == v1::SLOT_HISTORY ? reply.summary_tokens() : 0));
@@ -38,30 +44,33 @@ class Families {
     series.expected_cached.Increment(reply.expected_cached_tokens());
     series.folds.Increment(static_cast<double>(std::ranges::count(reply.epoch_causes(), v1::EPOCH_CAUSE_FOLD)));
     for (const int cause : reply.epoch_causes()) {
-      epochs_.Add({{"agent", agent}, {"cause", EnumWord(v1::EpochCause_Name(cause), "EPOCH_CAUSE_")}}).Increment();
+      epochs_.Add(With(agent, {{"cause", EnumWord(v1::EpochCause_Name(cause), "EPOCH_CAUSE_")}})).Increment();
     }
     for (const v1::Warning& warning : reply.warnings()) {
-      warnings_.Add({{"agent", agent}, {"code", EnumWord(v1::WarningCode_Name(warning.code()), "WARNING_CODE_")}})
+      warnings_.Add(With(agent, {{"code", EnumWord(v1::WarningCode_Name(warning.code()), "WARNING_CODE_")}}))
           .Increment();
     }
-    if (reply.page_tokens() > 0) page_.Add({{"agent", agent}}).Increment(reply.page_tokens());
+    if (reply.page_tokens() > 0) page_.Add(agent).Increment(reply.page_tokens());
     if (assembly.gated) BeganTurn(agent, assembly);
     if (reply.answer_cache() != v1::ANSWER_CACHE_RESULT_UNSPECIFIED) {
       const std::string result = EnumWord(v1::AnswerCacheResult_Name(reply.answer_cache()), "ANSWER_CACHE_RESULT_");
-      answers_.Add({{"agent", agent}, {"result", result}}).Increment();
+      answers_.Add(With(agent, {{"result", result}})).Increment();
     }
     for (const v1::Omission& omission : reply.omissions()) {
-      if (omission.reason() == v1::OMISSION_REASON_TOOL_NOT_ROUTED) routed_.Add({{"agent", agent}}).Increment();
+      if (omission.reason() == v1::OMISSION_REASON_TOOL_NOT_ROUTED) routed_.Add(agent).Increment();
     }
     for (const ResultSize& result : assembly.new_results) {
       const std::string tool = tools_(result.tool);
-      results_.Add({{"agent", agent}, {"tool", tool}, {"stage", "stored"}}).Increment(result.stored_tokens);
-      results_.Add({{"agent", agent}, {"tool", tool}, {"stage", "sent"}}).Increment(result.sent_tokens);
+      results_.Add(With(agent, {{"tool", tool}, {"stage", "stored"}})).Increment(result.stored_tokens);
+      results_.Add(With(agent, {{"tool", tool}, {"stage", "sent"}})).Increment(result.sent_tokens);
     }
   }
 
-  void Billed(const std::string& agent_id, const v1::Usage& usage, double cost) {
-    const prometheus::Labels labels = {{"agent", AgentLabel(agent_id)}};
+  void Billed(const CallContext& call, const std::string& agent_id, const v1::Usage& usage, double cost) {
+    const Labels labels = LabelsOf(call, agent_id);
+    call.Note("gen_ai.usage.input_tokens", usage.input_tokens());
+    call.Note("gen_ai.usage.cache_read.input_tokens", usage.cached_input_tokens());
+    call.Note("gen_ai.usage.output_tokens", usage.output_tokens());
     reported_input_.Add(labels).Increment(usage.input_tokens());
     reported_cached_.Add(labels).Increment(usage.cached_input_tokens());
     reported_written_.Add(labels).Increment(usage.cache_write_tokens());
@@ -69,24 +78,28 @@ class Families {
     output_.Add(labels).Increment(usage.output_tokens());
   }
 
-  void Booked(const v1::Savings& savings) { ledger_(AgentLabel(savings.agent_id()), savings); }
-
-  void Concluded(const std::string& agent_id, const v1::Outcome& outcome) {
-    const std::string agent = AgentLabel(agent_id);
-    if (outcome.result() != v1::TASK_RESULT_UNSPECIFIED)
-      outcomes_.Add({{"agent", agent}, {"result", EnumWord(v1::TaskResult_Name(outcome.result()), "TASK_RESULT_")}})
-          .Increment();
-    if (outcome.has_right_tools())
-      selections_.Add({{"agent", agent}, {"result", outcome.right_tools() ? "right" : "wrong"}}).Increment();
+  void Booked(const CallContext& call, const v1::Savings& savings) {
+    ledger_(LabelsOf(call, savings.agent_id()), savings);
   }
 
-  void Packed(const std::string& agent_id, const v1::PackTasksResponse& reply) {
-    const prometheus::Labels labels = {{"agent", AgentLabel(agent_id)}};
+  void Concluded(const CallContext& call, const std::string& agent_id, const v1::Outcome& outcome) {
+    const Labels agent = LabelsOf(call, agent_id);
+    if (outcome.result() != v1::TASK_RESULT_UNSPECIFIED)
+      outcomes_.Add(With(agent, {{"result", EnumWord(v1::TaskResult_Name(outcome.result()), "TASK_RESULT_")}}))
+          .Increment();
+    if (outcome.has_right_tools())
+      selections_.Add(With(agent, {{"result", outcome.right_tools() ? "right" : "wrong"}})).Increment();
+  }
+
+  void Packed(const CallContext& call, const std::string& agent_id, const v1::PackTasksResponse& reply) {
+    const Labels labels = LabelsOf(call, agent_id);
     packs_.Add(labels).Increment(reply.packs_size());
     for (const v1::Pack& pack : reply.packs()) packed_tasks_.Add(labels).Increment(pack.task_ids_size());
   }
 
-  void HandedOver(const std::string& agent_id) { handoffs_.Add({{"agent", AgentLabel(agent_id)}}).Increment(); }
+  void HandedOver(const CallContext& call, const std::string& agent_id) {
+    handoffs_.Add(LabelsOf(call, agent_id)).Increment();
+  }
 
  private:
   // Those that every call adds to. Finding one by its labels is slow.
@@ -97,25 +110,27 @@ class Families {
     std::array<std::pair<prometheus::Counter*, prometheus::Gauge*>, v1::Slot_ARRAYSIZE> slots;
   };
 
-  const Series& SeriesOf(const std::string& agent) {
+  const Series& SeriesOf(const Labels& agent) {
     const absl::MutexLock lock(&mutex_);
     if (const auto known = series_.find(agent); known != series_.end()) return known->second;
-    prometheus::Labels labels = {{"agent", agent}};
+    Labels labels = agent;
     Series series{input_tokens_.Add(labels, token_buckets_), expected_cached_.Add(labels), folds_.Add(labels)};
     for (int slot = 0; slot < v1::Slot_ARRAYSIZE; ++slot) {
       labels["slot"] = slot == kSummaries         ? "history_summaries"
                        : slot == v1::SLOT_HISTORY ? "history_raw"
                                                   : EnumWord(v1::Slot_Name(slot), "SLOT_");
-      series.slots[slot] = {&slot_tokens_.Add(labels), &slot_ratio_.Add(labels)};
+      series.slots[slot] = {&slot_tokens_.Add(labels), slot == v1::SLOT_OUTPUT ? nullptr : &slot_ratio_.Add(labels)};
     }
+    // An alert sees the first of these only if the series was there before it.
+    for (const char* code : {"index_loading", "no_such_collection"}) warnings_.Add(With(agent, {{"code", code}}));
     return series_.emplace(agent, series).first->second;
   }
 
   // What is decided once a turn.
-  void BeganTurn(const std::string& agent, const Assembly& assembly) {
+  void BeganTurn(const Labels& agent, const Assembly& assembly) {
     const v1::AssembleContextResponse& reply = assembly.reply;
     const auto count = [&](Counters& family, const char* label, const std::string& value, int amount) {
-      if (amount > 0) family.Add({{"agent", agent}, {label, value}}).Increment(amount);
+      if (amount > 0) family.Add(With(agent, {{label, value}})).Increment(amount);
     };
     count(gate_, "decision", EnumWord(v1::GateDecision_Name(reply.gate()), "GATE_DECISION_"), 1);
     count(guidance_, "kind", "rule", reply.rules_size());
@@ -133,7 +148,9 @@ class Families {
     option("soft_limit", output.has_soft_limit());
   }
 
-  std::string AgentLabel(const std::string& id) { return id.empty() ? "inline" : agents_(id); }
+  Labels LabelsOf(const CallContext& call, const std::string& id) {
+    return {{"tenant", call.tenant()}, {"agent", id.empty() ? "inline" : agents_(id)}};
+  }
 
   Counters& Counter(const char* name, const char* help) {
     return prometheus::BuildCounter().Name(name).Help(help).Register(registry_);
@@ -142,11 +159,10 @@ class Families {
   prometheus::Registry& registry_;
   const std::vector<double> token_buckets_ = {250, 500, 1000, 2000, 4000, 8000, 16000, 32000, 64000, 128000, 256000};
   Counters& slot_tokens_ = Counter("contextd_slot_tokens_total", "Tokens assembled, by slot. For output, the reserve.");
-  prometheus::Family<prometheus::Gauge>& slot_ratio_ =
-      prometheus::BuildGauge()
-          .Name("contextd_slot_ratio")
-          .Help("Each slot's share of the latest request and its reserve.")
-          .Register(registry_);
+  prometheus::Family<prometheus::Gauge>& slot_ratio_ = prometheus::BuildGauge()
+                                                           .Name("contextd_slot_ratio")
+                                                           .Help("Each slot's share of the latest request.")
+                                                           .Register(registry_);
   prometheus::Family<prometheus::Histogram>& input_tokens_ =
       prometheus::BuildHistogram().Name("contextd_input_tokens").Help("Input tokens per call.").Register(registry_);
   Counters& expected_cached_ =
@@ -177,11 +193,11 @@ class Families {
   Counters& packs_ = Counter("contextd_packs_total", "Requests made by PackTasks.");
   Counters& packed_tasks_ = Counter("contextd_packed_tasks_total", "Tasks in those requests.");
   Counters& handoffs_ = Counter("contextd_handoffs_total", "Handoffs made from the agent's sessions.");
-  const std::function<void(const std::string&, const v1::Savings&)> ledger_ = ObserveLedger(registry_);
+  const std::function<void(const Labels&, const v1::Savings&)> ledger_ = ObserveLedger(registry_);
   BoundedLabel agents_;
   BoundedLabel tools_;
   absl::Mutex mutex_;
-  std::map<std::string, Series> series_ ABSL_GUARDED_BY(mutex_);
+  std::map<Labels, Series> series_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace

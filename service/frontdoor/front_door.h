@@ -9,6 +9,7 @@
 #include "service/frontdoor/methods.h"
 #include "service/frontdoor/metrics.h"
 #include "service/frontdoor/options.h"
+#include "service/frontdoor/tracer.h"
 #include "service/frontdoor/upkeep.h"
 
 namespace contextd {
@@ -23,6 +24,9 @@ class FrontDoor {
   struct Arrival {
     // The value of the Authorization header.
     absl::string_view authorization;
+    absl::string_view traceparent;
+    // The caller's address, for the audit log.
+    absl::FunctionRef<std::string()> peer;
     absl::Time deadline = absl::InfiniteFuture();
     std::function<bool()> cancelled;
     // The size of the request, unless the transport has carried it itself.
@@ -36,7 +40,7 @@ class FrontDoor {
   static absl::StatusOr<std::unique_ptr<FrontDoor>> Open(const FrontDoorOptions& options);
   ~FrontDoor();
 
-  // Authenticates, admits, runs, counts and logs one call.
+  // Authenticates, authorises, admits, runs, counts and logs one call.
   absl::Status Serve(const Method& method, const Arrival& arrival);
 
   // For work that is no RPC.
@@ -44,21 +48,24 @@ class FrontDoor {
     return tenants_->Authenticate(authorization);
   }
   absl::StatusOr<Admission::Hold> Carry(const Tenant& tenant, size_t bytes) { return admission_.Carry(tenant, bytes); }
-  absl::Status Run(const Tenant& tenant, absl::Time deadline,
+  // Counts a call that a transport has turned away, and audits it if its key was the cause. `tenant` may be null.
+  void RecordRefusal(const Tenant* tenant, const std::string& peer, const std::string& method, absl::StatusCode code);
+  // `trace` may be null.
+  absl::Status Run(const Tenant& tenant, absl::Time deadline, Trace* trace,
                    absl::FunctionRef<absl::Status(Engine&, CallContext&)> work);
   void RecordFallback(const Tenant& tenant, const char* reason);
 
   // Only for work that reaches no store and no model.
   const Exchanges& exchanges() const;
   Metrics& metrics() { return metrics_; }
+  Tracer& tracer() { return *tracer_; }
 
   void SetAddresses(const std::string& grpc_address, const std::string& http_url);
 
   // Serves /metrics on "host:port", and returns the port.
   absl::StatusOr<int> ServeMetrics(const std::string& address) { return metrics_.Serve(address, *engine_); }
 
-  // Until StopUpkeep, `store_is_up` is told whenever the store starts or stops answering.
-  void StartUpkeep(std::function<void(bool)> store_is_up);
+  void StartUpkeep(Upkeep::Health health);
   void StopUpkeep() { upkeep_.reset(); }
 
  private:
@@ -66,6 +73,7 @@ class FrontDoor {
 
   Metrics metrics_;
   Admission admission_;
+  std::unique_ptr<Tracer> tracer_;
   std::unique_ptr<Tenants> tenants_;
   std::unique_ptr<Engine> engine_;
   std::unique_ptr<Upkeep> upkeep_;

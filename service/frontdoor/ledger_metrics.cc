@@ -31,7 +31,7 @@ class Families {
  public:
   explicit Families(prometheus::Registry& registry) : registry_(registry) {}
 
-  void Booked(const std::string& agent, const v1::Savings& savings) {
+  void Booked(const prometheus::Labels& agent, const v1::Savings& savings) {
     const absl::MutexLock lock(&mutex_);
     Series& series = SeriesOf(agent);
     const int64_t tokens = savings.shadow() ? savings.tokens_without() : savings.tokens();
@@ -50,11 +50,11 @@ class Families {
     Sum tokens, tokens_without, saved, dollars, dollars_without, calls, billed, unpriced;
   };
 
-  Series& SeriesOf(const std::string& agent) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+  Series& SeriesOf(const prometheus::Labels& agent) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     if (const auto known = series_.find(agent); known != series_.end()) return known->second;
     const auto sum = [&](const char* name, const char* help) {
       Counters& family = prometheus::BuildCounter().Name(name).Help(help).Register(registry_);
-      return Sum(family.Add({{"agent", agent}}));
+      return Sum(family.Add(agent));
     };
     Series series{sum("contextd_sent_tokens_total", "Input tokens with contextd: as billed, or else as estimated."),
                   sum("contextd_full_history_tokens_total", "Input tokens without contextd."),
@@ -69,12 +69,12 @@ class Families {
 
   prometheus::Registry& registry_;
   absl::Mutex mutex_;
-  std::map<std::string, Series> series_ ABSL_GUARDED_BY(mutex_);
+  std::map<prometheus::Labels, Series> series_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace
 
-std::function<void(const std::string& agent, const v1::Savings&)> ObserveLedger(prometheus::Registry& registry) {
+std::function<void(const prometheus::Labels& agent, const v1::Savings&)> ObserveLedger(prometheus::Registry& registry) {
   return std::bind_front(&Families::Booked, std::make_shared<Families>(registry));
 }
 

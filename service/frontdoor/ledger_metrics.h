@@ -8,7 +8,7 @@
 
 namespace contextd {
 
-// Returns what adds the ledger's figures to their metrics, under an agent's label. The registry must outlive it.
-std::function<void(const std::string& agent, const v1::Savings&)> ObserveLedger(prometheus::Registry& registry);
+// Returns what adds the ledger's figures to their metrics, under an agent's labels. The registry must outlive it.
+std::function<void(const prometheus::Labels& agent, const v1::Savings&)> ObserveLedger(prometheus::Registry& registry);
 
 }  // namespace contextd

@@ -8,20 +8,25 @@ namespace contextd {
 namespace {
 
 using Message = Method::Message;
+using enum Method::Access;
 
 constexpr Method::Charge kWholeRequest = Method::Charge::kWholeRequest;
 
 // The RPC's name and types follow from the handler's.
 template <typename Part, typename Request, typename Reply>
 Method Bind(Part& (Engine::*part)(), absl::StatusOr<Reply> (Part::*handler)(CallContext&, const Request&),
-            Method::Charge charge = Method::Charge::kWhatItAdds) {
+            int access = kAdminAlone, Method::Charge charge = Method::Charge::kWhatItAdds) {
   const auto run = [=](Engine& engine, CallContext& call,
                        const Message& request) -> absl::StatusOr<std::unique_ptr<Message>> {
     ASSIGN_OR_RETURN(Reply reply, ((engine.*part)().*handler)(call, static_cast<const Request&>(request)));
     return std::make_unique<Reply>(std::move(reply));
   };
-  return {std::string(absl::StripSuffix(Request::descriptor()->name(), "Request")), &Request::default_instance(),
-          &Reply::default_instance(), run, charge};
+  return {std::string(absl::StripSuffix(Request::descriptor()->name(), "Request")),
+          &Request::default_instance(),
+          &Reply::default_instance(),
+          run,
+          access,
+          charge};
 }
 
 }  // namespace
@@ -33,49 +38,49 @@ const Method* FindMethod(absl::string_view name) {
 
 const std::vector<Method>& Methods() {
   static const auto* const kAll = new std::vector<Method>{
-      Bind(&Engine::turns, &Turns::Assemble),
-      Bind(&Engine::turns, &Turns::Append),
-      Bind(&Engine::turns, &Turns::Fold, kWholeRequest),
-      Bind(&Engine::turns, &Turns::PutSummary, kWholeRequest),
-      Bind(&Engine::turns, &Turns::Pack),
-      Bind(&Engine::audits, &Audits::Audit),
-      Bind(&Engine::audits, &Audits::GetModel),
-      Bind(&Engine::agents, &Agents::Put, kWholeRequest),
-      Bind(&Engine::agents, &Agents::Get),
-      Bind(&Engine::agents, &Agents::List),
-      Bind(&Engine::agents, &Agents::Delete),
-      Bind(&Engine::agents, &Agents::ClearAnswers),
-      Bind(&Engine::calls, &Calls::List),
-      Bind(&Engine::calls, &Calls::Get),
-      Bind(&Engine::calls, &Calls::Explain),
-      Bind(&Engine::calls, &Calls::Audit),
-      Bind(&Engine::overview, &Overview::Get),
-      Bind(&Engine::overview, &Overview::Describe),
-      Bind(&Engine::sessions, &Sessions::ListUsers),
-      Bind(&Engine::sessions, &Sessions::Get),
-      Bind(&Engine::sessions, &Sessions::List),
-      Bind(&Engine::sessions, &Sessions::ListMessages),
-      Bind(&Engine::sessions, &Sessions::GetOriginal),
-      Bind(&Engine::sessions, &Sessions::Redact),
-      Bind(&Engine::sessions, &Sessions::Delete),
-      Bind(&Engine::memories, &Memories::Put, kWholeRequest),
-      Bind(&Engine::memories, &Memories::Get),
-      Bind(&Engine::memories, &Memories::Update, kWholeRequest),
-      Bind(&Engine::memories, &Memories::List),
-      Bind(&Engine::memories, &Memories::Search),
-      Bind(&Engine::memories, &Memories::Delete),
-      Bind(&Engine::memories, &Memories::Forget),
-      Bind(&Engine::memories, &Memories::GetPage),
-      Bind(&Engine::memories, &Memories::Export),
-      Bind(&Engine::memories, &Memories::Erase),
-      Bind(&Engine::documents, &Documents::Put),
-      Bind(&Engine::documents, &Documents::Get),
-      Bind(&Engine::documents, &Documents::List),
-      Bind(&Engine::documents, &Documents::Search),
-      Bind(&Engine::documents, &Documents::Delete),
-      Bind(&Engine::documents, &Documents::PutCollection, kWholeRequest),
-      Bind(&Engine::documents, &Documents::GetCollection),
-      Bind(&Engine::ledger, &Ledger::GetSavings),
+      Bind(&Engine::turns, &Turns::Assemble, kApp | kReadForAPreview | kEveryday),
+      Bind(&Engine::turns, &Turns::Append, kApp | kEveryday),
+      Bind(&Engine::turns, &Turns::Fold, kApp, kWholeRequest),
+      Bind(&Engine::turns, &Turns::PutSummary, kApp | kEveryday, kWholeRequest),
+      Bind(&Engine::turns, &Turns::Pack, kApp | kEveryday),
+      Bind(&Engine::audits, &Audits::Audit, kRead),
+      Bind(&Engine::audits, &Audits::GetModel, kApp | kRead | kEveryday),
+      Bind(&Engine::agents, &Agents::Put, kAdminAlone, kWholeRequest),
+      Bind(&Engine::agents, &Agents::Get, kRead),
+      Bind(&Engine::agents, &Agents::List, kRead),
+      Bind(&Engine::agents, &Agents::Delete, kAdminAlone),
+      Bind(&Engine::agents, &Agents::ClearAnswers, kAppForAUser),
+      Bind(&Engine::calls, &Calls::List, kApp | kRead),
+      Bind(&Engine::calls, &Calls::Get, kApp | kRead),
+      Bind(&Engine::calls, &Calls::Explain, kApp | kRead),
+      Bind(&Engine::calls, &Calls::Audit, kRead),
+      Bind(&Engine::overview, &Overview::Get, kRead),
+      Bind(&Engine::overview, &Overview::Describe, kApp | kRead | kEveryday),
+      Bind(&Engine::sessions, &Sessions::ListUsers, kRead),
+      Bind(&Engine::sessions, &Sessions::Get, kApp | kRead),
+      Bind(&Engine::sessions, &Sessions::List, kAppForAUser | kRead),
+      Bind(&Engine::sessions, &Sessions::ListMessages, kApp | kRead),
+      Bind(&Engine::sessions, &Sessions::GetOriginal, kApp | kRead),
+      Bind(&Engine::sessions, &Sessions::Redact, kApp),
+      Bind(&Engine::sessions, &Sessions::Delete, kApp),
+      Bind(&Engine::memories, &Memories::Put, kApp, kWholeRequest),
+      Bind(&Engine::memories, &Memories::Get, kApp | kRead),
+      Bind(&Engine::memories, &Memories::Update, kApp, kWholeRequest),
+      Bind(&Engine::memories, &Memories::List, kApp | kRead),
+      Bind(&Engine::memories, &Memories::Search, kApp | kRead),
+      Bind(&Engine::memories, &Memories::Delete, kApp),
+      Bind(&Engine::memories, &Memories::Forget, kApp | kReadForAPreview),
+      Bind(&Engine::memories, &Memories::GetPage, kApp | kRead),
+      Bind(&Engine::memories, &Memories::Export, kApp | kRead),
+      Bind(&Engine::memories, &Memories::Erase, kApp),
+      Bind(&Engine::documents, &Documents::Put, kAdminAlone),
+      Bind(&Engine::documents, &Documents::Get, kRead),
+      Bind(&Engine::documents, &Documents::List, kRead),
+      Bind(&Engine::documents, &Documents::Search, kApp | kRead | kEveryday),
+      Bind(&Engine::documents, &Documents::Delete, kAdminAlone),
+      Bind(&Engine::documents, &Documents::PutCollection, kAdminAlone, kWholeRequest),
+      Bind(&Engine::documents, &Documents::GetCollection, kRead),
+      Bind(&Engine::ledger, &Ledger::GetSavings, kRead),
   };
   return *kAll;
 }

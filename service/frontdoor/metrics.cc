@@ -74,7 +74,8 @@ struct Metrics::Families {
 
   const std::shared_ptr<prometheus::Registry> registry = std::make_shared<prometheus::Registry>();
   const Observer observer = ObserveAgents(*registry);
-  const std::vector<double> seconds = {0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5};
+  const std::vector<double> seconds = {0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1,
+                                       0.25,    0.5,    1,     2,      3,     5,    10,    30};
   Counters& rpcs = prometheus::BuildCounter()
                        .Name("contextd_rpc_requests_total")
                        .Help("Calls, by gRPC status code.")
@@ -85,16 +86,20 @@ struct Metrics::Families {
                                 .Register(*registry);
   Counters& assemblies = prometheus::BuildCounter()
                              .Name("contextd_assemble_requests_total")
-                             .Help("AssembleContext's calls, by status code.")
+                             .Help("Assemblies, for AssembleContext and the proxy, by status code.")
                              .Register(*registry);
   Histograms& assembly_seconds = prometheus::BuildHistogram()
                                      .Name("contextd_assemble_duration_seconds")
-                                     .Help("Time in AssembleContext.")
+                                     .Help("Time in those assemblies.")
                                      .Register(*registry);
   Counters& refusals = prometheus::BuildCounter()
                            .Name("contextd_refused_calls_total")
                            .Help("Calls refused at a limit.")
                            .Register(*registry);
+  Counters& refused_keys = prometheus::BuildCounter()
+                               .Name("contextd_refused_keys_total")
+                               .Help("Calls refused for a key that is unknown, or whose role does not allow them.")
+                               .Register(*registry);
   Counters& proxy_calls = prometheus::BuildCounter()
                               .Name("contextd_proxy_requests_total")
                               .Help("Proxy calls, by which body went out.")
@@ -120,6 +125,7 @@ struct Metrics::Families {
 Metrics::Metrics() : families_(std::make_unique<Families>()) {
   // An alert sees the first failure only if the series was there before it.
   families_->fallbacks.Add({{"reason", "check"}});
+  for (const char* reason : {"unknown", "role"}) families_->refused_keys.Add({{"reason", reason}});
 }
 Metrics::~Metrics() = default;
 
@@ -143,14 +149,19 @@ Observer Metrics::observer() { return families_->observer; }
 void Metrics::RecordRpc(const std::string& method, absl::StatusCode code, absl::Duration time) {
   families_->rpcs.Add({{"method", method}, {"code", absl::StatusCodeToString(code)}}).Increment();
   families_->rpc_seconds.Add({{"method", method}}, families_->seconds).Observe(absl::ToDoubleSeconds(time));
+  if (code == absl::StatusCode::kUnauthenticated) families_->refused_keys.Add({{"reason", "unknown"}}).Increment();
+  if (code == absl::StatusCode::kPermissionDenied) families_->refused_keys.Add({{"reason", "role"}}).Increment();
 }
 
-void Metrics::RecordAssembly(const std::string& agent_id, absl::StatusCode code, absl::Duration time) {
+void Metrics::RecordAssembly(const std::string& tenant, const std::string& agent_id, absl::StatusCode code,
+                             absl::Duration time) {
   const std::string agent = agent_id.empty()                      ? "inline"
                             : code == absl::StatusCode::kNotFound ? "other"
                                                                   : families_->agents(agent_id);
-  families_->assemblies.Add({{"agent", agent}, {"code", absl::StatusCodeToString(code)}}).Increment();
-  families_->assembly_seconds.Add({{"agent", agent}}, families_->seconds).Observe(absl::ToDoubleSeconds(time));
+  families_->assemblies.Add({{"tenant", tenant}, {"agent", agent}, {"code", absl::StatusCodeToString(code)}})
+      .Increment();
+  families_->assembly_seconds.Add({{"tenant", tenant}, {"agent", agent}}, families_->seconds)
+      .Observe(absl::ToDoubleSeconds(time));
 }
 
 void Metrics::RecordRefusal(const std::string& tenant, const char* reason) {

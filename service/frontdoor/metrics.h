@@ -27,7 +27,8 @@ class Metrics {
 
   void RecordRpc(const std::string& method, absl::StatusCode code, absl::Duration time);
   // `agent_id` is empty for an inline agent.
-  void RecordAssembly(const std::string& agent_id, absl::StatusCode code, absl::Duration time);
+  void RecordAssembly(const std::string& tenant, const std::string& agent_id, absl::StatusCode code,
+                      absl::Duration time);
   void RecordRefusal(const std::string& tenant, const char* reason);
   // `sent` says which body went out, and `added` is the time before it did.
   void RecordProxyCall(const std::string& upstream, const char* sent, absl::Duration added);

@@ -15,6 +15,9 @@ struct FrontDoorOptions {
   std::string keys_file;
   // With 0, sessions are kept until they are deleted.
   double retention_days = 0;
+  // Of an OpenTelemetry receiver. Empty: no traces.
+  std::string otlp_endpoint;
+  std::string otlp_key;
 };
 
 }  // namespace contextd

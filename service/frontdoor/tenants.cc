@@ -36,6 +36,29 @@ absl::StatusOr<std::string> ReadKey(absl::string_view key) {
   return Invalid("a key is ", kShortestKey, " or more ASCII characters, with no spaces");
 }
 
+// An entry of `keys`, but for its secret. No value is quoted, since it may be that.
+absl::StatusOr<Key> DescribeKey(const Json& entry, const std::string& digest) {
+  constexpr size_t kNamingBytes = 4;
+  Key key{.name = "sha256:" + absl::BytesToHexString(digest.substr(0, kNamingBytes))};
+  if (!entry.is_object()) return key;
+  for (const Json& field : entry.items) {
+    if (field.key == "name" || field.key == "user") {
+      RETURN_IF_ERROR(CheckId(field.text, field.key));
+      (field.key == "name" ? key.name : key.user) = field.text;
+    } else if (field.key == "audiences") {
+      for (const Json& audience : field.values()) key.audiences.push_back(audience.text);
+    } else if (field.key != "key" && field.key != "role") {
+      return Invalid("a key's only fields are key, role, name, user and audiences");
+    }
+  }
+  const auto* const role = std::ranges::find(kRoleNames, entry["role"].text);
+  if (role == kRoleNames.end()) return Invalid("role: must be proxy, app, read or admin");
+  key.role = static_cast<Role>(role - kRoleNames.begin());
+  if (!key.user.empty() && key.role != Role::kProxy && key.role != Role::kApp)
+    return Invalid("user: is for the roles proxy and app");
+  return key;
+}
+
 // An unknown field is not named: it may be a key that has slipped out of its list.
 absl::Status ReadLimits(const Json& json, Tenant& tenant) {
   const std::map<std::string, double*> limits = {{"calls_per_second", &tenant.calls_per_second},
@@ -76,9 +99,11 @@ absl::StatusOr<Tenants::Table> Tenants::Parse(absl::string_view text) const {
     if (!entry["keys"].is_array()) return Invalid(place, ".keys: must be a list");
     Tenant& tenant = table.tenants.emplace_back(Tenant{.name = entry.key, .retention_days = retention_days_});
     RETURN_IF_ERROR(Within(place, ReadLimits(entry, tenant)));
-    for (const Json& key : entry["keys"].items) {
-      ASSIGN_OR_RETURN(const std::string digest, Within(place + ".keys", ReadKey(key.text)));
-      if (!table.by_key.try_emplace(digest, table.tenants.size() - 1).second)
+    for (const Json& each : entry["keys"].items) {
+      const std::string& secret = each.is_object() ? each["key"].text : each.text;
+      ASSIGN_OR_RETURN(const std::string digest, Within(place + ".keys", ReadKey(secret)));
+      ASSIGN_OR_RETURN(Key key, Within(place + ".keys", DescribeKey(each, digest)));
+      if (!table.by_key.try_emplace(digest, table.tenants.size() - 1, std::move(key)).second)
         return Invalid(place, ".keys: one is listed twice in the file");
     }
   }
@@ -107,7 +132,9 @@ absl::StatusOr<Tenant> Tenants::Authenticate(absl::string_view authorization) co
   const absl::ReaderMutexLock lock(&mutex_);
   const auto found = table_.by_key.find(digest);
   if (found == table_.by_key.end()) return absl::UnauthenticatedError("the API key is not in the server's keys file");
-  return table_.tenants[found->second];
+  Tenant tenant = table_.tenants[found->second.first];
+  tenant.key = found->second.second;
+  return tenant;
 }
 
 std::vector<Tenant> Tenants::All() const {

@@ -7,6 +7,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
 #include "absl/synchronization/mutex.h"
+#include "service/frontdoor/key.h"
 
 namespace contextd {
 
@@ -17,6 +18,8 @@ struct Tenant {
   double max_calls = 0;
   double storage_mb = 0;
   double retention_days = 0;
+  // The one that the caller showed.
+  Key key;
 };
 
 // Who may call, by the keys file. Without one, every caller is the default tenant. Thread-safe.
@@ -36,7 +39,7 @@ class Tenants {
   struct Table {
     std::vector<Tenant> tenants;
     // By SHA-256, so that the time of a lookup says nothing about a key.
-    absl::flat_hash_map<std::string, size_t> by_key;
+    absl::flat_hash_map<std::string, std::pair<size_t, Key>> by_key;
   };
 
   absl::StatusOr<Table> Parse(absl::string_view text) const;

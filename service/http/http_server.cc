@@ -6,9 +6,12 @@
 #include <atomic>
 
 #include "absl/strings/match.h"
+#include "absl/strings/strip.h"
+#include "base/socket_owner.h"
 #include "base/status.h"
 #include "base/unicode.h"
 #include "re2/re2.h"
+#include "service/frontdoor/access.h"
 #include "service/http/body.h"
 #include "service/http/inspector.h"
 #include "service/http/json_api.h"
@@ -44,7 +47,11 @@ HttpReply ServeMcp(FrontDoor& door, const HttpRequest& request, const std::strin
       reply.CopyFrom(message);
       return absl::OkStatus();
     };
-    return door.Serve(method, {.authorization = authorization, .read = read, .write = write});
+    return door.Serve(method, {.authorization = authorization,
+                               .traceparent = request.Header("traceparent"),
+                               .peer = [&] { return request.peer; },
+                               .read = read,
+                               .write = write});
   };
   const Mcp mcp{std::string(request.Header("x-contextd-user")), std::string(request.Header("x-contextd-namespace")),
                 call};
@@ -90,14 +97,23 @@ class Port : public HttpServer, public HttpHandler {
     };
     if (options_.open_on_loopback && !IsLoopbackName(head.Header("Host")))
       return Refusal(head, 403, "a server without keys is called only by a loopback name");
+    if (options_.only_own_user && options_.listen.starts_with("127.0.0.1:") && IsAnotherUser(head.peer, port()))
+      return Refusal(head, 403, "this server is private to the user who started it");
     if (!head.Header("Origin").empty() && !IsAllowed(head))
       return Refusal(head, 403, "a page of another origin may call only if --http_allow_origin names it");
     if (std::ranges::any_of(head.headers, is_garbled)) return Refusal(head, 400, "an x-contextd- header is not UTF-8");
     if (options_.only_proxy && !routes_.Has(head)) return Refusal(head, 404, "only the proxy is served here");
     if (IsPreflight(head) || IsForInspector(head)) return std::nullopt;
-    if (const absl::Status status = door_.Authenticate(AuthorizationOf(head)).status(); !status.ok())
+    if (const absl::Status status = door_.Authenticate(AuthorizationOf(head)).status(); !status.ok()) {
+      const Method* method = FindMethod(absl::StripPrefix(head.path(), kServicePath));
+      door_.RecordRefusal(nullptr, head.peer,
+                          routes_.Has(head)   ? kProxyMethod
+                          : method != nullptr ? method->name
+                                              : "other",
+                          status.code());
       return Refusal(head, 401,
                      routes_.Has(head) ? "the header x-contextd-key must have a valid key" : status.message());
+    }
     // A client that is refused a WebSocket falls back to HTTP.
     if (absl::EqualsIgnoreCase(head.Header("Upgrade"), "websocket"))
       return Refusal(head, 426, "WebSockets are not served");
@@ -148,10 +164,16 @@ class Port : public HttpServer, public HttpHandler {
     absl::StatusOr<Tenant> tenant = door_.Authenticate(AuthorizationOf(request));
     absl::StatusOr<Destination> destination = routes_.Find(request);
     if (!tenant.ok()) return responder->Send(Refusal(request, 401, tenant.status().message()));
-    if (!destination.ok()) return responder->Send(Refusal(request, 400, destination.status().message()));
+    const auto refuse = [&](int status, absl::string_view message) {
+      door_.RecordRefusal(&*tenant, request.peer, kProxyMethod, CodeOf(status));
+      responder->Send(Refusal(request, status, message));
+    };
+    if (const absl::Status status = AuthorizeProxy(tenant->key, request.Header("x-contextd-user")); !status.ok())
+      return refuse(403, status.message());
+    if (!destination.ok()) return refuse(400, destination.status().message());
     if (proxy_.open_streams >= options_.max_streams) {
       door_.metrics().RecordRefusal(tenant->name, "streams");
-      return responder->Send(Refusal(request, 429, "too many calls are open; see --max_streams"));
+      return refuse(429, "too many calls are open; see --max_streams");
     }
     Relay(proxy_, *std::move(tenant), *std::move(destination), std::move(request), std::move(responder));
   }

@@ -90,6 +90,8 @@ HttpReply ServeJsonCall(FrontDoor& door, const HttpRequest& request, const std::
   };
   const absl::Status status =
       door.Serve(*method, {.authorization = authorization,
+                           .traceparent = request.Header("traceparent"),
+                           .peer = [&] { return request.peer; },
                            .deadline = timed ? absl::Now() + absl::Milliseconds(timeout) : absl::InfiniteFuture(),
                            .cancelled = std::move(cancelled),
                            .read = read,

@@ -188,6 +188,9 @@ class Connection : public Responder, public std::enable_shared_from_this<Connect
 
   void TakeHead() {
     const auto& head = parser_->get();
+    error_code ignored;
+    const auto peer = socket_.remote_endpoint(ignored);
+    request_.peer = absl::StrCat(peer.address().to_string(), ":", peer.port());
     request_.method = std::string(head.method_string());
     request_.target = std::string(head.target());
     request_.headers.clear();

@@ -24,6 +24,8 @@ struct HttpRequest {
   // contextd's own key, as an Authorization header would give it.
   std::string OwnAuthorization() const;
 
+  // The caller's address.
+  std::string peer;
   std::string method;
   std::string target;
   Headers headers;

@@ -25,6 +25,8 @@ struct HttpOptions {
   double holdout = 0;
   // Nothing but the proxy is served.
   bool only_proxy = false;
+  // On 127.0.0.1, this port and the gRPC one serve no other user of the machine.
+  bool only_own_user = false;
 
   // These follow from the server's other options.
   int max_request_mb = 32;

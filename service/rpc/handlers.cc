@@ -5,6 +5,7 @@
 #include <atomic>
 #include <limits>
 
+#include "base/socket_owner.h"
 #include "base/thread_pool.h"
 #include "base/unicode.h"
 #include "contextd/v1/service.grpc.pb.h"
@@ -17,8 +18,8 @@ namespace {
 // A status travels in a header, and clients drop headers past 8 KB.
 constexpr size_t kLongestMessage = 2000;
 
-absl::string_view AuthorizationOf(const grpc::ServerContext& context) {
-  const auto header = context.client_metadata().find("authorization");
+absl::string_view HeaderOf(const grpc::ServerContext& context, const char* name) {
+  const auto header = context.client_metadata().find(name);
   return header == context.client_metadata().end() ? ""
                                                    : absl::string_view(header->second.data(), header->second.size());
 }
@@ -59,7 +60,9 @@ void Answer(FrontDoor& door, const Method& method, Call& call) {
   grpc::ByteBuffer bytes;
   const auto read = [&](Method::Message& request) { return ParseRequest(call.request, request); };
   const auto write = [&](Method::Message& reply) { return SerializeReply(reply, bytes); };
-  const absl::Status status = door.Serve(method, {.authorization = AuthorizationOf(call.context),
+  const absl::Status status = door.Serve(method, {.authorization = HeaderOf(call.context, "authorization"),
+                                                  .traceparent = HeaderOf(call.context, "traceparent"),
+                                                  .peer = [&] { return call.context.peer(); },
                                                   .deadline = absl::FromChrono(call.context.deadline()),
                                                   .cancelled = [&] { return call.has_ended.load(); },
                                                   .bytes = call.request.Length(),
@@ -92,7 +95,8 @@ class Handlers::Parts {
     threads_.Join();
   }
 
-  void Start() {
+  void Start(int private_port) {
+    private_port_ = private_port;
     const absl::MutexLock lock(&mutex_);
     for (int index = 0; index < std::ssize(service_.methods); ++index) Expect(index);
     AddWaiter();
@@ -137,13 +141,19 @@ class Handlers::Parts {
       Expect(index);
       if (++running_ == waiters_) AddWaiter();
     }
-    Answer(door_, *service_.methods[index], call);
+    if (private_port_ != 0 && IsAnotherUser(call.context.peer(), private_port_)) {
+      call.writer.FinishWithError({grpc::PERMISSION_DENIED, "this server is private to the user who started it"},
+                                  &call.answered);
+    } else {
+      Answer(door_, *service_.methods[index], call);
+    }
     const absl::MutexLock lock(&mutex_);
     --running_;
   }
 
   FrontDoor& door_;
   RawService service_;
+  int private_port_ = 0;
   const std::unique_ptr<grpc::ServerCompletionQueue> queue_;
   absl::Mutex mutex_;
   int waiters_ ABSL_GUARDED_BY(mutex_) = 0;
@@ -155,7 +165,7 @@ class Handlers::Parts {
 
 Handlers::Handlers(FrontDoor& door, grpc::ServerBuilder& builder) : parts_(std::make_unique<Parts>(door, builder)) {}
 Handlers::~Handlers() = default;
-void Handlers::Start() { parts_->Start(); }
+void Handlers::Start(int private_port) { parts_->Start(private_port); }
 void Handlers::Stop() { parts_->Stop(); }
 
 }  // namespace contextd

@@ -18,8 +18,9 @@ class Handlers {
   // The server must be gone by then.
   ~Handlers();
 
-  // Takes calls, once the server has started.
-  void Start();
+  // Takes calls, once the server has started. Unless `private_port` is 0, those of the machine's other users are
+  // refused.
+  void Start(int private_port);
   // Waits for the calls that still run, once the server has been shut down.
   void Stop();
 

@@ -90,12 +90,15 @@ absl::StatusOr<std::unique_ptr<grpc::Server>> Bind(grpc::ServerBuilder& builder,
 }  // namespace
 
 struct Server::Parts {
-  void SetReady(bool ready) const {
+  void SetHealth(const char* name, bool serving) const {
     for (grpc::Server* each : {server.get(), health.get()}) {
-      if (each == nullptr) continue;
-      for (const char* name : {"", "contextd.v1.ContextService"})
-        each->GetHealthCheckService()->SetServingStatus(name, ready);
+      if (each != nullptr) each->GetHealthCheckService()->SetServingStatus(name, serving);
     }
+  }
+
+  // It does not follow the store: the proxy forwards without one, and no other replica would have it.
+  void SetReady(bool ready) const {
+    for (const char* name : {"", "contextd.v1.ContextService"}) SetHealth(name, ready);
   }
 
   std::unique_ptr<FrontDoor> door;
@@ -141,7 +144,9 @@ absl::Status Server::Listen(const ServerOptions& options) {
   }
   if (!http_address_.empty()) http_url_ = (options.tls.cert_file.empty() ? "http://" : "https://") + http_address_;
   parts_->door->SetAddresses(address_, http_url_);
-  parts_->handlers->Start();
+  int private_port = 0;
+  if (options.http.only_own_user) RE2::FullMatch(address_, R"(127\.0\.0\.1:(\d+))", &private_port);
+  parts_->handlers->Start(private_port);
   if (std::string address = options.health_listen; !address.empty()) {
     grpc::ServerBuilder plain;
     ASSIGN_OR_RETURN(parts_->health, Bind(plain, "--health_listen", grpc::InsecureServerCredentials(), address));
@@ -173,8 +178,13 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& optio
     server->http_address_ = absl::StrCat(http_host, ":", parts.http->port());
   }
   RETURN_IF_ERROR(server->Listen(options));
-  parts.SetReady(true);
-  parts.door->StartUpkeep(std::bind_front(&Parts::SetReady, &parts));
+  // Only what waits for a probe of its own is taken to wait for a warm-up.
+  const bool probed = !options.health_listen.empty();
+  parts.SetReady(!probed);
+  parts.SetHealth("store", /*serving=*/true);
+  parts.door->StartUpkeep({.ready = std::bind_front(&Parts::SetReady, &parts, /*ready=*/true),
+                           .store_is_up = std::bind_front(&Parts::SetHealth, &parts, "store"),
+                           .loads_every_model = probed});
   parts.drain_delay = absl::Milliseconds(options.drain_delay_ms);
   return server;
 }

@@ -7,6 +7,7 @@
 #include <atomic>
 #include <thread>
 
+#include "absl/strings/match.h"
 #include "absl/time/clock.h"
 #include "memory/background/janitor.h"
 #include "memory/background/worker.h"
@@ -160,6 +161,32 @@ TEST_F(LongTermTest, AGoodSnapshotSparesBuildingTheGraphAgain) {
   EXPECT_TRUE(long_term_->Maintain(CallContext()).value());
   EXPECT_FALSE(long_term_->Maintain(CallContext()).value());  // Building would take eleven steps.
   EXPECT_EQ(Search(Of("ann"), "kitten napping").at(0).memory->text(), "The cat sleeps on the sofa.");
+}
+
+TEST_F(LongTermTest, ADeletedMemoryLeavesNoVectorInASavedGraph) {
+  BuildAndSaveAGraph();
+  const Vector cat =
+      store_
+          ->Fetch(CallContext(),
+                  [](Transaction& txn) -> absl::StatusOr<Vector> {
+                    Vector last;
+                    RETURN_IF_ERROR(txn.Query("SELECT vector FROM memories ORDER BY id", {}, [&](const Row& row) {
+                      last = row.Text(0);
+                      return absl::OkStatus();
+                    }));
+                    return last;
+                  })
+          .value();
+  ASSERT_TRUE(absl::StrContains(Snapshot(), cat));
+  const auto remove = [](Transaction& txn, const UserRow& user) {
+    return DeleteMemory(txn, Of("ann"), user.last_memory);
+  };
+  ASSERT_TRUE(WriteAsUser(CallContext(), *store_, Of("ann"), remove).ok());
+  EXPECT_TRUE(Snapshot().empty());
+  // The graph in memory still has its node, and is saved again as it grows.
+  for (int i = 0; i < 20; ++i) Put(Of("ann"), absl::StrCat("Drawer ", i, " holds nails."));
+  Await([&] { return !Search(Of("ann"), "nails").empty() && !Snapshot().empty(); });
+  EXPECT_FALSE(absl::StrContains(Snapshot(), cat));
 }
 
 TEST_F(LongTermTest, ErasureTakesTheSnapshotAndLateWorkCannotBringAnythingBack) {

@@ -84,6 +84,24 @@ def test_a_local_server_serves_its_program_and_stops_with_it(tmp_path, upstream)
         assert int(last) == messages and list(temporary.iterdir()) == []
 
 
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can call as another user")
+def test_a_local_server_refuses_the_machines_other_users(monkeypatch):
+    script = """if True:
+        import contextd, os, sys, urllib.request, encodings.idna
+        client, url = contextd.Client(sys.argv[1]), sys.argv[2] + "/openapi.json"
+        os.setuid(int(sys.argv[3]))
+        for attempt in (lambda: client.call("ListUsers"), lambda: urllib.request.urlopen(url)):
+            try:
+                attempt()
+            except (contextd.ContextdError, OSError) as error:
+                print(error.code)"""
+    monkeypatch.setenv("PATH", str(BUILD))
+    with contextd.local(None, "--embedder_dir=none") as local:
+        for user, refusals in (("0", []), ("65534", ["StatusCode.PERMISSION_DENIED", "403"])):
+            command = [sys.executable, "-c", script, local.client.address, local.url, user]
+            assert subprocess.check_output(command, text=True).split() == refusals
+
+
 def test_a_local_server_that_cannot_start_says_why(monkeypatch):
     monkeypatch.setenv("PATH", str(BUILD))
     with pytest.raises(contextd.ContextdError, match="--agents_dir|/no/agents"):
@@ -98,3 +116,16 @@ def test_it_installs_from_a_git_url(server, tmp_path):
     session = f"contextd.Client('{server.address}').session('git', 's')"
     script = f"import contextd; print({session}.append('Hi').last_sequence)"
     assert subprocess.check_output([tmp_path / "bin/python", "-c", script], cwd=tmp_path) == b"1\n"
+
+
+def test_a_call_takes_plain_values_and_an_enums_short_name(server):
+    memory = {"kind": "profile", "key": "city", "text": "Oslo", "metadata": {"from": "form"}}
+    server.client.call("PutMemory", {"user_id": "plain", "memory": memory})
+    assert server.client.call("ListMemories", user_id="plain").memories[0].metadata == {"from": "form"}
+    session = server.client.session("plain", "s", model="gpt-4o")
+    for mode, recalled in (("ALWAYS", True), ("never", False), ("RECALL_MODE_NEVER", False)):
+        assert ("Oslo" in str(session.assemble("Which city am I in?", recall=mode, preview=True).body)) == recalled
+    with pytest.raises(ValueError, match="recall: 'often' is none of .*RECALL_MODE_ALWAYS"):
+        session.assemble("Hi.", recall="often")
+    with pytest.raises(TypeError, match="name the RPC first"):
+        server.client.call({"user_id": "plain"})

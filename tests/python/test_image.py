@@ -82,7 +82,9 @@ def test_the_image_builds_and_serves_and_both_installs_replay_an_example(tmp_pat
     )
     assert (root / "usr/share/contextd/proto/contextd/v1/service.proto").exists()
     shell("systemd-analyze", "verify", f"--root={root}", "--recursive-errors=no", "contextd.service")
-    with Server(tmp_path / "run", command=inside(root, "contextd", user=user), env=variables) as server:
+    with Server(
+        tmp_path / "run", command=inside(root, "contextd", user=user), env=variables | {"CONTEXTD_BANNER": "true"}
+    ) as server:
         assert "Hello" in server.client.session("u", "s", model="gpt-4o").assemble("Hello").reply.request_json
         assert server.metric("contextd_embedder_loaded") == 1 and os.stat(f"/proc/{server.process.pid}").st_uid != 0
 

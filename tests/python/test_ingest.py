@@ -1,5 +1,7 @@
 """`contextd ingest` on files that Word's and PDF's own libraries wrote."""
 
+import zipfile
+
 import docx
 import pytest
 from contextd.v1.knowledge_pb2 import GetDocumentRequest
@@ -135,6 +137,18 @@ def test_word_keeps_its_numbers_merged_cells_struck_styles_and_marks_an_equation
     assert lines[:4] == ["1. Pack it.", "Then wait.", "2. Post it.", "It costs ~~9~~"]
     assert "equation" in lines[4] and "12" not in lines[4]
     assert lines[5:] == ["| North | Air |", "| North | Road |"]
+
+
+def test_a_footnote_stands_where_it_is_referred_to(ingest, tmp_path):
+    word = docx.Document()
+    mark = word.add_paragraph("Returns are free.").add_run()
+    mark.font.superscript = True
+    mark._r.append(parse_xml(f'<w:footnoteReference {nsdecls("w")} w:id="2"/>'))
+    word.save(tmp_path / "a.docx")
+    note = '<w:footnote w:id="2"><w:p><w:r><w:footnoteRef/><w:t>Not for bicycles.</w:t></w:r></w:p></w:footnote>'
+    with zipfile.ZipFile(tmp_path / "a.docx", "a") as archive:
+        archive.writestr("word/footnotes.xml", f"<w:footnotes {nsdecls('w')}>{note}</w:footnotes>")
+    assert ingest("a.docx").text == "Returns are free.[note: Not for bicycles.]"
 
 
 def test_a_pdf_in_two_columns_is_read_down_each(ingest, tmp_path):

@@ -1,11 +1,10 @@
-"""The manifests, applied to a real API server that enforces the restricted Pod Security Standard. No pod runs."""
+"""The manifests, applied to a real API server that enforces the restricted Pod Security Standard."""
 
 import json
 import subprocess
 
 import pytest
-import yaml
-from harness.server import BUILD, ROOT, free_port, is_serving, wait_for
+from harness.server import BUILD, ROOT, free_port, wait_for
 
 TOOLS = BUILD / "tools/kubernetes/bin"
 OPERATOR = "github.com/prometheus-operator/prometheus-operator@v0.85.0"
@@ -59,18 +58,3 @@ def test_every_overlay_is_accepted_without_a_warning(kubectl, tmp_path):
         assert applied.returncode == 0, applied.stderr
         assert kubectl(*apply, input=build(folder).replace("runAsNonRoot: true", "runAsNonRoot: false")).returncode
     kubectl(*apply, input=(ROOT / "k8s/base/backup.yaml").read_text(), check=True)
-
-
-def test_the_server_starts_with_the_pods_variables_and_answers_its_probes(start, tmp_path):
-    deployment = next(each for each in yaml.safe_load_all(build("base")) if each["kind"] == "Deployment")
-    (container,) = deployment["spec"]["template"]["spec"]["containers"]
-    variables = {each["name"]: each["value"] for each in container["env"]}
-    (tmp_path / "keys.yaml").write_text("tenants: {}")
-    health = f"127.0.0.1:{free_port()}"
-    local = {"CONTEXTD_KEYS_FILE": f"{tmp_path}/keys.yaml", "CONTEXTD_HEALTH_LISTEN": health}
-    assert local.keys() <= variables.keys()
-    start(env=variables | local)
-    for probe in (container[f"{kind}Probe"]["grpc"] for kind in ("startup", "liveness", "readiness")):
-        assert variables["CONTEXTD_HEALTH_LISTEN"].endswith(f":{probe['port']}") and is_serving(
-            health, probe["service"]
-        )

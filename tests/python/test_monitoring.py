@@ -14,12 +14,12 @@ from harness.api import call
 from harness.providers import OpenAiChat
 from harness.server import BUILD, ROOT, code_of, free_port, wait_for
 from harness.talk import agent, prose
-from harness.upstream import CHAT, post
+from harness.upstream import CHAT, Answer, completion, post
 
 PROMETHEUS, PROMTOOL = (BUILD / f"tools/{name}/usr/bin/{name}" for name in ("prometheus", "promtool"))
 DASHBOARD = ROOT / "k8s/monitoring/dashboard.json"
 RULES = yaml.safe_load((ROOT / "k8s/monitoring/alerts.yaml").read_text())["spec"]
-VARIABLES = {"$agent": "shop", "$__rate_interval": "1m"}
+VARIABLES = {"$tenant": "default", "$agent": "shop", "$__rate_interval": "1m"}
 
 
 def test_the_dashboard_follows_grafanas_schema(tmp_path):
@@ -31,7 +31,12 @@ def test_the_dashboard_follows_grafanas_schema(tmp_path):
     assert "gridPlace" in check(tmp_path / "bad.json").stderr
 
 
-def test_every_panel_has_data_and_every_alert_reads_metrics_that_exist(proxy, stack, tmp_path):
+# The panels and the alerts' metrics that only the other way of calling feeds.
+UNFED = {"proxy": "answer_cache|tool_selections|task_outcomes|chat_backlog", "api": "contextd_proxy_|chat_backlog"}
+
+
+@pytest.mark.parametrize("way", UNFED)
+def test_every_panel_has_data_and_every_alert_reads_metrics_that_exist(proxy, upstream, stack, tmp_path, way):
     server, port = proxy(), free_port()
     target = {"job_name": "c", "static_configs": [{"targets": [urllib.parse.urlparse(server.metrics_url).netloc]}]}
     (tmp_path / "p.yml").write_text(json.dumps({"global": {"scrape_interval": "200ms"}, "scrape_configs": [target]}))
@@ -42,39 +47,46 @@ def test_every_panel_has_data_and_every_alert_reads_metrics_that_exist(proxy, st
     call(
         server.client, "PutAgent", agent_id="shop", agent=agent(budget={"history": 900}, answer_cache={"enabled": True})
     )
+    usage = {"prompt_tokens": 900, "completion_tokens": 2, "prompt_tokens_details": {"cached_tokens": 500}}
+    upstream.answer = lambda seen: Answer(completion() | {"usage": usage})
+    messages = []
 
-    def traffic():
+    def through_the_proxy():
+        messages.append({"role": "user", "content": prose(len(messages))})
+        post(server, CHAT, {"model": "gpt-4o", "messages": messages}, x_contextd_agent="shop", x_contextd_user="ann")
+        messages.append({"role": "assistant", "content": "Noted."})
+
+    def through_the_api():
         session = server.client.session("ann", "s", agent_id="shop", model="gpt-4o")
         for turn in range(8):
             reply = OpenAiChat().reply(session.assemble(prose(turn)).body, "Noted.")
             session.append(reply, outcome={"result": "TASK_RESULT_COMPLETED", "right_tools": turn > 0})
         code_of(lambda: session.assemble(stage="\0"))
-        post(server, CHAT, b"not JSON")
 
-    def has_data(expression):
+    def values(expression):
         for name, value in VARIABLES.items():
             expression = expression.replace(name, value)
         query = urllib.parse.urlencode({"query": expression})
         with urllib.request.urlopen(f"http://127.0.0.1:{port}/api/v1/query?{query}") as reply:
-            return any(math.isfinite(float(each["value"][1])) for each in json.load(reply)["data"]["result"])
+            found = [float(each["value"][1]) for each in json.load(reply)["data"]["result"]]
+        return list(filter(math.isfinite, found))
 
-    empty = [
-        target["expr"] for panel in json.loads(DASHBOARD.read_text())["panels"] for target in panel.get("targets", [])
-    ]
-    empty += sorted(
-        set(re.findall(r"contextd_\w+", str([rule["expr"] for rule in RULES["groups"][0]["rules"]])))
-        - {"contextd_chat_backlog"}
-    )
+    board = json.loads(DASHBOARD.read_text())
+    queries = [target["expr"] for panel in board["panels"] for target in panel.get("targets", [])]
+    lists = re.findall(r"label_values\((.*), \w+\)", "\n".join(each["query"] for each in board["templating"]["list"]))
+    alerted = set(re.findall(r"contextd_\w+", str([rule["expr"] for rule in RULES["groups"][0]["rules"]])))
+    empty = [each for each in [*queries, *lists, *alerted] if not re.search(UNFED[way], each)]
 
     def filled():
-        traffic()
+        (through_the_proxy if way == "proxy" else through_the_api)()
         with contextlib.suppress(OSError):
-            empty[:] = [expression for expression in empty if not has_data(expression)]
+            empty[:] = [expression for expression in empty if not values(expression)]
         return not empty
 
     with contextlib.suppress(AssertionError):
         wait_for(filled)
-    assert empty == []
+    assert empty == [] and len(lists) == 2
+    assert sum(values(queries[0])) == pytest.approx(1)
 
 
 def counter(before, after):
@@ -145,6 +157,16 @@ ALERTS = {
         0.05,
     ),
     "Backlog": (lambda n: {labelled("index_backlog"): gauge(0, n)}, 1000, 1001),
+    "PassagesMissing": (
+        lambda n: {
+            labelled("warnings_total", code="model_server"): counter(1, 1),
+            labelled("warnings_total", code="no_such_collection"): counter(0, n),
+        },
+        0,
+        1,
+    ),
+    "KeysRefused": (lambda n: {labelled("refused_keys_total", reason="role"): counter(0, n)}, 0.9, 1.1),
+    "Down": (lambda minutes: {labelled("store_up"): f"1+0x{minutes}"}, 1560, 1540),
     "StoreDown": (lambda n: {labelled("store_up"): gauge(1, n)}, 1, 0),
     "KeysFileInvalid": (lambda n: {labelled("keys_file_valid"): gauge(1, n)}, 1, 0),
 }

@@ -19,8 +19,9 @@ from harness.api import KEY, call, request_for, texts
 from harness.mock import vectors
 from harness.postgres import Postgres
 from harness.sample import contents, fill
-from harness.server import code_of, is_serving, run, wait_for
+from harness.server import code_of, free_port, is_serving, run, wait_for
 from harness.talk import agent, prose
+from harness.upstream import CHAT, post
 
 LIGHT = "--embedder_dir=none"
 READINESS = "contextd.v1.ContextService"
@@ -205,15 +206,48 @@ def test_a_database_restart_under_load_is_unavailable_and_then_recovers(start, s
         more(codes, "OK")
         database.stop(how)
         more(codes, "UNAVAILABLE")
-        wait_for(lambda: not is_serving(server.address, READINESS))
-        assert is_serving(server.address, "liveness") and server.metric("contextd_store_up") == 0
+        wait_for(lambda: not is_serving(server.address, "store"))
+        assert is_serving(server.address, READINESS) and server.metric("contextd_store_up") == 0
         database.start()
         more(codes, "OK")
-    wait_for(lambda: is_serving(server.address, READINESS))
+    wait_for(lambda: is_serving(server.address, "store"))
     for writer, mine in enumerate(codes):
         stored = [int(text) for text in texts(server.client, user_id=str(writer), session_id="s")]
         assert set(mine) == {"OK", "UNAVAILABLE"} and stored == sorted(set(stored))
         assert {i for i, code in enumerate(mine) if code == "OK"} <= set(stored)
+
+
+def test_a_server_starts_without_its_database_and_forwards_for_its_keys_until_that_comes(proxy, stack, tmp_path):
+    def sent(key="a-key-0123456789"):
+        reply = post(
+            server, CHAT, {"model": "gpt-4o", "messages": [{"role": "user", "content": "Hi."}]}, x_contextd_key=key
+        )
+        return reply.status, reply.headers["x-contextd-sent"]
+
+    database = stack.enter_context(Postgres())
+    url = database.new_database()
+    database.stop()
+    (tmp_path / "keys.yaml").write_text("tenants: {acme: {keys: [a-key-0123456789]}}")
+    server = proxy(f"--store={url}", f"--keys_file={tmp_path}/keys.yaml")
+    assert is_serving(server.address, READINESS)
+    assert sent() == (200, "fallback") and sent("another-0123456789") == (401, None)
+    assert server.metric("contextd_rpc_requests_total", method="Proxy", code="UNAVAILABLE") == 1
+    database.start()
+    wait_for(lambda: sent() == (200, "unchanged"))
+
+
+def test_a_probed_server_is_ready_only_with_its_models_and_collections_loaded(start):
+    health = f"127.0.0.1:{free_port()}"
+    server = start(f"--health_listen={health}")
+    call(server.client, "PutAgent", agent_id="a", agent={"retrieval": {"collections": ["help"]}})
+    call(server.client, "PutDocument", document={"collection": "help", "document_id": "d", "text": prose(1)})
+    server.settle()
+    server.restart()
+    wait_for(lambda: is_serving(health, READINESS))
+    assert server.metric("contextd_index_bytes") > 0
+    before = server.mebibytes()
+    call(server.client, "SearchKnowledge", collection="help", query="货架上有什么？")
+    assert server.mebibytes() - before < 50
 
 
 def test_a_rolling_restart_fails_no_call_of_a_client_that_retries(replicas, stack):

@@ -168,6 +168,16 @@ def test_the_first_schema_is_migrated_with_all_it_holds(start, store, request):
     assert contents(server.client) == before and call(server.client, "EraseUser", user_id=USER).sessions == 2
 
 
+def test_migrate_says_what_is_to_do_and_then_does_it(store, request, tmp_path):
+    put_release(request, store, tmp_path, RELEASES[0])
+    for _ in range(2):
+        checked = run("migrate", "--check", store)
+        assert checked.returncode == 1 and "back it up first" in checked.stderr
+    assert "migrated the store" in run("migrate", store, check=True).stdout
+    assert "up to date" in run("migrate", "--check", store, check=True).stdout
+    assert "holds no store" in run("migrate", f"--data_dir={tmp_path}/none").stderr
+
+
 def test_a_damaged_row_is_named_and_other_sessions_go_on(start, store, request):
     server = start(store, LIGHT)
     for user in ("a", "b"):
@@ -196,21 +206,27 @@ def holds(now, then):
     return len(now) == len(then) and all(map(holds, now, then)) if isinstance(then, list) else now == then
 
 
+def saved(release, name):
+    return gzip.decompress((release / f"{name}.gz").read_bytes())
+
+
+def put_release(request, store, tmp_path, release):
+    if "data_dir" in store:
+        (tmp_path / "store").mkdir()
+        (tmp_path / "store/contextd.db").write_bytes(saved(release, "contextd.db"))
+    else:
+        change(request, store, saved(release, "postgres.sql").decode())
+
+
 @pytest.mark.parametrize("way", ["as it is", "imported"])
 @pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
 def test_what_every_release_stored_opens_whole(start, store, request, tmp_path, release, way):
-    def saved(name):
-        return gzip.decompress((release / f"{name}.gz").read_bytes())
-
     if way == "imported":
-        assert run("import", store, input=saved("export.jsonl").decode()).returncode == 0
-    elif "data_dir" in store:
-        (tmp_path / "store").mkdir()
-        (tmp_path / "store/contextd.db").write_bytes(saved("contextd.db"))
+        assert run("import", store, input=saved(release, "export.jsonl").decode()).returncode == 0
     else:
-        change(request, store, saved("postgres.sql").decode())
+        put_release(request, store, tmp_path, release)
     client = start(store).client
-    assert holds(contents(client), json.loads(saved("contents.json")))
+    assert holds(contents(client), json.loads(saved(release, "contents.json")))
     sent = client.session(**KEY, agent_id="shop", model="gpt-4o").assemble("Are returns free?").reply.request_json
     assert all(kept in sent for kept in ("48213", "billing table", "30 days", "Restock"))
     assert "user: Never touch the billing table. My order number is 48213." in sent and "Rule:" not in sent

@@ -1,7 +1,4 @@
-# Replicas on PostgreSQL. It also needs the Secret contextd-store, with the database's URL as `url`.
+# Replicas on PostgreSQL. It needs the Secrets contextd-keys, with the file keys.yaml, and contextd-store, with `url`.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
-resources: [../../base, scaling.yaml, network.yaml]
-patches:
-  - path: deployment.yaml
-  - patch: "{$patch: delete, apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: contextd}}"
+resources: [resources.yaml]

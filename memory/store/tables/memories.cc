@@ -12,8 +12,11 @@ namespace {
 // Runs a DELETE that returns a row for each memory, and tells caches if there were any.
 absl::Status Delete(Transaction& txn, const UserKey& key, absl::string_view sql, absl::Span<const Value> parameters) {
   ASSIGN_OR_RETURN(const int64_t any, txn.Number(sql, parameters));
-  return any == 0 ? absl::OkStatus()
-                  : txn.Run("UPDATE users SET last_deletion = revision" OF_USER, {key.tenant, key.user});
+  if (any == 0) return absl::OkStatus();
+  // A saved graph holds a person's vectors, so the next load builds one without these. A collection, which has no
+  // user, changes too often for that.
+  if (!key.user.empty()) RETURN_IF_ERROR(txn.Run("DELETE FROM snapshots" OF_USER, {key.tenant, key.user}));
+  return txn.Run("UPDATE users SET last_deletion = revision" OF_USER, {key.tenant, key.user});
 }
 
 absl::StatusOr<std::optional<storage::Memory>> ReadOne(Transaction& txn, absl::string_view sql,

@@ -10,6 +10,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "memory/store/archive.h"
 #include "memory/store/open.h"
+#include "memory/store/schema.h"
 #include "memory/store/sqlite.h"
 
 namespace contextd {
@@ -43,11 +44,37 @@ absl::StatusOr<int64_t> ExportToFile(Store& store, const ArchiveOptions& options
   });
 }
 
+absl::Status CheckExists(const StoreOptions& store) {
+  if (!store.url.empty() || HasSqlite(store.data_dir)) return absl::OkStatus();
+  return absl::NotFoundError(absl::StrCat("--data_dir: ", store.data_dir, " holds no store"));
+}
+
+absl::StatusOr<Migrations> ReadMigrations(StoreOptions options) {
+  options.migration = StoreOptions::Migration::kNever;
+  ASSIGN_OR_RETURN(const std::unique_ptr<Store> store, OpenStore(options));
+  return store->Change(CallContext::InBackground(), CountMigrations);
+}
+
 }  // namespace
 
+absl::Status MigrateStore(const MigrateOptions& options) {
+  RETURN_IF_ERROR(CheckExists(options.store));
+  ASSIGN_OR_RETURN(const Migrations found, ReadMigrations(options.store));
+  if (found.applied == found.known) {
+    std::cout << "the store is up to date, at migration " << found.known << "\n";
+    return absl::OkStatus();
+  }
+  if (options.check)
+    return absl::FailedPreconditionError(
+        absl::StrCat("the store is at migration ", found.applied, " of ", found.known,
+                     "; back it up first, since an earlier release will not start on it afterwards"));
+  RETURN_IF_ERROR(OpenStore(options.store).status());
+  std::cout << "migrated the store from " << found.applied << " to " << found.known << "\n";
+  return absl::OkStatus();
+}
+
 absl::Status Export(const ArchiveOptions& options) {
-  if (options.store.url.empty() && !HasSqlite(options.store.data_dir))
-    return absl::NotFoundError(absl::StrCat("--data_dir: ", options.store.data_dir, " holds no store"));
+  RETURN_IF_ERROR(CheckExists(options.store));
   ASSIGN_OR_RETURN(const std::unique_ptr<Store> store, OpenStore(options.store));
   if (std::filesystem::exists(options.file) && !std::filesystem::is_regular_file(options.file)) {
     return Invalid(options.file, " is not a regular file; leave it out to write to standard output");
@@ -63,7 +90,7 @@ absl::Status Backup(const ArchiveOptions& options) {
   const fs::path folder = options.store.data_dir;
   if (!options.store.url.empty())
     return Invalid("--store: a backup is of SQLite; for PostgreSQL, use pg_dump or `contextd export`");
-  if (!HasSqlite(folder)) return absl::NotFoundError(absl::StrCat("--data_dir: ", folder.string(), " holds no store"));
+  RETURN_IF_ERROR(CheckExists(options.store));
   if (fs::exists(options.file) && !fs::is_regular_file(options.file))
     return Invalid(options.file, " is not a regular file");
   const fs::path file = fs::weakly_canonical(fs::absolute(options.file));

@@ -18,6 +18,13 @@ struct ArchiveOptions {
   std::string user;
 };
 
+struct MigrateOptions {
+  StoreOptions store;
+  // Changes nothing, and fails if a migration is due.
+  bool check = false;
+};
+
+absl::Status MigrateStore(const MigrateOptions& options);
 absl::Status Export(const ArchiveOptions& options);
 absl::Status Import(const ArchiveOptions& options);
 absl::Status Backup(const ArchiveOptions& options);

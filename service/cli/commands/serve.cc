@@ -13,6 +13,22 @@
 #include "service/cli/bundle.h"
 
 namespace contextd {
+namespace {
+
+void PrintBanner(const Server& server) {
+  const std::string& http = server.http_url();
+  std::cout << "contextd is serving\n"
+            << "  gRPC     " << server.address() << "\n"
+            << "  metrics  "
+            << (server.metrics_address().empty() ? "off" : "http://" + server.metrics_address() + "/metrics") << "\n"
+            << "  HTTP     " << (server.http_address().empty() ? "off" : http) << "\n"
+            << (server.http_address().empty() ? "" : "  inspect  " + http + "/ui/\n") << "Try, in another terminal:\n"
+            << "  " << program_invocation_name << " replay " << ExampleFile("support.json").string()
+            << " --server=" << server.address() << " --keep\n"
+            << std::flush;
+}
+
+}  // namespace
 
 absl::Status Serve(const ServeOptions& options) {
   sigset_t stops;
@@ -28,16 +44,7 @@ absl::Status Serve(const ServeOptions& options) {
   spdlog::info(R"("event":"serving","grpc":{},"http":{},"metrics":{},"data_dir":{})", Quoted(server->address()),
                Quoted(server->http_address()), Quoted(server->metrics_address()),
                Quoted(options.door.engine.store.url.empty() ? options.door.engine.store.data_dir : ""));
-  const std::string& http = server->http_url();
-  std::cout << "contextd is serving\n"
-            << "  gRPC     " << server->address() << "\n"
-            << "  metrics  "
-            << (server->metrics_address().empty() ? "off" : "http://" + server->metrics_address() + "/metrics") << "\n"
-            << "  HTTP     " << (server->http_address().empty() ? "off" : http) << "\n"
-            << (server->http_address().empty() ? "" : "  inspect  " + http + "/ui/\n") << "Try, in another terminal:\n"
-            << "  " << program_invocation_name << " replay " << ExampleFile("support.json").string()
-            << " --server=" << server->address() << " --keep\n"
-            << std::flush;
+  if (options.banner) PrintBanner(*server);
   if (options.until_input_ends) {
     std::thread([] {
       for (char ignored = 0; read(STDIN_FILENO, &ignored, 1) > 0;) continue;

@@ -6,6 +6,7 @@ namespace contextd {
 
 struct ServeOptions : ServerOptions {
   bool until_input_ends = false;
+  bool banner = true;
 };
 
 // Serves until SIGTERM or SIGINT. Call it before any thread has started.

@@ -45,6 +45,12 @@ class Writer {
     styles_.erase("");
   }
 
+  // Of footnotes.xml or endnotes.xml. Each goes where the text refers to it.
+  void AddNotes(const xmlNode* notes) {
+    for (const xmlNode* note : Children(notes))
+      notes_[absl::StrCat(View(note->name), "Reference", Attribute(note, "id"))] = OneLine(TextIn(note, ""));
+  }
+
   void AddBlocks(const xmlNode* parent) {
     for (const xmlNode* node : Children(parent)) {
       if (View(node->name) == "p") {
@@ -84,6 +90,8 @@ class Writer {
     if (name == "tab" || name == "br" || name == "cr") return " ";
     if (name == "noBreakHyphen") return "-";
     if (name == "oMath") return "[equation]";
+    if (absl::EndsWith(name, "noteReference"))
+      return absl::StrCat("[note: ", notes_[absl::StrCat(name, Attribute(node, "id"))], "]");
     if (name == "object") return "[embedded object]";
     if (name == "pic" || name == "chart") return name == "pic" ? "[picture]" : "[chart]";
     const xmlNode* own = Child(node, "rPr");
@@ -106,7 +114,9 @@ class Writer {
     if (text.empty()) return text;
     if (IsOn(property("strike")) || IsOn(property("dstrike"))) return absl::StrCat("~~", text, "~~");
     const std::string position = Attribute(property("vertAlign"));
-    return absl::EndsWith(position, "script") ? absl::StrCat(position == "superscript" ? "^(" : "_(", text, ")") : text;
+    return absl::EndsWith(position, "script") && !text.starts_with("[note: ")
+               ? absl::StrCat(position == "superscript" ? "^(" : "_(", text, ")")
+               : text;
   }
 
   void AddParagraph(const xmlNode* paragraph) {
@@ -153,6 +163,7 @@ class Writer {
   }
 
   std::map<std::string, const xmlNode*> styles_;
+  std::map<std::string, std::string> notes_;
   WordNumbers numbers_;
 };
 
@@ -166,6 +177,8 @@ absl::StatusOr<Converted> ConvertDocx(const DocumentFile& file) {
   const Document styles = ReadPart(archive.get(), "word/styles.xml");
   const Document numbering = ReadPart(archive.get(), "word/numbering.xml");
   Writer writer(RootOf(styles), RootOf(numbering));
+  for (const char* part : {"word/footnotes.xml", "word/endnotes.xml"})
+    writer.AddNotes(RootOf(ReadPart(archive.get(), part)));
   writer.AddBlocks(RootOf(body));
   return std::move(writer.page);
 }

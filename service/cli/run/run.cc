@@ -3,13 +3,13 @@
 #include <spdlog/spdlog.h>
 #include <unistd.h>
 
-#include <fstream>
 #include <iostream>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_format.h"
 #include "absl/time/clock.h"
 #include "base/fingerprint.h"
+#include "base/socket_owner.h"
 #include "base/status.h"
 #include "contextd/v1/calls.pb.h"
 #include "re2/re2.h"
@@ -42,14 +42,8 @@ bool IsOursOrTheSystems(const std::string& http_url) {
   constexpr uid_t kLastService = 65519;
   int port = 0;
   if (!RE2::FullMatch(http_url, R"(http://(?:127\.0\.0\.1|localhost):(\d+))", &port)) return false;
-  const RE2 listener(absl::StrFormat(R"( 0100007F:%04X 0+:0000 0A \S+ \S+ \S+ +(\d+) )", port));
-  std::ifstream sockets("/proc/net/tcp");
-  uid_t owner = 0;
-  for (std::string line; std::getline(sockets, line);) {
-    if (RE2::PartialMatch(line, listener, &owner))
-      return owner == getuid() || owner < kFirstPerson || (owner >= kFirstService && owner <= kLastService);
-  }
-  return false;
+  const std::optional<uid_t> owner = SocketOwner(port, 0);
+  return owner && (*owner == getuid() || *owner < kFirstPerson || (*owner >= kFirstService && *owner <= kLastService));
 }
 
 const Upstream* MakerAt(const std::string& origin) {
@@ -176,6 +170,7 @@ absl::Status Inspect(const InspectOptions& options) {
     local.reset();
     ServerOptions served;
     served.http.listen = options.http_listen;
+    served.http.only_own_user = true;
     ASSIGN_OR_RETURN(local, Local::OpenPrivate(served));
   }
   ASSIGN_OR_RETURN(const std::string url, HttpUrlOf(*local));

@@ -36,8 +36,8 @@ absl::StatusOr<v1::Agent> ReadAgentFile(const std::filesystem::path& file) {
   return Within(file.string(), ParseAgent(text, EndingOf(file) == ".json"));
 }
 
-absl::StatusOr<Agents::ById> ReadAgentFolder(const std::filesystem::path& folder, const Catalog& catalog) {
-  Agents::ById agents;
+absl::StatusOr<std::map<std::string, std::filesystem::path>> FindAgentFiles(const std::filesystem::path& folder) {
+  std::map<std::string, std::filesystem::path> files;
   std::error_code error;
   for (const std::filesystem::directory_entry& entry : std::filesystem::directory_iterator(folder, error)) {
     const std::filesystem::path& file = entry.path();
@@ -45,11 +45,19 @@ absl::StatusOr<Agents::ById> ReadAgentFolder(const std::filesystem::path& folder
     const std::string id = file.stem().string();
     if ((ending != ".yaml" && ending != ".yml" && ending != ".json") || absl::StartsWith(id, ".")) continue;
     RETURN_IF_ERROR(CheckId(id, file.string()));
-    if (agents.contains(id)) return Invalid(folder.string(), ": two files define the agent \"", id, "\"");
+    if (!files.emplace(id, file).second) return Invalid(folder.string(), ": two files define the agent \"", id, "\"");
+  }
+  if (error) return absl::ErrnoToStatus(error.value(), absl::StrCat("cannot read ", folder.string()));
+  return files;
+}
+
+absl::StatusOr<Agents::ById> ReadAgentFolder(const std::filesystem::path& folder, const Catalog& catalog) {
+  Agents::ById agents;
+  ASSIGN_OR_RETURN(const auto files, FindAgentFiles(folder));
+  for (const auto& [id, file] : files) {
     ASSIGN_OR_RETURN(const v1::Agent definition, ReadAgentFile(file));
     ASSIGN_OR_RETURN(agents[id], Within(file.string(), Agent::Compile(definition, catalog)));
   }
-  if (error) return absl::ErrnoToStatus(error.value(), absl::StrCat("cannot read ", folder.string()));
   return agents;
 }
 

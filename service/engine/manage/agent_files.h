@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 
 #include "service/engine/manage/agents.h"
 
@@ -10,6 +11,9 @@ namespace contextd {
 absl::StatusOr<v1::Agent> ReadAgentFile(const std::filesystem::path& file);
 
 // Every .yaml, .yml and .json file in `folder`. An agent's id is its file's name without the ending.
+absl::StatusOr<std::map<std::string, std::filesystem::path>> FindAgentFiles(const std::filesystem::path& folder);
+
+// The agents of those files.
 absl::StatusOr<Agents::ById> ReadAgentFolder(const std::filesystem::path& folder, const Catalog& catalog);
 
 }  // namespace contextd

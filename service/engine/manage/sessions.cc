@@ -127,7 +127,7 @@ absl::StatusOr<v1::GetSessionResponse> Sessions::Get(CallContext& call, const v1
     }
     session.history.checkpoint = std::make_shared<storage::Checkpoint>(std::move(checkpoint));
     *reply.mutable_handoff() = MakeHandoff(session, limit, counter_);
-    observer_.handed_over(row.record.agent_id());
+    observer_.handed_over(call, row.record.agent_id());
     return reply;
   });
 }

@@ -3,7 +3,9 @@
 #include <spdlog/spdlog.h>
 
 #include "base/status.h"
+#include "service/engine/checks.h"
 #include "service/engine/engine.h"
+#include "service/frontdoor/access.h"
 #include "service/http/encoding.h"
 
 namespace contextd {
@@ -23,7 +25,12 @@ Errands::Errands(ProxyParts& parts, Tenant tenant, Destination destination, Http
       destination(std::move(destination)),
       head(std::move(head)),
       shadow(parts.options.shadow || this->head.Header("x-contextd-shadow") == "true"),
-      parts_(parts) {}
+      trace(parts.door.tracer().Begin(kProxyMethod, this->head.Header("traceparent"))),
+      parts_(parts) {
+  if (!trace) return;
+  trace->Note("gen_ai.provider.name", this->destination.upstream);
+  if (this->destination.format != v1::FORMAT_UNSPECIFIED) trace->Note("gen_ai.operation.name", "chat");
+}
 
 absl::StatusOr<CarriedBody> Errands::Decoded(const std::string& bytes) const {
   return CarryBody(parts_.door, tenant, bytes, head.Header("Content-Encoding"), parts_.options.max_request_mb);
@@ -47,12 +54,15 @@ absl::StatusOr<std::optional<Exchange>> Errands::Assemble(const std::string& byt
   ClientCall given = CallOf(plain.text, body);
   if (given.model.empty() || !CanBeEdited(body, given.format)) return std::nullopt;
   std::optional<Exchange> exchange;
-  RETURN_IF_ERROR(
-      parts_.door.Run(tenant, arrived + kLongestWork, [&](Engine& engine, CallContext& call) -> absl::Status {
+  const absl::Status status = parts_.door.Run(
+      tenant, arrived + kLongestWork, trace.get(), [&](Engine& engine, CallContext& call) -> absl::Status {
         RETURN_IF_ERROR(parts_.callers.Identify(call, engine.exchanges(), head, body, given));
         ASSIGN_OR_RETURN(exchange, engine.exchanges().Begin(call, given, std::move(body)));
         return absl::OkStatus();
-      }));
+      });
+  if (const std::string agent(head.Header("x-contextd-agent")); CheckOptionalId(agent, "").ok())
+    parts_.door.metrics().RecordAssembly(tenant.name, agent, status.code(), absl::Now() - arrived);
+  RETURN_IF_ERROR(status);
   return exchange;
 }
 
@@ -67,6 +77,10 @@ Exchanges::Fallback Errands::PlanFallback(const std::string& bytes, size_t unsig
   return plan().value_or(Exchanges::Fallback{});
 }
 
+absl::Status Errands::Resume(absl::FunctionRef<absl::Status(Engine&, CallContext&)> work) const {
+  return parts_.door.Run({.name = tenant.name, .key = tenant.key}, absl::Now() + kLongestWork, trace.get(), work);
+}
+
 absl::Status Errands::Again(const std::string& bytes, const Exchange& exchange,
                             absl::FunctionRef<absl::Status(Exchanges&, CallContext&, const ClientCall&)> work) const {
   // It was admitted once, so it is not counted as in flight again.
@@ -74,8 +88,7 @@ absl::Status Errands::Again(const std::string& bytes, const Exchange& exchange,
                                                   static_cast<size_t>(parts_.options.max_request_mb) << 20));
   ClientCall given = exchange.given;
   given.text = text;
-  return parts_.door.Run({.name = tenant.name}, absl::Now() + kLongestWork,
-                         [&](Engine& engine, CallContext& call) { return work(engine.exchanges(), call, given); });
+  return Resume([&](Engine& engine, CallContext& call) { return work(engine.exchanges(), call, given); });
 }
 
 void Errands::Accept(const std::string& bytes, const PiecedBody* other, Exchange& exchange) const {
@@ -86,8 +99,7 @@ void Errands::Accept(const std::string& bytes, const PiecedBody* other, Exchange
 
 void Errands::End(const Exchange& exchange, ReplyReader reader) const {
   const ReplyReader::Reply reply = std::move(reader).Finish();
-  Log("reply_not_stored",
-      parts_.door.Run({.name = tenant.name}, absl::Now() + kLongestWork, [&](Engine& engine, CallContext& call) {
+  Log("reply_not_stored", Resume([&](Engine& engine, CallContext& call) {
         return engine.exchanges().End(call, exchange, reply.response, reply.complete);
       }));
 }

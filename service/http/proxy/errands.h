@@ -29,11 +29,15 @@ class Errands {
   const HttpRequest head;
   const bool shadow;
   const absl::Time arrived = absl::Now();
+  // Null unless the call is traced.
+  const std::shared_ptr<Trace> trace;
 
  private:
   absl::StatusOr<CarriedBody> Decoded(const std::string& bytes) const;
   ClientCall CallOf(absl::string_view text, const Json& body) const;
-  // Runs `work` on the call as Assemble read it, outside the tenant's limits.
+  // For a call that has been admitted once, so it is outside the tenant's limits.
+  absl::Status Resume(absl::FunctionRef<absl::Status(Engine&, CallContext&)> work) const;
+  // The same, on the call as Assemble read it.
   absl::Status Again(const std::string& bytes, const Exchange& exchange,
                      absl::FunctionRef<absl::Status(Exchanges&, CallContext&, const ClientCall&)> work) const;
 

@@ -33,7 +33,7 @@ class SummaryReceiver : public Transfers::Receiver {
         const absl::Status room = call.Charge(request.response_json().size());
         return room.ok() ? engine.turns().PutSummary(call, request).status() : room;
       };
-      door.Run(tenant, absl::Now() + absl::Minutes(1), put).IgnoreError();
+      door.Run(tenant, absl::Now() + absl::Minutes(1), nullptr, put).IgnoreError();
     });
   }
 

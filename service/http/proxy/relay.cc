@@ -2,6 +2,7 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
+#include "service/frontdoor/access.h"
 #include "service/http/proxy/client_reply.h"
 #include "service/http/proxy/errands.h"
 #include "service/http/proxy/own_summary.h"
@@ -82,6 +83,7 @@ class Call : public Transfers::Receiver, public std::enable_shared_from_this<Cal
   void OnEnd(const absl::Status& status) override {
     if (std::exchange(refused_, false))
       return sent_ == v1::SENT_ASSEMBLED ? FallBack(v1::SENT_FALLBACK_REFUSED) : SendUnsigned();
+    if (!status.ok()) upstream_code_ = absl::StatusCode::kUnavailable;
     if (held_) {
       ended_ = status;
     } else if (!reply_) {
@@ -197,8 +199,11 @@ class Call : public Transfers::Receiver, public std::enable_shared_from_this<Cal
   }
 
   void Send(Bytes body, const char* which) {
-    if (!std::exchange(counted_, true))
-      parts_.door.metrics().RecordProxyCall(errands_.destination.upstream, which, absl::Now() - errands_.arrived);
+    if (!went_out_) {
+      went_out_ = absl::Now();
+      parts_.door.metrics().RecordProxyCall(errands_.destination.upstream, which, *went_out_ - errands_.arrived);
+    }
+    if (errands_.trace) errands_.trace->Note("contextd.sent", which);
     Tell("x-contextd-sent", which);
     parts_.transfers.Start(Outgoing(std::move(body)), shared_from_this());
   }
@@ -288,7 +293,17 @@ class Call : public Transfers::Receiver, public std::enable_shared_from_this<Cal
         });
   }
 
+  // A call whose assembly failed counts as failed, though its fallback may have been answered.
+  void Count() const {
+    const absl::StatusCode code = assembled_ && !assembled_->ok() ? assembled_->code() : upstream_code_;
+    parts_.door.metrics().RecordRpc(kProxyMethod, code, went_out_.value_or(absl::Now()) - errands_.arrived);
+    if (!errands_.trace) return;
+    if (went_out_) errands_.trace->EndStep("upstream", *went_out_);
+    errands_.trace->End(code);
+  }
+
   void Close() {
+    Count();
     parts_.door.metrics().SetOpenStreams(--parts_.open_streams);
     timer_.reset();
     client_.reset();
@@ -315,7 +330,9 @@ class Call : public Transfers::Receiver, public std::enable_shared_from_this<Cal
   // The client's body without some thinking, if that is what went out.
   std::shared_ptr<const PiecedBody> other_;
   size_t unsigned_items_ = 0;
-  bool counted_ = false;
+  std::optional<absl::Time> went_out_;
+  // Of reaching it. What it answers is its own affair.
+  absl::StatusCode upstream_code_ = absl::StatusCode::kOk;
   bool may_be_bound_ = false;
   bool refused_ = false;
 

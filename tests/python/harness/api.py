@@ -2,19 +2,19 @@
 
 import json
 
+from contextd import requests
 from contextd.v1 import service_pb2
-from google.protobuf import message_factory
 
 METHODS = service_pb2.DESCRIPTOR.services_by_name["ContextService"].methods_by_name
 KEY = {"user_id": "安娜", "session_id": "s1"}
 
 
 def request_for(method, **fields):
-    return message_factory.GetMessageClass(METHODS[method].input_type)(**fields)
+    return requests.request_for(method, fields)
 
 
 def call(client, method, **fields):
-    return client.call(request_for(method, **fields))
+    return client.call(method, fields)
 
 
 def texts(client, **key):

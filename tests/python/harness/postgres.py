@@ -13,7 +13,8 @@ from harness.server import BUILD, free_port, wait_for
 
 
 class Postgres:
-    def __init__(self, parent=None, pgvector=False):
+    def __init__(self, parent=None, pgvector=False, host="127.0.0.1"):
+        self.host = host
         self.bin = max(Path("/usr/lib/postgresql").glob("*/bin"), key=lambda path: float(path.parent.name))
         self.pgvector = pgvector
         if pgvector:
@@ -33,10 +34,11 @@ class Postgres:
             "--no-sync --auth=trust --username=test --encoding=UTF8 --locale=C --locale-provider=icu --icu-locale=en"
         )
         subprocess.check_output([*self.as_user, self.bin / "initdb", self.folder, *setup.split()], cwd="/")
+        Path(self.folder, "pg_hba.conf").write_text("host all all samenet trust\n")
         self.start()
 
     def start(self):
-        command = [self.bin / "postgres", "-D", self.folder, "-h", "127.0.0.1", "-p", str(self.port), "-k", ""]
+        command = [self.bin / "postgres", "-D", self.folder, "-h", self.host, "-p", str(self.port), "-k", ""]
         self.process = subprocess.Popen([*self.as_user, *command], cwd="/")
         wait_for(self.is_ready)
 
@@ -50,7 +52,7 @@ class Postgres:
         self.process.wait(60)
 
     def url(self, database):
-        return f"postgresql://test@127.0.0.1:{self.port}/{database}"
+        return f"postgresql://test@{self.host}:{self.port}/{database}"
 
     def psql(self, url):
         return [self.bin / "psql", "-XAtq", "-v", "ON_ERROR_STOP=1", url]

@@ -105,6 +105,9 @@ class Server:
     def settle(self, seconds=60):
         wait_for(lambda: self.metric("contextd_index_backlog") + self.metric("contextd_chat_backlog") == 0, seconds)
 
+    def mebibytes(self, field="VmRSS"):
+        return int(re.search(rf"{field}:\s+(\d+)", Path(f"/proc/{self.process.pid}/status").read_text())[1]) // 1024
+
     def is_idle(self):
         def ticks():
             return sum(map(int, Path(f"/proc/{self.process.pid}/stat").read_text().split()[13:15]))

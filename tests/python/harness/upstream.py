@@ -29,7 +29,7 @@ def completion(text="Noted."):
 class Upstream:
     """Answers with `answer(seen)`. A failed assertion is a 400."""
 
-    def __init__(self, tls=None):
+    def __init__(self, tls=None, host="127.0.0.1"):
         self.answer = lambda seen: Answer(completion())
         self.seen, self.refusals, self.hung_up = [], [], threading.Event()
         upstream = self
@@ -75,11 +75,11 @@ class Upstream:
             def log_message(self, *arguments):
                 pass
 
-        self.server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        self.server = ThreadingHTTPServer((host, 0), Handler)
         self.server.socket.listen(256)
         if tls:
             self.server.socket = tls.wrap_socket(self.server.socket, server_side=True)
-        self.url = f"http{'s' * bool(tls)}://127.0.0.1:{self.server.server_port}"
+        self.url = f"http{'s' * bool(tls)}://{host}:{self.server.server_port}"
         self.flags = [
             "--http_listen=127.0.0.1:0",
             *(f"--upstream={name}={self.url}/{name}" for name in ("openai", "anthropic", "gemini")),

@@ -205,7 +205,8 @@ TEST_F(Record, AHarnessIsNeverTheTaskOrARule) {
   bench_.Say(v1::ROLE_USER, "<environment_context>Never leave /srv.</environment_context>");
   Talk({"<system-reminder>Always use the todo tool.</system-reminder>\nFix the login.", "```bash\nls\n```",
         "<returncode>0</returncode>\n<output>Do not edit.</output>", "Fixed."});
-  EXPECT_THAT(bench_.FoldAll(), AllOf(HasSubstr("user: … Fix the login."), HasSubstr("harness: <system-reminder>Always")));
+  EXPECT_THAT(bench_.FoldAll(),
+              AllOf(HasSubstr("user: … Fix the login."), HasSubstr("harness: <system-reminder>Always")));
   EXPECT_EQ(bench_.Described().summaries(0).goal(), "Fix the login.");
   EXPECT_THAT(bench_.Described().constraints(), IsEmpty());
 }

@@ -82,7 +82,7 @@ TEST(ProxyUnderLoad, EveryStreamArrivesAndEachConversationKeepsOneSession) {
     for (const v1::SessionInfo& session : found.sessions()) EXPECT_EQ(session.last_sequence(), 2 * kTurns);
     return absl::OkStatus();
   };
-  EXPECT_TRUE(door->Run({.name = kDefaultTenant}, absl::InfiniteFuture(), check).ok());
+  EXPECT_TRUE(door->Run({.name = kDefaultTenant}, absl::InfiniteFuture(), nullptr, check).ok());
 }
 
 }  // namespace

@@ -8,6 +8,7 @@ from typing import Any
 
 import grpc
 from contextd.errors import readable
+from contextd.requests import request_for
 from contextd.session import AsyncSession, Format, Session
 from contextd.v1.service_pb2_grpc import ContextServiceStub
 from google.protobuf.message import Message
@@ -49,17 +50,18 @@ class _Client:
             self._channel = self._grpc.secure_channel(self.address, credentials, options)
         self._stub = ContextServiceStub(self._channel)
 
-    def _start(self, request: Message) -> Any:
+    def _start(self, method: Message | str, fields: Mapping[str, Any]) -> Any:
+        request = request_for(method, fields)
         return getattr(self._stub, request.DESCRIPTOR.name.removesuffix("Request"))(request, **self._settings)
 
 
 class Client(_Client):
     _grpc = grpc
 
-    def call(self, request: Message) -> Any:
-        """Calls the RPC that takes this request, such as PutAgent for a PutAgentRequest."""
+    def call(self, request: Message | str, values: Mapping[str, Any] | None = None, **fields: Any) -> Any:
+        """Calls an RPC by its name, with its fields as a dict or as keywords; or the one that takes this request."""
         with readable(self.address):
-            return self._start(request)
+            return self._start(request, {**(values or {}), **fields})
 
     def session(
         self,
@@ -88,9 +90,9 @@ class AsyncClient(_Client):
 
     _grpc = grpc.aio
 
-    async def call(self, request: Message) -> Any:
+    async def call(self, request: Message | str, values: Mapping[str, Any] | None = None, **fields: Any) -> Any:
         with readable(self.address):
-            return await self._start(request)
+            return await self._start(request, {**(values or {}), **fields})
 
     def session(
         self,

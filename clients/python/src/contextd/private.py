@@ -41,7 +41,7 @@ class LocalServer:
                 data_dir = tempfile.mkdtemp(prefix="contextd-")
                 stack.callback(shutil.rmtree, data_dir, ignore_errors=True)
             log = stack.enter_context(tempfile.TemporaryFile("w+"))
-            ports = ["--listen=127.0.0.1:0", "--http_listen=127.0.0.1:0", "--metrics_listen", ""]
+            ports = ["--listen=127.0.0.1:0", "--http_listen=127.0.0.1:0", "--metrics_listen", "", "--only_own_user"]
             # Settings meant for a shared server must not reach this one, but the keys of model servers have no flags.
             variables = {k: v for k, v in os.environ.items() if not k.startswith("CONTEXTD_") or k.endswith("_KEY")}
             process = subprocess.Popen(
@@ -81,7 +81,7 @@ class LocalServer:
 
 
 def local(data_dir: str | os.PathLike[str] | None = None, *flags: str) -> LocalServer:
-    """Starts a server on free loopback ports. It stops with this program, even if that is killed.
+    """Starts a server on free loopback ports, for this user alone. It stops with this program, even if that is killed.
 
     Without `data_dir`, the store is temporary. `flags` are further ones of `contextd serve`.
     """

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any, Generic, Literal, TypeVar
 
 from contextd.context import Context
+from contextd.requests import spelled_out
 from contextd.v1 import message_pb2
 from contextd.v1.assemble_pb2 import AssembleContextRequest
 from contextd.v1.session_pb2 import AppendTurnRequest, AppendTurnResponse, PutSummaryRequest, PutSummaryResponse
@@ -83,7 +84,7 @@ class _Session(Generic[Call]):
         defaults: dict[str, Any] = {"request_id": uuid.uuid4().hex, "format": self._format}
         if items:
             defaults["messages_json"] = to_json(items)
-        return message_pb2.Turn(**defaults | fields)
+        return message_pb2.Turn(**spelled_out(message_pb2.Turn.DESCRIPTOR, defaults | fields))
 
     def _assembly(self, messages: Sequence[object], fields: dict[str, Any]) -> AssembleContextRequest:
         turn = self._turn(messages, fields)
@@ -93,6 +94,7 @@ class _Session(Generic[Call]):
             fields["agent_id"] = self.agent_id
         if self.summarise:
             fields.setdefault("own_summaries", True)
+        fields = spelled_out(AssembleContextRequest.DESCRIPTOR, fields)
         return AssembleContextRequest(
             user_id=self.user_id, session_id=self.session_id, model=self.model, format=self._format, turn=turn, **fields
         )
@@ -101,6 +103,7 @@ class _Session(Generic[Call]):
         turn = self._turn(messages, fields)
         if (usage := fields.pop("usage", None)) is not None:
             fields["usage_json"] = to_json(usage)
+        fields = spelled_out(AppendTurnRequest.DESCRIPTOR, fields)
         return AppendTurnRequest(user_id=self.user_id, session_id=self.session_id, turn=turn, **fields)
 
 
