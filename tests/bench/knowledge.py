@@ -1,4 +1,4 @@
-"""A collection of 500,000 chunks, in a replica's memory and on pgvector."""
+"""A large collection, in a replica's memory and on pgvector."""
 
 import time
 import zlib
@@ -8,9 +8,9 @@ from harness.api import call
 from harness.mock import Mock
 from harness.postgres import Postgres
 from harness.server import wait_for
-from rig import Language, assemble, compare, in_turns, mebibytes, note, to
+from rig import Language, assemble, compare, in_turns, note, to
 
-SIZES = (5000, 500_000)
+SMALL = 5000
 SUBJECTS = 2000
 
 
@@ -58,7 +58,7 @@ class Library:
         for server in servers:
             wait_for(lambda each=server: self.answers(each) and all(each.is_idle() for _ in range(4)), 3600)
         times = in_turns(*([to(server, self.question()) for _ in range(550)] for server in servers))
-        compare(f"a turn with {SIZES[1]:,} chunks {name}", times[1], f"{SIZES[0]:,}", times[0], at_most=3)
+        compare(f"a turn with {self.rig.options.chunks:,} chunks {name}", times[1], f"{SMALL:,}", times[0], at_most=3)
 
     def recall(self, server):
         """Of the ten nearest chunks by an exact scan, for questions that share no word with any."""
@@ -83,12 +83,12 @@ class Library:
         seconds = time.monotonic() - began
         for _ in range(200):
             self.answers(server)
-        note(f"a new replica brought passages after {seconds:.1f} s, in {mebibytes(server, 'VmHWM')} MiB at most")
+        note(f"a new replica brought passages after {seconds:.1f} s, in {server.mebibytes('VmHWM')} MiB at most")
 
 
 def collection(rig):
     library = Library(rig)
-    servers = [library.filled(chunks) for chunks in SIZES]
+    servers = [library.filled(chunks) for chunks in (SMALL, rig.options.chunks)]
     library.compare("in memory", servers)
     library.recall(servers[1])
     servers[1].stop()
@@ -102,10 +102,10 @@ def pgvector(rig):
     postgres.stop()
     postgres.start()
     servers = []
-    for chunks in SIZES:
+    for chunks in (SMALL, rig.options.chunks):
         # Loaded first and indexed in one go, as when the extension is added to a store.
         url, began = postgres.new_database(), time.monotonic()
-        library.filled(chunks, f"--store={url}", f"--pgvector_from={2 * SIZES[1]}").stop()
+        library.filled(chunks, f"--store={url}", f"--pgvector_from={2 * rig.options.chunks}").stop()
         filled = time.monotonic()
         servers.append(server := library.server(f"--store={url}", "--pgvector_from=1"))
         wait_for(lambda c=server.client: time.sleep(2) or call(c, "GetCollection", collection="c").in_database, 3600)

@@ -13,13 +13,11 @@ from contextd.v1.agent_pb2 import GetAgentRequest
 from harness.api import call
 from harness.messages import text_of
 from harness.server import BINARY, BUILD, wait_for
-from rig import HAN, append, assemble, compare, in_turns, note, probe, search, send, to
+from rig import HAN, Language, append, assemble, compare, in_turns, note, probe, search, send, to
 
 SESSIONS, CALLS, ROUNDS, EVERYDAY_CALLS = 100, 2050, 15, 200
 # A person takes at least this long to read a reply, and background work goes on meanwhile.
 READING_SECONDS = 0.04
-# Another build of the server, which the everyday call is timed beside.
-BASELINE = None
 
 
 def with_sessions(rig, server):
@@ -106,7 +104,7 @@ def recall(rig):
 
 def everyday(rig):
     """A user with 10,000 memories is answered and speaks again, and the gate decides on recall."""
-    servers = [rig.server(command=[binary]) for binary in (BINARY, BASELINE) if binary]
+    servers = [rig.server(command=[binary]) for binary in (BINARY, rig.options.baseline)]
     for language, chinese in (("English", False), ("Chinese", True)):
         talk = [
             {"role": each["role"], "content": text}
@@ -136,10 +134,59 @@ def everyday(rig):
                 records = [to(server, GetAgentRequest(agent_id="a"))]
                 records.append(to(server, assemble(language, turn=rig.turn([said]), **fields)))
                 taken.append(probe("call", 1, records=records)[1][0])
-        if BASELINE:
-            compare(f"the everyday call, in {language}", times[0], "the baseline", times[1], at_most=0.5)
-        else:
-            note(f"the everyday call, in {language}: {statistics.median(times[0]) / 1000:.2f} ms at the median")
+        compare(f"the everyday call, in {language}", times[0], "the baseline", times[1], at_most=0.7)
+
+
+def page(rig):
+    """A user of a dozen sessions has their page in place, and asks on."""
+    server = rig.server()
+    call(server.client, "PutAgent", agent_id="a", agent={"system": "You are an assistant."})
+    past = [append(user, rig.turn(rig.turns(3)), f"old{at}") for user in range(SESSIONS) for at in range(12)]
+    send(server, past)
+    server.settle(900)
+    opening = [{"role": "user", "content": "What do you know about me?"}]
+    for user in range(SESSIONS):
+        assert server.client.call(assemble(user, turn=rig.turn(opening), recall=0)).page_tokens
+    sides = [
+        [
+            to(server, assemble(at % SESSIONS, turn=rig.turn(rig.turns(1)[::-1], do_not_remember=True), **fields))
+            for at in range(1050)
+        ]
+        for fields in ({"recall": "RECALL_MODE_UNSPECIFIED"}, {"session_id": "plain"})
+    ]
+    ours, plain = in_turns(*sides)
+    compare("a turn whose page is in place", ours, "a stored turn", plain, at_most=1.5)
+
+
+def folding(rig):
+    """Runs that have reached 100,000 tokens of file text. One side's window is then too small for that."""
+
+    def read(number):
+        made = {"name": "read_file", "arguments": json.dumps({"path": f"notes/{number}.txt"})}
+        return [
+            {
+                "role": "assistant",
+                "content": rig.rng.choice(rig.answered),
+                "tool_calls": [{"id": f"c{number}", "type": "function", "function": made}],
+            },
+            {"role": "tool", "tool_call_id": f"c{number}", "content": "\n".join(language.sentences(40))},
+        ]
+
+    server, language, runs = rig.server(), Language(), range(150)
+    for name, history in (("roomy", 120_000), ("tight", 40_000)):
+        agent = {"profile": "code-large", "budget": {"history": history, "max_input": 124_000}}
+        call(server.client, "PutAgent", agent_id=name, agent=agent)
+    for user in runs:
+        messages = [{"role": "user", "content": rig.question()}, *(each for at in range(70) for each in read(at))]
+        reply = server.client.call(assemble(user, agent_id="roomy", turn=rig.turn(messages, do_not_remember=True)))
+    wait_for(server.is_idle)
+    plain, folds = (
+        in_turns([to(server, assemble(user, agent_id=name, turn=rig.turn(read(at)))) for user in runs], batch=10)[0]
+        for at, name in enumerate(("roomy", "tight"), 70)
+    )
+    assert server.metric("contextd_folds_total") == len(runs)
+    work = f"a call that folds {round(reply.input_tokens, -3):,} tokens, at p99"
+    compare(work, folds, "one that does not", plain, at_most=10, on=0.99)
 
 
 def appends(rig):
@@ -266,4 +313,17 @@ def ingest(rig):
     compare("p99 of AssembleContext during an ingest", busy, "idle", idle, at_most=3, on=0.99)
 
 
-ROWS = [everyday, assembly, kept_calls, recall, appends, counting, long_session, vectors, routing, ingest]
+ROWS = [
+    everyday,
+    assembly,
+    page,
+    folding,
+    kept_calls,
+    recall,
+    appends,
+    counting,
+    long_session,
+    vectors,
+    routing,
+    ingest,
+]

@@ -12,9 +12,7 @@ from harness.mock import Mock, Raw
 from harness.postgres import Postgres
 from harness.streams import events_of
 from harness.upstream import CHAT, Answer, Upstream, completion, post
-from rig import Language, append, assemble, compare, mebibytes, note, percentile, timed
-
-MINUTES = 15
+from rig import Language, append, assemble, compare, note, percentile, timed
 
 
 class Mixed:
@@ -95,7 +93,7 @@ class Mixed:
         with ThreadPoolExecutor(len(clients)) as pool:
             running = [pool.submit(repeat, next(self.steps), *client) for client in clients]
             for _ in range(minutes):
-                sizes.append(percentile([done.wait(1) or mebibytes(self.server) for _ in range(60)], 0.5))
+                sizes.append(percentile([done.wait(1) or self.server.mebibytes() for _ in range(60)], 0.5))
             done.set()
         for each in running:
             each.result()
@@ -106,7 +104,9 @@ def mixed(rig, *flags):
     it = Mixed(rig, *flags)
     ordinary = [(it.turn, 0.4)] * 4 + [(it.stream, 0.4)] * 2
     alone, _ = it.run(1, ordinary)
-    together, sizes = it.run(MINUTES, [*ordinary, (it.ingest, 5), (it.erase, 5), (it.huge, 5), (it.stall, 1)])
+    together, sizes = it.run(
+        rig.options.minutes, [*ordinary, (it.ingest, 5), (it.erase, 5), (it.huge, 5), (it.stall, 1)]
+    )
     for kind in alone:
         compare(f"{kind} under the mixed load", together[kind], "alone", alone[kind], at_most=5, on=0.99)
     held = {

@@ -6,6 +6,7 @@ import json
 import os
 import re
 import resource
+import select
 import socket
 import sqlite3
 import subprocess
@@ -17,9 +18,9 @@ from pathlib import Path
 from harness.server import free_port, wait_for
 from harness.streams import events_of
 from harness.upstream import CHAT, Answer, Upstream, completion
-from rig import compare, mebibytes, note, percentile
+from rig import compare, note, percentile
 
-CALLS, STREAMS, TOKENS = 200, 2000, 30000
+CALLS, MESSAGES, STREAMS, TOKENS = 200, 1044, 2000, 30000
 REPLY = completion() | {"usage": {"prompt_tokens": TOKENS, "completion_tokens": 2, "total_tokens": TOKENS + 2}}
 
 
@@ -29,11 +30,7 @@ def connect(url):
 
 def setting(rig):
     rig.callback((upstream := Upstream()).close)
-    server = rig.server(*upstream.flags)
-    messages = []
-    while sum(len(message["content"]) for message in messages) < 4.2 * TOKENS:
-        messages += rig.turns(1)
-    return upstream, server, messages
+    return upstream, rig.server(*upstream.flags), rig.turns(MESSAGES // 2 - CALLS)
 
 
 def start_litellm(rig, upstream):
@@ -67,6 +64,10 @@ def start_litellm(rig, upstream):
 
 def first_byte(connection, path, body):
     headers = {"Content-Type": "application/json", "Authorization": "Bearer sk-made-up-for-a-benchmark"}
+    # A server closes a connection that is idle for long.
+    if connection.sock is None or select.select([connection.sock], [], [], 0)[0]:
+        connection.close()
+        connection.connect()
     start = time.perf_counter()
     connection.request("POST", path, body, headers)
     response = connection.getresponse()
@@ -112,9 +113,33 @@ def proxy_delay(rig):
         ours,
         "a pass-through and a synced commit",
         plain,
-        at_most=3,
+        at_most=2,
     )
     compare("the same", ours, "LiteLLM's proxy", litellm, faster=10)
+
+
+def proxy_history(rig):
+    """The server's processor time for a call, with all that it does after the reply."""
+
+    def nanoseconds():
+        return sum(
+            int(each.read_text().split()[0]) for each in Path(f"/proc/{server.process.pid}").glob("task/*/schedstat")
+        )
+
+    upstream, server, _ = setting(rig)
+    upstream.answer = lambda seen: upstream.seen.clear() or Answer(events_of("openai_chat", REPLY))
+    connection, sides = connect(server.http_url), [(rig.turns(size // 2), []) for size in (10 * MESSAGES, MESSAGES)]
+    for _ in range(60):
+        for messages, times in sides:
+            messages.append({"role": "user", "content": "Thanks!"})
+            body = json.dumps({"model": "gpt-4.1", "stream": True, "messages": messages}).encode()
+            before = nanoseconds()
+            first_byte(connection, CHAT, body)
+            time.sleep(0.1)
+            times.append((nanoseconds() - before) / 1000)
+            messages.append(REPLY["choices"][0]["message"])
+    long, short = (times[10:] for _, times in sides)
+    compare(f"processor time at {10 * MESSAGES:,} messages", long, f"{MESSAGES:,}", short, at_most=3)
 
 
 def proxy_events(rig):
@@ -150,7 +175,7 @@ def proxy_streams(rig):
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     (upstream, server, messages), release = setting(rig), threading.Event()
     upstream.answer = lambda seen: Answer(held())
-    idle, streams = mebibytes(server), []
+    idle, streams = server.mebibytes(), []
     for number in range(STREAMS):
         body = {"model": "gpt-4o", "messages": [*messages[:6], {"role": "user", "content": f"Thanks! {number}"}]}
         (connection := connect(server.http_url)).request(
@@ -158,11 +183,11 @@ def proxy_streams(rig):
         )
         streams.append((connection, connection.getresponse()))
     count = server.metric("contextd_proxy_open_streams")
-    note(f"{count:.0f} open streams: {mebibytes(server)} MiB, of which {idle} MiB idle")
+    note(f"{count:.0f} open streams: {server.mebibytes()} MiB, of which {idle} MiB idle")
     release.set()
     for connection, response in streams:
         response.read()
         connection.close()
 
 
-ROWS = [proxy_delay, proxy_events, proxy_streams]
+ROWS = [proxy_delay, proxy_history, proxy_events, proxy_streams]

@@ -20,12 +20,13 @@ HAN = re.compile("[一-鿿]")
 
 
 class Rig(ExitStack):
-    def __init__(self, files):
+    def __init__(self, options):
         super().__init__()
+        self.options = options
         self.rng = random.Random(1)
         self.serials = itertools.count()
         self.transcripts = []
-        for file in files:
+        for file in options.transcripts:
             text = Path(file).read_text(encoding="utf-8-sig")
             rows = text.split("\n") if file.endswith(".jsonl") else [text]
             self.transcripts += [json.loads(row) for row in rows if row.strip()]
@@ -145,10 +146,6 @@ def timed(work, *arguments, **options):
     start = time.perf_counter()
     work(*arguments, **options)
     return time.perf_counter() - start
-
-
-def mebibytes(server, field="VmRSS"):
-    return int(re.search(rf"{field}:\s+(\d+)", Path(f"/proc/{server.process.pid}/status").read_text())[1]) // 1024
 
 
 def percentile(values, share):

@@ -5,7 +5,7 @@ import time
 from harness.api import call
 from harness.postgres import Postgres
 from harness.server import BUILD
-from rig import append, assemble, mebibytes, note, search, send
+from rig import append, assemble, note, search, send
 
 WEIGHTS_MB = (BUILD / "assets/embedder/model.onnx").stat().st_size / 1e6
 
@@ -17,7 +17,7 @@ def serve(rig, *flags):
 
 
 def resident(server):
-    return mebibytes(server) * 1.048576
+    return server.mebibytes() * 1.048576
 
 
 def active(rig):
@@ -69,7 +69,7 @@ def throughput(rig):
 
 def soak(rig):
     server, sizes, start, calls = serve(rig, "--cache_mb=16"), [], time.monotonic(), 0
-    while len(sizes) < 10:
+    while len(sizes) < rig.options.minutes:
         first = calls // 200
         send(server, requests := traffic(rig, range(first, first + 200)), 4)
         calls += len(requests)

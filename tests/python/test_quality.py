@@ -1,6 +1,7 @@
 """The command that measures quality, on small made-up sets in the public ones' shapes."""
 
 import json
+import re
 import subprocess
 import sys
 
@@ -10,7 +11,7 @@ from harness.talk import prose
 
 def measured(*flags):
     printed = subprocess.check_output([sys.executable, ROOT / "tests/quality/run.py", *flags], text=True)
-    return [line.split()[-1] for line in printed.splitlines()]
+    return {name: figures for name, *figures in (re.split(r" {2,}", line.strip()) for line in printed.splitlines())}
 
 
 def test_recall_is_the_share_of_evidence_that_comes_back(tmp_path):
@@ -27,7 +28,20 @@ def test_recall_is_the_share_of_evidence_that_comes_back(tmp_path):
     questions = [dict(zip(("question", "evidence", "category"), each, strict=True)) for each in asked]
     sample = {"sample_id": "a", "conversation": conversation, "qa": questions}
     (tmp_path / "set.json").write_text(json.dumps([sample]), encoding="utf-8-sig")
-    assert measured(f"--locomo={tmp_path}/set.json")[:2] == ["2", "0.500"]
+    rows = measured(f"--locomo={tmp_path}/set.json")
+    assert "LoCoMo, 2 questions" in rows
+    assert [rows[name][0] for name in ("contextd", "BM25", "the whole history")] == ["0.500", "0.500", "1.000"]
+
+
+def test_keywords_alone_do_not_find_a_page_in_the_other_language(tmp_path):
+    for language, (context, question, answer) in {
+        "en": ("The harbour lighthouse was built of granite.", "What was the harbour lighthouse built of?", "granite"),
+        "zh": ("港口的灯塔是用花岗岩建造的。", "港口的灯塔是用什么建造的？", "花岗岩"),
+    }.items():
+        paragraph = {"context": context, "qas": [{"id": "1", "question": question, "answers": [{"text": answer}]}]}
+        (tmp_path / f"xquad.{language}.json").write_text(json.dumps({"data": [{"paragraphs": [paragraph]}]}))
+    rows = measured(f"--xquad={tmp_path}")
+    assert rows["zh questions, zh pages"] == ["1.000", "1.000"] and rows["zh questions, en pages"] == ["1.000", "0.000"]
 
 
 def test_an_edit_counts_only_if_its_old_lines_were_in_the_request(tmp_path):
@@ -46,5 +60,7 @@ def test_an_edit_counts_only_if_its_old_lines_were_in_the_request(tmp_path):
             100 + n, "edit", "Done.", path="a.txt", old_string=f"the middle of listing number {n}", new_string=""
         )
     (tmp_path / "log.json").write_text(json.dumps({"model": "claude-sonnet-4-5", "messages": log}))
-    runs, calls, cost, _, in_view, task = measured("--logs", tmp_path / "log.json")
-    assert (runs, calls, in_view, task) == ("1", "43", "0.500", "1.000") and float(cost) < 1
+    rows = measured("--logs", tmp_path / "log.json")
+    assert "1 runs, 43 calls" in rows and rows["the whole history"] == ["1.000"] * 4
+    assert rows["contextd"][2:] == ["0.500", "1.000"] and float(rows["contextd"][0]) < 1
+    assert rows["a sliding window"][2:] == ["0.500", "0.000"] and rows["masking old results"][2:] == ["0.500", "1.000"]

@@ -1,7 +1,7 @@
-"""Coding agents' logs under the profile `auto`, read back from the calls that a replay kept."""
+"""Coding agents' logs under the profile `auto`, read back from the calls that a replay kept, beside simple rivals."""
 
+import itertools
 import json
-import statistics
 import subprocess
 import urllib.request
 from collections import Counter
@@ -12,6 +12,11 @@ from harness.server import BINARY
 QUOTING = ("old_string", "old_str", "oldText", "oldString")
 # Shorter lines, such as a closing brace, are in view by chance.
 TELLING = 20
+# In characters, at about four to a token: the cached prompt and tools that logs leave out, and the size at which an
+# agent compacts its own history. A run is followed that far.
+PROMPT, COMPACTS_AT = 60_000, 600_000
+CACHED_PRICE, FRESH_PRICE = 0.1, 1.25
+UNMASKED_RESULTS = 10
 
 
 def ask(url, method, **fields):
@@ -62,24 +67,60 @@ def replaced_lines(reply):
     return [line.strip() for line in lines if len(line.strip()) >= TELLING]
 
 
-def judge(url, key):
-    log = [each for each in every(url, "ListMessages", "messages", **key) if "sequence" in each]
+def masked(history, texts):
+    results = [at for at, message in enumerate(history) if message["role"] == "ROLE_TOOL"]
+    old = set(results[:-UNMASKED_RESULTS])
+    return ["[omitted]" if at in old else text for at, text in enumerate(texts)]
+
+
+def newest(texts, room):
+    fitting = sum(size <= room for size in itertools.accumulate(map(len, reversed(texts))))
+    return texts[-max(fitting, 1) :]
+
+
+def judge(requests, log, ends):
+    """Each request is its messages' texts, and was made when the log had as many messages as its `end`."""
     tally = Counter()
-    for call in every(url, "ListCalls", "calls", **key):
-        tally.update(calls=1, cost=int(call.get("cost", 0)), whole=int(call.get("costWithout", 0)))
-        last = int(call["lastSequence"])
-        if not (lines := replaced_lines(log[last]) if last < len(log) else []):
-            continue
-        # A line that the whole conversation lacks too is no fault of a fold's.
-        history = text_of(log[:last])
-        shown = text_of(ask(url, "GetCall", call=call["call"], with_messages=True, **key)["messages"])
-        tally.update(edits=1, in_view=all(line in shown for line in lines if line in history))
-    task = text_of(
-        [next(each for each in log if each["role"] == "ROLE_USER" and each.get("author") != "AUTHOR_HARNESS")]
-    )
-    shown = " ".join(text_of(ask(url, "GetCall", with_messages=True, **key)["messages"]).split())
-    tally["task"] = all(" ".join(line.split()) in shown for line in task.splitlines())
+    for before, request, end in zip([[], *requests], requests, ends, strict=False):
+        shared = sum(
+            len(text) for text, _ in itertools.takewhile(lambda p: p[0] == p[1], zip(request, before, strict=False))
+        )
+        tally["cost"] += CACHED_PRICE * (PROMPT + shared) + FRESH_PRICE * (sum(map(len, request)) - shared)
+        if lines := replaced_lines(log[end]) if end < len(log) else []:
+            # A line that the whole conversation lacks too is no fault of a cut's.
+            history, shown = text_of(log[:end]), "\n".join(request)
+            tally.update(edits=1, in_view=all(line in shown for line in lines if line in history))
+    last = " ".join(" ".join(requests[-1]).split())
+    for message in log[: ends[-1]]:
+        if message["role"] == "ROLE_USER" and message.get("author") != "AUTHOR_HARNESS":
+            tally.update(typed=1, kept=all(" ".join(line.split()) in last for line in text_of([message]).splitlines()))
     return tally
+
+
+def compare(url, key):
+    log = [each for each in every(url, "ListMessages", "messages", **key) if "sequence" in each]
+    texts = [text_of([message]) for message in log]
+    sizes = [0, *itertools.accumulate(map(len, texts))]
+    calls = [
+        each for each in every(url, "ListCalls", "calls", **key) if sizes[int(each["lastSequence"])] <= COMPACTS_AT
+    ]
+    if not calls:
+        return {}
+    ends = [int(each["lastSequence"]) for each in calls]
+    sent = (ask(url, "GetCall", call=each["call"], with_messages=True, **key)["messages"] for each in calls)
+    ours = [[text_of([each]) for each in request if each["role"] != "ROLE_SYSTEM"] for request in sent]
+    room = max(sum(map(len, request)) for request in ours)
+    sides = {
+        "contextd": ours,
+        "the whole history": [texts[:end] for end in ends],
+        "a sliding window": [newest(texts[:end], room) for end in ends],
+        "masking old results": [masked(log[:end], texts[:end]) for end in ends],
+    }
+    return {name: judge(requests, log, ends) + Counter(calls=len(calls)) for name, requests in sides.items()}
+
+
+def share(part, whole):
+    return f"{part / whole:.3f}" if whole else ""
 
 
 def measure(paths):
@@ -94,17 +135,20 @@ def measure(paths):
             if not url:
                 raise ValueError("the replay failed")
             sessions = every(url, "ListSessions", "sessions")
-            runs = [judge(url, {"user_id": each["userId"], "session_id": each["sessionId"]}) for each in sessions]
+            runs = [compare(url, {"user_id": each["userId"], "session_id": each["sessionId"]}) for each in sessions]
         finally:
             replay.terminate()
-    total = sum(runs, Counter())
-    yield "Coding runs: runs", len(runs)
-    yield "  calls", total["calls"]
-    yield "  cost, as a share of sending the whole history, also cached", f"{total['cost'] / total['whole']:.3f}"
-    yield "  the same for the worst run", f"{max(run['cost'] / run['whole'] for run in runs):.3f}"
-    if total["edits"]:
-        yield (
-            f"  share of {total['edits']} edits whose old lines were in view",
-            f"{total['in_view'] / total['edits']:.3f}",
+    if not (runs := [run for run in runs if run]):
+        raise ValueError("no log has a call of under 150,000 tokens")
+    totals = {name: sum((run[name] for run in runs), Counter()) for name in runs[0]}
+    whole = totals["the whole history"]
+    yield f"{len(runs)} runs, {whole['calls']:,} calls", "cost", "worst run", "edits in view", "typed and kept"
+    for name, total in totals.items():
+        worst = max(run[name]["cost"] / run["the whole history"]["cost"] for run in runs)
+        pairs = (
+            (total["cost"], whole["cost"]),
+            (worst, 1),
+            (total["in_view"], total["edits"]),
+            (total["kept"], total["typed"]),
         )
-    yield "  share of last requests that hold the task whole", f"{statistics.mean(run['task'] for run in runs):.3f}"
+        yield name, *itertools.starmap(share, pairs)

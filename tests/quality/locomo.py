@@ -7,6 +7,7 @@ import statistics
 import tempfile
 from datetime import UTC, datetime
 
+from bm25 import Bm25, within
 from harness.server import Server
 
 SLOT = 750
@@ -53,7 +54,8 @@ def recalled(client, user, question):
 
 
 def measure(path):
-    found, quiet = [], []
+    rows = {name: ([], []) for name in ("contextd", "BM25", "the newest turns", "the whole history")}
+    quiet = []
     with tempfile.TemporaryDirectory() as folder, Server(folder) as server:
         try:
             samples = [(each["sample_id"], each["conversation"], each["qa"]) for each in json.loads(path.read_bytes())]
@@ -66,16 +68,24 @@ def measure(path):
                 )
         server.settle(1800)
         for user, conversation, questions in samples:
-            said = {
-                turn["dia_id"]: " ".join(turn["text"].split())
-                for *_, turns in sessions_of(conversation)
-                for turn in turns
-            }
-            for question in questions:
-                if question["category"] in ANSWERABLE and (evidence := evidence_of(question, said)):
-                    shown = recalled(server.client, user, question["question"])
+            turns = [turn for *_, turns in sessions_of(conversation) for turn in turns]
+            said = {turn["dia_id"]: " ".join(turn["text"].split()) for turn in turns}
+            lines = [
+                " ".join(f"{turn['speaker']}: {message_of(turn, conversation)['content']}".split()) for turn in turns
+            ]
+            asked = [
+                (each["question"], evidence, recalled(server.client, user, each["question"]))
+                for each in questions
+                if each["category"] in ANSWERABLE and (evidence := evidence_of(each, said))
+            ]
+            search, room = Bm25(lines), statistics.mean(len(shown) for *_, shown in asked)
+            for question, evidence, ours in asked:
+                sides = (ours, within(room, search.ranked(question)), within(room, lines[::-1]), " ".join(lines))
+                for (found, sizes), shown in zip(rows.values(), sides, strict=True):
                     found.append(statistics.mean(text in shown for text in evidence))
+                    sizes.append(len(shown))
             quiet += [not recalled(server.client, user, question) for question in UNRELATED]
-    yield "LoCoMo: questions", len(found)
-    yield f"  share of their evidence that is recalled in {SLOT} tokens", f"{statistics.mean(found):.3f}"
-    yield "  share of unrelated requests that recall nothing", f"{statistics.mean(quiet):.3f}"
+    yield f"LoCoMo, {len(rows['BM25'][0]):,} questions", "evidence sent", "characters"
+    for name, (found, sizes) in rows.items():
+        yield name, f"{statistics.mean(found):.3f}", f"{statistics.mean(sizes):,.0f}"
+    yield "unrelated requests that recall nothing", f"{statistics.mean(quiet):.3f}", ""
