@@ -21,6 +21,17 @@ if(absl_VERSION VERSION_GREATER_EQUAL 20250814)
   add_compile_options(-Wno-deprecated-declarations)
 endif()
 
+# A precompiled header takes as long as several files do, so each is made once and shared.
+function(contextd_headers name)
+  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/${name}.cc CONTENT "")
+  add_library(${name} OBJECT ${PROJECT_BINARY_DIR}/${name}.cc)
+  target_include_directories(${name} SYSTEM PRIVATE ${generated_dir})
+  target_precompile_headers(${name} PRIVATE ${ARGN})
+  add_dependencies(${name} generated)
+endfunction()
+contextd_headers(library_headers cmake/precompiled.h)
+contextd_headers(message_headers cmake/precompiled.h cmake/precompiled_messages.h)
+
 # One library for each layer, so that a dependency pointing the wrong way does not link. A folder's subfolders are
 # not taken with it.
 function(contextd_layer name)
@@ -28,7 +39,6 @@ function(contextd_layer name)
   file(GLOB sources CONFIGURE_DEPENDS ${patterns})
   add_library(${name} STATIC ${sources})
   target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
-  target_precompile_headers(${name} PRIVATE cmake/precompiled.h)
   add_dependencies(${name} generated)
 endfunction()
 
@@ -82,9 +92,11 @@ file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS service/cli/*.cc)
 # Nothing refers to the service's descriptor, so the linker would drop it, and it would not be found by its name.
 add_executable(contextd ${cli_sources} ${generated_dir}/contextd/v1/service.pb.cc)
 target_link_libraries(contextd PRIVATE allocator rpc CURL::libcurl PkgConfig::text LibXml2::LibXml2 ${CSV_LIBRARY} ${ZIP_LIBRARY})
-target_precompile_headers(contextd PRIVATE cmake/precompiled.h)
+foreach(target messages base retrieval models)
+  target_precompile_headers(${target} REUSE_FROM library_headers)
+endforeach()
 foreach(target session memory assembly engine frontdoor http rpc contextd)
-  target_precompile_headers(${target} PRIVATE cmake/precompiled_messages.h)
+  target_precompile_headers(${target} REUSE_FROM message_headers)
 endforeach()
 set_source_files_properties(service/cli/main.cc service/frontdoor/tracer.cc service/http/mcp.cc PROPERTIES
   COMPILE_DEFINITIONS CONTEXTD_VERSION="${PROJECT_VERSION}")
