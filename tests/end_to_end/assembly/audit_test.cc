@@ -54,7 +54,7 @@ TEST(Audit, FindsEachFaultAloneAndWarnsOfItOnEveryCall) {
     EXPECT_TRUE(Chat(service, agent).Assemble({User("Hi")}).Warns(code)) << agent;
     EXPECT_FALSE(Chat(service, absl::StrCat(agent, " accepted_findings:", code)).Assemble({User("Hi")}).Warns(code));
   }
-  EXPECT_EQ(service.Metric(R"(contextd_warnings_total{agent="inline",code="volatile_prefix"})"), 3);
+  EXPECT_EQ(service.Metric(R"(contextd_warnings_total{agent="inline",code="volatile_prefix")"), 3);
 }
 
 TEST(Audit, FindsNothingInASoundAgent) {
@@ -119,9 +119,9 @@ TEST(Outcome, IsCountedOnceForItsSessionsAgent) {
   chat.Append({Assistant("Done")}, "outcome{result:TASK_RESULT_COMPLETED right_tools:true}");
   for (int retry = 0; retry < 2; ++retry)
     chat.Append({}, "turn{request_id:'r'} outcome{result:TASK_RESULT_FAILED right_tools:false}");
-  EXPECT_EQ(service.Metric(R"(contextd_task_outcomes_total{agent="shop",result="completed"})"), 1);
-  EXPECT_EQ(service.Metric(R"(contextd_task_outcomes_total{agent="shop",result="failed"})"), 1);
-  EXPECT_EQ(service.Metric(R"(contextd_tool_selections_total{agent="shop",result="wrong"})"), 1);
+  EXPECT_EQ(service.Metric(R"(contextd_task_outcomes_total{agent="shop",result="completed")"), 1);
+  EXPECT_EQ(service.Metric(R"(contextd_task_outcomes_total{agent="shop",result="failed")"), 1);
+  EXPECT_EQ(service.Metric(R"(contextd_tool_selections_total{agent="shop",result="wrong")"), 1);
 }
 
 }  // namespace

@@ -34,7 +34,7 @@ TEST(Guidance, IsSentJustBeforeTheRequestsItBearsOn) {
   EXPECT_EQ(ask("my parcel is so late").reply.examples_size(), 2);
   for (const char* unrelated : {"What time do you open on Sunday?", "Hello", "你们周日几点开门"})
     EXPECT_EQ(ask(unrelated, "recall:RECALL_MODE_NEVER").texts.size(), 2) << unrelated;
-  EXPECT_EQ(service.Metric(R"(contextd_guidance_sent_total{agent="inline",kind="example"})"), 3);
+  EXPECT_EQ(service.Metric(R"(contextd_guidance_sent_total{agent="inline",kind="example")"), 3);
 }
 
 TEST(Guidance, HoldsThroughAToolLoopAndForGoAhead) {

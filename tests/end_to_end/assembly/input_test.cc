@@ -28,7 +28,7 @@ TEST(Input, IsFilteredSplitAndRewrittenWhileTheLogKeepsTheOriginal) {
   EXPECT_EQ(report.sent_tokens(), context.slot(v1::SLOT_TASK).tokens());
   EXPECT_TRUE(context.Omits(v1::OMISSION_REASON_INPUT_SHAPED));
   EXPECT_THAT(chat.Log(), ElementsAre(User(typed)));
-  EXPECT_EQ(service.Metric(R"(contextd_request_tokens_total{agent="inline",stage="typed"})"), report.original_tokens());
+  EXPECT_EQ(service.Metric(R"(contextd_request_tokens_total{agent="inline",stage="typed")"), report.original_tokens());
 
   const Context next = chat.Assemble({Assistant("好的"), User("Could you track my order A77 for me?")});
   EXPECT_TRUE(next.Extends(context));

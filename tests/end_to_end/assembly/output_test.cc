@@ -18,7 +18,7 @@ TEST(Output, IsReservedByTheKindOfTaskWithoutStartingAnEpoch) {
   EXPECT_THAT(limit(""), testing::Pair(500, 1));
   EXPECT_THAT(limit("output{kind:TASK_KIND_STRUCTURED}"), testing::Pair(1500, 1));
   EXPECT_THAT(limit("output{kind:TASK_KIND_LONG_FORM}"), testing::Pair(4000, 1));
-  EXPECT_EQ(service.Metric(R"(contextd_output_options_total{agent="inline",option="long_form"})"), 1);
+  EXPECT_EQ(service.Metric(R"(contextd_output_options_total{agent="inline",option="long_form")"), 1);
   chat.budget().set_output(900);
   EXPECT_EQ(limit("output{kind:TASK_KIND_LONG_FORM}").first, 900);
 }
