@@ -168,8 +168,9 @@ absl::StatusOr<std::vector<MemoryPtr>> LongTerm::ReadCurrent(Transaction& txn, c
     // What the index holds is still stored, unless something has been deleted since it last looked.
     const bool good = cached->origin.generation == user.generation && cached->origin.lineage == txn.lineage() &&
                       cached->revision >= user.last_deletion;
+    const auto& index = cached->index;
     std::erase_if(ids, [&](int64_t id) {
-      const MemoryPtr memory = good ? cached->index.Find(id) : nullptr;
+      const MemoryPtr memory = good ? index.Find(id) : nullptr;
       if (memory) found.push_back(memory);
       return memory != nullptr;
     });

@@ -18,7 +18,9 @@ std::vector<MemoryPtr> MemoryIndex::All() const {
 MemoryPtr MemoryIndex::Before(const storage::Memory& memory) const {
   const Position position = PositionOf(memory);
   auto before = order_.lower_bound(position);
-  return before != order_.begin() && (--before)->first.thread == position.thread ? before->second : nullptr;
+  if (before == order_.begin()) return nullptr;
+  --before;
+  return before->first.thread == position.thread ? before->second : nullptr;
 }
 
 MemoryPtr MemoryIndex::After(const storage::Memory& memory) const {

@@ -81,7 +81,9 @@ bool PersonsPage::Travels(int64_t id) const {
 MemoryPtr PersonsPage::FrameOf(const storage::Memory& memory) const {
   if (fictions_.empty() || !IsTurn(memory)) return nullptr;
   auto opening = fictions_.lower_bound({memory.source(), memory.sequence()});
-  return opening != fictions_.begin() && (--opening)->first.first == memory.source() ? opening->second : nullptr;
+  if (opening == fictions_.begin()) return nullptr;
+  --opening;
+  return opening->first.first == memory.source() ? opening->second : nullptr;
 }
 
 Recalled PersonsPage::LineOf(const Entry& entry, const MemoryQuery& query, const MemoryIndex& index) const {

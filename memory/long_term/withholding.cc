@@ -228,6 +228,7 @@ std::vector<storage::Memory> Withholder::Finish() {
       Mark(memory, from->second, /*echo=*/true, storage::REACH_UNSPECIFIED);
   }
   std::vector<storage::Memory> changed;
+  changed.reserve(changed_.size());
   for (const auto& [id, memory] : changed_) changed.push_back(memory);
   std::ranges::sort(changed, IsBefore);
   return changed;
@@ -235,6 +236,7 @@ std::vector<storage::Memory> Withholder::Finish() {
 
 std::vector<storage::Memory> Withholder::Taken() const {
   std::vector<storage::Memory> taken;
+  taken.reserve(taken_.size());
   for (const MemoryPtr& memory : taken_) taken.push_back(Now(memory));
   std::ranges::sort(taken, IsBefore);
   return taken;

@@ -148,7 +148,7 @@ class PostgresStore : public Store {
 absl::StatusOr<std::unique_ptr<Store>> OpenPostgres(const StoreOptions& options) {
   using enum StoreOptions::Migration;
   auto store = std::make_unique<PostgresStore>(options.url, options.connections);
-  const absl::Status status = options.migration == kNever ? absl::OkStatus() : store->Upgrade();
+  absl::Status status = options.migration == kNever ? absl::OkStatus() : store->Upgrade();
   if (status.ok()) return store;
   // A wrong password or a newer schema will not pass by itself.
   const bool away = (absl::IsUnavailable(status) || absl::IsDeadlineExceeded(status)) &&

@@ -68,7 +68,9 @@ std::vector<Paragraph> Paragraphs(const LineList& lines) {
     const bool commands = answered && IsCall(lines[end]) && lines[end].speaker() == "shell";
     size_t last = end;
     for (size_t at = start; commands && at < last; ++at) last = absl::StartsWith(Said(lines[at]), "```") ? at : last;
-    const bool closes = !commands && std::any_of(&lines[start], &lines[end - 1] + 1, std::mem_fn(&Line::closing));
+    const bool closes =
+        !commands && std::any_of(lines.begin() + static_cast<ptrdiff_t>(start),
+                                 lines.begin() + static_cast<ptrdiff_t>(end), std::mem_fn(&Line::closing));
     double speed = closes || first.kind() == storage::LINE_KIND_REPORT ? kClosingOrReport : kOnTheWay;
     if (answered && IsPerson(lines[end]) && lines[end].takes_up()) speed = kTakenUp;
     const double age = speed * static_cast<double>(1 + lines.back().sequence() - first.sequence());
@@ -132,11 +134,12 @@ Whole GivenLines(const LineList& lines, absl::Span<const int> sizes, int long_te
     if (IsGiven(lines[start])) texts.emplace_back(start, end);
   }
   Whole whole;
-  for (auto text = texts.rbegin(); text != texts.rend(); ++text) {
-    const int tokens = TokensOf(sizes, text->first, text->second);
+  std::ranges::reverse(texts);
+  for (const auto& [start, end] : texts) {
+    const int tokens = TokensOf(sizes, start, end);
     if (tokens == 0 || (tokens >= kLongText && tokens > long_texts)) continue;
     long_texts -= tokens >= kLongText ? tokens : 0;
-    Add(text->first, text->second, tokens + kLabelTokens, whole);
+    Add(start, end, tokens + kLabelTokens, whole);
   }
   return whole;
 }

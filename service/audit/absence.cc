@@ -3,6 +3,7 @@
 #include <google/protobuf/util/time_util.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/json.h"
 #include "base/status.h"
@@ -29,8 +30,8 @@ void Merge(const Json& more, Json& patch) {
 }
 
 Json Nested(std::initializer_list<absl::string_view> keys, Json value) {
-  for (auto key = std::rbegin(keys); key != std::rend(keys); ++key)
-    value = std::move(Json::Object().Add(*key, std::move(value)));
+  for (const absl::string_view key : std::views::reverse(keys))
+    value = std::move(Json::Object().Add(key, std::move(value)));
   return value;
 }
 

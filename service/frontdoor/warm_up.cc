@@ -38,7 +38,7 @@ absl::StatusOr<bool> Search(const std::string& tenant, const std::string& collec
   search.set_collection(collection);
   search.set_query("ready");
   *search.mutable_audiences() = documents.GetCollection(call, get).value_or(v1::GetCollectionResponse()).audiences();
-  const absl::Status status = documents.Search(call, search).status();
+  absl::Status status = documents.Search(call, search).status();
   if (status.ok() || call.missed_index) return call.missed_index;
   return status;
 }

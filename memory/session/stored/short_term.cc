@@ -197,6 +197,7 @@ size_t ShortTerm::AddedBytes(const SessionChanges& changes) {
 absl::StatusOr<bool> ShortTerm::Commit(const CallContext& call, Session& session, const Step& first) {
   if (session.changes.request_id.empty() && session.record.SerializeAsString() == session.stored_record) return true;
   std::vector<const storage::LogEntry*> appended;
+  appended.reserve(session.changes.appended.size());
   for (const StoredMessage& row : session.changes.appended) appended.push_back(&row.entry);
   if (std::ranges::any_of(appended, [&](const auto* entry) { return MayBeOutcome(*entry, session); })) {
     // A new branch is not stored yet.

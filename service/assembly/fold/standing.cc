@@ -1,6 +1,7 @@
 #include "service/assembly/fold/standing.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "memory/session/message.h"
 #include "memory/session/typed.h"
@@ -116,14 +117,14 @@ void Standing::AddDocuments(const Session& session, const Model& model, int most
   lacks_documents_ = oldest != sizes.begin();
   sizes.erase(sizes.begin(), oldest);
   std::vector<int> texts;
-  for (auto size = sizes.rbegin(); size != sizes.rend(); ++size) {
-    storage::Cut& cut = documents_[size->sequence];
-    cut.set_masked(!fits && size->attached - masked(*size) > std::max(left, 0));
-    const int attached = cut.masked() ? masked(*size) : size->attached;
-    left -= attached - masked(*size);
+  for (const auto& size : std::views::reverse(sizes)) {
+    storage::Cut& cut = documents_[size.sequence];
+    cut.set_masked(!fits && size.attached - masked(size) > std::max(left, 0));
+    const int attached = cut.masked() ? masked(size) : size.attached;
+    left -= attached - masked(size);
     tokens_ += kTokensAround + attached;
-    texts.push_back(size->text);
-    until_[size->sequence] = kNewest;
+    texts.push_back(size.text);
+    until_[size.sequence] = kNewest;
   }
   std::ranges::sort(texts);
   int limit = std::numeric_limits<int>::max();

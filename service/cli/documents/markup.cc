@@ -52,9 +52,11 @@ void TakeFrontMatter(Converted& page) {
       page.title = value;
     } else if (field.key == "url" && absl::StartsWith(value, "http")) {
       page.url = value;
-    } else if (absl::StartsWithIgnoreCase(field.key, "audience") ||
-               (value.size() <= kLongestField && (bytes += field.key.size() + value.size()) <= kMostFieldBytes)) {
-      if (!value.empty() && !field.key.empty()) page.metadata[field.key] = value;
+    } else if (!value.empty() && !field.key.empty()) {
+      const bool restricts = absl::StartsWithIgnoreCase(field.key, "audience");
+      const bool is_short = value.size() <= kLongestField;
+      if (!restricts && is_short) bytes += field.key.size() + value.size();
+      if (restricts || (is_short && bytes <= kMostFieldBytes)) page.metadata[field.key] = value;
     }
   }
   page.text = std::string(rest.data(), rest.size());

@@ -51,8 +51,8 @@ absl::StatusOr<Child> Child::Fork() {
   sigprocmask(SIG_BLOCK, &child.signals_, &before);
   const auto on_child = std::signal(SIGCHLD, SIG_DFL);
   std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0 || (child.pid_ = fork()) < 0)
-    return absl::ErrnoToStatus(errno, "cannot start a process");
+  child.pid_ = pipe2(ends.data(), O_CLOEXEC) == 0 ? fork() : -1;
+  if (child.pid_ < 0) return absl::ErrnoToStatus(errno, "cannot start a process");
   if (child.pid_ == 0) {
     close(ends[1]);
     prctl(PR_SET_PDEATHSIG, SIGTERM);

@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 #include <fstream>
+#include <ranges>
 
 #include "absl/strings/strip.h"
 #include "base/status.h"
@@ -95,9 +96,9 @@ absl::Status Launcher::Merge(const Json& merge, const Settings& settings, const 
   if (!(std::ofstream(file) << json.Dump() << std::flush)) return absl::UnavailableError("cannot write " + file);
   const std::vector<GivenFlag> given = FindFlags(command_, {into});
   std::vector<std::string>& command = launch.command;
-  for (auto flag = given.rbegin(); flag != given.rend(); ++flag)
-    command.erase(command.begin() + static_cast<ptrdiff_t>(flag->begin),
-                  command.begin() + static_cast<ptrdiff_t>(flag->end));
+  for (const GivenFlag& flag : std::views::reverse(given))
+    command.erase(command.begin() + static_cast<ptrdiff_t>(flag.begin),
+                  command.begin() + static_cast<ptrdiff_t>(flag.end));
   command.insert(command.begin() + 1, {into, file});
   return absl::OkStatus();
 }

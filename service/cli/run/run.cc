@@ -92,7 +92,7 @@ absl::StatusOr<v1::GetOverviewResponse> Settled(const Proxy& proxy) {
   v1::GetOverviewRequest request;
   request.set_run(proxy.run);
   for (int pauses = 0;; ++pauses) {
-    ASSIGN_OR_RETURN(const auto overview, proxy.local->client().Call<v1::GetOverviewResponse>(request));
+    ASSIGN_OR_RETURN(auto overview, proxy.local->client().Call<v1::GetOverviewResponse>(request));
     if (overview.totals().billed_calls() >= overview.totals().calls() || pauses == kMostPauses) return overview;
     absl::SleepFor(kPause);
   }

@@ -1,6 +1,6 @@
 #include "service/cli/run/settings.h"
 
-#include <rapidjson/document.h>
+#include <rapidjson/reader.h>
 #include <rapidjson/stringbuffer.h>
 #include <rapidjson/writer.h>
 #include <toml++/toml.h>
@@ -25,14 +25,14 @@ std::string Variable(const std::string& name) {
 }
 
 absl::StatusOr<Json> ParseWithComments(const std::string& text) {
-  rapidjson::Document document;
-  document.Parse<rapidjson::kParseCommentsFlag | rapidjson::kParseTrailingCommasFlag | rapidjson::kParseIterativeFlag>(
-      text.c_str());
-  if (document.GetParseError() == rapidjson::kParseErrorDocumentEmpty) return Json();
-  if (document.HasParseError()) return Invalid("it is not JSON");
+  constexpr unsigned kFlags =
+      rapidjson::kParseCommentsFlag | rapidjson::kParseTrailingCommasFlag | rapidjson::kParseIterativeFlag;
+  rapidjson::StringStream stream(text.c_str());
   rapidjson::StringBuffer plain;
   rapidjson::Writer writer(plain);
-  document.Accept(writer);
+  const rapidjson::ParseResult result = rapidjson::Reader().Parse<kFlags>(stream, writer);
+  if (result.Code() == rapidjson::kParseErrorDocumentEmpty) return Json();
+  if (result.IsError()) return Invalid("it is not JSON");
   return Json::Parse(plain.GetString());
 }
 

@@ -59,6 +59,7 @@ absl::StatusOr<std::vector<storage::LogEntry>> FindRead(Transaction& txn, const 
   for (int64_t last = before - 1; last > std::max<int64_t>(0, before - kMostSearched); last -= kPage * 3 / 4) {
     ASSIGN_OR_RETURN(const auto page, ReadPage(txn, session, std::max<int64_t>(1, last - kPage), last));
     std::vector<const storage::LogEntry*> entries;
+    entries.reserve(page.size());
     for (const storage::LogEntry& entry : page) entries.push_back(&entry);
     for (auto result = page.rbegin(); result != page.rend(); ++result) {
       if (result->tokens() <= kLongestStub ||

@@ -59,7 +59,7 @@ TEST(Holdout, FindsAKnownSavingInsideItsInterval) {
 }
 
 TEST(Holdout, SaysWhenThereIsTooLittleToTell) {
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
   const std::vector<v1::CallTotals> many = Simulate(500, 0.1, random);
   const v1::Holdout holdout = CompareGroups(many, Simulate(19, 1, random));
   for (const v1::Comparison& each : holdout.comparisons()) EXPECT_EQ(each.verdict(), v1::VERDICT_TOO_LITTLE);
