@@ -10,11 +10,11 @@ Messages Transcript() {
           Result("c", Rows(5)),   Assistant("Five."), User("Thanks")};
 }
 
-TEST(Replay, PrintsWhatTheReadmeShows) {
+TEST(Replay, PrintsWhatTheManualShows) {
   const Outcome outcome = RunContextd(
       {"replay", InSource("examples/support.json"), "--agent=" + InSource("examples/agents/support.yaml").string()});
   ASSERT_EQ(outcome.code, 0) << outcome.err;
-  EXPECT_THAT(ReadFile(InSource("README.md")).value(), HasSubstr(outcome.out));
+  EXPECT_THAT(ReadFile(InSource("docs/audit.md")).value(), HasSubstr(outcome.out));
 }
 
 TEST(Replay, FoldsTheChineseExampleAndAddsUpItsLedger) {

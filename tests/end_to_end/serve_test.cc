@@ -121,7 +121,7 @@ TEST(Metrics, AgreeWithTheRepliesAndHoldNoIds) {
   EXPECT_GT(second.reply.expected_cached_tokens(), 1200);
   EXPECT_NEAR(service.Metric("contextd_slot_ratio"), 1, 1e-6);
   EXPECT_NEAR(
-      service.Metric("contextd_tool_result_tokens_total" + agent + R"(,stage="stored",tenant="",tool="lookup")"),
+      service.Metric("contextd_tool_result_tokens_total" + agent + R"(,stage="stored",tenant="default",tool="lookup")"),
       Counter().Count(Rows(300)), 10);
   EXPECT_THAT(service.Metrics(), Not(HasSubstr("private")));
 }

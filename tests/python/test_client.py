@@ -120,12 +120,12 @@ def test_it_installs_from_a_git_url(server, tmp_path):
 
 def test_a_call_takes_plain_values_and_an_enums_short_name(server):
     memory = {"kind": "profile", "key": "city", "text": "Oslo", "metadata": {"from": "form"}}
-    server.client.call("PutMemory", {"user_id": "plain", "memory": memory})
-    assert server.client.call("ListMemories", user_id="plain").memories[0].metadata == {"from": "form"}
-    session = server.client.session("plain", "s", model="gpt-4o")
+    server.client.call("PutMemory", {"user_id": "dict", "memory": memory})
+    assert server.client.call("ListMemories", user_id="dict").memories[0].metadata == {"from": "form"}
+    session = server.client.session("dict", "s", model="gpt-4o")
     for mode, recalled in (("ALWAYS", True), ("never", False), ("RECALL_MODE_NEVER", False)):
         assert ("Oslo" in str(session.assemble("Which city am I in?", recall=mode, preview=True).body)) == recalled
     with pytest.raises(ValueError, match="recall: 'often' is none of .*RECALL_MODE_ALWAYS"):
         session.assemble("Hi.", recall="often")
     with pytest.raises(TypeError, match="name the RPC first"):
-        server.client.call({"user_id": "plain"})
+        server.client.call({"user_id": "dict"})

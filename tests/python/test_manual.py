@@ -42,7 +42,6 @@ class Reader:
         make_run = ["sh", "-c", f'shift; exec $(make -sn run BUILD={BUILD} FLAGS="$*" | tail -1)', "-"]
         flags = [*upstream.flags, "--agents_dir=examples/agents"]
         self.server = stack.enter_context(Server(folder, *flags, command=make_run, cwd=ROOT))
-        self.server.client.session("ann", "s1", agent_id="support", model="gpt-4o").assemble("Is my order late?")
         self.variables = {
             "PATH": f"{folder}:{BUILD}:{BUILD}/tools/helm/bin:{os.environ['PATH']}",
             "HOME": str(folder),
@@ -60,6 +59,8 @@ class Reader:
         text = text.replace("http://127.0.0.1:8787", self.server.http_url).replace(
             "127.0.0.1:50051", self.server.address
         )
+        # An earlier snippet may have erased her.
+        self.server.client.session("ann", "s1", agent_id="support", model="gpt-4o").assemble("Is my order late?")
         getattr(self, language)(text)
 
     def sh(self, text):
@@ -76,7 +77,9 @@ class Reader:
                 # test_image.py and test_cluster.py take these steps, which need root.
                 assert all((ROOT / word).exists() for word in rest if word.startswith("k8s/"))
             elif "--serve" in rest:
-                options = {"cwd": self.folder, "env": CLEAN | self.variables, "stdout": subprocess.PIPE, "text": True}
+                # A reader's server is on the default port, and needs no variable.
+                variables = {name: value for name, value in self.variables.items() if name != "CONTEXTD_SERVER"}
+                options = {"cwd": self.folder, "env": CLEAN | variables, "stdout": subprocess.PIPE, "text": True}
                 with subprocess.Popen(f"exec {line}", shell=True, **options) as replay:
                     assert any("The inspector is at" in each for each in replay.stdout)
                     replay.terminate()

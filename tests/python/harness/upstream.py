@@ -23,7 +23,7 @@ class Answer:
 
 def completion(text="Noted."):
     choice = {"index": 0, "finish_reason": "stop", "message": {"role": "assistant", "content": text}}
-    return {"id": "c", "created": 1, "model": "m", "choices": [choice], "usage": None}
+    return {"id": "c", "object": "chat.completion", "created": 1, "model": "m", "choices": [choice], "usage": None}
 
 
 class Upstream:
