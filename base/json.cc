@@ -28,25 +28,23 @@ class Builder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Builder> 
   Builder(absl::string_view text, const rapidjson::MemoryStream& stream, int most_values)
       : text_(text), stream_(stream), most_values_(most_values) {}
 
-  bool Null() { return Add({}); }
-  bool Bool(bool value) { return Add({.type = Json::Type::kBool, .text = value ? "true" : "false"}); }
-  bool RawNumber(const char* text, SizeType size, bool /*copy*/) {
-    return Add({.type = Json::Type::kNumber, .text = std::string(text, size)});
-  }
+  bool Null() { return Add(Json::Type::kNull); }
+  bool Bool(bool value) { return Add(Json::Type::kBool, value ? "true" : "false"); }
+  bool RawNumber(const char* text, SizeType size, bool /*copy*/) { return Add(Json::Type::kNumber, {text, size}); }
   bool String(const char* text, SizeType size, bool /*copy*/) {
-    return CheckText({text, size}) && Add(Json::String({text, size}));
+    return CheckText({text, size}) && Add(Json::Type::kString, {text, size});
   }
   bool Key(const char* text, SizeType size, bool /*copy*/) {
     key_.assign(text, size);
     read_ = stream_.Tell();
     return CheckText(key_);
   }
-  bool StartObject() { return Open(Json::Object()); }
-  bool StartArray() { return Open(Json::Array()); }
-  bool EndObject(SizeType /*count*/) { return Close(); }
-  bool EndArray(SizeType /*count*/) { return Close(); }
+  bool StartObject() { return Open(Json::Type::kObject); }
+  bool StartArray() { return Open(Json::Type::kArray); }
+  bool EndObject(SizeType count) { return Close(count); }
+  bool EndArray(SizeType count) { return Close(count); }
 
-  Json TakeRoot() { return std::move(holder_.items.front()); }
+  Json TakeRoot() { return std::move(stack_.front()); }
   const std::string& refusal() const { return refusal_; }
 
  private:
@@ -55,24 +53,27 @@ class Builder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Builder> 
     return false;
   }
   bool CheckText(absl::string_view text) { return IsUtf8(text) || Refuse("a string is not valid Unicode"); }
-  bool Add(Json value) {
+  bool Add(Json::Type type, absl::string_view text = {}) {
     if (++values_ > most_values_) return Refuse(absl::StrCat("more than ", Grouped(most_values_), " values"));
-    value.key = std::exchange(key_, {});
+    Json& value = stack_.emplace_back();
+    value.type = type;
+    value.key.swap(key_);
+    if (!text.empty()) value.text.assign(text.data(), text.size());
     while (text_[read_] == ',' || text_[read_] == ':' || text_[read_] <= ' ') ++read_;
     value.begin = read_;
     value.end = read_ = stream_.Tell();
-    open_.back()->items.push_back(std::move(value));
     return true;
   }
-  bool Open(Json value) {
-    if (open_.size() > Json::kMaxDepth) return Refuse(absl::StrCat("nested deeper than ", Json::kMaxDepth));
-    if (!Add(std::move(value))) return false;
-    open_.push_back(&open_.back()->items.back());
-    return true;
+  bool Open(Json::Type type) {
+    return ++depth_ > Json::kMaxDepth ? Refuse(absl::StrCat("nested deeper than ", Json::kMaxDepth)) : Add(type);
   }
-  bool Close() {
-    open_.back()->end = read_ = stream_.Tell();
-    open_.pop_back();
+  bool Close(SizeType count) {
+    const auto items = stack_.end() - count;
+    Json& parent = items[-1];
+    parent.items.assign(std::make_move_iterator(items), std::make_move_iterator(stack_.end()));
+    parent.end = read_ = stream_.Tell();
+    stack_.erase(items, stack_.end());
+    --depth_;
     return true;
   }
 
@@ -81,8 +82,9 @@ class Builder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Builder> 
   const int most_values_;
   // The end of the last token.
   uint32_t read_ = 0;
-  Json holder_;
-  std::vector<Json*> open_ = {&holder_};
+  // Each open array or object, and then its items so far. Those move into it at its end, with one allocation.
+  std::vector<Json> stack_;
+  int depth_ = 0;
   std::string key_;
   std::string refusal_;
   int values_ = 0;

@@ -8,6 +8,7 @@
 #include <unicode/utf8.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/synchronization/mutex.h"
@@ -15,6 +16,7 @@
 namespace contextd {
 
 bool IsUtf8(absl::string_view bytes) {
+  if (std::reduce(bytes.begin(), bytes.end(), uint8_t{0}, std::bit_or<uint8_t>()) < 0x80) return true;
   // With no room for output, this only checks and counts.
   UErrorCode error = U_ZERO_ERROR;
   u_strFromUTF8(nullptr, 0, nullptr, bytes.data(), static_cast<int32_t>(bytes.size()), &error);

@@ -67,7 +67,7 @@ absl::Status CheckMessage(const v1::Message& message, absl::string_view parts) {
   return absl::OkStatus();
 }
 
-void Add(v1::Message message, Turn& turn) {
+void Add(v1::Message&& message, Turn& turn) {
   message.clear_sequence();
   message.clear_redacted();
   for (v1::Part& part : *message.mutable_parts()) {
@@ -124,7 +124,7 @@ absl::Status AddMessages(const v1::Turn& given, Turn& turn) {
     RETURN_IF_ERROR(CheckCount(given.messages_size(), turn));
     for (const v1::Message& message : given.messages()) {
       RETURN_IF_ERROR(CheckAt(message, turn.messages.size(), "parts", turn));
-      Add(message, turn);
+      Add(v1::Message(message), turn);
     }
     return absl::OkStatus();
   }

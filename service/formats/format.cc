@@ -36,7 +36,7 @@ absl::Status ReadItem(const Json& item, v1::Format format, bool careful, std::ve
     return item.is_object() ? DialectOf(format).Read(item, messages)
                             : Invalid(": must be an object, as the provider spells a message");
   }
-  v1::Message& message = messages.emplace_back(Received{.original = {item}}).message;
+  v1::Message& message = messages.emplace_back(Received::Of(item)).message;
   message.set_role(v1::ROLE_SYSTEM);
   SetOpaque(item.is_object() ? item : Wrapped("content", item), format, *message.add_parts()->mutable_opaque());
   return absl::OkStatus();
@@ -46,6 +46,7 @@ using ItemReader = absl::FunctionRef<absl::Status(const Json& item, std::vector<
 
 absl::StatusOr<Delivery> ReadAll(const Json& json, v1::Format format, ItemReader read_item) {
   Delivery delivery;
+  delivery.messages.reserve(json[ConversationName(format)].items.size() + 1);
   size_t& index = delivery.items;
   const auto read = [&](const Json& item) -> absl::Status {
     const size_t before = delivery.messages.size();

@@ -21,6 +21,12 @@ absl::Status CheckFormat(v1::Format format, absl::string_view field);
 
 // One message that was read. A format may spell it as several items, or several of them as one.
 struct Received {
+  static Received Of(Json item) {
+    Received received;
+    received.original.push_back(std::move(item));
+    return received;
+  }
+
   v1::Message message;
   // The items that it came as, less what belongs to other messages.
   std::vector<Json> original;

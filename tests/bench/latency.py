@@ -177,12 +177,12 @@ def folding(rig):
         agent = {"profile": "code-large", "budget": {"history": history, "max_input": 124_000}}
         call(server.client, "PutAgent", agent_id=name, agent=agent)
     for user in runs:
-        messages = [{"role": "user", "content": rig.question()}, *(each for at in range(70) for each in read(at))]
+        messages = [{"role": "user", "content": rig.question()}, *(each for at in range(92) for each in read(at))]
         reply = server.client.call(assemble(user, agent_id="roomy", turn=rig.turn(messages, do_not_remember=True)))
     wait_for(server.is_idle)
     plain, folds = (
         in_turns([to(server, assemble(user, agent_id=name, turn=rig.turn(read(at)))) for user in runs], batch=10)[0]
-        for at, name in enumerate(("roomy", "tight"), 70)
+        for at, name in enumerate(("roomy", "tight"), 92)
     )
     assert server.metric("contextd_folds_total") == len(runs)
     work = f"a call that folds {round(reply.input_tokens, -3):,} tokens, at p99"

@@ -19,7 +19,7 @@ class Branches : public ::testing::Test {
     Session session = store_->Fetch(call_, [&](Transaction& txn) { return ShortTerm::Open(txn, key_, now_); }).value();
     Turn turn{.messages = Taking(log_)};
     EXPECT_EQ(AppendMessages(call_, turn, 0, Counter(), session), absl::OkStatus());
-    session.changes.links = LinksOf("s", Taking({log_.begin(), log_.end() - 1}));
+    session.changes.links = Find({log_.begin(), log_.end() - 1}).links;
     EXPECT_TRUE(ShortTerm(*store_, Counter(), 0).Commit(call_, session).value());
   }
 

@@ -158,7 +158,7 @@ def test_sqlite_through_an_upgrade_the_way_back_a_restart_and_a_restore(install,
         it.kubectl("delete", "pod", it.pods()[0]["metadata"]["name"], "--wait=false")
         wait_for(lambda: len(it.pods()) == 2)
         it.settle(1)
-    assert not traffic.lost()
+    assert all_served(tally) and not traffic.lost()
 
 
 def test_postgres_through_an_upgrade_an_outage_and_a_restore(install, stack, tmp_path):

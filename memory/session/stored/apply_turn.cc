@@ -101,9 +101,9 @@ absl::StatusOr<bool> ApplyTurn(const CallContext& call, Transaction& txn, const 
   if (turn.match) {
     skipped += turn.match->kept;
   } else if (turn.whole_history) {
-    ASSIGN_OR_RETURN(
-        const Overlap overlap,
-        MatchLog(txn, session.key, absl::MakeConstSpan(turn.messages).subspan(skipped), Differences::kEnd));
+    ASSIGN_OR_RETURN(const Overlap overlap,
+                     MatchLog(txn, session.key, Fingerprinted(absl::MakeConstSpan(turn.messages).subspan(skipped)),
+                              Differences::kEnd));
     RETURN_IF_ERROR(Rewind(txn, static_cast<int64_t>(overlap.in_log), session));
     skipped += overlap.given;
   }

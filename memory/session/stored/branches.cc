@@ -34,11 +34,9 @@ constexpr absl::Duration kLongestWait = absl::Minutes(15);
 
 class Chain {
  public:
-  Chain(const std::string& named, Messages messages) : messages_(messages), salt_(Fingerprint(named)), whole_({salt_}) {
-    for (const StoredMessage& row : messages) {
-      own_.push_back(ContentFingerprint(row.entry.message()));
-      whole_.push_back(Mixed(own_.back(), whole_.back()));
-    }
+  Chain(const std::string& named, const Fingerprinted& given)
+      : messages_(given.messages), salt_(Fingerprint(named)), own_(given.fingerprints), whole_({salt_}) {
+    for (const uint64_t own : own_) whole_.push_back(Mixed(own, whole_.back()));
   }
 
   // For the first `count` messages.
@@ -71,11 +69,11 @@ class Chain {
   }
 
  private:
-  static uint64_t Mixed(uint64_t value, uint64_t seed) { return Fingerprint(absl::StrCat(value), seed); }
+  static uint64_t Mixed(uint64_t value, uint64_t seed) { return Fingerprint(absl::AlphaNum(value).Piece(), seed); }
 
   const Messages messages_;
   const uint64_t salt_;
-  std::vector<uint64_t> own_;
+  const absl::Span<const uint64_t> own_;
   std::vector<uint64_t> whole_;
 };
 
@@ -208,16 +206,10 @@ absl::StatusOr<std::vector<SessionKey>> ReadBranches(Transaction& txn, const Ses
   return keys;
 }
 
-std::vector<int64_t> LinksOf(const std::string& named, Messages messages) {
-  const Chain chain(named, messages);
-  std::vector<int64_t> links = chain.Links(messages.size());
-  links.push_back(chain.RepliesLink(messages.size()));
-  return links;
-}
-
 absl::StatusOr<Branch> FindBranch(Transaction& txn, const UserKey& user, const std::string& named, Messages messages,
                                   absl::Time now) {
-  const Chain chain(named, messages);
+  const Fingerprinted given(messages);
+  const Chain chain(named, given);
   Branch best;
   bool name_is_free = false;
   std::set<std::string> tried;
@@ -234,7 +226,7 @@ absl::StatusOr<Branch> FindBranch(Transaction& txn, const UserKey& user, const s
       ASSIGN_OR_RETURN(branch.row, ReadSession(txn, {user, id}));
       name_is_free |= id == named && branch.row.record.last_sequence() == 0;
       if (branch.row.record.last_sequence() == 0) continue;
-      ASSIGN_OR_RETURN(branch.overlap, MatchLog(txn, branch.row.key, messages, Differences::kFollow));
+      ASSIGN_OR_RETURN(branch.overlap, MatchLog(txn, branch.row.key, given, Differences::kFollow));
       branch.forks = std::cmp_less(branch.overlap.in_log, branch.row.record.last_sequence());
       RETURN_IF_ERROR(FindRedacted(txn, branch, redacted));
       const auto merit = [](const Branch& each) {
@@ -244,6 +236,8 @@ absl::StatusOr<Branch> FindBranch(Transaction& txn, const UserKey& user, const s
     }
   }
   best.redacted = std::move(redacted);
+  best.links = chain.Links(messages.size());
+  best.links.push_back(chain.RepliesLink(messages.size()));
   if (best.overlap.given > 0) {
     RETURN_IF_ERROR(PreferTheEcho(txn, messages, best));
     ASSIGN_OR_RETURN(best.parallel, best.forks ? IsInUse(txn, best, messages.size(), now) : false);
@@ -254,7 +248,9 @@ absl::StatusOr<Branch> FindBranch(Transaction& txn, const UserKey& user, const s
     best.parallel = true;
     if (std::ranges::count_if(messages.first(best.overlap.given), IsReply) >= kSharedReplies) return best;
   }
-  return Branch{.row = {.key = {user, name_is_free ? named : NewId(named)}}, .redacted = std::move(best.redacted)};
+  return Branch{.row = {.key = {user, name_is_free ? named : NewId(named)}},
+                .redacted = std::move(best.redacted),
+                .links = std::move(best.links)};
 }
 
 absl::Status CheckUnchanged(Transaction& txn, const Branch& branch) {

@@ -22,6 +22,8 @@ struct Branch {
   // What is left of each redacted message past a fork, by the fingerprint of its original. A client that edits an
   // earlier message and keeps the rest must not bring those back.
   std::map<uint64_t, v1::Message> redacted;
+  // See Turn::links.
+  std::vector<int64_t> links;
 };
 
 // `messages` have no opening system message. `named` is the caller's own id for the conversation, or empty.
@@ -36,9 +38,6 @@ std::string NewId(const std::string& stem);
 
 // The sessions that the proxy has made under this one's id.
 absl::StatusOr<std::vector<SessionKey>> ReadBranches(Transaction& txn, const SessionKey& key);
-
-// The links of a session that ends with `messages`.
-std::vector<int64_t> LinksOf(const std::string& named, absl::Span<const StoredMessage> messages);
 
 // ABORTED if the session has changed since it was found.
 absl::Status CheckUnchanged(Transaction& txn, const Branch& branch);

@@ -56,8 +56,12 @@ bool IsShortened(const v1::Message& was, const v1::Message& now, bool recent, Me
 
 class Matcher {
  public:
-  Matcher(Transaction& txn, const SessionKey& key, Messages messages, Differences differences)
-      : txn_(txn), key_(key), messages_(messages), follows_(differences == Differences::kFollow) {}
+  Matcher(Transaction& txn, const SessionKey& key, const Fingerprinted& given, Differences differences)
+      : txn_(txn),
+        key_(key),
+        messages_(given.messages),
+        given_(given.fingerprints),
+        follows_(differences == Differences::kFollow) {}
 
   absl::StatusOr<Overlap> Run() {
     constexpr size_t kBeyondChance = 3;
@@ -70,7 +74,7 @@ class Matcher {
     ASSIGN_OR_RETURN(Overlap best, From(0));
     if (messages_.empty() || best.in_log == stored_.size()) return best;
     const v1::Message& opening = messages_.front().entry.message();
-    const uint64_t first = ContentFingerprint(opening);
+    const uint64_t first = given_.front();
     int tried = 0;
     for (size_t start = stored_.size() - 1; start > 0 && tried < kMostTried; --start) {
       if (stored_[start] != first) continue;
@@ -92,7 +96,7 @@ class Matcher {
     Confirm();
     for (bool goes_on = true; goes_on && found_.in_log < stored_.size();) {
       const bool more = found_.given < messages_.size();
-      const uint64_t fingerprint = more ? ContentFingerprint(Given()) : kDropped;
+      const uint64_t fingerprint = more ? given_[found_.given] : kDropped;
       const bool dropped = follows_ && stored_[found_.in_log] == kDropped;
       if (more && Returns(fingerprint)) {
         ASSIGN_OR_RETURN(StoredMessage row, Read(found_.in_log));
@@ -212,6 +216,7 @@ class Matcher {
   Transaction& txn_;
   const SessionKey& key_;
   const Messages messages_;
+  const absl::Span<const uint64_t> given_;
   const bool follows_;
   // The log's fingerprints, with its revisions and without.
   std::vector<uint64_t> stored_;
@@ -227,8 +232,14 @@ class Matcher {
 
 }  // namespace
 
-absl::StatusOr<Overlap> MatchLog(Transaction& txn, const SessionKey& key, Messages messages, Differences differences) {
-  return Matcher(txn, key, messages, differences).Run();
+Fingerprinted::Fingerprinted(Messages all) : messages(all) {
+  fingerprints.reserve(all.size());
+  for (const StoredMessage& row : all) fingerprints.push_back(ContentFingerprint(row.entry.message()));
+}
+
+absl::StatusOr<Overlap> MatchLog(Transaction& txn, const SessionKey& key, const Fingerprinted& given,
+                                 Differences differences) {
+  return Matcher(txn, key, given, differences).Run();
 }
 
 std::string Gist(Messages reply) {

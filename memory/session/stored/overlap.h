@@ -8,6 +8,14 @@
 // Compares a log with a caller's whole history.
 namespace contextd {
 
+// A caller's messages, which it borrows, with the ContentFingerprint of each.
+struct Fingerprinted {
+  explicit Fingerprinted(absl::Span<const StoredMessage> all);
+
+  absl::Span<const StoredMessage> messages;
+  std::vector<uint64_t> fingerprints;
+};
+
 // How far the two agree, as positions in each.
 struct Overlap {
   size_t in_log = 0;
@@ -24,7 +32,7 @@ enum class Differences : uint8_t { kEnd, kFollow };
 
 // A caller may have dropped its oldest messages. Then what it has left matches the log further on, to the log's end or
 // for too long to be chance.
-absl::StatusOr<Overlap> MatchLog(Transaction& txn, const SessionKey& key, absl::Span<const StoredMessage> messages,
+absl::StatusOr<Overlap> MatchLog(Transaction& txn, const SessionKey& key, const Fingerprinted& given,
                                  Differences differences);
 
 inline bool IsReply(const StoredMessage& row) { return row.entry.message().role() == v1::ROLE_ASSISTANT; }

@@ -206,7 +206,7 @@ absl::StatusOr<std::shared_ptr<Exchange::Pending>> Exchanges::Prepare(CallContex
   if (transient) request.set_memory_namespace(branch.row.key.session);
   if (given.aside) request.set_recall(v1::RECALL_MODE_NEVER);
   Turn& turn = body.turn;
-  turn.links = LinksOf(given.session, body.messages());
+  turn.links = branch.links;
   turn.expected_sequence = branch.row.record.last_sequence();
   turn.rewind_to = branch.overlap.in_log;
   turn.revisions = branch.overlap.revisions;

@@ -93,7 +93,7 @@ absl::Status ReadWithResults(const Json& item, std::vector<Received>& messages) 
       RETURN_IF_ERROR(ReadBlock(others.items.emplace_back(block), path, request));
       continue;
     }
-    v1::Message& result = messages.emplace_back(Received{.original = {Spoken("user", ArrayOfOne(block))}}).message;
+    v1::Message& result = messages.emplace_back(Received::Of(Spoken("user", ArrayOfOne(block)))).message;
     result.set_role(v1::ROLE_TOOL);
     result.set_is_error(block["is_error"].text == "true");
     ASSIGN_OR_RETURN(*result.mutable_tool_call_id(), RequiredText(block, "tool_use_id", path));
@@ -177,7 +177,7 @@ class Messages : public Dialect {
     if (role == v1::ROLE_USER && content.is_array() &&
         std::ranges::any_of(content.items, [](const Json& block) { return block["type"].text == "tool_result"; }))
       return ReadWithResults(item, messages);
-    v1::Message& message = messages.emplace_back(Received{.original = {item}}).message;
+    v1::Message& message = messages.emplace_back(Received::Of(item)).message;
     message.set_role(role);
     message.set_unfinished(role == v1::ROLE_ASSISTANT && IsPaused(item));
     KeepExtra(RestOfMessage(item), kFormat, message);

@@ -186,7 +186,7 @@ class GenerateContent : public Dialect {
       const Json part = InCamelCase(parts.items[i]);
       const std::string path = absl::StrCat(".parts[", i, "]");
       if (user && !part["functionResponse"].is_null()) {
-        Received& result = messages.emplace_back(Received{.original = {Content("user", ArrayOfOne(parts.items[i]))}});
+        Received& result = messages.emplace_back(Received::Of(Content("user", ArrayOfOne(parts.items[i]))));
         RETURN_IF_ERROR(ReadResult(part, rest, path + ".functionResponse", result.message));
       } else {
         RETURN_IF_ERROR(ReadPart(part, path, message));
@@ -194,9 +194,9 @@ class GenerateContent : public Dialect {
       }
     }
     if (others.items.size() == parts.items.size()) {
-      messages.push_back({std::move(message), {item}});
+      messages.emplace_back(Received::Of(item)).message = std::move(message);
     } else if (!others.items.empty()) {
-      messages.push_back({std::move(message), {Content("user", std::move(others))}});
+      messages.emplace_back(Received::Of(Content("user", std::move(others)))).message = std::move(message);
     }
     return absl::OkStatus();
   }

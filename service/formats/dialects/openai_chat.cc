@@ -262,13 +262,15 @@ class Chat : public Dialect {
   absl::Status Read(const Json& item, std::vector<Received>& messages) const override {
     if (item["content"].is_null() && item["parts"].is_array())
       return Invalid(".parts: is not in an OpenAI chat message; is turn.format right?");
-    v1::Message& message = messages.emplace_back(Received{.original = {item}}).message;
+    v1::Message& message = messages.emplace_back(Received::Of(item)).message;
     const bool old_result = item["role"].text == "function";
     ASSIGN_OR_RETURN(const v1::Role role,
                      old_result ? v1::ROLE_TOOL : ReadRole(item, "system, developer, user, assistant or tool"));
     message.set_role(role);
-    ASSIGN_OR_RETURN(*message.mutable_name(), OptionalText(item, "name"));
-    ASSIGN_OR_RETURN(*message.mutable_tool_call_id(), OptionalText(item, old_result ? "name" : "tool_call_id"));
+    ASSIGN_OR_RETURN(const std::string name, OptionalText(item, "name"));
+    ASSIGN_OR_RETURN(const std::string call_id, OptionalText(item, old_result ? "name" : "tool_call_id"));
+    if (!name.empty()) message.set_name(name);
+    if (!call_id.empty()) message.set_tool_call_id(call_id);
     message.set_unfinished(role == v1::ROLE_ASSISTANT &&
                            (item["prefix"].text == "true" || item["partial"].text == "true"));
     KeepExtra(RestOfMessage(item), kFormat, message);

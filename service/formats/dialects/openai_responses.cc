@@ -201,20 +201,20 @@ class Responses : public Dialect {
       if (!item["tool_calls"].is_null())
         return Invalid(".tool_calls: is not in an item of OpenAI Responses; is turn.format right?");
       if (role == v1::ROLE_ASSISTANT) return ReadContent(item, "content", ReplyOf(item, messages));
-      v1::Message& message = messages.emplace_back(Received{.original = {item}}).message;
+      v1::Message& message = messages.emplace_back(Received::Of(item)).message;
       message.set_role(role);
       KeepExtra(Rest(item, {"type", "role", "content"}), kFormat, message);
       return ReadContent(item, "content", message);
     }
     if (IsCallItem(item)) return ReadCallItem(item, *ReplyOf(item, messages).add_tool_calls());
     if (IsResultItem(item)) {
-      v1::Message& message = messages.emplace_back(Received{.original = {item}}).message;
+      v1::Message& message = messages.emplace_back(Received::Of(item)).message;
       RETURN_IF_ERROR(ReadResultItem(item, message));
       const bool has_content = HoldsContent(type) && (type != "apply_patch_call_output" || !item["output"].is_null());
       return has_content ? ReadContent(item, "output", message) : absl::OkStatus();
     }
     const bool developers = item["role"].text == "developer" || item["role"].text == "system";
-    if (developers) messages.emplace_back(Received{.original = {item}}).message.set_role(v1::ROLE_SYSTEM);
+    if (developers) messages.emplace_back(Received::Of(item)).message.set_role(v1::ROLE_SYSTEM);
     v1::OpaquePart& opaque = *NewPart(developers ? messages.back().message : ReplyOf(item, messages)).mutable_opaque();
     SetOpaque(item, kFormat, opaque);
     opaque.set_reasoning(type == "reasoning");
