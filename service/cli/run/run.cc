@@ -113,9 +113,10 @@ absl::StatusOr<std::string> Receipt(const Proxy& proxy, const Launcher& launcher
   if (totals.dollars_without() > 0)
     absl::StrAppendFormat(&text, "  cost    $%.4f for input at list prices, and about $%.4f without\n",
                           totals.dollars(), totals.dollars_without());
-  if (totals.billed_calls() < totals.calls() || totals.unpriced_calls() > 0)
-    absl::StrAppend(&text, "          ", Count(totals.calls() - totals.billed_calls(), "call"), " had no bill, and ",
-                    Grouped(totals.unpriced_calls()), " no price\n");
+  if (const int64_t unbilled = totals.calls() - totals.billed_calls(); unbilled > 0)
+    absl::StrAppend(&text, "          estimated for ", Count(unbilled, "call"), " without a bill\n");
+  if (totals.unpriced_calls() > 0)
+    absl::StrAppend(&text, "          leaves out ", Count(totals.unpriced_calls(), "call"), " without a known price\n");
   if (overview.dearest().empty()) return text;
   const v1::SessionInfo& main = overview.dearest(0);
   if (main.group() == v1::HOLDOUT_GROUP_HELD_OUT)
