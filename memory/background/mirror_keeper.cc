@@ -49,6 +49,8 @@ absl::StatusOr<bool> MirrorKeeper::Advance() {
 }
 
 absl::StatusOr<bool> MirrorKeeper::Create(Transaction& txn, const Scope& collection, const std::string& origin) {
+  ASSIGN_OR_RETURN(const UserRow owner, ReadUser(txn, collection));
+  if (owner.last_memory < from_) return false;
   ASSIGN_OR_RETURN(const std::vector<int64_t> some, ReadMemoryIds(txn, collection, 0, from_));
   if (some.empty() || std::ssize(some) < from_) return false;
   size_t dimensions = 1;

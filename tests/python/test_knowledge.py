@@ -1,11 +1,13 @@
 """Collections, searched in a replica's memory and in PostgreSQL with pgvector. The same tests hold for both."""
 
 import json
+import threading
 import uuid
 
 import pytest
 from contextd.v1.warning_pb2 import WARNING_CODE_NO_SUCH_COLLECTION
 from harness.api import call
+from harness.mock import vectors
 from harness.postgres import Postgres
 from harness.server import Server, run, wait_for
 from harness.upstream import CHAT, Upstream, post
@@ -196,3 +198,25 @@ def test_a_new_replica_searches_in_the_database_and_an_emptied_collection_leaves
     for name in PAGES:
         shelf.rpc("DeleteDocument", collection=shelf.name, document_id=name)
     wait_for(lambda: pgvector.sql(url, "SELECT COUNT(*) FROM pg_tables WHERE tablename LIKE 'mirror\\_%'") == "0")
+
+
+def test_embedding_a_backlog_does_not_read_again_what_is_done(start, mock, postgres):
+    url, allowed = postgres.new_database(), threading.Semaphore(0)
+    model = mock(lambda body: allowed.acquire() and vectors(body))
+    server = start(f"--store={url}", f"--embeddings_url={model.url}")
+    text = "\n\n".join(f"Parcel {number} has come. " * 45 for number in range(1500))
+    chunks = sum(
+        call(server.client, "PutDocument", document={"collection": "c", "document_id": name, "text": text}).chunks
+        for name in "abcd"
+    )
+    postgres.sql(url, "ANALYZE")
+    wait_for(lambda: allowed.release() or sum(len(body["input"]) for body in model.bodies) > chunks / 4)
+    # The planner now expects most rows to be waiting, all over the table.
+    postgres.sql(url, "ANALYZE")
+    allowed.release(chunks)
+    server.settle(120)
+    server.stop()
+    others = "SELECT COUNT(*) FROM pg_stat_activity WHERE datname = current_database() AND backend_type ~ 'client'"
+    wait_for(lambda: int(postgres.sql(url, others)) == 1)
+    read = int(postgres.sql(url, "SELECT SUM(idx_tup_fetch) FROM pg_stat_user_indexes WHERE relname = 'memories'"))
+    assert chunks < read < 20 * chunks, read / chunks

@@ -9,6 +9,10 @@
   "SELECT tenant, user_id, generation, body FROM (" rows \
   ") AS waiting JOIN users USING (tenant, user_id) ORDER BY tenant, user_id"
 
+// With "=", PostgreSQL drops the column from an ORDER BY. It may then walk the primary key, past every row that is
+// done.
+#define IS_NEW "embedder IN ('', '')"
+
 namespace contextd {
 namespace {
 
@@ -28,15 +32,15 @@ absl::Status Collect(Transaction& txn, absl::string_view sql, absl::Span<const V
 absl::StatusOr<std::vector<Unembedded>> ReadNewMemories(Transaction& txn, Rota& rota, Lane lane, int64_t limit) {
   std::set<std::pair<std::string, std::string>> users;
   while (users.size() < kUsersInBatch) {
-    ASSIGN_OR_RETURN(const std::optional<UserKey> user,
-                     rota.Next(txn, "memories WHERE embedder = '' AND id % $1 = $2", {lane.of, lane.index}));
+    ASSIGN_OR_RETURN(const std::optional<UserKey> user, rota.Next(txn, "memories WHERE " IS_NEW " AND id % $1 = $2",
+                                                                  "embedder, tenant, user_id", {lane.of, lane.index}));
     if (!user || !users.emplace(user->tenant, user->user).second) break;
   }
   std::vector<Unembedded> found;
   for (const auto& [tenant, user] : users) {
     RETURN_IF_ERROR(Collect(txn,
-                            WITH_GENERATION("SELECT tenant, user_id, body FROM memories" OF_USER
-                                            " AND embedder = '' AND id % $3 = $4 LIMIT $5"),
+                            WITH_GENERATION("SELECT tenant, user_id, body FROM memories" OF_USER " AND " IS_NEW
+                                            " AND id % $3 = $4 ORDER BY embedder LIMIT $5"),
                             {tenant, user, lane.of, lane.index, std::max<int64_t>(limit / std::ssize(users), 1)},
                             found));
   }

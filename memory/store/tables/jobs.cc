@@ -58,7 +58,8 @@ absl::StatusOr<std::vector<Job>> ReadJobs(Transaction& txn, const SessionKey& ke
 
 absl::StatusOr<std::optional<Job>> ReadDueJob(Transaction& txn, absl::Time now, Rota& rota) {
   const int64_t micros = absl::ToUnixMicros(now);
-  ASSIGN_OR_RETURN(const std::optional<UserKey> user, rota.Next(txn, "jobs WHERE due > 0 AND due <= $1", {micros}));
+  ASSIGN_OR_RETURN(const std::optional<UserKey> user,
+                   rota.Next(txn, "jobs WHERE due > 0 AND due <= $1", "tenant, user_id", {micros}));
   if (!user) return std::nullopt;
   ASSIGN_OR_RETURN(std::vector<Job> jobs, Select(txn, OF_USER " AND due > 0 AND due <= $3 ORDER BY due LIMIT 1",
                                                  {user->tenant, user->user, micros}));

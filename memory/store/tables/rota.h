@@ -12,9 +12,9 @@ namespace contextd {
 // Says whose background work is next: each tenant in turn, and within a tenant each user in turn.
 class Rota {
  public:
-  // `waiting` is a table and a WHERE clause, whose rows are the work. It needs an index by tenant and user. Unset if it
-  // has no rows.
-  absl::StatusOr<std::optional<UserKey>> Next(Transaction& txn, absl::string_view waiting,
+  // `waiting` is a table and a WHERE clause, whose rows are the work. It needs an index by `order`, which ends in
+  // tenant and user. Unset if it has no rows.
+  absl::StatusOr<std::optional<UserKey>> Next(Transaction& txn, absl::string_view waiting, absl::string_view order,
                                               std::vector<Value> parameters);
 
  private:

@@ -1,8 +1,5 @@
 #include "service/cli/run/settings.h"
 
-#include <rapidjson/reader.h>
-#include <rapidjson/stringbuffer.h>
-#include <rapidjson/writer.h>
 #include <toml++/toml.h>
 
 #include <cstdlib>
@@ -11,6 +8,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
 #include "base/files.h"
+#include "base/rapidjson.h"
 #include "base/status.h"
 #include "re2/re2.h"
 
