@@ -168,12 +168,10 @@ absl::StatusOr<std::vector<MemoryPtr>> LongTerm::ReadCurrent(Transaction& txn, c
     // What the index holds is still stored, unless something has been deleted since it last looked.
     const bool good = cached->origin.generation == user.generation && cached->origin.lineage == txn.lineage() &&
                       cached->revision >= user.last_deletion;
-    const auto& index = cached->index;
-    std::erase_if(ids, [&](int64_t id) {
-      const MemoryPtr memory = good ? index.Find(id) : nullptr;
-      if (memory) found.push_back(memory);
-      return memory != nullptr;
-    });
+    for (const int64_t id : std::exchange(ids, {})) {
+      MemoryPtr memory = good ? cached->index.Find(id) : nullptr;
+      memory ? found.push_back(std::move(memory)) : ids.push_back(id);
+    }
   }
   RETURN_IF_ERROR(ReadMemories(txn, scope, ids, "", [&](storage::Memory memory, const std::optional<Vector>&) {
     found.push_back(std::make_shared<storage::Memory>(std::move(memory)));

@@ -94,7 +94,10 @@ absl::Status WriteMirror(Transaction& txn, const Mirror& mirror) {
 }
 
 absl::Status IndexMirror(Transaction& txn, const Mirror& mirror) {
-  RETURN_IF_ERROR(txn.Run(On(mirror, "CREATE INDEX ON @ USING hnsw (embedding halfvec_cosine_ops)"), {}));
+  // With pgvector's defaults, a search can stay among many chunks on one wrong subject, however long it goes on.
+  RETURN_IF_ERROR(txn.Run(
+      On(mirror, "CREATE INDEX ON @ USING hnsw (embedding halfvec_cosine_ops) WITH (m = 24, ef_construction = 128)"),
+      {}));
   // Every search reads all that is pending.
   RETURN_IF_ERROR(txn.Run(On(mirror, "CREATE INDEX ON @ USING gin (terms) WITH (gin_pending_list_limit = 256)"), {}));
   return txn.Run(On(mirror, "ANALYZE @"), {});
@@ -170,7 +173,7 @@ absl::StatusOr<std::vector<MirroredChunk>> SearchMirror(Transaction& txn, const 
                                                         const MirrorSearch& search) {
   // The graph is searched until enough chunks have passed the filter.
   RETURN_IF_ERROR(txn.Run(
-      "SELECT set_config('hnsw.ef_search', '200', true), set_config('hnsw.iterative_scan', 'relaxed_order', true)",
+      "SELECT set_config('hnsw.ef_search', '500', true), set_config('hnsw.iterative_scan', 'relaxed_order', true)",
       {}));
   // "|| '{}'" and "+ 0" each keep the planner off an index.
   const std::string terms = search.narrow ? "terms" : "(terms || '{}')";
