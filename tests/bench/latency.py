@@ -3,7 +3,6 @@
 import itertools
 import json
 import os
-import re
 import statistics
 import threading
 import time
@@ -12,7 +11,7 @@ import peers
 from contextd.v1.agent_pb2 import GetAgentRequest
 from harness.api import call
 from harness.messages import text_of
-from harness.server import BINARY, BUILD, wait_for
+from harness.server import BINARY, BUILD, ROOT, wait_for
 from rig import HAN, Language, append, assemble, compare, in_turns, note, probe, search, send, to
 
 SESSIONS, CALLS, ROUNDS, EVERYDAY_CALLS = 100, 2050, 15, 200
@@ -242,14 +241,10 @@ def long_session(rig):
 
 
 def vectors(rig):
-    sentences = list(
-        dict.fromkeys(
-            each
-            for text in rig.asked + rig.answered
-            for each in re.split(r"(?<=[.?!])\s+", text)
-            if 20 < len(each) < 300
-        )
-    )
+    """It takes thousands of different sentences, which few transcripts have."""
+    tables = sorted((ROOT / "retrieval/meaning/examples").glob("*.tsv"))
+    rows = (row.partition("\t")[2] for table in tables for row in table.read_text().splitlines())
+    sentences = [each for each in dict.fromkeys(rows) if len(each) > 20 and not HAN.search(each)]
     rig.rng.shuffle(sentences)
     results = probe(
         "vectors", BUILD / "assets", 20_000, 200_000, records=[("", each.encode()) for each in sentences[:12000]]

@@ -9,7 +9,7 @@ import subprocess
 import sys
 
 import pytest
-from harness.server import BUILD, ROOT, Server
+from harness.server import BUILD, ROOT, Server, wait_for
 from harness.upstream import Answer, completion
 from test_examples import CLEAN, shell
 
@@ -106,7 +106,7 @@ class Reader:
             self.run(f"contextd doctor {file}")
         else:
             with Server(self.folder / file.stem, "--embedder_dir=none", f"--{file.stem}_file={file}") as server:
-                assert server.metric("contextd_store_up")
+                wait_for(lambda: server.metric("contextd_store_up"))
 
     def json(self, text):
         (server,) = json.loads(text)["mcpServers"].values()
