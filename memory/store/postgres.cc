@@ -62,7 +62,7 @@ class PostgresStore : public Store {
     const auto migrate = [](Transaction& txn) -> absl::Status {
       RETURN_IF_ERROR(txn.Run("SET LOCAL lock_timeout = 0", {}));
       RETURN_IF_ERROR(txn.Run("SELECT pg_advisory_xact_lock" LOCK_NAMED, {"migrate"}));
-      return Migrate(txn, Dialect::kPostgres);
+      return Migrate(txn, SqlDialect::kPostgres);
     };
     return Borrow(CallContext::InBackground(), absl::InfiniteDuration(),
                   [&](PostgresConnection& txn) { return Commit(txn, kBeginWrite, migrate); });

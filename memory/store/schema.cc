@@ -144,7 +144,7 @@ CREATE TABLE mirrors (
   PRIMARY KEY (tenant, collection)))"});
 
 // Has the database add a row to `charges` for each change of size in a table of a tenant that has a row in `quotas`.
-absl::Status AddChargeTriggers(Transaction& txn, Dialect dialect, const MeteredTable& table) {
+absl::Status AddChargeTriggers(Transaction& txn, SqlDialect dialect, const MeteredTable& table) {
   const auto charge = [&](absl::string_view event) {
     const std::string bytes =
         absl::StrCat(event == "DELETE" ? "0" : table.Size("NEW."), " - ", event == "INSERT" ? "0" : table.Size("OLD."));
@@ -155,12 +155,12 @@ absl::Status AddChargeTriggers(Transaction& txn, Dialect dialect, const MeteredT
   std::string cases;
   for (const char* event : {"INSERT", "UPDATE", "DELETE"}) {
     absl::StrAppend(&cases, " WHEN '", event, "' THEN ", charge(event));
-    if (dialect == Dialect::kPostgres) continue;
+    if (dialect == SqlDialect::kPostgres) continue;
     RETURN_IF_ERROR(txn.Run(absl::StrCat("CREATE TRIGGER ", name, "_", event, " AFTER ", event, " ON ", table.name,
                                          " BEGIN ", charge(event), " END"),
                             {}));
   }
-  if (dialect == Dialect::kSqlite) return absl::OkStatus();
+  if (dialect == SqlDialect::kSqlite) return absl::OkStatus();
   RETURN_IF_ERROR(
       txn.Run(absl::StrCat("CREATE FUNCTION ", name,
                            "() RETURNS trigger LANGUAGE plpgsql SET search_path FROM CURRENT AS $$BEGIN CASE TG_OP",
@@ -184,9 +184,9 @@ absl::StatusOr<Migrations> CountMigrations(Transaction& txn) {
   return Migrations{version, std::ssize(kMigrations)};
 }
 
-absl::Status Migrate(Transaction& txn, Dialect dialect) {
+absl::Status Migrate(Transaction& txn, SqlDialect dialect) {
   // The collation that orders text by its bytes.
-  const absl::string_view by_bytes = dialect == Dialect::kSqlite ? "BINARY" : "\"C\"";
+  const absl::string_view by_bytes = dialect == SqlDialect::kSqlite ? "BINARY" : "\"C\"";
   ASSIGN_OR_RETURN(const Migrations migrations, CountMigrations(txn));
   for (int64_t version = migrations.applied; version < migrations.known;) {
     const std::string statements =

@@ -4,7 +4,7 @@
 
 namespace contextd {
 
-enum class Dialect : uint8_t { kSqlite, kPostgres };
+enum class SqlDialect : uint8_t { kSqlite, kPostgres };
 
 struct Migrations {
   int64_t applied = 0;
@@ -15,6 +15,6 @@ struct Migrations {
 absl::StatusOr<Migrations> CountMigrations(Transaction& txn);
 
 // Brings a store to this release's schema. A store from a newer release is refused untouched.
-absl::Status Migrate(Transaction& txn, Dialect dialect);
+absl::Status Migrate(Transaction& txn, SqlDialect dialect);
 
 }  // namespace contextd

@@ -225,8 +225,9 @@ absl::StatusOr<std::unique_ptr<Store>> OpenSqlite(const std::filesystem::path& f
     RETURN_IF_ERROR(second->Run(pragma, {}));
   auto store = std::make_unique<SqliteStore>(file, std::move(writer), std::move(second), std::move(third));
   if (migration == StoreOptions::Migration::kNever) return store;
-  RETURN_IF_ERROR(Within(file.string(), store->Write(CallContext::InBackground(),
-                                                     [](Transaction& txn) { return Migrate(txn, Dialect::kSqlite); })));
+  RETURN_IF_ERROR(Within(file.string(), store->Write(CallContext::InBackground(), [](Transaction& txn) {
+    return Migrate(txn, SqlDialect::kSqlite);
+  })));
   return store;
 }
 

@@ -8,11 +8,11 @@ namespace contextd {
 
 double Ratio(double part, double whole) { return whole > 0 ? part / whole : 0; }
 
-void Ledger::Bill::Add(const Bill& more) {
+void ReplayLedger::Bill::Add(const Bill& more) {
   *this = {tokens + more.tokens, cached + more.cached, cost + more.cost, dollars + more.dollars};
 }
 
-void Ledger::Totals::Add(const Totals& more) {
+void ReplayLedger::Totals::Add(const Totals& more) {
   sent.Add(more.sent);
   whole.Add(more.whole);
   billed.Add(more.billed);
@@ -24,17 +24,17 @@ void Ledger::Totals::Add(const Totals& more) {
   folds += more.folds;
 }
 
-double Ledger::Totals::TokenRatio() const { return Ratio(sent.tokens, whole.tokens); }
-double Ledger::Totals::CostRatio() const {
+double ReplayLedger::Totals::TokenRatio() const { return Ratio(sent.tokens, whole.tokens); }
+double ReplayLedger::Totals::CostRatio() const {
   return unpriced == 0 && whole.dollars > 0 ? Ratio(sent.dollars, whole.dollars) : Ratio(sent.cost, whole.cost);
 }
 
-std::optional<double> Ledger::Totals::BilledRatio() const {
+std::optional<double> ReplayLedger::Totals::BilledRatio() const {
   if (unbilled > 0 || calls == 0) return std::nullopt;
   return unpriced == 0 && billed.dollars > 0 ? Ratio(sent.dollars, billed.dollars) : Ratio(sent.cost, billed.cost);
 }
 
-void Ledger::Add(const v1::AssembleContextResponse& reply, int64_t pause, std::string cause) {
+void ReplayLedger::Add(const v1::AssembleContextResponse& reply, int64_t pause, std::string cause) {
   const auto tokens = [&](v1::Slot slot) {
     const auto found = std::ranges::find(reply.slots(), slot, &v1::SlotUsage::slot);
     return found == reply.slots().end() ? 0 : found->tokens();
@@ -68,7 +68,7 @@ void Ledger::Add(const v1::AssembleContextResponse& reply, int64_t pause, std::s
   }
 }
 
-void Ledger::Close(int calls_left_out) {
+void ReplayLedger::Close(int calls_left_out) {
   Conversation& conversation = conversations.back();
   const Pricing& pricing = conversation.pricing;
   conversation.totals.billed = {pricing.logged_tokens, pricing.logged_cached, pricing.logged_cost,
@@ -77,7 +77,7 @@ void Ledger::Close(int calls_left_out) {
   totals.Add(conversation.totals);
 }
 
-size_t Ledger::Slots() const {
+size_t ReplayLedger::Slots() const {
   const bool guided = std::ranges::any_of(conversations, [](const Conversation& conversation) {
     return std::ranges::any_of(conversation.calls, [](const Call& call) { return call.slots.back() > 0; });
   });

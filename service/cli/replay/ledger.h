@@ -11,7 +11,7 @@
 namespace contextd {
 
 // The tokens of each model call of one agent's replay, beside what sending everything would have taken.
-struct Ledger {
+struct ReplayLedger {
   static constexpr auto kSlotNames =
       std::to_array<absl::string_view>({"system", "tools", "summary", "raw", "retrieved", "task", "guidance"});
 

@@ -22,18 +22,20 @@ std::string Escaped(absl::string_view text) {
   return absl::StrReplaceAll(text, {{"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"}, {"\"", "&quot;"}});
 }
 
-std::string CacheHits(const Ledger::Totals& totals) { return Percent(Ratio(totals.sent.cached, totals.sent.tokens)); }
+std::string CacheHits(const ReplayLedger::Totals& totals) {
+  return Percent(Ratio(totals.sent.cached, totals.sent.tokens));
+}
 
 std::string Segment(absl::string_view kind, double share) {
   return share > 0 ? absl::StrFormat(R"(<div class="%s" style="height:%.2f%%"></div>)", kind, 100 * share) : "";
 }
 
-std::string Overview(const std::vector<Ledger>& ledgers) {
+std::string Overview(const std::vector<ReplayLedger>& ledgers) {
   std::string html =
       R"(<table><tr><th class="text">agent<th>calls<th>folds<th>tokens sent<th>sending everything<th>share<th>cost<th>cache hits)";
   std::string warnings;
-  for (const Ledger& ledger : ledgers) {
-    const Ledger::Totals& totals = ledger.totals;
+  for (const ReplayLedger& ledger : ledgers) {
+    const ReplayLedger::Totals& totals = ledger.totals;
     absl::StrAppendFormat(&html, R"(<tr><td class="text">%s<td>%d<td>%d<td>%s<td>%s<td>%s<td>%s<td>%s)",
                           Escaped(ledger.name), totals.calls, totals.folds, Grouped(totals.sent.tokens),
                           Grouped(totals.whole.tokens), Percent(totals.TokenRatio()), Percent(totals.CostRatio()),
@@ -49,22 +51,22 @@ std::string Overview(const std::vector<Ledger>& ledgers) {
       absl::StrAppend(&warnings, "<p>Warning, ", Escaped(ledger.name), ", ", Escaped(warning), "</p>");
   }
   absl::StrAppend(&html, "</table>", warnings, R"(<div class="legend">)");
-  for (const absl::string_view slot : Ledger::kSlotNames)
+  for (const absl::string_view slot : ReplayLedger::kSlotNames)
     absl::StrAppendFormat(&html, R"(<span><i class="%s"></i>%s</span>)", slot, slot);
   return html + R"(<span><i class="cached"></i>share cached</span><span><i class="fold"></i>fold</span></div>)";
 }
 
 // `top` is the height of the chart, in tokens.
-std::string Chart(const Ledger::Conversation& conversation, int64_t top) {
+std::string Chart(const ReplayLedger::Conversation& conversation, int64_t top) {
   std::string bars;
   std::string rows;
   int number = 0;
-  for (const Ledger::Call& call : conversation.calls) {
+  for (const ReplayLedger::Call& call : conversation.calls) {
     std::string stack;
     std::string slots;
     for (size_t i = 0; i < call.slots.size(); ++i) {
-      stack += Segment(Ledger::kSlotNames[i], Ratio(call.slots[i], top));
-      if (call.slots[i] > 0) absl::StrAppend(&slots, "\n", Ledger::kSlotNames[i], " ", Grouped(call.slots[i]));
+      stack += Segment(ReplayLedger::kSlotNames[i], Ratio(call.slots[i], top));
+      if (call.slots[i] > 0) absl::StrAppend(&slots, "\n", ReplayLedger::kSlotNames[i], " ", Grouped(call.slots[i]));
     }
     absl::StrAppendFormat(
         &bars,
@@ -83,16 +85,16 @@ std::string Chart(const Ledger::Conversation& conversation, int64_t top) {
 
 }  // namespace
 
-std::string LedgerPage(const std::vector<Ledger>& ledgers) {
+std::string LedgerPage(const std::vector<ReplayLedger>& ledgers) {
   std::string html = absl::StrCat(kHead, Overview(ledgers));
   for (size_t at = 0; at < ledgers[0].conversations.size(); ++at) {
     int64_t top = 0;  // One scale for both agents.
-    for (const Ledger& ledger : ledgers) {
-      for (const Ledger::Call& call : ledger.conversations[at].calls) top = std::max(top, call.sent.tokens);
+    for (const ReplayLedger& ledger : ledgers) {
+      for (const ReplayLedger::Call& call : ledger.conversations[at].calls) top = std::max(top, call.sent.tokens);
     }
     absl::StrAppend(&html, "\n<h2>", Escaped(ledgers[0].conversations[at].name), R"(</h2><div class="agents">)");
-    for (const Ledger& ledger : ledgers) {
-      const Ledger::Conversation& conversation = ledger.conversations[at];
+    for (const ReplayLedger& ledger : ledgers) {
+      const ReplayLedger::Conversation& conversation = ledger.conversations[at];
       absl::StrAppendFormat(&html, "<div><p>%s%s of the tokens, %s of the cost, %s cached</p>%s",
                             ledgers.size() > 1 ? "<b>" + Escaped(ledger.name) + "</b><br>" : "",
                             Percent(conversation.totals.TokenRatio()), Percent(conversation.totals.CostRatio()),

@@ -9,6 +9,6 @@ namespace contextd {
 
 // One HTML page that loads nothing and runs nothing. `ledgers` are one or two agents' replays of the same
 // conversations.
-std::string LedgerPage(const std::vector<Ledger>& ledgers);
+std::string LedgerPage(const std::vector<ReplayLedger>& ledgers);
 
 }  // namespace contextd

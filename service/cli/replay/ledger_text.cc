@@ -9,14 +9,14 @@
 namespace contextd {
 namespace {
 
-std::string CallRows(const Ledger& ledger) {
+std::string CallRows(const ReplayLedger& ledger) {
   const size_t slots = ledger.Slots();
   std::string table = "call";
-  for (size_t i = 0; i < slots; ++i) absl::StrAppendFormat(&table, "%10s", Ledger::kSlotNames[i]);
+  for (size_t i = 0; i < slots; ++i) absl::StrAppendFormat(&table, "%10s", ReplayLedger::kSlotNames[i]);
   absl::StrAppendFormat(&table, "%10s%10s%10s\n", "sent", "cached", "whole");
   int number = 0;
-  for (const Ledger::Conversation& conversation : ledger.conversations) {
-    for (const Ledger::Call& call : conversation.calls) {
+  for (const ReplayLedger::Conversation& conversation : ledger.conversations) {
+    for (const ReplayLedger::Call& call : conversation.calls) {
       absl::StrAppendFormat(&table, "%4d", ++number);
       for (size_t i = 0; i < slots; ++i) absl::StrAppendFormat(&table, "%10s", Grouped(call.slots[i]));
       absl::StrAppendFormat(&table, "%10s%10s%10s%s\n", Grouped(call.sent.tokens), Grouped(call.sent.cached),
@@ -27,7 +27,7 @@ std::string CallRows(const Ledger& ledger) {
   return table;
 }
 
-std::string ConversationRows(const std::vector<Ledger>& ledgers) {
+std::string ConversationRows(const std::vector<ReplayLedger>& ledgers) {
   std::string table;
   if (ledgers.size() > 1) absl::StrAppendFormat(&table, "%7s%-42s %s\n", "", ledgers[0].name, ledgers[1].name);
   table += "calls";
@@ -36,8 +36,8 @@ std::string ConversationRows(const std::vector<Ledger>& ledgers) {
   table += "transcript\n";
   for (size_t at = 0; at < ledgers[0].conversations.size(); ++at) {
     absl::StrAppendFormat(&table, "%5d", ledgers[0].conversations[at].totals.calls);
-    for (const Ledger& ledger : ledgers) {
-      const Ledger::Totals& totals = ledger.conversations[at].totals;
+    for (const ReplayLedger& ledger : ledgers) {
+      const ReplayLedger::Totals& totals = ledger.conversations[at].totals;
       absl::StrAppendFormat(&table, "%13s%6.0f%%%5.0f%%%7.0f%%%7d  ", Grouped(totals.sent.tokens),
                             100 * totals.TokenRatio(), 100 * totals.CostRatio(),
                             100 * Ratio(totals.sent.cached, totals.sent.tokens), totals.folds);
@@ -47,8 +47,8 @@ std::string ConversationRows(const std::vector<Ledger>& ledgers) {
   return table + "\n";
 }
 
-std::string TotalRows(const Ledger& ledger) {
-  const Ledger::Totals& totals = ledger.totals;
+std::string TotalRows(const ReplayLedger& ledger) {
+  const ReplayLedger::Totals& totals = ledger.totals;
   const std::optional<double> billed = totals.BilledRatio();
   // What the agent really paid comes first, since it compacts its history too.
   const auto row = [&](absl::string_view name, auto cell, absl::string_view to_bill, absl::string_view to_whole) {
@@ -57,12 +57,12 @@ std::string TotalRows(const Ledger& ledger) {
     absl::StrAppendFormat(&line, "%15s%8s", cell(totals.whole), to_whole);
     return absl::StrCat(absl::StripTrailingAsciiWhitespace(line), "\n");
   };
-  const auto heading = [&](const Ledger::Bill& bill) {
+  const auto heading = [&](const ReplayLedger::Bill& bill) {
     return &bill == &totals.sent ? "contextd" : &bill == &totals.billed ? "as billed" : "whole history";
   };
-  const auto tokens = [](const Ledger::Bill& bill) { return Grouped(bill.tokens); };
-  const auto hits = [](const Ledger::Bill& bill) { return Percent(Ratio(bill.cached, bill.tokens)); };
-  const auto cost = [&](const Ledger::Bill& bill) {
+  const auto tokens = [](const ReplayLedger::Bill& bill) { return Grouped(bill.tokens); };
+  const auto hits = [](const ReplayLedger::Bill& bill) { return Percent(Ratio(bill.cached, bill.tokens)); };
+  const auto cost = [&](const ReplayLedger::Bill& bill) {
     return totals.unpriced == 0 ? Money(bill.dollars) : Grouped(static_cast<int64_t>(bill.cost));
   };
   std::string table = absl::StrCat(row(absl::StrCat("calls ", totals.calls, ", folds ", totals.folds), heading, "", ""),
@@ -73,14 +73,14 @@ std::string TotalRows(const Ledger& ledger) {
                                        Percent(billed.value_or(0)), Percent(totals.CostRatio())));
   for (const std::string& note : ModelledNotes(ledger)) absl::StrAppend(&table, note, "\n");
   for (const auto& [code, warning] : ledger.warnings) absl::StrAppend(&table, "warning, ", warning, "\n");
-  for (const Ledger::Conversation& conversation : ledger.conversations) {
+  for (const ReplayLedger::Conversation& conversation : ledger.conversations) {
     for (const std::string& lost : conversation.lost)
       absl::StrAppend(&table, "lost, ", conversation.name, ": ", Quoted(lost), "\n");
   }
   return table;
 }
 
-Json TotalsJson(const Ledger::Totals& totals) {
+Json TotalsJson(const ReplayLedger::Totals& totals) {
   const auto decimal = [](double value) { return Json::Raw(absl::StrFormat("%.4f", value)); };
   return Json::Object()
       .Add("calls", Json::Number(totals.calls))
@@ -99,19 +99,20 @@ Json TotalsJson(const Ledger::Totals& totals) {
       .Add("cache_expiries", Json::Number(totals.expiries));
 }
 
-Json OneJson(const Ledger& ledger) {
+Json OneJson(const ReplayLedger& ledger) {
   Json calls = Json::Array();
   Json conversations = Json::Array();
-  for (const Ledger::Conversation& conversation : ledger.conversations) {
+  for (const ReplayLedger::Conversation& conversation : ledger.conversations) {
     Json lost = Json::Array();
     for (const std::string& text : conversation.lost) lost.items.push_back(Json::String(text));
     conversations.items.emplace_back(TotalsJson(conversation.totals))
         .Add("name", Json::String(conversation.name))
         .Add("model", Json::String(conversation.pricing.model))
         .Add("lost", std::move(lost));
-    for (const Ledger::Call& call : conversation.calls) {
+    for (const ReplayLedger::Call& call : conversation.calls) {
       Json slots = Json::Object();
-      for (size_t i = 0; i < call.slots.size(); ++i) slots.Add(Ledger::kSlotNames[i], Json::Number(call.slots[i]));
+      for (size_t i = 0; i < call.slots.size(); ++i)
+        slots.Add(ReplayLedger::kSlotNames[i], Json::Number(call.slots[i]));
       calls.items.emplace_back(Json::Object())
           .Add("conversation", Json::Number(std::ssize(conversations.items)))
           .Add("slots", std::move(slots))
@@ -138,7 +139,7 @@ std::string Percent(double ratio) { return absl::StrFormat("%.0f%%", 100 * ratio
 
 std::string Money(double dollars) { return absl::StrFormat("$%.*f", dollars < 1 ? 4 : 2, dollars); }
 
-std::vector<std::string> ModelledNotes(const Ledger& ledger) {
+std::vector<std::string> ModelledNotes(const ReplayLedger& ledger) {
   std::vector<std::string> notes = {
       "Modelled: input only, with the recorded replies and nothing read again after a fold."};
   const auto add = [&](std::string note) {
@@ -146,8 +147,8 @@ std::vector<std::string> ModelledNotes(const Ledger& ledger) {
   };
   int untimed = 0;
   int unlogged = 0;
-  Ledger::Totals billed;
-  for (const Ledger::Conversation& conversation : ledger.conversations) {
+  ReplayLedger::Totals billed;
+  for (const ReplayLedger::Conversation& conversation : ledger.conversations) {
     const Pricing& pricing = conversation.pricing;
     add(absl::StrFormat("Profile %s on %s: %s; a cache read is %g of that, a write %g.", pricing.profile,
                         OneLine(pricing.model),
@@ -179,15 +180,15 @@ std::vector<std::string> ModelledNotes(const Ledger& ledger) {
   return notes;
 }
 
-std::string LedgerTable(const std::vector<Ledger>& ledgers, bool by_call) {
+std::string LedgerTable(const std::vector<ReplayLedger>& ledgers, bool by_call) {
   if (ledgers.size() == 1) return (by_call ? CallRows(ledgers[0]) : ConversationRows(ledgers)) + TotalRows(ledgers[0]);
   return absl::StrCat(ConversationRows(ledgers), ledgers[0].name, "\n", TotalRows(ledgers[0]), "\n", ledgers[1].name,
                       "\n", TotalRows(ledgers[1]));
 }
 
-std::string LedgerJson(const std::vector<Ledger>& ledgers) {
+std::string LedgerJson(const std::vector<ReplayLedger>& ledgers) {
   Json all = Json::Array();
-  for (const Ledger& ledger : ledgers) all.items.push_back(OneJson(ledger));
+  for (const ReplayLedger& ledger : ledgers) all.items.push_back(OneJson(ledger));
   return (ledgers.size() == 1 ? all.items[0] : all).Dump() + "\n";
 }
 

@@ -12,11 +12,11 @@ std::string Percent(double ratio);
 std::string Money(double dollars);
 
 // Sentences that say what the costs assume.
-std::vector<std::string> ModelledNotes(const Ledger& ledger);
+std::vector<std::string> ModelledNotes(const ReplayLedger& ledger);
 
 // A row for each call of one ledger, or for each conversation; then the totals, warnings and lost strings.
-std::string LedgerTable(const std::vector<Ledger>& ledgers, bool by_call);
+std::string LedgerTable(const std::vector<ReplayLedger>& ledgers, bool by_call);
 
-std::string LedgerJson(const std::vector<Ledger>& ledgers);
+std::string LedgerJson(const std::vector<ReplayLedger>& ledgers);
 
 }  // namespace contextd

@@ -137,7 +137,7 @@ absl::StatusOr<Pricing> Complete(const Transcript& transcript, const Run& run, v
 }
 
 // Names that a person can find in the inspector. Each conversation still has memories of its own.
-void NameAfter(const Transcript& transcript, const Ledger& ledger, v1::AssembleContextRequest& request) {
+void NameAfter(const Transcript& transcript, const ReplayLedger& ledger, v1::AssembleContextRequest& request) {
   const std::string file = OneLine(std::filesystem::path(transcript.name).filename().string());
   const size_t number = ledger.conversations.size() + 1;
   request.set_session_id(absl::StrCat(number, "-", IsUtf8(file) ? Prefix(file, kLongestId / 2) : ""));
@@ -145,7 +145,7 @@ void NameAfter(const Transcript& transcript, const Ledger& ledger, v1::AssembleC
 }
 
 absl::Status ReplayOne(const Transcript& transcript, v1::AssembleContextRequest request, const Run& run,
-                       Ledger& ledger) {
+                       ReplayLedger& ledger) {
   const Client& client = run.client;
   if (!run.options.serve) request.set_user_id(absl::StrCat("replay-", RandomStamp()));
   request.set_session_id("replay");
@@ -158,8 +158,8 @@ absl::Status ReplayOne(const Transcript& transcript, v1::AssembleContextRequest 
     deletion.set_session_id(request.session_id());
     client.Call<v1::DeleteSessionResponse>(deletion).IgnoreError();
   };
-  Ledger::Conversation& conversation =
-      ledger.conversations.emplace_back(Ledger::Conversation{transcript.name, std::move(pricing)});
+  ReplayLedger::Conversation& conversation =
+      ledger.conversations.emplace_back(ReplayLedger::Conversation{transcript.name, std::move(pricing)});
   const std::vector<v1::Message>& messages = transcript.messages;
   size_t sent = request.agent().system().empty() ? 0 : PromptEnd(transcript);
   int64_t seconds = 0;
@@ -219,7 +219,7 @@ absl::Status Replay(const ReplayOptions& options) {
     return Invalid("--serve starts a server of its own; leave out --server, and unset CONTEXTD_SERVER");
   ASSIGN_OR_RETURN(std::vector<Transcript> transcripts, ReadTranscripts(options.transcripts));
   RETURN_IF_ERROR(ShareOut(options.must_survive, transcripts));
-  std::vector<Ledger> ledgers;
+  std::vector<ReplayLedger> ledgers;
   std::vector<v1::AssembleContextRequest> requests;
   for (const std::string& file : options.agent_files.empty() ? std::vector<std::string>(1) : options.agent_files) {
     ASSIGN_OR_RETURN(requests.emplace_back(), BaseRequest(file, options));
