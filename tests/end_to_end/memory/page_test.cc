@@ -6,6 +6,8 @@ namespace {
 
 class Page : public testing::Test {
  protected:
+  explicit Page(const std::vector<std::string>& flags = {}) : service_(flags) {}
+
   void Said(const Messages& messages, const std::string& turn = "", const std::string& user = "ann") {
     ++sessions_;
     Chat(service_, "", user, absl::StrCat("old", sessions_))
@@ -31,7 +33,13 @@ TEST_F(Page, HoldsWhatAPersonSaidOfThemselvesInOrderAndNothingElse) {
   for (const char* request : {"Thanks!", "Who painted the Night Watch?"}) EXPECT_EQ(ann_.Ask(request).Recalled(), "");
 }
 
-TEST_F(Page, GoesInOnceAndHoldsStillThroughNewLinesNewDaysAndFolds) {
+// With a model, the gate's reason depends on whether the lines are embedded yet.
+class PageWithoutModel : public Page {
+ protected:
+  PageWithoutModel() : Page({"--embedder_dir=none"}) {}
+};
+
+TEST_F(PageWithoutModel, GoesInOnceAndHoldsStillThroughNewLinesNewDaysAndFolds) {
   for (int n = 0; n < 3; ++n) Said({User("My daughter is called Pia.")});
   const Chat chat(service_, "profile:'auto'");
   const Context first = chat.Assemble({User("Plan my weekend.")}, "turn{time{seconds:1720000000}}");
