@@ -4,7 +4,9 @@ import asyncio
 import itertools
 import json
 import os
+import sqlite3
 import subprocess
+import threading
 
 import agents
 import anthropic
@@ -238,6 +240,23 @@ def test_whole_responses_are_joined_too(proxy, upstream, kind, path, body):
     upstream.answer = lambda seen: Answer(provider.reply(in_full(seen.body), *next(script)))
     text = post(with_built_in_tools(proxy()), path, body | {"model": kind.model}, **HELPED).raw.decode()
     assert text.index("First.") < text.index("Second.") and "expand_result" not in text and json.loads(text)
+
+
+def test_a_joined_reply_is_stored_before_its_client_can_go_on(proxy, upstream):
+    provider, server = OpenAiChat(), with_built_in_tools(proxy("--proxy_wait_ms=30000"))
+    script = iter([("First.", [("call_1", *EXPAND)]), ("Second.", [])])
+
+    def answer(seen):
+        if len(upstream.seen) == 2:
+            writer = sqlite3.connect(server.folder / "data/contextd.db", check_same_thread=False)
+            writer.execute("BEGIN IMMEDIATE")
+            threading.Timer(0.5, writer.close).start()
+        return Answer(provider.reply(in_full(seen.body), *next(script)))
+
+    upstream.answer = answer
+    body = {"model": provider.model, "messages": [{"role": "user", "content": TASK}]}
+    post(server, "/openai/v1/chat/completions", body, **HELPED, x_contextd_user="ann", x_contextd_session="s")
+    assert "Second." in str(server.client.call(ListMessagesRequest(user_id="ann", session_id="s")))
 
 
 @pytest.mark.parametrize("kind", [*PROVIDERS, lambda: OpenAiChat("deepseek-chat")])

@@ -40,18 +40,21 @@ void ClientReply::Write(absl::string_view bytes) {
   Pass(bytes);
 }
 
-bool ClientReply::End(bool whole) {
-  whole = whole && !(joined_ && joined_->is_too_large());
-  if (joined_ && whole) {
-    const std::string rest = joined_->EndRound();
-    const bool goes_on = joined_->goes_on();
-    Pass(restated_ ? restated_->Feed(rest) : rest);
-    if (goes_on) return false;
-  }
+ClientReply::Next ClientReply::EndRound(bool whole) {
+  whole_ = whole && !(joined_ && joined_->is_too_large());
+  if (!joined_ || !whole_) return Next::kFinish;
+  closing_ = joined_->EndRound();
+  if (restated_) closing_ = restated_->Feed(closing_);
+  if (!joined_->goes_on()) return Next::kStoreAndFinish;
+  Pass(std::exchange(closing_, {}));
+  return Next::kRound;
+}
+
+void ClientReply::Finish() {
+  Pass(closing_);
   if (restated_) Pass(restated_->Finish());
   Start();
-  whole ? client_.Finish() : client_.Abort();
-  return true;
+  whole_ ? client_.Finish() : client_.Abort();
 }
 
 }  // namespace contextd

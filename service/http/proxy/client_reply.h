@@ -17,8 +17,17 @@ class ClientReply {
   ClientReply(Responder& client, v1::Format format, int status, Headers headers, const Exchange* edited);
 
   void Write(absl::string_view bytes);
-  // Ends a round, which came `whole` or broke off. False if another must follow, which the same reply then takes.
-  bool End(bool whole);
+  // Ends a round, which came `whole` or broke off.
+  enum class Next : uint8_t {
+    kFinish,
+    // The same reply takes another round.
+    kRound,
+    // The client's copy differs from the provider's, so its next call is understood only if that has been stored.
+    kStoreAndFinish,
+  };
+  Next EndRound(bool whole);
+  // Sends the closing events, without which a client does not go on.
+  void Finish();
 
  private:
   void Pass(absl::string_view bytes);
@@ -30,6 +39,8 @@ class ClientReply {
   std::optional<Headers> headers_;
   std::optional<JoinedReply> joined_;
   std::optional<RestatedReply> restated_;
+  bool whole_ = false;
+  std::string closing_;
 };
 
 }  // namespace contextd

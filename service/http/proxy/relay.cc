@@ -1,5 +1,7 @@
 #include "service/http/proxy/relay.h"
 
+#include <variant>
+
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "service/frontdoor/access.h"
@@ -90,10 +92,10 @@ class Call : public Transfers::Receiver, public std::enable_shared_from_this<Cal
       Refuse(
           ProviderError(errands_.head, absl::IsDeadlineExceeded(status) ? 504 : 502,
                         absl::StrCat("the upstream ", errands_.destination.upstream, " failed: ", status.message())));
-    } else if (reply_->End(status.ok())) {
-      Close();
-    } else {
+    } else if (const ClientReply::Next next = reply_->EndRound(status.ok()); next == ClientReply::Next::kRound) {
       NextRound();
+    } else {
+      next == ClientReply::Next::kStoreAndFinish ? StoreAndFinish() : Finish();
     }
   }
 
@@ -291,6 +293,24 @@ class Call : public Transfers::Receiver, public std::enable_shared_from_this<Cal
           parts_.transfers.Start(Outgoing(TextOf(std::exchange(next->edited, nullptr))), shared_from_this());
           exchange_ = std::move(next);
         });
+  }
+
+  void StoreAndFinish() {
+    std::optional<ReplyReader> ended = std::exchange(reader_, std::nullopt);
+    if (!exchange_ || !ended) return Finish();
+    Offload(
+        [this, exchange = *exchange_, reader = *std::move(ended)]() mutable {
+          errands_.End(exchange, std::move(reader));
+          return std::monostate();
+        },
+        [this](std::monostate) {
+          if (client_) Finish();
+        });
+  }
+
+  void Finish() {
+    reply_->Finish();
+    Close();
   }
 
   // A call whose assembly failed counts as failed, though its fallback may have been answered.
