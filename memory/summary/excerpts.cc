@@ -25,6 +25,8 @@ constexpr size_t kLongestText = 128 << 10;
 constexpr int kFrameTokens = 32;
 // For what joins two entries.
 constexpr int kJoinTokens = 2;
+// A guess may be this much too high.
+constexpr double kWorstGuess = 1.25;
 // An agent most often edits what it has just written, and then the files that it has changed before.
 constexpr double kWritten = 8;
 constexpr double kChanged = 2;
@@ -131,11 +133,12 @@ void DropRepeatedReads(std::vector<Excerpt>& excerpts) {
 
 Excerpts::Excerpts(const storage::Digest& digest, Entries window, Sent sent, const LineList& lines,
                    const DeclaredTools& declared, const TokenCounter& counter)
-    : all_(digest.excerpts().begin(), digest.excerpts().end()) {
+    : counter_(counter), all_(digest.excerpts().begin(), digest.excerpts().end()) {
   CredentialFilter credentials;
   // The task may still be in the window when all around it has been folded.
   const int64_t first = window.empty() ? 0 : window.front()->message().sequence();
   if (first == 1 || (first > 0 && first == digest.record().task())) AddOpening(window, sent, credentials, all_);
+  absl::flat_hash_map<int64_t, int> guesses;
   for (const storage::LogEntry* entry : window) {
     const size_t at = LowerBound(lines, entry->message().sequence() * kPositions);
     if (at == lines.size() || lines[at].sequence() != entry->message().sequence()) continue;
@@ -154,14 +157,27 @@ Excerpts::Excerpts(const storage::Digest& digest, Entries window, Sent sent, con
         credentials.FilterFile(line.changed_files().empty() && !IsTable(files[0]) ? WithoutLineNumbers(text) : text));
     *excerpt.mutable_files() = files;
     excerpt.set_written(!line.changed_files().empty());
+    if (excerpt.written()) continue;
+    const size_t bytes = excerpt.heading().size() + excerpt.text().size();
+    guesses[excerpt.sequence()] =
+        counter.Scaled(static_cast<int>(entry->tokens() * bytes / entry->message().ByteSizeLong()));
   }
   std::ranges::stable_sort(all_, {}, &Excerpt::sequence);
   for (const Line& line : lines) last_change_ = line.changed_files().empty() ? last_change_ : line.sequence();
   NoteChanges(lines, all_);
   DropRepeatedReads(all_);
-  const int tags = counter.Count(Block(Label::kExcerpts, ""));
-  for (const Excerpt& excerpt : all_)
-    sizes_.push_back(counter.Count(Block(Label::kExcerpts, Heading(excerpt) + Entry(excerpt))) - tags + kJoinTokens);
+  sizes_.resize(all_.size());
+  for (size_t at = 0; at < all_.size(); ++at) {
+    const int guess = guesses[all_[at].sequence()];
+    sizes_[at].guessed = guess > 0 ? guess : TokensOf(at);
+  }
+}
+
+int Excerpts::TokensOf(size_t at) const {
+  int& tokens = sizes_[at].counted;
+  if (tokens > 0) return tokens;
+  const int tags = counter_.Count(Block(Label::kExcerpts, ""));
+  return tokens = counter_.Count(Block(Label::kExcerpts, Heading(all_[at]) + Entry(all_[at]))) - tags + kJoinTokens;
 }
 
 Excerpts::Choice Excerpts::Choose(int64_t through, int room, int opening_room) const {
@@ -174,14 +190,14 @@ Excerpts::Choice Excerpts::Choose(int64_t through, int room, int opening_room) c
     const double age = static_cast<double>(through - excerpt.sequence()) / kHalfLife;
     double likelihood = excerpt.written() ? kWritten : (excerpt.changed_in() > 0 ? kChanged : 1);
     if (excerpt.sequence() > last_change_) likelihood = kNotYetUsed;
-    return likelihood / (1 + (age * age)) / std::sqrt(sizes_[i]);
+    return likelihood / (1 + (age * age)) / std::sqrt(sizes_[i].guessed);
   };
   std::ranges::stable_sort(order, std::greater(), worth_per_token);
   Choice choice{.tokens = kFrameTokens};
   for (const size_t i : order) {
-    const int tokens = sizes_[i];
-    if (choice.tokens + tokens > (IsOpening(all_[i]) ? std::min(room, opening_room) : room)) continue;
-    choice.tokens += tokens;
+    const int left = (IsOpening(all_[i]) ? std::min(room, opening_room) : room) - choice.tokens;
+    if (sizes_[i].guessed > kWorstGuess * left || TokensOf(i) > left) continue;
+    choice.tokens += TokensOf(i);
     choice.excerpts.push_back(&all_[i]);
   }
   std::ranges::sort(choice.excerpts);
@@ -190,7 +206,7 @@ Excerpts::Choice Excerpts::Choose(int64_t through, int room, int opening_room) c
 
 int Excerpts::opening_tokens() const {
   int tokens = 0;
-  for (size_t i = 0; i < all_.size() && IsOpening(all_[i]); ++i) tokens += sizes_[i];
+  for (size_t i = 0; i < all_.size() && IsOpening(all_[i]); ++i) tokens += TokensOf(i);
   return tokens;
 }
 

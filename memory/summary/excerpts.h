@@ -36,8 +36,18 @@ class Excerpts {
   int opening_tokens() const;
 
  private:
+  // Most texts are never chosen, and counting them all would take most of a fold's time.
+  struct Size {
+    // In proportion to its message, which was counted when it was stored.
+    int guessed = 0;
+    mutable int counted = 0;
+  };
+
+  int TokensOf(size_t at) const;
+
+  const TokenCounter counter_;
   std::vector<storage::Excerpt> all_;
-  std::vector<int> sizes_;
+  std::vector<Size> sizes_;
   int64_t last_change_ = 0;
 };
 

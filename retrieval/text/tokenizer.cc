@@ -151,9 +151,9 @@ int Tokenizer::CountPieces(absl::string_view text, size_t splitter, int limit) c
   return count;
 }
 
-int TokenCounter::Count(absl::string_view text) const {
-  return static_cast<int>(std::ceil(tokenizer_->Count(text) * scale_));
-}
+int TokenCounter::Count(absl::string_view text) const { return Scaled(tokenizer_->Count(text)); }
+
+int TokenCounter::Scaled(int tokens) const { return static_cast<int>(std::ceil(tokens * scale_)); }
 
 bool TokenCounter::Fits(absl::string_view text, int limit) const {
   return tokenizer_->Fits(text, static_cast<int>(std::floor(limit / scale_)));

@@ -58,6 +58,8 @@ class TokenCounter {
 
   int Count(absl::string_view text) const;
   bool Fits(absl::string_view text, int limit) const;
+  // What a count without the scale comes to.
+  int Scaled(int tokens) const;
 
   // As much of the start or end of `text` as fits `limit`, in whole characters.
   absl::string_view Head(absl::string_view text, int limit) const;
