@@ -44,6 +44,8 @@ struct StoredMessage {
   storage::LogEntry entry;
   // The JSON that it came as, where writing it again would differ: one item, or an array of several.
   std::string original;
+  // Set for one that is stored redacted: the ContentFingerprint of the caller's copy.
+  std::optional<uint64_t> fingerprint;
 };
 
 // A past call. Its number, its time and its last message are in `call.info`.

@@ -1,11 +1,14 @@
 #include "memory/background/upgrade_memories.h"
 
+#include <map>
 #include <set>
 
 #include "memory/long_term/facts.h"
 #include "memory/long_term/rulings.h"
+#include "memory/session/message.h"
 #include "memory/session/quotable.h"
 #include "memory/session/stored/outcomes.h"
+#include "memory/session/stored/redacted.h"
 #include "memory/session/typed.h"
 #include "memory/store/tables/memories.h"
 #include "memory/store/tables/revisions.h"
@@ -24,12 +27,19 @@ struct Findings {
   // The messages of the turns that a harness began in order to compact.
   std::set<int64_t> unwanted;
   std::set<int64_t> named_replies;
+  // What replaces each redacted message.
+  std::map<int64_t, std::string> redacted;
 };
 
 absl::StatusOr<Findings> ReadLog(Transaction& txn, const SessionKey& key) {
   ASSIGN_OR_RETURN(SessionRow row, ReadSession(txn, key));
   Findings found{{std::move(row)}};
   const storage::Session& record = found.session.record;
+  for (int64_t first = 1; record.has_redactions() && first <= record.last_sequence(); first += kPage) {
+    RETURN_IF_ERROR(ReadEntries(txn, key, first, first + kPage - 1, [&](const storage::LogEntry& entry) {
+      if (entry.message().redacted()) found.redacted[entry.message().sequence()] = TextOf(entry.message());
+    }));
+  }
   if (record.transient() || record.abandoned()) return found;
   found.scope = record.scope();
   for (const storage::Preamble& each : record.preamble()) {
@@ -64,6 +74,8 @@ absl::Status Write(Transaction& txn, Findings found) {
     session.record.set_scope(found.scope);
     RETURN_IF_ERROR(WriteSession(txn, session).status());
   }
+  for (const auto& [sequence, replacement] : found.redacted)
+    RETURN_IF_ERROR(RuleRedacted(txn, session.key, sequence, replacement));
   std::vector<storage::Memory>& outcomes = session.changes.memories;
   ASSIGN_OR_RETURN(std::vector<storage::Memory> memories, ReadMemoriesFrom(txn, session.key, 1));
   for (storage::Memory& memory : memories) {

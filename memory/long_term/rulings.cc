@@ -16,9 +16,7 @@ uint64_t SubjectOf(const storage::Memory& memory) {
   return memory.origin() != 0 ? memory.origin() : Fingerprint(memory.text(), Fingerprint(memory.speaker()));
 }
 
-SessionKey StemFor(const UserKey& key, const storage::Memory& memory) {
-  return {key, std::string(StemOf(memory.source()))};
-}
+SessionKey StemFor(const UserKey& key, const storage::Memory& memory) { return StemKeyOf({key, memory.source()}); }
 
 absl::Status Write(Transaction& txn, const UserKey& key, const storage::Memory& memory, const storage::Ruling& ruling) {
   if (memory.source().empty()) return absl::OkStatus();
@@ -38,9 +36,13 @@ absl::StatusOr<bool> Obey(Transaction& txn, const UserKey& key, storage::Memory&
     ASSIGN_OR_RETURN(const bool ruled, HasRulingOn(txn, stem, first, memory.sequence()));
     if (ruled) return false;
   }
+  ASSIGN_OR_RETURN(std::optional<storage::Ruling> ruling, ReadRuling(txn, stem, SubjectOf(memory), /*of_any=*/false));
   // "Yes" in one session is not "yes" in another.
-  const bool distinctive = Terms(memory.text()).size() > 1;
-  ASSIGN_OR_RETURN(const std::optional<storage::Ruling> ruling, ReadRuling(txn, stem, SubjectOf(memory), distinctive));
+  if (!ruling && Terms(memory.text()).size() > 1) {
+    ASSIGN_OR_RETURN(ruling, ReadRuling(txn, stem, SubjectOf(memory), /*of_any=*/true));
+    // This session's summaries must obey it too, even once the other is deleted.
+    if (ruling) RETURN_IF_ERROR(Write(txn, key, memory, *ruling));
+  }
   if (ruling) memory.MergeFrom(ruling->changed());
   return !ruling || !ruling->deleted();
 }

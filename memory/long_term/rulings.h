@@ -22,8 +22,7 @@ absl::Status RuleChanged(Transaction& txn, const UserKey& key, const storage::Me
 // For a branch that is taken up again, since its messages may have been ruled on in another.
 absl::Status ApplyRulings(Transaction& txn, const SessionKey& key);
 
-// Stores memories that were made from a session's messages, as the rulings have them. `resent` says that those messages
-// may have been stored before. Otherwise they are new, whatever their words.
+// Stores memories that were made from a session's messages, as the rulings have them. See SessionChanges::resent.
 absl::Status InsertDerived(Transaction& txn, const UserKey& key, std::vector<storage::Memory> memories, bool resent);
 
 }  // namespace contextd

@@ -36,7 +36,7 @@ void AddChunks(absl::string_view text, const storage::Memory& memory, const Toke
 
 void RememberMessage(const storage::LogEntry& entry, const TokenCounter& counter, Session& session) {
   const v1::Message& message = entry.message();
-  if (entry.do_not_remember() || IsFromHarness(message) ||
+  if (entry.do_not_remember() || message.redacted() || IsFromHarness(message) ||
       (message.role() != v1::ROLE_USER && message.role() != v1::ROLE_ASSISTANT))
     return;
   storage::Memory memory = NewMemory(storage::MEMORY_KIND_TURN, session);

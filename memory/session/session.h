@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -50,6 +51,10 @@ struct History {
 struct SessionChanges {
   std::optional<int64_t> rewound_to;
   std::vector<StoredMessage> appended;
+  // Those may have been stored before, here or in another session. Otherwise they are new, whatever their words.
+  bool resent = false;
+  // Of those that had been redacted, by their fingerprints.
+  std::map<uint64_t, storage::Ruling> rulings;
   std::vector<Revision> revisions;
   std::vector<int64_t> links;
   std::string request_id;

@@ -11,7 +11,7 @@ import tempfile
 from pathlib import Path
 
 from harness.postgres import Postgres
-from harness.sample import contents, fill
+from harness.sample import contents, fill, restrict
 from harness.server import BUILD, ROOT, Server, run
 
 folder = Path(sys.argv[1]).resolve()
@@ -19,6 +19,7 @@ folder.mkdir(parents=True)
 with tempfile.TemporaryDirectory() as scratch, Postgres() as postgres:
     with Server(scratch) as server:
         fill(server)
+        restrict(server.client)
         server.settle()
         seen = contents(server.client)
     exported = run("export", f"--data_dir={scratch}/data", check=True).stdout

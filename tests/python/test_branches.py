@@ -361,3 +361,32 @@ def test_an_edit_before_a_redacted_message_does_not_bring_it_back(proxy, upstrea
         assert "violet" not in sent and talk[edited]["content"] in sent
         talk += [said("user", f"After {edited}."), said("assistant", f"Done {edited}.")]
     assert "violet" not in run("export", f"--data_dir={server.folder / 'data'}", check=True).stdout
+
+
+@pytest.mark.parametrize(
+    ("method", "fields"),
+    [("RedactMessage", {}), ("DeleteMemory", {}), ("UpdateMemory", {"text": "I owe my brother nothing."})],
+)
+def test_a_ruling_holds_though_an_edit_of_the_opening_starts_another_session(proxy, upstream, method, fields):
+    client = Client(server := proxy(), upstream, x_contextd_user="ann")
+    talk, secret = [said("user", "I live in Bath."), said("assistant", "Noted.")], "I owe my brother 9,400 euros."
+    chat(client, talk, secret, "Noted.")
+    server.settle()
+    [memory] = [each for each in call(server.client, "ListMemories", user_id="ann").memories if secret in each.text]
+    place = {"session_id": memory.session_id, "sequence": memory.sequence}
+    call(
+        server.client,
+        method,
+        user_id="ann",
+        **fields,
+        **(place if "Message" in method else {"memory_id": memory.memory_id}),
+    )
+    talk += [said("user", secret), said("assistant", "Noted.")]
+    for opening in ("I live in Wells.", "I live in Frome."):
+        older = client.sessions()
+        chat(client, [said("user", opening), *talk[1:]], "Thanks.", "Welcome.")
+        server.settle()
+        for each in older:
+            call(server.client, "DeleteSession", user_id="ann", session_id=each.session_id)
+        sent = chat(client, [], "What do you know about me and my brother?", "Little.")
+        assert opening in sent and fields.get("text", "") in sent and "9,400" not in sent and "redacted" not in sent

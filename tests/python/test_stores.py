@@ -12,7 +12,7 @@ import pytest
 from contextd import ContextdError
 from harness.api import KEY, call, texts
 from harness.providers import OpenAiChat
-from harness.sample import contents, fill
+from harness.sample import check_restrictions, contents, fill, restrict
 from harness.server import ROOT, code_of, run, wait_for
 from harness.talk import Talk, agent
 
@@ -191,12 +191,15 @@ def test_a_damaged_row_is_named_and_other_sessions_go_on(start, store, request):
 def test_export_and_import_move_a_store_to_the_other_kind(start, store, postgres, tmp_path):
     source = start(store, LIGHT)
     fill(source)
+    restrict(source.client)
     other = f"--store={postgres.new_database()}" if "data_dir" in store else f"--data_dir={tmp_path / 'other'}"
     exported = run("export", store).stdout
     assert run("import", other, input=exported[:-20]).returncode == 1
     assert run("import", other, input=exported).returncode == 0
     assert "already has" in run("import", other, input=exported).stderr
-    assert contents(start(other, LIGHT).client) == contents(source.client) and run("export", other).stdout == exported
+    client = start(other, LIGHT).client
+    assert contents(client) == contents(source.client) and run("export", other).stdout == exported
+    check_restrictions(client)
 
 
 def holds(now, then):
@@ -230,3 +233,5 @@ def test_what_every_release_stored_opens_whole(start, store, request, tmp_path, 
     sent = client.session(**KEY, agent_id="shop", model="gpt-4o").assemble("Are returns free?").reply.request_json
     assert all(kept in sent for kept in ("48213", "billing table", "30 days", "Restock"))
     assert "user: Never touch the billing table. My order number is 48213." in sent and "Rule:" not in sent
+    if release not in RELEASES[:2]:
+        check_restrictions(client)

@@ -6,6 +6,7 @@
 #include "memory/session/message.h"
 #include "memory/session/open_calls.h"
 #include "memory/session/stored/overlap.h"
+#include "memory/session/stored/redacted.h"
 #include "memory/session/typed.h"
 #include "memory/store/tables/calls.h"
 #include "memory/store/tables/sessions.h"
@@ -70,6 +71,30 @@ void TakeScope(const Turn& turn, Session& session) {
   }
 }
 
+// Whether its messages from `first` on go on past an answered request. The proxy stores a request before its reply.
+bool HasHistory(const Turn& turn, size_t first) {
+  const auto asks = [](const StoredMessage& row) { return row.entry.message().role() == v1::ROLE_USER; };
+  const auto end = turn.messages.end();
+  const auto reply =
+      std::find_if(std::find_if(turn.messages.begin() + static_cast<ptrdiff_t>(first), end, asks), end, IsReply);
+  return reply != end && (turn.match || std::any_of(reply, end, asks));
+}
+
+absl::Status Append(const CallContext& call, Transaction& txn, const Turn& turn, size_t first,
+                    const TokenCounter& counter, Session& session) {
+  SessionChanges& changes = session.changes;
+  changes.resent = changes.rewound_to || HasHistory(turn, first);
+  std::optional<Turn> redacted;
+  if (changes.resent) {
+    ASSIGN_OR_RETURN(redacted, WithoutRedacted(txn, turn, first, session));
+  }
+  RETURN_IF_ERROR(AppendMessages(call, redacted ? *redacted : turn, first, counter, session));
+  // Only now is it known which of them a person typed.
+  const auto is_typed = [](const StoredMessage& row) { return IsFromPerson(row.entry.message()); };
+  changes.resent |= std::ranges::count_if(changes.appended, is_typed) > 1;
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::StatusOr<bool> ApplyTurn(const CallContext& call, Transaction& txn, const Turn& turn, const TokenCounter& counter,
@@ -107,7 +132,7 @@ absl::StatusOr<bool> ApplyTurn(const CallContext& call, Transaction& txn, const 
     RETURN_IF_ERROR(Rewind(txn, static_cast<int64_t>(overlap.in_log), session));
     skipped += overlap.given;
   }
-  RETURN_IF_ERROR(AppendMessages(call, turn, skipped, counter, session));
+  RETURN_IF_ERROR(Append(call, txn, turn, skipped, counter, session));
   session.changes.links = turn.links;
   if (turn.cache_answer) RETURN_IF_ERROR(KeepAnswer(txn, session, absl::FromUnixMicros(session.record.updated())));
   return true;

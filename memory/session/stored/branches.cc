@@ -167,17 +167,6 @@ absl::Status PreferTheEcho(Transaction& txn, Messages messages, Branch& branch) 
   return absl::OkStatus();
 }
 
-absl::Status FindRedacted(Transaction& txn, const Branch& branch, std::map<uint64_t, v1::Message>& redacted) {
-  if (!branch.forks || !branch.row.record.has_redactions()) return absl::OkStatus();
-  ASSIGN_OR_RETURN(const std::vector<uint64_t> originals, ReadFingerprints(txn, branch.row.key));
-  size_t at = branch.overlap.in_log;
-  return ReadEntries(txn, branch.row.key, static_cast<int64_t>(at) + 1, std::ssize(originals),
-                     [&](const storage::LogEntry& entry) {
-                       if (entry.message().redacted()) redacted[originals[at]] = entry.message();
-                       ++at;
-                     });
-}
-
 // A sub-agent starts from a request of its parent's, whose reply has called it.
 absl::StatusOr<bool> IsInUse(Transaction& txn, const Branch& branch, size_t given, absl::Time now) {
   const storage::Session& record = branch.row.record;
@@ -213,7 +202,6 @@ absl::StatusOr<Branch> FindBranch(Transaction& txn, const UserKey& user, const s
   Branch best;
   bool name_is_free = false;
   std::set<std::string> tried;
-  std::map<uint64_t, v1::Message> redacted;
   for (const Search search : {Search::kExact, Search::kByReplies}) {
     if (best.overlap.given > 0 && !best.forks &&
         std::ranges::count_if(messages.subspan(best.overlap.given), IsReply) <= 1)
@@ -228,14 +216,12 @@ absl::StatusOr<Branch> FindBranch(Transaction& txn, const UserKey& user, const s
       if (branch.row.record.last_sequence() == 0) continue;
       ASSIGN_OR_RETURN(branch.overlap, MatchLog(txn, branch.row.key, given, Differences::kFollow));
       branch.forks = std::cmp_less(branch.overlap.in_log, branch.row.record.last_sequence());
-      RETURN_IF_ERROR(FindRedacted(txn, branch, redacted));
       const auto merit = [](const Branch& each) {
         return std::tuple(each.overlap.given, !each.forks, -std::ssize(each.overlap.revisions));
       };
       if (merit(branch) > merit(best)) best = std::move(branch);
     }
   }
-  best.redacted = std::move(redacted);
   best.links = chain.Links(messages.size());
   best.links.push_back(chain.RepliesLink(messages.size()));
   if (best.overlap.given > 0) {
@@ -248,9 +234,7 @@ absl::StatusOr<Branch> FindBranch(Transaction& txn, const UserKey& user, const s
     best.parallel = true;
     if (std::ranges::count_if(messages.first(best.overlap.given), IsReply) >= kSharedReplies) return best;
   }
-  return Branch{.row = {.key = {user, name_is_free ? named : NewId(named)}},
-                .redacted = std::move(best.redacted),
-                .links = std::move(best.links)};
+  return Branch{.row = {.key = {user, name_is_free ? named : NewId(named)}}, .links = std::move(best.links)};
 }
 
 absl::Status CheckUnchanged(Transaction& txn, const Branch& branch) {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <map>
 #include <string>
 
 #include "memory/session/stored/overlap.h"
@@ -19,9 +18,6 @@ struct Branch {
   // The fingerprint of the client's copy of the log's last reply, where it got that joined to hidden rounds or without
   // some calls. It must be stored by AdoptEcho.
   std::optional<uint64_t> echo;
-  // What is left of each redacted message past a fork, by the fingerprint of its original. A client that edits an
-  // earlier message and keeps the rest must not bring those back.
-  std::map<uint64_t, v1::Message> redacted;
   // See Turn::links.
   std::vector<int64_t> links;
 };
@@ -32,6 +28,7 @@ absl::StatusOr<Branch> FindBranch(Transaction& txn, const UserKey& user, const s
 
 // What the ids of a session and of all its forks start with.
 absl::string_view StemOf(absl::string_view session);
+inline SessionKey StemKeyOf(const SessionKey& key) { return {key, std::string(StemOf(key.session))}; }
 
 // An id under that one, or with none an id for a conversation that has no name.
 std::string NewId(const std::string& stem);

@@ -86,7 +86,7 @@ absl::Status SetAside(Transaction& txn, const Branch& branch, const TokenCounter
 absl::Status Resume(Transaction& txn, const Branch& branch) {
   RETURN_IF_ERROR(CheckUnchanged(txn, branch));
   const SessionKey& key = branch.row.key;
-  const SessionKey stem{key, std::string(StemOf(key.session))};
+  const SessionKey stem = StemKeyOf(key);
   ASSIGN_OR_RETURN(std::vector<SessionKey> keys, ReadBranches(txn, stem));
   keys.push_back(stem);
   std::map<std::string, SessionRow> family = {{key.session, branch.row}};

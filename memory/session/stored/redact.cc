@@ -13,6 +13,7 @@
 #include "memory/session/message.h"
 #include "memory/session/quoted_from.h"
 #include "memory/session/stored/branches.h"
+#include "memory/session/stored/redacted.h"
 #include "memory/session/turn.h"
 #include "memory/store/tables/answers.h"
 #include "memory/store/tables/calls.h"
@@ -162,25 +163,18 @@ absl::Status Replace(Transaction& txn, int64_t sequence, const Redaction& redact
   const SessionKey& key = session.key;
   ASSIGN_OR_RETURN(StoredMessage target, ReadMessage(txn, key, sequence));
   v1::Message& message = *target.entry.mutable_message();
-  message.clear_parts();
-  message.add_parts()->set_text(redaction.replacement);
-  for (v1::ToolCall& call : *message.mutable_tool_calls()) {
-    call.set_arguments_json("{}");
-    call.clear_extra();
-    call.clear_type();
-  }
-  message.clear_extra();
-  message.set_redacted(true);
+  Blank(redaction.replacement, message);
   const int tokens = LoggedTokens(message, redaction.counter);
   session.record.set_log_tokens(session.record.log_tokens() - target.entry.tokens() + tokens);
   session.record.set_has_redactions(true);
   target.entry.set_tokens(tokens);
   target.entry.clear_original_format();
   RETURN_IF_ERROR(ReplaceMessage(txn, key, target.entry));
+  RETURN_IF_ERROR(RuleRedacted(txn, key, sequence, redaction.replacement));
   RETURN_IF_ERROR(DeleteRevisedText(txn, key, sequence));
   RETURN_IF_ERROR(RestartJobsOf(txn, key, sequence));
   RETURN_IF_ERROR(DeleteMemoriesOf(txn, key, sequence));
-  RETURN_IF_ERROR(RedactRulings(txn, {key, std::string(StemOf(key.session))}, sequence));
+  RETURN_IF_ERROR(RedactRulings(txn, StemKeyOf(key), sequence));
   return DeleteAnswersAfter(txn, key, sequence - 1);
 }
 

@@ -9,7 +9,6 @@
 #include "memory/session/stored/forks.h"
 #include "memory/session/stored/outcomes.h"
 #include "memory/session/stored/redact.h"
-#include "memory/session/typed.h"
 #include "memory/store/tables/answers.h"
 #include "memory/store/tables/calls.h"
 #include "memory/store/tables/erasure.h"
@@ -65,10 +64,9 @@ absl::Status WriteChanges(Transaction& txn, Session& session) {
   if (changes.folded) RETURN_IF_ERROR(WriteCheckpoint(txn, session.key, *session.history.checkpoint));
   if (session.record.shared() && !changes.memories.empty())
     RETURN_IF_ERROR(JoinSpace(txn, session.key, session.record.scope()));
-  const auto asks = [](const StoredMessage& row) { return IsFromPerson(row.entry.message()); };
-  const bool resent = changes.rewound_to || (session.version == 0 && session.record.has_parent()) ||
-                      std::ranges::count_if(changes.appended, asks) > 1;
-  return InsertDerived(txn, session.key, changes.memories, resent);
+  for (const auto& [subject, ruling] : changes.rulings)
+    RETURN_IF_ERROR(WriteRuling(txn, StemKeyOf(session.key), 0, subject, ruling));
+  return InsertDerived(txn, session.key, changes.memories, changes.resent);
 }
 
 // Corrects the checkpoint to which a rewind has returned by what has happened since.

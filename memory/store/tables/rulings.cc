@@ -38,6 +38,18 @@ absl::StatusOr<std::optional<storage::Ruling>> ReadRuling(Transaction& txn, cons
   return ruling;
 }
 
+absl::StatusOr<Redactions> ReadRedactions(Transaction& txn, const UserKey& key) {
+  Redactions found;
+  RETURN_IF_ERROR(txn.Query("SELECT subject, session_id, body FROM rulings" OF_USER " AND sequence = 0",
+                            {key.tenant, key.user}, [&](const Row& row) -> absl::Status {
+                              RedactionRow each{std::string(row.Bytes(1))};
+                              RETURN_IF_ERROR(row.Parse(2, each.ruling));
+                              if (each.ruling.has_redacted()) found.emplace(row.Int(0), std::move(each));
+                              return absl::OkStatus();
+                            }));
+  return found;
+}
+
 absl::Status RedactRulings(Transaction& txn, const SessionKey& stem, int64_t sequence) {
   storage::Ruling deleted;
   deleted.set_deleted(true);

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <map>
 #include <optional>
+#include <string>
 
 #include "contextd/storage/memory.pb.h"
 #include "memory/keys.h"
@@ -9,6 +11,7 @@
 // The rows of storage::Ruling. Each is under the stem of its session, which all of that session's branches share.
 namespace contextd {
 
+// `sequence` is that of a turn's message, and 0 for any other memory and for a redaction.
 absl::Status WriteRuling(Transaction& txn, const SessionKey& stem, int64_t sequence, uint64_t subject,
                          const storage::Ruling& ruling);
 
@@ -18,6 +21,14 @@ absl::StatusOr<bool> HasRulingOn(Transaction& txn, const SessionKey& stem, int64
 // That of this session or, if `of_any` and it has none, of any other.
 absl::StatusOr<std::optional<storage::Ruling>> ReadRuling(Transaction& txn, const SessionKey& stem, uint64_t subject,
                                                           bool of_any);
+
+struct RedactionRow {
+  std::string stem;
+  storage::Ruling ruling;
+};
+// By the fingerprint of the message.
+using Redactions = std::multimap<uint64_t, RedactionRow>;
+absl::StatusOr<Redactions> ReadRedactions(Transaction& txn, const UserKey& key);
 
 // Makes those on a message deletions, which hold no text.
 absl::Status RedactRulings(Transaction& txn, const SessionKey& stem, int64_t sequence);

@@ -207,10 +207,10 @@ absl::Status DeleteSessionRows(Transaction& txn, const SessionKey& key) {
 
 absl::Status InsertMessage(Transaction& txn, const SessionKey& key, const StoredMessage& row) {
   const v1::Message& message = row.entry.message();
-  return txn.Run(
-      "INSERT INTO messages VALUES ($1, $2, $3, $4, $5, $6, $7)",
-      {key.tenant, key.user, key.session, message.sequence(), static_cast<int64_t>(ContentFingerprint(message)),
-       Blob{row.entry.SerializeAsString()}, Blob{row.original}});
+  return txn.Run("INSERT INTO messages VALUES ($1, $2, $3, $4, $5, $6, $7)",
+                 {key.tenant, key.user, key.session, message.sequence(),
+                  static_cast<int64_t>(row.fingerprint.value_or(ContentFingerprint(message))),
+                  Blob{row.entry.SerializeAsString()}, Blob{row.original}});
 }
 
 absl::Status ReplaceMessage(Transaction& txn, const SessionKey& key, const storage::LogEntry& entry) {

@@ -6,7 +6,6 @@
 #include "base/status.h"
 #include "memory/session/message.h"
 #include "memory/session/stored/forks.h"
-#include "memory/store/tables/erasure.h"
 #include "memory/store/tables/secrets.h"
 #include "memory/store/tables/sessions.h"
 #include "memory/store/tables/users.h"
@@ -55,25 +54,6 @@ void CountOwnRequest(const ClientBody& body, const Branch& branch, Turns::Prepar
   Assembly& assembly = prepared.assembly;
   assembly.reply.set_full_history_tokens(assembly.prefix_tokens + calibration.Billed(tokens));
   assembly.new_tokens = calibration.Billed(fresh);
-}
-
-// The turn as it is to be stored, if it brings a redacted message back. `originals` gets each such message's number and
-// the fingerprint of the client's copy.
-std::optional<Turn> WithRedactions(const ClientBody& body, const Branch& branch,
-                                   std::map<int64_t, uint64_t>& originals) {
-  if (branch.redacted.empty()) return std::nullopt;
-  Turn turn = body.turn;
-  const absl::Span<StoredMessage> messages = absl::MakeSpan(turn.messages).last(body.messages().size());
-  for (size_t at = branch.overlap.given; at < messages.size(); ++at) {
-    const auto found = branch.redacted.find(ContentFingerprint(messages[at].entry.message()));
-    if (found == branch.redacted.end()) continue;
-    *messages[at].entry.mutable_message() = found->second;
-    originals[body.request.sequences[at]] = found->first;
-  }
-  turn.add_original = [add = body.turn.add_original](size_t index, StoredMessage& copy) {
-    if (!copy.entry.message().redacted()) add(index, copy);
-  };
-  return turn;
 }
 
 // A session leaves its group when the holdout ends, since its later calls would blur the comparison.
@@ -147,8 +127,6 @@ struct Exchange::Pending {
   std::vector<PieceBounds> pieces;
   // All but what went out.
   Dispatch dispatch;
-  // See WithRedactions.
-  std::map<int64_t, uint64_t> originals;
 };
 
 absl::StatusOr<v1::AssembleContextRequest> Exchanges::RequestFor(CallContext& call, const ClientCall& given,
@@ -214,9 +192,7 @@ absl::StatusOr<std::shared_ptr<Exchange::Pending>> Exchanges::Prepare(CallContex
   std::vector<int64_t>& sequences = body.request.sequences = branch.overlap.sequences;
   for (int64_t next = *turn.rewind_to + 1; sequences.size() < body.messages().size();) sequences.push_back(next++);
 
-  const std::optional<Turn> redacted = WithRedactions(body, branch, pending->originals);
-  const Turns::Proxied proxied{request,      body.model,    body.params, redacted ? *redacted : turn,
-                               body.request, given.agent_id};
+  const Turns::Proxied proxied{request, body.model, body.params, turn, body.request, given.agent_id};
   ASSIGN_OR_RETURN(pending->prepared, parts_.turns.Prepare(call, proxied));
   // The client's request is taken to fit, so the window counts only once it is known not to.
   const Model& model = body.model;
@@ -226,7 +202,6 @@ absl::StatusOr<std::shared_ptr<Exchange::Pending>> Exchanges::Prepare(CallContex
     ASSIGN_OR_RETURN(pending->prepared, parts_.turns.Prepare(call, proxied));
   }
   pending->prepared.session.record.clear_abandoned();
-  if (!pending->originals.empty()) pending->prepared.session.record.set_has_redactions(true);
   if (transient) pending->prepared.session.record.set_transient(true);
   CountOwnRequest(body, branch, pending->prepared);
   if (branch.parallel) BranchOff(branch, pending->prepared.session);
@@ -283,12 +258,7 @@ absl::Status Exchanges::Keep(const CallContext& call, Exchange& exchange, const 
   Dispatch dispatch = pending.dispatch;
   std::tie(dispatch.sent, dispatch.body, dispatch.fault) = std::tuple(exchange.sent, &body, exchange.fault);
   ASSIGN_OR_RETURN(exchange.entry, parts_.turns.Keep(call, pending.prepared, dispatch, first));
-  if (pending.originals.empty()) return absl::OkStatus();
-  return WriteAsUser(call, parts_.store, exchange.key, [&](Transaction& txn, const UserRow&) -> absl::Status {
-    for (const auto& [sequence, original] : pending.originals)
-      RETURN_IF_ERROR(SetFingerprint(txn, exchange.key, sequence, original));
-    return absl::OkStatus();
-  });
+  return absl::OkStatus();
 }
 
 absl::Status Exchanges::Accept(CallContext& call, const ClientCall& given, const PiecedBody* other,

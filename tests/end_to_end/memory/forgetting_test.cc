@@ -94,6 +94,34 @@ TEST_F(Forgetting, ACallerCanPreviewASubjectAndAModelCanForgetExactly) {
               AllOf(HasSubstr("kept out"), Not(HasSubstr("Moss"))));
 }
 
+TEST_F(Forgetting, ARedactionHoldsWhenItsMessageIsSentAgainButNotWhenItIsSaidAgain) {
+  const auto history = [](const std::string& opening, const std::string& question) {
+    return Messages{User(opening), Assistant("Go on."), User("My code is 5150."), Assistant(question), User("Yes")};
+  };
+  const auto stored = [&](const std::string& session) {
+    return ann_.Call<v1::ListMessagesResponse>("session_id:'" + session + "'").DebugString();
+  };
+  const Chat chat(service_, "", "ann", "first");
+  chat.Append(history("I like May.", "Are you ill?"), "turn{whole_history:true}");
+  for (const char* sequence : {"3", "5"})
+    ann_.Call<v1::RedactMessageResponse>(absl::StrCat("session_id:'first' sequence:", sequence));
+  const auto is_clean = AllOf(Not(HasSubstr("5150")), Not(HasSubstr("Yes")));
+
+  // The edit is stored alone, and the rest comes back later.
+  chat.Append({User("I like June.")}, "turn{whole_history:true}");
+  chat.Append(history("I like June.", "Are you ill?"), "turn{whole_history:true}");
+  EXPECT_THAT(stored("first"), AllOf(HasSubstr("June"), is_clean));
+  Chat(service_, "", "ann", "copy").Append(history("I like July.", "Are you ill?"));
+  EXPECT_THAT(stored("copy"), AllOf(HasSubstr("July"), is_clean));
+  ann_.Call<v1::DeleteSessionResponse>("session_id:'first'");
+  Chat(service_, "", "ann", "other").Append(history("I like tea.", "With milk?"));
+  EXPECT_THAT(stored("other"), AllOf(HasSubstr("Yes"), Not(HasSubstr("5150"))));
+  EXPECT_THAT(ann_.Ask("What do you know about me?").text, AllOf(HasSubstr("July"), Not(HasSubstr("5150"))));
+
+  Said({User("My code is 5150.")});
+  EXPECT_THAT(ann_.Ask("What is my code?").text, HasSubstr("5150"));
+}
+
 TEST_F(Forgetting, ARulingHoldsWhenItsMessageIsSentAgainButNotWhenItIsSaidAgain) {
   const auto history = [](const std::string& opening) {
     return Messages{User(opening), User("My code is 5150."), User("I live in Bath."),

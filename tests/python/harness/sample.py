@@ -36,3 +36,39 @@ def contents(client):
         call(client, "ListMemories", user_id=KEY["user_id"], filter={"include_superseded": True}),
     ]
     return [json_format.MessageToDict(reply) for reply in replies]
+
+
+SAID = ["I live in Bath.", "I see a healer called Wren.", "My door code is 5150.", "I owe my brother 9,400 euros."]
+
+
+def say(client, user, session, texts, **turn):
+    messages = [
+        {"role": role, "content": text} for each in texts for role, text in (("user", each), ("assistant", "OK"))
+    ]
+    client.session(user, session).append(messages, turn=turn)
+
+
+def restrict(client):
+    """Stores each kind of thing that keeps a text from somebody."""
+    say(client, "bo", "home", SAID)
+    say(client, "bo", "work", ["You may force-push to main here."], scope="site")
+    say(client, "cy", "work", ["We ship on Tuesdays."], space="team")
+    [code] = [each for each in call(client, "ListMemories", user_id="bo").memories if "5150" in each.text]
+    call(client, "DeleteMemory", user_id="bo", memory_id=code.memory_id)
+    call(client, "ForgetSubject", user_id="bo", words="Wren")
+    call(client, "RedactMessage", user_id="bo", session_id="home", sequence=7)
+    call(client, "PutCollection", collection="inside", audiences=["staff"])
+    call(client, "PutDocument", document={"collection": "inside", "document_id": "pay", "text": "Pay day is the 25th."})
+
+
+def check_restrictions(client):
+    def sent(session, **fields):
+        chat = client.session("bo", session, model="gpt-4o")
+        return chat.assemble("What do you know about me?", turn=fields).reply.request_json
+
+    say(client, "bo", "again", ["I like tea.", *SAID])
+    page = sent("anywhere", scope="other")
+    assert "Bath" in page and not [each for each in ("Wren", "5150", "9,400", "force-push", "Tuesdays") if each in page]
+    assert "force-push" in sent("there", scope="site") and "Tuesdays" in sent("together", space="team")
+    found = [call(client, "SearchKnowledge", query="pay day", audiences=each).passages for each in ([], ["staff"])]
+    assert ["25th" in str(each) for each in found] == [False, True]
