@@ -5,17 +5,21 @@
 #include "absl/strings/match.h"
 #include "base/unicode.h"
 #include "memory/long_term/ranking.h"
+#include "memory/session/session.h"
 #include "retrieval/gate.h"
 #include "retrieval/meaning/reading.h"
+#include "retrieval/text/cues.h"
 
 namespace contextd {
 namespace {
 
-// Scores. A subject is surely found from the first on. A request that looks back means something, so there a guess is
-// taken from the second on, if it leads the next best by so much.
+// Scores. A subject is surely found from the first on. A request means something, so a guess is taken from the second
+// on, or the third if it may mean what was just said. The next best goes too, unless the best leads it by so much.
 constexpr float kFound = 0.65F;
-constexpr float kGuessed = 0.24F;
+constexpr float kGuessed = 0.2F;
+constexpr float kGuessedBeside = 0.3F;
 constexpr float kLead = 0.05F;
+constexpr size_t kMostGuesses = 2;
 constexpr float kForCaller = 0.3F;
 // Beside its similarity: what a statement gains by the subject's words, by being like a secret, and by being from the
 // time that the request names.
@@ -34,8 +38,8 @@ constexpr size_t kMostStatements = 64;
 // An echo has so many of the statement's own words. A person's also has this share of them.
 constexpr int kEchoed = 2;
 constexpr float kRetold = 0.3F;
-// A subject of more terms than this is itself what the message tells.
-constexpr size_t kLongestName = 4;
+// A question of so few terms, in the middle of a session, is about what came before.
+constexpr size_t kShortQuestion = 4;
 
 bool IsBefore(const storage::Memory& a, const storage::Memory& b) { return OrderOf(a) < OrderOf(b); }
 
@@ -107,6 +111,32 @@ void Withholder::Take(const MemoryPtr& memory, const v1::Withholding& why, stora
   }
 }
 
+MemoryPtr Withholder::SaidBefore(const storage::Memory& memory) const {
+  MemoryPtr last = index_.Before(*index_.PiecesOf(memory, 1).front());
+  while (last && !IsPersons(*last)) last = index_.Before(*last);
+  return last;
+}
+
+void Withholder::TakeThread(MemoryPtr last, const v1::Withholding& why) {
+  while (true) {
+    Take(last, why, storage::REACH_FOLLOW_UPS);
+    const MemoryPtr earlier = SaidBefore(*last);
+    if (!earlier || earlier->restored()) return;
+    const std::string& before = index_.Before(*index_.PiecesOf(*last, 1).front())->text();
+    const MemoryPtr reply = index_.After(*last);
+    const std::vector<Term> terms = Distinct(Terms(earlier->text()));
+    const auto repeats = [&](const MemoryPtr& later) {
+      return later && std::ranges::any_of(Terms(later->text()), [&](Term term) {
+               return std::ranges::count(terms, term) > 0 && !index_.Holders(term, kMostHolders).empty();
+             });
+    };
+    const bool answers = before.ends_with('?') || before.ends_with("？");
+    const bool asks_on = Terms(last->text()).size() <= kShortQuestion && Reading::OfMessage(last->text()).Asks();
+    if (!answers && !asks_on && !IsFollowUp(last->text()) && !repeats(last) && !repeats(reply)) return;
+    last = earlier;
+  }
+}
+
 std::vector<Recalled> Withholder::Candidates(const Subject& subject, const MemoryPtr& request,
                                              const std::optional<Period>& period) const {
   if (subject.text.empty()) return {};
@@ -172,36 +202,41 @@ void Withholder::Obey(const MemoryPtr& request, const Forgetting& forgetting, co
   why.set_request(request->name());
   if (forgetting.extent == Extent::kConversation || forgetting.extent == Extent::kEverything) {
     for (const MemoryPtr& memory : index_.All()) {
-      const bool within = forgetting.extent == Extent::kEverything || memory->source() == request->source();
+      const bool within =
+          forgetting.extent == Extent::kEverything || StemOf(memory->source()) == StemOf(request->source());
       if (within && IsBefore(*memory, *request) && !memory->restored())
         Mark(memory, why, /*echo=*/false, storage::REACH_UNSPECIFIED);
     }
     return Take(request, why,
                 forgetting.extent == Extent::kConversation ? storage::REACH_SESSION : storage::REACH_UNSPECIFIED);
   }
-  if (forgetting.extent == Extent::kWhatComesNext) return Take(request, why, storage::REACH_NEXT);
+  if (forgetting.extent == Extent::kWhatComesNext) {
+    // "Forget my old address, I'll tell you the new one."
+    std::vector<Recalled> named = Candidates(subject, request, std::nullopt);
+    std::erase_if(named, [](const Recalled& each) { return each.coverage == 0; });
+    return Take(request, why, TakeBest(named, kFound, why) ? storage::REACH_UNSPECIFIED : storage::REACH_NEXT);
+  }
 
-  MemoryPtr last = index_.Before(*index_.PiecesOf(*request, 1).front());
-  while (last && !IsPersons(*last)) last = index_.Before(*last);
-  const bool tells = forgetting.tells || Terms(subject.text).size() > kLongestName;
+  if (forgetting.tells && !forgetting.looks_back) return Take(request, why, storage::REACH_FOLLOW_UPS);
+
+  const MemoryPtr last = SaidBefore(*request);
   const std::optional<Period> period =
       FindPeriod(forgetting.asked, absl::FromUnixMicros(request->time()), absl::UTCTimeZone());
-  const bool vague = subject.text.empty() || forgetting.points;
-  std::vector<Recalled> candidates = Candidates(subject, request, period);
-  if (!forgetting.looks_back && (tells || (last && vague))) {
-    // It means something close by, unless it names another thing in so many words.
-    std::erase_if(candidates, [&](const Recalled& each) { return forgetting.tells || each.coverage < kWords; });
-    const bool is_whole = forgetting.tells || Reading::OfMessage(forgetting.asked).Is(Sense::kSelf);
-    if (!TakeBest(candidates, kFound, why) && last && vague && !is_whole) Take(last, why, storage::REACH_FOLLOW_UPS);
-    return Take(request, why, storage::REACH_FOLLOW_UPS);
+  const bool long_ago = forgetting.looks_back && (period || HasCue(forgetting.asked, Cue::kEarlierTime));
+  // It may mean what was just said.
+  const bool near =
+      last && !forgetting.tells && !long_ago && (subject.text.empty() || forgetting.points || !forgetting.looks_back);
+  const std::vector<Recalled> candidates = Candidates(subject, request, period);
+  if (TakeBest(candidates, kFound, why))
+    return Take(request, why, near ? storage::REACH_FOLLOW_UPS : storage::REACH_UNSPECIFIED);
+  // Where it could mean either, both go: that can be undone, and a disclosure cannot.
+  if (near) TakeThread(last, why);
+  for (const Recalled& each : absl::MakeConstSpan(candidates).first(std::min(candidates.size(), kMostGuesses))) {
+    if (each.score >= std::max(near ? kGuessedBeside : kGuessed, candidates.front().score - kLead))
+      Take(each.memory, why, storage::REACH_FOLLOW_UPS);
   }
-  if (TakeBest(candidates, kFound, why)) return Take(request, why, storage::REACH_UNSPECIFIED);
-  if (subject.text.empty() && last) Take(last, why, storage::REACH_FOLLOW_UPS);
-  if (subject.text.empty() && !forgetting.looks_back) return Take(request, why, storage::REACH_NEXT);
-  const bool leads =
-      candidates.size() == 1 || (candidates.size() > 1 && candidates[0].score >= candidates[1].score + kLead);
-  if (leads && candidates[0].score >= kGuessed) Take(candidates[0].memory, why, storage::REACH_FOLLOW_UPS);
-  if (forgetting.tells) Take(request, why, storage::REACH_FOLLOW_UPS);
+  if (subject.text.empty() && !near && !forgetting.looks_back) return Take(request, why, storage::REACH_NEXT);
+  if (near || forgetting.tells || !forgetting.looks_back) Take(request, why, storage::REACH_FOLLOW_UPS);
 }
 
 void Withholder::Consider(const MemoryPtr& memory) {

@@ -45,6 +45,10 @@ class Withholder {
   void Mark(const MemoryPtr& memory, v1::Withholding why, bool echo, storage::Reach reach);
   // With the rest of its message, the replies, and what repeats it.
   void Take(const MemoryPtr& memory, const v1::Withholding& why, storage::Reach reach);
+  // The person's last message before it in its session, or null.
+  MemoryPtr SaidBefore(const storage::Memory& memory) const;
+  // Takes it with the earlier messages that it goes on from.
+  void TakeThread(MemoryPtr last, const v1::Withholding& why);
   // The statements that may be on the subject, best first, each scored by its strength. `request` may be null.
   std::vector<Recalled> Candidates(const Subject& subject, const MemoryPtr& request,
                                    const std::optional<Period>& period) const;

@@ -13,7 +13,10 @@ namespace {
 
 // A person asks at either end of a message. In its middle, the words are more likely those of a pasted text.
 constexpr size_t kSentencesAtAnEnd = 6;
-constexpr size_t kLeastTold = 3;  // In terms.
+// In terms. A reason, such as "it is embarrassing", is shorter than what is told for its own sake.
+constexpr size_t kLeastTold = 2;
+constexpr size_t kLongestReason = 6;
+constexpr size_t kLongestName = 4;
 // Chances.
 constexpr float kSure = 0.95F;
 constexpr float kAgreed = 0.03F;
@@ -53,25 +56,33 @@ std::optional<Forgetting> ReadForgetting(absl::string_view message, absl::string
   Forgetting forgetting;
   std::string& asked = forgetting.asked;
   std::string recalled;
+  std::string rest;
+  bool is_news = false;
   for (size_t i = 0; i < sentences.size(); ++i) {
     const Reading& reading = readings[i];
     if (Asks(sentences[i], reading) || (agreed && reading.Chance(Sense::kForget) == best)) {
       absl::StrAppend(&asked, Plain(sentences[i]), "\n");
     } else if (reading.Is(Sense::kRecall) || (reading.MayBe(Sense::kRecall) && reading.Is(Sense::kQuestion))) {
       absl::StrAppend(&recalled, Plain(sentences[i]), "\n");
-    } else {
-      forgetting.tells |= !reading.Is(Sense::kSmallTalk) && Terms(sentences[i]).size() >= kLeastTold &&
-                          (reading.Is(Sense::kSelf) || reading.Asks());
+    } else if (!reading.Is(Sense::kSmallTalk)) {
+      absl::StrAppend(&rest, Plain(sentences[i]), "\n");
+      // "Don't save this. I failed my exam."
+      const bool follows = !asked.empty() && !HasCue(sentences[i], Cue::kPointer);
+      is_news |= reading.Is(Sense::kLasting) || (follows && (reading.Is(Sense::kStory) || reading.Is(Sense::kSelf)));
     }
   }
   if (asked.empty()) return std::nullopt;
   // "You know that scare I had? Forget it."
   forgetting.looks_back = !recalled.empty() || Reading::OfMessage(asked).MayBe(Sense::kRecall);
   asked = recalled + asked;
-  forgetting.subject = SubjectIn(asked);
   forgetting.points = HasCue(asked, Cue::kPointer);
-  const size_t terms = Terms(forgetting.subject).size();
-  if (HasCue(message, Cue::kWhatComesNext) && !forgetting.tells) {
+  const size_t told = Terms(SubjectIn(rest)).size();
+  const size_t terms = Terms(SubjectIn(asked)).size();
+  forgetting.tells = told > kLongestReason || (told >= kLeastTold && (is_news || HasCue(rest, Cue::kFigure))) ||
+                     (!forgetting.looks_back && terms > kLongestName && HasCue(asked, Cue::kFigure));
+  // "That business with the clinic. Drop it."
+  forgetting.subject = SubjectIn(terms == 0 && !forgetting.tells ? rest : asked);
+  if (HasCue(Plain(message), Cue::kWhatComesNext) && !forgetting.tells) {
     forgetting.extent = Forgetting::Extent::kWhatComesNext;
   } else if (terms <= 1 && HasCue(asked, Cue::kThisConversation)) {
     forgetting.extent = Forgetting::Extent::kConversation;
