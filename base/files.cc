@@ -66,6 +66,10 @@ absl::StatusOr<std::string> Decode(absl::string_view bytes, const std::string& l
 
 absl::StatusOr<std::string> ReadTextFile(const std::filesystem::path& path) {
   ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path));
+  return TextOfFile(bytes, path);
+}
+
+absl::StatusOr<std::string> TextOfFile(absl::string_view bytes, const std::filesystem::path& path) {
   absl::StatusOr<std::string> text = Decode(bytes);
   return text.ok() ? std::move(text) : Invalid(path.string(), " is not UTF-8; save it as UTF-8");
 }

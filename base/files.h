@@ -14,6 +14,8 @@ absl::StatusOr<std::string> ReadFile(const std::filesystem::path& path);
 absl::StatusOr<std::string> Decode(absl::string_view bytes, const std::string& label = "");
 
 absl::StatusOr<std::string> ReadTextFile(const std::filesystem::path& path);
+// The same, of bytes that have been read.
+absl::StatusOr<std::string> TextOfFile(absl::string_view bytes, const std::filesystem::path& path);
 
 // The extension in lower case, with its dot.
 std::string EndingOf(const std::filesystem::path& path);

@@ -165,8 +165,8 @@ void Json::Remove(absl::string_view name) {
 }
 
 Json* Json::Find(absl::string_view name) {
-  const auto found = std::ranges::find(items, name, &Json::key);
-  return is_object() && found != items.end() ? &*found : nullptr;
+  const auto found = std::find_if(items.rbegin(), items.rend(), [&](const Json& item) { return item.key == name; });
+  return is_object() && found != items.rend() ? &*found : nullptr;
 }
 
 Json& Json::Ensure(absl::string_view name) {

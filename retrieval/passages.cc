@@ -58,7 +58,7 @@ std::vector<float> RelativeScores(const KeywordIndex& index, size_t items, const
 }
 
 std::vector<Candidate> Shortlist(const std::vector<WeightedTerm>& query, absl::Span<const Source> sources,
-                                 int sentence_tokens, const TokenCounter& counter) {
+                                 int sentence_tokens, size_t most, const TokenCounter& counter) {
   std::vector<Candidate> candidates;
   KeywordIndex index;
   for (const auto& [document, prior, is_chunk] : sources) {
@@ -77,7 +77,7 @@ std::vector<Candidate> Shortlist(const std::vector<WeightedTerm>& query, absl::S
   }
   const std::vector<float> scores = RelativeScores(index, candidates.size(), query);
   for (Candidate& candidate : candidates) candidate.score += candidate.is_chunk ? 0 : scores[-candidate.id];
-  KeepBest(candidates, kShortlist);
+  KeepBest(candidates, std::max(kShortlist, most));
   return candidates;
 }
 
@@ -289,7 +289,7 @@ Passages SelectPassages(const Question& question, absl::Span<const Source> sourc
   if (longest_sentence <= 0) return passages;
 
   const std::vector<WeightedTerm> terms = question.Terms(Grain::kCharacters);
-  std::vector<Candidate> candidates = Shortlist(terms, sources, longest_sentence, counter);
+  std::vector<Candidate> candidates = Shortlist(terms, sources, longest_sentence, options.max_passages, counter);
   DropDuplicates(candidates, passages.duplicates);
   ScoreSentences(terms, candidates);
   if (options.rerank && candidates.size() > 1) Rerank(options, candidates);

@@ -48,9 +48,9 @@ struct Passages {
   std::vector<const v1::Document*> duplicates;
 };
 
-// Picks what best answers `query`: the best documents, less near-duplicates, and in each the sentences that match with
-// a sentence either side, their headings, and the rest of their procedure. `label_tokens` is what naming a document
-// costs. `fits` has the last word on the budget, since token counts do not add up exactly across joins.
+// Picks what best answers `question`: the best documents, less near-duplicates, and in each the sentences that match
+// with a sentence either side, their headings, and the rest of their procedure. `label_tokens` is what naming a
+// document costs. `fits` has the last word on the budget, since token counts do not add up exactly across joins.
 Passages SelectPassages(const Question& question, absl::Span<const Source> sources, const PassageOptions& options,
                         const TokenCounter& counter, absl::FunctionRef<int(const v1::Document&)> label_tokens,
                         absl::FunctionRef<bool(const std::vector<Passage>&)> fits);

@@ -39,7 +39,7 @@ Asked::Asked(absl::string_view text) : text_(text) {
   static const LazyRE2 kName = {R"([^\s.!?][ ("'“‘]+(\p{Lu}[\pL\d]*(?: \p{Lu}[\pL\d]*)*))"};
   // Signs and operators are words, or "2+2" would be "2*2" and "C++" would be "C".
   static const LazyRE2 kWord = {
-      R"((\p{Han}|\d+(?:[.,:]\d+)*|[^\p{Han}\PL]\pM*(?:[^\p{Han}\PL]\pM*|\d)*|-\d+|[\pS#%*/&]|!=))"};
+      R"((\p{Han}|(?:\B\.)?\p{Nd}+(?:[.,:]\p{Nd}+)*|[^\p{Han}\PL]\pM*(?:[^\p{Han}\PL]\pM*|\d)*|-\d+|[\pS#%*/&]|!=))"};
   // In a formula, so are brackets.
   static const LazyRE2 kFormula = {R"([\d)] ?[-+*/×÷^] ?[\d(])"};
   static const LazyRE2 kLetters = {R"([\pL\pM]+)"};

@@ -12,10 +12,14 @@ Audiences::Audiences(absl::string_view list) {
   if (names_.empty()) names_.insert(kEverybody);
 }
 
+bool Audiences::AreIn(absl::string_view key) {
+  return absl::EqualsIgnoreCase(key, "audience") || absl::EqualsIgnoreCase(key, "audiences");
+}
+
 Audiences Audiences::Of(const storage::Memory& chunk) {
   std::string list;
   for (const auto& [key, value] : chunk.metadata()) {
-    if (absl::EqualsIgnoreCase(key, "audience") || absl::EqualsIgnoreCase(key, "audiences")) list += value + ",";
+    if (AreIn(key)) list += value + ",";
   }
   return Audiences(list);
 }

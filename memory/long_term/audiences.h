@@ -15,6 +15,8 @@ class Audiences {
 
   // From a list with commas. An empty one is everybody.
   explicit Audiences(absl::string_view list = "");
+  // Whether a document's metadata of that name lists them.
+  static bool AreIn(absl::string_view key);
   // By its document's `audience`.
   static Audiences Of(const storage::Memory& chunk);
 

@@ -108,7 +108,7 @@ Period Latest(CivilDay today, const std::string& unit, int count) {
 
 std::optional<Period> Relative(const std::string& text, CivilDay today) {
   constexpr absl::string_view kCount =
-      R"((\d{1,3}|\b(?:a|one|two|three|four|five|six|seven|eight|nine|ten|couple of|few|several)))";
+      R"((\b\d{1,3}|\b(?:a|one|two|three|four|five|six|seven|eight|nine|ten|couple of|few|several)))";
   static const RE2 kAgo(absl::StrCat(kCount, R"( +(day|week|month|year)s? ago\b)"));
   static const RE2 kSpan(absl::StrCat("(?:(?:past|last|previous) ", kCount,
                                       R"(|\bpast|\b(?:in|over) the last) (day|week|month|year)s?\b)"));
@@ -159,20 +159,10 @@ std::optional<Period> InNamedMonth(const std::string& text, CivilDay today, int 
   return std::nullopt;
 }
 
-}  // namespace
-
-bool Period::Holds(CivilDay day, int slack) const {
-  if (!any_year) return first <= day && day <= last + slack;
-  const CivilDay start(day.year(), first.month(), first.day());
-  const CivilDay latest = start <= day ? start : CivilDay(day.year() - 1, first.month(), first.day());
-  return day - latest <= last - first + slack;
-}
-
-std::optional<Period> FindPeriod(absl::string_view text, CivilDay today) {
+std::optional<Period> Named(const std::string& plain, CivilDay today) {
   static const LazyRE2 kIso = {R"(\b(\d{4})-(\d\d)-(\d\d)\b)"};
   static const LazyRE2 kChinese = {R"((?:(\d{4}) ?年 ?)?(\d{1,2}) ?月份?(?: ?(\d{1,2}) ?[日号])?)"};
   static const LazyRE2 kYear = {R"(\b(?:in|of|during|since) ((?:19|20)\d\d)\b|((?:19|20)\d\d)年)"};
-  const std::string plain = Normalise(text);
   const std::optional<Period> relative = Relative(plain, today);
   // As in "March last year" and 去年三月.
   const bool is_year =
@@ -190,6 +180,28 @@ std::optional<Period> FindPeriod(absl::string_view text, CivilDay today) {
   std::string chinese_year;
   if (!RE2::PartialMatch(plain, *kYear, &year, &chinese_year)) return relative;
   return Before(CivilDay(Number(year + chinese_year), 1, 1), "year", 0);
+}
+
+}  // namespace
+
+bool Period::Holds(CivilDay day, int slack) const {
+  if (!any_year) return first <= day && day <= last + slack;
+  const CivilDay start(day.year(), first.month(), first.day());
+  const CivilDay latest = start <= day ? start : CivilDay(day.year() - 1, first.month(), first.day());
+  return day - latest <= last - first + slack;
+}
+
+std::optional<Period> FindPeriod(absl::string_view text, CivilDay today) {
+  static const LazyRE2 kSince = {
+      R"(\bsince +(?:last |yesterday|\d|(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)\w*\b)|以来)"};
+  const std::string plain = Normalise(text);
+  const std::optional<Period> named = Named(plain, today);
+  if (!named || !RE2::PartialMatch(plain, *kSince)) return named;
+  const auto in_year = [&](absl::civil_year_t year) {
+    return CivilDay(year, named->first.month(), named->first.day());
+  };
+  const CivilDay latest = in_year(today.year() - (in_year(today.year()) > today ? 1 : 0));
+  return Period{named->any_year ? latest : named->first, today};
 }
 
 }  // namespace contextd

@@ -49,7 +49,7 @@ absl::StatusOr<std::unique_ptr<Connection>> Connection::Open(ClientOptions serve
     temporary.door.engine.store.data_dir = connection->folder_ = folder;
     sem_init(&ending, 0, 0);
     connection->watcher_ = std::thread(RemoveIfInterrupted, folder);
-    for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
+    for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGPIPE}) {
       if (std::signal(signal, Catch) == SIG_IGN) (void)std::signal(signal, SIG_IGN);  // As under nohup.
     }
     ASSIGN_OR_RETURN(connection->server_, Server::Start(temporary));

@@ -85,7 +85,7 @@ absl::StatusOr<LastSession> FindLastSession(const Client& client) {
     if (beside && each.totals().tokens() > best->totals().tokens()) best = &each;
   }
   if (best == nullptr) return absl::NotFoundError("no session has made a call yet; try `contextd run -- COMMAND`");
-  return LastSession{best->user_id(), best->session_id(), best->agent_id()};
+  return LastSession{best->user_id(), best->session_id()};
 }
 
 std::string SessionUrl(const std::string& http_url, const std::string& user, const std::string& session) {

@@ -37,7 +37,6 @@ class Local {
 struct LastSession {
   std::string user;
   std::string session;
-  std::string agent_id;
 };
 
 // The newest that has made calls. Of one run's sessions, the largest counts.

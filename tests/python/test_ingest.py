@@ -28,12 +28,12 @@ def ingest(server, tmp_path):
 def test_front_matter_and_components_are_not_text(ingest, tmp_path):
     page = (
         '---\ntitle: "Returns: a guide"\nlayout: wide\n---\nimport {\n  Tab,\n} from "@theme/Tabs";\n\n'
-        '<Tab label="In Canada" style={{a: 1}}>\nYou have 30 days.{/* check */}\n</Tab>\n```jsx\n<Tab />\n```\n'
+        '<Tab label="In Canada" style={{a: 1}}>\nYou have `<Days>`.{/* check */}\n</Tab>\n```jsx\n<Tab />\n```\n'
     )
     (tmp_path / "a.mdx").write_text(page, encoding="utf-8-sig", newline="\r\n")
     document = ingest("a.mdx")
     assert document.title == "Returns: a guide"
-    assert document.text == "**In Canada**\nYou have 30 days.\n\n```jsx\n<Tab />\n```"
+    assert document.text == "**In Canada**\nYou have `<Days>`.\n\n```jsx\n<Tab />\n```"
 
 
 def test_a_page_is_read_in_its_own_encoding_without_its_menus(ingest, tmp_path):
@@ -165,3 +165,9 @@ def test_what_a_style_strikes_out_of_a_page_is_marked(ingest, tmp_path):
     page = '<style>.was { text-decoration: line-through }</style><p>Now 5, <span class="was">9</span> <del>12</del>'
     (tmp_path / "a.html").write_text(page)
     assert ingest("a.html").text == "Now 5, ~~9~~ ~~12~~"
+
+
+@pytest.mark.parametrize("first", ["标题: 利润", '"title": Margins', "last updated: May", "og.title: Margins"])
+def test_an_audience_is_read_whatever_field_comes_before_it(ingest, tmp_path, first):
+    (tmp_path / "a.md").write_text(f"---\n{first}\naudience: staff\n---\nOur margin is 40%.")
+    assert ingest("a.md").metadata["audience"] == "staff"

@@ -164,3 +164,11 @@ def test_what_cannot_be_proxied_is_said_and_runs_as_it_would_have(env, program, 
     arguments, given, said = launched(env | variables, program, "-p", "a b")
     assert arguments == ["-p", "a b"] and given.items() >= env.items()
     assert f"{program} runs without contextd" in said and why in said
+
+
+@pytest.mark.parametrize(
+    ("given", "made"), [({"no_proxy": "*"}, "*"), ({"no_proxy": "", "NO_PROXY": "corp"}, "corp,127.0.0.1")]
+)
+def test_a_companys_proxy_keeps_its_exceptions(env, given, made):
+    env = env | given | {"https_proxy": "http://127.0.0.1:9"}
+    assert finish(env, *RUN, "printenv", "no_proxy").stdout.strip() == made

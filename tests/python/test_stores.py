@@ -173,6 +173,7 @@ def test_migrate_says_what_is_to_do_and_then_does_it(store, request, tmp_path):
     for _ in range(2):
         checked = run("migrate", "--check", store)
         assert checked.returncode == 1 and "back it up first" in checked.stderr
+    assert "of an earlier release" in run("export", store).stderr
     assert "migrated the store" in run("migrate", store, check=True).stdout
     assert "up to date" in run("migrate", "--check", store, check=True).stdout
     assert "holds no store" in run("migrate", f"--data_dir={tmp_path}/none").stderr
@@ -235,3 +236,9 @@ def test_what_every_release_stored_opens_whole(start, store, request, tmp_path, 
     assert "user: Never touch the billing table. My order number is 48213." in sent and "Rule:" not in sent
     if release not in RELEASES[:2]:
         check_restrictions(client)
+
+
+@pytest.mark.parametrize("command", ["export", "backup"])
+def test_no_copy_replaces_the_store(start, command):
+    data = start(LIGHT).folder / "data"
+    assert "would replace the store" in run(command, f"--data_dir={data}/", data / "contextd.db").stderr

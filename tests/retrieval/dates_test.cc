@@ -31,11 +31,12 @@ TEST(Dates, AreReadAlikeInEnglishAndChinese) {
            {"2024-08-12 2025-02-12", {"the past six months", "近半年"}},
            {"2024-12-01 2024-12-31", {"two months ago", "上上个月"}},
            {"2024-01-01 2024-12-31", {"last year", "during 2024", "去年", "2024年"}},
+           {"2024-03-01 2025-02-12", {"since March", "since last March", "去年三月以来"}},
            {"12-01 12-31", {"in December", "十二月"}},
            {"02-29 02-29", {"Feb 29", "二月二十九号"}},
            {"",
-            {"May I march on?", "this may help", "order 2024", "3/4/2024", "住一个月", "13月", "当前天气",
-             "我目前年薪"}}}) {
+            {"May I march on?", "this may help", "order 2024", "3/4/2024", "住一个月", "13月", "当前天气", "我目前年薪",
+             "1000 days ago", "2024年前端框架"}}}) {
     for (const std::string& text : texts) EXPECT_EQ(Read(text), period) << text;
   }
 }

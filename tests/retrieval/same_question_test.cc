@@ -41,6 +41,8 @@ TEST(SameQuestion, MissesOnAnyNumberNameNegationDirectionOrOpposite) {
              {"What does the && operator return?", "What does the & operator return?"},
              {"Is the Oslo shop open at 9 am on Sundays?", "Is the Oslo shop open at 9 pm on Sundays?"},
              {"Can I book a room in 3 days?", "Can I book a room for 3 days?"},
+             {"What is .5 times 80?", "What is 5 times 80?"},
+             {"كم يساوي ٣ ضرب ٤", "كم يساوي ٧ ضرب ٩"},
              {"What is -4 squared?", "What is 4 squared?"},
              {"How do I learn C?", "How do I learn C++?"},
              {"What are the benefits of vitamin A?", "What are the benefits of vitamins?"},

@@ -26,19 +26,28 @@ absl::Status CannotWrite(const std::string& file) {
 
 // `write` fills an empty file beside `file`, and returns a count. That takes its place only once it is whole, so a
 // failure does not cost the one that was there before.
-absl::StatusOr<int64_t> WriteWhole(const std::string& file,
+absl::StatusOr<int64_t> WriteWhole(const ArchiveOptions& options,
                                    absl::FunctionRef<absl::StatusOr<int64_t>(const std::string& partial)> write) {
+  namespace fs = std::filesystem;
+  const std::string& file = options.file;
+  if (fs::exists(file) && !fs::is_regular_file(file)) return Invalid(file, " is not a regular file");
+  const fs::path place = fs::weakly_canonical(fs::absolute(file));
+  const fs::path store = fs::weakly_canonical(fs::absolute(options.store.data_dir) / "contextd.db");
+  if (place.parent_path() == store.parent_path() && place.filename().string().starts_with("contextd.db"))
+    return Invalid(file, " would replace the store itself");
   const std::string partial = file + ".partial";
   umask(S_IRWXG | S_IRWXO);
   if (!std::ofstream(partial, std::ios::binary)) return CannotWrite(file);
   const absl::Cleanup tidy = [&] { unlink(partial.c_str()); };
   ASSIGN_OR_RETURN(const int64_t count, write(partial));
-  if (rename(partial.c_str(), file.c_str()) != 0) return CannotWrite(file);
+  const int descriptor = open(partial.c_str(), O_RDONLY | O_CLOEXEC);
+  const absl::Cleanup done = [&] { close(descriptor); };
+  if (fsync(descriptor) != 0 || rename(partial.c_str(), file.c_str()) != 0) return CannotWrite(file);
   return count;
 }
 
 absl::StatusOr<int64_t> ExportToFile(Store& store, const ArchiveOptions& options) {
-  return WriteWhole(options.file, [&](const std::string& partial) {
+  return WriteWhole(options, [&](const std::string& partial) {
     std::ofstream out(partial, std::ios::binary);
     return ExportArchive(store, Selection(options), out);
   });
@@ -75,10 +84,11 @@ absl::Status MigrateStore(const MigrateOptions& options) {
 
 absl::Status Export(const ArchiveOptions& options) {
   RETURN_IF_ERROR(CheckExists(options.store));
+  ASSIGN_OR_RETURN(const Migrations found, ReadMigrations(options.store));
+  if (found.applied < found.known)
+    return absl::FailedPreconditionError(
+        "the store is of an earlier release; export it with that one, or run `contextd migrate` first");
   ASSIGN_OR_RETURN(const std::unique_ptr<Store> store, OpenStore(options.store));
-  if (std::filesystem::exists(options.file) && !std::filesystem::is_regular_file(options.file)) {
-    return Invalid(options.file, " is not a regular file; leave it out to write to standard output");
-  }
   ASSIGN_OR_RETURN(const int64_t rows, options.file == "-" ? ExportArchive(*store, Selection(options), std::cout)
                                                            : ExportToFile(*store, options));
   std::cerr << "exported " << Grouped(rows) << " rows\n";
@@ -86,24 +96,14 @@ absl::Status Export(const ArchiveOptions& options) {
 }
 
 absl::Status Backup(const ArchiveOptions& options) {
-  namespace fs = std::filesystem;
-  const fs::path folder = options.store.data_dir;
   if (!options.store.url.empty())
     return Invalid("--store: a backup is of SQLite; for PostgreSQL, use pg_dump or `contextd export`");
   RETURN_IF_ERROR(CheckExists(options.store));
-  if (fs::exists(options.file) && !fs::is_regular_file(options.file))
-    return Invalid(options.file, " is not a regular file");
-  const fs::path file = fs::weakly_canonical(fs::absolute(options.file));
-  if (file.parent_path() == fs::canonical(folder) && file.filename().string().starts_with("contextd.db"))
-    return Invalid(options.file, " would replace the store itself");
   const auto copy = [&](const std::string& partial) -> absl::StatusOr<int64_t> {
-    RETURN_IF_ERROR(CopySqlite(folder, partial));
-    const int descriptor = open(partial.c_str(), O_RDONLY | O_CLOEXEC);
-    const absl::Cleanup done = [&] { close(descriptor); };
-    if (fsync(descriptor) != 0) return CannotWrite(options.file);
-    return fs::file_size(partial);
+    RETURN_IF_ERROR(CopySqlite(options.store.data_dir, partial));
+    return std::filesystem::file_size(partial);
   };
-  ASSIGN_OR_RETURN(const int64_t bytes, WriteWhole(options.file, copy));
+  ASSIGN_OR_RETURN(const int64_t bytes, WriteWhole(options, copy));
   std::cerr << "copied " << Grouped(bytes) << " bytes\n";
   return absl::OkStatus();
 }

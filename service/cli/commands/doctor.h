@@ -10,7 +10,8 @@
 namespace contextd {
 
 struct DoctorOptions {
-  // A file or, failing that, the id of an agent that the server has. Empty: the calls on the server that name none.
+  // A file or, failing that, the id of an agent that the server has. Empty: the last session, or with a server its
+  // calls that name none.
   std::string agent;
   // Files and folders.
   std::vector<std::string> transcripts;

@@ -64,7 +64,7 @@ std::string Describe(const v1::GetSavingsResponse& savings) {
     const std::string with = unbilled || (differs && row.shadow()) ? "~" : "";
     const std::string without = unbilled || (differs && !row.shadow()) ? "~" : "";
     const double saved =
-        1 - (static_cast<double>(row.cost()) / static_cast<double>(std::max<int64_t>(row.cost_without(), 1)));
+        row.cost_without() == 0 ? 0 : 1 - (static_cast<double>(row.cost()) / static_cast<double>(row.cost_without()));
     rows.push_back({row.day(), row.model(),
                     (row.agent_id().empty() ? "-" : row.agent_id()) + (row.shadow() ? " (shadow)" : ""),
                     Grouped(row.calls()), Grouped(row.billed_calls()), with + Grouped(row.tokens()),

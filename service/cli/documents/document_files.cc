@@ -7,6 +7,7 @@
 #include "base/files.h"
 #include "base/json.h"
 #include "base/unicode.h"
+#include "memory/long_term/audiences.h"
 #include "memory/session/message.h"
 #include "retrieval/text/sentences.h"
 #include "service/cli/documents/converters.h"
@@ -49,9 +50,9 @@ absl::Status ReadLine(absl::string_view line, v1::KnowledgeDocument& document) {
   document.set_url(json["url"].text);
   for (const Json& value : json["metadata"].items) {
     if (!value.is_null())
-      (*document.mutable_metadata())[value.key] = value.key == "audience" ? Listed(value)
-                                                  : value.is_string()     ? value.text
-                                                                          : value.Dump();
+      (*document.mutable_metadata())[value.key] = Audiences::AreIn(value.key) ? Listed(value)
+                                                  : value.is_string()         ? value.text
+                                                                              : value.Dump();
   }
   return absl::OkStatus();
 }

@@ -5,6 +5,7 @@
 #include "base/files.h"
 #include "base/status.h"
 #include "base/yaml.h"
+#include "memory/long_term/audiences.h"
 #include "re2/re2.h"
 #include "retrieval/text/blocks.h"
 #include "retrieval/text/sentences.h"
@@ -20,7 +21,7 @@ constexpr size_t kMostFieldBytes = 3000;
 
 // TOML, and YAML with a mistake in it, are read field by field, so that no restriction is lost.
 Json FieldsOf(const std::string& matter) {
-  static const LazyRE2 kField = {R"((?m)^([\w-]+) *[:=] *(\[[^\]]*\]|.*(?:\n *- .*)*))"};
+  static const LazyRE2 kField = {R"((?m)^["']?([\pL\d_.-]+)["']? *[:=] *(\[[^\]]*\]|.*(?:\n *- .*)*))"};
   Json fields = ParseYaml(matter).value_or(Json{});
   if (fields.is_object()) return fields;
   fields = Json::Object();
@@ -37,7 +38,8 @@ Json FieldsOf(const std::string& matter) {
 void TakeFrontMatter(Converted& page) {
   static const LazyRE2 kYaml = {R"((?s)\s*--- *\n(.*?\n)??(?:---|\.\.\.) *(?:\n|$))"};
   static const LazyRE2 kToml = {R"((?s)\s*\+\+\+ *\n(.*?\n)??\+\+\+ *(?:\n|$))"};
-  static const LazyRE2 kField = {R"(^\s*(?:#.*\s*)*[\w-]+ *[:=]|^\s*$)"};
+  static const LazyRE2 kField = {
+      R"(^\s*(?:#.*\s*)*["']?[\pL\d_.-]+["']? *[:=]|^\s*$|(?im:^["']?audiences?["']? *[:=]))"};
   re2::StringPiece rest(page.text);
   std::string matter;
   // A page may also open with a rule, and have another further down.
@@ -53,7 +55,7 @@ void TakeFrontMatter(Converted& page) {
     } else if (field.key == "url" && absl::StartsWith(value, "http")) {
       page.url = value;
     } else if (!value.empty() && !field.key.empty()) {
-      const bool restricts = absl::StartsWithIgnoreCase(field.key, "audience");
+      const bool restricts = Audiences::AreIn(field.key);
       const bool is_short = value.size() <= kLongestField;
       if (!restricts && is_short) bytes += field.key.size() + value.size();
       if (restricts || (is_short && bytes <= kMostFieldBytes)) page.metadata[field.key] = value;
@@ -68,10 +70,10 @@ std::string WithoutJsx(std::string prose) {
       R"((?m)^(?:import\s+(?:[^\n]*\{[^}]*\})?[^\n]*["'];?|export\s+(?:const|default|function)\s(?:.+\n?)+)$)"};
   static const LazyRE2 kComment = {R"((?s)\{/\*.*?\*/\})"};
   static const LazyRE2 kLabelled = {R"re(<[A-Z][\w.]*\s(?:[^<>]*\s)?(?:title|label)="([^"]*)"[^<>]*>)re"};
-  static const LazyRE2 kTag = {R"(</?[A-Z][\w.]*(?:\s(?:[^<>{}]|\{[^{}]*(?:\{[^{}]*\}[^{}]*)*\})*)?/?>)"};
+  static const LazyRE2 kTag = {R"((`[^`\n]*`)|</?[A-Z][\w.]*(?:\s(?:[^<>{}]|\{[^{}]*(?:\{[^{}]*\}[^{}]*)*\})*)?/?>)"};
   for (const LazyRE2* dropped : {&kModule, &kComment}) RE2::GlobalReplace(&prose, **dropped, "");
   RE2::GlobalReplace(&prose, *kLabelled, R"(**\1**)");
-  RE2::GlobalReplace(&prose, *kTag, "");
+  RE2::GlobalReplace(&prose, *kTag, R"(\1)");  // Inline code stays.
   return prose;
 }
 

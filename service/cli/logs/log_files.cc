@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <iostream>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/files.h"
@@ -85,7 +86,10 @@ bool HasRequest(const Transcript& transcript) {
 }
 
 absl::Status AddFile(const std::filesystem::path& file, Transcripts& all) {
-  ASSIGN_OR_RETURN(const std::string text, ReadTextFile(file));
+  ASSIGN_OR_RETURN(std::string bytes, ReadFile(file));
+  // JSON ends in ASCII, so its writer was killed, perhaps within a character.
+  while (!bytes.empty() && !absl::ascii_isascii(bytes.back())) bytes.pop_back();
+  ASSIGN_OR_RETURN(const std::string text, TextOfFile(bytes, file));
   ASSIGN_OR_RETURN(Transcripts read, Within(file.string(), Parse(text, file.string())));
   const size_t before = all.size();
   for (size_t i = 0; i < read.size(); ++i) {

@@ -30,10 +30,15 @@ void ExemptLoopback(Launch& launch) {
   if (std::ranges::none_of(
           std::array{"http_proxy", "HTTP_PROXY", "https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"}, std::getenv))
     return;
-  const char* lower = std::getenv("no_proxy");
-  const char* held = lower != nullptr ? lower : std::getenv("NO_PROXY");
+  const auto value_of = [](const char* name) {
+    const char* value = std::getenv(name);
+    return std::string(value != nullptr ? value : "");
+  };
+  const std::string lower = value_of("no_proxy");
+  const std::string held = lower.empty() ? value_of("NO_PROXY") : lower;
+  // A star counts only when it stands alone.
   launch.variables["no_proxy"] = launch.variables["NO_PROXY"] =
-      held == nullptr || *held == 0 ? "127.0.0.1" : absl::StrCat(held, ",127.0.0.1");
+      held == "*" ? held : absl::StrCat(held, held.empty() ? "" : ",", "127.0.0.1");
 }
 
 }  // namespace

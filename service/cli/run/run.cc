@@ -54,7 +54,8 @@ const Upstream* MakerAt(const std::string& origin) {
 // Unset unless it answers without a key, and has each of the origins as an upstream.
 std::optional<Proxy> RunningProxy(const RunOptions& options, const std::vector<std::string>& origins) {
   const HttpOptions& http = options.own.http;
-  if (options.own_server || http.holdout > 0 || http.shadow || !std::ranges::all_of(origins, MakerAt))
+  if (options.own_server || http.holdout > 0 || http.shadow || !options.own.door.engine.catalog_file.empty() ||
+      !std::ranges::all_of(origins, MakerAt))
     return std::nullopt;
   Proxy proxy{Local::Open({options.server.address.empty() ? kUsualServer : options.server.address}).value_or(nullptr)};
   if (proxy.local) proxy.http_url = HttpUrlOf(*proxy.local).value_or("");
@@ -132,6 +133,9 @@ absl::StatusOr<int> RunProxied(const RunOptions& options, const Child& child) {
   ASSIGN_OR_RETURN(const Launcher launcher, Launcher::For(options.command));
   FindSystemData();
   std::optional<Proxy> proxy = RunningProxy(options, launcher.Origins());
+  if (!proxy && !options.server.address.empty())
+    std::cerr << "contextd: " << options.server.address
+              << " is away, or cannot proxy this run, which gets a server of its own\n";
   if (!proxy) {
     ASSIGN_OR_RETURN(proxy, OwnProxy(options.own, launcher.Origins()));
   }
