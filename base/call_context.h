@@ -66,6 +66,10 @@ class CallContext {
   Trace* trace = nullptr;
   // Those that the caller's key is in. See Audiences.
   std::vector<std::string> audiences;
+  // A backend is trusted to name more. A key that a person holds is not.
+  bool may_name_audiences = true;
+  // The key may read any document whole, so nothing is gained by hiding a passage.
+  bool reads_all_knowledge = true;
   std::vector<std::string> missing_collections;
   // A search did without an index that was still loading.
   bool missed_index = false;

@@ -130,7 +130,7 @@ absl::Status ChatWorker::FindFacts(Job& job) {
     CredentialFilter credentials;
     std::vector<storage::Memory> known;
     RETURN_IF_ERROR(store_.Read(call_, [&](Transaction& txn) -> absl::Status {
-      RETURN_IF_ERROR(ReadEntries(txn, job.key, job.next - 1, job.next, [&](const storage::LogEntry& entry) {
+      RETURN_IF_ERROR(ReadRevisedEntries(txn, job.key, job.next - 1, job.next, [&](const storage::LogEntry& entry) {
         const v1::Message& message = entry.message();
         if (entry.do_not_remember() || message.redacted() || message.author() == v1::AUTHOR_HARNESS) return;
         if (message.sequence() < job.next && message.role() == v1::ROLE_ASSISTANT)

@@ -20,7 +20,7 @@ class Janitor {
 
  private:
   Background::Result Step();
-  // Each returns whether it found anything to do.
+  // Each returns whether it may have more to do at once.
   absl::StatusOr<bool> DeleteExpired();
   absl::StatusOr<bool> ExpireCalls();
   absl::StatusOr<bool> Tidy();

@@ -25,7 +25,7 @@ class Worker {
   absl::StatusOr<int64_t> Backlog(const CallContext& call);
 
  private:
-  // Each returns whether it found anything to do.
+  // Each returns whether it may have more to do at once.
   absl::StatusOr<bool> EmbedInTurn();
   absl::StatusOr<bool> EmbedSome();
   absl::StatusOr<bool> EmbedLane(Lane lane);

@@ -20,6 +20,7 @@ std::optional<std::string> WithoutCredentials(absl::string_view value, const Pie
   const bool said = bounds.member == storage::MEMBER_CONVERSATION;
   if (bounds.member == storage::MEMBER_SYSTEM || (said && !absl::StrContains(value, R"("tools")"))) return std::nullopt;
   Json json = Json::Parse(value).value_or(Json{});
+  if (bounds.is_url) json.key = "url";
   Json* setting = said ? json.Find("tools") : &json;
   return setting != nullptr && WithholdCredentials(*setting, bounds.secret) ? std::optional(json.Dump()) : std::nullopt;
 }

@@ -221,7 +221,7 @@ absl::StatusOr<FilledBody> FillHoles(Transaction& txn, const SessionKey& key, co
   }
   RETURN_IF_ERROR(ReadFromLog(txn, key, sequences, from_log));
   const auto offer = [&](const storage::Memory& memory) {
-    Offer(Disarmed(Label::kMemory, memory.text()), from_memory);
+    if (!memory.has_withheld()) Offer(Disarmed(Label::kMemory, memory.text()), from_memory);
   };
   RETURN_IF_ERROR(
       ReadMemories(txn, key, std::vector(memories.begin(), memories.end()), "",
@@ -230,7 +230,7 @@ absl::StatusOr<FilledBody> FillHoles(Transaction& txn, const SessionKey& key, co
   for (const int64_t id : memories) {
     if (std::ranges::all_of(from_memory, [](const auto& filling) { return filling.second.has_value(); })) break;
     ASSIGN_OR_RETURN(const auto renamed, ReadNamedMemory(txn, key, absl::StrCat(kGeneratedNamePrefix, id)));
-    if (renamed && !renamed->has_withheld()) offer(*renamed);
+    if (renamed) offer(*renamed);
   }
   // A fork gives its memories new ids.
   if (std::ranges::any_of(from_memory, [](const auto& filling) { return !filling.second; }))

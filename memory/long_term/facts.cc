@@ -63,7 +63,7 @@ absl::StatusOr<v1::PutMemoryResponse> PutFact(Transaction& txn, const UserKey& k
   const storage::Memory* const outdated = current && current->time() <= memory.time() ? &*current : nullptr;
   if (earlier) {
     memory = *earlier;
-  } else if (outdated != nullptr && !outdated->has_withheld() && memory.name().empty() &&
+  } else if (outdated != nullptr && !outdated->has_withheld() && outdated->source().empty() && memory.name().empty() &&
              SaysTheSame(*outdated, memory)) {
     memory.set_id(outdated->id());
     memory.set_name(outdated->name());

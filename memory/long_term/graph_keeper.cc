@@ -50,19 +50,21 @@ absl::Status GraphKeeper::RestoreOnce(const CallContext& call, ScopeIndex& cache
 absl::Status GraphKeeper::SaveIfStale(const CallContext& call, ScopeIndex& cached) {
   MemoryFile saved;
   Origin origin;
+  int64_t revision = 0;
   {
     const absl::ReaderMutexLock lock(&cached.mutex);
     const VectorIndex& vectors = cached.index.vectors();
     if (vectors.graph() == nullptr || cached.unsaved * kStaleShare < vectors.size()) return absl::OkStatus();
     RETURN_IF_ERROR(vectors.graph()->Save(saved));
     origin = cached.origin;
+    revision = cached.revision;
   }
   {
     const absl::MutexLock lock(&cached.mutex);
     cached.unsaved = 0;
   }
   ASSIGN_OR_RETURN(const absl::string_view bytes, saved.View());
-  return WriteSnapshot(call, store_, cached.scope, origin, bytes);
+  return WriteSnapshot(call, store_, cached.scope, origin, revision, bytes);
 }
 
 absl::StatusOr<bool> GraphKeeper::Maintain(const CallContext& call) {

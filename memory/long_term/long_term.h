@@ -70,6 +70,8 @@ class LongTerm {
   // As IndexCache::Current, with nothing unsettled. If it `may_wait`, it leaves a user with many memories that have no
   // vector yet.
   absl::StatusOr<IndexCache::Ptr> Settled(CallContext& call, const Scope& scope, bool may_wait = false);
+  absl::StatusOr<std::vector<storage::Memory>> WithholdIn(CallContext& call, const Scope& scope,
+                                                          const v1::ForgetSubjectRequest& request, absl::Time now);
   Withholder::Subject SubjectOf(CallContext& call, const UserKey& user, const std::string& text);
   // False, and nothing stored, if one of them has changed meanwhile.
   absl::StatusOr<bool> StoreChanged(const CallContext& call, const Scope& scope, ScopeIndex& cached,

@@ -1,7 +1,9 @@
 #include "base/unicode.h"
 #include "memory/long_term/long_term.h"
 #include "memory/long_term/rulings.h"
+#include "memory/session/stored/forks.h"
 #include "memory/store/tables/memories.h"
+#include "memory/store/tables/sessions.h"
 
 // The parts of LongTerm that withhold memories.
 namespace contextd {
@@ -10,6 +12,19 @@ namespace {
 constexpr const char* kSecrets =
     "A private, shameful or painful secret: illness, debt, crime, an affair, trouble at work.";
 constexpr const char* kSecretsInChinese = "不想让人知道的隐私和丢脸的事：生病、欠债、被骗、违法、感情纠纷、工作出事。";
+
+// The namespaces of the ends that its sessions have abandoned. A client may take one up again.
+absl::StatusOr<std::vector<std::string>> AbandonedIn(Transaction& txn, const Scope& scope) {
+  ASSIGN_OR_RETURN(const std::vector<std::string> all, ReadNamespaces(txn, scope, std::numeric_limits<int>::max()));
+  std::vector<std::string> names;
+  for (const std::string& name : all) {
+    const SessionKey key{scope, name.substr(0, name.size() - 1)};
+    if (name != Unrecalled(key)) continue;
+    ASSIGN_OR_RETURN(const SessionRow session, ReadSession(txn, key));
+    if (session.version != 0 && session.record.memory_namespace() == scope.memory_namespace) names.push_back(name);
+  }
+  return names;
+}
 
 }  // namespace
 
@@ -86,6 +101,19 @@ absl::StatusOr<IndexCache::Ptr> LongTerm::Settled(CallContext& call, const Scope
 absl::StatusOr<std::vector<storage::Memory>> LongTerm::Withhold(CallContext& call, const Scope& scope,
                                                                 const v1::ForgetSubjectRequest& request,
                                                                 absl::Time now) {
+  ASSIGN_OR_RETURN(const std::vector<std::string> abandoned,
+                   store_.Fetch(call, [&](Transaction& txn) { return AbandonedIn(txn, scope); }));
+  ASSIGN_OR_RETURN(std::vector<storage::Memory> taken, WithholdIn(call, scope, request, now));
+  for (const std::string& name : abandoned) {
+    ASSIGN_OR_RETURN(const std::vector<storage::Memory> more, WithholdIn(call, {scope, name}, request, now));
+    taken.insert(taken.end(), more.begin(), more.end());
+  }
+  return taken;
+}
+
+absl::StatusOr<std::vector<storage::Memory>> LongTerm::WithholdIn(CallContext& call, const Scope& scope,
+                                                                  const v1::ForgetSubjectRequest& request,
+                                                                  absl::Time now) {
   const Withholder::Subject subject = SubjectOf(call, scope, request.subject());
   v1::Withholding why;
   why.set_subject(request.subject());

@@ -3,7 +3,7 @@
 #include "base/fingerprint.h"
 #include "memory/long_term/facts.h"
 #include "memory/long_term/recalled.h"
-#include "memory/session/stored/branches.h"
+#include "memory/session/session.h"
 #include "memory/store/tables/memories.h"
 #include "memory/store/tables/rulings.h"
 #include "retrieval/text/terms.h"
@@ -20,11 +20,29 @@ SessionKey StemFor(const UserKey& key, const storage::Memory& memory) { return S
 
 absl::Status Write(Transaction& txn, const UserKey& key, const storage::Memory& memory, const storage::Ruling& ruling) {
   if (memory.source().empty()) return absl::OkStatus();
-  return WriteRuling(txn, StemFor(key, memory), IsTurn(memory) ? memory.sequence() : 0, SubjectOf(memory), ruling);
+  const storage::Memory& changed = ruling.changed();
+  const bool hides = ruling.deleted() || changed.has_withheld() || changed.origin() != 0 || changed.expires() != 0;
+  return WriteRuling(txn, StemFor(key, memory), IsTurn(memory) && hides ? memory.sequence() : 0, SubjectOf(memory),
+                     ruling);
 }
 
-absl::Status DeleteSummariesOf(Transaction& txn, const UserKey& key, const storage::Memory& memory) {
-  return IsTurn(memory) ? DeleteSummariesFrom(txn, {key, memory.source()}, memory.sequence()) : absl::OkStatus();
+// The facts that were found in a turn, and the summaries that may quote it.
+absl::StatusOr<std::vector<storage::Memory>> DerivedFrom(Transaction& txn, const UserKey& key,
+                                                         const storage::Memory& memory) {
+  if (!IsTurn(memory)) return std::vector<storage::Memory>();
+  ASSIGN_OR_RETURN(std::vector<storage::Memory> later,
+                   ReadMemoriesFrom(txn, {key, memory.source()}, memory.sequence()));
+  std::erase_if(later, [&](const storage::Memory& each) {
+    return each.kind() != storage::MEMORY_KIND_SUMMARY &&
+           (each.kind() != storage::MEMORY_KIND_FACT || each.sequence() != memory.sequence());
+  });
+  return later;
+}
+
+absl::Status DeleteDerived(Transaction& txn, const UserKey& key, const storage::Memory& memory) {
+  ASSIGN_OR_RETURN(const std::vector<storage::Memory> derived, DerivedFrom(txn, key, memory));
+  for (const storage::Memory& each : derived) RETURN_IF_ERROR(DeleteMemory(txn, key, each.id()));
+  return absl::OkStatus();
 }
 
 // False if it is not to be stored.
@@ -36,15 +54,14 @@ absl::StatusOr<bool> Obey(Transaction& txn, const UserKey& key, storage::Memory&
     ASSIGN_OR_RETURN(const bool ruled, HasRulingOn(txn, stem, first, memory.sequence()));
     if (ruled) return false;
   }
-  ASSIGN_OR_RETURN(std::optional<storage::Ruling> ruling, ReadRuling(txn, stem, SubjectOf(memory), /*of_any=*/false));
   // "Yes" in one session is not "yes" in another.
-  if (!ruling && Terms(memory.text()).size() > 1) {
-    ASSIGN_OR_RETURN(ruling, ReadRuling(txn, stem, SubjectOf(memory), /*of_any=*/true));
-    // This session's summaries must obey it too, even once the other is deleted.
-    if (ruling) RETURN_IF_ERROR(Write(txn, key, memory, *ruling));
-  }
-  if (ruling) memory.MergeFrom(ruling->changed());
-  return !ruling || !ruling->deleted();
+  const bool distinctive = Terms(memory.text()).size() > 1;
+  ASSIGN_OR_RETURN(const std::optional<storage::Ruling> ruling, ReadRuling(txn, stem, SubjectOf(memory), distinctive));
+  if (!ruling) return true;
+  // The message may now have another number or session, by which its summaries and facts are checked.
+  RETURN_IF_ERROR(Write(txn, key, memory, *ruling));
+  memory.MergeFrom(ruling->changed());
+  return !ruling->deleted();
 }
 
 }  // namespace
@@ -53,13 +70,19 @@ absl::Status RuleDeleted(Transaction& txn, const UserKey& key, const storage::Me
   storage::Ruling ruling;
   ruling.set_deleted(true);
   RETURN_IF_ERROR(Write(txn, key, memory, ruling));
-  RETURN_IF_ERROR(DeleteSummariesOf(txn, key, memory));
+  RETURN_IF_ERROR(DeleteDerived(txn, key, memory));
   return DeleteMemory(txn, key, memory.id());
 }
 
 absl::Status BeginCorrection(Transaction& txn, const UserKey& key, storage::Memory& memory) {
   memory.set_origin(SubjectOf(memory));
-  return DeleteSummariesOf(txn, key, memory);
+  return DeleteDerived(txn, key, memory);
+}
+
+absl::Status WithholdDerived(Transaction& txn, const UserKey& key, const storage::Memory& memory) {
+  ASSIGN_OR_RETURN(std::vector<storage::Memory> derived, DerivedFrom(txn, key, memory));
+  for (storage::Memory& each : derived) each.mutable_withheld()->set_echo(true);
+  return derived.empty() ? absl::OkStatus() : RewriteMemories(txn, key, absl::MakeSpan(derived));
 }
 
 absl::Status RuleChanged(Transaction& txn, const UserKey& key, const storage::Memory& memory) {

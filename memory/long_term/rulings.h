@@ -10,11 +10,14 @@
 // made from that message later obeys it. These come after BeginUserWrite.
 namespace contextd {
 
-// Deletes the memory, and the summaries that may quote it.
+// Deletes the memory, and the facts and summaries that may tell of it.
 absl::Status RuleDeleted(Transaction& txn, const UserKey& key, const storage::Memory& memory);
 
 // Call it before giving a memory another text.
 absl::Status BeginCorrection(Transaction& txn, const UserKey& key, storage::Memory& memory);
+
+// Call it before withholding one memory.
+absl::Status WithholdDerived(Transaction& txn, const UserKey& key, const storage::Memory& memory);
 
 // Notes how a memory now stands.
 absl::Status RuleChanged(Transaction& txn, const UserKey& key, const storage::Memory& memory);

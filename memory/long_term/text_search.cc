@@ -31,8 +31,6 @@ absl::Status TextSearch::Fill(CallContext& call, const Embedder& model, size_t m
   std::vector<Vector> vectors;
   std::vector<size_t> missing;
   RETURN_IF_ERROR(store_.Read(call, [&](Transaction& txn) -> absl::Status {
-    vectors.clear();
-    missing.clear();
     for (const std::string& text : texts) {
       if (const std::shared_ptr<const Vector> known = recent_.Get(cache_key(text))) {
         vectors.push_back(*known);

@@ -18,7 +18,12 @@ storage::Member MemberNamed(absl::string_view name) {
 
 PieceBounds BoundsIn(const Json& member, size_t value, size_t end) {
   const storage::Member which = MemberNamed(member.key);
-  return {value, end, which, member.is_array(), which == storage::MEMBER_UNSPECIFIED && HoldsCredentials(member.key)};
+  return {value,
+          end,
+          which,
+          member.is_array(),
+          which == storage::MEMBER_UNSPECIFIED && HoldsCredentials(member.key),
+          absl::EndsWithIgnoreCase(member.key, "url")};
 }
 
 std::vector<PieceBounds> PiecesOf(const Json& body, size_t size) {

@@ -20,6 +20,7 @@ struct PieceBounds {
   bool in_array = false;
   // Its member's name says that it holds a credential.
   bool secret = false;
+  bool is_url = false;
 };
 
 // For a piece of the member of that name.

@@ -37,6 +37,15 @@ bool IsVariable(absl::string_view separator, absl::string_view value, absl::stri
          std::ranges::none_of(value, absl::ascii_isdigit) && after.find_first_of(",;)}") == 0;
 }
 
+// The size of the text up to the closing quote, if the separator ends in an opening one. Otherwise 0.
+size_t QuotedSize(absl::string_view separator, absl::string_view rest) {
+  constexpr size_t kLongestQuoted = 200;
+  if (!absl::EndsWith(separator, "\"") && !absl::EndsWith(separator, "'")) return 0;
+  rest = rest.substr(0, kLongestQuoted);
+  const size_t end = rest.substr(0, rest.find('\n')).find(separator.back());
+  return end == absl::string_view::npos || end == 0 ? 0 : end - (rest[end - 1] == '\\' ? 1 : 0);
+}
+
 constexpr absl::string_view kShapes =
 #include "memory/session/secret_shapes.txt.inc"
     ;
@@ -90,9 +99,14 @@ std::string CredentialFilter::FilterAs(absl::string_view text, Source source) {
   std::array<re2::StringPiece, 6> groups;
   while (kField.Match({text.data(), text.size()}, 0, text.size(), RE2::UNANCHORED, groups.data(), groups.size())) {
     const auto group = [&](size_t i) { return absl::string_view(groups[i].data(), groups[i].size()); };
-    const absl::string_view value = absl::StripSuffix(group(!group(3).empty() ? 3 : (group(4).empty() ? 5 : 4)), ".");
+    absl::string_view value = absl::StripSuffix(group(!group(3).empty() ? 3 : (group(4).empty() ? 5 : 4)), ".");
     const size_t start = value.data() - text.data();
-    const bool variable = source == Source::kFile && IsVariable(group(2), value, text.substr(start + value.size()));
+    if (const size_t quoted = QuotedSize(group(2), text.substr(start)); quoted > value.size())
+      value = text.substr(start, quoted);
+    // A connection string's settings are joined by semicolons.
+    const bool is_setting = group(2) == "=" && group(1).data() > text.data() && group(1).data()[-1] == ';';
+    const bool variable =
+        source == Source::kFile && !is_setting && IsVariable(group(2), value, text.substr(start + value.size()));
     const bool secret = !value.empty() && !variable && (!group(5).empty() || LooksAssigned(group(1), group(2), value));
     absl::StrAppend(&filtered, text.substr(0, start), secret ? kWithheld : value);
     if (secret) Remember(value);

@@ -24,6 +24,7 @@ class CredentialFilter {
   std::string Filter(absl::string_view text) { return FilterAs(text, Source::kProse); }
   // The same for a file, in which a bare word such as `Password: cfg.password` is a variable's name.
   std::string FilterFile(absl::string_view text) { return FilterAs(text, Source::kFile); }
+  size_t remembered() const { return values_.size(); }
 
  private:
   enum class Source : uint8_t { kProse, kFile };

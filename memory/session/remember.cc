@@ -14,6 +14,8 @@ namespace {
 
 // A memory is recalled whole, so this is also the longest snippet.
 constexpr int kMemoryTokens = 150;
+// Each is read again whenever the session gets a message.
+constexpr int kMostWithCredentials = 8;
 
 storage::Memory NewMemory(storage::MemoryKind kind, const Session& session) {
   storage::Memory memory;
@@ -44,8 +46,14 @@ void RememberMessage(const storage::LogEntry& entry, const TokenCounter& counter
   memory.set_time(google::protobuf::util::TimeUtil::TimestampToMicroseconds(message.time()));
   memory.set_by_assistant(message.role() == v1::ROLE_ASSISTANT && !message.name().empty());
   memory.set_sequence(message.sequence());
-  CredentialFilter credentials;
+  CredentialFilter& credentials = session.changes.credentials;
+  const size_t known = credentials.remembered();
   const std::string text = QuotableText(message, credentials);
+  if (credentials.remembered() > known) {
+    auto& noted = *session.record.mutable_with_credentials();
+    if (noted.size() == kMostWithCredentials) noted.erase(noted.begin());
+    noted.Add(message.sequence());
+  }
   const absl::string_view said = message.role() == v1::ROLE_USER ? TypedPart(text, message) : text;
   AddChunks(said, memory, counter, session.changes.memories);
   if (message.role() == v1::ROLE_USER ? ReadForgetting(said).has_value() : AgreesToForget(said))
@@ -63,7 +71,7 @@ bool MayBeOutcome(const storage::LogEntry& entry, const Session& session) {
 std::optional<storage::Memory> OutcomeOf(const storage::LogEntry& result, const v1::Message& reply,
                                          const Session& session) {
   const std::string text = QuoteOutcome(reply.tool_calls(result.call().index()), result.message(),
-                                        session.frame().setting().declared_tools());
+                                        session.frame().setting().declared_tools(), session.changes.credentials);
   if (text.empty() || reply.redacted()) return std::nullopt;
   storage::Memory memory = NewMemory(storage::MEMORY_KIND_OUTCOME, session);
   memory.set_speaker("done");

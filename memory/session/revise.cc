@@ -74,6 +74,10 @@ void Revise(std::vector<Revision> revisions, const TokenCounter& counter, Sessio
   for (const Revision& revision : revisions)
     revision.restored ? Restore(*revision.restored, session) : ReviseWindow(revision, counter, session.history.window);
   ReviseRecord(revisions, session);
+  const auto is_summarised = [&](const Revision& each) {
+    return each.retracted && each.sequence <= session.frame().own_summary().through();
+  };
+  if (std::ranges::any_of(revisions, is_summarised)) session.Apply(FrameEdit{.drops_own_summary = true});
   session.record.set_has_revisions(true);
   session.record.set_history_stamp(RandomStamp());
   session.changes.revisions = std::move(revisions);

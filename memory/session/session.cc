@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/fingerprint.h"
+#include "base/unicode.h"
 
 namespace contextd {
 namespace {
@@ -10,13 +11,13 @@ namespace {
 // A message is held as it was stored, as it is sent, and as JSON.
 constexpr size_t kCopies = 3;
 constexpr size_t kBytesPerItem = 1800;
-
-// A branch's id is its session's, and more after a ~.
-bool AreRelated(absl::string_view one, absl::string_view other) {
-  return one.substr(0, one.find('~')) == other.substr(0, other.find('~'));
-}
+constexpr size_t kLongestStem = 200;
 
 }  // namespace
+
+absl::string_view StemOf(absl::string_view session) {
+  return Prefix(session.substr(0, session.find('~')), kLongestStem);
+}
 
 WindowMessage::WindowMessage(storage::LogEntry stored)
     : entry(std::make_shared<storage::LogEntry>(std::move(stored))),
@@ -36,11 +37,12 @@ bool IsRaw(int64_t sequence, const storage::Window& window) {
 
 bool Session::Has(const std::string& session, int64_t sequence) const {
   return session == key.session ||
-         (record.has_parent() && sequence <= record.parent().sequence() && AreRelated(session, key.session));
+         (record.has_parent() && sequence <= record.parent().sequence() && StemOf(session) == StemOf(key.session));
 }
 
 bool Session::HasRetracted(const std::string& session, int64_t sequence) const {
-  if (session != key.session) return record.has_parent() && AreRelated(session, key.session) && !Has(session, sequence);
+  if (session != key.session)
+    return record.has_parent() && StemOf(session) == StemOf(key.session) && !Has(session, sequence);
   const auto takes_it_back = [&](const Revision& each) { return each.retracted && each.sequence == sequence; };
   return sequence > changes.rewound_to.value_or(kNewest) || std::ranges::any_of(changes.revisions, takes_it_back);
 }

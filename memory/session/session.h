@@ -9,8 +9,13 @@
 #include "contextd/storage/memory.pb.h"
 #include "memory/rows.h"
 #include "memory/session/frame.h"
+#include "memory/session/quotable.h"
 
 namespace contextd {
+
+// What the ids of a session and of all its branches start with. A branch's has more after a ~.
+absl::string_view StemOf(absl::string_view session);
+inline SessionKey StemKeyOf(const SessionKey& key) { return {key, std::string(StemOf(key.session))}; }
 
 // A stored message that is not folded, as a call holds it.
 struct WindowMessage {
@@ -71,6 +76,8 @@ struct SessionChanges {
   // None of it is to be stored.
   bool discard = false;
   std::vector<storage::Memory> memories;
+  // What those are made through.
+  CredentialFilter credentials;
   std::optional<AnswerRow> answer;
   int64_t most_answers = 0;
   std::vector<Job> new_jobs;

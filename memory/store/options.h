@@ -9,7 +9,7 @@ struct StoreOptions {
   // A postgresql:// URL. Empty: SQLite, in `data_dir`.
   std::string url;
   std::string data_dir = "data";
-  // To PostgreSQL. Background work holds up to three.
+  // To PostgreSQL. Background work shares them.
   int connections = 16;
   enum class Migration : uint8_t {
     kAtOnce,

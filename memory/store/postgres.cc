@@ -7,6 +7,7 @@
 #include "absl/synchronization/mutex.h"
 #include "memory/store/postgres_connection.h"
 #include "memory/store/schema.h"
+#include "memory/store/tables/erasure.h"
 #include "memory/store/tables/sql.h"
 
 namespace contextd {
@@ -45,11 +46,7 @@ class PostgresStore : public Store {
   // VACUUM FULL would overwrite more, but it stops every replica while it runs.
   absl::Status Scrub(const CallContext& call) override {
     return Borrow(call, absl::InfiniteDuration(), [](PostgresConnection& txn) {
-      const absl::Status status = txn.Number(
-                                         "VACUUM users, sessions, messages, requests, checkpoints, memories, "
-                                         "snapshots, answers, jobs, links, calls",
-                                         {})
-                                      .status();
+      const absl::Status status = txn.Number("VACUUM " + TablesOfUsers(), {}).status();
       if (absl::IsDeadlineExceeded(status) || absl::IsCancelled(status)) txn.Cancel();
       return status;
     });

@@ -70,7 +70,7 @@ class Transaction {
   }
 };
 
-// A SQL database with the schema of schema.h. The other files of this folder hold every statement run on it.
+// A SQL database with the schema of schema.h. The statements run on it are in this folder and in tables/.
 // Thread-safe. A full disk is RESOURCE_EXHAUSTED, damage is DATA_LOSS, and a passing failure is UNAVAILABLE. No
 // transaction starts for a call that has ended.
 class Store {

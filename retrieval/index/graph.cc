@@ -2,6 +2,7 @@
 
 #include <hnswlib/hnswlib.h>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_format.h"
 #include "absl/types/span.h"
 #include "base/fingerprint.h"
@@ -64,8 +65,29 @@ struct Graph::Parts {
     graph.linkLists_[node] = static_cast<char*>(padded);
   }
 
+  // Searches still pass through a deleted node, so it takes the vector of its nearest live neighbour. A deleted vector
+  // is then in no saved graph.
+  void Borrow(hnswlib::tableint node) {
+    if (!graph.isMarkedDeleted(node)) return;
+    char* own = graph.getDataByInternalId(node);
+    hnswlib::linklistsizeint* links = graph.get_linklist0(node);
+    std::optional<std::pair<float, hnswlib::tableint>> nearest;
+    for (const hnswlib::tableint other : absl::MakeSpan(links + 1, graph.getListCount(links))) {
+      if (graph.isMarkedDeleted(other)) continue;
+      const std::pair found(graph.fstdistfunc_(own, graph.getDataByInternalId(other), graph.dist_func_param_), other);
+      nearest = std::min(nearest.value_or(found), found);
+    }
+    if (!nearest) {
+      std::memset(own, 0, graph.data_size_);
+      return;
+    }
+    std::memcpy(own, graph.getDataByInternalId(nearest->second), graph.data_size_);
+    borrowers[nearest->second].push_back(node);
+  }
+
   CosineSpace space;
   hnswlib::HierarchicalNSW<float> graph;
+  absl::flat_hash_map<hnswlib::tableint, std::vector<hnswlib::tableint>> borrowers;
 };
 
 Graph::Graph(size_t vector_bytes) : parts_(std::make_unique<Parts>(vector_bytes)) {}
@@ -84,7 +106,9 @@ absl::StatusOr<std::unique_ptr<Graph>> Graph::Load(MemoryFile& file, size_t vect
   if (saved.substr(bytes.size()) != Checksum(bytes, vector_bytes)) return absl::DataLossError("its checksum is wrong");
   RETURN_IF_ERROR(file.Truncate(bytes.size()));
   try {
-    return std::unique_ptr<Graph>(new Graph(std::make_unique<Parts>(vector_bytes, file.path())));
+    auto parts = std::make_unique<Parts>(vector_bytes, file.path());
+    for (hnswlib::tableint node = 0; node < parts->graph.cur_element_count; ++node) parts->Borrow(node);
+    return std::unique_ptr<Graph>(new Graph(std::move(parts)));
   } catch (const std::exception& error) {
     return absl::DataLossError(error.what());
   }
@@ -113,17 +137,11 @@ void Graph::Remove(int64_t id) {
   if (!Contains(id)) return;
   auto& graph = parts_->graph;
   graph.markDelete(id);
-  // Searches still pass through its node, so that takes a neighbour's vector. Its own is then in no saved graph.
   const hnswlib::tableint node = graph.label_lookup_.at(id);
-  hnswlib::linklistsizeint* links = graph.get_linklist0(node);
-  if (graph.getListCount(links) == 0) return;
-  const auto distance = [&](hnswlib::tableint other) {
-    return graph.fstdistfunc_(graph.getDataByInternalId(node), graph.getDataByInternalId(other),
-                              graph.dist_func_param_);
-  };
-  const hnswlib::tableint nearest =
-      std::ranges::min(absl::MakeSpan(links + 1, graph.getListCount(links)), {}, distance);
-  std::memcpy(graph.getDataByInternalId(node), graph.getDataByInternalId(nearest), graph.data_size_);
+  parts_->Borrow(node);
+  if (const auto lent = parts_->borrowers.extract(node)) {
+    for (const hnswlib::tableint other : lent.mapped()) parts_->Borrow(other);
+  }
 }
 
 bool Graph::Contains(int64_t id) const {

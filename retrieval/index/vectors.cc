@@ -5,7 +5,8 @@
 namespace contextd {
 
 void VectorIndex::Add(int64_t id, const Vector& vector) {
-  if (vector.empty() || !slots_.try_emplace(id, ids_.size()).second) return;
+  if (vector.empty() || (!ids_.empty() && vector.size() != vector_bytes_)) return;
+  if (!slots_.try_emplace(id, ids_.size()).second) return;
   vector_bytes_ = vector.size();
   data_ += vector;
   ids_.push_back(id);

@@ -53,7 +53,7 @@ class Embedder {
   // How alike two texts are: about 0 if they are unrelated, and 1 if they are equal. Unset unless both have a vector.
   std::optional<float> Compare(CallContext& call, absl::string_view a, absl::string_view b) const;
 
-  // Differs between any two models whose vectors must not be compared. It changes once, on being prepared.
+  // What its vectors are stored under, so that two models' are never compared. It changes once, on being prepared.
   const std::string& identity() const { return traits().identity; }
   // The cosine that this model seldom passes for sentences with nothing in common, in the language of `text`.
   // Thresholds are measured from it.

@@ -81,7 +81,10 @@ class PairedEmbedder : public Embedder {
 
 absl::StatusOr<std::unique_ptr<Embedder>> Embedder::WithMultilingual(std::unique_ptr<Embedder> english,
                                                                      const std::filesystem::path& folder) {
-  const absl::StatusOr<uint64_t> fingerprint = QuickFingerprint(folder / "model.onnx");
+  const absl::StatusOr<uint64_t> fingerprint =
+      std::filesystem::exists(folder / "tokenizer.json")
+          ? QuickFingerprint(folder / "model.onnx")
+          : absl::NotFoundError(absl::StrCat(folder.string(), " has no tokenizer.json"));
   if (fingerprint.ok()) return std::make_unique<PairedEmbedder>(std::move(english), folder, *fingerprint);
   spdlog::warn(R"("event":"no_multilingual_embedder","error":{})", Quoted(fingerprint.status().message()));
   return english;

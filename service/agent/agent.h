@@ -24,7 +24,7 @@ class Agent {
   const v1::Agent& definition() const { return definition_; }
   // Its profile with its own settings laid over, so that every field with a default is set.
   const v1::Profile& settings() const { return settings_; }
-  // A fingerprint of everything but the budget that shapes a request's prefix.
+  // A fingerprint of what shapes its tools and messages. The system prompt and the budget are compared apart.
   uint64_t fingerprint() const { return fingerprint_; }
 
   // Sorted by name, built-in ones included.

@@ -26,7 +26,7 @@ class Catalog {
   std::optional<double> FindInputPrice(const std::string& name) const;
   std::optional<double> FindOutputPrice(const std::string& name) const;
 
-  // With every field set, but for budget.max_input and the caps on summaries. An empty name is "auto".
+  // With every field set that has a default. An empty name is "auto".
   absl::StatusOr<v1::Profile> FindProfile(const std::string& name) const;
 
   // An unknown model gets the cautious defaults.

@@ -2,6 +2,8 @@
 
 #include <re2/re2.h>
 
+#include <set>
+
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "memory/session/message.h"
@@ -50,11 +52,14 @@ int Negations(std::string text) {
 bool KeepsMeaning(absl::string_view request, const std::string& rewritten) {
   // A lone 一 is the article: 查一下, 订一个.
   static const LazyRE2 kNumber = {R"((\d+|一?[零二两三四五六七八九十百千万][零一二两三四五六七八九十百千万]*))"};
-  re2::StringPiece rest(request.data(), request.size());
-  for (std::string number; RE2::FindAndConsume(&rest, *kNumber, &number);) {
-    if (!absl::StrContains(rewritten, number)) return false;
-  }
-  return !IsBlank(rewritten) && Negations(rewritten) >= Negations(std::string(request));
+  const auto numbers_in = [](absl::string_view text) {
+    std::set<std::string> numbers;
+    re2::StringPiece rest(text.data(), text.size());
+    for (std::string number; RE2::FindAndConsume(&rest, *kNumber, &number);) numbers.insert(number);
+    return numbers;
+  };
+  return std::ranges::includes(numbers_in(rewritten), numbers_in(request)) && !IsBlank(rewritten) &&
+         Negations(rewritten) >= Negations(std::string(request));
 }
 
 }  // namespace

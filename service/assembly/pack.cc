@@ -139,7 +139,9 @@ absl::StatusOr<v1::PackTasksResponse> PackTasks(const v1::PackTasksRequest& requ
   };
   const int input_room = budget.allowance().max_input() - fixed - ask("").tokens;
   const int envelope = model.counter.Count(R"({"answers":[]})");
-  const int output_room = static_cast<int>((limit - budget.thinking_room()) * kOutputShare) - envelope;
+  // A limit of the caller's own includes its thinking.
+  const int thinking = params.output_limit > 0 ? params.thinking_tokens : budget.thinking_room();
+  const int output_room = static_cast<int>((limit - thinking) * kOutputShare) - envelope;
 
   v1::PackTasksResponse reply;
   const int alone = system.tokens + RenderedMessage::Text(v1::ROLE_USER, request.instruction(), model).tokens;

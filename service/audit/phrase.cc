@@ -64,6 +64,7 @@ std::optional<std::string> Phrase::Find(absl::string_view text) const {
   }
   if (!absl::StartsWith(text, "{") && !absl::StartsWith(text, "[")) return std::nullopt;
   const Json json = Json::Parse(text).value_or(Json{});
+  if (json.is_null()) return std::nullopt;
   const std::optional<std::string> found = FindInStrings(*this, json);
   const std::string plain = json.Dump();
   return found || plain == text ? found : Find(plain);

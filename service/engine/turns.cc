@@ -405,8 +405,8 @@ absl::StatusOr<v1::PutSummaryResponse> Turns::PutSummary(CallContext& call, cons
     reply.set_reason(std::string(edit.status().message()));
     // A summary that is turned down has been paid for all the same.
     const storage::OwnSummary& asked = session.frame().own_summary();
-    const bool made = edit.ok() || (asked.id() == request.id() && !asked.has_summary());
-    session.changes.discard = !made;
+    const bool made = asked.id() == request.id() && !asked.has_summary();
+    session.changes.discard = !made && !edit.ok();
     if (made)
       BookSummary(UsageIn(request.response_json()), parts_.catalog.counter().Count(request.text()), parts_.catalog,
                   session);

@@ -144,7 +144,9 @@ bool MayNeedFitting(const v1::Tool& tool) {
     for (size_t at = json.find(word); at != absl::string_view::npos; at = json.find(word, at + 1)) ++found;
     return found;
   };
-  return tool.strict() || absl::StrContains(json, "Of\":") || count("\"array\"") > count("\"items\":{");
+  const int maybe_properties = count(R"("properties":{"items":{)") + count(R"(},"items":{)");
+  return tool.strict() || absl::StrContains(json, "Of\":") ||
+         count("\"array\"") > count("\"items\":{") - maybe_properties;
 }
 
 bool IsClaude(const Model& model) {

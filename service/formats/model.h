@@ -42,7 +42,7 @@ struct Model {
   }
 
   std::string name;
-  // With every field set.
+  // With every field set but `max_input`.
   const v1::Model* facts = nullptr;
   TokenCounter counter;
   // False when `facts` are the cautious defaults.

@@ -113,9 +113,8 @@ class TypeWriter {
 
   std::string Referenced(absl::string_view pointer) {
     if (++references_ > kMostReferences) return "any";
-    const Json* target = &root_;
-    for (const absl::string_view step : absl::StrSplit(pointer, '/')) target = step == "#" ? target : &(*target)[step];
-    return Type(*target);
+    const Json* target = ResolveReference(pointer, root_);
+    return target != nullptr ? Type(*target) : "any";
   }
 
   std::string Named(const std::string& type, const Json& schema) {

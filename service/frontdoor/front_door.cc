@@ -26,6 +26,8 @@ bool IsForItsKey(absl::StatusCode code) {
 
 void Equip(const Tenant& tenant, Trace* trace, CallContext& call) {
   call.audiences = tenant.key.audiences;
+  call.may_name_audiences = tenant.key.user.empty();
+  call.reads_all_knowledge = tenant.key.role == Role::kAdmin || tenant.key.role == Role::kRead;
   call.trace = trace;
   call.Note("contextd.tenant", tenant.name);
 }
@@ -56,6 +58,13 @@ absl::Status FrontDoor::Run(const Tenant& tenant, absl::Time deadline, Trace* tr
   CallContext call(tenant.name, deadline);
   Equip(tenant, trace, call);
   return admission_.Run(tenant, call, [&] { return work(*engine_, call); });
+}
+
+absl::Status FrontDoor::Resume(const Tenant& tenant, absl::Time deadline, Trace* trace,
+                               absl::FunctionRef<absl::Status(Engine&, CallContext&)> work) {
+  CallContext call(tenant.name, deadline);
+  Equip(tenant, trace, call);
+  return work(*engine_, call);
 }
 
 const Exchanges& FrontDoor::exchanges() const { return engine_->exchanges(); }

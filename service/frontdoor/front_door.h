@@ -53,6 +53,9 @@ class FrontDoor {
   // `trace` may be null.
   absl::Status Run(const Tenant& tenant, absl::Time deadline, Trace* trace,
                    absl::FunctionRef<absl::Status(Engine&, CallContext&)> work);
+  // The same for more work of a call that was admitted once, which no limit may turn away.
+  absl::Status Resume(const Tenant& tenant, absl::Time deadline, Trace* trace,
+                      absl::FunctionRef<absl::Status(Engine&, CallContext&)> work);
   void RecordFallback(const Tenant& tenant, const char* reason);
 
   // Only for work that reaches no store and no model.

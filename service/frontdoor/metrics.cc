@@ -106,7 +106,7 @@ struct Metrics::Families {
                               .Register(*registry);
   Counters& fallbacks = prometheus::BuildCounter()
                             .Name("contextd_proxy_fallbacks_total")
-                            .Help("Proxy calls whose original went out because something failed.")
+                            .Help("Proxy calls that did not go out as assembled, because something failed.")
                             .Register(*registry);
   Histograms& added_seconds = prometheus::BuildHistogram()
                                   .Name("contextd_proxy_added_seconds")

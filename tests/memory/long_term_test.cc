@@ -197,7 +197,7 @@ TEST_F(LongTermTest, ErasureTakesTheSnapshotAndLateWorkCannotBringAnythingBack) 
       store_->Fetch(CallContext(), [](Transaction& txn) { return ReadUnembedded(txn, "another model", {}, 1); })
           .value();
   EXPECT_EQ(EraseUser(CallContext(), *store_, Of("ann")).value().snapshots(), 1);
-  ASSERT_TRUE(WriteSnapshot(CallContext(), *store_, Of("ann"), {generation, 0, "model"}, "graph").ok());
+  ASSERT_TRUE(WriteSnapshot(CallContext(), *store_, Of("ann"), {generation, 0, "model"}, kNewest, "graph").ok());
   const auto finish_late = [&](Transaction& txn) { return WriteVector(txn, stale.at(0), "model", "vector"); };
   ASSERT_TRUE(store_->Write(CallContext(), finish_late).ok());
   EXPECT_EQ(Number("SELECT (SELECT COUNT(*) FROM snapshots) + (SELECT COUNT(*) FROM users)"), 0);

@@ -390,3 +390,23 @@ def test_a_ruling_holds_though_an_edit_of_the_opening_starts_another_session(pro
             call(server.client, "DeleteSession", user_id="ann", session_id=each.session_id)
         sent = chat(client, [], "What do you know about me and my brother?", "Little.")
         assert opening in sent and fields.get("text", "") in sent and "9,400" not in sent and "redacted" not in sent
+
+
+def test_forgetting_reaches_a_branch_that_is_abandoned_and_taken_up_again(proxy, upstream):
+    client, talk = Client(server := proxy(), upstream, **ANN), turns(3)
+    secret = [said("user", "My locker code is 48213."), said("assistant", "Noted.")]
+    chat(client, talk, secret[0]["content"], "Noted.")
+    chat(client, talk, "I like tea.", "Good.")
+    server.settle()
+    assert call(server.client, "ForgetSubject", user_id="ann", words="48213").count
+    chat(client, talk + secret, "Thanks.", "Welcome.")
+    assert "48213" not in recalled(client)
+
+
+def test_deleting_a_session_with_the_longest_id_takes_its_branches(proxy, upstream):
+    client, talk = Client(server := proxy(), upstream, x_contextd_user="ann", x_contextd_session="s" * 256), turns(3)
+    for text in ("One.", "Two."):
+        chat(client, talk, text, "Yes.")
+    assert len(client.sessions()) == 2
+    call(server.client, "DeleteSession", user_id="ann", session_id="s" * 256)
+    assert not client.sessions()

@@ -157,3 +157,12 @@ def test_an_async_session_sends_it_too_and_outlives_a_failure(server, caplog):
 
     assert "Goal: Count the stock." in asyncio.run(talk()).reply.request_json
     assert "the provider is down" in caplog.text
+
+
+def test_a_summary_that_is_put_twice_is_booked_once(server):
+    talk = asked(server, OpenAiChat())
+    totals = []
+    for _ in range(2):
+        assert put(server, talk, text=json.dumps(NOTES)).accepted
+        totals.append(call(server.client, "GetSession", **talk.key).session.totals)
+    assert totals[0] == totals[1]

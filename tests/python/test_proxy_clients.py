@@ -281,3 +281,21 @@ def test_a_list_of_chunks_is_stored_as_its_whole_response_would_be(server, reque
 
     assert stored("chunks", chunks) == stored("whole", response)
     assert stored("cut", chunks[:-3] if kind is not Gemini else chunks[:2])[0].interrupted
+
+
+@pytest.mark.parametrize("index", [{"index": 0}, {}])
+def test_calls_that_a_server_tells_apart_only_by_id_are_hidden_one_by_one(proxy, upstream, index):
+    def chunk(delta, finish=None):
+        return f"data: {json.dumps({'choices': [{'index': 0, 'delta': delta, 'finish_reason': finish}]})}\n\n".encode()
+
+    pieces = [
+        piece | index
+        for name in ("expand_result", STOCK["name"])
+        for piece in ({"id": f"for_{name}", "function": {"name": name}}, {"function": {"arguments": f'{{"{name}":1}}'}})
+    ]
+    upstream.answer = lambda seen: Answer(
+        [*(chunk({"tool_calls": [each]}) for each in pieces), chunk({}, "tool_calls")]
+    )
+    body = {"model": "gpt-4o", "stream": True, "messages": [{"role": "user", "content": TASK}]}
+    text = post(with_built_in_tools(proxy()), "/openai/v1/chat/completions", body, **HELPED).raw.decode()
+    assert text.count(STOCK["name"]) == 3 and "expand_result" not in text and len(upstream.seen) == 1

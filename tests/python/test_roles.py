@@ -119,3 +119,18 @@ def test_a_key_with_no_clear_role_stops_the_server(tmp_path, entry, cause):
     (tmp_path / "keys.yaml").write_text(f"tenants: {{a: {{keys: [{{key: {key_of('a')}, {entry}}}]}}}}")
     refused = run("serve", f"--keys_file={tmp_path}/keys.yaml", f"--data_dir={tmp_path}")
     assert refused.returncode == 1 and cause in refused.stderr and key_of("a") not in refused.stderr
+
+
+def test_restricted_knowledge_is_not_explained_to_an_app_nor_claimed_by_a_persons_key(team):
+    page = {"collection": "help", "document_id": "pay", "text": "Staff get a discount of 40%."}
+    call(team.admin, "PutDocument", document=page | {"metadata": {"audience": "staff"}})
+    call(team.admin, "PutAgent", agent_id="a", agent={"retrieval": {"collections": ["help"]}})
+    for client in (team.app, team.bo):
+        assert bool(call(client, "SearchKnowledge", query="discount", audiences=["staff"]).passages) == (
+            client is team.app
+        )
+    session = team.bo.session("bo", "s", agent_id="a", model="gpt-4o")
+    assert "40%" not in session.assemble("What discount do staff get?", audiences=["staff"]).reply.request_json
+    for client in (team.app, team.read):
+        explained = call(client, "ExplainPhrase", user_id="bo", session_id="s", phrase="a discount of")
+        assert ("40%" in str(explained)) == (client is team.read)

@@ -162,5 +162,21 @@ TEST(VectorIndex, KeepsFindingSurvivorsThroughChurnAndReclaimsDeadSlots) {
   }
 }
 
+TEST(VectorIndex, NoSavedGraphHoldsADeletedVector) {
+  constexpr int64_t kSize = 200;
+  VectorIndex index(kAlwaysAGraph);
+  for (int64_t id = 1; id <= kSize; ++id) index.Add(id, RandomVector(id));
+  LinkAll(index);
+  for (int64_t id = 1; id <= kSize / 5; ++id) {
+    if (id == kSize / 10) {
+      ASSERT_TRUE(Restore(Saved(index), index).ok());
+    }
+    index.Remove(id);
+  }
+  const std::string saved = Saved(index);
+  for (int64_t id = 1; id <= kSize; ++id)
+    EXPECT_EQ(saved.find(RandomVector(id)) == std::string::npos, id <= kSize / 5) << id;
+}
+
 }  // namespace
 }  // namespace contextd::test

@@ -71,22 +71,31 @@ void TakeScope(const Turn& turn, Session& session) {
   }
 }
 
-// Whether its messages from `first` on go on past an answered request. The proxy stores a request before its reply.
-bool HasHistory(const Turn& turn, size_t first) {
-  const auto asks = [](const StoredMessage& row) { return row.entry.message().role() == v1::ROLE_USER; };
-  const auto end = turn.messages.end();
-  const auto reply =
-      std::find_if(std::find_if(turn.messages.begin() + static_cast<ptrdiff_t>(first), end, asks), end, IsReply);
-  return reply != end && (turn.match || std::any_of(reply, end, asks));
+bool Asks(const StoredMessage& row) { return row.entry.message().role() == v1::ROLE_USER; }
+
+// Whether they go on past an answered request. The proxy stores a request before its reply.
+bool HoldsHistory(const Turn& turn, absl::Span<const StoredMessage> messages) {
+  const auto* const reply = std::find_if(std::ranges::find_if(messages, Asks), messages.end(), IsReply);
+  return reply != messages.end() && (turn.match || std::any_of(reply, messages.end(), Asks));
 }
 
 absl::Status Append(const CallContext& call, Transaction& txn, const Turn& turn, size_t first,
                     const TokenCounter& counter, Session& session) {
+  const absl::Span<const StoredMessage> messages = absl::MakeConstSpan(turn.messages).subspan(first);
   SessionChanges& changes = session.changes;
-  changes.resent = changes.rewound_to || HasHistory(turn, first);
+  changes.resent = changes.rewound_to || HoldsHistory(turn, messages);
+  // Of several requests in a row, only the last is surely new.
+  const size_t last_request = std::find_if(messages.rbegin(), messages.rend(), Asks).base() - messages.begin();
   std::optional<Turn> redacted;
-  if (changes.resent) {
-    ASSIGN_OR_RETURN(redacted, WithoutRedacted(txn, turn, first, session));
+  if (changes.resent || std::ranges::count_if(messages, Asks) > 1) {
+    ASSIGN_OR_RETURN(redacted, WithoutRedacted(txn, turn, first,
+                                               first + (changes.resent ? messages.size() : last_request - 1), session));
+  }
+  for (const int64_t sequence : session.record.with_credentials()) {
+    if (messages.empty() || sequence > session.record.last_sequence()) continue;
+    RETURN_IF_ERROR(ReadEntries(txn, session.key, sequence, sequence, [&](const storage::LogEntry& entry) {
+      QuotableText(entry.message(), changes.credentials);
+    }));
   }
   RETURN_IF_ERROR(AppendMessages(call, redacted ? *redacted : turn, first, counter, session));
   // Only now is it known which of them a person typed.

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <set>
 
+#include "absl/strings/match.h"
 #include "base/erase_if.h"
 #include "base/fingerprint.h"
 #include "base/json.h"
 #include "base/status.h"
-#include "base/unicode.h"
 #include "memory/session/message.h"
 #include "memory/store/tables/links.h"
 #include "memory/store/tables/sessions.h"
@@ -27,7 +27,6 @@ constexpr int64_t kMostCandidates = 8;
 // So many of the newest requests are looked for one by one, and older ones ever more sparsely.
 constexpr size_t kTriedInTurn = 16;
 constexpr int kSharedReplies = 8;
-constexpr size_t kLongestStem = 200;
 
 // No reply takes longer. The server that waited for it must have died.
 constexpr absl::Duration kLongestWait = absl::Minutes(15);
@@ -179,10 +178,6 @@ absl::StatusOr<bool> IsInUse(Transaction& txn, const Branch& branch, size_t give
 
 }  // namespace
 
-absl::string_view StemOf(absl::string_view session) {
-  return Prefix(session.substr(0, session.find('~')), kLongestStem);
-}
-
 std::string NewId(const std::string& stem) {
   return absl::StrCat(stem.empty() ? "proxy" : StemOf(stem), stem.empty() ? "-" : "~",
                       absl::Hex(RandomStamp(), absl::kZeroPad16));
@@ -190,7 +185,10 @@ std::string NewId(const std::string& stem) {
 
 absl::StatusOr<std::vector<SessionKey>> ReadBranches(Transaction& txn, const SessionKey& key) {
   static const LazyRE2 kBranch = {"[^~]*~[0-9a-f]{16}"};
-  ASSIGN_OR_RETURN(std::vector<SessionKey> keys, ReadSessionsUnder(txn, {key, key.session + "~"}));
+  ASSIGN_OR_RETURN(
+      std::vector<SessionKey> keys,
+      ReadSessionsUnder(
+          txn, {key, absl::StrCat(absl::StrContains(key.session, '~') ? key.session : StemOf(key.session), "~")}));
   std::erase_if(keys, [](const SessionKey& each) { return !RE2::FullMatch(each.session, *kBranch); });
   return keys;
 }

@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "memory/session/session.h"
 #include "memory/session/stored/overlap.h"
 
 // Finds the session that a whole history continues.
@@ -25,10 +26,6 @@ struct Branch {
 // `messages` have no opening system message. `named` is the caller's own id for the conversation, or empty.
 absl::StatusOr<Branch> FindBranch(Transaction& txn, const UserKey& user, const std::string& named,
                                   absl::Span<const StoredMessage> messages, absl::Time now);
-
-// What the ids of a session and of all its forks start with.
-absl::string_view StemOf(absl::string_view session);
-inline SessionKey StemKeyOf(const SessionKey& key) { return {key, std::string(StemOf(key.session))}; }
 
 // An id under that one, or with none an id for a conversation that has no name.
 std::string NewId(const std::string& stem);

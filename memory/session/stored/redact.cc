@@ -199,10 +199,17 @@ absl::Status Apply(Transaction& txn, const Plan& plan, const Redaction& redactio
 absl::StatusOr<std::vector<SessionKey>> RedactEverywhere(const CallContext& call, Store& store, const SessionKey& key,
                                                          const Redaction& redaction) {
   for (int attempt = 1;; ++attempt) {
-    ASSIGN_OR_RETURN(const Plan plan,
-                     store.Fetch(call, [&](Transaction& txn) { return FindCopies(call, txn, key, redaction); }));
-    const absl::Status status =
-        WriteAsUser(call, store, key, [&](Transaction& txn, const UserRow&) { return Apply(txn, plan, redaction); });
+    std::vector<SessionKey> branches;
+    ASSIGN_OR_RETURN(const Plan plan, store.Fetch(call, [&](Transaction& txn) -> absl::StatusOr<Plan> {
+      ASSIGN_OR_RETURN(branches, ReadBranches(txn, StemKeyOf(key)));
+      return FindCopies(call, txn, key, redaction);
+    }));
+    const absl::Status status = WriteAsUser(call, store, key, [&](Transaction& txn, const UserRow&) -> absl::Status {
+      ASSIGN_OR_RETURN(const std::vector<SessionKey> now, ReadBranches(txn, StemKeyOf(key)));
+      if (now.size() > branches.size())
+        return absl::AbortedError("other writers keep branching the session; try again");
+      return Apply(txn, plan, redaction);
+    });
     if (absl::IsAborted(status) && attempt < kAttempts) continue;
     RETURN_IF_ERROR(status);
     std::vector<SessionKey> changed(plan.size());

@@ -2,7 +2,6 @@
 
 #include "base/status.h"
 #include "memory/session/message.h"
-#include "memory/session/stored/branches.h"
 #include "memory/store/tables/revisions.h"
 #include "memory/store/tables/rulings.h"
 #include "memory/store/tables/sessions.h"
@@ -35,22 +34,22 @@ absl::Status RuleRedacted(Transaction& txn, const SessionKey& key, int64_t seque
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::optional<Turn>> WithoutRedacted(Transaction& txn, const Turn& turn, size_t first,
+absl::StatusOr<std::optional<Turn>> WithoutRedacted(Transaction& txn, const Turn& turn, size_t first, size_t end,
                                                     Session& session) {
   ASSIGN_OR_RETURN(const Redactions redactions, ReadRedactions(txn, session.key));
   std::optional<Turn> changed;
   const auto fingerprint_at = [&](size_t at) { return ContentFingerprint(turn.messages[at].entry.message()); };
-  for (size_t at = first; at < turn.messages.size() && !redactions.empty(); ++at) {
+  for (size_t at = first; at < end && !redactions.empty(); ++at) {
     const v1::Message& message = turn.messages[at].entry.message();
     const uint64_t fingerprint = fingerprint_at(at);
-    const auto [begin, end] = redactions.equal_range(fingerprint);
+    const auto rulings = redactions.equal_range(fingerprint);
     // "Yes" in one session is not "yes" in another, unless it answers the same question.
-    const auto found = std::find_if(begin, end, [&](const auto& each) {
+    const auto found = std::find_if(rulings.first, rulings.second, [&](const auto& each) {
       return each.second.stem == StemOf(session.key.session) || message.role() == v1::ROLE_TOOL ||
              !message.tool_calls().empty() || Terms(TextOf(message)).size() > 1 ||
              (at > 0 && each.second.ruling.redacted().follows() == fingerprint_at(at - 1));
     });
-    if (found == end) continue;
+    if (found == rulings.second) continue;
     if (!changed) changed = turn;
     Blank(found->second.ruling.redacted().replacement(), *changed->messages[at].entry.mutable_message());
     changed->messages[at].fingerprint = fingerprint;

@@ -16,8 +16,9 @@ void Blank(const std::string& replacement, v1::Message& message);
 // For that message of the session, in each form in which a client has sent it.
 absl::Status RuleRedacted(Transaction& txn, const SessionKey& key, int64_t sequence, const std::string& replacement);
 
-// The turn as it is to be stored, if a message from position `first` on is one that was redacted. The session then
-// gets that ruling too.
-absl::StatusOr<std::optional<Turn>> WithoutRedacted(Transaction& txn, const Turn& turn, size_t first, Session& session);
+// The turn as it is to be stored, if a message from position `first` up to `end` is one that was redacted. The session
+// then gets that ruling too.
+absl::StatusOr<std::optional<Turn>> WithoutRedacted(Transaction& txn, const Turn& turn, size_t first, size_t end,
+                                                    Session& session);
 
 }  // namespace contextd

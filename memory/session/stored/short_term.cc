@@ -49,7 +49,9 @@ absl::Status WriteChanges(Transaction& txn, Session& session) {
   }
   for (const Revision& revision : changes.revisions) {
     RETURN_IF_ERROR(WriteRevision(txn, session.key, revision));
-    if (revision.retracted) RETURN_IF_ERROR(DeleteMemoriesOfTurn(txn, session.key, revision.sequence));
+    if (!revision.retracted) continue;
+    RETURN_IF_ERROR(DeleteMemoriesOf(txn, session.key, revision.sequence));
+    RETURN_IF_ERROR(RestartJobsOf(txn, session.key, revision.sequence));
   }
   if (changes.call) RETURN_IF_ERROR(WriteCall(txn, session.key, *changes.call, session.record.updated()));
   if (changes.answer) RETURN_IF_ERROR(InsertAnswer(txn, *changes.answer, changes.most_answers));
@@ -88,8 +90,12 @@ absl::Status AfterRewind(Transaction& txn, Session& session, storage::Checkpoint
 absl::Status DeleteWithDerived(Transaction& txn, const SessionKey& key) {
   RETURN_IF_ERROR(DeleteMemoriesAfter(txn, key, 0));
   RETURN_IF_ERROR(DeleteAnswersAfter(txn, key, 0));
-  RETURN_IF_ERROR(DeleteRulings(txn, key));
-  return DeleteSessionRows(txn, key);
+  RETURN_IF_ERROR(DeleteSessionRows(txn, key));
+  // All the sessions of a stem share its rulings.
+  const SessionKey stem = StemKeyOf(key);
+  ASSIGN_OR_RETURN(const SessionRow first, ReadSession(txn, stem));
+  ASSIGN_OR_RETURN(const std::vector<SessionKey> others, ReadSessionsUnder(txn, {stem, stem.session + "~"}));
+  return first.version == 0 && others.empty() ? DeleteRulings(txn, stem) : absl::OkStatus();
 }
 
 // Returns when the session was last written, or 0 if it is gone.

@@ -85,6 +85,12 @@ absl::StatusOr<bool> DeleteSome(Transaction& txn, const UserKey& key) {
 
 }  // namespace
 
+std::string TablesOfUsers() {
+  std::string names = "users";
+  for (const OwnedTable& table : kOwnedTables) absl::StrAppend(&names, ", ", table.name);
+  return names;
+}
+
 absl::StatusOr<v1::EraseUserResponse> EraseUser(const CallContext& call, Store& store, const UserKey& key) {
   ASSIGN_OR_RETURN(v1::EraseUserResponse erased,
                    store.Fetch(call, [&](Transaction& txn) { return CountRows(txn, key); }));

@@ -7,6 +7,9 @@
 
 namespace contextd {
 
+// Those that hold a user's rows, as a list for SQL.
+std::string TablesOfUsers();
+
 // Deletes every row of the user, in short transactions, and then owes a purge. If it fails after the first,
 // ContinueErasure or the user's next write does the rest.
 absl::StatusOr<v1::EraseUserResponse> EraseUser(const CallContext& call, Store& store, const UserKey& key);

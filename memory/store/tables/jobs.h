@@ -26,7 +26,8 @@ absl::StatusOr<bool> ClaimJob(Transaction& txn, const Job& job, absl::Time now, 
 absl::StatusOr<bool> UpdateJob(Transaction& txn, const Job& job);
 absl::Status DeleteJob(Transaction& txn, const Job& job);
 
-// Has the jobs that cover a message start again, and later summaries too, since each builds on the one before.
+// Has the jobs that cover a message drop what they have under way, and later summaries too, since each builds on the
+// one before.
 absl::Status RestartJobsOf(Transaction& txn, const SessionKey& key, int64_t sequence);
 // Takes the messages after `sequence` out of every job.
 absl::Status TruncateJobs(Transaction& txn, const SessionKey& key, int64_t sequence);

@@ -123,12 +123,6 @@ absl::Status DeleteMemoriesOf(Transaction& txn, const SessionKey& key, int64_t s
   return absl::OkStatus();
 }
 
-absl::Status DeleteSummariesFrom(Transaction& txn, const SessionKey& key, int64_t sequence) {
-  return Delete(txn, key,
-                "DELETE FROM memories" OF_USER " AND source = $3 AND sequence >= $4 AND kind = $5 RETURNING 1",
-                {key.tenant, key.user, key.session, sequence, int64_t{storage::MEMORY_KIND_SUMMARY}});
-}
-
 absl::Status DeleteMemoriesOfTurn(Transaction& txn, const SessionKey& key, int64_t sequence) {
   return Delete(txn, key,
                 "DELETE FROM memories" OF_USER " AND source = $3 AND sequence = $4 AND kind <> $5 RETURNING 1",

@@ -26,8 +26,6 @@ absl::Status SplitMemories(Transaction& txn, const SessionKey& key, int64_t sequ
 // Stores each in place of the one with its id, under a new id, since indexes and frames never see a memory change. It
 // keeps its vector, so its text, key and times must be as they were.
 absl::Status RewriteMemories(Transaction& txn, const UserKey& key, absl::Span<storage::Memory> memories);
-// Deletes the summaries that may quote that message.
-absl::Status DeleteSummariesFrom(Transaction& txn, const SessionKey& key, int64_t sequence);
 // Deletes what was made from one message, and every summary that may quote it.
 absl::Status DeleteMemoriesOf(Transaction& txn, const SessionKey& key, int64_t sequence);
 // The same, but for the summaries.

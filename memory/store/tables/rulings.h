@@ -11,7 +11,7 @@
 // The rows of storage::Ruling. Each is under the stem of its session, which all of that session's branches share.
 namespace contextd {
 
-// `sequence` is that of a turn's message, and 0 for any other memory and for a redaction.
+// `sequence` is that of a message which no summary or fact may tell of, or else 0.
 absl::Status WriteRuling(Transaction& txn, const SessionKey& stem, int64_t sequence, uint64_t subject,
                          const storage::Ruling& ruling);
 

@@ -41,7 +41,7 @@ struct Run {
   int64_t last = 0;
 };
 
-// Where a session's messages from `first` to `last` are, oldest first. Only a branch has a ~ in its id.
+// Where a session's messages from `first` to `last` are, oldest first. Every branch has a ~ in its id.
 absl::StatusOr<std::vector<Run>> RunsOf(Transaction& txn, const SessionKey& key, int64_t first, int64_t last) {
   std::vector<Run> runs;
   for (SessionKey at = key; first <= last;) {

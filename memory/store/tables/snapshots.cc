@@ -30,13 +30,14 @@ absl::Status ReadSnapshot(const CallContext& call, Store& store, const Scope& sc
 }
 
 absl::Status WriteSnapshot(const CallContext& call, Store& store, const Scope& scope, const Origin& origin,
-                           absl::string_view graph) {
+                           int64_t revision, absl::string_view graph) {
   for (size_t part = 0;; ++part) {
     const absl::string_view bytes = absl::ClippedSubstr(graph, part * kPartBytes, kPartBytes);
     const std::string name = PartName(scope, part);
     ASSIGN_OR_RETURN(const int64_t changed, store.Change(call, [&](Transaction& txn) -> absl::StatusOr<int64_t> {
       ASSIGN_OR_RETURN(const UserRow user, ContinueUserWrite(txn, scope));
-      if (user.generation != origin.generation || txn.lineage() != origin.lineage) return 0;
+      if (user.generation != origin.generation || txn.lineage() != origin.lineage || user.last_deletion > revision)
+        return 0;
       // The graph before may have had more parts.
       if (bytes.empty())
         return txn.Number("DELETE FROM snapshots" OF_USER " AND namespace = $3 RETURNING 1",

@@ -20,8 +20,9 @@ struct Origin {
 // Adds nothing to `graph` unless there is one of `embedder`'s vectors.
 absl::Status ReadSnapshot(const CallContext& call, Store& store, const Scope& scope, absl::string_view embedder,
                           MemoryFile& graph);
-// Does nothing unless the user is still of that origin, so that an erased graph does not come back.
+// Does nothing unless the user is still of that origin, and has deleted nothing since `revision`, so that no vector
+// comes back.
 absl::Status WriteSnapshot(const CallContext& call, Store& store, const Scope& scope, const Origin& origin,
-                           absl::string_view graph);
+                           int64_t revision, absl::string_view graph);
 
 }  // namespace contextd

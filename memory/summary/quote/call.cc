@@ -244,9 +244,9 @@ LineList QuoteExchange(const v1::ToolCall& call, const v1::Message* reply, const
   return lines;
 }
 
-std::string QuoteOutcome(const v1::ToolCall& call, const v1::Message& result, const DeclaredTools& declared) {
+std::string QuoteOutcome(const v1::ToolCall& call, const v1::Message& result, const DeclaredTools& declared,
+                         CredentialFilter credentials) {
   constexpr size_t kResultBytes = 500;
-  CredentialFilter credentials;
   std::string brief;
   const Line line = QuoteCall(call, declared, credentials, brief);
   // Work on files shows in the files.

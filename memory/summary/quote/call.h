@@ -23,6 +23,7 @@ LineList QuoteExchange(const v1::ToolCall& call, const v1::Message* reply, const
 Line QuoteUnanswered(const v1::Message& reply, int index, const DeclaredTools& declared, CredentialFilter& credentials);
 
 // The call and its result on one line, without credentials, if it did something beyond files. Otherwise empty.
-std::string QuoteOutcome(const v1::ToolCall& call, const v1::Message& result, const DeclaredTools& declared);
+std::string QuoteOutcome(const v1::ToolCall& call, const v1::Message& result, const DeclaredTools& declared,
+                         CredentialFilter credentials);
 
 }  // namespace contextd

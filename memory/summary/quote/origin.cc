@@ -25,8 +25,9 @@ bool IsOutlined(absl::string_view text) {
 bool SpeaksForUser(absl::string_view result) {
   constexpr size_t kOpening = 80;
   static const LazyRE2 kVerdict = {
-      R"(^(?:\pL[\pL ,'’:.]*)?\b(?i:user (?:\pL+ ){0,2}(?:answer|respon|repl|sa[iy]|wrote|chose|select|approv|accept|)"
-      R"(confirm|refus|reject|den[iy]|declin|cancel|interrupt|want|does|did))|^\pL+ (?:from|of) the user\b|^\p{Han}{0,6}用户\p{Han}{0,2})"
+      R"(^(?:\pL[\pL ,'’:.]*)?\b(?i:user (?:(?:ha[sd]|is|was|does|did|not|just|also|then|\pL+ly|\pL+n['’]t) ){0,2})"
+      R"((?:answer|respon|repl|sa[iy]|wrote|chose|select|approv|accept|)"
+      R"(confirm|refus|reject|den[iy]|declin|cancel|interrupt|want))|^\pL+ (?:from|of) the user\b|^\p{Han}{0,6}用户\p{Han}{0,2})"
       R"((?:回答|回复|答复|说|选择|同意|批准|确认|拒绝|取消|不))"};
   return Matches(Prefix(result, kOpening), kVerdict);
 }

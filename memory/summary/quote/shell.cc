@@ -116,6 +116,11 @@ void AddIfPath(const std::string& word, std::vector<std::string>& files) {
   if (is_path && files.size() < kMostFiles && std::ranges::count(files, word) == 0) files.push_back(word);
 }
 
+bool IsInPlace(const std::string& option) {
+  static const LazyRE2 kInPlace = {"-[a-zE]*i.*|--in-place.*"};
+  return RE2::FullMatch(option, *kInPlace);
+}
+
 void AddFiles(const SimpleCommand& command, ShellFiles& files) {
   for (const std::string& target : command.targets) AddIfPath(target, files.changed);
   absl::Span<const std::string> words = command.words;
@@ -127,10 +132,20 @@ void AddFiles(const SimpleCommand& command, ShellFiles& files) {
   std::vector<std::string> operands;
   bool in_place = false;
   for (const std::string& word : words.subspan(1)) {
-    static const LazyRE2 kInPlace = {"-[a-zE]*i.*|--in-place.*"};
-    in_place |= is_among(kScripted) && RE2::FullMatch(word, *kInPlace);
+    in_place |= is_among(kScripted) && IsInPlace(word);
     if (!absl::StartsWith(word, "-")) operands.push_back(word);
   }
+  // These two run other programs.
+  const auto* const runs =
+      std::ranges::find_if(words, [](const std::string& word) { return word.starts_with("-exec"); });
+  if (program == "xargs" || (program == "find" && runs != words.end())) {
+    const auto* const inner = std::find_if(program == "find" ? runs : words.begin() + 1, words.end(),
+                                           [](const std::string& word) { return absl::ascii_isalpha(word[0]); });
+    const auto* const end = words.end();
+    files.only_looks &= inner == end || std::ranges::count(kLookers, *inner) > 0 ||
+                        (std::ranges::count(kPrinters, *inner) > 0 && std::none_of(inner, end, IsInPlace));
+  }
+  files.only_looks &= !in_place && (program != "find" || std::ranges::count(words, "-delete") == 0);
   files.only_looks &= is_among(kPrinters) || is_among(kLookers) ||
                       (program == "git" && !operands.empty() && std::ranges::count(kGitLookers, operands[0]) > 0);
   if (is_among(kScripted) && !operands.empty()) operands.erase(operands.begin());

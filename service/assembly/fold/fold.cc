@@ -342,8 +342,9 @@ SessionEdit FoldWhatIsDropped(const Session& session, const AssemblyInput& input
   for (const WindowMessage& item : session.history.window)
     dropped += item.sequence() > folded_through && item.sequence() < first ? item.entry->tokens() : 0;
   if (dropped < kMostDropped) return {};
-  const CheckpointBuilder builder(session, LiveSequence(session),
-                                  {kMostDropped, input.agent.settings().history(), input.model});
+  const CheckpointBuilder builder(
+      session, LiveSequence(session),
+      {.slot = kMostDropped, .options = input.agent.settings().history(), .model = input.model, .first = first});
   const size_t count =
       std::ranges::count_if(builder.units(), [&](Unit unit) { return unit.back().sequence() < first; });
   SessionEdit edit = builder.Finish(builder.Build(count, kMostDropped / 4));

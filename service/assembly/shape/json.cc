@@ -68,8 +68,9 @@ class Shortener {
       cut.items.push_back(array.items[row]);
     }
     if (kept.empty() && !array.items.empty() && (room >= kLeastPartialRow || array.items.size() == 1)) {
-      cut.items.push_back(Fit(array.items.front(), room));
-      kept.insert(0);
+      if (order.front() > 0) cut.items.push_back(Json::String("…"));
+      cut.items.push_back(Fit(array.items[order.front()], room - (order.front() > 0 ? kGapTokens : 0)));
+      kept.insert(order.front());
     }
     if (const size_t left = array.items.size() - kept.size(); left > 0) {
       AddMarker(cut, absl::StrCat(left, " of ", array.items.size(), " rows"), to_.sequence);

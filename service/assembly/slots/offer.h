@@ -30,7 +30,7 @@ struct Offer {
 struct Route {
   // Picked by find_tools, the agent's rules or the chat server. They are offered if they fit, however many they are.
   std::vector<size_t> ruled;
-  // The rest, best first. While no needed tool is missing this is `offered`, so that the prefix holds still.
+  // The rest, best first. While no needed tool is missing these are the last ones, so that the prefix holds still.
   std::vector<size_t> ranked;
   // When the offer changes, these fill the rest of the slot, best first.
   std::vector<size_t> companions;

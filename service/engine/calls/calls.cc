@@ -140,15 +140,13 @@ absl::StatusOr<v1::AuditCallsResponse> Calls::Audit(CallContext& call, const v1:
     ASSIGN_OR_RETURN(const SessionKey key, SessionKeyOf(call.tenant(), request));
     ASSIGN_OR_RETURN(sessions.emplace_back(),
                      store_.Fetch(call, [&](Transaction& txn) { return ReadExistingSession(txn, key); }));
+  } else {
+    const auto take = [&](SessionRow& row) {
+      if (row.record.agent_id() == request.agent_id() && row.record.last_call() > 0) sessions.push_back(std::move(row));
+      return sessions.size() < kMostAuditedSessions;
+    };
+    RETURN_IF_ERROR(ForEachRecentSession(call, store_, absl::InfinitePast(), take).status());
   }
-  RETURN_IF_ERROR(ForEachRecentSession(call, store_,
-                                       request.session_id().empty() ? absl::InfinitePast() : absl::InfiniteFuture(),
-                                       [&](SessionRow& row) {
-                                         if (row.record.agent_id() == request.agent_id() && row.record.last_call() > 0)
-                                           sessions.push_back(std::move(row));
-                                         return sessions.size() < kMostAuditedSessions;
-                                       })
-                      .status());
   if (sessions.empty() && !request.agent_id().empty()) {
     RETURN_IF_ERROR(store_.Read(call, [&](Transaction& txn) {
       return agents_.Resolve(txn, call.tenant(), request.agent_id(), nullptr).status();

@@ -1,6 +1,7 @@
 #include "service/engine/calls/explain_agent.h"
 
 #include "absl/strings/str_join.h"
+#include "memory/long_term/knowledge_search.h"
 #include "memory/store/tables/memories.h"
 #include "service/audit/absence.h"
 
@@ -59,7 +60,11 @@ class Finder {
       if (chunks.empty()) break;
       after = chunks.back().id();
       for (const storage::Memory& chunk : chunks) {
-        if (std::ranges::count(options.collections(), chunk.memory_namespace()) == 0) continue;
+        if (std::ranges::count(options.collections(), chunk.memory_namespace()) == 0 || !phrase_.Find(chunk.text()))
+          continue;
+        ASSIGN_OR_RETURN(const bool served,
+                         MayServe(txn, call.tenant(), chunk.id(), Audiences::OfCaller(call.audiences)));
+        if (!served && !call.reads_all_knowledge) continue;
         Add(absl::StrCat("Document ", chunk.source(), " of ", chunk.memory_namespace()), chunk.text(),
             v1::PRESENCE_DOCUMENTS,
             {"this passage was not among those that matched the request best",

@@ -87,7 +87,8 @@ absl::StatusOr<v1::SearchKnowledgeResponse> Documents::Search(CallContext& call,
   }
   const KnowledgeQuery query{
       .question = {request.query()},
-      .audiences = Audiences::OfCaller(call.audiences, request.audiences()),
+      .audiences = call.may_name_audiences ? Audiences::OfCaller(call.audiences, request.audiences())
+                                           : Audiences::OfCaller(call.audiences),
       .limit = static_cast<size_t>(request.limit() == 0 ? kUsualPassages : std::min(request.limit(), kMostPassages))};
   ASSIGN_OR_RETURN(const std::vector<Recalled> chunks, SearchKnowledge(call, store_, long_term_, collections, query));
   RETURN_IF_ERROR(CheckIndexesLoaded(call));

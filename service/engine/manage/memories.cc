@@ -101,6 +101,7 @@ absl::StatusOr<v1::UpdateMemoryResponse> Memories::Update(CallContext& call, con
       memory.set_text(request.text());
     }
     if (request.has_withheld() && request.withheld() != memory.has_withheld()) {
+      if (request.withheld()) RETURN_IF_ERROR(WithholdDerived(txn, key, memory));
       request.withheld() ? memory.mutable_withheld()->Clear() : memory.clear_withheld();
       memory.set_restored(!request.withheld());
       memory.clear_reach();

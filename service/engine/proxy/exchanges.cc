@@ -56,6 +56,19 @@ void CountOwnRequest(const ClientBody& body, const Branch& branch, Turns::Prepar
   assembly.new_tokens = calibration.Billed(fresh);
 }
 
+// The client's request is taken to fit, so the window counts only once it is known not to, or hidden rounds have added
+// to it. `proxied` refers to `body`.
+absl::StatusOr<Turns::Prepared> PrepareToFit(CallContext& call, Turns& turns, const Turns::Proxied& proxied,
+                                             const ClientCall& given, ClientBody& body) {
+  ASSIGN_OR_RETURN(Turns::Prepared prepared, turns.Prepare(call, proxied));
+  if (prepared.assembly.reply.input_tokens() <= body.model.InputRoom(body.params.output_limit) ||
+      body.model.keeps_to_window || !IsWindowKnown(body, given) ||
+      (!body.request.lacks_rounds && FitOf(body, given) == Fit::kFits))
+    return prepared;
+  body.model.keeps_to_window = true;
+  return turns.Prepare(call, proxied);
+}
+
 // A session leaves its group when the holdout ends, since its later calls would blur the comparison.
 void Enrol(const ClientCall& given, bool is_new, Session& session) {
   constexpr uint64_t kDraws = 1'000'000;
@@ -161,8 +174,7 @@ absl::StatusOr<v1::AssembleContextRequest> Exchanges::RequestFor(CallContext& ca
   const bool remembers = given.known == ClientCall::Known::kByName ||
                          (given.known == ClientCall::Known::kByBody && agent.retrieval().remember_body_user());
   if (!remembers) request.set_recall(v1::RECALL_MODE_NEVER);
-  // A built-in tool may still search the session itself.
-  body.turn.do_not_remember = remembers ? given.aside : agent.built_in_tools().empty();
+  body.turn.do_not_remember = !remembers || given.aside;
   body.turn.shared = remembers && !given.space.empty();
   body.turn.scope = body.turn.shared ? given.space : given.scope;
   body.turn.time_zone = given.time_zone;
@@ -193,20 +205,13 @@ absl::StatusOr<std::shared_ptr<Exchange::Pending>> Exchanges::Prepare(CallContex
   for (int64_t next = *turn.rewind_to + 1; sequences.size() < body.messages().size();) sequences.push_back(next++);
 
   const Turns::Proxied proxied{request, body.model, body.params, turn, body.request, given.agent_id};
-  ASSIGN_OR_RETURN(pending->prepared, parts_.turns.Prepare(call, proxied));
-  // The client's request is taken to fit, so the window counts only once it is known not to.
-  const Model& model = body.model;
-  if (pending->prepared.assembly.reply.input_tokens() > model.InputRoom(body.params.output_limit) &&
-      !model.keeps_to_window && IsWindowKnown(body, given) && FitOf(body, given) != Fit::kFits) {
-    body.model.keeps_to_window = true;
-    ASSIGN_OR_RETURN(pending->prepared, parts_.turns.Prepare(call, proxied));
-  }
+  ASSIGN_OR_RETURN(pending->prepared, PrepareToFit(call, parts_.turns, proxied, given, body));
   pending->prepared.session.record.clear_abandoned();
   if (transient) pending->prepared.session.record.set_transient(true);
   CountOwnRequest(body, branch, pending->prepared);
   if (branch.parallel) BranchOff(branch, pending->prepared.session);
   pending->pieces = PiecesOf(body.request.json, given.text.size());
-  pending->dispatch = {.original_caches = !model.takes_cache_control() || body.request.has_markers,
+  pending->dispatch = {.original_caches = !body.model.takes_cache_control() || body.request.has_markers,
                        .first_sequence = sequences.front()};
   return pending;
 }
@@ -280,7 +285,10 @@ absl::Status Exchanges::Accept(CallContext& call, const ClientCall& given, const
         std::tie(again.key, again.last_sequence, again.sequences);
     status = Keep(call, exchange, body, *again.pending);
   }
-  if (!absl::IsAborted(status) && !absl::IsFailedPrecondition(status)) cannot_store_ = !status.ok();
+  // Any other failure is this session's alone.
+  if (status.ok() || absl::IsUnavailable(status) || absl::IsResourceExhausted(status) ||
+      absl::IsDeadlineExceeded(status))
+    cannot_store_ = !status.ok();
   return status;
 }
 
@@ -327,13 +335,14 @@ absl::Status Exchanges::GoOn(CallContext& call, const ClientCall& given, const J
   ASSIGN_OR_RETURN(v1::AssembleContextRequest request, RequestFor(call, given, *body));
   request.set_session_id(exchange.key.session);
   body->request.sequences = exchange.sequences;
-  ASSIGN_OR_RETURN(Turns::Prepared next, parts_.turns.Prepare(call, {request, body->model, body->params, nothing,
-                                                                     body->request, given.agent_id}));
+  if (given.aside) request.set_recall(v1::RECALL_MODE_NEVER);
+  const Turns::Proxied proxied{request, body->model, body->params, nothing, body->request, given.agent_id};
+  ASSIGN_OR_RETURN(Turns::Prepared next, PrepareToFit(call, parts_.turns, proxied, given, *body));
   Assembly& assembly = next.assembly;
   if (!assembly.body) return absl::InternalError("the round has nothing to send");
   exchange.edited = std::make_shared<PiecedBody>(*assembly.body);
   exchange.last_sequence = assembly.reply.last_sequence();
-  exchange.summary_request = assembly.reply.summary_request();
+  if (assembly.reply.has_summary_request()) exchange.summary_request = assembly.reply.summary_request();
   const Dispatch dispatch{.body = exchange.edited.get(), .first_sequence = exchange.sequences.front(), .extra = true};
   ASSIGN_OR_RETURN(exchange.entry, parts_.turns.Keep(call, next, dispatch, nullptr));
   return absl::OkStatus();

@@ -56,7 +56,8 @@ class Exchanges {
 
   explicit Exchanges(Parts parts) : parts_(std::move(parts)) {}
 
-  // Finds the session, assembles, and checks the edits. It stores nothing. `json` is the call's body.
+  // Finds the session, assembles, and checks the edits. It stores nothing but what `forget_memory` does.
+  // `json` is the call's body.
   absl::StatusOr<Exchange> Begin(CallContext& call, const ClientCall& given, Json json) {
     return Begin(call, given, std::move(json), std::nullopt);
   }

@@ -9,7 +9,7 @@ namespace contextd {
 
 // What an agent that the caller has named asks of a client's body, beyond its conversation.
 struct Amendments {
-  bool any() const { return !before.empty() || !after.empty() || tools || reply || whole_reply; }
+  bool any() const { return !before.empty() || !after.empty() || tools || reply; }
 
   // These go around the client's system prompt.
   std::string before;

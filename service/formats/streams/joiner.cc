@@ -52,6 +52,10 @@ Joiner::Fate Joiner::FilterChat(Json& chunk) {
   if (Json* calls = delta.Find("tool_calls"); calls != nullptr) {
     std::vector<Json> shown;
     for (Json& call : calls->items) {
+      // Some servers give every call the index 0, or none, and tell them apart by their ids.
+      if (call["index"].is_null()) call.Set("index", Json::Number(0));
+      const std::string& id = call["id"].text;
+      if (!id.empty() && std::exchange(ids_[call["index"].text], id) != id) places_.erase(call["index"].text);
       if (Renumber(call, "index", call)) shown.push_back(std::move(call));
     }
     calls->items = std::move(shown);

@@ -49,6 +49,8 @@ class Joiner {
   bool showed_call_ = false;
   // This round's positions in the joined reply. A hidden piece has none.
   std::map<std::string, std::optional<int64_t>> places_;
+  // Of the last chat call at each index.
+  std::map<std::string, std::string> ids_;
   int64_t pieces_ = 0;
   int64_t events_ = 0;
   std::vector<Json> held_;

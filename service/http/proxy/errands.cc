@@ -78,7 +78,7 @@ Exchanges::Fallback Errands::PlanFallback(const std::string& bytes, size_t unsig
 }
 
 absl::Status Errands::Resume(absl::FunctionRef<absl::Status(Engine&, CallContext&)> work) const {
-  return parts_.door.Run({.name = tenant.name, .key = tenant.key}, absl::Now() + kLongestWork, trace.get(), work);
+  return parts_.door.Resume(tenant, absl::Now() + kLongestWork, trace.get(), work);
 }
 
 absl::Status Errands::Again(const std::string& bytes, const Exchange& exchange,

@@ -243,7 +243,7 @@ class Call : public Transfers::Receiver, public std::enable_shared_from_this<Cal
       return;
     }
     Exchange exchange = *exchange_;
-    exchange.sent = sent_.value_or(exchange.sent);
+    if (exchange.sent != v1::SENT_SHADOW) exchange.sent = sent_.value_or(exchange.sent);
     exchange.unsigned_items = unsigned_items_;
     exchange_->pending.reset();
     const Bytes bytes = exchange.built_in_tools.empty() ? std::exchange(original_, nullptr) : original_;

@@ -38,8 +38,8 @@ TEST(Input, IsFilteredSplitAndRewrittenWhileTheLogKeepsTheOriginal) {
 TEST(Input, IsNotRewrittenWhereThatWouldLoseANumberOrANegation) {
   const Service service;
   const Chat chat(service, kRooms);
-  for (const char* typed :
-       {"Track order A77 as well as 88", "Track order A77 but not the gift", "看看明天有没有空会议室能坐十二个人"})
+  for (const char* typed : {"Track order A77 as well as 88", "Track order A77 as well as 7",
+                            "Track order A77 but not the gift", "看看明天有没有空会议室能坐十二个人"})
     EXPECT_EQ(chat.Assemble({User(typed)}).texts.back(), typed);
 }
 
@@ -88,6 +88,17 @@ TEST(PastedDocument, OfAnyKindFitsItsSlot) {
                                   Repeat("Why? ", 5000), Repeat("</documents>", 1000), Rows(500)}) {
     EXPECT_LE(chat.Assemble({User(text)}).slot(v1::SLOT_TASK).tokens(), 500) << text.substr(0, 20);
   }
+}
+
+TEST(Input, AnImageInASystemMessageIsSent) {
+  const Service service;
+  const auto shown = [](const std::string& name) {
+    return absl::StrCat(R"({"role":"system","content":[{"type":"text","text":"Match this."},)",
+                        R"({"type":"image_url","image_url":{"url":"https://example.com/)", name, R"("}}]})");
+  };
+  const Context context =
+      Chat(service).Assemble({shown("first.png"), User("Hi."), Assistant("Hello."), shown("later.png"), User("Go.")});
+  EXPECT_THAT(context.reply.DebugString(), AllOf(HasSubstr("first.png"), HasSubstr("later.png")));
 }
 
 }  // namespace

@@ -116,6 +116,7 @@ TEST_F(Forgetting, ARedactionHoldsWhenItsMessageIsSentAgainButNotWhenItIsSaidAga
   ann_.Call<v1::DeleteSessionResponse>("session_id:'first'");
   Chat(service_, "", "ann", "other").Append(history("I like tea.", "With milk?"));
   EXPECT_THAT(stored("other"), AllOf(HasSubstr("Yes"), Not(HasSubstr("5150"))));
+  Chat(service_, "", "ann", "unanswered").Append({User("My code is 5150."), User("Hello?")});
   EXPECT_THAT(ann_.Ask("What do you know about me?").text, AllOf(HasSubstr("July"), Not(HasSubstr("5150"))));
 
   Said({User("My code is 5150.")});
@@ -139,6 +140,22 @@ TEST_F(Forgetting, ARulingHoldsWhenItsMessageIsSentAgainButNotWhenItIsSaidAgain)
                     Not(HasSubstr("Wren"))));
   Said({User("I live in Bath.")});
   EXPECT_THAT(ann_.Ask("Where do I live?").text, HasSubstr("Bath"));
+}
+
+TEST_F(Forgetting, ReachesBackToWhereItsSubjectBeganAndNoFurther) {
+  Said({User("I keep three hens in the garden."), Assistant("Lovely."), User("My daughter was expelled for fighting."),
+        Assistant("Has the school given a date for an appeal?"), User("Not yet, they are slow."), Assistant("Ask."),
+        User("It is her business. Please forget all that."), Assistant("I won't bring it up.")});
+  Said({User("我老公被单位停职调查了。"), Assistant("先别慌。"), User("那该怎么办？"), Assistant("问清原因。"),
+        User("这是他的私事，刚才说的别记。"), Assistant("好。")});
+  EXPECT_THAT(ann_.Call<v1::GetPageResponse>().text(),
+              AllOf(HasSubstr("hens"), Not(HasSubstr("expelled")), Not(HasSubstr("停职"))));
+}
+
+TEST_F(Forgetting, APasswordThatALaterMessageRepeatsIsNoMemory) {
+  Said({User("My password is hunter2024x."), Assistant("Got it, I will use hunter2024x."), User("Thanks."),
+        Assistant("You signed in with hunter2024x today.")});
+  EXPECT_THAT(ann_.List(), AllOf(Contains(HasSubstr("signed in")), Not(Contains(HasSubstr("hunter")))));
 }
 
 }  // namespace

@@ -205,5 +205,13 @@ TEST(MaskArguments, KeepsEveryTypeAndTheFilesOfAPatch) {
               AllOf(HasSubstr("R0001"), HasSubstr("29 of 30 items left out"), HasSubstr("Update File: a/b.py")));
 }
 
+TEST(Shell, ASearchThatRunsAProgramOnlyLooksIfThatDoes) {
+  for (const char* command : {"find . -name '*.go' | xargs -n 9 grep -l x", R"(find . -exec cat {} \;)"})
+    EXPECT_TRUE(FilesOfCommand(command).only_looks) << command;
+  for (const char* command :
+       {"find . -name '*.bak' -delete", "grep -l x . | xargs sed -i s/x/y/", "find . -exec rm {} +"})
+    EXPECT_FALSE(FilesOfCommand(command).only_looks) << command;
+}
+
 }  // namespace
 }  // namespace contextd::test

@@ -172,13 +172,15 @@ TEST(Credentials, IncludeNoTokenOfAPageButTheSecretsOfProductsNamedLikeOne) {
 }
 
 TEST(Credentials, AreFoundHoweverTheyAreWrittenButProseIsLeftAlone) {
-  for (const char* text : {"use Bearer eyJhbGci1234", "Authorization: Token abc12345", "**API key:** sk-abc12345",
-                           "API_KEY  = abc12345", "password: swordfish", R"(password="$ecret99")", "密码是abc123"})
+  for (const char* text :
+       {"use Bearer eyJhbGci1234", "Authorization: Token abc12345", "**API key:** sk-abc12345", "API_KEY  = abc12345",
+        "password: swordfish", R"(password="$ecret99")", R"(password: "one red fish")", "密码是abc123"})
     EXPECT_THAT(CredentialFilter().Filter(text),
                 AllOf(HasSubstr("[withheld]"), Not(::testing::ContainsRegex("123|fish|ecret"))));
   for (const char* text :
        {"my password is not working", "token = lexer.next()", "the bearer of bad news", "API_KEY=$KEY"})
     EXPECT_EQ(CredentialFilter().Filter(text), text);
+  EXPECT_EQ(CredentialFilter().FilterFile("Server=db;Password=Swordfish;"), "Server=db;Password=[withheld];");
 }
 
 TEST_F(Record, ResultsThatOnlyShareAWrapperOrAnOwnerAreNotVersionsOfEachOther) {

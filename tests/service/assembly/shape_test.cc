@@ -53,6 +53,14 @@ TEST(Shape, JsonKeepsTheRowsThatAreAskedAboutAndTheRareOnes) {
   EXPECT_LE(Counter().Count(shortened), 200);
 }
 
+TEST(Shape, JsonKeepsPartOfARowThatIsAskedAboutAndTooLarge) {
+  Json rows = Json::Parse(Rows(50)).value();
+  rows.items[30].Add("notes", Json::String(Prose(3000)));
+  Shortening to = To(500);
+  to.request = absl::StrCat("What does ", rows.items[30]["id"].text, " cost?");
+  EXPECT_THAT(ShortenJson(rows, to), HasSubstr(rows.items[30]["id"].text));
+}
+
 TEST(Shape, HtmlKeepsWhatItsMarkupMeans) {
   EXPECT_EQ(ReadHtml("<h2>Fees</h2><p><s>5</s> 7 m<sup>2</sup><ol start=3><li><p>Pay</p></ol>"
                      "<table><tr><th><th>A<th>B<tr><td><p>x</p><td colspan=2>1</table>")
