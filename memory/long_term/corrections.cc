@@ -71,7 +71,7 @@ void Corrections::Remove(const storage::Memory& memory) {
 float Corrections::Corrects(const Turn& later, const storage::Memory& memory, const Turn& earlier, Overlap overlap) {
   const storage::Memory& said = *later.amending;
   if (std::pair(said.time(), said.id()) <= std::pair(memory.time(), memory.id())) return 0;
-  if (IsPersons(memory) && said.speaker() != memory.speaker()) return 0;
+  if (memory.speaker() != "assistant" && said.speaker() != memory.speaker()) return 0;
   if (overlap.follows && later.takes_back) return 1;
   const bool second_sign = later.takes_back || later.negates || (later.has_figure && earlier.has_figure);
   const float least = (second_sign ? kWithSecondSign : kSameSubject) / (overlap.follows ? 2 : 1);

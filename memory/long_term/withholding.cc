@@ -230,8 +230,9 @@ void Withholder::Obey(const MemoryPtr& request, const Forgetting& forgetting, co
   if (TakeBest(candidates, kFound, why))
     return Take(request, why, near ? storage::REACH_FOLLOW_UPS : storage::REACH_UNSPECIFIED);
   // Where it could mean either, both go: that can be undone, and a disclosure cannot.
-  if (near) TakeThread(last, why);
-  for (const Recalled& each : absl::MakeConstSpan(candidates).first(std::min(candidates.size(), kMostGuesses))) {
+  if (near) forgetting.sure ? TakeThread(last, why) : Take(last, why, storage::REACH_FOLLOW_UPS);
+  const size_t guesses = forgetting.sure || forgetting.looks_back ? kMostGuesses : 0;
+  for (const Recalled& each : absl::MakeConstSpan(candidates).first(std::min(candidates.size(), guesses))) {
     if (each.score >= std::max(near ? kGuessedBeside : kGuessed, candidates.front().score - kLead))
       Take(each.memory, why, storage::REACH_FOLLOW_UPS);
   }

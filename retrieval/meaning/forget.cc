@@ -19,8 +19,13 @@ constexpr size_t kLongestReason = 6;
 constexpr size_t kLongestName = 4;
 // Chances.
 constexpr float kSure = 0.95F;
-constexpr float kAgreed = 0.03F;
-constexpr size_t kReplyBytes = 1000;
+constexpr float kClear = 0.8F;
+constexpr float kAgrees = 0.8F;
+// Of a request, where its reply agrees.
+constexpr float kAgreed = 0.1F;
+// A reply agrees at once.
+constexpr size_t kReplyBytes = 300;
+constexpr size_t kOpeningSentences = 2;
 
 std::string Plain(absl::string_view text) { return HasHan(text) ? Simplified(text) : std::string(text); }
 
@@ -43,7 +48,11 @@ std::string SubjectIn(absl::string_view text) {
   return Terms(subject).empty() ? "" : subject;
 }
 
-bool AgreesToForget(absl::string_view reply) { return HasCue(Plain(Prefix(reply, kReplyBytes)), Cue::kAgreesToForget); }
+bool AgreesToForget(absl::string_view reply) {
+  const std::vector<absl::string_view> sentences = Sentences(Prefix(reply, kReplyBytes));
+  return std::ranges::any_of(absl::MakeConstSpan(sentences).first(std::min(sentences.size(), kOpeningSentences)),
+                             [](absl::string_view each) { return Reading(each).Chance(Sense::kAgrees) >= kAgrees; });
+}
 
 std::optional<Forgetting> ReadForgetting(absl::string_view message, absl::string_view reply) {
   std::vector<absl::string_view> sentences = Sentences(message);
@@ -72,6 +81,7 @@ std::optional<Forgetting> ReadForgetting(absl::string_view message, absl::string
     }
   }
   if (asked.empty()) return std::nullopt;
+  forgetting.sure = agreed || best >= kClear;
   // "You know that scare I had? Forget it."
   forgetting.looks_back = !recalled.empty() || Reading::OfMessage(asked).MayBe(Sense::kRecall);
   asked = recalled + asked;

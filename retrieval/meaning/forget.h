@@ -17,6 +17,8 @@ struct Forgetting {
   std::string subject;
   // The whole of the sentences that ask.
   std::string asked;
+  // Otherwise it may well be a false alarm.
+  bool sure = false;
   // It points at something close by: "that", "刚才".
   bool points = false;
   // It refers to an earlier conversation.

@@ -30,12 +30,13 @@ enum class Sense : uint8_t {
   kStory,
   kSetback,
   kIntro,
+  kAgrees,
 };
 
 // As the tables name them.
 inline constexpr auto kSenseNames = std::to_array<absl::string_view>(
-    {"smalltalk", "question", "request", "impersonal", "self", "lasting", "rule", "change", "forget", "fiction",
-     "recall", "recap", "leans", "answer", "decision", "todo", "story", "setback", "intro"});
+    {"smalltalk", "question", "request", "impersonal", "self",     "lasting", "rule",  "change",  "forget", "fiction",
+     "recall",    "recap",    "leans",   "answer",     "decision", "todo",    "story", "setback", "intro",  "agrees"});
 
 class Reading {
  public:

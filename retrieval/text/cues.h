@@ -34,7 +34,6 @@ enum class Cue : uint8_t {
   kForgetWording,
   kTellsToForget,
   kForgetful,
-  kAgreesToForget,
   kWhatComesNext,
   kThisConversation,
   kAllAboutMe,

@@ -66,9 +66,6 @@ patterns:
     - 忘[掉了]|[别莫]\p{Han}{0,3}[记存留]|不[要用许能]\p{Han}{0,2}[记存留]|记忆|当我?没[说讲听]
   forgetful:
     - \b(?:i|we) (?:\w+ )?(?:forg|(?:do not|don'?t|can'?t) (?:\w+ )?rememb)|n'?o?t forget|(?:^|[^帮给替])我\p{Han}{0,2}忘|别忘|不记得
-  agrees_to_forget:
-    - \b(?:won't|will not|shan't) (?:\w+ )?(?:remember|retain|store|keep|save|mention|bring|refer to|use) (?:it|that|this|any of)\b|\b(?:it|that)(?:'s| is)? forgotten\b
-    - 不[会再]再?(?:记[^得]|提[^\p{Han}]|保留|保存|留着)|不记(?:录|下|[，。])|我(?:已经?|会)?[清忘]掉
   what_comes_next:
     - \b(?:about to|going to|gonna|i'll|i will) (?:say|tell|ask|share|type|write)|\b(?:next|following) (?:thing|bit|part|message|question|one)|\bwhat (?:follows|comes next)|接下来|下面|下一[条句段]|[等待]一?[下会]
   this_conversation:

@@ -78,7 +78,6 @@ absl::StatusOr<Draft> BeginDraft(const AssemblyInput& input, ShownMemories memor
   draft.Apply(PromptToGoOn(draft));
 
   draft.system = BuildSystemSlot(agent, background, draft.output.standing, session, model);
-  if (draft.input.client == nullptr) AddPromptImages(session, model, draft.system);
   draft.system.tokens += OptionTokens(params, draft.Schema(), model);
   ASSIGN_OR_RETURN(draft.budget,
                    Budget::Create(agent, model, params, draft.output.reserve, draft.system.tokens, draft.calibration));

@@ -215,7 +215,7 @@ def counting(rig):
 def long_session(rig):
     """Both fold, and are timed as they grow, so that their windows are alike."""
     server = rig.server("--embedder_dir=none")
-    call(server.client, "PutAgent", agent_id="a", agent={"system": "You are an assistant."})
+    call(server.client, "PutAgent", agent_id="a", agent={"system": "You are an assistant.", "profile": "default"})
     for name, length in (("long", 10000), ("short", 100)):
         for _ in range(0, length, 20):
             send(

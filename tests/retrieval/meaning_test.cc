@@ -18,14 +18,18 @@ struct Tally {
 
 Tally ReadTable(const std::filesystem::path& table) {
   Tally tally;
+  const bool narrow = table.stem().string().ends_with("_forgetting");
   const std::string text = ReadTextFile(table).value();
   for (const absl::string_view row : absl::StrSplit(text, absl::ByAnyChar("\r\n"), absl::SkipWhitespace())) {
     const std::pair<absl::string_view, absl::string_view> cells = absl::StrSplit(row, '\t');
     const std::set<absl::string_view> labels = absl::StrSplit(cells.first, ' ');
     const Reading reading(cells.second);
     bool right = true;
-    for (size_t sense = 0; sense < kSenseNames.size(); ++sense)
-      right &= reading.Is(static_cast<Sense>(sense)) == labels.contains(kSenseNames[sense]);
+    for (size_t at = 0; at < kSenseNames.size(); ++at) {
+      const auto sense = static_cast<Sense>(at);
+      if (!narrow || sense == Sense::kForget || sense == Sense::kAgrees)
+        right &= reading.Is(sense) == labels.contains(kSenseNames[at]);
+    }
     ++tally.rows;
     if (!right) tally.misread.emplace_back(row);
   }

@@ -20,6 +20,8 @@ FOLDER = Path(__file__).parent.parent
 SENSES = re.findall(r"^\| `(\w+)` \|", (FOLDER / "examples/README.md").read_text(), re.MULTILINE)
 # Each of its rows counts for more and more, until it is read right.
 MISREAD = "misread.tsv"
+# These tables are all on one subject, which would skew the other senses. So they teach only their own.
+NARROW, NARROW_SENSES = "*_forgetting.tsv", ("forget", "agrees")
 # Higher follows the rows more closely.
 CLOSENESS = 30
 # Weights are stored in tenths. Smaller ones than this are left out, which keeps the file small.
@@ -37,6 +39,7 @@ class Row:
     sentence: str
     senses: list[str]
     misread: bool
+    narrow: bool
 
 
 def read_rows() -> list[Row]:
@@ -48,19 +51,19 @@ def read_rows() -> list[Row]:
             senses = labels.removeprefix("-").split()
             if line.strip() and (not sentence or not set(senses) <= set(SENSES)):
                 sys.exit(f"{table}:{number}: a row is some of {' '.join(SENSES)} or -, then a tab and a sentence")
-            rows[sentence] = Row(sentence, senses, table.name == MISREAD)
+            if sentence not in rows or not table.match(NARROW):
+                rows[sentence] = Row(sentence, senses, table.name == MISREAD, table.match(NARROW))
     return [row for row in rows.values() if row.sentence]
 
 
-def features_of(rows: list[Row], printer: str) -> tuple[csr_matrix, NDArray[np.str_], Flags]:
-    """The features, scaled as reading.cc scales them; their names; and which two rows have, or one misread row."""
+def features_of(rows: list[Row], printer: str) -> tuple[csr_matrix, NDArray[np.str_]]:
+    """The features, scaled as reading.cc scales them, and their names."""
     printed = subprocess.check_output([printer], input="".join(f"{row.sentence}\n" for row in rows).encode())
     features = [line.split("\t") for line in printed.decode().split("\n")[:-1]]
     counter = CountVectorizer(analyzer=list)
     counts = counter.fit_transform(features)
-    kept = (counts > 0).T @ np.array([1 + row.misread for row in rows]) >= 2
     scales = diags([len(each) ** -0.5 for each in features])
-    return csr_matrix(scales @ counts), counter.get_feature_names_out(), kept
+    return csr_matrix(scales @ counts), counter.get_feature_names_out()
 
 
 def says(tenths: Tenths, features: csr_matrix, margin: Flags | None = None) -> Flags:
@@ -89,22 +92,29 @@ def fit(features: csr_matrix, truth: Flags, misread: Flags) -> Tenths:
 
 def main() -> None:
     rows = read_rows()
-    everything, names, common = features_of(rows, sys.argv[1])
-    features = everything[:, common]
+    everything, names = features_of(rows, sys.argv[1])
     misread = np.array([row.misread for row in rows])
-    held = np.array([zlib.crc32(row.sentence.encode()) % HELD_OUT == 0 for row in rows]) & ~misread
+    broad = np.array([not row.narrow for row in rows])
+    held_out = np.array([zlib.crc32(row.sentence.encode()) % HELD_OUT == 0 for row in rows]) & ~misread
     is_word = np.array([name.startswith(" ") for name in names])
-    small_talk = np.array(["smalltalk" in row.senses for row in rows])
-    print(f"{len(rows):,} rows, {held.sum():,} held out\n\n| sense | rows | precision | recall |\n|---|--:|--:|--:|")
+    small_talk = np.array(["smalltalk" in row.senses for row in rows]) & broad
+    print(
+        f"{len(rows):,} rows, {held_out.sum():,} held out\n\n| sense | rows | precision | recall |\n|---|--:|--:|--:|"
+    )
     weights = np.zeros((len(names) + 1, len(SENSES) + 1), dtype=np.int64)
     for column, sense in enumerate(SENSES):
-        truth = np.array([sense in row.senses for row in rows])
-        found = says(fit(features[~held], truth[~held], misread[~held]), features[held])
+        used = broad | (sense in NARROW_SENSES)
+        held, seen = used & held_out, used & ~held_out
+        # A feature counts if two rows have it, or one that was misread.
+        common = (everything > 0).T @ (used * (1 + misread)) >= 2
+        features = everything[:, common]
+        truth = np.array([sense in row.senses for row in rows]) & used
+        found = says(fit(features[seen], truth[seen], misread[seen]), features[held])
         if sense == "smalltalk":
-            found &= everything[held] @ (is_word & (everything.T @ (small_talk & ~held) == 0)) == 0
+            found &= everything[held] @ (is_word & (everything.T @ (small_talk & seen) == 0)) == 0
         right = (found & truth[held]).sum()
         print(f"| `{sense}` | {truth.sum():,} | {right / found.sum():.2f} | {right / truth[held].sum():.2f} |")
-        weights[np.append(common, True), column] = fit(features, truth, misread)
+        weights[np.append(common, True), column] = fit(features[used], truth[used], misread[used])
     # A sentence with any other word is not small talk.
     weights[:-1, -1] = is_word & (everything.T @ small_talk > 0)
     with (FOLDER / "weights.tsv").open("w", encoding="utf-8") as file:

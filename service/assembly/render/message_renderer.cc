@@ -224,11 +224,7 @@ class MessageRenderer {
       if (v1::Message message = Speech(); !message.parts().empty() || model_.format == v1::FORMAT_ANTHROPIC)
         return message;
     }
-    v1::Message message = TextMessage(v1::ROLE_USER, Block(Label::kInstruction, Changed().value_or(TextOf(original_))));
-    for (const v1::Part& part : original_.parts()) {
-      if (part.has_image()) AddAttachment(part, message);
-    }
-    return message;
+    return TextMessage(v1::ROLE_USER, Block(Label::kInstruction, Changed().value_or(TextOf(original_))));
   }
 
   v1::Message Reply() {

@@ -5,7 +5,6 @@
 #include "memory/session/message.h"
 #include "memory/summary/plan.h"
 #include "retrieval/text/blocks.h"
-#include "service/formats/images.h"
 #include "service/formats/reasoning.h"
 
 namespace contextd {
@@ -87,18 +86,6 @@ SystemSlot BuildSystemSlot(const Agent& agent, absl::string_view background, abs
   slot.tokens = model.facts->overhead().request();
   for (const RenderedMessage& rendered : slot.messages) slot.tokens += rendered.tokens;
   return slot;
-}
-
-void AddPromptImages(const Session& session, const Model& model, SystemSlot& slot) {
-  v1::Message images;
-  images.set_role(v1::ROLE_USER);
-  for (const storage::Preamble& preamble : session.record.preamble()) {
-    for (const v1::Part& part : preamble.entry().message().parts()) {
-      if (part.has_image() && TakesImage(model.format, part.image())) *images.add_parts() = part;
-    }
-  }
-  if (!images.parts().empty())
-    slot.tokens += slot.messages.emplace_back(RenderedMessage::Of(std::move(images), model)).tokens;
 }
 
 }  // namespace contextd

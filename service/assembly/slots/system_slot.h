@@ -25,7 +25,4 @@ struct SystemSlot {
 SystemSlot BuildSystemSlot(const Agent& agent, absl::string_view background, absl::string_view standing,
                            const Session& session, const Model& model);
 
-// A prompt is written as text, so the images of the session's system messages follow it.
-void AddPromptImages(const Session& session, const Model& model, SystemSlot& slot);
-
 }  // namespace contextd

@@ -90,16 +90,5 @@ TEST(PastedDocument, OfAnyKindFitsItsSlot) {
   }
 }
 
-TEST(Input, AnImageInASystemMessageIsSent) {
-  const Service service;
-  const auto shown = [](const std::string& name) {
-    return absl::StrCat(R"({"role":"system","content":[{"type":"text","text":"Match this."},)",
-                        R"({"type":"image_url","image_url":{"url":"https://example.com/)", name, R"("}}]})");
-  };
-  const Context context =
-      Chat(service).Assemble({shown("first.png"), User("Hi."), Assistant("Hello."), shown("later.png"), User("Go.")});
-  EXPECT_THAT(context.reply.DebugString(), AllOf(HasSubstr("first.png"), HasSubstr("later.png")));
-}
-
 }  // namespace
 }  // namespace contextd::test
