@@ -88,7 +88,7 @@ absl::Status Write(Transaction& txn, Findings found) {
     memory.set_by_assistant(named);
     const bool unwanted = found.unwanted.contains(memory.sequence());
     if (unwanted) memory.mutable_withheld()->set_subject("a harness's order to compact the conversation");
-    if (std::string text = CredentialFilter().Filter(memory.text()); text != memory.text()) {
+    if (std::string text = WithoutCardNumbers(CredentialFilter().Filter(memory.text())); text != memory.text()) {
       memory.set_text(std::move(text));
       RETURN_IF_ERROR(ReplaceMemory(txn, session.key, memory));
     } else if (rescoped || named || unwanted) {

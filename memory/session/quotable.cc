@@ -46,6 +46,17 @@ size_t QuotedSize(absl::string_view separator, absl::string_view rest) {
   return end == absl::string_view::npos || end == 0 ? 0 : end - (rest[end - 1] == '\\' ? 1 : 0);
 }
 
+bool PassesLuhn(absl::string_view number) {
+  int sum = 0;
+  int place = 0;
+  for (size_t at = number.size(); at-- > 0;) {
+    if (!absl::ascii_isdigit(number[at])) continue;
+    const int value = (number[at] - '0') * (1 + (place++ % 2));
+    sum += (value / 10) + (value % 10);
+  }
+  return sum % 10 == 0;
+}
+
 constexpr absl::string_view kShapes =
 #include "memory/session/secret_shapes.txt.inc"
     ;
@@ -65,6 +76,21 @@ const RE2& KnownShapes() {
 }
 
 }  // namespace
+
+std::string WithoutCardNumbers(absl::string_view text) {
+  static const LazyRE2 kNumber = {R"(\b([2-6]\d{3}(?:[ -]?\d){11,15})\b)"};
+  static const LazyRE2 kCard = {R"((?i)\b(?:card|visa|mastercard|amex)\b|卡)"};
+  std::string kept;
+  absl::string_view rest = text;
+  for (re2::StringPiece found; RE2::PartialMatch({rest.data(), rest.size()}, *kNumber, &found);) {
+    const absl::string_view number(found.data(), found.size());
+    // One in ten of other numbers passes the check too.
+    const bool is_card = PassesLuhn(number) && (!absl::ascii_isdigit(number[4]) || Matches(text, kCard));
+    absl::StrAppend(&kept, rest.substr(0, number.data() - rest.data()), is_card ? kWithheld : number);
+    rest.remove_prefix(number.end() - rest.begin());
+  }
+  return absl::StrCat(kept, rest);
+}
 
 std::string WithoutThinking(std::string text) {
   // Some chat templates write the opening tag themselves, and a reply that was cut off has no closing one.

@@ -33,6 +33,9 @@ class CredentialFilter {
   std::set<std::string> values_;
 };
 
+// A session may need a payment card's number again, but no other session should be told it.
+std::string WithoutCardNumbers(absl::string_view text);
+
 std::string WithoutThinking(std::string text);
 
 // The message's text, without credentials and without an assistant's <think> blocks.

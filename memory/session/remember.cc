@@ -30,7 +30,7 @@ storage::Memory NewMemory(storage::MemoryKind kind, const Session& session) {
 void AddChunks(absl::string_view text, const storage::Memory& memory, const TokenCounter& counter,
                std::vector<storage::Memory>& memories) {
   for (const absl::string_view chunk : Chunks(text, kMemoryTokens, counter)) {
-    memories.emplace_back(memory).set_text(std::string(chunk));
+    memories.emplace_back(memory).set_text(WithoutCardNumbers(chunk));
   }
 }
 
@@ -78,7 +78,7 @@ std::optional<storage::Memory> OutcomeOf(const storage::LogEntry& result, const 
   memory.set_time(google::protobuf::util::TimeUtil::TimestampToMicroseconds(result.message().time()));
   memory.set_sequence(result.message().sequence());
   memory.set_call(reply.sequence());
-  memory.set_text(text);
+  memory.set_text(WithoutCardNumbers(text));
   return memory;
 }
 

@@ -171,3 +171,8 @@ def test_what_a_style_strikes_out_of_a_page_is_marked(ingest, tmp_path):
 def test_an_audience_is_read_whatever_field_comes_before_it(ingest, tmp_path, first):
     (tmp_path / "a.md").write_text(f"---\n{first}\naudience: staff\n---\nOur margin is 40%.")
     assert ingest("a.md").metadata["audience"] == "staff"
+
+
+def test_a_pages_audience_is_read_from_its_head(ingest, tmp_path):
+    (tmp_path / "a.html").write_text('<html><head><META content="staff" name="Audience"></head><p>Our margin is 40%.')
+    assert dict(ingest("a.html").metadata) == {"audience": "staff"}

@@ -81,6 +81,8 @@ class Writer {
   }
 
   void OpenTag(absl::string_view tag, const xmlChar** attributes) {
+    if (tag == "meta" && !ValueOf(attributes, "name").empty())
+      meta_.emplace_back(ValueOf(attributes, "name"), ValueOf(attributes, "content"));
     if (Hides(tag)) ++invisible_;
     if (invisible_ > 0 || MarkInline(tag, /*opens=*/true)) return;
     if (tag == "td" || tag == "th") {
@@ -150,7 +152,7 @@ class Writer {
     }
   }
 
-  HtmlPage Finish() && { return {std::string(absl::StripAsciiWhitespace(title_)), std::move(text_)}; }
+  HtmlPage Finish() && { return {std::string(absl::StripAsciiWhitespace(title_)), std::move(text_), std::move(meta_)}; }
 
  private:
   bool Hides(absl::string_view tag) const {
@@ -218,6 +220,7 @@ class Writer {
   const std::set<std::string> struck_classes_;
   std::string text_;
   std::string title_;
+  std::vector<std::pair<std::string, std::string>> meta_;
   // By column: the text of a cell of an earlier row, and how many more rows it has.
   std::map<size_t, std::pair<std::string, size_t>> merged_;
   size_t column_ = 0;

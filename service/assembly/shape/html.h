@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "absl/strings/string_view.h"
 
@@ -12,6 +13,8 @@ bool IsHtml(absl::string_view text);
 struct HtmlPage {
   std::string title;
   std::string text;
+  // The name and content of each <meta> that has them.
+  std::vector<std::pair<std::string, std::string>> meta;
 };
 
 // The content is all but the title, menus and footers.

@@ -118,7 +118,13 @@ absl::StatusOr<Converted> ConvertHtml(const DocumentFile& file) {
   RE2::PartialMatch(bytes, kDeclared, &declared);
   ASSIGN_OR_RETURN(const std::string html, file.Text(bytes, declared));
   HtmlPage page = ReadHtml(html, HtmlPart::kContent);
-  return Converted{OneLine(page.title), std::move(page.text)};
+  Converted converted{OneLine(page.title), std::move(page.text)};
+  for (const auto& [name, content] : page.meta) {
+    if (!Audiences::AreIn(name)) continue;
+    std::string& audience = converted.metadata["audience"];
+    absl::StrAppend(&audience, audience.empty() ? "" : ", ", content);
+  }
+  return converted;
 }
 
 }  // namespace contextd

@@ -158,5 +158,18 @@ TEST_F(Forgetting, APasswordThatALaterMessageRepeatsIsNoMemory) {
   EXPECT_THAT(ann_.List(), AllOf(Contains(HasSubstr("signed in")), Not(Contains(HasSubstr("hunter")))));
 }
 
+TEST_F(Forgetting, ANamedSubjectTakesNothingThatIsUnlikeIt) {
+  Said({User("I owe $40,000 on my credit cards."), Assistant("Noted."), User("I am allergic to peanuts."),
+        Assistant("Noted."), User("Please forget my shoe size."), Assistant("All right.")});
+  EXPECT_THAT(Withheld(), IsEmpty());
+}
+
+TEST_F(Forgetting, ACardsNumberIsNoMemoryButAnOrdersIs) {
+  Said({User("My card is 4111111111111111."), User("用 6212 2600 0000 0000 000 付款"),
+        User("My order is 4111111111111111.")});
+  EXPECT_THAT(ann_.List(), ::testing::UnorderedElementsAre("My card is [withheld].", "用 [withheld] 付款",
+                                                           "My order is 4111111111111111."));
+}
+
 }  // namespace
 }  // namespace contextd::test

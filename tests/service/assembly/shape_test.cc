@@ -57,8 +57,8 @@ TEST(Shape, JsonKeepsPartOfARowThatIsAskedAboutAndTooLarge) {
   Json rows = Json::Parse(Rows(50)).value();
   rows.items[30].Add("notes", Json::String(Prose(3000)));
   Shortening to = To(500);
-  to.request = absl::StrCat("What does ", rows.items[30]["id"].text, " cost?");
-  EXPECT_THAT(ShortenJson(rows, to), HasSubstr(rows.items[30]["id"].text));
+  to.request = "What does R0031 cost?";
+  EXPECT_THAT(ShortenJson(rows, to), HasSubstr("R0031"));
 }
 
 TEST(Shape, HtmlKeepsWhatItsMarkupMeans) {
