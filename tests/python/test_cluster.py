@@ -51,6 +51,8 @@ class Traffic:
         self.client = stack.enter_context(contextd.Client(f"{installation.address()}:50051", api_key=KEY))
         self.acknowledged = {user: [] for user in ("ann", "安娜")}
         self.numbers = itertools.count()
+        # A new Service has no route until a moment after its first pod is ready.
+        wait_for(lambda: self.ask([], key=KEY + "0") == 401)
 
     def ask(self, messages, user="bo", key=KEY):
         try:
