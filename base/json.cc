@@ -80,14 +80,6 @@ class Builder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Builder> 
   int values_ = 0;
 };
 
-// Without escapes.
-size_t RoughSize(const Json& value) {
-  constexpr size_t kPunctuation = 8;
-  size_t size = kPunctuation + value.key.size() + value.text.size();
-  for (const Json& item : value.items) size += RoughSize(item);
-  return size;
-}
-
 using Writer = rapidjson::Writer<rapidjson::StringBuffer>;
 
 void Write(const Json& value, Writer& writer, rapidjson::StringBuffer& buffer) {
@@ -99,7 +91,7 @@ void Write(const Json& value, Writer& writer, rapidjson::StringBuffer& buffer) {
     case Json::Type::kNumber:
     case Json::Type::kRaw:
       writer.RawValue("", 0, rapidjson::kNumberType);  // For the comma. It would copy the text a byte at a time.
-      value.text.copy(buffer.Push(value.text.size()), value.text.size());
+      value.written().copy(buffer.Push(value.written().size()), value.written().size());
       break;
     case Json::Type::kString:
       writer.String(value.text.data(), static_cast<SizeType>(value.text.size()));
@@ -122,6 +114,8 @@ void Write(const Json& value, Writer& writer, rapidjson::StringBuffer& buffer) {
 
 }  // namespace
 
+constinit const Json Json::kNull;
+
 absl::StatusOr<Json> Json::Parse(absl::string_view text, int most_values) {
   rapidjson::MemoryStream stream(text.data(), text.size());
   Builder builder(text, stream, most_values);
@@ -133,13 +127,6 @@ absl::StatusOr<Json> Json::Parse(absl::string_view text, int most_values) {
   }
   if (stream.Tell() != text.size()) return Invalid("not valid JSON at byte ", stream.Tell(), ": a NUL byte");
   return builder.TakeRoot();
-}
-
-const Json& Json::operator[](absl::string_view name) const {
-  static const Json kMissing;
-  if (!is_object()) return kMissing;
-  const auto found = std::find_if(items.rbegin(), items.rend(), [&](const Json& item) { return item.key == name; });
-  return found == items.rend() ? kMissing : *found;
 }
 
 std::optional<int64_t> Json::AsInteger() const {
@@ -162,11 +149,6 @@ Json& Json::Add(absl::string_view name, Json value) {
 
 void Json::Remove(absl::string_view name) {
   std::erase_if(items, [&](const Json& item) { return item.key == name; });
-}
-
-Json* Json::Find(absl::string_view name) {
-  const auto found = std::find_if(items.rbegin(), items.rend(), [&](const Json& item) { return item.key == name; });
-  return is_object() && found != items.rend() ? &*found : nullptr;
 }
 
 Json& Json::Ensure(absl::string_view name) {
@@ -196,8 +178,15 @@ absl::StatusOr<Json> ObjectInReply(absl::string_view text) {
   return absl::InvalidArgumentError("it holds no JSON object");
 }
 
+size_t Json::RoughSize() const {
+  constexpr size_t kPunctuation = 8;
+  size_t size = kPunctuation + key.size() + written().size();
+  for (const Json& item : items) size += item.RoughSize();
+  return size;
+}
+
 std::string Json::Dump() const {
-  rapidjson::StringBuffer buffer(nullptr, RoughSize(*this));
+  rapidjson::StringBuffer buffer(nullptr, RoughSize());
   Writer writer(buffer);
   Write(*this, writer, buffer);
   return {buffer.GetString(), buffer.GetSize()};

@@ -29,6 +29,14 @@ class LruCache {
     return found->second->value;
   }
 
+  // The same, and it leaves the cache.
+  std::shared_ptr<Value> Take(const std::string& key) {
+    std::list<Entry> evicted;
+    const absl::MutexLock lock(&mutex_);
+    Remove(key, evicted);
+    return evicted.empty() ? nullptr : std::move(evicted.front().value);
+  }
+
   void Put(const std::string& key, std::shared_ptr<Value> value, size_t bytes) {
     std::list<Entry> evicted;  // Freed after the lock is released.
     const absl::MutexLock lock(&mutex_);
@@ -49,11 +57,7 @@ class LruCache {
     while (used_ > capacity_ && entries_.size() > 1) Remove(entries_.back().key, evicted);
   }
 
-  void Erase(const std::string& key) {
-    std::list<Entry> evicted;
-    const absl::MutexLock lock(&mutex_);
-    Remove(key, evicted);
-  }
+  void Erase(const std::string& key) { Take(key); }
 
   void EraseStartingWith(const std::string& prefix) {
     std::list<Entry> evicted;

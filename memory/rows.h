@@ -38,6 +38,7 @@ struct Revision {
   // Set, in place of the rest, if the client has the message again as it is stored.
   std::optional<storage::LogEntry> restored;
   bool was_dropped = false;
+  bool was_retracted = false;
 };
 
 struct StoredMessage {

@@ -29,7 +29,11 @@ PieceBounds BoundsIn(const Json& member, size_t value, size_t end) {
 std::vector<PieceBounds> PiecesOf(const Json& body, size_t size) {
   std::vector<PieceBounds> pieces;
   for (const Json& member : body.items) {
-    for (const Json& value : member.values()) pieces.push_back(BoundsIn(member, value.begin, value.end));
+    PieceBounds bounds = BoundsIn(member, 0, 0);
+    for (const Json& value : member.values()) {
+      std::tie(bounds.value, bounds.end) = std::pair(value.begin, value.end);
+      pieces.push_back(bounds);
+    }
   }
   pieces.push_back({size, size});
   return pieces;
@@ -37,12 +41,18 @@ std::vector<PieceBounds> PiecesOf(const Json& body, size_t size) {
 
 PiecedBody PiecedBody::Of(const Json& body) {
   PiecedBody written{.text = "{"};
+  written.text.reserve(body.RoughSize());
   for (const Json& member : body.items) {
     absl::StrAppend(&written.text, &member == body.items.data() ? "" : ",", Quoted(member.key),
                     member.is_array() ? ":[" : ":");
+    written.pieces.reserve(written.pieces.size() + member.items.size() + body.items.size());
+    PieceBounds bounds = BoundsIn(member, 0, 0);
     for (const Json& value : member.values()) {
       if (&value != member.values().data()) written.text += ',';
-      value.type == Json::Type::kRaw ? written.Add(member, value.text) : written.Add(member, value.Dump());
+      bounds.value = written.text.size();
+      value.type == Json::Type::kRaw ? written.text += value.written() : written.text += value.Dump();
+      bounds.end = written.text.size();
+      written.pieces.push_back(bounds);
     }
     if (member.is_array()) written.text += ']';
   }

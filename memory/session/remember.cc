@@ -29,9 +29,9 @@ storage::Memory NewMemory(storage::MemoryKind kind, const Session& session) {
 
 void AddChunks(absl::string_view text, const storage::Memory& memory, const TokenCounter& counter,
                std::vector<storage::Memory>& memories) {
-  for (const absl::string_view chunk : Chunks(text, kMemoryTokens, counter)) {
-    memories.emplace_back(memory).set_text(WithoutCardNumbers(chunk));
-  }
+  const std::string safe = WithoutCardNumbers(text);
+  for (const absl::string_view chunk : Chunks(safe, kMemoryTokens, counter))
+    memories.emplace_back(memory).set_text(std::string(chunk));
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include "base/erase_if.h"
 #include "base/fingerprint.h"
+#include "memory/session/remember.h"
 #include "memory/session/turn.h"
 #include "memory/session/typed.h"
 #include "memory/summary/record.h"
@@ -73,6 +74,11 @@ void Revise(std::vector<Revision> revisions, const TokenCounter& counter, Sessio
     session.Apply(FrameEdit{.causes = {v1::EPOCH_CAUSE_FOLD}});
   for (const Revision& revision : revisions)
     revision.restored ? Restore(*revision.restored, session) : ReviseWindow(revision, counter, session.history.window);
+  for (const Revision& revision : revisions) {
+    if (!revision.restored || !revision.was_retracted) continue;
+    RememberMessage(*revision.restored, counter, session);
+    session.changes.resent = true;
+  }
   ReviseRecord(revisions, session);
   const auto is_summarised = [&](const Revision& each) {
     return each.retracted && each.sequence <= session.frame().own_summary().through();

@@ -115,14 +115,17 @@ absl::Status AppendOwn(const CallContext& call, v1::Message message, const Token
   return AppendLoaded(call, turn, counter, session);
 }
 
-int LoggedTokens(const v1::Message& message, const TokenCounter& counter) {
-  constexpr int kFraming = 4;
-  int tokens = kFraming;
+int TextTokens(const v1::Message& message, const TokenCounter& counter) {
+  int tokens = 0;
   for (const v1::Part& part : message.parts()) tokens += counter.Count(part.text());
-  for (const v1::ToolCall& call : message.tool_calls()) {
-    tokens += kFraming + counter.Count(call.name()) + counter.Count(call.arguments_json());
-  }
+  for (const v1::ToolCall& call : message.tool_calls())
+    tokens += counter.Count(call.name()) + counter.Count(call.arguments_json());
   return tokens;
+}
+
+int LoggedFraming(const v1::Message& message) {
+  constexpr int kFraming = 4;
+  return kFraming * (1 + message.tool_calls_size());
 }
 
 }  // namespace contextd

@@ -68,7 +68,16 @@ absl::Status AppendLoaded(const CallContext& call, const Turn& turn, const Token
 // Appends a cached reply, or the result of a built-in tool, to a session whose history is loaded.
 absl::Status AppendOwn(const CallContext& call, v1::Message message, const TokenCounter& counter, Session& session);
 
-// The size of a message for LogEntry.tokens.
-int LoggedTokens(const v1::Message& message, const TokenCounter& counter);
+// The one by which LogEntry.tokens is counted.
+inline constexpr const char* kLoggedVocabulary = "o200k_base";
+
+// Of its text parts, and of its calls' names and arguments.
+int TextTokens(const v1::Message& message, const TokenCounter& counter);
+
+// The size of a message for LogEntry.tokens, and the part of that which is not text.
+int LoggedFraming(const v1::Message& message);
+inline int LoggedTokens(const v1::Message& message, const TokenCounter& counter) {
+  return TextTokens(message, counter) + LoggedFraming(message);
+}
 
 }  // namespace contextd

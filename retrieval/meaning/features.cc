@@ -51,32 +51,34 @@ std::vector<std::string> WordsOf(absl::string_view sentence) {
 
 }  // namespace
 
-std::vector<std::string> FeaturesOf(absl::string_view sentence) {
+void ForEachFeature(absl::string_view sentence, absl::FunctionRef<void(absl::string_view)> visit) {
   std::vector<std::string> words = WordsOf(sentence);
-  std::vector<std::string> features;
+  std::string feature;
+  const auto add = [&](const auto&... parts) {
+    feature.clear();
+    (feature.append(std::string_view(parts)), ...);
+    visit(feature);
+  };
   // People leave the full stop out at will, so it must not hide the last word.
   if (words[words.size() - 2] == ".") {
     words.erase(words.end() - 2);
-    features.emplace_back("stop=1");
+    visit("stop=1");
   }
-  features.push_back(absl::StrCat("length=", std::bit_width(words.size() - 2)));
+  visit(absl::StrCat("length=", std::bit_width(words.size() - 2)));
   for (size_t i = 0; i + 1 < words.size(); ++i) {
-    const absl::string_view word = words[i];
-    features.push_back(absl::StrCat(word, " ", words[i + 1]));
+    const std::string& word = words[i];
+    add(word, " ", words[i + 1]);
     if (i == 0) continue;
     size_t at = 0;
-    features.push_back(absl::StrCat(u_isalnum(static_cast<UChar32>(NextCharacter(word, at))) != 0 ? " " : "", word));
-    features.push_back(absl::StrCat(words[i - 1], " ", word, " ", words[i + 1]));
-    features.push_back(absl::StrCat(words[i - 1], " _ ", words[i + 1]));
-    if (i <= kNearEnd) features.push_back(absl::StrCat("<", word));
-    if (i + 1 + kNearEnd >= words.size()) features.push_back(absl::StrCat(">", word));
+    add(u_isalnum(static_cast<UChar32>(NextCharacter(word, at))) != 0 ? " " : "", word);
+    add(words[i - 1], " ", word, " ", words[i + 1]);
+    add(words[i - 1], " _ ", words[i + 1]);
+    if (i <= kNearEnd) add("<", word);
+    if (i + 1 + kNearEnd >= words.size()) add(">", word);
     if (word.size() <= kStem || !std::ranges::all_of(word, absl::ascii_isalpha)) continue;
-    features.push_back(absl::StrCat(word.substr(0, kStem), "-"));
-    for (const size_t letters : {2, 3}) features.push_back(absl::StrCat("-", word.substr(word.size() - letters)));
+    add(word.substr(0, kStem), "-");
+    for (const size_t letters : {2, 3}) add("-", word.substr(word.size() - letters));
   }
-  std::ranges::sort(features);
-  features.erase(std::ranges::unique(features).begin(), features.end());
-  return features;
 }
 
 }  // namespace contextd

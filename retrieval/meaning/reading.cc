@@ -4,8 +4,10 @@
 #include <cmath>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
+#include "base/fingerprint.h"
 #include "retrieval/meaning/features.h"
 #include "retrieval/text/cues.h"
 #include "retrieval/text/sentences.h"
@@ -17,10 +19,12 @@ namespace {
 constexpr float kUnit = 0.1F;
 // Nobody greets at greater length.
 constexpr size_t kLongestSmallTalk = 400;
+constexpr size_t kUsualFeatures = 200;
 
 // After those of the senses comes a mark on each word that the tables' small talk has.
 using Weights = std::array<int16_t, kSenseNames.size() + 1>;
-using Model = absl::flat_hash_map<absl::string_view, Weights>;
+// By the fingerprint of a feature.
+using Model = absl::flat_hash_map<uint64_t, Weights>;
 
 // A row is a feature, a tab, and its weights, each after a letter for its sense: "a" is the first. The bias has no
 // name.
@@ -31,7 +35,7 @@ Model Load() {
   Model model;
   for (const absl::string_view row : Lines({kFile, sizeof(kFile) - 1})) {
     const std::pair<absl::string_view, absl::string_view> cells = absl::StrSplit(row, '\t');
-    Weights& weights = model[cells.first];
+    Weights& weights = model[Fingerprint(cells.first)];
     for (const absl::string_view each : absl::StrSplit(cells.second, ' ')) {
       if (int weight = 0; absl::SimpleAtoi(each.substr(1), &weight))
         weights.at(each[0] - 'a') = static_cast<int16_t>(weight);
@@ -45,16 +49,18 @@ Model Load() {
 // Logistic regression. The sum is scaled by the number of features, so words that it does not know weaken the others.
 Reading::Reading(absl::string_view sentence) : interjects_(HasCue(sentence, Cue::kInterjection)) {
   static const Model* const kModel = new Model(Load());
-  const std::vector<std::string> features = FeaturesOf(sentence);
+  absl::flat_hash_set<uint64_t> features(kUsualFeatures);
   std::array<int, kSenseNames.size()> sums = {};
   bool has_subject = false;
-  for (const std::string& feature : features) {
-    const auto found = kModel->find(feature);
+  ForEachFeature(sentence, [&](absl::string_view feature) {
+    const auto [fingerprint, is_new] = features.insert(Fingerprint(feature));
+    if (!is_new) return;
+    const auto found = kModel->find(*fingerprint);
     has_subject |= feature[0] == ' ' && (found == kModel->end() || found->second.back() == 0);
     if (found != kModel->end()) std::ranges::transform(sums, found->second, sums.begin(), std::plus());
-  }
+  });
   const float scale = 1 / std::sqrt(static_cast<float>(features.size()));
-  std::ranges::transform(sums, kModel->at(""), chances_.begin(), [&](int sum, int bias) {
+  std::ranges::transform(sums, kModel->at(Fingerprint("")), chances_.begin(), [&](int sum, int bias) {
     return 1 / (1 + std::exp(-kUnit * ((static_cast<float>(sum) * scale) + static_cast<float>(bias))));
   });
   // However it is put, "Oh, I love sailing!" tells something. To take that for small talk would lose it.

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "memory/session/turn.h"
 #include "service/formats/model.h"
 
 namespace contextd {
@@ -33,7 +34,7 @@ class Catalog {
   Model FindModel(const std::string& name, v1::Format format) const;
 
   // o200k_base, for sizes that belong to no one model.
-  TokenCounter counter() const { return TokenCounter(*tokenizers_.at("o200k_base")); }
+  TokenCounter counter() const { return TokenCounter(*tokenizers_.at(kLoggedVocabulary)); }
 
  private:
   // An entry is laid over the row of its own name in `table`.

@@ -92,6 +92,13 @@ absl::Status CheckAssembleRequest(const v1::AssembleContextRequest& request) {
   return absl::OkStatus();
 }
 
+absl::StatusOr<int> ReadDays(int days) {
+  constexpr int kUsualDays = 30;
+  constexpr int kMostDays = 3660;
+  if (days < 0 || days > kMostDays) return Invalid("days: must be from 0 to ", Grouped(kMostDays));
+  return days == 0 ? kUsualDays : days;
+}
+
 absl::StatusOr<Page> ReadPage(int page_size, absl::string_view page_token, size_t key_parts) {
   if (page_size < 0) return Invalid("page_size: must not be negative");
   Page page{page_size == 0 ? kDefaultPage : std::min(page_size, kLargestPage), std::vector<std::string>(key_parts)};

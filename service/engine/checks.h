@@ -48,6 +48,9 @@ absl::Status CheckForgetting(const v1::ForgetSubjectRequest& request);
 // The fields that only AssembleContext has.
 absl::Status CheckAssembleRequest(const v1::AssembleContextRequest& request);
 
+// A request's `days`, with its default.
+absl::StatusOr<int> ReadDays(int days);
+
 struct Page {
   int size = 0;
   // The key of the last item of the page before; all empty for the first page.

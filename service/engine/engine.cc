@@ -24,7 +24,8 @@ absl::StatusOr<std::unique_ptr<Engine>> Engine::Create(const EngineOptions& opti
 
 Engine::Engine(Resources resources, const EngineOptions& options, Observer observer, std::function<absl::Time()> clock)
     : resources_(std::move(resources)),
-      short_term_(*resources_.store, resources_.catalog->counter(), CacheBytes(options) / 16 * 7),
+      short_term_(*resources_.store, resources_.catalog->counter(), CacheBytes(options) / 16 * 6),
+      openings_(CacheBytes(options) / 16),
       long_term_(*resources_.store, models().embedder.get(), {.cache_bytes = CacheBytes(options) / 2}),
       texts_(*resources_.store, models().embedder.get()),
       purger_(*resources_.store),
@@ -37,7 +38,7 @@ Engine::Engine(Resources resources, const EngineOptions& options, Observer obser
       agents_(*resources_.store, *resources_.catalog, worker_, std::move(resources_.agent_files),
               CacheBytes(options) / 16),
       sessions_(*resources_.store, short_term_, resources_.catalog->counter(), observer),
-      memories_({*resources_.store, short_term_, long_term_, purger_, worker_, clock}),
+      memories_({*resources_.store, short_term_, openings_, long_term_, purger_, worker_, clock}),
       documents_(*resources_.store, long_term_, worker_, resources_.catalog->counter()),
       audits_(*resources_.catalog, agents_, texts_, models().embedder.get(), models().reranker.get()),
       calls_(*resources_.store, *resources_.catalog, agents_),
@@ -45,7 +46,7 @@ Engine::Engine(Resources resources, const EngineOptions& options, Observer obser
       ledger_(*resources_.store, *resources_.catalog, clock),
       turns_({*resources_.store, *resources_.catalog, agents_, short_term_, long_term_, texts_, worker_,
               chat_worker_.get(), models(), ledger_, std::move(observer), clock, options.keep_calls}),
-      exchanges_({*resources_.store, *resources_.catalog, agents_, turns_, std::move(clock)}) {}
+      exchanges_({*resources_.store, *resources_.catalog, agents_, turns_, openings_, std::move(clock)}) {}
 
 Engine::~Engine() {
   for (const std::unique_ptr<ModelServer>& server : models().servers) server->Stop();

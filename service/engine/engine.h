@@ -55,6 +55,7 @@ class Engine {
 
   Resources resources_;
   ShortTerm short_term_;
+  Openings openings_;
   LongTerm long_term_;
   TextSearch texts_;
   Purger purger_;

@@ -24,7 +24,8 @@ struct EngineOptions {
   int chat_window = 0;
   std::string agents_dir;
   std::string catalog_file;
-  // Shared by session windows, memory indexes and agents. Less means more reads from the store, never other results.
+  // Shared by session windows, proxy bodies, memory indexes and agents. Less means more reads from the store, never
+  // other results.
   int cache_mb = 512;
   // With pgvector, a collection of so many chunks is searched in the database. A smaller one loads within seconds,
   // and is searched sooner in memory.

@@ -88,33 +88,32 @@ absl::Status CheckCount(size_t messages, const Turn& turn) {
                  Grouped(kMostMessagesPerTurn));
 }
 
-void AddAll(Delivery delivery, v1::Format format, Turn& turn) {
-  turn.messages.reserve(delivery.messages.size());
-  for (Received& received : delivery.messages) Add(std::move(received.message), turn);
-  // The original is stored only where writing the message again would not give it back.
-  turn.add_original = [format, all = std::make_shared<std::vector<Received>>(std::move(delivery.messages))](
-                          size_t index, StoredMessage& row) {
-    const auto serialize = [](const std::vector<Json>& items) {
-      return items.size() == 1 ? items[0].Dump() : ArrayOf(items).Dump();
-    };
-    std::string original = serialize(all->at(index).original);
-    if (original == serialize(WriteMessage(row.entry.message(), format))) return;
-    row.original = std::move(original);
-    row.entry.set_original_format(format);
-  };
-  turn.cache_seconds = delivery.cache_seconds;
+void AddAll(const std::shared_ptr<Delivery>& delivery, Turn& turn) {
+  turn.messages.reserve(delivery->messages.size());
+  for (Received& received : delivery->messages) Add(std::move(received.message), turn);
+  turn.cache_seconds = delivery->cache_seconds;
   // A response whose usage cannot be read is still a reply.
-  if (const absl::StatusOr<v1::Usage> usage = ReadUsageObject(delivery.usage); usage.ok()) turn.usage = *usage;
+  if (const absl::StatusOr<v1::Usage> usage = ReadUsageObject(delivery->usage); usage.ok()) turn.usage = *usage;
+  // The original is stored only where writing the message again would not give it back.
+  turn.add_original = [delivery](size_t index, StoredMessage& row) {
+    std::string original = delivery->Original(delivery->messages.at(index));
+    std::vector<Json> written = WriteMessage(row.entry.message(), delivery->format);
+    if (original == (written.size() == 1 ? written[0].Dump() : ArrayOf(std::move(written)).Dump())) return;
+    row.original = std::move(original);
+    row.entry.set_original_format(delivery->format);
+  };
 }
 
-absl::Status AddJson(const Json& json, v1::Format format, Turn& turn) {
-  RETURN_IF_ERROR(CheckCount(json.is_array() ? json.items.size() : 1, turn));
-  absl::StatusOr<Delivery> delivery = ReadMessages(json, format);
+absl::Status AddJson(Json json, v1::Format format, Turn& turn) {
+  RETURN_IF_ERROR(CheckCount(json.values().size(), turn));
+  auto held = std::make_unique<const Json>(std::move(json));
+  absl::StatusOr<Delivery> delivery = ReadMessages(*held, format);
   if (!delivery.ok()) return Invalid(turn.field, delivery.status().message());
+  delivery->made.push_back(std::move(held));
   RETURN_IF_ERROR(CheckCount(delivery->messages.size(), turn));
   for (const Received& received : delivery->messages)
     RETURN_IF_ERROR(CheckAt(received.message, received.index, format == v1::FORMAT_GEMINI ? "parts" : "content", turn));
-  AddAll(*std::move(delivery), format, turn);
+  AddAll(std::make_shared<Delivery>(*std::move(delivery)), turn);
   return absl::OkStatus();
 }
 
@@ -130,15 +129,15 @@ absl::Status AddMessages(const v1::Turn& given, Turn& turn) {
   }
   if (!given.messages().empty()) return Invalid("turn: set messages or messages_json, not both");
   turn.field = "turn.messages_json";
-  ASSIGN_OR_RETURN(const Json json, Within(turn.field, Json::Parse(given.messages_json())));
+  ASSIGN_OR_RETURN(Json json, Within(turn.field, Json::Parse(given.messages_json())));
   const v1::Format format = std::max(given.format(), v1::FORMAT_OPENAI_CHAT);
-  if (!IsStream(json, format)) return AddJson(json, format, turn);
+  if (!IsStream(json, format)) return AddJson(std::move(json), format, turn);
   Collector collector(format);
   for (const Json& chunk : json.items) collector.Add(chunk);
   const bool complete = collector.complete();
-  const Json response = std::move(collector).Finish();
+  Json response = std::move(collector).Finish();
   if (response.is_null()) return Invalid(turn.field, ": the stream holds no reply");
-  RETURN_IF_ERROR(AddJson(response, format, turn));
+  RETURN_IF_ERROR(AddJson(std::move(response), format, turn));
   if (!complete) MarkInterrupted(turn);
   return absl::OkStatus();
 }
@@ -181,10 +180,10 @@ bool MarkInterrupted(Turn& turn) {
   return true;
 }
 
-absl::StatusOr<Turn> TurnOf(Delivery delivery, v1::Format format, absl::Time now) {
+absl::StatusOr<Turn> TurnOf(const std::shared_ptr<Delivery>& delivery, absl::Time now) {
   Turn turn{.field = "body", .takes_any_result = true};
-  RETURN_IF_ERROR(CheckCount(delivery.messages.size(), turn));
-  AddAll(std::move(delivery), format, turn);
+  RETURN_IF_ERROR(CheckCount(delivery->messages.size(), turn));
+  AddAll(delivery, turn);
   RETURN_IF_ERROR(SetTimes({}, now, turn));
   return turn;
 }

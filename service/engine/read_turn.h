@@ -1,5 +1,7 @@
 #pragma once
 
+#include <memory>
+
 #include "absl/time/time.h"
 #include "base/json.h"
 #include "contextd/v1/session.pb.h"
@@ -12,7 +14,8 @@ namespace contextd {
 absl::StatusOr<Turn> ReadTurn(const v1::Turn& given, absl::Time now);
 
 // The same for a proxy's request or reply, which is taken to be valid. `delivery` is what ReadAnyMessages gave.
-absl::StatusOr<Turn> TurnOf(Delivery delivery, v1::Format format, absl::Time now);
+// The turn takes its messages, and borrows what it does.
+absl::StatusOr<Turn> TurnOf(const std::shared_ptr<Delivery>& delivery, absl::Time now);
 
 // Marks the last assistant message. False if there is none.
 bool MarkInterrupted(Turn& turn);

@@ -1,5 +1,6 @@
 #include "service/engine/turns.h"
 
+#include "memory/calls/chain.h"
 #include "memory/session/message.h"
 #include "memory/session/revise.h"
 #include "memory/session/stored/apply_turn.h"
@@ -229,8 +230,14 @@ absl::StatusOr<v1::AssembleContextResponse> Turns::Assemble(CallContext& call,
       const Dispatch dispatch{.sent = assembly.reply.has_cached_answer() ? v1::SENT_CACHED_ANSWER : v1::SENT_ASSEMBLED,
                               .body = assembly.body ? &*assembly.body : nullptr,
                               .rehearsal = request.has_rehearsal() ? &request.rehearsal() : nullptr};
-      if (!request.preview()) BookCall(dispatch, parts_.catalog, assembly, session);
-      return keeps_call ? KeepCall(dispatch, parts_.catalog, assembly, session) : absl::OkStatus();
+      if (request.preview()) return absl::OkStatus();
+      const Booked booked = BookCall(dispatch, parts_.catalog, assembly, session);
+      if (!keeps_call) return absl::OkStatus();
+      const KeptCall* last = session.history.last_call.get();
+      if (booked == Booked::kNew || last == nullptr || last->info.last_sequence() != session.frame().sent_through())
+        return KeepCall(dispatch, parts_.catalog, assembly, session);
+      assembly.reply.set_call(last->info.call());
+      return absl::OkStatus();
     }
     if (keeps_call) assembly.reply.set_call(session.record.last_call());
     assembly.reply.mutable_cached_answer()->set_text(*retried_answer);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <set>
 #include <string>
@@ -21,23 +22,25 @@ absl::Status CheckFormat(v1::Format format, absl::string_view field);
 
 // One message that was read. A format may spell it as several items, or several of them as one.
 struct Received {
-  static Received Of(Json item) {
-    Received received;
-    received.original.push_back(std::move(item));
-    return received;
-  }
-
   v1::Message message;
-  // The items that it came as, less what belongs to other messages.
-  std::vector<Json> original;
-  // The position of the first among all items.
+  // The position of its first item, and how many it has.
   size_t index = 0;
+  size_t items = 1;
+  // The positions of its own blocks, where that item holds results.
+  std::vector<size_t> blocks;
 };
 
+// It borrows from the JSON that was read.
 struct Delivery {
+  void Add(const Json& item) { items.push_back(&item); }
+  void Add(Json&& item) { Add(*made.emplace_back(std::make_unique<Json>(std::move(item)))); }
+  // The item that a message came as, less what belongs to other messages, or an array of several.
+  std::string Original(const Received& received) const;
+
+  v1::Format format = v1::FORMAT_UNSPECIFIED;
   std::vector<Received> messages;
-  // How many items they came as.
-  size_t items = 0;
+  std::vector<const Json*> items;
+  std::vector<std::unique_ptr<const Json>> made;
   // Of the last whole response, or null.
   Json usage;
   // The longest lifetime that a cache marker names, or 0.
@@ -49,8 +52,9 @@ struct Delivery {
 absl::StatusOr<Delivery> ReadMessages(const Json& json, v1::Format format);
 
 // The same for a proxy's request or reply, which is taken to be valid. An item that cannot be read becomes a system
-// message that holds it, and tools among the items lose their credentials.
-absl::StatusOr<Delivery> ReadAnyMessages(const Json& body, v1::Format format);
+// message that holds it, and tools among the items lose their credentials. `known` are the messages of the first items
+// of the conversation, if those have been read before. Their positions count from there, and the last is not a reply.
+absl::StatusOr<Delivery> ReadAnyMessages(const Json& body, v1::Format format, std::vector<Received> known = {});
 
 // The items that spell one message. What only another format can spell is left out.
 std::vector<Json> WriteMessage(const v1::Message& message, v1::Format format);

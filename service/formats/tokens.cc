@@ -9,6 +9,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "base/json.h"
+#include "memory/session/turn.h"
 #include "service/formats/blocks.h"
 #include "service/formats/dialects/dialect.h"
 #include "service/formats/schema.h"
@@ -142,12 +143,16 @@ class TypeWriter {
 }  // namespace
 
 int MessageTokens(const v1::Message& message, const Model& model) {
+  return TextTokens(message, model.counter) + TokensBesideText(message, model);
+}
+
+int TokensBesideText(const v1::Message& message, const Model& model) {
   const v1::ChatOverhead& overhead = model.facts->overhead();
   int tokens = overhead.message() + ExtraTokens(message.extra(), model.counter);
   if (!message.name().empty())
     tokens += model.counter.Count(message.name()) + (message.role() == v1::ROLE_TOOL ? 0 : 1);
   for (const v1::Part& part : message.parts()) {
-    tokens += model.counter.Count(part.has_reasoning() ? part.reasoning() : part.text());
+    if (part.has_reasoning()) tokens += model.counter.Count(part.reasoning());
     if (part.has_image()) tokens += ImageTokens(part.image(), model.facts->image());
     if (part.has_opaque()) tokens += OpaqueTokens(part.opaque(), message.role() == v1::ROLE_ASSISTANT, model.counter);
     if (!part.has_reasoning()) tokens += ExtraTokens(part.extra(), model.counter);
@@ -157,7 +162,6 @@ int MessageTokens(const v1::Message& message, const Model& model) {
   }
   for (const v1::ToolCall& call : message.tool_calls()) {
     tokens += overhead.call() + (message.tool_calls_size() > 1 ? overhead.parallel_call() : 0) +
-              model.counter.Count(call.name()) + model.counter.Count(call.arguments_json()) +
               ExtraTokens(call.extra(), model.counter);
   }
   return tokens;

@@ -11,6 +11,8 @@ namespace contextd {
 
 // A result is billed under its tool's name, which must be its `name`.
 int MessageTokens(const v1::Message& message, const Model& model);
+// All of that but its TextTokens.
+int TokensBesideText(const v1::Message& message, const Model& model);
 
 // Whether MessageTokens follows a published rule for this message, given the model's own tokenizer.
 bool IsCountedExactly(const v1::Message& message);

@@ -76,7 +76,8 @@ void Events(const std::string& text) {
     };
     const Json response = collect(text.size());
     Require(response.Dump() == collect(3).Dump());
-    TurnOf(ReadAnyMessages(response, format).value_or(Delivery{}), format, absl::UnixEpoch()).IgnoreError();
+    TurnOf(std::make_shared<Delivery>(ReadAnyMessages(response, format).value_or(Delivery{})), absl::UnixEpoch())
+        .IgnoreError();
   }
 }
 

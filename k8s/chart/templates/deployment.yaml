@@ -22,8 +22,8 @@ spec:
       {{- end }}
     spec:
       {{- include "contextd.pod" . | nindent 6 }}
-      # 5 seconds unready, 20 for calls and streams in flight, and a margin.
-      terminationGracePeriodSeconds: 40
+      # The drain's delay, 20 seconds for calls and streams in flight, and a margin.
+      terminationGracePeriodSeconds: 45
       {{- if $sqlite }}
       # A new pod opens the store before the old one leaves, and SQLite's locks hold only within one machine.
       affinity:
@@ -48,7 +48,8 @@ spec:
             - {name: CONTEXTD_KEYS_FILE, value: /etc/contextd/keys/keys.yaml}
             - {name: CONTEXTD_HEALTH_LISTEN, value: "0.0.0.0:50052"}
             - {name: CONTEXTD_HTTP_LISTEN, value: "0.0.0.0:8787"}
-            - {name: CONTEXTD_DRAIN_DELAY_MS, value: "5000"}
+            # A deleted pod that has no other beside it serves until its replacement has started.
+            - {name: CONTEXTD_DRAIN_DELAY_MS, value: "{{ if $sqlite }}15000{{ else }}5000{{ end }}"}
             {{- if $sqlite }}
             # Its temporary files can be as large as the store.
             - {name: SQLITE_TMPDIR, value: /var/lib/contextd}
@@ -83,6 +84,10 @@ spec:
             grpc: {port: 50052, service: contextd.v1.ContextService}
             periodSeconds: 1
             timeoutSeconds: 2
+            {{- if $sqlite }}
+            # A Service prefers any ready pod to a deleted one, which it uses only until this probe has failed.
+            failureThreshold: 15
+            {{- end }}
           resources: {{ toJson .Values.resources }}
           volumeMounts:
             - {name: keys, mountPath: /etc/contextd/keys, readOnly: true}

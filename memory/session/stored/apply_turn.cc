@@ -92,7 +92,7 @@ absl::Status Append(const CallContext& call, Transaction& txn, const Turn& turn,
                                                first + (changes.resent ? messages.size() : last_request - 1), session));
   }
   for (const int64_t sequence : session.record.with_credentials()) {
-    if (messages.empty() || sequence > session.record.last_sequence()) continue;
+    if (messages.empty() || turn.do_not_remember || sequence > session.record.last_sequence()) continue;
     RETURN_IF_ERROR(ReadEntries(txn, session.key, sequence, sequence, [&](const storage::LogEntry& entry) {
       QuotableText(entry.message(), changes.credentials);
     }));

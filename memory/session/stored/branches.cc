@@ -67,6 +67,12 @@ class Chain {
         telling ? link : Fingerprint(TextOf(messages_.front().entry.message()).substr(0, kOpeningBytes), link));
   }
 
+  // How many of the first messages are known to be that session's.
+  size_t Agreed(const storage::Session& record) const {
+    const auto count = static_cast<size_t>(record.agreed_messages());
+    return count < whole_.size() && (whole_[count] ^ record.history_stamp()) == record.agreed_hash() ? count : 0;
+  }
+
  private:
   static uint64_t Mixed(uint64_t value, uint64_t seed) { return Fingerprint(absl::AlphaNum(value).Piece(), seed); }
 
@@ -212,7 +218,8 @@ absl::StatusOr<Branch> FindBranch(Transaction& txn, const UserKey& user, const s
       ASSIGN_OR_RETURN(branch.row, ReadSession(txn, {user, id}));
       name_is_free |= id == named && branch.row.record.last_sequence() == 0;
       if (branch.row.record.last_sequence() == 0) continue;
-      ASSIGN_OR_RETURN(branch.overlap, MatchLog(txn, branch.row.key, given, Differences::kFollow));
+      ASSIGN_OR_RETURN(branch.overlap,
+                       MatchLog(txn, branch.row.key, given, Differences::kFollow, chain.Agreed(branch.row.record)));
       branch.forks = std::cmp_less(branch.overlap.in_log, branch.row.record.last_sequence());
       const auto merit = [](const Branch& each) {
         return std::tuple(each.overlap.given, !each.forks, -std::ssize(each.overlap.revisions));
@@ -233,6 +240,12 @@ absl::StatusOr<Branch> FindBranch(Transaction& txn, const UserKey& user, const s
     if (std::ranges::count_if(messages.first(best.overlap.given), IsReply) >= kSharedReplies) return best;
   }
   return Branch{.row = {.key = {user, name_is_free ? named : NewId(named)}}, .links = std::move(best.links)};
+}
+
+void NoteAgreement(const Branch& branch, absl::Span<const int64_t> sequences, storage::Session& record) {
+  const bool as_stored = sequences.back() == std::ssize(sequences) && !record.has_revisions();
+  record.set_agreed_messages(as_stored ? sequences.back() : 0);
+  record.set_agreed_hash(static_cast<uint64_t>(branch.links.front()) ^ record.history_stamp());
 }
 
 absl::Status CheckUnchanged(Transaction& txn, const Branch& branch) {

@@ -19,13 +19,16 @@ struct Branch {
   // The fingerprint of the client's copy of the log's last reply, where it got that joined to hidden rounds or without
   // some calls. It must be stored by AdoptEcho.
   std::optional<uint64_t> echo;
-  // See Turn::links.
+  // See Turn::links. The first is a hash of all the messages.
   std::vector<int64_t> links;
 };
 
 // `messages` have no opening system message. `named` is the caller's own id for the conversation, or empty.
 absl::StatusOr<Branch> FindBranch(Transaction& txn, const UserKey& user, const std::string& named,
                                   absl::Span<const StoredMessage> messages, absl::Time now);
+
+// For the record that the call leaves. `sequences` has the number in its log of each of the messages.
+void NoteAgreement(const Branch& branch, absl::Span<const int64_t> sequences, storage::Session& record);
 
 // An id under that one, or with none an id for a conversation that has no name.
 std::string NewId(const std::string& stem);

@@ -63,10 +63,11 @@ class Matcher {
         given_(given.fingerprints),
         follows_(differences == Differences::kFollow) {}
 
-  absl::StatusOr<Overlap> Run() {
+  absl::StatusOr<Overlap> Run(size_t agreed) {
     constexpr size_t kBeyondChance = 3;
     constexpr int kMostTried = 16;
-    ASSIGN_OR_RETURN(stored_, ReadFingerprints(txn_, key_));
+    ASSIGN_OR_RETURN(stored_, ReadFingerprints(txn_, key_, static_cast<int64_t>(agreed) + 1));
+    stored_.insert(stored_.begin(), given_.begin(), given_.begin() + agreed);
     if (follows_) {
       originals_ = stored_;
       RETURN_IF_ERROR(ReviseFingerprints(txn_, key_, stored_));
@@ -100,8 +101,12 @@ class Matcher {
       const bool dropped = follows_ && stored_[found_.in_log] == kDropped;
       if (more && Returns(fingerprint)) {
         ASSIGN_OR_RETURN(StoredMessage row, Read(found_.in_log));
-        found_.revisions.push_back(
-            {.sequence = row.entry.message().sequence(), .restored = std::move(row.entry), .was_dropped = dropped});
+        const int64_t sequence = row.entry.message().sequence();
+        ASSIGN_OR_RETURN(const std::vector<Revision> was, ReadRevisions(txn_, key_, sequence, dropped ? sequence : 0));
+        found_.revisions.push_back({.sequence = sequence,
+                                    .restored = std::move(row.entry),
+                                    .was_dropped = dropped,
+                                    .was_retracted = std::ranges::any_of(was, &Revision::retracted)});
         Agree();
       } else if (dropped) {
         Pass();
@@ -238,8 +243,8 @@ Fingerprinted::Fingerprinted(Messages all) : messages(all) {
 }
 
 absl::StatusOr<Overlap> MatchLog(Transaction& txn, const SessionKey& key, const Fingerprinted& given,
-                                 Differences differences) {
-  return Matcher(txn, key, given, differences).Run();
+                                 Differences differences, size_t agreed) {
+  return Matcher(txn, key, given, differences).Run(agreed);
 }
 
 std::string Gist(Messages reply) {

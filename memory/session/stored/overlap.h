@@ -31,9 +31,9 @@ struct Overlap {
 enum class Differences : uint8_t { kEnd, kFollow };
 
 // A caller may have dropped its oldest messages. Then what it has left matches the log further on, to the log's end or
-// for too long to be chance.
+// for too long to be chance. The first `agreed` are known to be the log's.
 absl::StatusOr<Overlap> MatchLog(Transaction& txn, const SessionKey& key, const Fingerprinted& given,
-                                 Differences differences);
+                                 Differences differences, size_t agreed = 0);
 
 inline bool IsReply(const StoredMessage& row) { return row.entry.message().role() == v1::ROLE_ASSISTANT; }
 

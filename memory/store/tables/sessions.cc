@@ -252,9 +252,9 @@ absl::StatusOr<StoredMessage> ReadMessage(Transaction& txn, const SessionKey& ke
   return absl::NotFoundError(absl::StrCat("session \"", key.session, "\" has no message ", sequence));
 }
 
-absl::StatusOr<std::vector<uint64_t>> ReadFingerprints(Transaction& txn, const SessionKey& key) {
+absl::StatusOr<std::vector<uint64_t>> ReadFingerprints(Transaction& txn, const SessionKey& key, int64_t first) {
   std::vector<uint64_t> fingerprints;
-  ASSIGN_OR_RETURN(const std::vector<Run> runs, RunsOf(txn, key, 1, kNewest));
+  ASSIGN_OR_RETURN(const std::vector<Run> runs, RunsOf(txn, key, first, kNewest));
   for (const Run& run : runs) {
     RETURN_IF_ERROR(txn.Query("SELECT fingerprint FROM messages" IN_SESSION
                               " AND sequence BETWEEN $4 AND $5 ORDER BY sequence",

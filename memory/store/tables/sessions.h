@@ -62,8 +62,8 @@ absl::Status ReadEntries(Transaction& txn, const SessionKey& key, int64_t first,
                          absl::FunctionRef<void(storage::LogEntry)> each);
 // NOT_FOUND if there is no such message.
 absl::StatusOr<StoredMessage> ReadMessage(Transaction& txn, const SessionKey& key, int64_t sequence);
-// The ContentFingerprint of every message, in order.
-absl::StatusOr<std::vector<uint64_t>> ReadFingerprints(Transaction& txn, const SessionKey& key);
+// The ContentFingerprint of every message from `first` on, in order.
+absl::StatusOr<std::vector<uint64_t>> ReadFingerprints(Transaction& txn, const SessionKey& key, int64_t first = 1);
 // Deletes its own messages, revisions, checkpoints, links and jobs after `sequence`.
 absl::Status TruncateSession(Transaction& txn, const SessionKey& key, int64_t sequence);
 

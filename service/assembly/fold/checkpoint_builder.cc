@@ -2,6 +2,7 @@
 
 #include "base/erase_if.h"
 #include "memory/session/remember.h"
+#include "memory/session/turn.h"
 #include "memory/summary/retention.h"
 #include "memory/summary/written.h"
 #include "service/assembly/fold/payoff.h"
@@ -9,6 +10,16 @@
 #include "service/formats/tokens.h"
 
 namespace contextd {
+namespace {
+
+// Its text was counted when it was stored, which serves for any model of that vocabulary.
+int BilledTokens(const storage::LogEntry& entry, const Model& model) {
+  const v1::Message& message = entry.message();
+  if (model.facts->tokenizer() != kLoggedVocabulary) return MessageTokens(message, model);
+  return model.counter.Scaled(entry.tokens() - LoggedFraming(message)) + TokensBesideText(message, model);
+}
+
+}  // namespace
 
 CheckpointBuilder::CheckpointBuilder(const Session& session, int64_t pinned, const FoldSetting& setting)
     : session_(session),
@@ -118,7 +129,7 @@ SessionEdit CheckpointBuilder::Finish(Folded folded) const {
   EraseIf(*window.mutable_cuts(), [&](const storage::Cut& cut) { return !IsRaw(cut.sequence(), window); });
   for (const WindowMessage& item : session_.history.window) {
     if (IsRaw(item.sequence(), window)) continue;
-    window.set_folded_surplus(window.folded_surplus() + MessageTokens(item.message(), setting_.model) -
+    window.set_folded_surplus(window.folded_surplus() + BilledTokens(*item.entry, setting_.model) -
                               item.entry->tokens());
   }
   const storage::Frame& frame = session_.frame();

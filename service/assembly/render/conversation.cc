@@ -103,6 +103,7 @@ class Composer {
           out_.messages.begin(),
           RenderedMessage::Text(v1::ROLE_USER, folded ? kLeftOut : "[start of conversation]", input_.model));
     }
+    for (const RenderedMessage& rendered : out_.messages) out_.slot_tokens.at(rendered.slot) += rendered.tokens;
     return std::move(out_);
   }
 

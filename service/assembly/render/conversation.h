@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+
 #include "service/assembly/render/injections.h"
 #include "service/assembly/render/units.h"
 
@@ -8,6 +10,9 @@ namespace contextd {
 // Everything that a request holds after its system prompt. What is not conversation, and so outlasts a fold, is counted
 // in the system slot.
 struct Conversation : Rendering {
+  int Tokens(v1::Slot slot) const { return slot_tokens.at(slot); }
+
+  std::array<int, v1::Slot_ARRAYSIZE> slot_tokens = {};
   // The parts of the history slot.
   int summary_tokens = 0;
   int raw_tokens = 0;

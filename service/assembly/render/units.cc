@@ -116,12 +116,6 @@ bool EndsUnfinished(const Session& session) {
   return !session.history.window.empty() && session.history.window.back().message().unfinished();
 }
 
-int Rendering::Tokens(v1::Slot slot) const {
-  int tokens = 0;
-  for (const RenderedMessage& rendered : messages) tokens += rendered.slot == slot ? rendered.tokens : 0;
-  return tokens;
-}
-
 UnitRenderer::UnitRenderer(const Session& session, const AssemblyInput& input)
     : reasoning_from(input.model.binds_reasoning() ? session.frame().reasoning_from() : 0),
       requests_from(session.history.checkpoint->window().requests_from()),
@@ -232,7 +226,9 @@ void UnitRenderer::Render(Unit unit, Rendering& out) const {
 int UnitRenderer::Tokens(Unit unit) const {
   Rendering rendering;
   Render(unit, rendering);
-  return rendering.Tokens(v1::SLOT_HISTORY);
+  int tokens = 0;
+  for (const RenderedMessage& rendered : rendering.messages) tokens += rendered.tokens;
+  return tokens;
 }
 
 }  // namespace contextd

@@ -36,9 +36,6 @@ bool EndsUnfinished(const Session& session);
 
 // Part of a request, with what was done to it.
 struct Rendering {
-  // The tokens of one slot.
-  int Tokens(v1::Slot slot) const;
-
   std::vector<RenderedMessage> messages;
   std::vector<v1::Omission> omissions;
   std::vector<std::string> repairs;

@@ -131,15 +131,6 @@ absl::Status KeepCall(const Dispatch& dispatch, const Catalog& catalog, Assembly
   const bool withheld = IsOriginal(dispatch.sent) && session.record.has_redactions() && assembly.body;
   const PiecedBody* body = withheld ? &*assembly.body : dispatch.body;
   storage::Difference change;
-  // The frame has a fingerprint of each typed message, and there are no parameters beside them.
-  change.set_fingerprint(body != nullptr ? Fingerprint(body->text)
-                                         : Fingerprint(absl::StrJoin(session.frame().sent(), ",")));
-  if (before.link && !setting.in_place() && dispatch.sent == before.info.sent() &&
-      change.fingerprint() == before.link->difference.fingerprint() && reply.epoch() == before.info.epoch() &&
-      session.frame().sent_through() == before.info.last_sequence()) {
-    reply.set_call(before.info.call());
-    return absl::OkStatus();
-  }
   Sources sources = SourcesOf(assembly, session, before.info, model.format);
   *change.mutable_steps() =
       body != nullptr ? DifferPieces(before.pieces, *body, sources) : DifferTyped(before.pieces, reply, sources);

@@ -7,8 +7,7 @@
 // Records calls as they are made.
 namespace contextd {
 
-// Adds the assembly to the session's changes as its next call, unless it is a backend's retry of the last. Either way
-// the reply gets its number. It comes after BookCall.
+// Adds the assembly to the session's changes as its next call, and gives the reply its number. It comes after BookCall.
 absl::Status KeepCall(const Dispatch& dispatch, const Catalog& catalog, Assembly& assembly, Session& session);
 
 // Gives the usage to the session's last call, if that is the request which the frame describes.

@@ -4,14 +4,13 @@
 #include <set>
 
 #include "memory/store/tables/sessions.h"
+#include "service/engine/checks.h"
 #include "service/engine/ledger/holdout.h"
 #include "service/engine/manage/sessions.h"
 
 namespace contextd {
 namespace {
 
-constexpr int kUsualDays = 30;
-constexpr int kMostDays = 3660;
 constexpr int64_t kPage = 100;
 constexpr int kMostSessions = 2000;
 constexpr size_t kDearest = 10;
@@ -54,11 +53,11 @@ absl::StatusOr<bool> ForEachRecentSession(const CallContext& call, Store& store,
 }
 
 absl::StatusOr<v1::GetOverviewResponse> Overview::Get(CallContext& call, const v1::GetOverviewRequest& request) {
-  if (request.days() < 0 || request.days() > kMostDays) return Invalid("days: must be from 0 to ", Grouped(kMostDays));
+  ASSIGN_OR_RETURN(const int days, ReadDays(request.days()));
   v1::GetOverviewResponse reply;
   std::vector<v1::SessionInfo> sessions;
   std::set<std::string> agents;
-  const absl::Time since = clock_() - (absl::Hours(24) * (request.days() == 0 ? kUsualDays : request.days()));
+  const absl::Time since = clock_() - (absl::Hours(24) * days);
   ASSIGN_OR_RETURN(const bool partial, ForEachRecentSession(call, store_, since, [&](const SessionRow& row) {
                      if (!request.run().empty() && row.record.run() != request.run()) return true;
                      reply.set_sessions(reply.sessions() + 1);

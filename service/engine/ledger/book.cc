@@ -102,15 +102,16 @@ void Report(const v1::Usage& usage, int64_t cost, v1::Cost& report) {
 
 }  // namespace
 
-void BookCall(const Dispatch& dispatch, const Catalog& catalog, Assembly& assembly, Session& session) {
+Booked BookCall(const Dispatch& dispatch, const Catalog& catalog, Assembly& assembly, Session& session) {
   const storage::Frame& frame = session.frame();
   const storage::Setting& setting = frame.setting();
   storage::Ledger& ledger = *session.record.mutable_ledger();
   storage::Entry entry;
   entry.set_last_sequence(frame.sent_through());
-  entry.set_fingerprint(
-      Fingerprint(absl::StrCat(dispatch.sent, " ", frame.epoch(), " ", absl::StrJoin(frame.sent(), ",")),
-                  dispatch.body != nullptr ? Fingerprint(dispatch.body->text) : 0));
+  const absl::string_view blocks(reinterpret_cast<const char*>(frame.sent().data()),
+                                 frame.sent().size() * sizeof(uint32_t));
+  entry.set_fingerprint(Fingerprint(absl::StrCat(dispatch.sent, " ", frame.epoch()),
+                                    Fingerprint(dispatch.body != nullptr ? dispatch.body->text : blocks)));
   const bool retry = !setting.in_place() && entry.fingerprint() == ledger.last().fingerprint() &&
                      entry.last_sequence() == ledger.last().last_sequence();
   if (!retry) {
@@ -140,11 +141,12 @@ void BookCall(const Dispatch& dispatch, const Catalog& catalog, Assembly& assemb
   const v1::Savings savings = Account(entry, catalog);
   Report(entry.with(), savings.cost(), *assembly.reply.mutable_cost());
   Report(entry.without(), savings.cost_without(), *assembly.reply.mutable_cost_without());
-  if (retry) return;
+  if (retry) return Booked::kRetry;
   Post(savings, entry, session);
   v1::CallTotals& totals = *session.record.mutable_totals();
   totals.set_expected_cached_tokens(totals.expected_cached_tokens() +
                                     (entry.shadow() ? entry.without() : entry.with()).cached_input_tokens());
+  return Booked::kNew;
 }
 
 void BookBill(storage::Entry entry, const v1::Usage& usage, const Catalog& catalog, Session& session) {

@@ -8,7 +8,8 @@
 namespace contextd {
 
 // At its estimate, unless it is a backend's retry of the last call. Either way the reply gets its costs.
-void BookCall(const Dispatch& dispatch, const Catalog& catalog, Assembly& assembly, Session& session);
+enum class Booked : uint8_t { kNew, kRetry };
+Booked BookCall(const Dispatch& dispatch, const Catalog& catalog, Assembly& assembly, Session& session);
 
 // Replaces the estimate of one of the session's calls by its bill.
 void BookBill(storage::Entry entry, const v1::Usage& usage, const Catalog& catalog, Session& session);

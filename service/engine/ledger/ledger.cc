@@ -4,6 +4,7 @@
 #include "memory/session/stored/branches.h"
 #include "memory/store/tables/savings.h"
 #include "service/engine/calls/overview.h"
+#include "service/engine/checks.h"
 #include "service/engine/ledger/account.h"
 #include "service/engine/ledger/holdout.h"
 
@@ -37,13 +38,10 @@ absl::Status Ledger::Flush(const CallContext& call) {
 }
 
 absl::StatusOr<v1::GetSavingsResponse> Ledger::GetSavings(CallContext& call, const v1::GetSavingsRequest& request) {
-  constexpr int kUsualDays = 30;
-  constexpr int kMostDays = 3660;
-  if (request.days() < 0 || request.days() > kMostDays) return Invalid("days: must be from 0 to ", Grouped(kMostDays));
+  ASSIGN_OR_RETURN(const int days, ReadDays(request.days()));
   RETURN_IF_ERROR(Flush(call));
   const absl::CivilDay today = absl::ToCivilDay(clock_(), absl::UTCTimeZone());
-  const absl::Time since =
-      absl::FromCivil(today + 1 - (request.days() == 0 ? kUsualDays : request.days()), absl::UTCTimeZone());
+  const absl::Time since = absl::FromCivil(today + 1 - days, absl::UTCTimeZone());
   const std::string first = DayOf(since);
   ASSIGN_OR_RETURN(v1::GetSavingsResponse reply,
                    store_.Fetch(call, [&](Transaction& txn) { return ReadSavings(txn, call.tenant(), first); }));

@@ -243,6 +243,7 @@ absl::StatusOr<v1::EraseUserResponse> Memories::Erase(CallContext& call, const v
   ASSIGN_OR_RETURN(const UserKey key, UserKeyOf(call.tenant(), request));
   absl::StatusOr<v1::EraseUserResponse> erased = EraseUser(call, parts_.store, key);
   parts_.short_term.Forget(key);
+  parts_.openings.Forget(key.tenant);
   parts_.long_term.Forget(key);
   if (erased.ok() && request.wait_for_purge()) {
     RETURN_IF_ERROR(

@@ -6,6 +6,7 @@
 #include "memory/background/purger.h"
 #include "memory/background/worker.h"
 #include "memory/session/stored/short_term.h"
+#include "service/engine/proxy/openings.h"
 
 namespace contextd {
 
@@ -15,6 +16,7 @@ class Memories {
   struct Parts {
     Store& store;
     ShortTerm& short_term;
+    Openings& openings;
     LongTerm& long_term;
     Purger& purger;
     Worker& worker;

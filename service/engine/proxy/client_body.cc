@@ -10,6 +10,7 @@
 #include "service/formats/dialects/gemini_spelling.h"
 #include "service/formats/edit/items.h"
 #include "service/formats/format.h"
+#include "service/formats/tools.h"
 
 namespace contextd {
 namespace {
@@ -30,7 +31,7 @@ Json SplitTools(const Json& tools, ClientBody& body) {
   Json hosted = Json::Array();
   absl::flat_hash_set<std::string> names;
   const auto add = [&](Json function) {
-    const std::string name = function["name"].text + function["function"]["name"].text;
+    const std::string name = NameOfTool(function);
     function.Remove("cache_control");
     (!name.empty() && names.insert(name).second ? body.functions : hosted).items.push_back(std::move(function));
   };
@@ -83,28 +84,31 @@ bool CanBeEdited(const Json& body, v1::Format format) {
          });
 }
 
-absl::StatusOr<std::unique_ptr<ClientBody>> ClientBody::Read(const ClientCall& given, Json json, const Catalog& catalog,
-                                                             absl::Time now) {
-  const bool has_markers = FindMarker(json) != nullptr;
+absl::StatusOr<std::unique_ptr<ClientBody>> ClientBody::Read(const ClientCall& given, ParsedBody parsed,
+                                                             const Catalog& catalog, absl::Time now) {
+  const bool has_markers = FindMarker(parsed.json) != nullptr;
   auto body = std::make_unique<ClientBody>(ClientBody{.request = {.text = given.text,
-                                                                  .json = std::move(json),
+                                                                  .json = std::move(parsed.json),
                                                                   .conversation = ConversationName(given.format),
                                                                   .has_markers = has_markers},
                                                       .model = catalog.FindModel(given.model, given.format)});
   body->model.keeps_names = true;
   body->model.keeps_to_window = false;
   ClientRequest& request = body->request;
-  ASSIGN_OR_RETURN(Delivery delivery, Within("body", ReadAnyMessages(request.json, given.format)));
+  ASSIGN_OR_RETURN(Delivery delivery,
+                   Within("body", ReadAnyMessages(request.json, given.format, std::move(parsed.known))));
   // A system prompt outside the conversation is read as an item before it.
-  const size_t outside = delivery.items - request.items().size();
+  const size_t outside = delivery.items.size() - request.items().size();
+  request.messages.reserve(delivery.messages.size());
   for (const Received& received : delivery.messages) {
     if (request.messages.empty() && received.message.role() == v1::ROLE_SYSTEM) continue;
     const bool shares = !request.messages.empty() && request.messages.back().item == received.index - outside;
     request.messages.push_back(
-        {nullptr, received.index - outside, received.original.size(), shares ? request.messages.back().before + 1 : 0});
+        {nullptr, received.index - outside, received.items, shares ? request.messages.back().before + 1 : 0});
   }
   if (request.messages.empty() || outside > 1) return Invalid("body: there are no messages that can be read");
-  ASSIGN_OR_RETURN(body->turn, TurnOf(std::move(delivery), given.format, now));
+  body->delivery = std::make_shared<Delivery>(std::move(delivery));
+  ASSIGN_OR_RETURN(body->turn, TurnOf(body->delivery, now));
   body->turn.whole_history = true;
   for (size_t at = 0; at < request.messages.size(); ++at)
     request.messages[at].message = &body->messages()[at].entry.message();

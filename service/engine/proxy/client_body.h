@@ -8,6 +8,7 @@
 #include "service/agent/catalog.h"
 #include "service/engine/proxy/client_call.h"
 #include "service/formats/edit/client_request.h"
+#include "service/formats/format.h"
 #include "service/formats/params.h"
 
 namespace contextd {
@@ -15,10 +16,16 @@ namespace contextd {
 // Whether a body has a conversation, and all of it. One that relies on what the provider has stored does not.
 bool CanBeEdited(const Json& body, v1::Format format);
 
+// A body as JSON, with the messages of its first items if an earlier call has read those. See Openings.
+struct ParsedBody {
+  Json json;
+  std::vector<Received> known;
+};
+
 // What a client's body says. It borrows the call's text.
 struct ClientBody {
-  static absl::StatusOr<std::unique_ptr<ClientBody>> Read(const ClientCall& given, Json json, const Catalog& catalog,
-                                                          absl::Time now);
+  static absl::StatusOr<std::unique_ptr<ClientBody>> Read(const ClientCall& given, ParsedBody parsed,
+                                                          const Catalog& catalog, absl::Time now);
 
   // All but the system messages that open it.
   absl::Span<const StoredMessage> messages() const {
@@ -32,6 +39,8 @@ struct ClientBody {
   Model model;
   Params params;
   Turn turn;
+  // Where each of the turn's messages came from.
+  std::shared_ptr<Delivery> delivery;
   // The tools that the client runs itself.
   Json functions = Json::Array();
   // It asks the provider to compact its history from this size on. 0: it does not.

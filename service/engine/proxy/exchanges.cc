@@ -16,7 +16,9 @@
 #include "service/engine/proxy/last_check.h"
 #include "service/engine/read_turn.h"
 #include "service/formats/edit/edit.h"
+#include "service/formats/reasoning.h"
 #include "service/formats/tokens.h"
+#include "service/formats/tools.h"
 
 namespace contextd {
 namespace {
@@ -166,10 +168,8 @@ absl::StatusOr<v1::AssembleContextRequest> Exchanges::RequestFor(CallContext& ca
   agent.set_tools_json(body.functions.items.empty() ? "" : body.functions.Dump());
   auto& options = *agent.mutable_tool_options();
   for (auto each = options.begin(); each != options.end();) {
-    const auto is_it = [&](const Json& tool) {
-      return tool["name"].text == each->first || tool["function"]["name"].text == each->first;
-    };
-    each = std::ranges::any_of(body.functions.items, is_it) ? std::next(each) : options.erase(each);
+    each =
+        std::ranges::count(body.functions.items, each->first, NameOfTool) > 0 ? std::next(each) : options.erase(each);
   }
   const bool remembers = given.known == ClientCall::Known::kByName ||
                          (given.known == ClientCall::Known::kByBody && agent.retrieval().remember_body_user());
@@ -210,16 +210,17 @@ absl::StatusOr<std::shared_ptr<Exchange::Pending>> Exchanges::Prepare(CallContex
   if (transient) pending->prepared.session.record.set_transient(true);
   CountOwnRequest(body, branch, pending->prepared);
   if (branch.parallel) BranchOff(branch, pending->prepared.session);
+  NoteAgreement(branch, sequences, pending->prepared.session.record);
   pending->pieces = PiecesOf(body.request.json, given.text.size());
   pending->dispatch = {.original_caches = !body.model.takes_cache_control() || body.request.has_markers,
                        .first_sequence = sequences.front()};
   return pending;
 }
 
-absl::StatusOr<Exchange> Exchanges::Begin(CallContext& call, const ClientCall& given, Json json,
+absl::StatusOr<Exchange> Exchanges::Begin(CallContext& call, const ClientCall& given, ParsedBody parsed,
                                           std::optional<int64_t> seen) {
-  ASSIGN_OR_RETURN(const std::unique_ptr<ClientBody> body,
-                   ClientBody::Read(given, std::move(json), parts_.catalog, parts_.clock()));
+  ASSIGN_OR_RETURN(std::unique_ptr<ClientBody> body,
+                   ClientBody::Read(given, std::move(parsed), parts_.catalog, parts_.clock()));
   ASSIGN_OR_RETURN(const v1::AssembleContextRequest request, RequestFor(call, given, *body));
   absl::StatusOr<std::shared_ptr<Exchange::Pending>> pending = Prepare(call, given, request, *body, seen);
   for (int attempt = 1; attempt < kAttempts && absl::IsAborted(pending.status()); ++attempt)
@@ -231,12 +232,13 @@ absl::StatusOr<Exchange> Exchanges::Begin(CallContext& call, const ClientCall& g
   const auto& [assembly, session] = prepared;
   RETURN_IF_ERROR(call.Charge(ShortTerm::AddedBytes(session.changes)));
   const auto& hidden = session.frame().setting().built_in_tools();
+  const auto reasons = [&](const StoredMessage& row) { return HasReasoning(row.entry.message(), body->model); };
   Exchange exchange{.key = session.key,
                     .last_sequence = assembly.reply.last_sequence(),
                     .call = assembly.reply.call(),
                     .given = given,
                     .edited = assembly.body ? std::shared_ptr<const PiecedBody>(*pending, &*assembly.body) : nullptr,
-                    .binds_reasoning = body->model.binds_reasoning(),
+                    .binds_reasoning = body->model.binds_reasoning() && std::ranges::any_of(body->messages(), reasons),
                     .unsigned_items = static_cast<size_t>(session.frame().refusals().unsigned_items()),
                     .summary_request = assembly.reply.summary_request(),
                     .built_in_tools = {hidden.begin(), hidden.end()},
@@ -245,6 +247,7 @@ absl::StatusOr<Exchange> Exchanges::Begin(CallContext& call, const ClientCall& g
   exchange.given.text = {};
   Choose(given, *body, prepared, exchange);
   if (cannot_store_ && exchange.sent == v1::SENT_ASSEMBLED) exchange.sent = v1::SENT_FALLBACK_SLOW;
+  parts_.openings.Keep(call.tenant(), std::move(body));
   return exchange;
 }
 
@@ -280,7 +283,7 @@ absl::Status Exchanges::Accept(CallContext& call, const ClientCall& given, const
   for (int attempt = 1; attempt < kAttempts && absl::IsAborted(status); ++attempt) {
     ASSIGN_OR_RETURN(Json json, Json::Parse(given.text));
     ASSIGN_OR_RETURN(const Exchange again,
-                     Begin(call, given, std::move(json), pending->branch.row.record.ledger().last().time()));
+                     Begin(call, given, {std::move(json)}, pending->branch.row.record.ledger().last().time()));
     std::tie(exchange.key, exchange.last_sequence, exchange.sequences) =
         std::tie(again.key, again.last_sequence, again.sequences);
     status = Keep(call, exchange, body, *again.pending);
@@ -298,7 +301,7 @@ absl::StatusOr<int64_t> Exchanges::StoreReply(CallContext& call, const Exchange&
   absl::StatusOr<Delivery> delivery =
       response.is_null() ? Invalid("there is no response") : ReadAnyMessages(response, exchange.given.format);
   absl::StatusOr<Turn> turn =
-      delivery.ok() ? TurnOf(*std::move(delivery), exchange.given.format, parts_.clock()) : delivery.status();
+      delivery.ok() ? TurnOf(std::make_shared<Delivery>(*std::move(delivery)), parts_.clock()) : delivery.status();
   const std::optional<v1::Usage> usage = turn.ok() ? turn->usage : std::nullopt;
   if (turn.ok() && (turn->messages.empty() || !IsReply(turn->messages.front())))
     turn = Invalid("the response holds no reply");
@@ -331,7 +334,7 @@ absl::Status Exchanges::GoOn(CallContext& call, const ClientCall& given, const J
   ASSIGN_OR_RETURN(nothing.expected_sequence, StoreReply(call, exchange, response, /*complete=*/true));
   ASSIGN_OR_RETURN(Json json, Json::Parse(given.text));
   ASSIGN_OR_RETURN(const std::unique_ptr<ClientBody> body,
-                   ClientBody::Read(given, std::move(json), parts_.catalog, parts_.clock()));
+                   ClientBody::Read(given, {std::move(json)}, parts_.catalog, parts_.clock()));
   ASSIGN_OR_RETURN(v1::AssembleContextRequest request, RequestFor(call, given, *body));
   request.set_session_id(exchange.key.session);
   body->request.sequences = exchange.sequences;
@@ -351,7 +354,7 @@ absl::Status Exchanges::GoOn(CallContext& call, const ClientCall& given, const J
 absl::StatusOr<Exchanges::Fallback> Exchanges::PlanFallback(const ClientCall& given, Json json,
                                                             size_t unsigned_items) const {
   ASSIGN_OR_RETURN(const std::unique_ptr<ClientBody> body,
-                   ClientBody::Read(given, std::move(json), parts_.catalog, parts_.clock()));
+                   ClientBody::Read(given, {std::move(json)}, parts_.catalog, parts_.clock()));
   Fallback fallback{FitOf(*body, given), body->model.InputRoom(0)};
   fallback.unsigned_items = std::min(unsigned_items, body->request.items().size());
   if (std::optional<PiecedBody> plain = WithoutReasoning(body->request, unsigned_items))

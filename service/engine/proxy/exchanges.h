@@ -7,6 +7,7 @@
 
 #include "base/json.h"
 #include "service/engine/proxy/client_body.h"
+#include "service/engine/proxy/openings.h"
 #include "service/engine/turns.h"
 
 namespace contextd {
@@ -25,7 +26,7 @@ struct Exchange {
   std::string fault;
   // Null if no edit was due.
   std::shared_ptr<const PiecedBody> edited;
-  // The model refuses thinking that it signed for another body.
+  // The body has thinking, which the model refuses if it signed that for another body.
   bool binds_reasoning = false;
   // The client's own body must go without the thinking in so many of its first items.
   size_t unsigned_items = 0;
@@ -51,15 +52,19 @@ class Exchanges {
     const Catalog& catalog;
     Agents& agents;
     Turns& turns;
+    Openings& openings;
     std::function<absl::Time()> clock;
   };
 
   explicit Exchanges(Parts parts) : parts_(std::move(parts)) {}
 
+  absl::StatusOr<ParsedBody> Parse(const std::string& tenant, v1::Format format, absl::string_view text) const {
+    return parts_.openings.Parse(tenant, format, text);
+  }
+
   // Finds the session, assembles, and checks the edits. It stores nothing but what `forget_memory` does.
-  // `json` is the call's body.
-  absl::StatusOr<Exchange> Begin(CallContext& call, const ClientCall& given, Json json) {
-    return Begin(call, given, std::move(json), std::nullopt);
+  absl::StatusOr<Exchange> Begin(CallContext& call, const ClientCall& given, ParsedBody parsed) {
+    return Begin(call, given, std::move(parsed), std::nullopt);
   }
 
   // Stores the call, once the provider has taken it. `other` is the body that it took, unless that is the edited one or
@@ -96,7 +101,8 @@ class Exchanges {
                                                              std::optional<int64_t> seen);
   // For a second try, `seen` is the time of the session's last call at the first. If another call has come since, the
   // two go on side by side.
-  absl::StatusOr<Exchange> Begin(CallContext& call, const ClientCall& given, Json json, std::optional<int64_t> seen);
+  absl::StatusOr<Exchange> Begin(CallContext& call, const ClientCall& given, ParsedBody parsed,
+                                 std::optional<int64_t> seen);
   absl::Status Keep(const CallContext& call, Exchange& exchange, const PiecedBody& body, Exchange::Pending& pending);
 
   const Parts parts_;

@@ -83,17 +83,17 @@ bool IsPaused(const Json& reply) {
 // A result's extra has the members of its message, and under "content" those of its block.
 absl::Status ReadWithResults(const Json& item, std::vector<Received>& messages) {
   const Json& content = item["content"];
-  v1::Message request;
-  request.set_role(v1::ROLE_USER);
-  Json others = Json::Array();
+  Received request;
+  request.message.set_role(v1::ROLE_USER);
   for (size_t i = 0; i < content.items.size(); ++i) {
     const Json& block = content.items[i];
     const std::string path = absl::StrCat(".content[", i, "]");
     if (block["type"].text != "tool_result") {
-      RETURN_IF_ERROR(ReadBlock(others.items.emplace_back(block), path, request));
+      request.blocks.push_back(i);
+      RETURN_IF_ERROR(ReadBlock(block, path, request.message));
       continue;
     }
-    v1::Message& result = messages.emplace_back(Received::Of(Spoken("user", ArrayOfOne(block)))).message;
+    v1::Message& result = messages.emplace_back(Received{.blocks = {i}}).message;
     result.set_role(v1::ROLE_TOOL);
     result.set_is_error(block["is_error"].text == "true");
     ASSIGN_OR_RETURN(*result.mutable_tool_call_id(), RequiredText(block, "tool_use_id", path));
@@ -103,7 +103,7 @@ absl::Status ReadWithResults(const Json& item, std::vector<Received>& messages) 
       rest.Add("content", std::move(own));
     KeepExtra(std::move(rest), kFormat, result);
   }
-  if (!others.items.empty()) messages.push_back({std::move(request), {Spoken("user", std::move(others))}});
+  if (!request.blocks.empty()) messages.push_back(std::move(request));
   return absl::OkStatus();
 }
 
@@ -160,11 +160,11 @@ void MarkLast(const Params& params, Json& blocks) {
 
 class Messages : public Dialect {
  public:
-  absl::Status Unwrap(const Json& json, ItemReader read, Json& usage) const override {
-    if (!json["usage"].is_null()) usage = json["usage"];
-    if (!json["messages"].is_array()) return read(json);
-    if (!json["system"].is_null()) RETURN_IF_ERROR(read(Spoken("system", json["system"])));
-    for (const Json& message : json["messages"].items) RETURN_IF_ERROR(read(message));
+  absl::Status Unwrap(const Json& json, Delivery& delivery) const override {
+    if (!json["usage"].is_null()) delivery.usage = json["usage"];
+    const bool request = json["messages"].is_array();
+    if (request && !json["system"].is_null()) delivery.Add(Spoken("system", json["system"]));
+    for (const Json& item : request ? json["messages"].values() : absl::MakeConstSpan(&json, 1)) delivery.Add(item);
     return absl::OkStatus();
   }
 
@@ -177,7 +177,7 @@ class Messages : public Dialect {
     if (role == v1::ROLE_USER && content.is_array() &&
         std::ranges::any_of(content.items, [](const Json& block) { return block["type"].text == "tool_result"; }))
       return ReadWithResults(item, messages);
-    v1::Message& message = messages.emplace_back(Received::Of(item)).message;
+    v1::Message& message = messages.emplace_back().message;
     message.set_role(role);
     message.set_unfinished(role == v1::ROLE_ASSISTANT && IsPaused(item));
     KeepExtra(RestOfMessage(item), kFormat, message);

@@ -12,12 +12,10 @@ namespace contextd {
 // An error starts with the path inside the item, such as ".content[1].text: ".
 class Dialect {
  public:
-  using ItemReader = absl::FunctionRef<absl::Status(const Json&)>;
-
   virtual ~Dialect() = default;
 
-  // Passes on the items of a whole response or request body, and keeps its usage. Anything else is an item itself.
-  virtual absl::Status Unwrap(const Json& json, ItemReader read, Json& usage) const = 0;
+  // Adds the items of a whole response or request body, and keeps its usage. Anything else is an item itself.
+  virtual absl::Status Unwrap(const Json& json, Delivery& delivery) const = 0;
   // Adds to `messages`, or to the last of them.
   virtual absl::Status Read(const Json& item, std::vector<Received>& messages) const = 0;
   virtual std::vector<Json> Write(const v1::Message& message) const = 0;

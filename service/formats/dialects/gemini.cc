@@ -152,21 +152,22 @@ absl::StatusOr<Json> WriteTool(const v1::Tool& tool, const Model& model) {
 
 class GenerateContent : public Dialect {
  public:
-  absl::Status Unwrap(const Json& json, ItemReader read, Json& usage) const override {
-    if (!Member(json, "usageMetadata").is_null()) usage = Member(json, "usageMetadata");
+  absl::Status Unwrap(const Json& json, Delivery& delivery) const override {
+    if (!Member(json, "usageMetadata").is_null()) delivery.usage = Member(json, "usageMetadata");
     if (!json["candidates"].items.empty()) {
       const Json& parts = json["candidates"].items[0]["content"]["parts"];
-      return read(Content("model", parts.is_null() ? Json::Array() : parts));
+      delivery.Add(Content("model", parts.is_null() ? Json::Array() : parts));
+      return absl::OkStatus();
     }
     if (!Member(json, "promptFeedback").is_null()) return Invalid(": the response has no candidate to store");
-    if (!json["contents"].is_array()) return read(json);
-    if (const Json& system = Member(json, "systemInstruction"); !system.is_null()) {
+    const bool request = json["contents"].is_array();
+    if (const Json& system = Member(json, "systemInstruction"); request && !system.is_null()) {
       Json content =
           Content("system", system.is_string() ? ArrayOfOne(Strings({{"text", system.text}})) : system["parts"]);
       AddMembers(system, content);
-      RETURN_IF_ERROR(read(content));
+      delivery.Add(std::move(content));
     }
-    for (const Json& content : json["contents"].items) RETURN_IF_ERROR(read(content));
+    for (const Json& item : request ? json["contents"].values() : absl::MakeConstSpan(&json, 1)) delivery.Add(item);
     return absl::OkStatus();
   }
 
@@ -181,22 +182,22 @@ class GenerateContent : public Dialect {
     message.set_role(user ? v1::ROLE_USER : role == "model" ? v1::ROLE_ASSISTANT : v1::ROLE_SYSTEM);
     const Json rest = Rest(item, {"role", "parts"});
     KeepExtra(rest, kFormat, message);
-    Json others = Json::Array();
+    std::vector<size_t> others;
     for (size_t i = 0; i < parts.items.size(); ++i) {
       const Json part = InCamelCase(parts.items[i]);
       const std::string path = absl::StrCat(".parts[", i, "]");
       if (user && !part["functionResponse"].is_null()) {
-        Received& result = messages.emplace_back(Received::Of(Content("user", ArrayOfOne(parts.items[i]))));
+        Received& result = messages.emplace_back(Received{.blocks = {i}});
         RETURN_IF_ERROR(ReadResult(part, rest, path + ".functionResponse", result.message));
       } else {
         RETURN_IF_ERROR(ReadPart(part, path, message));
-        others.items.push_back(parts.items[i]);
+        others.push_back(i);
       }
     }
-    if (others.items.size() == parts.items.size()) {
-      messages.emplace_back(Received::Of(item)).message = std::move(message);
-    } else if (!others.items.empty()) {
-      messages.emplace_back(Received::Of(Content("user", std::move(others)))).message = std::move(message);
+    if (others.size() == parts.items.size()) {
+      messages.push_back({.message = std::move(message)});
+    } else if (!others.empty()) {
+      messages.push_back({.message = std::move(message), .blocks = std::move(others)});
     }
     return absl::OkStatus();
   }

@@ -248,21 +248,22 @@ Json ResponseFormat(const Json& schema, const Model& model) {
 
 class Chat : public Dialect {
  public:
-  absl::Status Unwrap(const Json& json, ItemReader read, Json& usage) const override {
+  absl::Status Unwrap(const Json& json, Delivery& delivery) const override {
     if (json["choices"].is_array()) {
       if (json["choices"].items.empty()) return Invalid(".choices: is empty");
-      usage = json["usage"];
-      return read(json["choices"].items[0]["message"]);
+      delivery.usage = json["usage"];
+      delivery.Add(json["choices"].items[0]["message"]);
+      return absl::OkStatus();
     }
-    if (!json["messages"].is_array()) return read(json);
-    for (const Json& message : json["messages"].items) RETURN_IF_ERROR(read(message));
+    const bool request = json["messages"].is_array();
+    for (const Json& item : request ? json["messages"].values() : absl::MakeConstSpan(&json, 1)) delivery.Add(item);
     return absl::OkStatus();
   }
 
   absl::Status Read(const Json& item, std::vector<Received>& messages) const override {
     if (item["content"].is_null() && item["parts"].is_array())
       return Invalid(".parts: is not in an OpenAI chat message; is turn.format right?");
-    v1::Message& message = messages.emplace_back(Received::Of(item)).message;
+    v1::Message& message = messages.emplace_back().message;
     const bool old_result = item["role"].text == "function";
     ASSIGN_OR_RETURN(const v1::Role role,
                      old_result ? v1::ROLE_TOOL : ReadRole(item, "system, developer, user, assistant or tool"));

@@ -65,8 +65,8 @@ v1::Message& ReplyOf(const Json& item, std::vector<Received>& messages) {
   const bool joins = last != nullptr && last->role() == v1::ROLE_ASSISTANT;
   const bool speaks_again = joins && item["role"].text == "assistant" && item["id"].is_null() &&
                             !last->parts().empty() && last->parts().rbegin()->has_text() && last->tool_calls().empty();
-  if (!joins || speaks_again) messages.emplace_back().message.set_role(v1::ROLE_ASSISTANT);
-  messages.back().original.push_back(item);
+  if (!joins || speaks_again) messages.emplace_back(Received{.items = 0}).message.set_role(v1::ROLE_ASSISTANT);
+  ++messages.back().items;
   return messages.back().message;
 }
 
@@ -181,15 +181,17 @@ Json TextFormat(const Json& schema, const Model& model) {
 
 class Responses : public Dialect {
  public:
-  absl::Status Unwrap(const Json& json, ItemReader read, Json& usage) const override {
+  absl::Status Unwrap(const Json& json, Delivery& delivery) const override {
     const bool response = json["output"].is_array();
     const Json& items = json[response ? "output" : "input"];
-    if (!json["type"].is_null() || items.is_null()) return read(json);
-    if (response) usage = json["usage"];
-    if (response && items.items.empty()) return read(Spoken("assistant", Json::String("")));
-    if (!response && json["instructions"].is_string()) RETURN_IF_ERROR(read(Spoken("system", json["instructions"])));
-    if (!items.is_array()) return read(Spoken("user", items));
-    for (const Json& item : items.items) RETURN_IF_ERROR(read(item));
+    if (!json["type"].is_null() || items.is_null()) {
+      delivery.Add(json);
+      return absl::OkStatus();
+    }
+    if (response) delivery.usage = json["usage"];
+    if (response && items.items.empty()) delivery.Add(Spoken("assistant", Json::String("")));
+    if (!response && json["instructions"].is_string()) delivery.Add(Spoken("system", json["instructions"]));
+    for (const Json& item : items.values()) items.is_array() ? delivery.Add(item) : delivery.Add(Spoken("user", item));
     return absl::OkStatus();
   }
 
@@ -201,20 +203,20 @@ class Responses : public Dialect {
       if (!item["tool_calls"].is_null())
         return Invalid(".tool_calls: is not in an item of OpenAI Responses; is turn.format right?");
       if (role == v1::ROLE_ASSISTANT) return ReadContent(item, "content", ReplyOf(item, messages));
-      v1::Message& message = messages.emplace_back(Received::Of(item)).message;
+      v1::Message& message = messages.emplace_back().message;
       message.set_role(role);
       KeepExtra(Rest(item, {"type", "role", "content"}), kFormat, message);
       return ReadContent(item, "content", message);
     }
     if (IsCallItem(item)) return ReadCallItem(item, *ReplyOf(item, messages).add_tool_calls());
     if (IsResultItem(item)) {
-      v1::Message& message = messages.emplace_back(Received::Of(item)).message;
+      v1::Message& message = messages.emplace_back().message;
       RETURN_IF_ERROR(ReadResultItem(item, message));
       const bool has_content = HoldsContent(type) && (type != "apply_patch_call_output" || !item["output"].is_null());
       return has_content ? ReadContent(item, "output", message) : absl::OkStatus();
     }
     const bool developers = item["role"].text == "developer" || item["role"].text == "system";
-    if (developers) messages.emplace_back(Received::Of(item)).message.set_role(v1::ROLE_SYSTEM);
+    if (developers) messages.emplace_back().message.set_role(v1::ROLE_SYSTEM);
     v1::OpaquePart& opaque = *NewPart(developers ? messages.back().message : ReplyOf(item, messages)).mutable_opaque();
     SetOpaque(item, kFormat, opaque);
     opaque.set_reasoning(type == "reasoning");

@@ -8,6 +8,7 @@
 #include "service/formats/dialects/dialect.h"
 #include "service/formats/dialects/gemini_spelling.h"
 #include "service/formats/edit/items.h"
+#include "service/formats/tools.h"
 
 namespace contextd {
 namespace {
@@ -51,17 +52,15 @@ void AddToSystem(const std::string& text, Side side, v1::Format format, Json& bo
   });
 }
 
-std::string NameOf(const Json& tool) { return tool["name"].text + tool["function"]["name"].text; }
-
 // A function that the client has too goes as the client wrote it. The provider's own tools follow.
 Json OfferedTools(Json written, Json given, const Params& params) {
   absl::flat_hash_map<std::string, Json> own;
   for (Json& tool : given.items) {
-    for (const Json& function : Member(tool, "functionDeclarations").items) own[NameOf(function)] = function;
-    own[NameOf(tool)] = std::move(tool);
+    for (const Json& function : Member(tool, "functionDeclarations").items) own[NameOfTool(function)] = function;
+    own[NameOfTool(tool)] = std::move(tool);
   }
   const auto restore = [&](Json& tool) {
-    const auto found = own.find(NameOf(tool));
+    const auto found = own.find(NameOfTool(tool));
     if (found == own.end() || found->first.empty()) return;
     if (tool["defer_loading"].text == "true") found->second.Set("defer_loading", Json::Bool(true));
     tool = found->second;

@@ -50,13 +50,13 @@ ClientCall Errands::CallOf(absl::string_view text, const Json& body) const {
 absl::StatusOr<std::optional<Exchange>> Errands::Assemble(const std::string& bytes) const {
   if (absl::Now() > arrived + kLongestWork) return absl::DeadlineExceededError("no worker was free");
   ASSIGN_OR_RETURN(const CarriedBody plain, Decoded(bytes));
-  ASSIGN_OR_RETURN(Json body, Json::Parse(plain.text));
-  ClientCall given = CallOf(plain.text, body);
-  if (given.model.empty() || !CanBeEdited(body, given.format)) return std::nullopt;
+  ASSIGN_OR_RETURN(ParsedBody body, parts_.door.exchanges().Parse(tenant.name, destination.format, plain.text));
+  ClientCall given = CallOf(plain.text, body.json);
+  if (given.model.empty() || !CanBeEdited(body.json, given.format)) return std::nullopt;
   std::optional<Exchange> exchange;
   const absl::Status status = parts_.door.Run(
       tenant, arrived + kLongestWork, trace.get(), [&](Engine& engine, CallContext& call) -> absl::Status {
-        RETURN_IF_ERROR(parts_.callers.Identify(call, engine.exchanges(), head, body, given));
+        RETURN_IF_ERROR(parts_.callers.Identify(call, engine.exchanges(), head, body.json, given));
         ASSIGN_OR_RETURN(exchange, engine.exchanges().Begin(call, given, std::move(body)));
         return absl::OkStatus();
       });
