@@ -46,8 +46,8 @@ spec:
         fsGroup: 10001
         fsGroupChangePolicy: OnRootMismatch
         seccompProfile: {type: RuntimeDefault}
-      # 5 seconds unready, 20 for calls and streams in flight, and a margin.
-      terminationGracePeriodSeconds: 40
+      # The drain's delay, 20 seconds for calls and streams in flight, and a margin.
+      terminationGracePeriodSeconds: 45
       # A new pod opens the store before the old one leaves, and SQLite's locks hold only within one machine.
       affinity:
         podAffinity:
@@ -65,7 +65,8 @@ spec:
             - {name: CONTEXTD_KEYS_FILE, value: /etc/contextd/keys/keys.yaml}
             - {name: CONTEXTD_HEALTH_LISTEN, value: "0.0.0.0:50052"}
             - {name: CONTEXTD_HTTP_LISTEN, value: "0.0.0.0:8787"}
-            - {name: CONTEXTD_DRAIN_DELAY_MS, value: "5000"}
+            # On SQLite, a deleted pod serves until its replacement has started.
+            - {name: CONTEXTD_DRAIN_DELAY_MS, value: "15000"}
             # Its temporary files can be as large as the store.
             - {name: SQLITE_TMPDIR, value: /var/lib/contextd}
           ports:
@@ -84,6 +85,8 @@ spec:
             grpc: {port: 50052, service: contextd.v1.ContextService}
             periodSeconds: 1
             timeoutSeconds: 2
+            # A Service prefers any ready pod to a deleted one, which it uses only until this probe has failed.
+            failureThreshold: 15
           resources: {"limits":{"memory":"2Gi"},"requests":{"cpu":"500m","memory":"1Gi"}}
           volumeMounts:
             - {name: keys, mountPath: /etc/contextd/keys, readOnly: true}

@@ -48,7 +48,7 @@ spec:
             - {name: CONTEXTD_KEYS_FILE, value: /etc/contextd/keys/keys.yaml}
             - {name: CONTEXTD_HEALTH_LISTEN, value: "0.0.0.0:50052"}
             - {name: CONTEXTD_HTTP_LISTEN, value: "0.0.0.0:8787"}
-            # A deleted pod that has no other beside it serves until its replacement has started.
+            # On SQLite, a deleted pod serves until its replacement has started.
             - {name: CONTEXTD_DRAIN_DELAY_MS, value: "{{ if $sqlite }}15000{{ else }}5000{{ end }}"}
             {{- if $sqlite }}
             # Its temporary files can be as large as the store.

@@ -70,8 +70,8 @@ spec:
         fsGroup: 10001
         fsGroupChangePolicy: OnRootMismatch
         seccompProfile: {type: RuntimeDefault}
-      # 5 seconds unready, 20 for calls and streams in flight, and a margin.
-      terminationGracePeriodSeconds: 40
+      # The drain's delay, 20 seconds for calls and streams in flight, and a margin.
+      terminationGracePeriodSeconds: 45
       topologySpreadConstraints:
         - topologyKey: topology.kubernetes.io/zone
           maxSkew: 1
@@ -92,6 +92,7 @@ spec:
             - {name: CONTEXTD_KEYS_FILE, value: /etc/contextd/keys/keys.yaml}
             - {name: CONTEXTD_HEALTH_LISTEN, value: "0.0.0.0:50052"}
             - {name: CONTEXTD_HTTP_LISTEN, value: "0.0.0.0:8787"}
+            # On SQLite, a deleted pod serves until its replacement has started.
             - {name: CONTEXTD_DRAIN_DELAY_MS, value: "5000"}
             - name: CONTEXTD_STORE
               valueFrom: {secretKeyRef: {name: contextd-store, key: url}}
