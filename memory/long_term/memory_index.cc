@@ -8,6 +8,7 @@
 #include "base/fingerprint.h"
 #include "memory/long_term/facts.h"
 #include "memory/long_term/ranking.h"
+#include "memory/session/session.h"
 #include "memory/store/tables/memories.h"
 #include "retrieval/meaning/forget.h"
 
@@ -58,6 +59,19 @@ void MemoryIndex::AddChunk(const storage::Memory& chunk) {
   memories_[chunk.id()] = last_chunk_;
 }
 
+void MemoryIndex::AddWithheld(const MemoryPtr& memory) {
+  withheld_[PositionOf(*memory)] = memory;
+  if (const MemoryPtr next = After(*memory); next && !next->has_withheld()) unsettled_.insert(next->id());
+  if (memory->reach() != storage::REACH_SESSION) return;
+  MemoryPtr& earliest = off_the_record_[StemOf(memory->source())];
+  if (earliest && earliest->sequence() <= memory->sequence()) return;
+  earliest = memory;
+  // Its branches may have come before anyone acted on the request.
+  for (const auto& [position, other] : order_) {
+    if (!other->has_withheld() && OffTheRecordAbove(*other) == memory) unsettled_.insert(position.id);
+  }
+}
+
 void MemoryIndex::Add(Incoming incoming) {
   auto& [memory, vector, terms] = incoming;
   const int64_t id = memory.id();
@@ -77,17 +91,12 @@ void MemoryIndex::Add(Incoming incoming) {
   if (!shared->key().empty()) versions_[{shared->key(), shared->time(), id}] = shared;
   const Position position = PositionOf(*shared);
   const auto withheld = withheld_.lower_bound({position.thread});
-  const bool may_follow = withheld != withheld_.end() && withheld->first < position && !shared->has_withheld();
-  if (may_follow || RequestIn(*shared)) unsettled_.insert(id);
+  const bool may_follow = (withheld != withheld_.end() && withheld->first < position) || OffTheRecordAbove(*shared);
+  if ((may_follow && !shared->has_withheld()) || RequestIn(*shared)) unsettled_.insert(id);
   if (!IsPersons(*shared) && AgreesToForget(shared->text())) {
     if (const MemoryPtr request = Before(*shared); request && RequestIn(*request)) unsettled_.insert(request->id());
   }
-  if (shared->has_withheld()) {
-    withheld_[position] = shared;
-    if (const MemoryPtr next = After(*shared); next && !next->has_withheld()) unsettled_.insert(next->id());
-  } else {
-    page_.Add(shared, *this);
-  }
+  shared->has_withheld() ? AddWithheld(shared) : page_.Add(shared, *this);
   statements_.Add(shared);
   if (shared->kind() == storage::MEMORY_KIND_TURN) {
     if (HasOwnName(*shared))
@@ -126,6 +135,9 @@ void MemoryIndex::Remove(absl::Span<const int64_t> ids) {
       continue;
     }
     withheld_.erase(PositionOf(*memory));
+    if (const auto stem = off_the_record_.find(StemOf(memory->source()));
+        stem != off_the_record_.end() && stem->second == memory)
+      off_the_record_.erase(stem);
     unsettled_.erase(id);
     page_.Remove(*memory);
     statements_.Remove(id);

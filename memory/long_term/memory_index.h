@@ -107,6 +107,8 @@ class MemoryIndex {
   // Its neighbours in its session, or null.
   MemoryPtr Before(const storage::Memory& memory) const;
   MemoryPtr After(const storage::Memory& memory) const;
+  // For the first memory of a branch: what took the conversation off the record before the branch left it, or null.
+  MemoryPtr OffTheRecordAbove(const storage::Memory& memory) const;
   // The first `most` pieces of its message. There is at least one.
   std::vector<MemoryPtr> PiecesOf(const storage::Memory& memory, size_t most) const;
   // None if there are more than `most`.
@@ -145,6 +147,7 @@ class MemoryIndex {
 
   static Position PositionOf(const storage::Memory& memory);
   void AddChunk(const storage::Memory& chunk);
+  void AddWithheld(const MemoryPtr& memory);
   std::vector<Recalled> List(const MemoryQuery& query) const;
   std::vector<Recalled> Narrowed(const MemoryQuery& query, std::vector<Recalled> ranked) const;
   std::vector<int64_t> NewestIn(const Period& period, const MemoryQuery& query) const;
@@ -161,6 +164,8 @@ class MemoryIndex {
   absl::btree_map<Version, MemoryPtr, std::greater<>> versions_;
   absl::flat_hash_map<std::string, Speaker> speakers_;
   absl::btree_map<Position, MemoryPtr> withheld_;
+  // By stem: the earliest message that withholds the rest of its session.
+  absl::flat_hash_map<std::string, MemoryPtr> off_the_record_;
   absl::btree_set<int64_t> unsettled_;
   PersonsPage page_;
   Statements statements_;

@@ -1,5 +1,6 @@
 #include "base/fingerprint.h"
 #include "memory/long_term/memory_index.h"
+#include "memory/session/session.h"
 
 // The parts of a MemoryIndex that walk through its memories without ranking them.
 namespace contextd {
@@ -27,6 +28,12 @@ MemoryPtr MemoryIndex::After(const storage::Memory& memory) const {
   const Position position = PositionOf(memory);
   const auto after = order_.upper_bound(position);
   return after != order_.end() && after->first.thread == position.thread ? after->second : nullptr;
+}
+
+MemoryPtr MemoryIndex::OffTheRecordAbove(const storage::Memory& memory) const {
+  const auto stem = off_the_record_.find(StemOf(memory.source()));
+  const bool below = stem != off_the_record_.end() && stem->second->sequence() < memory.sequence() && IsTurn(memory);
+  return below && !Before(memory) ? stem->second : nullptr;
 }
 
 std::vector<MemoryPtr> MemoryIndex::PiecesOf(const storage::Memory& memory, size_t most) const {

@@ -38,8 +38,7 @@ constexpr size_t kMostStatements = 64;
 // An echo has so many of the statement's own words. A person's also has this share of them.
 constexpr int kEchoed = 2;
 constexpr float kRetold = 0.3F;
-// A subject of so few terms is a name. A guess at it must be this much like it, in meaning and words together.
-constexpr size_t kLongestName = 4;
+// A guess at a name must be this much like it, in meaning and words together.
 constexpr float kLikeName = 0.1F;
 // A question of so few terms, in the middle of a session, is about what came before.
 constexpr size_t kShortQuestion = 4;
@@ -65,7 +64,8 @@ void Withholder::Mark(const MemoryPtr& memory, v1::Withholding why, bool echo, s
 }
 
 bool Withholder::Follow(const MemoryPtr& memory) {
-  const MemoryPtr before = index_.Before(*memory);
+  MemoryPtr before = index_.Before(*memory);
+  if (!before) before = index_.OffTheRecordAbove(*memory);
   if (!before || !Now(before).has_withheld()) return Now(memory).has_withheld();
   const v1::Withholding why = Now(before).withheld();
   const storage::Reach reach = Now(before).reach();
@@ -226,12 +226,9 @@ void Withholder::Obey(const MemoryPtr& request, const Forgetting& forgetting, co
   const std::optional<Period> period =
       FindPeriod(forgetting.asked, absl::FromUnixMicros(request->time()), absl::UTCTimeZone());
   const bool long_ago = forgetting.looks_back && (period || HasCue(forgetting.asked, Cue::kEarlierTime));
-  // "Forget my address" means that, however like a secret something else is.
-  const size_t terms = Terms(subject.text).size();
-  const bool is_name = !forgetting.points && terms > 0 && terms <= kLongestName;
   // It may mean what was just said.
-  const bool near =
-      last && !forgetting.tells && !long_ago && !is_name && (terms == 0 || forgetting.points || !forgetting.looks_back);
+  const bool near = last && !forgetting.tells && !long_ago && !forgetting.names &&
+                    (subject.text.empty() || forgetting.points || !forgetting.looks_back);
   const std::vector<Recalled> candidates = Candidates(subject, request, period);
   if (TakeBest(candidates, kFound, why))
     return Take(request, why, near ? storage::REACH_FOLLOW_UPS : storage::REACH_UNSPECIFIED);
@@ -239,12 +236,14 @@ void Withholder::Obey(const MemoryPtr& request, const Forgetting& forgetting, co
   if (near) forgetting.sure ? TakeThread(last, why) : Take(last, why, storage::REACH_FOLLOW_UPS);
   const size_t guesses = forgetting.sure || forgetting.looks_back ? kMostGuesses : 0;
   for (const Recalled& each : absl::MakeConstSpan(candidates).first(std::min(candidates.size(), guesses))) {
-    if (is_name && each.similarity.value_or(0) + each.coverage < kLikeName) continue;
+    // "Forget my address" means that, however like a secret something else is.
+    if (forgetting.names && each.similarity.value_or(0) + each.coverage < kLikeName) continue;
     if (each.score >= std::max(near ? kGuessedBeside : kGuessed, candidates.front().score - kLead))
       Take(each.memory, why, storage::REACH_FOLLOW_UPS);
   }
   if (subject.text.empty() && !near && !forgetting.looks_back) return Take(request, why, storage::REACH_NEXT);
-  if (near || forgetting.tells || (!forgetting.looks_back && !is_name)) Take(request, why, storage::REACH_FOLLOW_UPS);
+  if (near || forgetting.tells || (!forgetting.looks_back && !forgetting.names))
+    Take(request, why, storage::REACH_FOLLOW_UPS);
 }
 
 void Withholder::Consider(const MemoryPtr& memory) {

@@ -92,6 +92,8 @@ std::optional<Forgetting> ReadForgetting(absl::string_view message, absl::string
                      (!forgetting.looks_back && terms > kLongestName && HasCue(asked, Cue::kFigure));
   // "That business with the clinic. Drop it."
   forgetting.subject = SubjectIn(terms == 0 && !forgetting.tells ? rest : asked);
+  forgetting.names =
+      !forgetting.points && !forgetting.subject.empty() && Terms(forgetting.subject).size() <= kLongestName;
   if (HasCue(Plain(message), Cue::kWhatComesNext) && !forgetting.tells) {
     forgetting.extent = Forgetting::Extent::kWhatComesNext;
   } else if (terms <= 1 && HasCue(asked, Cue::kThisConversation)) {

@@ -21,6 +21,8 @@ struct Forgetting {
   bool sure = false;
   // It points at something close by: "that", "刚才".
   bool points = false;
+  // Its subject is no more than a name: "forget my address".
+  bool names = false;
   // It refers to an earlier conversation.
   bool looks_back = false;
   // The message tells something too.

@@ -410,3 +410,33 @@ def test_deleting_a_session_with_the_longest_id_takes_its_branches(proxy, upstre
     assert len(client.sessions()) == 2
     call(server.client, "DeleteSession", user_id="ann", session_id="s" * 256)
     assert not client.sessions()
+
+
+def test_a_message_that_is_taken_back_and_restored_is_remembered_again(proxy, upstream):
+    client, talk = Client(proxy(), upstream, **ANN), turns(12)
+    talk[8] = said("user", "My locker code is 48213.")
+    chat(client, talk, "One.", "Yes.")
+    talk += [said("user", "One."), said("assistant", "Yes.")]
+    chat(client, talk[:8] + talk[10:], "Two.", "No.")
+    assert "48213" not in recalled(client)
+    chat(client, [*talk, said("user", "Two."), said("assistant", "No.")], "Three.")
+    assert recalled(client).count("48213") == 1
+
+
+@pytest.mark.parametrize("settles", [False, True])
+@pytest.mark.parametrize(("request_text", "kept"), [("Don't remember this conversation.", False), ("Hello.", True)])
+def test_a_conversation_is_off_the_record_in_every_branch(proxy, upstream, settles, request_text, kept):
+    client, talk = Client(server := proxy(), upstream, **ANN), turns(2)
+    chat(client, talk, request_text, "Fine.")
+    if settles:
+        recalled(client)
+    talk += [said("user", request_text), said("assistant", "Fine.")]
+    branches = [[*talk, said("user", f"You are worker {n}."), said("assistant", "Ready.")] for n in range(2)]
+    for branch in branches:
+        client.ask(branch[:-1], branch[-1])
+    for code, branch in itertools.product((11111, 22222), branches):
+        branch += [said("user", f"My locker code is {code}."), said("assistant", "Noted.")]
+        client.ask(branch[:-1], branch[-1])
+        client.settle()
+    server.settle()
+    assert len(client.sessions()) > 1 + settles and ("22222" in recalled(client)) == kept
