@@ -74,6 +74,12 @@ absl::StatusOr<std::string> TextOfFile(absl::string_view bytes, const std::files
   return text.ok() ? std::move(text) : Invalid(path.string(), " is not UTF-8; save it as UTF-8");
 }
 
+absl::StatusOr<std::string> MakeTemporaryFolder() {
+  std::string folder = std::filesystem::temp_directory_path() / "contextd-XXXXXX";
+  if (mkdtemp(folder.data()) == nullptr) return absl::ErrnoToStatus(errno, "cannot make a temporary folder");
+  return folder;
+}
+
 std::string EndingOf(const std::filesystem::path& path) { return absl::AsciiStrToLower(path.extension().string()); }
 
 }  // namespace contextd

@@ -17,6 +17,9 @@ absl::StatusOr<std::string> ReadTextFile(const std::filesystem::path& path);
 // The same, of bytes that have been read.
 absl::StatusOr<std::string> TextOfFile(absl::string_view bytes, const std::filesystem::path& path);
 
+// Only this user can enter it. The caller removes it.
+absl::StatusOr<std::string> MakeTemporaryFolder();
+
 // The extension in lower case, with its dot.
 std::string EndingOf(const std::filesystem::path& path);
 

@@ -7,8 +7,14 @@
 #include <unistd.h>
 
 #include "absl/strings/numbers.h"
+#include "re2/re2.h"
 
 namespace contextd {
+
+bool IsLoopback(absl::string_view host) {
+  static const LazyRE2 kLoopback = {R"((?i)(?:localhost|127(?:\.\d+){3}|\[::1\])(?::\d+)?)"};
+  return RE2::FullMatch(std::string(host), *kLoopback);
+}
 
 std::optional<uid_t> SocketOwner(int port, int peer_port) {
   const uint32_t loopback = htonl(INADDR_LOOPBACK);

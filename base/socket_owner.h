@@ -8,6 +8,9 @@
 
 namespace contextd {
 
+// For a host, with or without a port.
+bool IsLoopback(absl::string_view host);
+
 // The user whose TCP socket on 127.0.0.1 has `port`, and is connected to `peer_port`, or listens if that is 0. Unset if
 // no process holds such a socket, or the kernel does not say.
 std::optional<uid_t> SocketOwner(int port, int peer_port);

@@ -1,22 +1,12 @@
 #include "retrieval/tool_router.h"
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "base/json.h"
+#include "retrieval/meaning/tools.h"
 
 namespace contextd {
 namespace {
-
-// "getWeather" as "get Weather".
-std::string SplitHumps(absl::string_view name) {
-  std::string words;
-  for (const char letter : name) {
-    if (absl::ascii_isupper(letter) && !words.empty() && absl::ascii_islower(words.back())) words += ' ';
-    words += letter;
-  }
-  return words;
-}
 
 // Appends what a schema says about its subject, and none of JSON Schema's own vocabulary.
 void AppendProse(const Json& schema, std::string& text) {

@@ -64,7 +64,7 @@ absl::StatusOr<bool> MirrorKeeper::Create(Transaction& txn, const Scope& collect
 }
 
 absl::StatusOr<bool> MirrorKeeper::Advance(Transaction& txn, const Scope& collection) {
-  ASSIGN_OR_RETURN(const std::string origin, MirrorOrigin(txn, collection, identity()));
+  ASSIGN_OR_RETURN(const std::string origin, MirrorOrigin(txn, collection, IdentityOf(embedder_)));
   ASSIGN_OR_RETURN(std::optional<Mirror> mirror, ReadMirror(txn, collection));
   if (!mirror) return Create(txn, collection, origin);
   ASSIGN_OR_RETURN(const bool exists, HasDocuments(txn, collection));
@@ -75,9 +75,9 @@ absl::StatusOr<bool> MirrorKeeper::Advance(Transaction& txn, const Scope& collec
   ASSIGN_OR_RETURN(const UserRow owner, ReadUser(txn, collection));
   const int64_t batch = mirror->ready ? kBatch : kFirstBatch;
   std::vector<MirroredChunk> chunks;
-  RETURN_IF_ERROR(ReadUnmirrored(txn, *mirror, identity(), batch, [&](const storage::Memory& chunk, Vector vector) {
-    chunks.push_back(Mirrored(chunk, std::move(vector)));
-  }));
+  RETURN_IF_ERROR(ReadUnmirrored(
+      txn, *mirror, IdentityOf(embedder_), batch,
+      [&](const storage::Memory& chunk, Vector vector) { chunks.push_back(Mirrored(chunk, std::move(vector))); }));
   if (!chunks.empty()) RETURN_IF_ERROR(AddToMirror(txn, *mirror, chunks));
   const bool caught_up = std::ssize(chunks) < batch;
   const bool prunes = caught_up && owner.last_deletion > mirror->pruned;

@@ -21,7 +21,6 @@ class MirrorKeeper {
  private:
   absl::StatusOr<bool> Advance(Transaction& txn, const Scope& collection);
   absl::StatusOr<bool> Create(Transaction& txn, const Scope& collection, const std::string& origin);
-  std::string identity() const { return embedder_ != nullptr ? embedder_->identity() : "none"; }
 
   Store& store_;
   const Embedder* const embedder_;

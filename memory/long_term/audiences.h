@@ -4,6 +4,7 @@
 #include <string>
 
 #include "absl/strings/string_view.h"
+#include "base/call_context.h"
 #include "contextd/storage/memory.pb.h"
 
 namespace contextd {
@@ -20,11 +21,13 @@ class Audiences {
   // By its document's `audience`.
   static Audiences Of(const storage::Memory& chunk);
 
-  // Everybody is in "public".
+  // Those of the caller's key and, if that may name more, those in `named`. Everybody is in "public".
   template <typename... Lists>
-  static Audiences OfCaller(const Lists&... lists) {
+  static Audiences OfCaller(const CallContext& call, const Lists&... named) {
     Audiences all;
-    (std::ranges::for_each(lists, [&](const std::string& each) { all.names_.merge(Audiences(each).names_); }), ...);
+    const auto add = [&](const std::string& each) { all.names_.merge(Audiences(each).names_); };
+    std::ranges::for_each(call.audiences, add);
+    if (call.may_name_audiences) (std::ranges::for_each(named, add), ...);
     return all;
   }
 

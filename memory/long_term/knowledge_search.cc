@@ -53,7 +53,7 @@ class Searcher {
 
   absl::StatusOr<std::vector<Hit>> Measure(const Scope& collection) {
     const Embedder* embedder = long_term_.embedder();
-    const std::string identity = embedder != nullptr ? embedder->identity() : "none";
+    const std::string identity = IdentityOf(embedder);
     bool open = false;
     std::optional<Mirror> mirror;
     RETURN_IF_ERROR(store_.Read(call_, [&](Transaction& txn) -> absl::Status {

@@ -25,9 +25,7 @@ std::string KeyOf(const UserKey& user, absl::string_view text) {
 }  // namespace
 
 LongTerm::LongTerm(Store& store, const Embedder* embedder, Options options)
-    : store_(store),
-      embedder_(embedder),
-      indexes_(store, [embedder] { return embedder != nullptr ? embedder->identity() : "none"; }, options) {}
+    : store_(store), embedder_(embedder), indexes_(store, [embedder] { return IdentityOf(embedder); }, options) {}
 
 std::shared_ptr<const Vector> LongTerm::LatelyEmbedded(const UserKey& user, absl::string_view text) {
   return lately_embedded_.Get(KeyOf(user, text));

@@ -73,7 +73,8 @@ void Boost(const std::optional<Period>& period, Recalled& found) {
 void BoostLatest(Recalled& found) {
   found.in_period = true;
   // What the person said tells the subjects in fewer words than the replies do.
-  found.score += found.memory->speaker() == "assistant" ? kLatestBase : kLatestBase + kPeriodBase;
+  found.score +=
+      found.memory->speaker() == "assistant" || found.memory->by_assistant() ? kLatestBase : kLatestBase + kPeriodBase;
 }
 
 void KeepAboveFloor(std::vector<Recalled>& ranked) {

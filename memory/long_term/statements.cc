@@ -24,7 +24,7 @@ constexpr float kSameSphere = 0.45F;
 void Statements::Add(const MemoryPtr& memory) {
   const bool stated = memory->kind() == storage::MEMORY_KIND_FACT || memory->kind() == storage::MEMORY_KIND_PROFILE;
   if (stated) own_[memory->id()] = true;
-  if (memory->kind() != storage::MEMORY_KIND_TURN || memory->speaker() == "assistant") return;
+  if (!IsPersons(*memory)) return;
   for (const absl::string_view sentence : Sentences(memory->text())) {
     const Reading reading(sentence);
     const bool lasting = !reading.Is(Sense::kQuestion) && (reading.Is(Sense::kLasting) || reading.Is(Sense::kRule));

@@ -21,14 +21,18 @@ bool IsIn(absl::string_view list, absl::string_view word) {
 
 std::vector<std::string> OwnWords(absl::string_view tool) {
   static const LazyRE2 kNamespace = {"^.*(?:__|[.:/])"};
-  static const LazyRE2 kHump = {"([a-z0-9])([A-Z])"};
   std::string name(tool);
   RE2::Replace(&name, *kNamespace, "");
-  RE2::GlobalReplace(&name, *kHump, R"(\1_\2)");
-  return absl::StrSplit(absl::AsciiStrToLower(name), absl::ByAnyChar("_- "), absl::SkipEmpty());
+  return absl::StrSplit(absl::AsciiStrToLower(SplitHumps(name)), absl::ByAnyChar("_- "), absl::SkipEmpty());
 }
 
 }  // namespace
+
+std::string SplitHumps(std::string name) {
+  static const LazyRE2 kHump = {"([a-z0-9])([A-Z])"};
+  RE2::GlobalReplace(&name, *kHump, R"(\1 \2)");
+  return name;
+}
 
 ToolEffect EffectOfName(absl::string_view tool) {
   const std::vector<std::string> words = OwnWords(tool);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 
 #include "absl/strings/string_view.h"
 
@@ -13,6 +14,9 @@ enum class ToolEffect : uint8_t {
   // It must be taken to act.
   kUnknown,
 };
+
+// "getWeather" as "get Weather".
+std::string SplitHumps(std::string name);
 
 // Goes by the whole words of its own name, without the server or the namespace before that.
 ToolEffect EffectOfName(absl::string_view tool);

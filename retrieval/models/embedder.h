@@ -100,4 +100,7 @@ class Embedder {
   mutable std::array<std::optional<Landmarks>, 2> landmarks_;
 };
 
+// For an embedder that may be null.
+inline std::string IdentityOf(const Embedder* embedder) { return embedder != nullptr ? embedder->identity() : "none"; }
+
 }  // namespace contextd

@@ -15,7 +15,8 @@
 namespace contextd {
 namespace {
 
-bool WasOriginal(const v1::Call& call) {
+// A body that went out unchanged was assembled, and found to need nothing.
+bool WentUnassembled(const v1::Call& call) {
   return call.sent() != v1::SENT_ASSEMBLED && call.sent() != v1::SENT_UNCHANGED &&
          call.sent() != v1::SENT_CACHED_ANSWER;
 }
@@ -200,7 +201,7 @@ Absence NotRecalled(const storage::Memory& memory, const storage::Session& sessi
                          Quoted(session.scope())),
             "give both sessions one `scope`; through the proxy, x-contextd-scope"};
   }
-  if (WasOriginal(call.call())) return {"the client's own request went out, which has no recall"};
+  if (WentUnassembled(call.call())) return {"the client's own request went out, which has no recall"};
   Absence absence = ByTheGate(call);
   if (!memory.key().empty())
     absl::StrAppend(&absence.setting, "; with ", Quoted(memory.key()),

@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "base/files.h"
 #include "base/status.h"
 
 namespace contextd {
@@ -39,8 +40,7 @@ absl::StatusOr<std::unique_ptr<Connection>> Connection::Open(ClientOptions serve
                                                              const std::string& http_listen) {
   auto connection = std::make_unique<Connection>();
   if (server.address.empty()) {
-    std::string folder = std::filesystem::temp_directory_path() / "contextd-XXXXXX";
-    if (mkdtemp(folder.data()) == nullptr) return absl::ErrnoToStatus(errno, "cannot make a temporary folder");
+    ASSIGN_OR_RETURN(const std::string folder, MakeTemporaryFolder());
     ServerOptions temporary{.door = {.engine = engine}, .listen = "127.0.0.1:0", .metrics_listen = ""};
     temporary.http.listen = http_listen;
     temporary.http.only_own_user = true;

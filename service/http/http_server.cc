@@ -10,7 +10,6 @@
 #include "base/socket_owner.h"
 #include "base/status.h"
 #include "base/unicode.h"
-#include "re2/re2.h"
 #include "service/frontdoor/access.h"
 #include "service/http/body.h"
 #include "service/http/inspector.h"
@@ -21,11 +20,6 @@
 
 namespace contextd {
 namespace {
-
-bool IsLoopbackName(absl::string_view host) {
-  static const LazyRE2 kLoopback = {R"((?i)(?:localhost|127(?:\.\d+){3}|\[::1\])(?::\d+)?)"};
-  return RE2::FullMatch(std::string(host), *kLoopback);
-}
 
 absl::StatusCode CodeOf(int status) {
   if (status == 401) return absl::StatusCode::kUnauthenticated;
@@ -95,7 +89,7 @@ class Port : public HttpServer, public HttpHandler {
     const auto is_garbled = [](const auto& header) {
       return absl::StartsWithIgnoreCase(header.first, "x-contextd-") && !IsUtf8(header.second);
     };
-    if (options_.open_on_loopback && !IsLoopbackName(head.Header("Host")))
+    if (options_.open_on_loopback && !IsLoopback(head.Header("Host")))
       return Refusal(head, 403, "a server without keys is called only by a loopback name");
     if (options_.only_own_user && options_.listen.starts_with("127.0.0.1:") && IsAnotherUser(head.peer, port()))
       return Refusal(head, 403, "this server is private to the user who started it");

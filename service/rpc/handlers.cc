@@ -17,6 +17,9 @@ namespace {
 
 // A status travels in a header, and clients drop headers past 8 KB.
 constexpr size_t kLongestMessage = 2000;
+// gRPC lets one thread of the process poll. Whenever none of ours waits, one of the health service's takes that over
+// and keeps it, and then each call must wake another thread.
+constexpr int kSpareWaiters = 3;
 
 absl::string_view HeaderOf(const grpc::ServerContext& context, const char* name) {
   const auto header = context.client_metadata().find(name);
@@ -139,7 +142,8 @@ class Handlers::Parts {
         return;
       }
       Expect(index);
-      if (++running_ == waiters_) AddWaiter();
+      ++running_;
+      while (waiters_ < running_ + kSpareWaiters) AddWaiter();
     }
     if (private_port_ != 0 && IsAnotherUser(call.context.peer(), private_port_)) {
       call.writer.FinishWithError({grpc::PERMISSION_DENIED, "this server is private to the user who started it"},

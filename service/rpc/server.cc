@@ -11,6 +11,8 @@
 
 #include <thread>
 
+#include "absl/strings/str_replace.h"
+#include "base/socket_owner.h"
 #include "service/frontdoor/front_door.h"
 #include "service/http/http_server.h"
 #include "service/rpc/handlers.h"
@@ -43,9 +45,9 @@ absl::StatusOr<std::string> HostOf(const std::string& address, absl::string_view
   return Invalid(flag, ": \"", address, "\" is not HOST:PORT, such as 127.0.0.1:50051");
 }
 
-bool IsLoopback(const std::string& host) {
-  static const LazyRE2 kLoopback = {R"(localhost|127(?:\.\d+){3}|\[::1\])"};
-  return RE2::FullMatch(host, *kLoopback);
+// A caller's user can be told only on 127.0.0.1, and "localhost" would be ::1 too.
+std::string Bindable(const std::string& address, const ServerOptions& options) {
+  return options.http.only_own_user ? absl::StrReplaceAll(address, {{"localhost:", "127.0.0.1:"}}) : address;
 }
 
 absl::StatusOr<std::string> GuardedHost(const std::string& address, absl::string_view flag,
@@ -60,6 +62,7 @@ absl::StatusOr<std::string> GuardedHost(const std::string& address, absl::string
 
 HttpOptions HttpOptionsOf(const ServerOptions& options, const std::string& host) {
   HttpOptions http = options.http;
+  http.listen = Bindable(http.listen, options);
   http.max_request_mb = options.max_request_mb;
   http.max_arriving_bytes = ArrivingBytes(options);
   http.workers = options.door.max_calls + kSpareThreads;
@@ -140,7 +143,8 @@ absl::Status Server::Listen(const ServerOptions& options) {
   if (options.only_in_process) {
     parts_->server = builder.BuildAndStart();
   } else {
-    ASSIGN_OR_RETURN(parts_->server, Bind(builder, "--listen", std::move(credentials), address_ = options.listen));
+    ASSIGN_OR_RETURN(parts_->server,
+                     Bind(builder, "--listen", std::move(credentials), address_ = Bindable(options.listen, options)));
   }
   if (!http_address_.empty()) http_url_ = (options.tls.cert_file.empty() ? "http://" : "https://") + http_address_;
   parts_->door->SetAddresses(address_, http_url_);

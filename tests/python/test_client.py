@@ -85,7 +85,7 @@ def test_a_local_server_serves_its_program_and_stops_with_it(tmp_path, upstream)
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can call as another user")
-def test_a_local_server_refuses_the_machines_other_users(monkeypatch):
+def test_a_local_server_refuses_the_machines_other_users(monkeypatch, start):
     script = """if True:
         import contextd, os, sys, urllib.request, encodings.idna
         client, url = contextd.Client(sys.argv[1]), sys.argv[2] + "/openapi.json"
@@ -96,10 +96,12 @@ def test_a_local_server_refuses_the_machines_other_users(monkeypatch):
             except (contextd.ContextdError, OSError) as error:
                 print(error.code)"""
     monkeypatch.setenv("PATH", str(BUILD))
+    named = start("--http_listen=localhost:0", "--only_own_user", host="localhost")
     with contextd.local(None, "--embedder_dir=none") as local:
-        for user, refusals in (("0", []), ("65534", ["StatusCode.PERMISSION_DENIED", "403"])):
-            command = [sys.executable, "-c", script, local.client.address, local.url, user]
-            assert subprocess.check_output(command, text=True).split() == refusals
+        for address, url in ((local.client.address, local.url), (named.address, named.http_url)):
+            for user, refusals in (("0", []), ("65534", ["StatusCode.PERMISSION_DENIED", "403"])):
+                command = [sys.executable, "-c", script, address, url, user]
+                assert subprocess.check_output(command, text=True).split() == refusals
 
 
 def test_a_local_server_that_cannot_start_says_why(monkeypatch):

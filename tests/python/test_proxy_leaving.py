@@ -86,6 +86,12 @@ def test_thinking_that_was_refused_once_is_not_sent_again_even_in_a_compressed_b
     assert len(upstream.seen) == 3
 
 
+def test_a_refusal_of_a_body_without_thinking_is_not_tried_again(proxy, upstream):
+    body = Messages(model="claude-sonnet-5-5").say("user", "Hi")
+    upstream.answer = lambda seen: Answer({"error": {"message": "max_tokens: too large"}}, 400)
+    assert post(proxy(), body.path, body.json).status == 400 and len(upstream.seen) == 1
+
+
 def test_nothing_is_kept_of_a_call_that_the_provider_refused(proxy, upstream):
     server = proxy()
     for answer in (Answer({"error": "no"}, 401), Answer([b'data: {"error": {"message": "Overloaded"}}\n\n'])):

@@ -70,7 +70,9 @@ FrameEdit PlaceGuidance(const std::vector<size_t>& relevant, const Draft& draft)
   injection.set_fingerprint(Fingerprint(draft.input.request.stage()));
   FrameEdit edit;
   const storage::Injection* current = CurrentGuidance(draft);
-  if (current == nullptr || current->text() != injection.text()) Inject(std::move(injection), draft.session(), edit);
+  if (current == nullptr || current->text() != injection.text() ||
+      current->omissions_size() < injection.omissions_size())
+    Inject(std::move(injection), draft.session(), edit);
   return edit;
 }
 

@@ -8,6 +8,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_format.h"
 #include "absl/time/clock.h"
+#include "base/files.h"
 #include "base/fingerprint.h"
 #include "base/socket_owner.h"
 #include "base/status.h"
@@ -139,8 +140,7 @@ absl::StatusOr<int> RunProxied(const RunOptions& options, const Child& child) {
   if (!proxy) {
     ASSIGN_OR_RETURN(proxy, OwnProxy(options.own, launcher.Origins()));
   }
-  std::string folder = std::filesystem::temp_directory_path() / "contextd-XXXXXX";
-  if (mkdtemp(folder.data()) == nullptr) return absl::ErrnoToStatus(errno, "cannot make a temporary folder");
+  ASSIGN_OR_RETURN(const std::string folder, MakeTemporaryFolder());
   const absl::Cleanup tidy = [&] {
     std::error_code ignored;
     std::filesystem::remove_all(folder, ignored);

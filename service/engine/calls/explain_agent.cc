@@ -62,8 +62,7 @@ class Finder {
       for (const storage::Memory& chunk : chunks) {
         if (std::ranges::count(options.collections(), chunk.memory_namespace()) == 0 || !phrase_.Find(chunk.text()))
           continue;
-        ASSIGN_OR_RETURN(const bool served,
-                         MayServe(txn, call.tenant(), chunk.id(), Audiences::OfCaller(call.audiences)));
+        ASSIGN_OR_RETURN(const bool served, MayServe(txn, call.tenant(), chunk.id(), Audiences::OfCaller(call)));
         if (!served && !call.reads_all_knowledge) continue;
         Add(absl::StrCat("Document ", chunk.source(), " of ", chunk.memory_namespace()), chunk.text(),
             v1::PRESENCE_DOCUMENTS,

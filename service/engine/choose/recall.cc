@@ -236,9 +236,8 @@ absl::StatusOr<std::vector<Recalled>> Retriever::LookUp(const Question& question
 }
 
 Audiences AudiencesOf(const CallContext& call, const v1::AssembleContextRequest& request) {
-  if (!call.may_name_audiences) return Audiences::OfCaller(call.audiences);
   const auto filtered = request.knowledge_filter().find("audience");
-  return Audiences::OfCaller(call.audiences, request.audiences(),
+  return Audiences::OfCaller(call, request.audiences(),
                              std::array{filtered != request.knowledge_filter().end() ? filtered->second : ""});
 }
 

@@ -87,8 +87,7 @@ absl::StatusOr<v1::SearchKnowledgeResponse> Documents::Search(CallContext& call,
   }
   const KnowledgeQuery query{
       .question = {request.query()},
-      .audiences = call.may_name_audiences ? Audiences::OfCaller(call.audiences, request.audiences())
-                                           : Audiences::OfCaller(call.audiences),
+      .audiences = Audiences::OfCaller(call, request.audiences()),
       .limit = static_cast<size_t>(request.limit() == 0 ? kUsualPassages : std::min(request.limit(), kMostPassages))};
   ASSIGN_OR_RETURN(const std::vector<Recalled> chunks, SearchKnowledge(call, store_, long_term_, collections, query));
   RETURN_IF_ERROR(CheckIndexesLoaded(call));
@@ -151,8 +150,7 @@ absl::StatusOr<v1::GetCollectionResponse> Documents::GetCollection(CallContext& 
     ASSIGN_OR_RETURN(const int64_t waiting,
                      embedder != nullptr ? CountUnembedded(txn, collection, embedder->identity()) : 0);
     reply.set_unembedded_chunks(waiting);
-    ASSIGN_OR_RETURN(const auto mirror,
-                     ReadyMirror(txn, collection, embedder != nullptr ? embedder->identity() : "none"));
+    ASSIGN_OR_RETURN(const auto mirror, ReadyMirror(txn, collection, IdentityOf(embedder)));
     reply.set_in_database(mirror.has_value());
     return reply;
   });

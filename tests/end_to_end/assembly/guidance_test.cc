@@ -58,6 +58,16 @@ TEST(Guidance, StaysWithinItsOwnBudgetAndSaysWhatHadNoRoom) {
   EXPECT_TRUE(context.Warns(v1::WARNING_CODE_GUIDANCE_TOO_SMALL));
 }
 
+TEST(Guidance, SaysWhatHadNoRoomAtANewStageOfOneTurn) {
+  const Service service;
+  const Chat chat(service, absl::StrCat("budget{guidance:80} rules{stages:['cart','pay'] text:", Literal(Prose(45, 1)),
+                                        "} rules{stages:'pay' text:", Literal(Prose(45, 2)), "}"));
+  EXPECT_FALSE(chat.Assemble({User("A tent")}, "stage:'cart'").Warns(v1::WARNING_CODE_GUIDANCE_TOO_SMALL));
+  const Context context = chat.Assemble({}, "stage:'pay'");
+  EXPECT_TRUE(context.Warns(v1::WARNING_CODE_GUIDANCE_TOO_SMALL));
+  EXPECT_EQ(context.texts.size(), 2);
+}
+
 TEST(Guidance, OfAnOlderAgentIsNotSentAgain) {
   const Service service;
   Chat chat(service, kShop);

@@ -171,5 +171,11 @@ TEST_F(Forgetting, ACardsNumberIsNoMemoryButAnOrdersIs) {
                                                            "My order is 4111111111111111."));
 }
 
+TEST_F(Forgetting, ACardsNumberIsNoMemoryWhereverALongMessageIsSplit) {
+  for (int words = 10; words < 300; words += 3)
+    Said({User(absl::StrCat(Prose(words, words), " Here is my card. It is 4111111111111111."))});
+  EXPECT_THAT(ann_.List(), ::testing::Each(Not(HasSubstr("41111"))));
+}
+
 }  // namespace
 }  // namespace contextd::test

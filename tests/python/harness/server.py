@@ -60,12 +60,12 @@ def wait_for(condition, seconds=60):
 
 
 class Server:
-    def __init__(self, folder, *flags, env=None, command=(BINARY,), **options):
+    def __init__(self, folder, *flags, env=None, command=(BINARY,), host="127.0.0.1", **options):
         self.folder = Path(folder)
         self.folder.mkdir(exist_ok=True)
         self.command, self.flags, self.options = command, flags, options
         self.env = os.environ | {"CONTEXTD_DATA_DIR": str(self.folder / "data")} | (env or {})
-        self.address = f"127.0.0.1:{free_port()}"
+        self.address = f"{host}:{free_port()}"
         self.start()
         self.client = contextd.Client(self.address, timeout=60)
 
