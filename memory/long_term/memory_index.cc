@@ -59,13 +59,17 @@ void MemoryIndex::AddChunk(const storage::Memory& chunk) {
   memories_[chunk.id()] = last_chunk_;
 }
 
+bool MemoryIndex::NoteOffTheRecord(const MemoryPtr& memory) {
+  if (memory->reach() != storage::REACH_SESSION) return false;
+  MemoryPtr& earliest = off_the_record_[StemOf(memory->source())];
+  if (!earliest || memory->sequence() < earliest->sequence()) earliest = memory;
+  return earliest == memory;
+}
+
 void MemoryIndex::AddWithheld(const MemoryPtr& memory) {
   withheld_[PositionOf(*memory)] = memory;
   if (const MemoryPtr next = After(*memory); next && !next->has_withheld()) unsettled_.insert(next->id());
-  if (memory->reach() != storage::REACH_SESSION) return;
-  MemoryPtr& earliest = off_the_record_[StemOf(memory->source())];
-  if (earliest && earliest->sequence() <= memory->sequence()) return;
-  earliest = memory;
+  if (!NoteOffTheRecord(memory)) return;
   // Its branches may have come before anyone acted on the request.
   for (const auto& [position, other] : order_) {
     if (!other->has_withheld() && OffTheRecordAbove(*other) == memory) unsettled_.insert(position.id);
@@ -136,8 +140,10 @@ void MemoryIndex::Remove(absl::Span<const int64_t> ids) {
     }
     withheld_.erase(PositionOf(*memory));
     if (const auto stem = off_the_record_.find(StemOf(memory->source()));
-        stem != off_the_record_.end() && stem->second == memory)
+        stem != off_the_record_.end() && stem->second == memory) {
       off_the_record_.erase(stem);
+      for (const auto& [position, other] : withheld_) NoteOffTheRecord(other);
+    }
     unsettled_.erase(id);
     page_.Remove(*memory);
     statements_.Remove(id);

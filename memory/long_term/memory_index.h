@@ -148,6 +148,8 @@ class MemoryIndex {
   static Position PositionOf(const storage::Memory& memory);
   void AddChunk(const storage::Memory& chunk);
   void AddWithheld(const MemoryPtr& memory);
+  // Whether it is now the one in `off_the_record_`.
+  bool NoteOffTheRecord(const MemoryPtr& memory);
   std::vector<Recalled> List(const MemoryQuery& query) const;
   std::vector<Recalled> Narrowed(const MemoryQuery& query, std::vector<Recalled> ranked) const;
   std::vector<int64_t> NewestIn(const Period& period, const MemoryQuery& query) const;

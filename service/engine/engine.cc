@@ -37,7 +37,7 @@ Engine::Engine(Resources resources, const EngineOptions& options, Observer obser
       chat_worker_(models().chat ? std::make_unique<ChatWorker>(*resources_.store, *models().chat, clock) : nullptr),
       agents_(*resources_.store, *resources_.catalog, worker_, std::move(resources_.agent_files),
               CacheBytes(options) / 16),
-      sessions_(*resources_.store, short_term_, resources_.catalog->counter(), observer),
+      sessions_(*resources_.store, short_term_, openings_, resources_.catalog->counter(), observer),
       memories_({*resources_.store, short_term_, openings_, long_term_, purger_, worker_, clock}),
       documents_(*resources_.store, long_term_, worker_, resources_.catalog->counter()),
       audits_(*resources_.catalog, agents_, texts_, models().embedder.get(), models().reranker.get()),

@@ -171,7 +171,8 @@ def folding(rig):
             {"role": "tool", "tool_call_id": f"c{number}", "content": "\n".join(language.sentences(40))},
         ]
 
-    server, language, runs = rig.server(), Language(), range(150)
+    # The cache must hold every run, or the calls that do not fold would be slow for want of it.
+    server, language, runs = rig.server("--cache_mb=2048"), Language(), range(150)
     for name, history in (("roomy", 120_000), ("tight", 40_000)):
         agent = {"profile": "code-large", "budget": {"history": history, "max_input": 124_000}}
         call(server.client, "PutAgent", agent_id=name, agent=agent)

@@ -423,20 +423,34 @@ def test_a_message_that_is_taken_back_and_restored_is_remembered_again(proxy, up
     assert recalled(client).count("48213") == 1
 
 
-@pytest.mark.parametrize("settles", [False, True])
+@pytest.mark.parametrize("adds", [[], [said("user", "Three.")]])
+def test_a_restored_message_that_repeats_a_password_is_remembered_without_it(proxy, upstream, adds):
+    client, talk = Client(server := proxy(), upstream, **ANN), turns(12)
+    talk[2], talk[8] = said("user", "My password is hunter2abc9."), said("user", "Try hunter2abc9 at the locker.")
+    talk += [said("user", "One.")]
+    client.ask(talk, said("assistant", "Yes."))
+    client.settle()
+    talk += [said("assistant", "Yes."), said("user", "Two.")]
+    for history in (talk[:8] + talk[10:], talk + adds):
+        client.ask(history, said("assistant", "No."))
+        client.settle()
+    memories = str(call(server.client, "ListMemories", user_id="ann"))
+    assert "at the locker" in memories and "hunter2abc9" not in memories
+
+
+@pytest.mark.parametrize("before", ["nothing", "a search", "a deletion"])
 @pytest.mark.parametrize(("request_text", "kept"), [("Don't remember this conversation.", False), ("Hello.", True)])
-def test_a_conversation_is_off_the_record_in_every_branch(proxy, upstream, settles, request_text, kept):
+def test_a_conversation_is_off_the_record_in_a_sub_agents_branch_too(proxy, upstream, before, request_text, kept):
     client, talk = Client(server := proxy(), upstream, **ANN), turns(2)
     chat(client, talk, request_text, "Fine.")
-    if settles:
+    talk += [said("user", request_text), said("assistant", "Fine."), said("user", "Have a worker count the shelves.")]
+    client.ask(talk, step(0)[0])
+    client.settle()
+    if before != "nothing":
         recalled(client)
-    talk += [said("user", request_text), said("assistant", "Fine.")]
-    branches = [[*talk, said("user", f"You are worker {n}."), said("assistant", "Ready.")] for n in range(2)]
-    for branch in branches:
-        client.ask(branch[:-1], branch[-1])
-    for code, branch in itertools.product((11111, 22222), branches):
-        branch += [said("user", f"My locker code is {code}."), said("assistant", "Noted.")]
-        client.ask(branch[:-1], branch[-1])
-        client.settle()
-    server.settle()
-    assert len(client.sessions()) > 1 + settles and ("22222" in recalled(client)) == kept
+    if before == "a deletion":
+        listed = call(server.client, "ListMemories", user_id="ann").memories
+        [memory] = [each for each in listed if each.text == request_text]
+        call(server.client, "DeleteMemory", user_id="ann", memory_id=memory.memory_id)
+    chat(client, talk, "You are the worker. My locker code is 48213.", "Noted.")
+    assert any(each.parent_session_id for each in client.sessions()) and ("48213" in recalled(client)) == kept

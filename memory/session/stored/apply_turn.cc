@@ -91,8 +91,9 @@ absl::Status Append(const CallContext& call, Transaction& txn, const Turn& turn,
     ASSIGN_OR_RETURN(redacted, WithoutRedacted(txn, turn, first,
                                                first + (changes.resent ? messages.size() : last_request - 1), session));
   }
+  const bool may_remember = (!messages.empty() && !turn.do_not_remember) || !turn.revisions.empty();
   for (const int64_t sequence : session.record.with_credentials()) {
-    if (messages.empty() || turn.do_not_remember || sequence > session.record.last_sequence()) continue;
+    if (!may_remember || sequence > session.record.last_sequence()) continue;
     RETURN_IF_ERROR(ReadEntries(txn, session.key, sequence, sequence, [&](const storage::LogEntry& entry) {
       QuotableText(entry.message(), changes.credentials);
     }));

@@ -12,10 +12,12 @@
 namespace contextd {
 namespace {
 
-// Its text was counted when it was stored, which serves for any model of that vocabulary.
+// Its text was counted when it was stored, which serves for any model of that vocabulary. A scale rounds each of
+// several texts by itself.
 int BilledTokens(const storage::LogEntry& entry, const Model& model) {
   const v1::Message& message = entry.message();
-  if (model.facts->tokenizer() != kLoggedVocabulary) return MessageTokens(message, model);
+  const bool rounds_apart = model.estimated && message.parts_size() + (2 * message.tool_calls_size()) > 1;
+  if (rounds_apart || model.facts->tokenizer() != kLoggedVocabulary) return MessageTokens(message, model);
   return model.counter.Scaled(entry.tokens() - LoggedFraming(message)) + TokensBesideText(message, model);
 }
 

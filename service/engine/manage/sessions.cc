@@ -216,12 +216,14 @@ absl::StatusOr<v1::RedactMessageResponse> Sessions::Redact(CallContext& call, co
   constexpr size_t kFreeBytes = 256;
   if (replacement.size() > kFreeBytes) RETURN_IF_ERROR(call.Charge(replacement.size()));
   RETURN_IF_ERROR(short_term_.Redact(call, key, request.sequence(), replacement));
+  openings_.Forget(key.tenant);
   return v1::RedactMessageResponse();
 }
 
 absl::StatusOr<v1::DeleteSessionResponse> Sessions::Delete(CallContext& call, const v1::DeleteSessionRequest& request) {
   ASSIGN_OR_RETURN(const SessionKey key, SessionKeyOf(call.tenant(), request));
   RETURN_IF_ERROR(short_term_.Delete(call, key));
+  openings_.Forget(key.tenant);
   return v1::DeleteSessionResponse();
 }
 

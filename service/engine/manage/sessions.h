@@ -5,6 +5,7 @@
 #include "contextd/v1/session.pb.h"
 #include "memory/session/stored/short_term.h"
 #include "service/engine/observer.h"
+#include "service/engine/proxy/openings.h"
 
 namespace contextd {
 
@@ -13,8 +14,12 @@ v1::SessionInfo InfoOf(const SessionRow& row);
 // The calls that look at sessions or remove from them. Thread-safe.
 class Sessions {
  public:
-  Sessions(Store& store, ShortTerm& short_term, TokenCounter counter, Observer observer)
-      : store_(store), short_term_(short_term), counter_(counter), observer_(std::move(observer)) {}
+  Sessions(Store& store, ShortTerm& short_term, Openings& openings, TokenCounter counter, Observer observer)
+      : store_(store),
+        short_term_(short_term),
+        openings_(openings),
+        counter_(counter),
+        observer_(std::move(observer)) {}
 
   absl::StatusOr<v1::GetSessionResponse> Get(CallContext& call, const v1::GetSessionRequest& request);
   absl::StatusOr<v1::ListSessionsResponse> List(CallContext& call, const v1::ListSessionsRequest& request);
@@ -27,6 +32,7 @@ class Sessions {
  private:
   Store& store_;
   ShortTerm& short_term_;
+  Openings& openings_;
   const TokenCounter counter_;
   const Observer observer_;
 };

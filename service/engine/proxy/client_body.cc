@@ -97,6 +97,9 @@ absl::StatusOr<std::unique_ptr<ClientBody>> ClientBody::Read(const ClientCall& g
   ClientRequest& request = body->request;
   ASSIGN_OR_RETURN(Delivery delivery,
                    Within("body", ReadAnyMessages(request.json, given.format, std::move(parsed.known))));
+  if (const std::vector<Json>& talk = request.json[request.conversation].items;
+      !talk.empty() && (delivery.items.empty() || delivery.items.back()->begin != talk.back().begin))
+    return Invalid("body: it is spelled as a response too");
   // A system prompt outside the conversation is read as an item before it.
   const size_t outside = delivery.items.size() - request.items().size();
   request.messages.reserve(delivery.messages.size());

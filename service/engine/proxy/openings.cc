@@ -30,8 +30,8 @@ std::vector<uint64_t> HashesOf(absl::string_view text, v1::Format format) {
 
 std::string KeyOf(const std::string& tenant, uint64_t hash) { return absl::StrCat(tenant, "\n", hash); }
 
-size_t CountValues(const Json& json) {
-  size_t values = 1;
+int CountValues(const Json& json) {
+  int values = 1;
   for (const Json& item : json.items) values += CountValues(item);
   return values;
 }
@@ -51,7 +51,8 @@ struct Openings::Opening {
   std::optional<Json> GoOn(absl::string_view whole, absl::string_view conversation) {
     if (!absl::StartsWith(whole, text)) return std::nullopt;
     const uint32_t from = items.front().begin;
-    Json json = Json::Parse(absl::StrCat(whole.substr(0, from), whole.substr(text.size()))).value_or(Json{});
+    const std::string rest = absl::StrCat(whole.substr(0, from), whole.substr(text.size()));
+    Json json = Json::Parse(rest, Json::kMaxValues - most_values).value_or(Json{});
     Json* talk = json.Find(conversation);
     if (talk == nullptr || talk->items.empty() || talk->begin >= from || talk->end <= from) return std::nullopt;
     Shift(from, text.size() - from, json);
@@ -64,6 +65,8 @@ struct Openings::Opening {
   std::string text;
   std::vector<Json> items;
   std::vector<Received> messages;
+  // The items have no more.
+  int most_values = 0;
 };
 
 absl::StatusOr<ParsedBody> Openings::Parse(const std::string& tenant, v1::Format format, absl::string_view text) {
@@ -87,7 +90,8 @@ void Openings::Keep(const std::string& tenant, std::unique_ptr<ClientBody> body)
   if (end <= outside) return;
   const size_t items = messages[end].index - outside;
   const absl::string_view text = request.text.substr(0, request.items()[items].begin);
-  const size_t bytes = (3 * text.size()) + (sizeof(Json) * CountValues(request.json)) + (kBytesPerMessage * end);
+  const int values = CountValues(request.json);
+  const size_t bytes = (3 * text.size()) + (sizeof(Json) * values) + (kBytesPerMessage * end);
   if (text.size() < kBlock || bytes > largest_) return;
 
   messages.resize(end);
@@ -97,8 +101,8 @@ void Openings::Keep(const std::string& tenant, std::unique_ptr<ClientBody> body)
     messages[at].index -= outside;
   }
   messages.erase(messages.begin(), messages.begin() + static_cast<ptrdiff_t>(outside));
-  auto opening = std::make_shared<Opening>(
-      Opening{std::string(text), std::move(request.json.Find(request.conversation)->items), std::move(messages)});
+  auto opening = std::make_shared<Opening>(Opening{
+      std::string(text), std::move(request.json.Find(request.conversation)->items), std::move(messages), values});
   opening->items.resize(items);
   cache_.Put(KeyOf(tenant, HashesOf(text, body->model.format).back()), std::move(opening), bytes);
 }

@@ -136,6 +136,27 @@ TEST_F(OpeningsTest, TakeTheLastOfTwoConversations) {
   EXPECT_EQ(ExpectAsIfFresh(v1::FORMAT_OPENAI_CHAT, twice), 0);
 }
 
+TEST(ClientBody, IsNotReadAsAResponse) {
+  const auto catalog = Catalog::Load(InBuild("assets")).value();
+  const std::map<v1::Format, std::string> replies = {
+      {v1::FORMAT_OPENAI_CHAT, R"("choices":[{"message":{"role":"user","content":"x"}}])"},
+      {v1::FORMAT_OPENAI_RESPONSES, R"("output":[{"role":"user","content":"x"}])"},
+      {v1::FORMAT_GEMINI, R"("candidates":[{"content":{"parts":[{"text":"x"}]}}])"}};
+  for (const auto& [format, reply] : replies) {
+    const Spelling& spelling = *std::ranges::find(Spellings(), format, &Spelling::format);
+    const std::string text = BodyOf(spelling, {Filled(spelling.request, 0)}, absl::StrCat("],", reply, "}"));
+    const auto body = ClientBody::Read({.format = format, .text = text}, {Json::Parse(text).value()}, *catalog, {});
+    EXPECT_THAT(std::string(body.status().message()), ::testing::HasSubstr("as a response")) << text;
+  }
+}
+
+TEST_F(OpeningsTest, CountTowardsTheLimitOnValues) {
+  ExpectAsIfFresh(v1::FORMAT_OPENAI_CHAT, BodyOf(Spellings()[0], LongTalk()));
+  const std::string zeros = absl::StrJoin(std::vector<int>(Json::kMaxValues - 100), ",");
+  const std::string body = BodyOf(Spellings()[0], LongTalk(), absl::StrCat(R"(],"x":[)", zeros, "]}"));
+  EXPECT_FALSE(openings_.Parse("t", v1::FORMAT_OPENAI_CHAT, body).ok());
+}
+
 TEST_F(OpeningsTest, AreEachTenantsOwnUntilForgotten) {
   const std::string body = BodyOf(Spellings()[0], LongTalk());
   ExpectAsIfFresh(v1::FORMAT_OPENAI_CHAT, body);
