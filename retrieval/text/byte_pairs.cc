@@ -121,8 +121,16 @@ int BytePairs::Count(absl::string_view piece) const {
 
 int BytePairs::CountRun(absl::string_view run) const {
   if (run.size() < 2) return static_cast<int>(run.size());
-  if (!has_merges_ && ranks_.contains(KeyOf(run, 0))) return 1;
-  return run.size() < kShortPiece ? CountShort(run) : CountLong(run);
+  const uint64_t key = KeyOf(run, 0);
+  if (!has_merges_ && ranks_.contains(key)) return 1;
+  if (run.size() >= kShortPiece) return CountLong(run);
+  const uint64_t hash = Mix()(key) >> kPlaceBits;
+  std::atomic<uint64_t>& slot = counted_[hash % kCountedSlots];
+  const uint64_t known = slot.load(std::memory_order_relaxed);
+  if (known >> kPlaceBits == hash) return static_cast<int>(known % kShortPiece);
+  const int count = CountShort(run);
+  slot.store((hash << kPlaceBits) | count, std::memory_order_relaxed);
+  return count;
 }
 
 // A part is named by its first byte. Its join with the next holds the rank above that name, so the least is the one.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -28,6 +29,8 @@ class BytePairs {
   int Count(absl::string_view piece) const;
 
  private:
+  static constexpr size_t kCountedSlots = 1 << 16;
+
   struct Mix {
     size_t operator()(uint64_t key) const;
   };
@@ -46,6 +49,8 @@ class BytePairs {
   // more starts. No join crosses any other such place, so Chinese is counted a word or two at a time.
   std::vector<uint64_t> seams_ = std::vector<uint64_t>((1 << kSeamBits) / 64);
   bool has_merges_ = false;
+  // A text repeats its rare words and its names. Each slot holds the hash of a short run, above its count.
+  mutable std::vector<std::atomic<uint64_t>> counted_ = std::vector<std::atomic<uint64_t>>(kCountedSlots);
 };
 
 // A tokenizer.json writes a printable Latin-1 byte as itself, and the others as the characters from U+0100 on. Empty
