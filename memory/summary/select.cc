@@ -1,8 +1,9 @@
 #include "memory/summary/select.h"
 
 #include <cmath>
-#include <deque>
 #include <numeric>
+
+#include "absl/container/inlined_vector.h"
 
 namespace contextd {
 namespace {
@@ -19,6 +20,7 @@ constexpr int kMostSteps = 4;
 constexpr int kStep = 2;
 // Far above the usual scores, the bar comes down by this fraction of itself.
 constexpr int kCoarse = 20;
+constexpr size_t kUsuallyWanted = 32;
 
 }  // namespace
 
@@ -30,6 +32,8 @@ Selection::Selection(absl::Span<const Line> lines, int64_t folded_through, absl:
       sizes_(sizes),
       order_(lines.size()),
       states_(lines.size()) {
+  by_id_.reserve(lines.size());
+  for (size_t at = 0; at < lines.size(); ++at) by_id_.try_emplace(IdOf(lines[at]), at);
   std::iota(order_.rbegin(), order_.rend(), 0);
   std::ranges::stable_sort(order_, std::greater(), [&](size_t i) { return scores[i]; });
 }
@@ -50,8 +54,8 @@ void Selection::Fill(const Limits& limits) {
 
 std::optional<size_t> Selection::Find(int64_t id) const {
   if (id / kPositions > folded_through_) return lines_.size();
-  const size_t at = LowerBound(lines_, id);
-  return at < lines_.size() && IdOf(lines_[at]) == id ? std::optional(at) : std::nullopt;
+  const auto found = by_id_.find(id);
+  return found != by_id_.end() ? std::optional(found->second) : std::nullopt;
 }
 
 void Selection::TryToAdd(size_t line, int bar, int room, int result_room) {
@@ -61,8 +65,8 @@ void Selection::TryToAdd(size_t line, int bar, int room, int result_room) {
     int steps = 0;
     bool only_as_next = false;
   };
-  std::deque<Wanted> wanted = {{line}};
-  std::vector<std::pair<size_t, State>> undo;
+  absl::InlinedVector<Wanted, kUsuallyWanted> wanted = {{line}};
+  absl::InlinedVector<std::pair<size_t, State>, kUsuallyWanted> undo;
   int tokens = 0;
   int result_tokens = 0;
   int ballast = 0;
@@ -74,8 +78,8 @@ void Selection::TryToAdd(size_t line, int bar, int room, int result_room) {
     complete &= at.has_value() || by.steps > 0;
     if (at && *at < lines_.size() && steps <= kMostSteps) wanted.push_back({*at, steps, only_as_next});
   };
-  for (; !wanted.empty() && complete && tokens <= room; wanted.pop_front()) {
-    const Wanted next = wanted.front();
+  for (size_t taken = 0; taken < wanted.size() && complete && tokens <= room; ++taken) {
+    const Wanted next = wanted[taken];
     State& state = states_[next.line];
     undo.emplace_back(next.line, state);
     if (state.needs_at == kNever) {

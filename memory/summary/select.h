@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/types/span.h"
 #include "memory/summary/line.h"
 
@@ -50,6 +51,7 @@ class Selection {
   const int64_t folded_through_;
   const absl::Span<const int> scores_;
   const absl::Span<const int> sizes_;
+  absl::flat_hash_map<int64_t, size_t> by_id_;
   std::vector<size_t> order_;
   std::vector<State> states_;
   int tokens_ = 0;
