@@ -114,7 +114,7 @@ void Write(const Json& value, Writer& writer, rapidjson::StringBuffer& buffer) {
 
 }  // namespace
 
-constinit const Json Json::kNull;
+const Json Json::kNull;
 
 absl::StatusOr<Json> Json::Parse(absl::string_view text, int most_values) {
   rapidjson::MemoryStream stream(text.data(), text.size());

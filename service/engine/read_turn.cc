@@ -97,8 +97,8 @@ void AddAll(const std::shared_ptr<Delivery>& delivery, Turn& turn) {
   // The original is stored only where writing the message again would not give it back.
   turn.add_original = [delivery](size_t index, StoredMessage& row) {
     std::string original = delivery->Original(delivery->messages.at(index));
-    std::vector<Json> written = WriteMessage(row.entry.message(), delivery->format);
-    if (original == (written.size() == 1 ? written[0].Dump() : ArrayOf(std::move(written)).Dump())) return;
+    const Json written = ArrayOf(WriteMessage(row.entry.message(), delivery->format));
+    if (original == (written.items.size() == 1 ? written.items[0] : written).Dump()) return;
     row.original = std::move(original);
     row.entry.set_original_format(delivery->format);
   };
