@@ -28,6 +28,7 @@ OLD, NEW = "image.tag=previous", "image.tag=next"
 
 @pytest.fixture(scope="module", autouse=True)
 def images(tmp_path_factory):
+    assert NODE_IP, "these run only on the node that tests/cluster/node.sh starts"
     import_image("pause:test", tmp_path_factory.mktemp("image"), {"Entrypoint": ["/bin/sleep", "inf"], "User": "65535"})
     import_server("previous", BUILD / "previous", BUILD / "previous/build", tmp_path_factory.mktemp("image"))
     import_server("next", ROOT, BUILD, tmp_path_factory.mktemp("image"))
