@@ -41,6 +41,8 @@ target_link_libraries(fuzzer PRIVATE engine -fsanitize=fuzzer)
 # For `make tsan`.
 add_executable(thread_tests EXCLUDE_FROM_ALL memory/long_term_test.cc service/engine/concurrency_test.cc
   service/http/proxy_test.cc tsan/abseil_locks.cc)
+# Abseil hands a wrapper's condition to another thread before the wrapper can tell of that, so its own bytes go unwatched.
+set_source_files_properties(tsan/abseil_locks.cc PROPERTIES COMPILE_OPTIONS -fno-sanitize=thread SKIP_PRECOMPILE_HEADERS ON)
 file(READ tsan/abseil_locks.cc wrappers)
 string(REGEX MATCHALL "_ZNK?4absl[A-Za-z0-9_]+" symbols "${wrappers}")
 list(TRANSFORM symbols PREPEND "LINKER:--wrap=")
