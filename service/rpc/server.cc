@@ -11,7 +11,7 @@
 
 #include <thread>
 
-#include "absl/strings/str_replace.h"
+#include "absl/strings/match.h"
 #include "base/socket_owner.h"
 #include "service/frontdoor/front_door.h"
 #include "service/http/http_server.h"
@@ -47,7 +47,8 @@ absl::StatusOr<std::string> HostOf(const std::string& address, absl::string_view
 
 // A caller's user can be told only on 127.0.0.1, and "localhost" would be ::1 too.
 std::string Bindable(const std::string& address, const ServerOptions& options) {
-  return options.http.only_own_user ? absl::StrReplaceAll(address, {{"localhost:", "127.0.0.1:"}}) : address;
+  const bool renamed = options.http.only_own_user && absl::StartsWithIgnoreCase(address, "localhost:");
+  return renamed ? "127.0.0.1" + address.substr(address.find(':')) : address;
 }
 
 absl::StatusOr<std::string> GuardedHost(const std::string& address, absl::string_view flag,

@@ -96,7 +96,7 @@ def test_a_local_server_refuses_the_machines_other_users(monkeypatch, start):
             except (contextd.ContextdError, OSError) as error:
                 print(error.code)"""
     monkeypatch.setenv("PATH", str(BUILD))
-    named = start("--http_listen=localhost:0", "--only_own_user", host="localhost")
+    named = start("--http_listen=LocalHost:0", "--only_own_user", host="localhost")
     with contextd.local(None, "--embedder_dir=none") as local:
         for address, url in ((local.client.address, local.url), (named.address, named.http_url)):
             for user, refusals in (("0", []), ("65534", ["StatusCode.PERMISSION_DENIED", "403"])):
