@@ -7,8 +7,9 @@
 // Enters a session's calls in its own totals, and in its changes for the Ledger.
 namespace contextd {
 
-// At its estimate, unless it is a backend's retry of the last call. Either way the reply gets its costs.
 enum class Booked : uint8_t { kNew, kRetry };
+
+// At its estimate, unless it is a backend's retry of the last call. Either way the reply gets its costs.
 Booked BookCall(const Dispatch& dispatch, const Catalog& catalog, Assembly& assembly, Session& session);
 
 // Replaces the estimate of one of the session's calls by its bill.
